@@ -1,0 +1,1 @@
+"""The `hookline` command: the only place that puts services together."""

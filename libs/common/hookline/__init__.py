@@ -1,0 +1,1 @@
+"""What the services share: the model, the engine, the actions and the stores."""

@@ -1,0 +1,44 @@
+"""What a bus promises. One contract suite holds both buses to it."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple, Protocol
+
+from hookline.model.topics import Topic
+
+
+class Outgoing(NamedTuple):
+    topic: Topic
+    value: bytes
+    key: str | None = None  # messages of one key are received in the order they were published
+
+
+class Delivery(NamedTuple):
+    partition: int
+    offset: int
+    value: bytes
+
+
+class Consumer(Protocol):
+    """One member of a topic's group. What it has not marked done comes again, to it or to another member."""
+
+    @property
+    def ready(self) -> bool:
+        """Whether it has joined its group."""
+
+    async def receive(self, limit: int) -> list[Delivery]:
+        """Up to `limit` messages, as soon as there is one; none after about a second. Safe to cancel."""
+
+    def done(self, delivery: Delivery) -> None:
+        """Never blocks, and takes deliveries in any order, also those of a partition since lost."""
+
+
+class Bus(Protocol):
+    async def publish(self, messages: Sequence[Outgoing]) -> None:
+        """Return once all are durable, or raise UnavailableError within 8 s; some may have gone even then."""
+
+    def consume(self, topic: Topic) -> AbstractAsyncContextManager[Consumer]:
+        """Join the topic's group. Leaving records what is done."""
+
+    async def is_reachable(self) -> bool:
+        """Whether a publish would work now. Answers within 3 s."""

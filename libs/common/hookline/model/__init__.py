@@ -1,0 +1,1 @@
+"""Definitions, events, log entries and messages. Nothing here does I/O."""

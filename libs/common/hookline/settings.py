@@ -1,0 +1,44 @@
+"""Settings, read from `HOOKLINE_*` environment variables."""
+
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from hookline.model.limits import Limits
+
+
+class KafkaSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="HOOKLINE_KAFKA_")
+
+    servers: str
+    prefix: str = Field(default="hookline", pattern=r"^[A-Za-z0-9._-]+$")  # of topics and consumer groups
+    partitions: PositiveInt = 12
+    replication: int = -1  # the broker's default
+    tls: bool = False
+    tls_ca_file: Path | None = None
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    sasl_username: str | None = None
+    sasl_password: SecretStr | None = None
+
+
+class Settings(BaseSettings, Limits):
+    model_config = SettingsConfigDict(env_prefix="HOOKLINE_")
+
+    database_url: SecretStr
+    files_url: str
+    operator_key: SecretStr = Field(min_length=16)
+    secret_key: SecretStr = Field(min_length=16)
+    egress_allow: Annotated[list[IPv4Network | IPv6Network], NoDecode] = []
+    max_in_hand: PositiveInt = 1_024  # messages that one worker process works on at once
+
+    @field_validator("egress_allow", mode="before")
+    @classmethod
+    def _split_ranges(cls, ranges: object) -> object:
+        if isinstance(ranges, str):
+            return [ip_network(part.strip(), strict=False) for part in ranges.split(",") if part.strip()]
+        return ranges

@@ -1,0 +1,1 @@
+"""Matches events to jobs, and keeps the clock."""

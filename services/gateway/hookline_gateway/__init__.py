@@ -1,0 +1,1 @@
+"""Accepts events and web requests, serves the API, and runs synchronous jobs."""
