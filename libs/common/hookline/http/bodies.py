@@ -1,5 +1,6 @@
 """From the bytes of a request or a response to its data."""
 
+import codecs
 import encodings
 import json
 import math
@@ -25,7 +26,7 @@ COMPRESSIONS = frozenset({"gzip", "x-gzip", "deflate"})
 _BOM = "\ufeff"
 _CHARSET_PARAMETER = re.compile(r""";\s*charset\s*=\s*["']?([^\s;,"']+)""", re.IGNORECASE)
 _XML_DECLARED_ENCODING = re.compile(rb"""<\?xml\s[^>]{0,200}?encoding\s*=\s*["']([\w.:-]+)""")
-_JSON_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|NaN|-?Infinity|-?[0-9][0-9.eE+-]*')
+_JSON_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|NaN|-?Infinity|-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?')
 
 # Names are checked against this set because `codecs.lookup` remembers every name that it is asked for, for good.
 _CHARSETS = {module.name for module in pkgutil.iter_modules(encodings.__path__)} - {
@@ -138,7 +139,7 @@ def _find_refused_number(text: str) -> json.JSONDecodeError:
 
 
 def _nests_deeper(value: Json, depth: int) -> bool:
-    level = [[value]]
+    level: list[Iterable[Json]] = [[value]]
     for _ in range(depth + 1):
         level = [
             child.values() if type(child) is dict else child
@@ -173,8 +174,10 @@ def _group_fields(fields: Iterable[tuple[str, str]]) -> dict[str, str | list[str
 
 
 def _parse_xml(body: bytes, media: MediaType, limits: Limits) -> Json:
-    # The header's charset goes before the document's own (RFC 7303). With neither, expat tells UTF-8 from UTF-16.
-    if not media.charset and (declared := _XML_DECLARED_ENCODING.match(body)):
+    # RFC 7303 ranks a BOM, then the header's charset, then the document's own. With none, expat knows UTF-8 and 16.
+    if body.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        media = media._replace(charset="utf-8" if body.startswith(codecs.BOM_UTF8) else "utf-16")
+    elif not media.charset and (declared := _XML_DECLARED_ENCODING.match(body)):
         media = media._replace(charset=declared[1].decode())
     document = decode_text(body, media) if media.charset else body
     try:

@@ -5,6 +5,7 @@ import socket
 from base64 import b64encode
 from contextlib import suppress
 from functools import lru_cache
+from ipaddress import IPv6Address
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes, urljoin
 
@@ -17,6 +18,8 @@ _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _NEEDS_ESCAPE = re.compile(r"[^A-Za-z0-9._~!$&'()*+,;=:@/?\[\]%-]+|%(?![0-9A-Fa-f]{2})")
 _UNDECODED_BYTES = re.compile(r"[\udc80-\udcff]+")
 _HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+")
+# 127.1, 0x7f.0.0.1 and 2130706433 are addresses, as in a browser.
+_NUMERIC_HOST = re.compile(r"(?:(?:[0-9]++|0x[0-9a-f]++)(?:\.|$))+")
 
 
 class Target(NamedTuple):
@@ -57,11 +60,13 @@ def parse_location(base: Target, location: str) -> Target:
 def _origin(scheme: str, host_and_port: str) -> str:
     if scheme not in ("http", "https"):
         raise MalformedError(f"the URL's scheme must be http or https, not {scheme}")
-    with suppress(ValueError):
+    with suppress(ValueError, OSError):
         url = URL(f"{scheme}://{host_and_port}")
         if url.raw_host and _HOST.fullmatch(url.raw_host):
-            with suppress(OSError):  # 127.1, 0x7f.0.0.1 and 2130706433 are addresses, as in a browser
-                url = url.with_host(socket.inet_ntoa(socket.inet_aton(url.raw_host)))
+            if ":" in url.raw_host:
+                url = url.with_host(IPv6Address(url.raw_host).compressed)
+            elif _NUMERIC_HOST.fullmatch(url.raw_host):
+                url = url.with_host(socket.inet_ntoa(socket.inet_aton(url.raw_host.removesuffix("."))))
             return str(url)
     raise MalformedError("the URL has no valid host and port")
 
