@@ -1,0 +1,37 @@
+# Every target sets up what it needs. Only Python 3 and make have to be there.
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+UV_ON_PATH := $(shell command -v uv)
+UV := $(or $(UV_ON_PATH),.tools/bin/uv)
+
+.PHONY: demo test lint lock setup
+
+demo: setup
+	$(BIN)/hookline demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy libs services cli scripts
+	$(BIN)/lint-imports
+
+# Keeps the pins that still fit pyproject.toml. `make lock LOCK_FLAGS=--upgrade` moves them all.
+lock: | $(UV)
+	$(UV) pip compile pyproject.toml --group dev --universal --python-version 3.11 --quiet \
+		--custom-compile-command "make lock" --output-file requirements.lock $(LOCK_FLAGS)
+
+setup: $(INSTALLED)
+
+# Adds and replaces packages but removes none, so it is safe while the environment is in use.
+$(INSTALLED): requirements.lock pyproject.toml | $(UV)
+	test -x $(BIN)/python || $(UV) venv --quiet .venv
+	$(UV) pip install --quiet --python $(BIN)/python --requirements requirements.lock --editable .
+	touch $@
+
+.tools/bin/uv:
+	python3 -m venv .tools || { echo "Install uv, or Python's venv module (Debian, Ubuntu: python3-venv)" >&2; exit 1; }
+	.tools/bin/pip install --quiet uv

@@ -1,0 +1,54 @@
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Self
+
+from hookline.bus.embedded.file import MessageFile
+from hookline.bus.embedded.group import Group, Member
+from hookline.bus.interface import Consumer, Outgoing
+from hookline.bus.rounds import Round, Rounds
+from hookline.model.topics import Topic
+
+
+class EmbeddedBus:
+    """For one process. Each topic is one partition, kept in a SQLite file of the bus's own."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = MessageFile(path)
+        self._rounds = Rounds(self._write, f"The bus's file {path}")
+        self._groups: dict[Topic, Group] = {}
+        self._is_open = False
+
+    async def publish(self, messages: Sequence[Outgoing]) -> None:
+        await self._rounds.publish(messages)
+
+    @asynccontextmanager
+    async def consume(self, topic: Topic) -> AsyncIterator[Consumer]:
+        if topic not in self._groups:
+            self._groups[topic] = Group(self._file, topic)
+        member = Member(self._groups[topic])
+        try:
+            yield member
+        finally:
+            await member.leave()
+
+    async def is_reachable(self) -> bool:
+        return self._is_open
+
+    async def __aenter__(self) -> Self:
+        await self._file.open()
+        self._is_open = True
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._is_open = False
+        await self._rounds.close()
+        for group in self._groups.values():
+            await group.close()
+        await self._file.close()
+
+    async def _write(self, calls: Round) -> None:
+        messages = [message for call in calls for message in call]
+        await self._file.append(messages)
+        for topic in self._groups.keys() & {message.topic for message in messages}:
+            self._groups[topic].wake()

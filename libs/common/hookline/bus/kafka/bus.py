@@ -1,0 +1,39 @@
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Self
+
+from hookline.bus.interface import Consumer, Outgoing
+from hookline.bus.kafka.clients import Clients
+from hookline.bus.kafka.consumer import KafkaConsumer
+from hookline.bus.kafka.publisher import Publisher
+from hookline.bus.kafka.topics import create_topics
+from hookline.model.topics import Topic
+from hookline.settings import KafkaSettings
+
+
+class KafkaBus:
+    """Connects when first used and again after any failure, so it can be entered while Kafka is down."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._clients = Clients(settings)
+        self._publisher = Publisher(self._clients)
+
+    async def create_topics(self) -> None:
+        """Create those that are missing, or raise UnavailableError. One that exists is left as it is."""
+        await create_topics(self._clients)
+
+    async def publish(self, messages: Sequence[Outgoing]) -> None:
+        await self._publisher.publish(messages)
+
+    def consume(self, topic: Topic) -> AbstractAsyncContextManager[Consumer]:
+        return KafkaConsumer(self._clients, topic)
+
+    async def is_reachable(self) -> bool:
+        return await self._publisher.is_reachable()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._publisher.close()
+        await self._clients.wait_until_closed()

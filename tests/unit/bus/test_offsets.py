@@ -1,0 +1,48 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hookline.bus.interface import Delivery
+from hookline.bus.kafka.offsets import Offsets
+
+
+def at(partition, *offsets):
+    return [Delivery(partition, offset, b"") for offset in offsets]
+
+
+def given_offsets(handed_out, done):
+    offsets = Offsets()
+    offsets.handed_out(handed_out)
+    for delivery in done:
+        offsets.done(delivery)
+    return offsets
+
+
+def test_each_partition_stops_at_its_first_message_not_done():
+    offsets = given_offsets(at(0, 5, 6, 7) + at(1, 0, 1), done=at(0, 7, 5) + at(1, 1, 0))
+    assert offsets.to_commit() == {0: 6, 1: 2}
+
+
+def test_gaps_between_offsets_hold_nothing_up():
+    assert given_offsets(at(0, 1, 4, 9), done=at(0, 1, 4)).to_commit() == {0: 9}
+
+
+def test_an_offset_is_offered_until_it_is_committed():
+    offsets = given_offsets(at(0, 0, 1), done=at(0, 0))
+    assert offsets.to_commit() == offsets.to_commit() == {0: 1}
+    offsets.committed({0: 1})
+    assert offsets.to_commit() == {}
+    offsets.done(*at(0, 1))
+    assert offsets.to_commit() == {0: 2}
+
+
+def test_deliveries_of_an_earlier_assignment_move_nothing():
+    assert given_offsets(at(0, 3), done=at(0, 2, 4) + at(1, 8)).to_commit() == {0: 3}
+
+
+@settings(derandomize=True)
+@given(order=st.permutations(range(12)))
+def test_the_commit_is_the_length_of_the_done_prefix_in_any_order(order):
+    offsets = given_offsets(at(0, *range(12)), done=[])
+    for count, offset in enumerate(order, start=1):
+        offsets.done(*at(0, offset))
+        assert offsets.to_commit() == {0: min(order[count:], default=12)}

@@ -1,0 +1,53 @@
+import asyncio
+
+import pytest
+
+from hookline.bus.interface import Outgoing
+from hookline.bus.rounds import Rounds
+from hookline.model.errors import UnavailableError
+from hookline.model.topics import Topic
+
+
+class Medium:
+    """Each write lasts until the test gives its outcome."""
+
+    def __init__(self):
+        self.rounds = Rounds(self.write, "The medium")
+        self.writes = asyncio.Queue()
+        self.outcomes = asyncio.Queue()
+
+    async def write(self, calls):
+        self.writes.put_nowait([message.value for call in calls for message in call])
+        if error := await self.outcomes.get():
+            raise error
+
+    async def call(self, value):
+        task = asyncio.create_task(self.rounds.publish([Outgoing(Topic.EVENTS, value)]))
+        await asyncio.sleep(0)
+        return task
+
+
+async def test_calls_during_a_write_share_the_next_but_not_its_failure():
+    medium = Medium()
+    first = await medium.call(b"1")
+    assert await medium.writes.get() == [b"1"]
+    second, cancelled, third = [await medium.call(value) for value in (b"2", b"x", b"3")]
+    cancelled.cancel()
+    medium.outcomes.put_nowait(UnavailableError("down"))
+    with pytest.raises(UnavailableError, match="down"):
+        await first
+    assert await medium.writes.get() == [b"2", b"3"]
+    assert not second.done()
+    medium.outcomes.put_nowait(None)
+    await asyncio.gather(second, third)
+
+
+async def test_closing_fails_the_calls_in_flight_and_waiting():
+    medium = Medium()
+    in_flight = await medium.call(b"1")
+    await medium.writes.get()
+    waiting = await medium.call(b"2")
+    await medium.rounds.close()
+    for call in (in_flight, waiting, await medium.call(b"3")):
+        with pytest.raises(UnavailableError, match="closed"):
+            await call
