@@ -1,0 +1,28 @@
+"""Criteria: parsed from a definition, bound to a render, then matched against a record or an event's data."""
+
+from hookline.criteria.binding import bind
+from hookline.criteria.fields import Location, locate
+from hookline.criteria.matching import check_dates, mismatch
+from hookline.criteria.parsing import parse_criteria
+from hookline.criteria.semantics import as_instant, as_number, holds
+from hookline.criteria.tree import AllOf, AnyOf, Comparison, Criteria, CriteriaError, Not, Operator, comparisons
+
+__all__ = [
+    "AllOf",
+    "AnyOf",
+    "Comparison",
+    "Criteria",
+    "CriteriaError",
+    "Location",
+    "Not",
+    "Operator",
+    "as_instant",
+    "as_number",
+    "bind",
+    "check_dates",
+    "comparisons",
+    "holds",
+    "locate",
+    "mismatch",
+    "parse_criteria",
+]

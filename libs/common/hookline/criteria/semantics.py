@@ -1,0 +1,106 @@
+"""What each comparison means. Every one is true or false for any value: none is unknown, and none raises.
+
+docs/criteria.md states the same rules; a translation to SQL must give the answers of `holds`.
+"""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from operator import ge, gt, le, lt
+
+from hookline.criteria.tree import Operator
+from hookline.model.values import Json, dump_json
+
+# Bounded, so that whatever matches also fits PostgreSQL's `numeric`.
+_NUMERIC_TEXT = re.compile(r"[+-]?[0-9]{1,255}(?:\.[0-9]{1,255})?(?:[eE][+-]?[0-9]{1,3})?")
+_ORDER = {Operator.GT: gt, Operator.GTE: ge, Operator.LT: lt, Operator.LTE: le}
+
+
+def is_number(value: Json) -> bool:
+    return isinstance(value, (int, float)) and not isinstance(value, bool)
+
+
+def as_number(value: Json) -> Decimal | int | None:
+    """The exact value of a number as JSON writes it, or of numeric text."""
+    if isinstance(value, str):
+        return Decimal(value) if _NUMERIC_TEXT.fullmatch(value) else None
+    if isinstance(value, float):
+        return Decimal(repr(value))
+    return value if is_number(value) else None
+
+
+def as_instant(value: Json) -> datetime | None:
+    """ISO 8601 text, to the microsecond. Without an offset it is in UTC, and without a time at midnight."""
+    if not isinstance(value, str):
+        return None
+    try:
+        moment = datetime.fromisoformat(value.upper())
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def holds(value: Json, operator: Operator, operand: Json, is_date: bool = False) -> bool:
+    """`value` is the field's, null if it is missing; `operand` is that of a bound `Comparison`."""
+    match operator:
+        case Operator.EQ:
+            return _equal(value, operand, is_date)
+        case Operator.NE:
+            return not _equal(value, operand, is_date)
+        case Operator.IN:
+            return any(_equal(value, member, is_date) for member in operand)
+        case Operator.NOT_IN:
+            return not any(_equal(value, member, is_date) for member in operand)
+        case Operator.CONTAINS:
+            return _contains(value, operand)
+        case Operator.STARTS_WITH:
+            return isinstance(value, str) and value.startswith(operand)
+        case Operator.ENDS_WITH:
+            return isinstance(value, str) and value.endswith(operand)
+        case Operator.EXISTS:
+            return (value is not None) is operand
+        case _:
+            return _ordered(value, operator, operand, is_date)
+
+
+def _equal(value: Json, operand: Json, is_date: bool = False) -> bool:
+    if is_date and operand is not None:
+        instant = as_instant(value)
+        return instant is not None and instant == as_instant(operand)
+    if isinstance(value, str) == isinstance(operand, str):
+        return _same(value, operand)
+    text, other = (value, operand) if isinstance(value, str) else (operand, value)
+    if isinstance(other, bool):
+        return bool(text == ("true" if other else "false"))
+    return is_number(other) and as_number(text) == as_number(other)
+
+
+def _same(left: Json, right: Json) -> bool:
+    """Equal as JSON: numbers by value, mappings in any order of keys, and `true` is not 1."""
+    if is_number(left) and is_number(right):
+        return as_number(left) == as_number(right)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(_same, left, right))
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(_same(item, right[key]) for key, item in left.items())
+    return left == right if isinstance(left, str) else left is right
+
+
+def _contains(value: Json, operand: Json) -> bool:
+    if isinstance(value, list):
+        return any(_equal(member, operand) for member in value)
+    if not isinstance(value, str) or isinstance(operand, (list, dict)):
+        return False
+    return spelling(operand) in value
+
+
+def spelling(scalar: Json) -> str:
+    return scalar if isinstance(scalar, str) else dump_json(scalar)
+
+
+def _ordered(value: Json, operator: Operator, operand: Json, is_date: bool) -> bool:
+    convert = as_instant if is_date else as_number
+    left, right = convert(value), convert(operand)
+    if left is not None and right is not None:
+        return bool(_ORDER[operator](left, right))
+    return not is_date and isinstance(value, str) and isinstance(operand, str) and _ORDER[operator](value, operand)

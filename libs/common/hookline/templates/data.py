@@ -1,0 +1,173 @@
+"""A template's values as text, as JSON text and as plain JSON values, and what they weigh."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any, NoReturn
+
+from jinja2 import Undefined
+
+from hookline.model.values import Json
+from hookline.templates.errors import RefusedError
+from hookline.templates.render import WALKED_ITEMS_PER_STEP, Render, current
+
+SEQUENCES = (list, tuple, range)
+CONTAINERS = (dict, list, tuple, range, Mapping)
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTAINER_STEPS = 0.25
+
+
+def utf8(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def exact_str(text: str) -> str:
+    return str.__str__(text)
+
+
+def timestamp(moment: datetime) -> str:
+    """RFC 3339, in UTC."""
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def is_missing(value: object) -> bool:
+    return value is None or isinstance(value, Undefined)
+
+
+def to_text(value: object) -> str:
+    """What `{{ value }}` shows, before escaping."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, (int, float)):
+        return str(value)
+    if is_missing(value):
+        return ""
+    if isinstance(value, datetime):
+        return timestamp(value)
+    return to_json(value)
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    render = current.render
+    render.allocate(weigh(value))
+    if indent is None:
+        text = _encoder.encode(value)
+    else:
+        render.fit(indent)
+        encoder = json.JSONEncoder(indent=indent, ensure_ascii=False, allow_nan=False, default=_stand_in)
+        text = "".join(_metered(encoder.iterencode(value), render))
+    return checked(escape_surrogates(text))
+
+
+def escape_surrogates(json_text: str) -> str:
+    """Half a surrogate pair cannot be sent as UTF-8, but its JSON escape can."""
+    return json_text if json_text.isascii() else _SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", json_text)
+
+
+def _metered(pieces: Iterable[str], render: Render) -> Iterable[str]:
+    size = 0
+    for piece in pieces:
+        size += len(piece)
+        render.fit(size)
+        render.spend(0.5)
+        yield piece
+
+
+def _stand_in(value: object) -> Json:
+    """The JSON value for something that is not one itself."""
+    if isinstance(value, Undefined):
+        return None
+    if isinstance(value, range):
+        return list(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, datetime):
+        return timestamp(value)
+    if callable(value):
+        raise RefusedError("a function is not a value: call it, as in event.getData()")
+    raise RefusedError("this object is not a value: use one of its members, as in batch.id")
+
+
+def _refuse_constant(_: str) -> NoReturn:
+    raise RefusedError("NaN and Infinity are not JSON numbers")
+
+
+def _finite(number: str | float) -> float:
+    value = float(number)
+    return value if math.isfinite(value) else _refuse_constant("")
+
+
+_encoder = json.JSONEncoder(
+    separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False, default=_stand_in
+)
+from_json = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite).decode
+
+
+def size_of(text: str) -> int:
+    return len(text) if text.isascii() else len(utf8(text))
+
+
+def checked(text: str) -> str:
+    """Refuse text that came out too large."""
+    render = current.render
+    if len(text) * 4 > render.max_bytes:
+        render.fit(len(text))
+        render.fit(size_of(text))
+    return text
+
+
+def weigh(value: object) -> int:
+    """About the size of the value as JSON text. A part that it holds twice counts twice."""
+    return _weigh((value,), current.render)
+
+
+def _weigh(items: Any, render: Render) -> int:
+    render.spend(_CONTAINER_STEPS + len(items) / WALKED_ITEMS_PER_STEP)
+    size = len(items)
+    for item in items:
+        if isinstance(item, str):
+            size += len(item)
+        elif isinstance(item, int):
+            size += item.bit_length() // 3
+        elif item is None or isinstance(item, float):
+            size += 3
+        elif isinstance(item, SEQUENCES):
+            size += _weigh(item, render)
+        elif isinstance(item, (dict, Mapping)):
+            size += _weigh([*item, *item.values()], render)
+    render.fit(size)
+    return size
+
+
+def to_plain(value: object, depth: int = 0) -> Json:
+    """A copy made of exact JSON types, counted as output. `depth` is the nesting of the place it goes to."""
+    render = current.render
+    render.emit(size_of(value) if isinstance(value, str) else weigh(value))
+    return _copy(value, depth, render.limits.max_nesting)
+
+
+def _copy(value: object, depth: int, max_depth: int) -> Json:
+    if isinstance(value, str):
+        return exact_str(value)
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        return _finite(value)
+    if not isinstance(value, (dict, list, tuple)):
+        return _copy(_stand_in(value), depth, max_depth)
+    if depth >= max_depth:
+        raise too_deep()
+    if isinstance(value, dict):
+        return {exact_str(to_text(key)): _copy(item, depth + 1, max_depth) for key, item in value.items()}
+    return [_copy(item, depth + 1, max_depth) for item in value]
+
+
+def too_deep() -> RefusedError:
+    return RefusedError(str(current.render.limits.exceeded("max_nesting", "the nesting of the value")))

@@ -1,0 +1,40 @@
+"""What the rest of Hookline hands to templates, besides plain JSON values."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+_RECORD_KEYS = frozenset({"id", "entity", "data", "published", "version", "created_at", "updated_at"})
+
+
+class Exposed:
+    """An object that templates see. They reach only what `exposed` lists: their name, then the attribute's.
+
+    A long render starts again in a worker thread, so its members must be safe to read twice, and from there.
+    """
+
+    __slots__ = ()
+    exposed: ClassVar[Mapping[str, str]] = {}
+
+
+class Headers(dict[str, str]):
+    """HTTP headers: built from lower-case names, and looked up in any letter case."""
+
+    __slots__ = ()
+
+    def __getitem__(self, name: str) -> str:
+        return super().__getitem__(_lower(name))
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(_lower(name))
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(_lower(name), default)
+
+
+def _lower(name: Any) -> Any:
+    return name.lower() if isinstance(name, str) else name
+
+
+def is_record(value: object) -> bool:
+    """Records are known by their shape, which survives being stored as an action's result."""
+    return isinstance(value, Mapping) and value.keys() == _RECORD_KEYS

@@ -1,0 +1,57 @@
+"""The functions that every template has."""
+
+import secrets
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+from jinja2.utils import Cycler, Joiner, Namespace
+
+from hookline.templates.errors import RefusedError
+from hookline.templates.operators import weighed
+from hookline.templates.render import current, spend
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _uuid() -> str:
+    return str(uuid.uuid4())
+
+
+def _random_hex(bytes: int = 16) -> str:
+    if not isinstance(bytes, int) or bytes < 0:
+        raise RefusedError("random_hex takes a number of bytes")
+    current.render.fit(2 * bytes)
+    spend(bytes / 64)
+    return secrets.token_hex(bytes)
+
+
+def _range(*bounds: int) -> range:
+    numbers = range(*bounds)
+    limits = current.render.limits
+    if numbers[limits.max_template_steps :]:
+        raise RefusedError(str(limits.exceeded("max_template_steps", "the length of the range")))
+    return numbers
+
+
+def _dict(*args: Any, **kwargs: object) -> dict[object, object]:
+    weighed((args, kwargs))
+    return dict(*args, **kwargs)
+
+
+def _namespace(*args: Any, **kwargs: object) -> Namespace:
+    return Namespace(*weighed(args), **kwargs)
+
+
+FUNCTIONS: dict[str, object] = {
+    "cycler": Cycler,
+    "dict": _dict,
+    "joiner": Joiner,
+    "namespace": _namespace,
+    "now": _now,
+    "random_hex": _random_hex,
+    "range": _range,
+    "uuid": _uuid,
+}

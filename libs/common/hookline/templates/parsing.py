@@ -1,0 +1,71 @@
+"""From a template's source to Jinja's syntax tree."""
+
+import re
+from collections.abc import Iterator
+
+from jinja2 import Environment, nodes
+from jinja2.lexer import TOKEN_DATA, Lexer, TokenStream
+from jinja2.parser import Parser
+
+from hookline.model.limits import Limits
+from hookline.templates.errors import RefusedError, SourceError
+
+_STEPS_PER_TOKEN = 10
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+class _VerbatimLexer(Lexer):
+    def _normalize_newlines(self, value: str) -> str:
+        return value
+
+
+_environment = Environment(keep_trailing_newline=True)
+_lexer = _VerbatimLexer(_environment)
+
+
+def has_syntax(text: str) -> bool:
+    """False for text that renders as itself."""
+    return "{" in text and ("{{" in text or "{%" in text or "{#" in text)
+
+
+def parse_template(source: str, limits: Limits) -> nodes.Template:
+    return _parser(source, limits, None).parse()
+
+
+def parse_expression(source: str, limits: Limits) -> nodes.Template:
+    """The tree of `{{ source }}`."""
+    if source.lstrip().startswith(("{{", "{%")):
+        raise SourceError("an expression is written without the braces around it", 1)
+    parser = _parser(source, limits, "variable")
+    expression = parser.parse_expression()
+    if not parser.stream.eos:
+        raise SourceError("there is more text after the end of the expression", parser.stream.current.lineno)
+    return nodes.Template([nodes.Output([expression], lineno=1)], lineno=1)
+
+
+def lone_expression(tree: nodes.Template) -> nodes.Expr | None:
+    """The expression of a template that is exactly one `{{ expression }}`."""
+    match tree.body:
+        case [nodes.Output(nodes=[expression])] if not isinstance(expression, nodes.TemplateData):
+            return expression
+    return None
+
+
+def _parser(source: str, limits: Limits, state: str | None) -> Parser:
+    parser = Parser(_environment, "")
+    parser.stream = TokenStream(_lexer.wrap(_tokens(source, limits, state)), None, None)
+    return parser
+
+
+def _tokens(source: str, limits: Limits, state: str | None) -> Iterator[tuple[int, str, str]]:
+    """Jinja's tokens, up to the limit, with the line ends of the source: Jinja would turn a CSV's CRLF into LF."""
+    if len(source) > limits.max_template_bytes:
+        raise RefusedError(str(limits.exceeded("max_template_bytes", "the size in bytes of the template")))
+    line_ends = _LINE_END.findall(source) if "\r" in source else None
+    for count, (line, kind, text) in enumerate(_lexer.tokeniter(source, None, None, state)):
+        if count * _STEPS_PER_TOKEN > limits.max_template_steps:
+            raise RefusedError(str(limits.exceeded("max_template_steps", "the number of steps to compile it")))
+        if line_ends and kind == TOKEN_DATA:
+            *lines, rest = text.split("\n")
+            text = "".join(each + line_ends[line - 1 + offset] for offset, each in enumerate(lines)) + rest
+        yield line, kind, text

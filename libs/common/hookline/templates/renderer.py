@@ -1,0 +1,108 @@
+"""Renders settings: on the event loop while the work is small, and in a worker thread when it is not."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from hookline.model.limits import Limits
+from hookline.model.values import Json
+from hookline.templates import evaluation
+from hookline.templates.compiler import PLAIN, TEXT_FORMS
+from hookline.templates.data import exact_str
+from hookline.templates.escaping import Escape
+from hookline.templates.failures import explain
+from hookline.templates.parsing import has_syntax
+from hookline.templates.render import OutgrownError, Render, current
+
+T = TypeVar("T")
+
+# The GIL lets one run at a time; the others keep a render that runs to its limit from holding up the rest.
+_workers = ThreadPoolExecutor(max_workers=4, thread_name_prefix="template")
+
+
+class Rendered(NamedTuple, Generic[T]):
+    value: T
+    secret: bool
+    """The template read a secret, so the value may derive from one."""
+
+
+class Renderer:
+    """`names` are the templates' variables, and `files` the tenant's template files by path.
+
+    In each method `setting` is the name that errors give. Every failure is a `TemplateError`.
+    """
+
+    __slots__ = ("_files", "_limits", "_names")
+
+    def __init__(self, names: Mapping[str, object], files: Mapping[str, str], limits: Limits) -> None:
+        self._names = names
+        self._files = files
+        self._limits = limits
+
+    async def text(self, setting: str, source: str, escape: Escape = Escape.NONE) -> Rendered[str]:
+        if not has_syntax(source):
+            return Rendered(exact_str(source), False)
+        return await self._run(setting, evaluation.text, source, PLAIN if escape is Escape.NONE else TEXT_FORMS[escape])
+
+    async def line(self, setting: str, source: str) -> Rendered[str]:
+        """Trimmed. A line break or NUL inside it fails."""
+        if not has_syntax(source) and source.isprintable():
+            return Rendered(source.strip(), False)
+        return await self._run(setting, evaluation.line, source)
+
+    async def url(self, setting: str, source: str) -> Rendered[str]:
+        """Trimmed, with each value escaped for its part of the URL."""
+        if not has_syntax(source):
+            return Rendered(source.strip(), False)
+        return await self._run(setting, evaluation.url, source)
+
+    async def file(self, setting: str, name: str, escape: Escape | None = None) -> Rendered[str]:
+        """One of the template files. With no `escape`, its extension decides."""
+        return await self._run(setting, evaluation.file, name, escape)
+
+    async def value(self, setting: str, value: Json) -> Rendered[Json]:
+        """A value setting. One string is JSON text, or else a `NotJsonError`, unless it is one expression."""
+        return await self._run(setting, evaluation.value, value)
+
+    async def field(self, setting: str, value: Json) -> Rendered[Json]:
+        """A value inside a value setting: a string is text, unless it is one expression."""
+        return await self._run(setting, evaluation.field, value)
+
+    async def expression(self, setting: str, source: str) -> Rendered[Json]:
+        return await self._run(setting, evaluation.expression, source)
+
+    async def is_true(self, setting: str, source: str) -> bool:
+        return (await self._run(setting, evaluation.is_true, source)).value
+
+    async def matches(self, setting: str, source: str) -> bool:
+        """What the template last gave to `setMatching`; false if it never called it."""
+        return (await self._run(setting, evaluation.matches, source)).value
+
+    async def items(self, setting: str, source: str) -> Rendered[list[Json]]:
+        """What the template gave to `loopHelper.add`."""
+        return await self._run(setting, evaluation.items, source)
+
+    async def _run(self, setting: str, evaluate: Callable[..., T], *args: object) -> Rendered[T]:
+        try:
+            return _attempt(Render(setting, self._names, self._files, self._limits, True), evaluate, args)
+        except OutgrownError:
+            render = Render(setting, self._names, self._files, self._limits, False)
+        try:
+            return await asyncio.get_running_loop().run_in_executor(_workers, _attempt, render, evaluate, args)
+        finally:
+            render.abandoned = True
+
+
+def _attempt(render: Render, evaluate: Callable[..., T], args: tuple[Any, ...]) -> Rendered[T]:
+    current.render = render
+    try:
+        return Rendered(evaluate(render, *args), render.secret)
+    except OutgrownError:
+        raise
+    except Exception as error:
+        failure = explain(error, render)
+    finally:
+        del current.render
+    # Raised out here, so that it has no cause that could quote a secret in a logged traceback.
+    raise failure
