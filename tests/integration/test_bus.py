@@ -10,6 +10,7 @@ import uuid
 from contextlib import asynccontextmanager
 
 import pytest
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -226,6 +227,18 @@ class TestEmbedded:
 
 
 class TestKafka:
+    async def test_offsets_are_committed_in_the_background_up_to_the_first_not_done(self, kafka_servers):
+        settings = settings_for(kafka_servers)
+        onlooker = AIOKafkaConsumer(bootstrap_servers=kafka_servers, group_id=f"{settings.prefix}.events")
+        async with migrated_bus(settings) as bus, bus.consume(Topic.EVENTS) as consumer, onlooker:
+            await bus.publish(numbered(range(4), "key"))
+            deliveries = await receive(consumer, 4)
+            partition = TopicPartition(f"{settings.prefix}.events", deliveries[0].partition)
+            for index in (3, 1, 0):
+                consumer.done(deliveries[index])
+            await until(lambda: onlooker.committed(partition))
+            assert await onlooker.committed(partition) == 2
+
     async def test_a_member_that_does_not_receive_stays_while_the_group_changes(self, kafka_servers):
         async with migrated_bus(settings_for(kafka_servers)) as bus, bus.consume(Topic.EVENTS) as stalled:
             await bus.publish(numbered(range(256)))

@@ -5,8 +5,8 @@ from hookline.model.topics import Topic
 TWELVE = dict.fromkeys(Topic, 12)
 
 
-def place(*calls):
-    return Partitioner().place(calls, TWELVE)
+def place(messages):
+    return Partitioner().place(messages, TWELVE)
 
 
 def test_a_key_has_the_same_partition_in_every_process_and_release():
@@ -14,16 +14,17 @@ def test_a_key_has_the_same_partition_in_every_process_and_release():
     assert place([Outgoing(Topic.EVENTS, b"v", "123456789")]) == {(Topic.EVENTS, 0xCBF43926 % 12): [b"v"]}
 
 
-def test_a_key_keeps_its_order_across_calls():
-    calls = [[Outgoing(Topic.EVENTS, value, "")] for value in (b"1", b"2", b"3")]
-    assert list(place(*calls).values()) == [[b"1", b"2", b"3"]]
+def test_a_key_keeps_its_order():
+    messages = [Outgoing(Topic.EVENTS, value, "") for value in (b"1", b"2", b"3")]
+    assert list(place(messages).values()) == [[b"1", b"2", b"3"]]
 
 
-def test_a_large_keyless_call_spreads_in_runs():
+def test_keyless_messages_spread_in_runs():
     placed = place([Outgoing(Topic.EVENTS, b"")] * 150)
     assert [len(values) for values in placed.values()] == [64, 64, 22]
 
 
-def test_keyless_calls_take_the_partitions_of_each_topic_in_turn():
-    placed = place(*[[Outgoing(Topic.EVENTS, b""), Outgoing(Topic.BATCHES, b"")]] * 12)
-    assert set(placed) == {(topic, partition) for topic in (Topic.EVENTS, Topic.BATCHES) for partition in range(12)}
+def test_rounds_take_the_partitions_of_each_topic_in_turn():
+    partitioner, messages = Partitioner(), [Outgoing(Topic.EVENTS, b""), Outgoing(Topic.BATCHES, b"")]
+    used = {place for _ in range(12) for place in partitioner.place(messages, TWELVE)}
+    assert used == {(topic, partition) for topic in (Topic.EVENTS, Topic.BATCHES) for partition in range(12)}

@@ -16,8 +16,8 @@ class Medium:
         self.writes = asyncio.Queue()
         self.outcomes = asyncio.Queue()
 
-    async def write(self, calls):
-        self.writes.put_nowait([message.value for call in calls for message in call])
+    async def write(self, messages):
+        self.writes.put_nowait([message.value for message in messages])
         if error := await self.outcomes.get():
             raise error
 

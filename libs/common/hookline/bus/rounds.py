@@ -12,8 +12,6 @@ PUBLISH_TIMEOUT_S = 7.0
 MAX_VALUE_BYTES = 900 * 1024  # safely within what a Kafka broker takes by default
 ROUND_BYTES = 8 * 1024 * 1024
 
-Round = list[Sequence[Outgoing]]  # the messages of each call, oldest call first
-
 
 class _Call(NamedTuple):
     messages: Sequence[Outgoing]
@@ -22,9 +20,9 @@ class _Call(NamedTuple):
 
 
 class Rounds:
-    """Hands waiting calls to `write`, one round at a time. `medium` names what is written to, in errors."""
+    """Hands the messages of waiting calls to `write`, one round at a time. `medium` names what is written to, in errors."""
 
-    def __init__(self, write: Callable[[Round], Awaitable[None]], medium: str) -> None:
+    def __init__(self, write: Callable[[Sequence[Outgoing]], Awaitable[None]], medium: str) -> None:
         self._write = write
         self._medium = medium
         self._waiting = deque[_Call]()
@@ -64,7 +62,7 @@ class Rounds:
     async def _write_rounds(self) -> None:
         while calls := self._take_round():
             try:
-                await self._write([call.messages for call in calls])
+                await self._write([message for call in calls for message in call.messages])
             except asyncio.CancelledError:
                 _settle(calls, UnavailableError("The bus is closed"))
                 raise

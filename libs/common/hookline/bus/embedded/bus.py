@@ -6,7 +6,7 @@ from typing import Self
 from hookline.bus.embedded.file import MessageFile
 from hookline.bus.embedded.group import Group, Member
 from hookline.bus.interface import Consumer, Outgoing
-from hookline.bus.rounds import Round, Rounds
+from hookline.bus.rounds import Rounds
 from hookline.model.topics import Topic
 
 
@@ -47,8 +47,7 @@ class EmbeddedBus:
             await group.close()
         await self._file.close()
 
-    async def _write(self, calls: Round) -> None:
-        messages = [message for call in calls for message in call]
+    async def _write(self, messages: Sequence[Outgoing]) -> None:
         await self._file.append(messages)
         for topic in self._groups.keys() & {message.topic for message in messages}:
             self._groups[topic].wake()

@@ -10,7 +10,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from hookline.bus.interface import Outgoing
 from hookline.bus.kafka.clients import Clients, Producer
 from hookline.bus.kafka.partitioner import Partitioner
-from hookline.bus.rounds import PUBLISH_TIMEOUT_S, Round, Rounds
+from hookline.bus.rounds import PUBLISH_TIMEOUT_S, Rounds
 from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
 
@@ -48,20 +48,20 @@ class Publisher:
         await self._rounds.close()
         self._disconnect()
 
-    async def _write(self, calls: Round) -> None:
+    async def _write(self, messages: Sequence[Outgoing]) -> None:
         try:
             async with asyncio.timeout(PUBLISH_TIMEOUT_S):
-                await self._send(await self._connected_patiently(), calls)
+                await self._send(await self._connected_patiently(), messages)
         except (KafkaError, OSError) as error:
             self._disconnect()  # a batch that was given up leaves a gap in the producer's sequence numbers
             if isinstance(error, UnknownTopicOrPartitionError):
                 raise UnavailableError(f"{self._medium} lacks Hookline's topics: run `hookline migrate`") from error
             raise UnavailableError(f"{self._medium} did not take the messages: {str(error) or 'timeout'}") from error
 
-    async def _send(self, producer: Producer, calls: Round) -> None:
-        topics = {message.topic for messages in calls for message in messages}
+    async def _send(self, producer: Producer, messages: Sequence[Outgoing]) -> None:
+        topics = {message.topic for message in messages}
         partition_counts = {topic: len(await producer.partitions_for(self._names[topic])) for topic in topics}
-        placed = self._partitioner.place(calls, partition_counts)
+        placed = self._partitioner.place(messages, partition_counts)
         # A request holds at most one batch of a partition, so a large round goes in waves.
         for wave in zip_longest(*(_batches(producer, values) for values in placed.values())):
             acknowledgements = [
