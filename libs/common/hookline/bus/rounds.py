@@ -20,7 +20,7 @@ class _Call(NamedTuple):
 
 
 class Rounds:
-    """Hands the messages of waiting calls to `write`, one round at a time. `medium` names what is written to, in errors."""
+    """Hands waiting messages to `write`, one round at a time. `medium` names what is written to, in errors."""
 
     def __init__(self, write: Callable[[Sequence[Outgoing]], Awaitable[None]], medium: str) -> None:
         self._write = write
