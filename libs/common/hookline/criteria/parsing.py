@@ -22,6 +22,7 @@ from hookline.model.values import Json, JsonObject
 from hookline.templates import has_syntax
 
 _MAX_DEPTH = 100
+_COMBINERS = ("$any", "$not")
 _OPERATORS = {operator.value: operator for operator in Operator}
 _TOO_DEEP = f"criteria are nested past the limit of {_MAX_DEPTH} levels"
 
@@ -82,9 +83,6 @@ def _check_field(field: object) -> None:
         raise CriteriaError(f"{field}: criteria are combined with $any and $not only{_nearest(field, _COMBINERS)}")
     if has_syntax(field):
         raise CriteriaError(f"{field}: the name of a field cannot be a template; only values are rendered")
-
-
-_COMBINERS = ("$any", "$not")
 
 
 def _nearest(name: str, known: Iterable[str]) -> str:

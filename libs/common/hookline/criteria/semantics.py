@@ -13,6 +13,7 @@ from hookline.model.values import Json, dump_json
 
 # Bounded, so that whatever matches also fits PostgreSQL's `numeric`.
 _NUMERIC_TEXT = re.compile(r"[+-]?[0-9]{1,255}(?:\.[0-9]{1,255})?(?:[eE][+-]?[0-9]{1,3})?")
+_DAY = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}(?:[Tt ]|$)")
 _ORDER = {Operator.GT: gt, Operator.GTE: ge, Operator.LT: lt, Operator.LTE: le}
 
 
@@ -31,7 +32,7 @@ def as_number(value: Json) -> Decimal | int | None:
 
 def as_instant(value: Json) -> datetime | None:
     """ISO 8601 text, to the microsecond. Without an offset it is in UTC, and without a time at midnight."""
-    if not isinstance(value, str):
+    if not isinstance(value, str) or not _DAY.match(value):
         return None
     try:
         moment = datetime.fromisoformat(value.upper())

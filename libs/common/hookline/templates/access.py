@@ -70,6 +70,13 @@ def _named(value: Any, name: str) -> object:
     return _ABSENT
 
 
+def assignable(value: object) -> Namespace:
+    """The target of `{% set value.name = ... %}`."""
+    if not isinstance(value, Namespace):
+        raise RefusedError("data cannot be changed; only what namespace() made can be assigned to")
+    return value
+
+
 def call(function: Any, /, *args: Any, **kwargs: Any) -> object:
     spend(1)
     if isinstance(function, LoopContext):
@@ -88,7 +95,7 @@ def call_method(value: Any, name: str, /, *args: Any, **kwargs: Any) -> object:
     if isinstance(value, str) and name in TEXT_METHODS:
         return call_text_method(value, name, args, kwargs)
     if isinstance(value, SEQUENCES) and name in ("count", "index"):
-        return getattr(weighed(value), name)(*args, **kwargs)
+        return getattr(weighed(value), name)(*weighed(args), **kwargs)
     raise RefusedError(_why_no_method(value, name))
 
 

@@ -9,10 +9,10 @@ from jinja2 import ChainableUndefined, TemplateNotFound, TemplateSyntaxError, no
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from hookline.model.limits import MIB, Limits
-from hookline.templates.access import member
+from hookline.templates.access import assignable, member
 from hookline.templates.compiled import Compiled
 from hookline.templates.data import SEQUENCES, exact_str, to_text
-from hookline.templates.errors import SourceError
+from hookline.templates.errors import RefusedError, SourceError
 from hookline.templates.escaping import (
     Escape,
     escape_for_file,
@@ -23,6 +23,7 @@ from hookline.templates.escaping import (
     place_in_json,
 )
 from hookline.templates.generation import Generator
+from hookline.templates.operators import weighed
 from hookline.templates.parsing import lone_expression, parse_expression, parse_template
 from hookline.templates.render import current, spend
 from hookline.templates.rewriting import Rewriter
@@ -42,13 +43,15 @@ class _Environment(ImmutableSandboxedEnvironment):
         super().__init__(autoescape=escape is Escape.HTML, undefined=ChainableUndefined, optimized=False)
         self.escape = escape
         self.place = place
-        self.concat = join
+        self.concat = join  # type: ignore[method-assign]
         self.filters = filters_for(escape)
         self.tests = TESTS  # type: ignore[assignment]
 
     def getitem(self, obj: Any, argument: Any) -> Any:
+        """A filter's `attribute`. Data was weighed with the filter's input, but not what a namespace holds."""
         spend(0.5)
-        return member(obj, argument)
+        found = member(obj, argument)
+        return found if isinstance(obj, (dict, *SEQUENCES)) else weighed(found)
 
     getattr = getitem  # type: ignore[assignment]
 
@@ -107,14 +110,15 @@ def compile_source(
     except TemplateSyntaxError as error:
         raise SourceError(error.message or "the syntax is not valid", error.lineno) from None
     except (RecursionError, MemoryError):
-        raise SourceError("the template is past the limit of nesting that can be compiled", 1) from None
+        # Not a SourceError, which is cached: the stack may have been deep because of the template that includes this.
+        raise RefusedError("the template is past the limit of nesting that can be compiled") from None
     except SyntaxError as error:
         line = max((line for line, start in generator.debug_info if start <= (error.lineno or 0)), default=1)
         raise SourceError(f"the template cannot be compiled: {error.msg}", line) from None
     except ValueError as error:
         raise SourceError(f"the template cannot be compiled: {error}", 1) from None
     placing = {"place": environment.place, "place_in_html": place_in_html, "to_text": to_text}
-    namespace: dict[str, Any] = {"environment": environment, **placing, **rewriter.hooks}
+    namespace: dict[str, Any] = {"environment": environment, "assignable": assignable, **placing, **rewriter.hooks}
     exec(code, namespace)
     return Compiled(environment, namespace, generator.debug_info, is_value), 2 * len(python)
 

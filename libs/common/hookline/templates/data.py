@@ -14,10 +14,10 @@ from hookline.templates.errors import RefusedError
 from hookline.templates.render import WALKED_ITEMS_PER_STEP, Render, current
 
 SEQUENCES = (list, tuple, range)
-CONTAINERS = (dict, list, tuple, range, Mapping)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTAINER_STEPS = 0.25
+_SCALAR_BYTES = 3
 
 
 def utf8(text: str) -> bytes:
@@ -135,7 +135,7 @@ def _weigh(items: Any, render: Render) -> int:
         elif isinstance(item, int):
             size += item.bit_length() // 3
         elif item is None or isinstance(item, float):
-            size += 3
+            size += _SCALAR_BYTES
         elif isinstance(item, SEQUENCES):
             size += _weigh(item, render)
         elif isinstance(item, (dict, Mapping)):
@@ -147,6 +147,9 @@ def _weigh(items: Any, render: Render) -> int:
 def to_plain(value: object, depth: int = 0) -> Json:
     """A copy made of exact JSON types, counted as output. `depth` is the nesting of the place it goes to."""
     render = current.render
+    if value is None or (isinstance(value, int) and -(1 << 63) < value < 1 << 63):
+        render.emit(_SCALAR_BYTES)
+        return value if value is None or isinstance(value, bool) else int(value)
     render.emit(size_of(value) if isinstance(value, str) else weigh(value))
     return _copy(value, depth, render.limits.max_nesting)
 

@@ -1,5 +1,7 @@
 """Turns whatever a render raised into the error that its author reads."""
 
+import re
+
 from jinja2 import TemplateNotFound, UndefinedError
 
 from hookline.templates.compiled import innermost_place
@@ -7,6 +9,7 @@ from hookline.templates.errors import InvalidJsonError, NotJsonError, RefusedErr
 from hookline.templates.render import Render
 
 _MAX_REASON_CHARS = 400
+_PYTHON_FUNCTION = re.compile(r"^[\w.<>]+\(\) (?=got |takes |missing )")
 _KINDS: dict[type[Exception], str] = {
     TemplateNotFound: "a template file does not exist",
     UndefinedError: "a value is missing",
@@ -36,4 +39,6 @@ def _reason(error: Exception, secret: bool) -> str:
         return f"{kind} (the details are not shown, because the template read a secret)"
     if isinstance(error, KeyError):
         return f"{error} is missing"
+    if isinstance(error, TypeError):
+        return _PYTHON_FUNCTION.sub("wrong arguments: the filter or function ", str(error)).replace("NoneType", "null")
     return str(error) or type(error).__name__

@@ -18,7 +18,8 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _DIRECTIVE = re.compile("%.")
-_DATE_LENGTH = len("2027-03-01")
+_DAY = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}")
+_UNIX_SECONDS = re.compile(r"[0-9]{9,11}(?:\.[0-9]+)?")
 # Python lets strftime fill a buffer of up to this many times the length of its format.
 _STRFTIME_GROWTH = 256
 
@@ -43,6 +44,8 @@ def _moment(value: object) -> datetime:
     if isinstance(value, (int, float)) and not isinstance(value, bool):
         return datetime.fromtimestamp(value, UTC)
     text = paid_text(value).strip()
+    if _UNIX_SECONDS.fullmatch(text):
+        return datetime.fromtimestamp(float(text), UTC)
     try:
         moment = datetime.fromisoformat(text.upper())
     except ValueError:
@@ -58,7 +61,7 @@ def _zone(name: str) -> ZoneInfo:
 
 
 def _is_day(value: object) -> bool:
-    return isinstance(value, str) and len(value.strip()) <= _DATE_LENGTH
+    return isinstance(value, str) and _DAY.fullmatch(value.strip()) is not None
 
 
 def format_date(value: object, format: str = "%Y-%m-%d", timezone: str = "UTC") -> str:

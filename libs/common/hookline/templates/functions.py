@@ -11,6 +11,8 @@ from hookline.templates.errors import RefusedError
 from hookline.templates.operators import weighed
 from hookline.templates.render import current, spend
 
+_RANGE_BITS = 64
+
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -30,6 +32,8 @@ def _random_hex(bytes: int = 16) -> str:
 
 def _range(*bounds: int) -> range:
     numbers = range(*bounds)
+    if any(bound.bit_length() > _RANGE_BITS for bound in bounds):
+        raise RefusedError(f"a bound of range is past the limit of {_RANGE_BITS} bits")
     limits = current.render.limits
     if numbers[limits.max_template_steps :]:
         raise RefusedError(str(limits.exceeded("max_template_steps", "the length of the range")))
@@ -41,8 +45,14 @@ def _dict(*args: Any, **kwargs: object) -> dict[object, object]:
     return dict(*args, **kwargs)
 
 
+class _Namespace(Namespace):
+    def __repr__(self) -> str:
+        """Error messages use this, and Jinja's own would spell out contents of any size."""
+        return "a namespace"
+
+
 def _namespace(*args: Any, **kwargs: object) -> Namespace:
-    return Namespace(*weighed(args), **kwargs)
+    return _Namespace(*weighed(args), **kwargs)
 
 
 FUNCTIONS: dict[str, object] = {

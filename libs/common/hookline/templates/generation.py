@@ -38,6 +38,10 @@ class Generator(CodeGenerator):
     def _output_child_post(self, node: nodes.Expr, frame: Frame, finalize: Any) -> None:
         self.write(")" * len(self._placing(frame)))
 
+    def visit_NSRef(self, node: nodes.NSRef, frame: Frame) -> None:
+        """Jinja's own check misses `{% set data.key %}` blocks, and a name that the same `set` rebinds."""
+        self.writeline(f"assignable({frame.symbols.ref(node.name)})[{node.attr!r}]")
+
     def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
         """After rewriting, every call is of a hook, which has at least one argument."""
         assert isinstance(node.node, nodes.EnvironmentAttribute)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
-from typing import TypeVar
 
 from jinja2 import Environment, nodes
 from jinja2.visitor import NodeTransformer
@@ -21,7 +20,7 @@ _BINARY: dict[type[nodes.Node], Callable[..., object]] = {
     nodes.Mul: operators.multiply,
     nodes.Pow: operators.power,
 }
-_Repeatable = TypeVar("_Repeatable", nodes.For, nodes.Macro, nodes.CallBlock, nodes.Block, nodes.Template)
+_Repeatable = nodes.For | nodes.Macro | nodes.CallBlock | nodes.Block | nodes.Template
 
 
 def _weight(node: nodes.Node) -> float:
@@ -46,7 +45,7 @@ class Rewriter(NodeTransformer):
 
     def generic_visit(self, node: nodes.Node, *args: object, **kwargs: object) -> nodes.Node:
         """Children first; then the node itself."""
-        if isinstance(node, (nodes.For, nodes.Macro, nodes.CallBlock, nodes.Block, nodes.Template)):
+        if isinstance(node, _Repeatable):
             return self._repeatable(node)
         if isinstance(node, nodes.Call):
             return self._call(node)
@@ -79,6 +78,8 @@ class Rewriter(NodeTransformer):
                 self._require("test", node, self._environment.tests)
             case nodes.FilterBlock() if self._escape is Escape.URL:
                 raise SourceError("a filter block would undo the escaping of a URL; filter each value", node.lineno)
+            case nodes.FilterBlock() if self._escape is Escape.JSON and node.filter.find(nodes.Name):
+                raise SourceError("a filter block would put its arguments into the JSON unescaped", node.lineno)
             case nodes.EvalContextModifier() if not all(_is_constant(option.value) for option in node.options):
                 raise SourceError("autoescape takes true or false", node.lineno)
         return node

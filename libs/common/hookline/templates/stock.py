@@ -9,9 +9,9 @@ from functools import reduce
 from typing import Any
 
 from jinja2 import Environment, Undefined, pass_environment, pass_eval_context
-from jinja2.defaults import DEFAULT_FILTERS, DEFAULT_TESTS
-from jinja2.filters import do_replace, make_attrgetter, sync_do_join
+from jinja2.filters import FILTERS, do_int, do_replace, make_attrgetter, sync_do_join
 from jinja2.nodes import EvalContext
+from jinja2.tests import TESTS as JINJA_TESTS
 from markupsafe import Markup
 
 from hookline.templates import operators
@@ -128,6 +128,7 @@ def _foresee_slice(items: list[object], slices: int, fill_with: object = None) -
 
 
 def _foresee_round(value: object, precision: int = 0, method: str = "common") -> None:
+    weighed(method)
     operators.power(10, abs(precision))
 
 
@@ -136,6 +137,8 @@ def _foresee_attribute(items: list[object], *args: object, **kwargs: object) -> 
     for argument in (*args, *kwargs.values()):
         if isinstance(argument, str):
             _parsed_text(argument)
+        else:
+            weighed(argument)
 
 
 @pass_eval_context
@@ -172,7 +175,8 @@ def _format(text: str, /, *args: object, **kwargs: object) -> str:
 def _urlencode(value: object) -> str:
     """Unlike Jinja's, it encodes `/` too: its result goes into a URL as it is."""
     if not isinstance(value, (Mapping, *SEQUENCES)):
-        return UrlText(percent_encode(paid_text(value)))
+        encoded = percent_encode(paid_text(value))
+        return UrlText(encoded) if encoded.strip(".") else encoded
     pairs = items_of(value.items() if isinstance(value, Mapping) else value)
     return UrlText("&".join(f"{percent_encode(to_text(name))}={percent_encode(to_text(item))}" for name, item in pairs))
 
@@ -182,11 +186,11 @@ def _attributes(value: object) -> dict[object, str]:
 
 
 def _int(value: Any, default: int = 0, base: int = 10) -> object:
-    return operators.bounded(DEFAULT_FILTERS["int"](value, default, base))  # type: ignore[operator]
+    return operators.bounded(do_int(value, default, base))
 
 
 def _stock(names: str, prepare: Function | None = None, foresee: Function | None = None) -> dict[str, Function]:
-    stock: Mapping[str, Any] = DEFAULT_FILTERS
+    stock: Mapping[str, Any] = FILTERS
     return {name: _metered(stock[name], prepare, foresee) for name in names.split()}
 
 
@@ -233,7 +237,7 @@ def filters_for(escape: Escape) -> dict[str, Function]:
 
 
 def _stock_tests(names: str, prepare: Function | None = None) -> dict[str, Function]:
-    stock: Mapping[str, Any] = DEFAULT_TESTS
+    stock: Mapping[str, Any] = JINJA_TESTS
     return {name: _metered(stock[name], prepare) for name in names.split()}
 
 

@@ -89,7 +89,7 @@ def _trust_first_value(pieces: list[str]) -> None:
         if isinstance(piece, _Placed):
             pieces[index] = UrlText(piece)
             return
-        if piece.strip():
+        if isinstance(piece, UrlText) or piece.strip():
             return
 
 

@@ -1,0 +1,26 @@
+import pytest
+
+from hookline.model.limits import Limits
+from hookline.templates import Exposed, Renderer, note_secret
+
+
+class SiteData(Exposed):
+    __slots__ = ()
+    exposed = {"get": "read"}
+    hidden = "not for templates"
+
+    def read(self, key):
+        if key != "token":
+            return None
+        note_secret()
+        return "hunter2"
+
+
+@pytest.fixture(scope="session")
+def renderer():
+    """Makes a renderer: keyword arguments are its names."""
+
+    def make(files=None, limits=None, **names):
+        return Renderer({"siteData": SiteData(), **names}, files or {}, limits or Limits())
+
+    return make
