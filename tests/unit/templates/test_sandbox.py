@@ -4,7 +4,7 @@ import pytest
 from jinja2.filters import FILTERS
 from jinja2.tests import TESTS
 
-from hookline.templates import TemplateError, inspect_expression, inspect_template, note_secret
+from hookline.templates import Secret, TemplateError, inspect_expression, inspect_template, note_secret
 
 
 @pytest.mark.parametrize(
@@ -85,6 +85,13 @@ async def test_an_error_does_not_quote_what_may_derive_from_a_secret(renderer, u
     with pytest.raises(TemplateError, match=r"t, line 2: .*read a secret") as raised:
         await renderer().text("t", "{% set s = siteData.get('token')|upper %}\n" + use)
     assert "HUNTER2" not in "".join(traceback.format_exception(raised.value))
+
+
+async def test_using_a_secret_name_is_reading_a_secret(renderer):
+    one = renderer({"part": "{{ item.a }}"}, item=Secret({"a": 1}), other=2)
+    assert await one.text("t", "{{ other }}") == ("2", False)
+    assert await one.text("t", "{% include 'part' %}") == ("1", True)
+    assert await one.field("f", "{{ item }}") == ({"a": 1}, True)
 
 
 async def test_any_exception_becomes_a_template_error(renderer):

@@ -2,7 +2,7 @@
 
 from hookline.templates.errors import NotJsonError, TemplateError
 from hookline.templates.escaping import Escape, escape_for, escape_for_file
-from hookline.templates.exposed import Exposed, Headers, is_record
+from hookline.templates.exposed import Exposed, Headers, Secret, is_record
 from hookline.templates.inspection import Inspection, inspect_expression, inspect_template
 from hookline.templates.parsing import has_syntax
 from hookline.templates.render import note_secret
@@ -16,6 +16,7 @@ __all__ = [
     "NotJsonError",
     "Rendered",
     "Renderer",
+    "Secret",
     "TemplateError",
     "escape_for",
     "escape_for_file",

@@ -9,8 +9,9 @@ from jinja2.runtime import Context
 from jinja2.utils import missing
 
 from hookline.templates.access import Module
+from hookline.templates.exposed import Secret
 from hookline.templates.functions import FUNCTIONS
-from hookline.templates.render import current
+from hookline.templates.render import current, note_secret
 
 _SELF = "__compiled__"
 
@@ -22,6 +23,9 @@ class _Context(Context):
         if key in self.vars:
             return self.vars[key]
         value = self.parent.get(key, missing)
+        if type(value) is Secret:
+            note_secret()
+            return value.value
         return FUNCTIONS.get(key, missing) if value is missing else value
 
 

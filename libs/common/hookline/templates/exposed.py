@@ -1,6 +1,7 @@
 """What the rest of Hookline hands to templates, besides plain JSON values."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 _RECORD_KEYS = frozenset({"id", "entity", "data", "published", "version", "created_at", "updated_at"})
@@ -14,6 +15,13 @@ class Exposed:
 
     __slots__ = ()
     exposed: ClassVar[Mapping[str, str]] = {}
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Secret:
+    """The value of one of a renderer's names. A template that uses the name gets `value`, and has read a secret."""
+
+    value: object
 
 
 class Headers(dict[str, str]):
