@@ -1,5 +1,6 @@
 """Settings, read from `HOOKLINE_*` environment variables."""
 
+import re
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Literal
@@ -26,10 +27,22 @@ class KafkaSettings(BaseSettings):
     sasl_password: SecretStr | None = None
 
 
-class Settings(BaseSettings, Limits):
+class DatabaseSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="HOOKLINE_")
 
     database_url: SecretStr
+
+    @field_validator("database_url")
+    @classmethod
+    def _check_scheme(cls, url: SecretStr) -> SecretStr:
+        if not re.match(r"(postgres|postgresql|postgresql\+asyncpg|sqlite)://", url.get_secret_value()):
+            raise ValueError("must look like postgresql://user:password@host:5432/hookline")
+        return url
+
+
+class Settings(DatabaseSettings, Limits):
+    model_config = SettingsConfigDict(env_prefix="HOOKLINE_")
+
     files_url: str
     operator_key: SecretStr = Field(min_length=16)
     secret_key: SecretStr = Field(min_length=16)

@@ -1,0 +1,28 @@
+"""One service of a cluster, on Kafka and PostgreSQL."""
+
+from hookline.actions.registry import installed_action_types
+from hookline.bus.kafka import KafkaBus
+from hookline.clock import Clock
+from hookline.runtime import Runtime
+from hookline.settings import DatabaseSettings, KafkaSettings, Settings
+from hookline.store.schema import migrate
+from hookline_cli.environment import read_settings
+from hookline_cli.hosting import hosting, listen, until_stopped
+from hookline_cli.roles import Role
+
+
+async def serve(role: Role, host: str, port: int) -> None:
+    settings = read_settings(Settings)
+    async with (
+        KafkaBus(read_settings(KafkaSettings)) as bus,
+        Runtime(settings, bus, installed_action_types(), Clock()).running() as runtime,
+        hosting(runtime, [role], listen(host, port)),
+    ):
+        await until_stopped()
+
+
+async def prepare_servers() -> None:
+    database, kafka = read_settings(DatabaseSettings), read_settings(KafkaSettings)
+    await migrate(database.database_url.get_secret_value())
+    async with KafkaBus(kafka) as bus:
+        await bus.create_topics()

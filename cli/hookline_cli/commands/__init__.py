@@ -1,0 +1,1 @@
+"""The commands, as Typer functions. Each imports what is slow to load only when it runs."""

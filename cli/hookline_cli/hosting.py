@@ -1,0 +1,101 @@
+"""Runs services in this process, behind one port, until it is told to stop."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import socket
+from collections.abc import AsyncIterator, Iterator, Sequence
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+
+from hookline.model.errors import HooklineError
+from hookline.runner.runner import Runner
+from hookline.runner.service import Service
+from hookline.runtime import Runtime
+from hookline_cli.roles import Role
+from hookline_dispatcher.service import dispatcher
+from hookline_executor.service import executor
+from hookline_gateway.app import gateway
+from hookline_loop_worker.service import loop_worker
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # signals are for the whole process, not for its HTTP server alone
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise HooklineError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+
+
+@contextlib.asynccontextmanager
+async def hosting(runtime: Runtime, roles: Sequence[Role], listener: socket.socket) -> AsyncIterator[None]:
+    """If a service crashes, the block is cancelled. Leaving it finishes the work in hand."""
+    runner = Runner(runtime)
+    services = [_service(role, runtime, runner) for role in roles if role is not Role.GATEWAY]
+    app = gateway(runtime, runner) if Role.GATEWAY in roles else Starlette()
+    _add_health_routes(app, runtime, services)
+    config = uvicorn.Config(
+        app, lifespan="off", log_config=None, access_log=False, server_header=False, proxy_headers=False, ws="none"
+    )
+    config.timeout_keep_alive = 75  # longer than a load balancer's, so that it is never the server that closes
+    server = _Server(config)
+    _tune_garbage_collection()
+    async with asyncio.TaskGroup() as tasks:
+        serving = tasks.create_task(server.serve([listener]))
+        working = [tasks.create_task(worker.run()) for service in services for worker in service.workers]
+        working += [tasks.create_task(chore()) for service in services for chore in service.chores]
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            for task in working:
+                task.cancel()
+            await serving
+
+
+async def until_stopped() -> None:
+    """Returns at SIGTERM or SIGINT. A further SIGINT ends the process at once."""
+    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+    numbers = (signal.SIGTERM, signal.SIGINT)
+    for number in numbers:
+        loop.add_signal_handler(number, stopping.set)
+    await stopping.wait()
+    loop.remove_signal_handler(signal.SIGINT)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def _service(role: Role, runtime: Runtime, runner: Runner) -> Service:
+    if role is Role.DISPATCHER:
+        return dispatcher(runtime)
+    return executor(runtime, runner) if role is Role.EXECUTOR else loop_worker(runtime, runner)
+
+
+def _add_health_routes(app: Starlette, runtime: Runtime, services: Sequence[Service]) -> None:
+    async def is_alive(_: Request) -> JSONResponse:
+        return JSONResponse({"alive": True})
+
+    async def is_ready(_: Request) -> JSONResponse:
+        database, bus = await asyncio.gather(runtime.database.is_reachable(), runtime.bus.is_reachable())
+        consumers = all(worker.ready for service in services for worker in service.workers)
+        checks = {"database": database, "bus": bus, "consumers": consumers}
+        return JSONResponse(checks, 200 if all(checks.values()) else 503)
+
+    app.add_route("/healthz", is_alive, include_in_schema=False)
+    app.add_route("/readyz", is_ready, include_in_schema=False)
+
+
+def _tune_garbage_collection() -> None:
+    """By default the collector would walk the thousands of batches in hand again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)

@@ -1,0 +1,8 @@
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    GATEWAY = "gateway"
+    DISPATCHER = "dispatcher"
+    EXECUTOR = "executor"
+    LOOP_WORKER = "loop-worker"

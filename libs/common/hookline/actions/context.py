@@ -1,0 +1,105 @@
+"""What a running action can see and do."""
+
+from typing import Protocol
+
+from hookline.actions.outcomes import ActionError
+from hookline.engine.loops import Loop
+from hookline.engine.state import State
+from hookline.model.action import Action
+from hookline.model.entries import ActionStarted, Status, Warned
+from hookline.model.fields import NumberTemplate, whole_number
+from hookline.model.ids import batch_of, derived_id
+from hookline.model.values import Json
+from hookline.store.writes import Write
+from hookline.streams.frame import Frame
+from hookline.streams.stream import Stream
+from hookline.templates import Escape, Rendered, Renderer
+
+
+class InlineRunner(Protocol):
+    """Runs other streams to their end inside the current action."""
+
+    async def run_batch(self, tenant: str, batch: str, attending: bool) -> State | None: ...
+
+    async def run_element(self, loop: Loop, index: int) -> None: ...
+
+
+class ActionContext:
+    def __init__(self, action: Action, stream: Stream, frame: Frame, render: Renderer, inline: InlineRunner) -> None:
+        self.stream = stream
+        self.frame = frame
+        self.render = render
+        self.inline = inline
+        self.runtime = stream.runtime
+        self.catalog = frame.catalog
+        self.event = frame.around.batch.event
+        self.previous = stream.state.actions.get(action.name)  # None the first time
+        self.deadline = frame.around.deadline or stream.state.deadline  # set in a synchronous job
+        self.secrets: list[str] = []  # made from secrets by this action, and so masked in its errors
+        self.children: list[Stream] = []  # created in this action's next commit
+        self._action = action
+
+    @property
+    def batch_id(self) -> str:
+        return batch_of(self.stream.id)
+
+    @property
+    def idempotency_key(self) -> str:
+        """Distinct per batch, element and action; the same on every attempt."""
+        return derived_id(self.stream.id, self._action.name)
+
+    @property
+    def crashed(self) -> bool:
+        """Whether the last attempt's process died with its call in flight."""
+        return bool(self.previous and self.previous.process)
+
+    def now_ms(self) -> int:
+        return self.runtime.clock.now_ms()
+
+    async def number(self, setting: str, written: int | NumberTemplate) -> int:
+        if isinstance(written, int):
+            return written
+        rendered = await self.render.text(setting, written)
+        try:
+            return whole_number(rendered.value, written.allowed)
+        except ValueError as error:
+            raise ActionError(
+                f"{setting} {error}" + ("" if rendered.secret else f", not {rendered.value!r:.60}")
+            ) from None
+
+    async def render_file(self, template_file: str, escape: Escape | None = None) -> Rendered[str]:
+        """The name is a template too, so that data can choose among the tenant's files."""
+        name = await self.render.line("template_file", template_file)
+        content = await self.render.file("template_file", name.value.removeprefix("/"), escape)
+        return Rendered(content.value, content.secret or name.secret)
+
+    def result_of(self, name: str) -> Rendered[Json]:
+        """An earlier action's result, which must be there."""
+        earlier = self.stream.state.actions.get(name) or self.frame.around.results.get(name)
+        if earlier is None or earlier.status is not Status.SUCCESS:
+            raise ActionError(
+                f"action {name!r} has no result: it {f'is {earlier.status}' if earlier else 'has not run'}"
+            )
+        return Rendered(self.catalog.reveal(earlier.result, earlier.sealed), earlier.sealed is not None)
+
+    def warn(self, message: str) -> None:
+        self.stream.record(Warned(self.now_ms(), self._action.name, self.catalog.masked(message)))
+
+    def write(self, *writes: Write) -> None:
+        """They commit with the action's next entry, or not at all."""
+        self.stream.writes += writes
+
+    def start(self, *, child: str | None = None, deadline: int | None = None) -> None:
+        """Open the action, which then outlasts this call of `run`."""
+        action = self._action
+        self.stream.record(ActionStarted(self.now_ms(), action.name, action.type, child=child, deadline=deadline))
+
+    async def start_call(self, request: Json) -> None:
+        """Make the log durable, with the request as it may be shown. Only then may anything leave."""
+        action, process = self._action, self.runtime.heartbeats.process
+        self.stream.record(ActionStarted(self.now_ms(), action.name, action.type, process, request))
+        await self.commit()
+
+    async def commit(self) -> None:
+        children, self.children = self.children, []
+        await self.stream.commit(*children)

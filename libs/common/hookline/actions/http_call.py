@@ -1,0 +1,131 @@
+"""From a job's settings to a request, and from a response to a result."""
+
+from typing import Annotated, NamedTuple, Self
+from urllib.parse import quote, urlencode
+
+from pydantic import field_validator, model_validator
+
+from hookline.actions.context import ActionContext
+from hookline.actions.http_message import MessageSettings, encode_body, set_default
+from hookline.actions.outcomes import ActionError, shown
+from hookline.http.bodies import decode_text, media_type, parse_body
+from hookline.http.client import Request, Response
+from hookline.http.statuses import parse_accept_status
+from hookline.model.errors import LimitError, MalformedError
+from hookline.model.fields import Number, Template, ValueSetting, is_templated, within
+from hookline.model.limits import Limits
+from hookline.model.masking import spellings
+from hookline.model.values import Json, JsonObject, dump_json
+from hookline.templates import Rendered
+
+SHORTEST_TOKEN = 12
+
+
+class Prepared(NamedTuple):
+    request: Request
+    shown: JsonObject
+
+
+class RequestSettings(MessageSettings):
+    method: Template = Template("GET")
+    url: Template
+    query: ValueSetting = None
+    form: ValueSetting = None
+    timeout: Annotated[Number, within(10, 120)] = 60
+    retries: Annotated[Number, within(0, 10)] = 0
+    accept_status: Template = Template("2**")
+
+    @field_validator("accept_status")
+    @classmethod
+    def _check_statuses(cls, written: Template) -> Template:
+        parse_accept_status(written)
+        return written
+
+    @field_validator("method")
+    @classmethod
+    def _check_method(cls, written: Template) -> Template:
+        if not is_templated(written) and not (written.isascii() and written.isalpha()):
+            raise ValueError(f"must be an HTTP method such as GET or POST, not {written!r:.60}")
+        return written
+
+    @field_validator("query", "form")
+    @classmethod
+    def _check_fields(cls, written: Json) -> Json:
+        if not isinstance(written, dict | None) and not (isinstance(written, str) and is_templated(written)):
+            raise ValueError("must be a mapping of names to values")
+        return written
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        self.require_one_of("body", "json_body", "form", optional=True)
+        return self
+
+    async def prepare(self, context: ActionContext) -> Prepared:
+        method = (await context.render.line("method", self.method)).value.upper()
+        url = await self._render_url(context)
+        headers = await self.render_headers(context)
+        body = await self.render_body(context, headers)
+        if self.form is not None:
+            set_default(headers, "Content-Type", "application/x-www-form-urlencoded")
+            body = await _render_fields(context, "form", self.form)
+        key = context.idempotency_key
+        set_default(headers, "Idempotency-Key", key)
+        set_default(headers, "traceparent", f"00-{context.event.trace_id}-{key[:16]}-01")
+        for value in headers.values():
+            if value.secret:  # a server may echo the token of "Bearer TOKEN" alone
+                tokens = [word for word in value.value.split() if len(word) >= SHORTEST_TOKEN]
+                context.secrets += spellings([value.value, *tokens])
+        context.secrets += spellings([part.value for part in (url, body) if part and part.secret])
+        real = {name: value.value for name, value in headers.items()}
+        return Prepared(
+            Request(method, url.value, real, encode_body(body.value, real) if body else None),
+            {
+                "method": method,
+                "url": shown(url),
+                "headers": {name: shown(value) for name, value in headers.items()},
+                "body": shown(body) if body else None,
+            },
+        )
+
+    async def _render_url(self, context: ActionContext) -> Rendered[str]:
+        url = await context.render.url("url", self.url)
+        if self.query is None or not (query := await _render_fields(context, "query", self.query)).value:
+            return url
+        base = url.value.partition("#")[0]
+        joint = "" if base.endswith(("?", "&")) else "&" if "?" in base else "?"
+        return Rendered(base + joint + query.value, url.secret or query.secret)
+
+
+async def _render_fields(context: ActionContext, setting: str, written: Json) -> Rendered[str]:
+    """As a query string. A list repeats its name."""
+    fields, secret = await context.render.value(setting, written)
+    if not isinstance(fields, dict):
+        raise ActionError(f"{setting} must render to a mapping of names to values")
+    pairs = [
+        (name, item if isinstance(item, str) else "" if item is None else dump_json(item))
+        for name, value in fields.items()
+        for item in (value if isinstance(value, list) else [value])
+    ]
+    return Rendered(urlencode(pairs, quote_via=quote, errors="backslashreplace"), secret)
+
+
+def read_response(response: Response, parse: bool, limits: Limits) -> JsonObject:
+    media = media_type(response.headers.get("content-type"))
+    try:
+        text = decode_text(response.body, media)
+    except MalformedError:
+        text = None
+    data = None
+    if parse and (media.is_json or media.is_xml):
+        if len(response.body) > limits.max_parsed_response_bytes:
+            raise limits.exceeded("max_parsed_response_bytes", "the response to parse (parse: false keeps it as it is)")
+        try:
+            data = parse_body(response.body, media, limits)
+        except (MalformedError, LimitError):
+            data = None
+    return {
+        "responseCode": response.status,
+        "responseHeaders": response.headers,
+        "responseData": data,
+        "responseBody": None if text is None or "\0" in text else text,
+    }

@@ -1,0 +1,131 @@
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal
+
+from msgspec.structs import replace
+from pydantic import Field
+
+from hookline.actions.base import ActionType
+from hookline.actions.context import ActionContext
+from hookline.actions.loop_source import LoopSource
+from hookline.actions.outcomes import ActionError, Done, Pause
+from hookline.engine.loops import Loop
+from hookline.model.action import Action, Actions, ElementRules
+from hookline.model.fields import Expression, Number, within
+from hookline.model.ids import element_id, loop_id
+from hookline.model.values import MASK, JsonObject, dump_json
+from hookline.store.loops import ChangeLoop, OpenLoop
+from hookline.streams.stream import Stream
+
+MOST_SECONDS = 28_800
+
+
+class LoopAction(ActionType):
+    """Leaves `total`, `success`, `error`, `skipped` and, with `collect`, `results`."""
+
+    type: Literal["loop"]
+    source: LoopSource
+    actions: Actions
+    processing: Literal["parallel", "sequential"] = "parallel"
+    max_parallel: Annotated[Number, within(1, 10_000)] = 16
+    wait: Literal["success", "done", "none"] = "success"
+    retries: int = Field(default=0, ge=0, le=5)
+    stop_on_error: bool = False
+    timeout: Annotated[Number, within(1, MOST_SECONDS)] = MOST_SECONDS
+    collect: Expression | None = None
+
+    def nested(self) -> Iterator[tuple[str, Sequence[Action]]]:
+        yield "actions", self.actions
+
+    def element_rules(self) -> ElementRules:
+        return ElementRules(self.actions, self.retries, self.collect)
+
+    async def run(self, context: ActionContext) -> Done | Pause:
+        if context.previous is None:
+            opened = await self._open(context)
+            if not opened.total:
+                return await self._conclude(context, opened)
+            if opened.awaited and not opened.inline:
+                return Pause(opened.deadline)
+            await context.commit()
+        loop = await self._current(context)
+        while loop.inline and not loop.is_finished:
+            await context.inline.run_element(loop, loop.last_handed_out)
+            before, loop = loop, await self._current(context)
+            if loop == before:  # the element is in another process's hands
+                await context.runtime.clock.sleep_until(context.now_ms() + 100)
+        if loop.awaited and not loop.is_finished and loop.halt != "timeout":
+            if context.now_ms() < loop.deadline:
+                return Pause(loop.deadline)
+            context.write(ChangeLoop(loop.tenant, loop.id))
+            await context.commit()
+            loop = replace(loop, halt="timeout")
+        return await self._conclude(context, loop)
+
+    async def _open(self, context: ActionContext) -> Loop:
+        """Fix the items or, after a retry, take up those that are fixed."""
+        stream, runtime = context.stream, context.runtime
+        inline = context.deadline is not None
+        width = await context.number("max_parallel", self.max_parallel)
+        deadline = context.now_ms() + 1000 * await context.number("timeout", self.timeout)
+        loop = Loop(
+            stream.tenant,
+            loop_id(stream.id, self.name),
+            context.batch_id,
+            self.name,
+            stream.state.job_version,
+            owner_seq=stream.state.seq,
+            total=0,
+            width=1 if inline or self.processing == "sequential" else width,
+            deadline=min(deadline, context.deadline or deadline),
+            stop_on_error=self.stop_on_error,
+            inline=inline,
+            awaited=self.wait != "none",
+        )
+        if stream.state.attempts > 1 and (earlier := await runtime.loops.get(loop.tenant, loop.id)):
+            loop = replace(loop, total=earlier.total)
+            context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop))
+        else:
+            items, secret = await self.source.items(context)
+            if len(items) > runtime.settings.max_elements:
+                raise runtime.settings.exceeded("max_elements", "the number of elements")
+            if not items:
+                return loop
+            loop = replace(loop, total=len(items))
+            context.write(OpenLoop(loop), *[chunk async for chunk in runtime.items.seal(loop, items, secret)])
+        context.start(deadline=loop.deadline)
+        return loop
+
+    async def _current(self, context: ActionContext) -> Loop:
+        if loop := await context.runtime.loops.get(context.stream.tenant, loop_id(context.stream.id, self.name)):
+            return loop
+        raise ActionError("the loop's batch has been deleted")
+
+    async def _conclude(self, context: ActionContext, loop: Loop) -> Done:
+        if not loop.awaited:
+            return Done({"total": loop.total})
+        if loop.halt == "timeout":
+            ended = loop.success + loop.error + loop.skipped
+            raise ActionError(f"timeout: {ended:,} of {loop.total:,} elements had ended at the loop's time limit")
+        if loop.error and (self.wait == "success" or self.stop_on_error):
+            raise ActionError(f"{loop.error:,} of {loop.total:,} elements failed{await _first_failure(context, loop)}")
+        return await _with_results(context, loop) if self.collect is not None else Done(loop.counts())
+
+
+async def _first_failure(context: ActionContext, loop: Loop) -> str:
+    index = await context.runtime.loops.first_failed(loop)
+    element = None if index is None else await Stream.load(context.runtime, loop.tenant, element_id(loop.id, index))
+    if element and (error := element.state.error):
+        return f"; the first is element {index}, at {error.action or 'collect'}: {error.message}"
+    return ""
+
+
+async def _with_results(context: ActionContext, loop: Loop) -> Done:
+    results, size, secret = [], 0, False
+    async for value, sealed in context.runtime.items.collected(loop):
+        results.append(context.catalog.reveal(value, sealed))
+        size += len(dump_json(results[-1]))
+        secret |= sealed is not None
+        if size > context.runtime.settings.max_collected_bytes:
+            raise context.runtime.settings.exceeded("max_collected_bytes", "the size of the collected results")
+    counts: JsonObject = dict(loop.counts())
+    return Done(counts | {"results": results}, counts | {"results": MASK} if secret else None)

@@ -1,0 +1,59 @@
+"""Where a loop's items come from."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from hookline.actions.context import ActionContext
+from hookline.actions.outcomes import ActionError
+from hookline.model.definition import Definition
+from hookline.model.fields import ActionName, Template
+from hookline.model.values import Json
+from hookline.templates import Rendered
+
+
+class LoopSource(Definition):
+    action: ActionName | None = None
+    path: str | None = None
+    template: Template | None = None
+    body: str | None = None
+    site_data: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        self.require_one_of("action", "template", "body", "site_data")
+        if self.path is not None and self.action is None:
+            raise ValueError("path goes with action; for the event's data, give the path as body")
+        return self
+
+    async def items(self, context: ActionContext) -> Rendered[list[Json]]:
+        if self.template is not None:
+            return await context.render.items("source.template", self.template)
+        if self.action is not None:
+            result, secret = context.result_of(self.action)
+            data = result.get("responseData", result) if isinstance(result, dict) else result
+            return Rendered(items_at(data, self.path or "", f"the result of {self.action!r}"), secret)
+        if self.site_data is not None:
+            if (found := context.catalog.site_value(self.site_data)) is None:
+                raise ActionError(f"source: there is no site data {self.site_data!r}")
+            return Rendered(items_at(found.value, "", "site data"), found.secret)
+        event = context.event
+        data = context.catalog.reveal(event.payload, event.sealed)
+        return Rendered(items_at(data, self.body or "", "the event's data"), event.sealed is not None)
+
+
+def items_at(value: Json, path: str, origin: str) -> list[Json]:
+    """A list gives its items, null none, and anything else itself."""
+    keys = path.split(".") if path else []
+    for depth, key in enumerate(keys):
+        if value is None:
+            break
+        if isinstance(value, dict) and key in value:
+            value = value[key]
+        elif isinstance(value, list) and key.isdecimal() and len(key) < 10 and int(key) < len(value):
+            value = value[int(key)]
+        else:
+            raise ActionError(f"source: {origin} has no key {'.'.join(keys[: depth + 1])!r}")
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,47 @@
+"""What an action's `run` gives back."""
+
+from typing import NamedTuple
+
+from hookline.model.entries import Status, Stop
+from hookline.model.errors import HooklineError
+from hookline.model.values import MASK, Json
+from hookline.templates import Rendered
+
+
+class ActionError(HooklineError):
+    """Fails the action, with this message."""
+
+
+class Done(NamedTuple):
+    result: Json = None
+    shown: Json = None  # the result with masks in it, if part of it is secret
+    stop: Stop | None = None
+    status: Status = Status.SUCCESS
+
+    @classmethod
+    def of(cls, stop: Stop | None = None, **fields: Rendered[Json]) -> "Done":
+        """A result whose fields were rendered, each masked if it read a secret."""
+        result = {name: field.value for name, field in fields.items()}
+        if any(field.secret for field in fields.values()):
+            return cls(result, {name: shown(field) for name, field in fields.items()}, stop)
+        return cls(result, stop=stop)
+
+
+class TryAgain(NamedTuple):
+    """The attempt failed; `run` is called again at that time."""
+
+    error: str
+    at: int
+
+
+class Pause(NamedTuple):
+    """The action stays open and holds no worker. `run` is called again by that time, perhaps sooner."""
+
+    until: int
+
+
+Outcome = Done | TryAgain | Pause
+
+
+def shown(rendered: Rendered[Json]) -> Json:
+    return MASK if rendered.secret else rendered.value

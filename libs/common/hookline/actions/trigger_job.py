@@ -1,0 +1,81 @@
+from typing import Literal
+
+from hookline.actions.base import ActionType
+from hookline.actions.context import ActionContext
+from hookline.actions.outcomes import ActionError, Done, shown
+from hookline.model.entries import Status
+from hookline.model.events import MOST_DEPTH, Caller, Event
+from hookline.model.fields import JobName, ValueSetting
+from hookline.model.job import JobVersion
+from hookline.model.values import Json
+from hookline.streams.batches import create_batch, start_batch
+from hookline.templates import NotJsonError, Rendered
+
+
+class TriggerJob(ActionType):
+    """Leaves `targetBatch`. The target's own `synchronous` decides whether this action waits for it."""
+
+    type: Literal["trigger_job"]
+    job: JobName
+    data: ValueSetting = None
+
+    async def run(self, context: ActionContext) -> Done:
+        if context.previous and context.previous.child:
+            return await self._see_through(context, context.previous.child)
+        target = await self._target(context)
+        child = create_batch(context.runtime, target, await self._event(context, target))
+        context.children.append(child)
+        if not target.job.synchronous:
+            child.enqueue()
+            return Done({"targetBatch": child.id})
+        attended = context.stream.state.attended
+        await start_batch(child, context.catalog, target.job, attended=attended, outer_deadline=context.deadline)
+        context.start(child=child.id)
+        await context.commit()
+        return await self._see_through(context, child.id)
+
+    async def _target(self, context: ActionContext) -> JobVersion:
+        name = await context.render.line("job", self.job)
+        # The batch may have been running since before the target's last save.
+        target = (await context.runtime.catalogs.get(context.catalog.name)).jobs.get(name.value)
+        if target is None:
+            raise ActionError(f"there is no job {shown(name)!r}")
+        if not target.job.active:
+            raise ActionError(f"job {name.value!r} is inactive")
+        return target
+
+    async def _event(self, context: ActionContext, target: JobVersion) -> Event:
+        caller, cause = context.frame.job, context.event
+        chain = (*cause.chain, caller.name)
+        if len(chain) > MOST_DEPTH:
+            raise ActionError(f"the depth limit of {MOST_DEPTH} is reached: {' > '.join((*chain, target.job.name))}")
+        data: Rendered[Json]
+        try:
+            data = await context.render.value("data", self.data)
+        except NotJsonError as error:
+            context.warn(f"{error}; job {target.job.name!r} got null instead")
+            data = Rendered(None, False)
+        return Event(
+            cause.tenant,
+            "job",
+            "hookline.job.called",
+            context.now_ms(),
+            cause.trace_id,
+            data=shown(data),
+            sealed=context.runtime.vault.seal(cause.tenant, data.value) if data.secret else None,
+            actor=caller.name,
+            caller=Caller(caller.name, context.batch_id, self.name, caller.title),
+            chain=chain,
+            muted=cause.muted,
+        )
+
+    async def _see_through(self, context: ActionContext, child: str) -> Done:
+        end = await context.inline.run_batch(context.catalog.name, child, attending=context.stream.state.attended)
+        if end is None:
+            raise ActionError(f"the triggered batch {child} has been deleted")
+        if end.status in (Status.ERROR, Status.CANCELLED):
+            cause = f": {end.error.message}" if end.error else ""
+            raise ActionError(
+                f"Triggered hook exited with {end.status} status (job {end.batch.job}, batch {child}){cause}"
+            )
+        return Done({"targetBatch": child})

@@ -1,0 +1,1 @@
+"""Each tenant's definitions, parsed and indexed in memory."""

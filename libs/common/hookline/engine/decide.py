@@ -1,0 +1,87 @@
+"""What a stream does next."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from hookline.engine.state import State
+from hookline.model.action import Action
+from hookline.model.entries import ENDED, Failure, Status
+
+
+class Plan(NamedTuple):
+    """The actions of one stream: a job's, or a loop's."""
+
+    actions: Sequence[Action]
+    on_error: Sequence[Action] = ()
+    in_loop: bool = False
+
+
+class Start(NamedTuple):
+    pass
+
+
+class Run(NamedTuple):
+    """Begin the action, or go on with it."""
+
+    action: Action
+    handling: Failure | None = None  # set for the actions of `on_error`
+
+
+class Skip(NamedTuple):
+    action: Action
+
+
+class End(NamedTuple):
+    status: Status
+    error: Failure | None = None
+    reason: str | None = None
+    by_failure: bool = False  # an action failed, as opposed to a `stop` with status `error`
+
+
+Step = Start | Run | Skip | End
+
+
+def decide(plan: Plan, state: State) -> Step:
+    """The next step of a stream that has not ended."""
+    if state.status is Status.QUEUED:
+        return Start()
+    step = _next_in(plan.actions, state, plan.in_loop)
+    if isinstance(step, End) and step.by_failure:
+        handler = _next_in(plan.on_error, state, plan.in_loop)
+        if not isinstance(handler, End):
+            return Run(handler.action, step.error) if isinstance(handler, Run) else handler
+    return step
+
+
+def _next_in(top_level: Sequence[Action], state: State, in_loop: bool) -> Run | Skip | End:
+    for top in top_level:
+        if not (top.published or in_loop or top.name in state.actions):
+            return Skip(top)
+        stopping: End | None = None
+        for action in reached(top, state):
+            done = state.actions.get(action.name)
+            if done is None or done.status not in ENDED:
+                return Run(action)
+            if done.status is Status.ERROR and not action.continue_on_error:
+                return End(Status.ERROR, Failure(action.name, done.error or ""), by_failure=True)
+            if done.stop:
+                stopping = stopping or _stopped(action.name, done.stop.status, done.stop.message)
+                if done.stop.at_once:
+                    break
+        if stopping:
+            return stopping
+    return End(Status.SUCCESS)
+
+
+def reached(action: Action, state: State) -> Iterator[Action]:
+    """The action, and then the branch that its result chose, at any depth."""
+    yield action
+    if (done := state.actions.get(action.name)) and done.status is Status.SUCCESS:
+        for inner in action.followed_by(done.result) or ():
+            yield from reached(inner, state)
+
+
+def _stopped(action: str, status: Status, message: str | None) -> End:
+    if status is Status.ERROR:
+        return End(status, Failure(action, message or f"stopped by {action}"))
+    return End(status, reason=message)

@@ -1,0 +1,120 @@
+"""How each entry changes the state."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from msgspec.structs import replace
+
+from hookline.engine.state import ActionState, State
+from hookline.model.entries import (
+    ENDED,
+    ActionEnded,
+    ActionStarted,
+    AttemptFailed,
+    BatchCreated,
+    ElementCreated,
+    Ended,
+    Entry,
+    Retried,
+    Started,
+    Status,
+    Warned,
+)
+
+
+def fold(entries: Sequence[Entry]) -> State:
+    return reduce(evolve, entries[1:], initial(entries[0]))
+
+
+def initial(origin: Entry) -> State:
+    match origin:
+        case BatchCreated():
+            return State(origin, origin.job_version)
+        case ElementCreated():
+            return State(origin, origin.job_version, round=origin.round)
+    raise ValueError(f"a stream cannot begin with {type(origin).__name__}")
+
+
+def evolve(state: State, entry: Entry) -> State:
+    seq = state.seq + 1
+    match entry:
+        case ActionEnded() | ActionStarted() | AttemptFailed():
+            actions = {**state.actions, entry.action: _evolve_action(state.actions.get(entry.action), entry)}
+            retry_at = entry.retry_at if isinstance(entry, AttemptFailed) else None
+            return replace(state, seq=seq, actions=actions, retry_at=retry_at)
+        case Started():
+            return replace(
+                state,
+                seq=seq,
+                status=Status.RUNNING,
+                started_at=state.started_at or entry.at,
+                deadline=entry.deadline,
+                attended=entry.attended,
+                attempts=state.attempts + 1,
+                retry_at=None,
+            )
+        case Ended():
+            return replace(
+                state,
+                seq=seq,
+                status=entry.status,
+                actions={name: _cut_off(action, entry) for name, action in state.actions.items()},
+                finished_at=entry.at,
+                error=entry.error,
+                reason=entry.reason,
+                retry_at=None,
+            )
+        case Retried():
+            return replace(
+                state,
+                seq=seq,
+                status=Status.QUEUED,
+                job_version=entry.job_version,
+                actions={name: action for name, action in state.actions.items() if name not in entry.redo},
+                round=entry.round,
+                retries=state.retries + 1 if entry.round == state.round else 0,
+                retry_at=entry.retry_at,
+                finished_at=None,
+                deadline=None,
+                attended=False,
+                error=None,
+                reason=None,
+            )
+        case Warned():
+            return replace(state, seq=seq, warnings=(*state.warnings, entry))
+    raise ValueError(f"{type(entry).__name__} can only begin a stream")
+
+
+def _evolve_action(action: ActionState | None, entry: ActionStarted | AttemptFailed | ActionEnded) -> ActionState:
+    if isinstance(entry, AttemptFailed):
+        assert action is not None
+        return replace(action, process=None, failures=action.failures + 1, error=entry.error)
+    action = action or ActionState(entry.action, entry.type, Status.RUNNING, entry.at)
+    if isinstance(entry, ActionStarted):
+        return replace(
+            action,
+            attempts=action.attempts + 1,
+            process=entry.process,
+            request=entry.request,
+            child=entry.child,
+            deadline=entry.deadline,
+        )
+    return replace(
+        action,
+        status=entry.status,
+        finished_at=entry.at,
+        attempts=action.attempts or int(entry.status is not Status.SKIPPED),
+        process=None,
+        result=entry.result,
+        sealed=entry.sealed,
+        error=entry.error,
+        stop=entry.stop,
+    )
+
+
+def _cut_off(action: ActionState, end: Ended) -> ActionState:
+    """An action that is still open when its stream ends shares the stream's fate."""
+    if action.status in ENDED:
+        return action
+    error = end.error.message if end.error else action.error
+    return replace(action, status=end.status, finished_at=end.at, process=None, error=error)

@@ -1,0 +1,122 @@
+"""The bookkeeping of a loop: a window of at most `width` elements that slides over the items.
+
+Each element that ends makes room for the next. A retry opens a new round, which first passes over the elements that
+failed or were skipped before they started, and then goes on from the cursor.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hookline.model.entries import Status
+
+# Why no further element starts. "retry" holds a new round back until the old one's elements have ended.
+Halt = Literal["error", "timeout", "retry"]
+
+
+class Loop(Struct, frozen=True):
+    tenant: str
+    id: str
+    batch: str
+    action: str
+    job_version: int
+    owner_seq: int  # elements see the owning stream as it was at this entry
+    total: int
+    width: int
+    deadline: int
+    stop_on_error: bool = False
+    inline: bool = False  # the owner runs the elements itself, so nothing is sent
+    awaited: bool = True
+    round: int = 1
+    cursor: int = 0  # the first index that was never handed out
+    redo_from: int | None = None  # how far this round has passed over earlier rounds' elements
+    running: int = 0
+    success: int = 0
+    error: int = 0
+    skipped: int = 0
+    halt: Halt | None = None
+    cancelled: bool = False  # read from the batch, so that a cancel reaches nested loops at once
+
+    @property
+    def is_halted(self) -> bool:
+        return self.cancelled or self.halt is not None
+
+    @property
+    def room(self) -> int:
+        return 0 if self.is_halted else max(self.width - self.running, 0)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.running == 0 and (self.is_halted or (self.cursor == self.total and self.redo_from is None))
+
+    @property
+    def last_handed_out(self) -> int:
+        return (self.redo_from or self.cursor) - 1
+
+    def status_of_unstarted(self, index: int) -> Status:
+        """The status of an element that has no stream."""
+        if self.cancelled:
+            return Status.CANCELLED
+        return Status.SKIPPED if self.halt in ("error", "timeout") and index >= self.cursor else Status.QUEUED
+
+    def counts(self) -> dict[str, int]:
+        skipped = self.skipped + self.total - self.cursor
+        return {"total": self.total, "success": self.success, "error": self.error, "skipped": skipped}
+
+
+def element_ended(loop: Loop, status: Status) -> Loop:
+    failed = status is Status.ERROR
+    return replace(
+        loop,
+        running=loop.running - 1,
+        success=loop.success + (status is Status.SUCCESS),
+        error=loop.error + failed,
+        skipped=loop.skipped + (status is Status.SKIPPED),
+        halt=loop.halt or ("error" if failed and loop.stop_on_error else None),
+    )
+
+
+def at_time(loop: Loop, now_ms: int) -> Loop:
+    if now_ms < loop.deadline or loop.is_finished or loop.halt == "timeout":
+        return loop
+    return replace(loop, halt="timeout")
+
+
+def reopened(loop: Loop, anew: Loop) -> Loop:
+    """Keep the items and the progress, with the settings of `anew`."""
+    return replace(
+        loop,
+        halt="retry",
+        job_version=anew.job_version,
+        owner_seq=anew.owner_seq,
+        width=anew.width,
+        deadline=anew.deadline,
+        stop_on_error=anew.stop_on_error,
+        inline=anew.inline,
+        awaited=anew.awaited,
+    )
+
+
+def begin_due_round(loop: Loop) -> Loop:
+    if loop.halt == "retry" and loop.running == 0:
+        return replace(loop, halt=None, round=loop.round + 1, redo_from=0)
+    return loop
+
+
+def hand_out(loop: Loop, redo: Sequence[tuple[int, Status]] = ()) -> tuple[Loop, list[range]]:
+    """Fill the window. `redo` holds the next unfinished elements from `redo_from`, as many as there is room for."""
+    if not (room := loop.room):
+        return loop, []
+    fresh = range(loop.cursor, min(loop.cursor + room - len(redo), loop.total))
+    failed = sum(status is Status.ERROR for _, status in redo)
+    loop = replace(
+        loop,
+        cursor=fresh.stop,
+        redo_from=redo[-1][0] + 1 if len(redo) == room else None,
+        running=loop.running + len(redo) + len(fresh),
+        error=loop.error - failed,
+        skipped=loop.skipped - (len(redo) - failed),
+    )
+    return loop, [range(index, index + 1) for index, _ in redo] + ([fresh] if fresh else [])

@@ -1,0 +1,34 @@
+"""What a retry forgets, and how long an automatic one waits."""
+
+from hookline.engine.decide import Plan, reached
+from hookline.engine.state import ActionState, State
+from hookline.model.action import Action
+from hookline.model.entries import Status
+
+MOST_BACKOFF_MS = 300_000
+
+
+def actions_to_redo(plan: Plan, state: State) -> tuple[str, ...]:
+    """All but the finished actions that `plan`, which may be a newer version, still has by name and type."""
+    kept = {
+        action.name
+        for top in plan.actions
+        for action in reached(top, state)
+        if (done := state.actions.get(action.name)) and _stands(action, done)
+    }
+    return tuple(name for name in state.actions if name not in kept)
+
+
+def _stands(action: Action, done: ActionState) -> bool:
+    if done.type != action.type:
+        return False
+    if done.status is Status.ERROR:
+        return action.continue_on_error
+    if done.stop and done.stop.status is Status.ERROR:
+        return False
+    return done.status is Status.SKIPPED or action.followed_by(done.result) is not None
+
+
+def backoff_ms(failures: int, jitter: float) -> int:
+    """About 1, 2, 4... seconds after the first, second, third failure. `jitter` is from 0 to 1."""
+    return min(int(1000 * 2 ** min(failures - 1, 10) * (0.9 + 0.2 * jitter)), MOST_BACKOFF_MS)

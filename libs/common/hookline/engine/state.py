@@ -1,0 +1,57 @@
+"""Where a batch or an element stands."""
+
+from msgspec import Struct
+
+from hookline.model.entries import ENDED, BatchCreated, ElementCreated, Failure, Status, Stop, Warned
+from hookline.model.values import Json
+
+
+class ActionState(Struct, frozen=True):
+    name: str
+    type: str
+    status: Status
+    started_at: int
+    finished_at: int | None = None
+    attempts: int = 0
+    failures: int = 0  # attempts known to have failed; one cut off by a crash is not among them
+    process: str | None = None  # set while an outside call is open
+    request: Json = None
+    child: str | None = None
+    deadline: int | None = None
+    result: Json = None
+    sealed: str | None = None
+    error: str | None = None
+    stop: Stop | None = None
+
+
+class State(Struct, frozen=True):
+    origin: BatchCreated | ElementCreated
+    job_version: int
+    seq: int = 1
+    status: Status = Status.QUEUED
+    actions: dict[str, ActionState] = {}  # in the order they started
+    started_at: int | None = None
+    finished_at: int | None = None
+    deadline: int | None = None
+    attended: bool = False
+    retry_at: int | None = None  # nothing runs before then
+    round: int = 1
+    retries: int = 0  # in this round
+    attempts: int = 0
+    error: Failure | None = None
+    reason: str | None = None
+    warnings: tuple[Warned, ...] = ()
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in ENDED
+
+    @property
+    def batch(self) -> BatchCreated:
+        assert isinstance(self.origin, BatchCreated)
+        return self.origin
+
+    @property
+    def is_unfinished_work(self) -> bool:
+        """Whether a retry of its loop would run this element: it failed, or was skipped before it could start."""
+        return self.status is Status.ERROR or (self.status is Status.SKIPPED and self.started_at is None)

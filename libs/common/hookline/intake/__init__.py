@@ -1,0 +1,1 @@
+"""Reads other systems' formats into events."""

@@ -1,0 +1,108 @@
+"""What every action has in common, whatever its type."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
+
+from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo, model_validator
+
+from hookline.model.definition import Definition, pick_by_type
+from hookline.model.errors import Fault
+from hookline.model.fields import Expression, Name, Template, ValueSetting
+from hookline.model.values import Json, dump_json
+
+if TYPE_CHECKING:
+    from hookline.model.job import Job
+
+
+class Notice(NamedTuple):
+    """A warning on save. The job is saved all the same."""
+
+    code: str
+    path: str
+    message: str
+
+
+class Place(NamedTuple):
+    """Where an action stands in its job."""
+
+    job: "Job"
+    path: str
+    depth: int
+    in_loop: bool
+    in_branch: bool  # directly
+    is_last: bool
+
+
+class ElementRules(NamedTuple):
+    """What each element of a loop does."""
+
+    actions: Sequence["Action"]
+    retries: int
+    collect: str | None
+
+
+class Action(Definition):
+    name: Name
+    type: str
+    published: bool = True
+    continue_on_error: bool = False
+    sensitive: bool = False
+
+    def nested(self) -> Iterator[tuple[str, Sequence["Action"]]]:
+        """Each list of actions inside this one, with its path from here."""
+        yield from ()
+
+    def followed_by(self, result: Json) -> Sequence["Action"] | None:
+        """The nested actions that run next, given this one's result. None if the result fits this action no more."""
+        return ()
+
+    def element_rules(self) -> ElementRules | None:
+        """Set if the nested actions run as elements, each in a stream of its own."""
+        return None
+
+    def faults(self, place: Place) -> Iterator[Fault]:
+        """Why the action may not stand where it does. Any of them refuses the save."""
+        yield from ()
+
+    def notices(self, place: Place) -> Iterator[Notice]:
+        yield from ()
+
+
+ActionTypes = Mapping[str, type[Action]]
+
+
+def _pick_action(written: object, info: ValidationInfo) -> object:
+    types: ActionTypes = info.context or {}
+    return pick_by_type("action type", types)(written, info)
+
+
+# Validated with the installed action types as the context.
+Actions = list[Annotated[SerializeAsAny[Action], BeforeValidator(_pick_action)]]
+
+
+class CriteriaSetting(NamedTuple):
+    """Marks criteria as written, for whoever searches a job."""
+
+    written: Json
+
+
+class Test(Definition):
+    """A job's condition, or what guards a branch."""
+
+    criteria: ValueSetting = None
+    expression: Expression | None = None
+    template: Template | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        self.require_one_of("criteria", "expression", "template")
+        return self
+
+    @cached_property
+    def criteria_text(self) -> str:
+        return self.criteria if isinstance(self.criteria, str) else dump_json(self.criteria)
+
+    def settings(self) -> Iterator[tuple[str, object]]:
+        for name, value in super().settings():
+            yield name, CriteriaSetting(value) if name == "criteria" and value is not None else value

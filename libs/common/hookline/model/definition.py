@@ -1,0 +1,93 @@
+"""The base of every document that users write, and the errors that it gives them."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any, NoReturn, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
+
+from hookline.model.errors import Fault, InvalidError
+from hookline.model.values import Json
+
+
+class Definition(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, serialize_by_alias=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_settings(cls, written: object) -> object:
+        if isinstance(written, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            if unknown := [str(key) for key in written if key not in known]:
+                refuse({key: unknown_choice("setting", key, known) for key in unknown})
+        return written
+
+    def settings(self) -> Iterator[tuple[str, object]]:
+        """Each setting, by the name that users write."""
+        for name, field in type(self).model_fields.items():
+            yield field.alias or name, getattr(self, name)
+
+    def require_one_of(self, *names: str, optional: bool = False) -> None:
+        given = [name for name in names if name in self.model_fields_set and getattr(self, name) is not None]
+        if len(given) > 1 or not (given or optional):
+            written = [type(self).model_fields[name].alias or name for name in names]
+            raise ValueError(f"give {'at most' if optional else 'exactly'} one of {', '.join(written)}")
+
+
+D = TypeVar("D", bound=BaseModel)
+
+
+def parse_definition(kind: type[D], written: Json, context: object = None) -> D:
+    try:
+        return kind.model_validate(written, context=context)
+    except ValidationError as error:
+        raise InvalidError([to_fault(details) for details in error.errors(include_url=False)]) from None
+
+
+def to_fault(details: ErrorDetails) -> Fault:
+    path = ".".join(str(part) for part in details["loc"])
+    if details["type"] in ("model_type", "dict_type"):
+        return Fault(path, "must be a mapping")
+    if details["type"] == "missing":
+        return Fault(path, "is required")
+    message = details["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if details["type"] != "value_error" and isinstance(came := details["input"], int | float | str):
+        message += f", not {came!r:.60}"
+    return Fault(path, message)
+
+
+def refuse(messages: Mapping[str, str]) -> NoReturn:
+    """Fail the validation in progress, with a message for each path below the value being validated."""
+    errors = [
+        InitErrorDetails(
+            type=PydanticCustomError("refused", "{why}", {"why": _safe(why)}), loc=(_safe(at),), input=None
+        )
+        for at, why in messages.items()
+    ]
+    raise ValidationError.from_exception_data("definition", errors)
+
+
+def _safe(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()  # pydantic's errors cannot hold a lone surrogate
+
+
+def unknown_choice(what: str, came: object, known: Collection[str]) -> str:
+    if nearest := get_close_matches(str(came)[:100], known, n=1):
+        return f"unknown {what} {came!r:.100}; did you mean {nearest[0]!r}?"
+    return f"unknown {what} {came!r:.100}; the known ones are {', '.join(known)}"
+
+
+def pick_by_type(what: str, kinds: Mapping[str, type[D]]) -> Callable[[object, ValidationInfo], Any]:
+    """A validator that chooses the class by `type`. Unlike a tagged union, it adds nothing to an error's path."""
+
+    def pick(written: object, info: ValidationInfo) -> D:
+        if not isinstance(written, dict):
+            raise ValueError("must be a mapping with a type")
+        if "type" not in written:
+            refuse({"type": f"is required: one of {', '.join(kinds)}"})
+        if not isinstance(tag := written["type"], str) or tag not in kinds:
+            refuse({"type": unknown_choice(what, tag, kinds)})
+        return kinds[tag].model_validate(written, context=info.context)
+
+    return pick

@@ -1,0 +1,106 @@
+"""The entries of a stream: all that ever happens to a batch or an element."""
+
+from enum import StrEnum
+
+from hookline.model.events import Event, Stored
+from hookline.model.values import Json
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    SUCCESS = "success"
+    ERROR = "error"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+
+
+ENDED = frozenset({Status.SUCCESS, Status.ERROR, Status.SKIPPED, Status.CANCELLED})
+
+
+class Failure(Stored, frozen=True):
+    action: str | None
+    message: str
+
+
+class Stop(Stored, frozen=True):
+    """An action's request to end its stream: after the current top-level action, or at once."""
+
+    status: Status
+    message: str | None = None
+    at_once: bool = False
+
+
+class BaseEntry(Stored, frozen=True, tag_field="entry"):
+    at: int
+
+
+class BatchCreated(BaseEntry, frozen=True, tag="batch.created"):
+    job: str
+    job_version: int
+    event: Event
+    checked: bool = False  # the job's conditions are known to hold
+
+
+class ElementCreated(BaseEntry, frozen=True, tag="element.created"):
+    job_version: int
+    index: int
+    item: Json = None
+    sealed: str | None = None
+    round: int = 1
+
+
+class Started(BaseEntry, frozen=True, tag="started"):
+    deadline: int | None = None  # of a synchronous job
+    attended: bool = False  # it runs inside a request, so no other process takes it over
+
+
+class ActionStarted(BaseEntry, frozen=True, tag="action.started"):
+    action: str
+    type: str
+    process: str | None = None  # the maker of an outside call
+    request: Json = None
+    child: str | None = None
+    deadline: int | None = None
+
+
+class AttemptFailed(BaseEntry, frozen=True, tag="action.attempt_failed"):
+    action: str
+    error: str
+    retry_at: int
+
+
+class ActionEnded(BaseEntry, frozen=True, tag="action.ended"):
+    action: str
+    type: str
+    status: Status
+    result: Json = None
+    sealed: str | None = None  # the real result, encrypted, when `result` has masks in it
+    error: str | None = None
+    stop: Stop | None = None
+
+
+class Warned(BaseEntry, frozen=True, tag="warned"):
+    action: str
+    message: str
+
+
+class Retried(BaseEntry, frozen=True, tag="retried"):
+    """The stream goes on, forgetting the actions in `redo`. A loop's own retries stay in the same round."""
+
+    job_version: int
+    round: int
+    redo: tuple[str, ...] = ()
+    retry_at: int | None = None
+
+
+class Ended(BaseEntry, frozen=True, tag="ended"):
+    status: Status
+    error: Failure | None = None
+    reason: str | None = None
+    collected: Json = None
+    sealed: str | None = None
+
+
+Entry = BatchCreated | ElementCreated | Started | ActionStarted | AttemptFailed | ActionEnded | Warned | Retried | Ended

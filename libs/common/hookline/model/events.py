@@ -1,0 +1,93 @@
+"""What happened, in the one form that every trigger shares."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from hookline.model.values import Json, JsonObject, dump_json, same_json
+
+OWN_PREFIX = "hookline."
+RECORD_PREFIX = "hookline.record."
+BATCH_FAILED = "hookline.batch.failed"
+MOST_DEPTH = 16
+
+Change = Literal["created", "updated", "deleted", "published", "unpublished"]
+TriggerKind = Literal["event", "record", "web", "job", "manual"]
+
+
+class Stored(Struct, frozen=True, omit_defaults=True):
+    """The base of what is written to the log or the bus. A field may be added, with a default; none may change."""
+
+
+class WebRequest(Stored, frozen=True):
+    job: str
+    method: str
+    path: str
+    params: dict[str, str]
+    query: JsonObject
+    headers: dict[str, str]
+    body: str | None
+
+
+class RecordChange(Stored, frozen=True):
+    kinds: tuple[Change, ...]
+    record: JsonObject
+    previous: JsonObject | None = None
+    imported: bool = False
+
+    @property
+    def entity(self) -> str:
+        return str(self.record["entity"])
+
+    def changed_fields(self) -> list[str]:
+        """Without the previous data, every field counts as changed."""
+        now, before = self.record["data"], self.previous["data"] if self.previous else {}
+        return [name for name in now | before if not same_json(now.get(name), before.get(name))]
+
+
+class Caller(Stored, frozen=True):
+    job: str
+    batch: str
+    action: str
+    title: str | None = None
+
+
+class Event(Stored, frozen=True, tag="event", tag_field="message"):
+    tenant: str
+    trigger: TriggerKind
+    type: str
+    at: int
+    trace_id: str
+    id: str | None = None  # a manual run and a call from a job have none
+    data: Json = None
+    sealed: str | None = None  # the real data, encrypted, when `data` is its mask
+    source: str | None = None
+    actor: str | None = None
+    request: WebRequest | None = None
+    change: RecordChange | None = None
+    caller: Caller | None = None
+    chain: tuple[str, ...] = ()  # the jobs that led here, first to last
+    muted: bool = False  # it descends from one of Hookline's own events, so its batches raise none
+    parent_span: str | None = None
+
+    @property
+    def payload(self) -> Json:
+        return self.change.record["data"] if self.change else self.data
+
+    @property
+    def ordering_key(self) -> str | None:
+        """Events that share one are dispatched in order."""
+        return dump_json([self.tenant, self.change.entity, self.change.record["id"]]) if self.change else None
+
+
+class Match(Stored, frozen=True):
+    """Why a job whose trigger fits an event ran, or did not."""
+
+    job: str
+    batch: str | None = None
+    reason: str | None = None
+
+
+class Dispatched(Stored, frozen=True):
+    event: Event
+    matches: list[Match]

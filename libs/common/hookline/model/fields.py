@@ -1,0 +1,115 @@
+"""The kinds of setting. Text is marked by its class, so that a job can be searched for templates and references."""
+
+import re
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, GetCoreSchemaHandler, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic_core import CoreSchema, core_schema
+
+from hookline.model.ids import NAME_PATTERN, is_name
+from hookline.model.values import Json, dump_json
+
+
+class MarkedText(str):
+    __slots__ = ()
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            cls._from_setting, json_schema_input_schema=core_schema.str_schema()
+        )
+
+    @classmethod
+    def _from_setting(cls, written: object) -> Self:
+        if not isinstance(written, str | int | float):
+            raise ValueError("must be text (in YAML, put quotes around a value that starts with {{)")
+        return cls(written if isinstance(written, str) else dump_json(written))
+
+
+class Template(MarkedText):
+    pass
+
+
+class Expression(MarkedText):
+    """Jinja without braces."""
+
+
+class Reference(MarkedText):
+    """The name of something that should exist when the job runs."""
+
+    kind: ClassVar[str]
+
+
+class ActionName(Reference):
+    kind = "action"
+
+
+class JobName(Reference):
+    kind = "job"
+
+
+class TemplateFileName(Reference):
+    kind = "template file"
+
+
+def is_templated(text: str) -> bool:
+    return "{{" in text or "{%" in text
+
+
+def check_name(name: str) -> str:
+    if not is_name(name):
+        raise ValueError(f"must be 1 to 100 letters, digits, '-', '_' or '.', not {name!r:.120}")
+    return name
+
+
+Name = Annotated[str, AfterValidator(check_name), WithJsonSchema({"type": "string", "pattern": f"^{NAME_PATTERN}$"})]
+
+
+def mark_templates(value: Json) -> Json:
+    if isinstance(value, str):
+        return Template(value)
+    if isinstance(value, list):
+        return [mark_templates(item) for item in value]
+    if isinstance(value, dict):
+        return {key: mark_templates(item) for key, item in value.items()}
+    return value
+
+
+# A mapping or list whose strings are templates, or one template that renders JSON text.
+ValueSetting = Annotated[Json, AfterValidator(mark_templates)]
+
+
+class NumberTemplate(Template):
+    """Stands where a number may; its range is checked once it is rendered."""
+
+    allowed: range
+
+
+def whole_number(value: Json, allowed: range) -> int:
+    if isinstance(value, str) and re.fullmatch(r"\s*-?[0-9]{1,18}\s*", value):
+        value = int(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if type(value) is not int or value not in allowed:
+        raise ValueError(f"must be a whole number from {allowed.start:,} to {allowed[-1]:,}")
+    return value
+
+
+Number = Annotated[int | NumberTemplate, PlainSerializer(lambda number: number)]
+
+
+def within(low: int, high: int) -> PlainValidator:
+    """For `Annotated[Number, within(10, 120)]`: a whole number in that range, or a template of one."""
+    allowed = range(low, high + 1)
+
+    def validate(written: object) -> int | NumberTemplate:
+        if isinstance(written, str) and is_templated(written):
+            template = NumberTemplate(written)
+            template.allowed = allowed
+            return template
+        try:
+            return whole_number(written, allowed)
+        except ValueError as error:
+            raise ValueError(f"{error}, not {written!r:.60}") from None
+
+    return PlainValidator(validate, json_schema_input_type=int | str)

@@ -1,0 +1,75 @@
+"""A job: a trigger, conditions and actions."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from hookline.model.action import Action, Actions, ActionTypes, Place, Test
+from hookline.model.definition import Definition, parse_definition
+from hookline.model.errors import Fault
+from hookline.model.fields import Name
+from hookline.model.limits import Limits
+from hookline.model.triggers import Trigger, WebTrigger
+from hookline.model.values import Json, JsonObject
+
+
+class Job(Definition):
+    kind: Literal["job"] = "job"
+    name: Name
+    title: str | None = None
+    description: str | None = None
+    active: bool = True
+    trigger: Trigger
+    conditions: list[Test] = []
+    actions: Actions
+    on_error: Actions = []
+    synchronous: bool = False
+    order: int = 0
+
+    def walk(self) -> Iterator[tuple[Action, Place]]:
+        """Every action, at any depth, in the order written."""
+        for path, actions in (("actions", self.actions), ("on_error", self.on_error)):
+            yield from _walk(actions, Place(self, path, depth=1, in_loop=False, in_branch=False, is_last=False))
+
+    @cached_property
+    def actions_by_name(self) -> dict[str, Action]:
+        return {action.name: action for action, _ in self.walk()}
+
+    def faults(self, limits: Limits) -> Iterator[Fault]:
+        """The rules that span several settings."""
+        if self.synchronous and isinstance(self.trigger, WebTrigger) and self.trigger.dedupe is not None:
+            yield Fault("trigger.dedupe", "is for asynchronous jobs: a synchronous one answers every request itself")
+        paths: dict[str, str] = {}
+        for count, (action, place) in enumerate(self.walk(), start=1):
+            if count > limits.max_actions:
+                yield Fault(place.path, str(limits.exceeded("max_actions", "the number of actions")))
+                return
+            if place.depth == limits.max_action_nesting + 1:
+                yield Fault(place.path, str(limits.exceeded("max_action_nesting", "the nesting of actions")))
+            if (first := paths.setdefault(action.name, place.path)) != place.path:
+                yield Fault(f"{place.path}.name", f"{action.name!r} is already the name of {first}")
+            yield from action.faults(place)
+
+
+def _walk(actions: Sequence[Action], of_list: Place) -> Iterator[tuple[Action, Place]]:
+    for index, action in enumerate(actions):
+        place = of_list._replace(path=f"{of_list.path}.{index}", is_last=index == len(actions) - 1)
+        yield action, place
+        is_loop = action.element_rules() is not None
+        below = place._replace(depth=place.depth + 1, in_loop=place.in_loop or is_loop, in_branch=not is_loop)
+        for path, inner in action.nested():
+            yield from _walk(inner, below._replace(path=f"{place.path}.{path}"))
+
+
+class JobVersion(NamedTuple):
+    job: Job
+    version: int
+
+
+def without_annotations(written: JsonObject) -> JsonObject:
+    """Drops what the API adds to a job, so that one that was read can be saved again."""
+    return {name: value for name, value in written.items() if name not in ("version", "saved_at", "warnings")}
+
+
+def parse_job(written: Json, types: ActionTypes) -> Job:
+    return parse_definition(Job, written, context=types)

@@ -1,0 +1,127 @@
+"""What starts a job."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Literal, get_args
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+
+from hookline.model.definition import Definition, pick_by_type
+from hookline.model.events import OWN_PREFIX, Change, RecordChange
+from hookline.model.fields import Name, Template
+
+Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+METHODS = get_args(Method)
+
+_PARAMETER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
+
+
+class JobTrigger(Definition):
+    type: Literal["job"]
+
+
+class EventTrigger(Definition):
+    type: Literal["event"]
+    event_type: str = Field(min_length=1, max_length=500)
+
+    def fits(self, event_type: str) -> bool:
+        if event_type.startswith(OWN_PREFIX) and not self.event_type.startswith(OWN_PREFIX):
+            return False
+        first, *rest = self.event_type.split("*")
+        if not rest:
+            return event_type == first
+        # Scanned by hand: as a regular expression, many wildcards would backtrack for ages.
+        position = len(first) if event_type.startswith(first) else -1
+        for piece in rest[:-1]:
+            if position < 0 or (position := event_type.find(piece, position)) < 0:
+                return False
+            position += len(piece)
+        return position >= 0 and event_type.endswith(rest[-1], position)
+
+
+class RecordTrigger(Definition):
+    type: Literal["record"]
+    entity: Name
+    events: list[Change] = Field(default=list(get_args(Change)), min_length=1)
+    fields: list[str] = []
+    when: Literal["after"] = "after"
+    imports: bool = True
+
+    def fits(self, change: RecordChange) -> bool:
+        return change.entity == self.entity and any(kind in self.events for kind in change.kinds)
+
+    def objection(self, change: RecordChange) -> str | None:
+        """Why a change that fits starts nothing all the same."""
+        if change.imported and not self.imports:
+            return "the record was imported, and the trigger has imports: false"
+        only_updated = [kind for kind in change.kinds if kind in self.events] == ["updated"]
+        if only_updated and self.fields and set(self.fields).isdisjoint(change.changed_fields()):
+            return f"none of the trigger's fields changed: {', '.join(self.fields)}"
+        return None
+
+
+class PlainAuth(Definition):
+    type: Literal["api_key", "none"]
+
+
+class SignedAuth(Definition):
+    type: Literal["github"]
+    secret: Name
+
+
+class HmacAuth(Definition):
+    type: Literal["hmac"]
+    secret: Name
+    header: str = Field(default="X-Signature", pattern=r"^[A-Za-z0-9_-]+$")
+    prefix: str = ""
+    encoding: Literal["hex", "base64"] = "hex"
+
+
+WebAuth = PlainAuth | SignedAuth | HmacAuth
+
+
+def _by_tag(*kinds: type[Definition]) -> dict[str, type[Definition]]:
+    return {tag: kind for kind in kinds for tag in get_args(kind.model_fields["type"].annotation)}
+
+
+class WebTrigger(Definition):
+    type: Literal["web"]
+    path: str = Field(max_length=500)
+    methods: list[Method] = Field(default=["POST"], min_length=1)
+    auth: WebAuth = PlainAuth(type="api_key")
+    dedupe: Template | None = None
+
+    @field_validator("path")
+    @classmethod
+    def _check_path(cls, path: str) -> str:
+        segments = path.strip("/").split("/")
+        for segment in segments:
+            if not _PARAMETER.fullmatch(segment) and not (segment.strip(".") and re.fullmatch(r"[^{}?#\s]+", segment)):
+                raise ValueError(f"each segment must be plain text or a whole {{name}}, not {segment!r}")
+            if _PARAMETER.fullmatch(segment) and segments.count(segment) > 1:
+                raise ValueError(f"has {segment} twice")
+        return "/".join(segments)
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _in_upper_case(cls, methods: object) -> object:
+        return [str(method).upper() for method in methods] if isinstance(methods, list) else methods
+
+    @field_validator("auth", mode="before", json_schema_input_type=WebAuth | Literal["api_key", "none"])
+    @classmethod
+    def _pick_auth(cls, auth: object, info: ValidationInfo) -> object:
+        pick = pick_by_type("auth type", _by_tag(*get_args(WebAuth)))
+        return pick({"type": auth} if isinstance(auth, str) else auth, info)
+
+    @cached_property
+    def shape(self) -> tuple[str | None, ...]:
+        """The path's segments, with None for each parameter."""
+        return tuple(None if segment.startswith("{") else segment for segment in self.path.split("/"))
+
+    def parameters(self, segments: list[str]) -> dict[str, str]:
+        written = self.path.split("/")
+        return {name[1:-1]: value for name, value in zip(written, segments, strict=True) if name.startswith("{")}
+
+
+AnyTrigger = JobTrigger | EventTrigger | RecordTrigger | WebTrigger
+Trigger = Annotated[AnyTrigger, BeforeValidator(pick_by_type("trigger type", _by_tag(*get_args(AnyTrigger))))]

@@ -1,0 +1,1 @@
+"""Drives streams. The executor, the loop worker and the gateway all use this one runner."""

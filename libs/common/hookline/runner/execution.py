@@ -1,0 +1,171 @@
+"""Takes one stream as far as it can go: decide, do, record, again."""
+
+import structlog
+
+from hookline.actions.base import ActionType
+from hookline.actions.context import ActionContext, InlineRunner
+from hookline.actions.outcomes import Done, Outcome, Pause, TryAgain, shown
+from hookline.engine.decide import End, Run, Skip, Start, decide
+from hookline.engine.retry import actions_to_redo, backoff_ms
+from hookline.engine.state import ActionState
+from hookline.model.action import Action
+from hookline.model.entries import ActionEnded, AttemptFailed, ElementCreated, Ended, Failure, Retried, Started, Status
+from hookline.model.errors import HooklineError, UnavailableError
+from hookline.model.ids import batch_of
+from hookline.model.values import MASK
+from hookline.store.writes import ConflictError
+from hookline.streams.batches import start_batch
+from hookline.streams.frame import Frame
+from hookline.streams.scope import RunData, element_names, event_names
+from hookline.streams.stream import Stream
+from hookline.templates import Renderer
+
+INLINE_LOOK_MS = 250
+
+logger = structlog.get_logger()
+
+
+class Execution:
+    """Entries pile up on the stream until an action, a pause or the end commits them."""
+
+    def __init__(self, stream: Stream, frame: Frame, inline: InlineRunner) -> None:
+        self._stream = stream
+        self._frame = frame
+        self._inline = inline
+        self._runtime = stream.runtime
+        self._clock = stream.runtime.clock
+        self._handling = frame.around.handling
+        self._render = self._renderer()
+
+    async def advance(self) -> None:
+        stream = self._stream
+        while not stream.state.has_ended:
+            if until := await self._take_step():
+                if self._deadline is None:
+                    stream.wake_at(until)
+                    break
+                await stream.commit()  # a synchronous job waits where it is
+                await self._clock.sleep_until(until)
+        await stream.commit()
+
+    @property
+    def _deadline(self) -> int | None:
+        return self._frame.around.deadline or self._stream.state.deadline
+
+    async def _take_step(self) -> int | None:
+        """Returns a time, if there is nothing to do before it."""
+        stream, state, loop, now = self._stream, self._stream.state, self._frame.loop, self._clock.now_ms()
+        if loop and loop.cancelled:
+            stream.record(Ended(now, Status.CANCELLED))
+            return None
+        if loop and loop.is_halted and state.started_at is None:
+            stream.record(Ended(now, Status.SKIPPED, reason=f"the loop was halted ({loop.halt}) before it started"))
+            return None
+        if state.retry_at and state.retry_at > now:
+            return state.retry_at
+        match decide(self._frame.plan, state):
+            case Run() as step:
+                return await self._run(step)
+            case Start() if loop:
+                stream.record(Started(now))
+            case Start():
+                await start_batch(stream, self._frame.catalog, self._frame.job)
+            case Skip(action):
+                stream.record(ActionEnded(now, action.name, action.type, Status.SKIPPED))
+            case End() as end:
+                await self._end(end)
+        return None
+
+    async def _run(self, step: Run) -> int | None:
+        stream, action = self._stream, step.action
+        if (call := stream.state.actions.get(action.name)) and (until := await self._in_other_hands(call)):
+            if self._deadline is None:
+                return until
+            await self._clock.sleep_until(self._clock.now_ms() + INLINE_LOOK_MS)
+            raise LookAgainError
+        if step.handling and step.handling != self._handling:
+            self._handling = step.handling
+            self._render = self._renderer()
+        context = ActionContext(action, stream, self._frame, self._render, self._inline)
+        match await self._attempt(action, context):
+            case Pause(until):
+                return until
+            case TryAgain(error, at):
+                masked = self._frame.catalog.masked(error, context.secrets)
+                stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at))
+            case Done() as done:
+                stream.record(self._success(action, done))
+                if context.children:
+                    await context.commit()
+            case str(error):
+                masked = self._frame.catalog.masked(error, context.secrets)
+                stream.record(ActionEnded(self._clock.now_ms(), action.name, action.type, Status.ERROR, error=masked))
+        return None
+
+    async def _in_other_hands(self, call: ActionState) -> int | None:
+        """Until when a live process is known to be making this call. It is never this one, whose turn it is."""
+        heartbeats = self._runtime.heartbeats
+        if call.process is None or call.process == heartbeats.process:
+            return None
+        alive_until = await heartbeats.alive_until(call.process)
+        return alive_until + 1 if alive_until >= self._clock.now_ms() else None
+
+    async def _attempt(self, action: Action, context: ActionContext) -> Outcome | str:
+        """The action's outcome, or why it failed."""
+        assert isinstance(action, ActionType)
+        writes_before = list(self._stream.writes)
+        try:
+            if context.deadline and context.now_ms() >= context.deadline:
+                raise self._runtime.settings.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time")
+            return await action.run(context)
+        except (ConflictError, UnavailableError):
+            raise
+        except HooklineError as error:
+            failure = str(error)
+        except Exception as error:
+            logger.exception("action.crashed", tenant=self._stream.tenant, stream=self._stream.id, action=action.name)
+            failure = f"the {action.type} action raised {type(error).__name__}; the service's log has the details"
+        self._stream.writes = [write for write in self._stream.writes if write in writes_before]
+        return failure
+
+    def _success(self, action: Action, done: Done) -> ActionEnded:
+        masked = MASK if action.sensitive else done.shown
+        sealed = None if masked is None else self._runtime.vault.seal(self._stream.tenant, done.result)
+        result = done.result if masked is None else masked
+        return ActionEnded(self._clock.now_ms(), action.name, action.type, done.status, result, sealed, stop=done.stop)
+
+    async def _end(self, end: End) -> None:
+        stream, state, rules, now = self._stream, self._stream.state, self._frame.element_rules, self._clock.now_ms()
+        if rules and end.by_failure and state.retries < rules.retries:
+            retry_at = now + backoff_ms(state.retries + 1, self._clock.random.random())
+            if self._deadline is None or retry_at < self._deadline:
+                redo = actions_to_redo(self._frame.plan, state)
+                stream.record(Retried(now, state.job_version, state.round, redo, retry_at))
+                return
+        if rules and rules.collect is not None and end.status is Status.SUCCESS:
+            stream.record(await self._collect(rules.collect, end))
+        else:
+            stream.record(Ended(now, end.status, end.error, end.reason))
+
+    async def _collect(self, expression: str, end: End) -> Ended:
+        try:
+            value = await self._render.expression("collect", expression)
+        except HooklineError as error:
+            return Ended(self._clock.now_ms(), Status.ERROR, Failure(None, self._frame.catalog.masked(str(error))))
+        sealed = self._runtime.vault.seal(self._stream.tenant, value.value) if value.secret else None
+        return Ended(self._clock.now_ms(), end.status, reason=end.reason, collected=shown(value), sealed=sealed)
+
+    def _renderer(self) -> Renderer:
+        stream, catalog, around = self._stream, self._frame.catalog, self._frame.around
+        names = event_names(around.batch.event, catalog)
+        names["runData"] = RunData(lambda name: stream.state.actions.get(name) or around.results.get(name), catalog)
+        names["batch"] = {"id": batch_of(stream.id)}
+        if isinstance(origin := stream.state.origin, ElementCreated):
+            names |= element_names(origin, catalog)
+        if self._handling:
+            names["error"] = {"action": self._handling.action, "message": self._handling.message}
+        return Renderer(names, catalog.templates, self._runtime.settings)
+
+
+class LookAgainError(Exception):
+    """Another process is moving the stream: load it again."""

@@ -1,0 +1,1 @@
+"""The database and the file store. Every query takes its tenant."""

@@ -1,0 +1,81 @@
+"""Statements that take any number of rows in one round trip, written once for both databases."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sqlalchemy import ARRAY, Column, Dialect, FromClause, Table, and_, bindparam, func, literal_column, select, true
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.sql import ClauseElement, ColumnElement
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from hookline.model.values import dump_json
+
+Values = tuple[Any, ...]
+
+
+class Given:
+    """The rows given to a statement, as a table."""
+
+    def __init__(self, columns: Sequence[Column[Any]], dialect: Dialect) -> None:
+        self.is_postgres = dialect.name == "postgresql"
+        self.rows = _unnested(columns) if self.is_postgres else _from_json(columns)
+        self.c = self.rows.c
+
+    def matches(self, table: Table, *names: str) -> ColumnElement[bool]:
+        return and_(*(table.c[name] == self.c[name] for name in names))
+
+    def insert_into(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+        insert = postgresql.insert(table) if self.is_postgres else sqlite.insert(table)
+        # Without a WHERE, SQLite reads a following ON CONFLICT as part of a join.
+        return insert.from_select(self.c.keys(), select(self.rows).where(true()))
+
+
+def _unnested(columns: Sequence[Column[Any]]) -> FromClause:
+    arrays = [bindparam(f"given_{n}", None, type_=ARRAY(type(column.type))) for n, column in enumerate(columns)]
+    return func.unnest(*arrays).table_valued(*(column.name for column in columns)).render_derived("given")
+
+
+def _from_json(columns: Sequence[Column[Any]]) -> FromClause:
+    row = func.json_each(bindparam("given_0", None)).table_valued("value")
+    cells = (func.json_extract(row.c.value, literal_column(f"'$[{n}]'")).label(c.name) for n, c in enumerate(columns))
+    return select(*cells).subquery("given")
+
+
+class Bulk:
+    """Compiled once for each database. Each given row has a value for each of `columns`."""
+
+    def __init__(self, columns: Sequence[Column[Any]], build: Callable[[Given], ClauseElement]) -> None:
+        self._columns = list(columns)
+        self._build = build
+        self._compiled: dict[str, tuple[str, list[tuple[str, object]]]] = {}
+
+    def bind(self, dialect: Dialect, rows: Sequence[Values]) -> tuple[str, Values]:
+        if dialect.name not in self._compiled:
+            compiled = self._build(Given(self._columns, dialect)).compile(dialect=dialect)
+            assert isinstance(compiled, SQLCompiler)
+            constants = compiled.params or {}
+            self._compiled[dialect.name] = (
+                str(compiled),
+                [(name, constants[name]) for name in compiled.positiontup or ()],
+            )
+        sql, parameters = self._compiled[dialect.name]
+        given: Sequence[object] = list(zip(*rows, strict=True)) if dialect.name == "postgresql" else [dump_json(rows)]
+        return sql, tuple(given[int(name[6:])] if name.startswith("given_") else value for name, value in parameters)
+
+
+def insert_all(table: Table) -> Bulk:
+    return Bulk(list(table.c), lambda given: given.insert_into(table))
+
+
+def upsert_all(table: Table, only_if: Callable[[Any], ColumnElement[bool]] | None = None) -> Bulk:
+    """Returns the keys of the rows written. `only_if` takes the new row, and says whether it replaces the old."""
+
+    def build(given: Given) -> ClauseElement:
+        insert = given.insert_into(table)
+        return insert.on_conflict_do_update(
+            index_elements=list(table.primary_key),
+            set_={column.name: insert.excluded[column.name] for column in table.c if not column.primary_key},
+            where=only_if(insert.excluded) if only_if else None,
+        ).returning(*table.primary_key)
+
+    return Bulk(list(table.c), build)

@@ -1,0 +1,75 @@
+"""What a tenant has defined. Every change moves its revision, so one cheap read shows a stale cache."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from sqlalchemy import insert, select, update
+
+from hookline.store.bulk import Bulk, upsert_all
+from hookline.store.database import Database
+from hookline.store.tables import definitions, job_versions, tenants
+
+_PUT = upsert_all(definitions)
+_READ_TENANTS = Bulk([tenants.c.name], lambda given: select(tenants).where(tenants.c.name.in_(select(given.rows))))
+
+
+class Kind(StrEnum):
+    JOB = "job"
+    SITE_DATA = "site_data"
+    TEMPLATE = "template"
+
+
+class TenantRow(NamedTuple):
+    name: str
+    created_at: int
+    revision: int
+    body: str
+
+
+class DefinitionRow(NamedTuple):
+    tenant: str
+    kind: str
+    name: str
+    revision: int
+    version: int
+    saved_at: int
+    body: str | None
+
+
+class VersionRow(NamedTuple):
+    version: int
+    saved_at: int
+    body: str
+
+
+async def read_tenants(database: Database, names: list[str]) -> list[TenantRow]:
+    return [TenantRow(*row) for row in await database.bulk(_READ_TENANTS, [(name,) for name in names])]
+
+
+async def changed_since(database: Database, tenant: str, revision: int) -> list[DefinitionRow]:
+    query = select(definitions).where(definitions.c.tenant == tenant, definitions.c.revision > revision)
+    return [DefinitionRow(*row) for row in await database.run(query)]
+
+
+async def put(database: Database, row: DefinitionRow) -> bool:
+    """Write the row as the tenant's next revision. False if another change took that revision first."""
+    unchanged = (tenants.c.name == row.tenant) & (tenants.c.revision == row.revision - 1)
+    async with database.transaction() as connection:
+        if not await connection.run(update(tenants).where(unchanged).values(revision=row.revision).returning(tenants)):
+            return False
+        await connection.bulk(_PUT, [row])
+        if row.kind == Kind.JOB and row.body is not None:
+            await connection.run(insert(job_versions).values({c.name: getattr(row, c.name) for c in job_versions.c}))
+    return True
+
+
+async def versions(database: Database, tenant: str, job: str, newest: int, limit: int) -> list[VersionRow]:
+    """Newest first. They outlive their job, so that its batches can finish."""
+    version = job_versions.c.version
+    rows = await database.run(
+        select(version, job_versions.c.saved_at, job_versions.c.body)
+        .where(job_versions.c.tenant == tenant, job_versions.c.name == job, version <= newest)
+        .order_by(version.desc())
+        .limit(limit)
+    )
+    return [VersionRow(*row) for row in rows]

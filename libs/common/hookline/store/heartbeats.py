@@ -1,0 +1,64 @@
+"""Which processes are alive. An open call is taken over only when its maker's heartbeat has lapsed."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from sqlalchemy import delete, select
+
+from hookline.clock import Clock
+from hookline.model.errors import UnavailableError
+from hookline.store.bulk import Bulk, upsert_all
+from hookline.store.coalescer import Coalescer
+from hookline.store.database import Database
+from hookline.store.tables import heartbeats
+
+BEAT_EVERY_MS = 2_500
+LAPSE_MS = 10_000
+
+_BEAT = upsert_all(heartbeats)
+_READ = Bulk(
+    [heartbeats.c.process], lambda given: select(heartbeats).where(heartbeats.c.process.in_(select(given.rows)))
+)
+
+
+class Heartbeats:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self.process = clock.new_id()
+        self._database = database
+        self._clock = clock
+        self._rows = Coalescer(self._fetch)
+
+    async def alive_until(self, process: str) -> int:
+        return await self._rows.get(process) or 0
+
+    async def forget_others(self) -> None:
+        """For a process that knows itself to be the only one: open calls need not wait for a heartbeat to lapse."""
+        await self._database.run(delete(heartbeats).where(heartbeats.c.process != self.process))
+
+    @contextlib.asynccontextmanager
+    async def beating(self) -> AsyncIterator[None]:
+        """The first beat is written before the block, so no call is ever made in the name of an unknown process."""
+        await self._beat()
+        task = asyncio.create_task(self._keep_beating())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+            with contextlib.suppress(UnavailableError):
+                lapsed = heartbeats.c.alive_until < self._clock.now_ms()
+                await self._database.run(delete(heartbeats).where(lapsed | (heartbeats.c.process == self.process)))
+
+    async def _keep_beating(self) -> None:
+        while True:
+            await self._clock.sleep_until(self._clock.now_ms() + BEAT_EVERY_MS)
+            with contextlib.suppress(UnavailableError):
+                await self._beat()
+
+    async def _beat(self) -> None:
+        async with self._database.transaction() as connection:
+            await connection.bulk(_BEAT, [(self.process, self._clock.now_ms() + LAPSE_MS)])
+
+    async def _fetch(self, processes: list[str]) -> dict[str, int]:
+        return dict(map(tuple, await self._database.bulk(_READ, [(process,) for process in processes])))

@@ -1,0 +1,141 @@
+"""Group commit: what arrives during one transaction forms the next."""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Text, cast, column, func, select, text
+
+from hookline.clock import Clock
+from hookline.model.errors import UnavailableError
+from hookline.store.database import Database, UnknownCommitError
+from hookline.store.writes import ConflictError, Group, OutboxRow, Transition, Write
+
+MOST_GROUP_WRITES = 4_000
+MOST_GROUP_BYTES = 4 << 20
+
+
+class _Waiting(NamedTuple):
+    writes: Transition
+    outcome: asyncio.Future[None]
+
+    def settle(self, error: BaseException | None = None) -> None:
+        if self.outcome.done():  # its caller was cancelled
+            return
+        if error:
+            self.outcome.set_exception(error)
+        else:
+            self.outcome.set_result(None)
+
+
+class _GuardsLostError(Exception):
+    def __init__(self, writes: Sequence[Write]) -> None:
+        self.lost = {id(write) for write in writes}
+
+
+class Journal:
+    """A process's only writer of transitions. Each caller waits, so the queue is as bounded as the callers are."""
+
+    def __init__(self, database: Database, clock: Clock, send: Callable[[list[OutboxRow]], None]) -> None:
+        self._database = database
+        self._clock = clock
+        self._send = send
+        self._queue: deque[_Waiting] = deque()
+        self._writer: asyncio.Task[None] | None = None
+
+    async def commit(self, transition: Transition) -> None:
+        """Write all of it or, raising ConflictError or UnavailableError, none of it."""
+        waiting = _Waiting(transition, asyncio.get_running_loop().create_future())
+        self._queue.append(waiting)
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write_queue())
+        await waiting.outcome
+
+    async def close(self) -> None:
+        if self._writer:
+            self._writer.cancel()
+            await asyncio.wait([self._writer])
+
+    async def _write_queue(self) -> None:
+        while self._queue:
+            await self._settle(self._next_group())
+
+    def _next_group(self) -> list[_Waiting]:
+        group: list[_Waiting] = []
+        later: list[_Waiting] = []
+        taken: set[Hashable] = set()
+        writes = size = 0
+        while self._queue and writes < MOST_GROUP_WRITES and size < MOST_GROUP_BYTES:
+            waiting = self._queue.popleft()
+            guards = [guard for write in waiting.writes if (guard := write.guard()) is not None]
+            (group if taken.isdisjoint(guards) else later).append(waiting)
+            taken.update(guards)
+            writes += len(waiting.writes)
+            size += sum(write.size() for write in waiting.writes)
+        self._queue.extendleft(reversed(later))
+        return group
+
+    async def _settle(self, group: list[_Waiting]) -> None:
+        """Commit the group. A transition that cannot be written fails alone, and the rest try again without it."""
+        try:
+            await self._write([write for waiting in group for write in waiting.writes])
+        except _GuardsLostError as conflict:
+            others = []
+            for waiting in group:
+                if lost := next((write for write in waiting.writes if id(write) in conflict.lost), None):
+                    waiting.settle(ConflictError(lost))
+                else:
+                    others.append(waiting)
+            self._queue.extendleft(reversed(others))
+        except Exception as error:
+            if len(group) == 1 or isinstance(error, UnavailableError):
+                for waiting in group:
+                    waiting.settle(error)
+            else:
+                await self._settle(group[: len(group) // 2])
+                await self._settle(group[len(group) // 2 :])
+        else:
+            for waiting in group:
+                waiting.settle()
+
+    async def _write(self, writes: list[Write]) -> None:
+        transaction_id = None
+        try:
+            async with self._database.transaction() as connection:
+                group = Group(connection, self._clock)
+                await _apply(group, writes)
+                if connection.is_postgres:
+                    [[transaction_id]] = await connection.sql("SELECT pg_current_xact_id()::text")
+        except UnknownCommitError:
+            if transaction_id is None or not await self._was_committed(transaction_id):
+                raise
+        self._send(group.to_send)
+
+    async def _was_committed(self, transaction_id: str) -> bool:
+        """Ask until PostgreSQL knows. Nothing else can be written meanwhile, so newcomers are turned away."""
+        ask = select(cast(func.pg_xact_status(column("id")), Text)).select_from(
+            text("CAST(CAST(:id AS text) AS xid8) AS id").bindparams(id=transaction_id)
+        )
+        while True:
+            try:
+                [[status]] = await self._database.run(ask)
+                if status != "in progress":
+                    return bool(status == "committed")
+            except UnavailableError as error:
+                while self._queue:
+                    self._queue.popleft().settle(error)
+            except Exception:  # the id is "in the future": the server crashed before the transaction reached its log
+                return False
+            await asyncio.sleep(0.2)
+
+
+async def _apply(group: Group, writes: list[Write]) -> None:
+    by_class: defaultdict[type[Write], list[Write]] = defaultdict(list)
+    while writes or by_class:
+        for write in writes:
+            by_class[type(write)].append(write)
+        kind = min(by_class, key=lambda kind: (kind.turn, kind.__name__))
+        if lost := list(await kind.apply(group, by_class.pop(kind))):
+            raise _GuardsLostError(lost)
+        writes, group.consequences = group.consequences, []

@@ -1,0 +1,81 @@
+"""Appending to streams, and reading them back."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from sqlalchemy import select
+
+from hookline.model.codec import decode_entry
+from hookline.model.entries import Entry
+from hookline.store.bulk import Bulk, insert_all
+from hookline.store.coalescer import Coalescer
+from hookline.store.database import Database
+from hookline.store.payloads import Payloads
+from hookline.store.projections import HEAD_TABLES, Head
+from hookline.store.tables import entries
+from hookline.store.writes import Group, Turn, Write
+
+_INSERT = insert_all(entries)
+_READ = Bulk(
+    [entries.c.tenant, entries.c.stream],
+    lambda given: select(entries).select_from(given.rows).join(entries, given.matches(entries, "tenant", "stream")),
+)
+
+
+@dataclass(slots=True)
+class Append(Write):
+    """Add entries to a stream whose head is still at `after`. With `after` 0, the stream must not exist yet."""
+
+    turn = Turn.HEAD
+
+    stream: str
+    after: int
+    bodies: Sequence[str]
+    head: Head
+
+    def guard(self) -> Hashable:
+        return self.head.tenant, self.stream
+
+    def size(self) -> int:
+        return 200 + sum(map(len, self.bodies))
+
+    def describe(self) -> str:
+        return f"stream {self.stream} is no longer at entry {self.after}"
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        for kind, table in HEAD_TABLES.items():
+            own = sorted((write for write in writes if type(write.head) is kind), key=lambda write: write.head[:3])
+            new = [write.head for write in own if not write.after]
+            moved = [(*write.head[: table.changing_width], write.after) for write in own if write.after]
+            won = [*await group.connection.bulk(table.insert, new), *await group.connection.bulk(table.advance, moved)]
+            if len(won) < len(own):
+                keys = {tuple(key) for key in won}
+                return [write for write in own if write.head[: table.key_width] not in keys]
+        rows = [
+            (write.head.tenant, write.stream, seq, body)
+            for write in writes
+            for seq, body in enumerate(write.bodies, start=write.after + 1)
+        ]
+        await group.connection.bulk(_INSERT, rows)
+        return ()
+
+
+class Log:
+    def __init__(self, database: Database, payloads: Payloads) -> None:
+        self._database = database
+        self._payloads = payloads
+        self._bodies = Coalescer(self._fetch)
+
+    async def read(self, tenant: str, stream: str) -> list[Entry]:
+        """A stream's entries from the first; none if there is no such stream."""
+        bodies = await self._bodies.get((tenant, stream)) or {}
+        return [decode_entry(await self._payloads.unpack(bodies[seq])) for seq in range(1, len(bodies) + 1)]
+
+    async def _fetch(self, streams: list[tuple[str, str]]) -> dict[tuple[str, str], dict[int, str]]:
+        found: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+        for tenant, stream, seq, body in await self._database.bulk(_READ, streams):
+            found[tenant, stream][seq] = body
+        return found

@@ -1,0 +1,105 @@
+"""The rows that list batches and elements. Each is a function of its stream's state."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+from sqlalchemy import Column, ColumnElement, Integer, Table, and_, or_, update
+
+from hookline.engine.state import State
+from hookline.model.entries import ElementCreated
+from hookline.model.ids import owner_of
+from hookline.model.values import dump_json
+from hookline.store import tables
+from hookline.store.bulk import Bulk, Given, upsert_all
+
+
+class BatchRow(NamedTuple):
+    tenant: str
+    id: str
+    seq: int
+    status: str
+    job_version: int
+    finished_at: int | None
+    error: str | None
+    warnings: str | None
+    job: str
+    trigger: str
+    event_id: str | None
+    parent: str | None
+    depth: int
+    trace_id: str
+    created_at: int
+
+    @classmethod
+    def of(cls, tenant: str, stream: str, state: State) -> Self:
+        origin, error = state.batch, state.error
+        event = origin.event
+        warnings = [{"action": warning.action, "message": warning.message} for warning in state.warnings]
+        return cls(
+            tenant,
+            stream,
+            state.seq,
+            state.status.value,
+            state.job_version,
+            state.finished_at,
+            dump_json({"action": error.action, "message": error.message}) if error else None,
+            dump_json(warnings) if warnings else None,
+            origin.job,
+            event.trigger,
+            event.id,
+            event.caller.batch if event.caller else None,
+            len(event.chain),
+            event.trace_id,
+            origin.at,
+        )
+
+
+class ElementRow(NamedTuple):
+    tenant: str
+    loop: str
+    position: int
+    seq: int
+    status: str
+    unfinished: bool
+
+
+Head = BatchRow | ElementRow
+
+
+def project(tenant: str, stream: str, state: State) -> Head:
+    if isinstance(origin := state.origin, ElementCreated):
+        return ElementRow(
+            tenant, owner_of(stream), origin.index, state.seq, state.status.value, state.is_unfinished_work
+        )
+    return BatchRow.of(tenant, stream, state)
+
+
+class HeadTable:
+    """The statements on one projection, whose columns are its key, then those that change, then those that do not."""
+
+    def __init__(self, table: Table, changing: Sequence[str]) -> None:
+        key = list(table.primary_key)
+        self.key_width = len(key)
+        self.changing_width = len(key) + len(changing)
+        was = Column("was", Integer)
+
+        def advance(given: Given) -> Any:
+            unmoved = given.matches(table, *(column.name for column in key)) & (table.c.seq == given.c.was)
+            return update(table).where(unmoved).values({name: given.c[name] for name in changing}).returning(*key)
+
+        self.insert = Bulk(
+            list(table.c), lambda given: given.insert_into(table).on_conflict_do_nothing().returning(*key)
+        )
+        self.advance = Bulk([*key, *(table.c[name] for name in changing), was], advance)
+
+        def is_wrong(new: Any) -> ColumnElement[bool]:
+            # A stream that moved on while it was being folded keeps its newer row.
+            return and_(table.c.seq <= new.seq, or_(*(old.is_distinct_from(new[old.name]) for old in table.c)))
+
+        self.restore = upsert_all(table, only_if=is_wrong)
+
+
+HEAD_TABLES: dict[type[Head], HeadTable] = {
+    BatchRow: HeadTable(tables.batches, ("seq", "status", "job_version", "finished_at", "error", "warnings")),
+    ElementRow: HeadTable(tables.elements, ("seq", "status", "unfinished")),
+}

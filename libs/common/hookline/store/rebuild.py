@@ -1,0 +1,31 @@
+"""Makes the projections again from the log. Safe while the cluster runs."""
+
+import asyncio
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from hookline.engine.evolve import fold
+from hookline.store.database import Database
+from hookline.store.log import Log
+from hookline.store.projections import HEAD_TABLES, project
+from hookline.store.tables import entries
+
+
+class Rebuilt(NamedTuple):
+    streams: int
+    repaired: int  # rows that were missing or wrong
+    next: str | None
+
+
+async def rebuild_page(database: Database, log: Log, tenant: str, after: str, limit: int) -> Rebuilt:
+    first_entries = select(entries.c.stream).where(entries.c.tenant == tenant, entries.c.seq == 1)
+    rows = await database.run(first_entries.where(entries.c.stream > after).order_by(entries.c.stream).limit(limit))
+    streams = [row.stream for row in rows]
+    logs = await asyncio.gather(*(log.read(tenant, stream) for stream in streams))
+    heads = [project(tenant, stream, fold(found)) for stream, found in zip(streams, logs, strict=True) if found]
+    repaired = 0
+    async with database.transaction() as connection:
+        for kind, table in HEAD_TABLES.items():
+            repaired += len(await connection.bulk(table.restore, sorted(head for head in heads if type(head) is kind)))
+    return Rebuilt(len(heads), repaired, streams[-1] if len(streams) == limit else None)

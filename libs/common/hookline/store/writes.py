@@ -1,0 +1,72 @@
+"""What a transition is made of: writes, each of which may name a guard, and all of which commit together."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from enum import IntEnum, auto
+from typing import ClassVar, NamedTuple, Self
+
+from hookline.clock import Clock
+from hookline.store.database import Connection
+
+
+class ConflictError(Exception):
+    """Another transition got to a guard first. Nothing was written: reload, and decide again."""
+
+    def __init__(self, write: "Write") -> None:
+        super().__init__(f"lost to another transition: {write.describe()}")
+        self.write = write
+
+
+class Turn(IntEnum):
+    """The one order in which every transaction takes its locks."""
+
+    REPLY = auto()
+    EVENT = auto()
+    HEAD = auto()
+    NEW_LOOP = auto()
+    LOOP = auto()
+    UNGUARDED = auto()
+    OUTBOX = auto()
+
+
+class OutboxRow(NamedTuple):
+    id: str
+    due_at: int
+    topic: str
+    key: str | None
+    body: str
+
+
+class Group:
+    """One transaction of the journal, as a write sees it."""
+
+    def __init__(self, connection: Connection, clock: Clock) -> None:
+        self.connection = connection
+        self.now_ms = clock.now_ms()
+        self.new_id = clock.new_id
+        self.consequences: list[Write] = []  # further writes, of a later turn
+        self.to_send: list[OutboxRow] = []
+
+
+class Write:
+    __slots__ = ()
+
+    turn: ClassVar[Turn]
+
+    def guard(self) -> Hashable | None:
+        """Two writes with one guard never share a transaction."""
+        return None
+
+    def size(self) -> int:
+        """Roughly how many bytes it adds to a transaction."""
+        return 100
+
+    def describe(self) -> str:
+        return f"{type(self).__name__} {self.guard()}"
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        """Write all of a group's writes of this class, and return those whose guard did not hold."""
+        raise NotImplementedError
+
+
+Transition = Sequence[Write]

@@ -1,0 +1,95 @@
+"""The transitions of a batch that come from outside its actions: create, start, retry, cancel."""
+
+from hookline.catalog.catalog import Catalog
+from hookline.engine.decide import Plan
+from hookline.engine.retry import actions_to_redo
+from hookline.model.entries import BatchCreated, Ended, Failure, Retried, Started, Status
+from hookline.model.errors import HooklineError, NotFoundError, StateError, UnavailableError
+from hookline.model.events import Event
+from hookline.model.ids import is_id
+from hookline.model.job import Job, JobVersion
+from hookline.runtime import Runtime
+from hookline.store.writes import ConflictError
+from hookline.streams.conditions import unmet_condition
+from hookline.streams.stream import Stream
+
+# Past its deadline, an attended batch has this long to end by itself before an executor closes it.
+ATTENDED_GRACE_MS = 5_000
+
+
+def create_batch(runtime: Runtime, saved: JobVersion, event: Event, checked: bool = False) -> Stream:
+    origin = BatchCreated(runtime.clock.now_ms(), saved.job.name, saved.version, event, checked)
+    return Stream.create(runtime, event.tenant, runtime.clock.new_id(), origin)
+
+
+async def start_batch(
+    stream: Stream, catalog: Catalog, job: Job, *, attended: bool = False, outer_deadline: int | None = None
+) -> None:
+    """Record that the batch starts or, if its conditions do not let it, that it ends."""
+    runtime, state = stream.runtime, stream.state
+    if not state.batch.checked and state.started_at is None:
+        try:
+            reason = await unmet_condition(runtime, catalog, job, state.batch.event)
+        except UnavailableError:
+            raise
+        except HooklineError as error:
+            stream.record(Ended(runtime.clock.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error)))))
+            return
+        if reason:
+            stream.record(Ended(runtime.clock.now_ms(), Status.SKIPPED, reason=reason))
+            return
+    now = runtime.clock.now_ms()
+    if not job.synchronous:
+        stream.record(Started(now))
+        return
+    deadline = now + runtime.settings.max_synchronous_seconds * 1000
+    deadline = min(deadline, outer_deadline or deadline)
+    stream.record(Started(now, deadline, attended))
+    if attended:
+        stream.wake_at(deadline + ATTENDED_GRACE_MS)
+
+
+async def load_batch(runtime: Runtime, tenant: str, batch: str) -> Stream:
+    if is_id(batch) and (stream := await Stream.load(runtime, tenant, batch)):
+        return stream
+    raise NotFoundError(f"there is no batch {batch!r:.200}")
+
+
+async def retry_batch(runtime: Runtime, tenant: str, batch: str, latest_version: bool) -> None:
+    while True:
+        stream = await load_batch(runtime, tenant, batch)
+        state = stream.state
+        if state.status is not Status.ERROR:
+            raise StateError(f"only a batch that ended with an error can be retried; this one is {state.status}")
+        catalog = await runtime.catalogs.get(tenant)
+        version = state.job_version
+        if latest_version:
+            if state.batch.job not in catalog.jobs:
+                raise StateError(f"job {state.batch.job!r} has been deleted, so it has no latest version")
+            version = catalog.jobs[state.batch.job].version
+        job = await runtime.catalogs.job(catalog, state.batch.job, version)
+        redo = actions_to_redo(Plan(job.actions), state)
+        stream.record(Retried(runtime.clock.now_ms(), version, state.round + 1, redo))
+        stream.enqueue()
+        try:
+            return await stream.commit()
+        except ConflictError:
+            continue
+
+
+async def cancel_batch(runtime: Runtime, tenant: str, batch: str) -> None:
+    """The synchronous batches that it is waiting for are cancelled with it."""
+    while True:
+        streams = [await load_batch(runtime, tenant, batch)]
+        if streams[0].state.has_ended:
+            raise StateError(f"the batch has already ended: it is {streams[0].state.status}")
+        for stream in streams:
+            for action in stream.state.actions.values():
+                child = await Stream.load(runtime, tenant, action.child) if action.child else None
+                if child and not child.state.has_ended:
+                    streams.append(child)
+            stream.record(Ended(runtime.clock.now_ms(), Status.CANCELLED))
+        try:
+            return await streams[0].commit(*streams[1:])
+        except ConflictError:
+            continue

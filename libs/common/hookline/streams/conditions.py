@@ -1,0 +1,38 @@
+"""Whether tests hold and, if not, why."""
+
+from functools import lru_cache
+
+from hookline.catalog.catalog import Catalog
+from hookline.criteria import bind, mismatch, parse_criteria
+from hookline.model.action import Test
+from hookline.model.events import Event
+from hookline.model.job import Job
+from hookline.runtime import Runtime
+from hookline.streams.scope import event_renderer
+from hookline.templates import Renderer
+
+_parsed = lru_cache(maxsize=20_000)(parse_criteria)
+
+
+async def objection(test: Test, path: str, render: Renderer, event: Event, catalog: Catalog) -> str | None:
+    """None if the test holds. Raises a HooklineError if it cannot be told."""
+    if test.expression is not None:
+        holds = await render.is_true(f"{path}.expression", test.expression)
+        return None if holds else f"{path}: the expression is false: {test.expression:.200}"
+    if test.template is not None:
+        holds = await render.matches(f"{path}.template", test.template)
+        return None if holds else f"{path}: the template did not call setMatching(true)"
+    criteria = await bind(_parsed(test.criteria_text), render, f"{path}.criteria")
+    subject = event.change.record if event.change else catalog.reveal(event.data, event.sealed)
+    reason = mismatch(criteria, subject, is_record=event.change is not None)
+    return reason and f"{path}: {'the criteria do not hold' if event.sealed else reason}"
+
+
+async def unmet_condition(runtime: Runtime, catalog: Catalog, job: Job, event: Event) -> str | None:
+    if not job.conditions:
+        return None
+    render = event_renderer(runtime, catalog, event)
+    for index, test in enumerate(job.conditions):
+        if reason := await objection(test, f"conditions.{index}", render, event, catalog):
+            return catalog.masked(reason)
+    return None

@@ -1,0 +1,91 @@
+"""What a stream runs within: its job, its batch and, for an element, its loop and the results from before it."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from hookline.catalog.catalog import Catalog
+from hookline.engine.decide import Plan, Run, decide
+from hookline.engine.evolve import fold
+from hookline.engine.loops import Loop
+from hookline.engine.state import ActionState, State
+from hookline.model.action import ElementRules
+from hookline.model.entries import BatchCreated, Failure
+from hookline.model.errors import NotFoundError
+from hookline.model.ids import is_element, owner_of
+from hookline.model.job import Job
+from hookline.runtime import Runtime
+
+KEEP_SURROUNDINGS_MS = 5_000
+
+
+class Surroundings(NamedTuple):
+    """All that a loop's elements inherit, fixed when the loop opened."""
+
+    batch: BatchCreated
+    results: Mapping[str, ActionState] = {}
+    deadline: int | None = None
+    handling: Failure | None = None
+
+
+class Frame(NamedTuple):
+    catalog: Catalog
+    job: Job
+    plan: Plan
+    around: Surroundings
+    loop: Loop | None = None
+    element_rules: ElementRules | None = None
+
+
+def batch_frame(catalog: Catalog, job: Job, state: State) -> Frame:
+    return Frame(catalog, job, Plan(job.actions, job.on_error), Surroundings(state.batch))
+
+
+class Frames:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._surroundings: dict[tuple[str, int], tuple[asyncio.Task[Surroundings], int]] = {}
+
+    async def of(self, catalog: Catalog, stream: str, state: State) -> Frame:
+        """Raises NotFoundError if the batch has been deleted."""
+        if not is_element(stream):
+            return batch_frame(
+                catalog, await self._runtime.catalogs.job(catalog, state.batch.job, state.job_version), state
+            )
+        if (loop := await self._runtime.loops.get(catalog.name, owner_of(stream))) is None:
+            raise NotFoundError(f"there is no loop {owner_of(stream)}")
+        return await self.in_loop(catalog, loop, state.job_version)
+
+    async def in_loop(self, catalog: Catalog, loop: Loop, job_version: int) -> Frame:
+        around = await self._shared_surroundings(catalog, loop)
+        job = await self._runtime.catalogs.job(catalog, around.batch.job, job_version)
+        rules = job.actions_by_name[loop.action].element_rules()
+        assert rules
+        return Frame(catalog, job, Plan(rules.actions, in_loop=True), around, loop, rules)
+
+    async def _shared_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
+        """The owner's log is read once for all the elements that follow each other closely."""
+        now, key = self._runtime.clock.now_ms(), (loop.id, loop.owner_seq)
+        if key in self._surroundings:
+            reading, _ = self._surroundings.pop(key)
+        else:
+            reading = asyncio.create_task(self._read_surroundings(catalog, loop))
+        self._surroundings[key] = reading, now
+        while self._surroundings[oldest := next(iter(self._surroundings))][1] < now - KEEP_SURROUNDINGS_MS:
+            del self._surroundings[oldest]
+        try:
+            return reading.result() if reading.done() else await asyncio.shield(reading)
+        except Exception:
+            self._surroundings.pop(key, None)
+            raise
+
+    async def _read_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
+        owner = owner_of(loop.id)
+        if not (entries := await self._runtime.log.read(loop.tenant, owner)):
+            raise NotFoundError(f"there is no stream {owner}")
+        state = fold(entries[: loop.owner_seq])
+        frame = await self.of(catalog, owner, state)
+        outer, step = frame.around, decide(frame.plan, state)
+        handling = step.handling if isinstance(step, Run) else None
+        results = {**outer.results, **state.actions}
+        return Surroundings(outer.batch, results, outer.deadline or state.deadline, outer.handling or handling)

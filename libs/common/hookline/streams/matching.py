@@ -1,0 +1,50 @@
+"""Decides which jobs an event starts, and keeps the reasons."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hookline.catalog.catalog import Catalog
+from hookline.model.codec import encode
+from hookline.model.errors import HooklineError
+from hookline.model.events import Dispatched, Event, Match
+from hookline.model.job import JobVersion
+from hookline.model.triggers import RecordTrigger
+from hookline.runtime import Runtime
+from hookline.store.once import EventSeen
+from hookline.store.payloads import events_folder
+from hookline.streams.batches import create_batch
+from hookline.streams.conditions import unmet_condition
+from hookline.streams.stream import Stream
+
+
+class Matched(NamedTuple):
+    """Not yet committed. The inbox row goes with the batches, so an event that comes twice starts them once."""
+
+    seen: EventSeen
+    batches: list[Stream]
+
+
+async def match_event(runtime: Runtime, catalog: Catalog, event: Event, jobs: Sequence[JobVersion]) -> Matched:
+    matches, batches = [], []
+    for saved in jobs:
+        try:
+            reason, checked = await _why_not(runtime, catalog, event, saved), True
+        except HooklineError:
+            reason, checked = None, False  # its batch meets the error again, and shows it
+        if reason:
+            matches.append(Match(saved.job.name, reason=reason))
+        else:
+            batches.append(batch := create_batch(runtime, saved, event, checked))
+            matches.append(Match(saved.job.name, batch.id))
+    assert event.id
+    body = await runtime.payloads.pack(encode(Dispatched(event, matches)), events_folder(event.tenant))
+    return Matched(EventSeen(event.tenant, event.id, event.at, body), batches)
+
+
+async def _why_not(runtime: Runtime, catalog: Catalog, event: Event, saved: JobVersion) -> str | None:
+    job = saved.job
+    if not job.active:
+        return "the job is inactive"
+    if event.change and isinstance(job.trigger, RecordTrigger) and (objection := job.trigger.objection(event.change)):
+        return objection
+    return await unmet_condition(runtime, catalog, job, event)

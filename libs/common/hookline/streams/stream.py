@@ -1,0 +1,122 @@
+"""A stream in memory: its state, and the entries and writes that its next commit will carry."""
+
+from typing import NamedTuple, Self
+
+from hookline.engine.evolve import evolve, fold, initial
+from hookline.engine.state import ActionState, State
+from hookline.model.codec import encode
+from hookline.model.entries import ActionEnded, AttemptFailed, BatchCreated, ElementCreated, Entry, Status
+from hookline.model.events import BATCH_FAILED, Event
+from hookline.model.ids import batch_of, derived_id, is_element, owner_of
+from hookline.model.messages import Wake
+from hookline.model.topics import Topic
+from hookline.runtime import Runtime
+from hookline.store.log import Append
+from hookline.store.loops import ChangeLoop
+from hookline.store.outbox import Send, SetTimer
+from hookline.store.payloads import batch_folder, events_folder
+from hookline.store.projections import project
+from hookline.store.writes import Write
+
+
+class CallOutcome(NamedTuple):
+    """What came of an outside call, not yet committed. It is never thrown away while the call is still open."""
+
+    call: ActionState
+    entry: ActionEnded | AttemptFailed
+
+
+class Stream:
+    def __init__(self, runtime: Runtime, tenant: str, stream_id: str, state: State, is_new: bool = False) -> None:
+        self.runtime = runtime
+        self.tenant = tenant
+        self.id = stream_id
+        self.state = state
+        self.writes: list[Write] = []
+        self._saved = None if is_new else state
+        self._entries: list[Entry] = [state.origin] if is_new else []
+        self._wake_at: int | None = None
+        self._may_have_timer = state.seq > 1
+
+    @classmethod
+    def create(cls, runtime: Runtime, tenant: str, stream_id: str, origin: BatchCreated | ElementCreated) -> Self:
+        return cls(runtime, tenant, stream_id, initial(origin), is_new=True)
+
+    @classmethod
+    async def load(cls, runtime: Runtime, tenant: str, stream_id: str) -> Self | None:
+        entries = await runtime.log.read(tenant, stream_id)
+        return cls(runtime, tenant, stream_id, fold(entries)) if entries else None
+
+    def record(self, entry: Entry) -> None:
+        self.state = evolve(self.state, entry)
+        self._entries.append(entry)
+
+    def enqueue(self) -> None:
+        """Have a worker take it up after the next commit."""
+        self.writes.append(Send.of(Wake(self.tenant, self.id)))
+
+    def wake_at(self, at_ms: int) -> None:
+        self._wake_at = at_ms
+
+    @property
+    def call_outcome(self) -> CallOutcome | None:
+        first = self._entries[0] if self._entries else None
+        if self._saved and isinstance(first, ActionEnded | AttemptFailed):
+            call = self._saved.actions.get(first.action)
+            if call and call.process:
+                return CallOutcome(call, first)
+        return None
+
+    def keep(self, outcome: CallOutcome) -> None:
+        if self.state.actions.get(outcome.call.name) == outcome.call:
+            self.record(outcome.entry)
+
+    async def commit(self, *others: "Stream") -> None:
+        """One transition, with what is pending on the other streams. After an error, load them again."""
+        if transition := [write for stream in (self, *others) for write in await stream.pending()]:
+            await self.runtime.journal.commit(transition)
+        for stream in (self, *others):
+            stream._may_have_timer |= stream._wake_at is not None
+            stream._saved, stream._entries, stream.writes, stream._wake_at = stream.state, [], [], None
+
+    async def pending(self) -> list[Write]:
+        if not self._entries and not self.writes and self._wake_at is None:
+            return []
+        folder = batch_folder(self.tenant, batch_of(self.id))
+        bodies = [await self.runtime.payloads.pack(encode(entry), folder) for entry in self._entries]
+        after = self._saved.seq if self._saved else 0
+        writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
+        ends = self.state.has_ended and bool(self._entries)
+        if self._may_have_timer if ends else self._wake_at is not None:
+            writes.append(SetTimer(Wake(self.tenant, self.id), None if ends else self._wake_at))
+        if is_element(self.id):
+            writes.append(self._loop_change(ends))
+        elif ends and self.state.status is Status.ERROR and not self.state.batch.event.muted:
+            announcement = await self.runtime.payloads.pack(encode(self._failure_event()), events_folder(self.tenant))
+            writes.append(Send(Topic.EVENTS, announcement))
+        return writes
+
+    def _loop_change(self, ends: bool) -> ChangeLoop:
+        had_started = self._saved is not None and self._saved.started_at is not None
+        return ChangeLoop(
+            self.tenant,
+            owner_of(self.id),
+            starts_element=not had_started and self.state.started_at is not None,
+            continues_element=not ends or bool(self.writes),
+            ends_element=self.state.status if ends else None,
+        )
+
+    def _failure_event(self) -> Event:
+        batch, error = self.state.batch, self.state.error
+        assert error
+        return Event(
+            self.tenant,
+            "event",
+            BATCH_FAILED,
+            self.runtime.clock.now_ms(),
+            batch.event.trace_id,
+            id=derived_id(self.tenant, self.id, self.state.seq),
+            data={"batch": self.id, "job": batch.job, "error": {"action": error.action, "message": error.message}},
+            actor=batch.job,
+            muted=True,
+        )

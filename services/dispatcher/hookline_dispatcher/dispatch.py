@@ -1,0 +1,24 @@
+"""Turns an event into queued batches, once."""
+
+import contextlib
+
+from hookline.model.events import Event
+from hookline.runtime import Runtime
+from hookline.store.writes import ConflictError, Write
+from hookline.streams.matching import match_event
+
+
+async def dispatch(runtime: Runtime, event: Event) -> None:
+    if (catalog := await runtime.catalogs.find(event.tenant)) is None:
+        return
+    if event.request:  # the gateway has already found the job, and checked its credentials
+        jobs = [catalog.jobs[event.request.job]] if event.request.job in catalog.jobs else []
+    else:
+        jobs = catalog.triggers.fitting(event)
+    seen, batches = await match_event(runtime, catalog, event, jobs)
+    transition: list[Write] = [seen]
+    for batch in batches:
+        batch.enqueue()
+        transition += await batch.pending()
+    with contextlib.suppress(ConflictError):  # the inbox has it already
+        await runtime.journal.commit(transition)

@@ -1,0 +1,31 @@
+"""Sends the outbox rows that are due: timers, and whatever a dead process left."""
+
+import structlog
+
+from hookline.model.errors import UnavailableError
+from hookline.runtime import Runtime
+from hookline.store import outbox
+
+LOOK_EVERY_MS = 250
+ROWS_AT_ONCE = 500
+
+logger = structlog.get_logger()
+
+
+async def sweep_outbox(runtime: Runtime) -> None:
+    clock = runtime.clock
+    while True:
+        look_at = clock.now_ms() + LOOK_EVERY_MS
+        try:
+            due_at = await outbox.next_due_at(runtime.database)
+            if due_at is not None and due_at > clock.now_ms():
+                look_at = min(look_at, due_at)
+            elif due_at is not None and (
+                rows := await outbox.claim_due(runtime.database, clock.now_ms(), ROWS_AT_ONCE)
+            ):
+                await runtime.relay.send(rows)
+                continue
+        except UnavailableError as error:
+            logger.warning("outbox.sweep_failed", reason=str(error))
+            look_at = clock.now_ms() + 4 * LOOK_EVERY_MS
+        await clock.sleep_until(look_at)

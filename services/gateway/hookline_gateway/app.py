@@ -1,0 +1,38 @@
+"""The gateway's routes, put together."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic.json_schema import models_json_schema
+
+from hookline.runner.runner import Runner
+from hookline.runtime import Runtime
+from hookline_gateway.exchange import BODY_MODELS
+from hookline_gateway.gateway import Gateway
+from hookline_gateway.problems import MEDIA_TYPE, answer_errors_as_problems
+from hookline_gateway.routes import batches, elements, events, hooks, keys, site_data, templates, tenants, web
+
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    "default": {"description": "A problem, as in RFC 9457", "content": {MEDIA_TYPE: {"schema": {"type": "object"}}}}
+}
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        models = [(model, "validation") for model in BODY_MODELS]
+        _, schemas = models_json_schema(models, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
+        document["components"]["schemas"] |= schemas["$defs"]
+        return document
+
+
+def gateway(runtime: Runtime, runner: Runner) -> FastAPI:
+    # No documentation pages: they would load their scripts from a CDN.
+    app = _App(title="Hookline", version=version("hookline"), docs_url=None, redoc_url=None, redirect_slashes=False)
+    app.state.gateway = Gateway(runtime, runner)
+    answer_errors_as_problems(app)
+    app.router.routes.append(web.route)
+    for module in (events, batches, hooks, elements, site_data, templates, keys, tenants):
+        app.include_router(module.router, prefix="/api/v1", responses=_PROBLEMS)
+    return app

@@ -1,0 +1,76 @@
+"""Saves and deletes definitions. Each change is checked against the very revision that it follows."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from hookline.catalog.catalog import Catalog
+from hookline.model.errors import StateError
+from hookline.model.job import Job
+from hookline.model.tenant import SiteData
+from hookline.model.triggers import WebTrigger
+from hookline.model.values import Json, dump_json
+from hookline.runtime import Runtime
+from hookline.store import definitions
+from hookline.store.definitions import DefinitionRow, Kind
+
+
+class PathTakenError(StateError):
+    pass
+
+
+class Saved(NamedTuple):
+    catalog: Catalog
+    row: DefinitionRow
+    created: bool
+
+
+class Editor:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def save_job(self, tenant: str, job: Job, written: Json) -> Saved:
+        def is_change(catalog: Catalog) -> bool:
+            _check_path_is_free(catalog, job)
+            current = catalog.jobs.get(job.name)
+            return current is None or dump_json(current.job.model_dump()) != dump_json(job.model_dump())
+
+        return await self._put(tenant, Kind.JOB, job.name, dump_json(written), is_change)
+
+    async def save_site_data(self, tenant: str, key: str, data: SiteData) -> Saved:
+        stored = {"sealed": self._runtime.vault.seal(tenant, data.value)} if data.secret else {"value": data.value}
+        return await self.save(tenant, Kind.SITE_DATA, key, stored)
+
+    async def save(self, tenant: str, kind: Kind, name: str, stored: Json) -> Saved:
+        body = dump_json(stored)
+        return await self._put(tenant, kind, name, body, lambda catalog: catalog.body(kind, name) != body)
+
+    async def delete(self, tenant: str, kind: Kind, name: str) -> None:
+        await self._put(tenant, kind, name, None, lambda catalog: bool(catalog.row(kind, name)))
+
+    async def _put(
+        self, tenant: str, kind: Kind, name: str, body: str | None, is_change: Callable[[Catalog], bool]
+    ) -> Saved:
+        async with self._turns.setdefault(tenant, asyncio.Lock()):
+            while True:
+                catalog = await self._runtime.catalogs.get(tenant)
+                last = catalog.rows[kind].get(name)
+                if not is_change(catalog) and last:
+                    return Saved(catalog, last, created=False)
+                version = (last.version if last else 0) + (body is not None)
+                row = DefinitionRow(
+                    tenant, kind.value, name, catalog.revision + 1, version, self._runtime.clock.now_ms(), body
+                )
+                if await definitions.put(self._runtime.database, row):
+                    return Saved(catalog, row, created=last is None or last.body is None)
+
+
+def _check_path_is_free(catalog: Catalog, job: Job) -> None:
+    if not isinstance(trigger := job.trigger, WebTrigger):
+        return
+    for saved, other in catalog.triggers.web_routes(trigger.path.split("/")):
+        shared = [method for method in trigger.methods if method in other.methods]
+        if saved.job.name != job.name and other.shape == trigger.shape and shared:
+            raise PathTakenError(f"{shared[0]} {trigger.path} already belongs to job {saved.job.name!r}")

@@ -1,0 +1,26 @@
+"""What the routes share."""
+
+from functools import partial
+
+from starlette.requests import Request
+
+from hookline.runner.runner import Runner
+from hookline.runtime import Runtime
+from hookline.store.coalescer import Coalescer
+from hookline.store.listings import batch_statuses
+from hookline_gateway.editor import Editor
+from hookline_gateway.keyring import Keyring
+
+
+class Gateway:
+    def __init__(self, runtime: Runtime, runner: Runner) -> None:
+        self.runtime = runtime
+        self.runner = runner
+        self.editor = Editor(runtime)
+        self.keyring = Keyring(runtime)
+        self.statuses = Coalescer(partial(batch_statuses, runtime.database))
+
+
+def gateway_of(request: Request) -> Gateway:
+    gateway: Gateway = request.app.state.gateway
+    return gateway

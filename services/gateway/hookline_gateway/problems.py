@@ -1,0 +1,74 @@
+"""Errors as RFC 9457 problems. Each cause has a stable `type`."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from hookline.model.definition import to_fault
+from hookline.model.errors import (
+    HooklineError,
+    InvalidError,
+    LimitError,
+    MalformedError,
+    NotFoundError,
+    StateError,
+    UnavailableError,
+)
+from hookline.model.values import JsonObject, dump_json
+from hookline.store.vault import SealError
+from hookline_gateway.editor import PathTakenError
+from hookline_gateway.keyring import ForbiddenError, UnauthorizedError
+from hookline_gateway.signatures import SignatureError
+
+MEDIA_TYPE = "application/problem+json"
+
+_CAUSES: dict[type[Exception], tuple[int, str]] = {
+    MalformedError: (400, "malformed"),
+    UnauthorizedError: (401, "unauthorized"),
+    SignatureError: (401, "bad-signature"),
+    ForbiddenError: (403, "forbidden"),
+    NotFoundError: (404, "not-found"),
+    PathTakenError: (409, "path-taken"),
+    StateError: (409, "conflict"),
+    LimitError: (413, "too-large"),
+    InvalidError: (422, "invalid"),
+    UnavailableError: (503, "unavailable"),
+    SealError: (503, "wrong-secret-key"),
+    HooklineError: (400, "bad-request"),
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+def problem(
+    status: int, cause: str, detail: str, headers: Mapping[str, str] | None = None, extra: JsonObject | None = None
+) -> Response:
+    body = {"type": f"urn:hookline:{cause}", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    return Response(dump_json(body | (extra or {})), status, headers or _HEADERS.get(status), MEDIA_TYPE)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    match error:
+        case RequestValidationError():
+            faults = [to_fault(details | {"loc": details["loc"][1:]}) for details in error.errors()]
+            return await _answer(request, InvalidError(faults))
+        case HTTPException():
+            cause = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
+            return problem(
+                error.status_code, cause, f"{request.method} {request.url.path}: {error.detail}", error.headers
+            )
+        case ClientDisconnect():
+            return problem(400, "malformed", "the connection closed before the whole body had come")
+        case HooklineError():
+            status, cause = next(_CAUSES[kind] for kind in type(error).__mro__ if kind in _CAUSES)
+            extra = {"errors": [fault._asdict() for fault in error.faults]} if isinstance(error, InvalidError) else None
+            return problem(status, cause, str(error), extra=extra)
+    return problem(500, "internal", "Hookline has a fault; the gateway's log has the details")
+
+
+def answer_errors_as_problems(app: FastAPI) -> None:
+    for kind in (RequestValidationError, HTTPException, ClientDisconnect, HooklineError, Exception):
+        app.add_exception_handler(kind, _answer)

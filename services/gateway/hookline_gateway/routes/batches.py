@@ -1,0 +1,112 @@
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from hookline.engine.evolve import fold
+from hookline.model.definition import Definition
+from hookline.model.entries import Entry, Status
+from hookline.model.errors import NotFoundError
+from hookline.model.ids import NAME_PATTERN, is_id
+from hookline.model.times import to_ms
+from hookline.store.listings import BatchFilter, find_batches
+from hookline.store.rebuild import rebuild_page
+from hookline.streams.batches import cancel_batch, retry_batch
+from hookline_gateway.access import Admin, Caller
+from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, NumberCursor, Page, page, read_as, reply, takes
+from hookline_gateway.views import BatchSummary, BatchView, EntryView, batch_summary, batch_view, entry_view
+
+router = APIRouter(tags=["batches"])
+
+MOST_WAIT_S = 300
+
+Word = Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")]
+
+
+class Retry(Definition):
+    latest_version: bool = False
+
+
+@router.get("/batches/{batch}", response_model=BatchView)
+async def get_batch(
+    caller: Admin,
+    batch: str,
+    at: Annotated[int | None, Query(ge=1, description="As it was after this entry of its log")] = None,
+    wait: Annotated[float, Query(ge=0, description="Hold up to this many seconds, until it ends or waits")] = 0,
+) -> Response:
+    if wait and at is None and is_id(batch):
+        await _until_at_rest(caller, batch, int(min(wait, MOST_WAIT_S) * 1000))
+    entries = await _read_log(caller, batch)
+    if at is not None and at > len(entries):
+        raise NotFoundError(f"the batch's log has no entry {at}: its last is {len(entries)}")
+    return reply(batch_view(caller.tenant, batch, fold(entries[:at])))
+
+
+async def _until_at_rest(caller: Caller, batch: str, most_ms: int) -> None:
+    """Looks less often the longer it takes, so the answer is late by a small share of the time at most."""
+    clock = caller.runtime.clock
+    began = clock.now_ms()
+    while await caller.gateway.statuses.get((caller.tenant, batch)) in (Status.QUEUED, Status.RUNNING):
+        if (waited_ms := clock.now_ms() - began) >= most_ms:
+            return
+        await clock.sleep_until(began + min(waited_ms + min(2 + waited_ms // 16, 200), most_ms))
+
+
+async def _read_log(caller: Caller, batch: str, element: str | None = None) -> list[Entry]:
+    stream = f"{batch}/{element}" if element else batch
+    if is_id(batch) and (entries := await caller.runtime.log.read(caller.tenant, stream)):
+        return entries
+    raise NotFoundError(f"there is no {'element' if element else 'batch'} {stream!r:.200}")
+
+
+@router.get("/batches", response_model=Page[BatchSummary])
+async def list_batches(
+    caller: Admin,
+    job: Word = None,
+    status: Status | None = None,
+    trigger: Word = None,
+    event_id: Word = None,
+    parent: Word = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = "",
+) -> Response:
+    """Newest first."""
+    since_ms, until_ms = (to_ms(moment) if moment else None for moment in (since, until))
+    wanted = BatchFilter(job, status.value if status else None, trigger, event_id, parent, since_ms, until_ms)
+    found = await find_batches(caller.runtime.database, caller.tenant, wanted, cursor, limit + 1)
+    return page(found, limit, batch_summary, lambda row: row.id)
+
+
+@router.get("/batches/{batch}/log", response_model=Page[EntryView])
+async def get_log(
+    caller: Admin,
+    batch: str,
+    element: Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_./-]+$", description="An element's id")] = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: NumberCursor = None,
+) -> Response:
+    numbered = list(enumerate(await _read_log(caller, batch, element), start=1))
+    return page(numbered[cursor:], limit, lambda pair: entry_view(*pair), lambda pair: pair[0])
+
+
+@router.post("/batches/{batch}/retry", status_code=202, openapi_extra=takes(Retry))
+async def retry(caller: Admin, batch: str, request: Request) -> Response:
+    """A failed batch goes on from its failed action, in the same log."""
+    await retry_batch(caller.runtime, caller.tenant, batch, (await read_as(Retry, request)).latest_version)
+    return reply({"batch": batch}, 202)
+
+
+@router.post("/batches/{batch}/cancel", status_code=202)
+async def cancel(caller: Admin, batch: str) -> Response:
+    """No further action or element starts."""
+    await cancel_batch(caller.runtime, caller.tenant, batch)
+    return reply({"batch": batch}, 202)
+
+
+@router.post("/rebuild")
+async def rebuild(caller: Admin, limit: Limit = 500, cursor: Cursor = "") -> Response:
+    """Makes one page of the tenant's batch and element listings again from the log. Repeat it with `next`."""
+    runtime = caller.runtime
+    return reply((await rebuild_page(runtime.database, runtime.log, caller.tenant, cursor, limit))._asdict())

@@ -1,0 +1,88 @@
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Request, Response
+
+from hookline.http.bodies import media_type, parse_body
+from hookline.intake.cloudevents import Sender, to_event
+from hookline.intake.traceparent import parse_traceparent
+from hookline.model.codec import decode_dispatched
+from hookline.model.errors import Fault, InvalidError, NotFoundError
+from hookline.model.events import Event
+from hookline.model.ids import is_id
+from hookline.model.times import format_time
+from hookline.model.values import Json
+from hookline.runtime import Runtime
+from hookline.store.once import EventSeen
+from hookline_gateway.access import Publisher
+from hookline_gateway.exchange import read_body, read_json, reply, takes_content
+from hookline_gateway.publishing import publish
+
+router = APIRouter(prefix="/events", tags=["events"])
+
+_CLOUD_EVENT = {
+    "type": "object",
+    "required": ["specversion", "id", "source", "type"],
+    "properties": {"specversion": {"const": "1.0"}, "data": {}}
+    | {name: {"type": "string", "minLength": 1} for name in ("id", "source", "type")},
+}
+_BODIES = {
+    "application/cloudevents+json": _CLOUD_EVENT,
+    "application/cloudevents-batch+json": {"type": "array", "items": _CLOUD_EVENT},
+}
+
+
+@router.post("", status_code=202, openapi_extra=takes_content(_BODIES))
+async def publish_events(caller: Publisher, request: Request) -> Response:
+    """CloudEvents 1.0: structured, binary or a batch. All of them are accepted, or none."""
+    runtime = caller.runtime
+    sender = Sender(caller.tenant, caller.key_name, parse_traceparent(request.headers.get("traceparent")))
+    events = _to_events(await _read_cloud_events(request, runtime), sender, runtime)
+    await publish(runtime, events)
+    return reply({"event_ids": [event.id for event in events]}, 202)
+
+
+async def _read_cloud_events(request: Request, runtime: Runtime) -> Json:
+    media = media_type(request.headers.get("content-type"))
+    if media.name.startswith("application/cloudevents") or "ce-specversion" not in request.headers:
+        return await read_json(request)
+    attributes = {name[3:]: unquote(value) for name, value in request.headers.items() if name.startswith("ce-")}
+    return attributes | {"data": parse_body(await read_body(request), media, runtime.settings)}
+
+
+def _to_events(written: Json, sender: Sender, runtime: Runtime) -> list[Event]:
+    limits = runtime.settings
+    if not isinstance(written, list):
+        return [to_event(written, sender, runtime.clock, limits)]
+    if len(written) > limits.max_events_per_request:
+        raise limits.exceeded("max_events_per_request", "the number of events in the request")
+    events, faults = [], []
+    for index, cloud_event in enumerate(written):
+        try:
+            events.append(to_event(cloud_event, sender, runtime.clock, limits))
+        except InvalidError as error:
+            faults += [Fault(f"{index}.{path}".rstrip("."), message) for path, message in error.faults]
+    if faults:
+        raise InvalidError(faults)
+    return events
+
+
+@router.get("/{event_id}")
+async def get_event(caller: Publisher, event_id: str) -> Response:
+    """With why each job whose trigger fits ran, or did not. Not found until the event has been dispatched."""
+    runtime = caller.runtime
+    if not is_id(event_id) or not (body := await EventSeen.find(runtime.database, caller.tenant, event_id)):
+        raise NotFoundError(f"there is no event {event_id!r:.200}, or it has not been dispatched yet")
+    dispatched = decode_dispatched(await runtime.payloads.unpack(body))
+    event, matches = dispatched.event, dispatched.matches
+    return reply(
+        {
+            "id": event.id,
+            "type": event.type,
+            "source": event.source,
+            "accepted_at": format_time(event.at),
+            "trace_id": event.trace_id,
+            "data": event.payload,
+            "batches": [match.batch for match in matches if match.batch],
+            "jobs": [{"job": match.job, "matched": bool(match.batch), "reason": match.reason} for match in matches],
+        }
+    )

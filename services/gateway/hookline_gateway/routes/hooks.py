@@ -1,0 +1,120 @@
+import asyncio
+import json
+
+from fastapi import APIRouter, Request, Response
+
+from hookline.catalog.catalog import Catalog
+from hookline.catalog.review import Neighbours, accept_job, warnings_for
+from hookline.model.definition import Definition
+from hookline.model.errors import Fault, InvalidError, StateError
+from hookline.model.events import Event
+from hookline.model.job import Job, without_annotations
+from hookline.model.times import format_time
+from hookline.model.values import Json, JsonObject
+from hookline.store import definitions
+from hookline.store.definitions import DefinitionRow, Kind, VersionRow
+from hookline.streams.batches import create_batch
+from hookline_gateway.access import Admin
+from hookline_gateway.exchange import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    NumberCursor,
+    page,
+    read_as,
+    read_json,
+    reply,
+    takes,
+    trace_of,
+)
+from hookline_gateway.idempotency import Prepared, commit_once
+
+router = APIRouter(prefix="/hooks", tags=["hooks"])
+
+
+class ManualRun(Definition):
+    data: Json = None
+
+
+def _view(row: DefinitionRow | VersionRow) -> JsonObject:
+    """As it was written, so that it can be edited and saved again."""
+    written: JsonObject = json.loads(row.body or "{}")
+    return written | {
+        "active": written.get("active", True),
+        "version": row.version,
+        "saved_at": format_time(row.saved_at),
+    }
+
+
+async def _view_with_warnings(row: DefinitionRow, job: Job, catalog: Catalog) -> JsonObject:
+    # Compiling a job's templates can take long.
+    warnings = await asyncio.to_thread(warnings_for, job, Neighbours(catalog.jobs, catalog.templates))
+    return _view(row) | {"warnings": [warning._asdict() for warning in warnings]}
+
+
+@router.post("/{name}/run", status_code=202, openapi_extra=takes(ManualRun))
+async def run_job(caller: Admin, name: str, request: Request) -> Response:
+    runtime, data = caller.runtime, (await read_as(ManualRun, request)).data
+
+    async def prepare() -> Prepared:
+        saved = (await caller.catalog()).job(name)
+        if not saved.job.active:
+            raise StateError(f"job {name!r} is inactive")
+        trace, now = trace_of(request), runtime.clock.now_ms()
+        event = Event(
+            caller.tenant,
+            "manual",
+            "hookline.job.run",
+            now,
+            trace.id,
+            data=data,
+            actor=caller.key_name,
+            parent_span=trace.parent_span,
+        )
+        batch = create_batch(runtime, saved, event)
+        batch.enqueue()
+        return await batch.pending(), 202, {"batch": batch.id}
+
+    return await commit_once(caller, request, prepare)
+
+
+@router.put("/{name}", openapi_extra=takes(Job))
+async def save_job(caller: Admin, name: str, request: Request) -> Response:
+    """A changed job gets a new version, which applies to every event accepted after this returns."""
+    runtime, written = caller.runtime, await read_json(request)
+    if isinstance(written, dict):
+        written = {"name": name} | without_annotations(written)
+    job = await asyncio.to_thread(accept_job, written, runtime.catalogs.types, runtime.settings)
+    if job.name != name:
+        raise InvalidError([Fault("name", f"is {job.name!r}, but the URL names {name!r:.200}")])
+    catalog, row, created = await caller.gateway.editor.save_job(caller.tenant, job, written)
+    return reply(await _view_with_warnings(row, job, catalog), 201 if created else 200)
+
+
+@router.get("")
+async def list_jobs(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+    return page((await caller.catalog()).rows_after(Kind.JOB, cursor, limit + 1), limit, _view, lambda row: row.name)
+
+
+@router.get("/{name}")
+async def get_job(caller: Admin, name: str) -> Response:
+    catalog = await caller.catalog()
+    return reply(await _view_with_warnings(catalog.row(Kind.JOB, name), catalog.job(name).job, catalog))
+
+
+@router.get("/{name}/versions")
+async def list_versions(
+    caller: Admin, name: str, limit: Limit = DEFAULT_LIMIT, cursor: NumberCursor = None
+) -> Response:
+    """Newest first."""
+    current = (await caller.catalog()).row(Kind.JOB, name)
+    newest = current.version if cursor is None else cursor - 1
+    found = await definitions.versions(caller.runtime.database, caller.tenant, name, newest, limit + 1)
+    return page(found, limit, _view, lambda row: row.version)
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_job(caller: Admin, name: str) -> Response:
+    """Its batches stay, and those that have not ended still run."""
+    await caller.gateway.editor.delete(caller.tenant, Kind.JOB, name)
+    return Response(status_code=204)

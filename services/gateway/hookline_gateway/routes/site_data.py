@@ -1,0 +1,49 @@
+import json
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+
+from hookline.model.fields import Name
+from hookline.model.tenant import SiteData
+from hookline.model.times import format_time
+from hookline.model.values import MASK, JsonObject
+from hookline.store.definitions import DefinitionRow, Kind
+from hookline_gateway.access import Admin
+from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, reply, takes
+
+router = APIRouter(prefix="/site-data", tags=["site data"])
+
+
+def _view(row: DefinitionRow) -> JsonObject:
+    stored = json.loads(row.body or "{}")
+    secret = "sealed" in stored
+    return {
+        "key": row.name,
+        "value": stored.get("value", MASK),
+        "secret": secret,
+        "saved_at": format_time(row.saved_at),
+    }
+
+
+@router.put("/{key}", openapi_extra=takes(SiteData))
+async def save_site_data(caller: Admin, key: Annotated[Name, Path()], request: Request) -> Response:
+    """A secret is encrypted, and reads back as `***`."""
+    saved = await caller.gateway.editor.save_site_data(caller.tenant, key, await read_as(SiteData, request))
+    return reply(_view(saved.row), 201 if saved.created else 200)
+
+
+@router.get("")
+async def list_site_data(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+    found = (await caller.catalog()).rows_after(Kind.SITE_DATA, cursor, limit + 1)
+    return page(found, limit, _view, lambda row: row.name)
+
+
+@router.get("/{key}")
+async def get_site_data(caller: Admin, key: str) -> Response:
+    return reply(_view((await caller.catalog()).row(Kind.SITE_DATA, key)))
+
+
+@router.delete("/{key}", status_code=204)
+async def delete_site_data(caller: Admin, key: str) -> Response:
+    await caller.gateway.editor.delete(caller.tenant, Kind.SITE_DATA, key)
+    return Response(status_code=204)

@@ -1,0 +1,127 @@
+"""`/web/{tenant}/{path}`: requests that start jobs."""
+
+from urllib.parse import unquote
+
+import structlog
+from fastapi import HTTPException, Request, Response
+from msgspec.structs import replace
+from starlette.routing import Route
+
+from hookline.catalog.catalog import Catalog
+from hookline.catalog.triggers import WebRoute
+from hookline.http.bodies import decode_text, media_type, parse_body, parse_form
+from hookline.model.errors import MalformedError, NotFoundError
+from hookline.model.events import Event, WebRequest
+from hookline.model.ids import derived_id, is_name
+from hookline.model.job import JobVersion
+from hookline.model.triggers import METHODS
+from hookline.runtime import Runtime
+from hookline.streams.batches import start_batch
+from hookline.streams.matching import match_event
+from hookline.streams.scope import event_renderer
+from hookline.templates import TemplateError
+from hookline_gateway.exchange import UNTRUSTED_CONTENT, read_body, reply, trace_of
+from hookline_gateway.gateway import Gateway, gateway_of
+from hookline_gateway.publishing import publish
+from hookline_gateway.web_auth import check_key, check_signature, without_credentials
+from hookline_gateway.web_reply import batch_reply
+
+logger = structlog.get_logger()
+
+
+async def receive(request: Request) -> Response:
+    gateway = gateway_of(request)
+    # Split before decoding, so that %2F stays inside its parameter.
+    _, _, tenant, *segments = map(unquote, request.scope["raw_path"].decode("latin-1").rstrip("/").split("/"))
+    catalog = await gateway.runtime.catalogs.find(tenant) if is_name(tenant) else None
+    if catalog is None:
+        raise _nothing_at(request)
+    found = _find_route(catalog, segments, request)
+    event = await _to_event(gateway, catalog, found, segments, request)
+    if found.saved.job.synchronous:
+        return await _run_now(gateway, catalog, found.saved, event)
+    if found.trigger.dedupe is not None:
+        event = await _deduplicated(gateway.runtime, catalog, found, event)
+    await publish(gateway.runtime, [event])
+    return reply({"event_id": event.id}, 202, UNTRUSTED_CONTENT)
+
+
+def _nothing_at(request: Request) -> NotFoundError:
+    return NotFoundError(f"no active job answers at {request.scope['path']:.200}")
+
+
+def _find_route(catalog: Catalog, segments: list[str], request: Request) -> WebRoute:
+    if not (routes := [route for route in catalog.triggers.web_routes(segments) if route.saved.job.active]):
+        raise _nothing_at(request)
+    for found in routes:
+        if request.method in found.trigger.methods:
+            return found
+    allowed = ", ".join(sorted({method for found in routes for method in found.trigger.methods}))
+    raise HTTPException(405, f"the path takes {allowed} only", {"Allow": allowed})
+
+
+async def _to_event(
+    gateway: Gateway, catalog: Catalog, found: WebRoute, segments: list[str], request: Request
+) -> Event:
+    runtime, auth = gateway.runtime, found.trigger.auth
+    headers: dict[str, str] = {}
+    for name, value in request.headers.items():
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    actor = await check_key(gateway.keyring, catalog, headers) if auth.type == "api_key" else None
+    body = await read_body(request)
+    check_signature(auth, catalog, headers, body)
+    media = media_type(headers.get("content-type"))
+    data = parse_body(body, media, runtime.settings)
+    try:
+        text = decode_text(body, media)
+    except MalformedError:  # XML in the encoding that it declares itself
+        text = None
+    shown = WebRequest(
+        found.saved.job.name,
+        request.method,
+        "/".join(segments),
+        found.trigger.parameters(segments),
+        dict(parse_form(request.scope["query_string"].decode(errors="replace"))),
+        without_credentials(auth, headers),
+        text,
+    )
+    trace, clock = trace_of(request), runtime.clock
+    return Event(
+        catalog.name,
+        "web",
+        "hookline.web.request",
+        clock.now_ms(),
+        trace.id,
+        id=clock.new_id(),
+        data=data,
+        actor=actor,
+        request=shown,
+        parent_span=trace.parent_span,
+    )
+
+
+async def _deduplicated(runtime: Runtime, catalog: Catalog, found: WebRoute, event: Event) -> Event:
+    """The same key gives the same event id, which the dispatcher's inbox lets through once."""
+    job = found.saved.job.name
+    try:
+        key = await event_renderer(runtime, catalog, event).text("trigger.dedupe", found.trigger.dedupe or "")
+    except TemplateError as error:  # a delivery that might be a repeat is better than a lost one
+        logger.warning("web.dedupe_failed", tenant=catalog.name, job=job, reason=catalog.masked(str(error)))
+        return event
+    return replace(event, id=derived_id(catalog.name, "web", job, key.value.strip())) if key.value.strip() else event
+
+
+async def _run_now(gateway: Gateway, catalog: Catalog, saved: JobVersion, event: Event) -> Response:
+    seen, batches = await match_event(gateway.runtime, catalog, event, [saved])
+    if not batches:
+        await gateway.runtime.journal.commit([seen])
+        return Response(status_code=204, headers={**UNTRUSTED_CONTENT, "Hookline-Event": seen.key})
+    [batch] = batches
+    batch.writes.append(seen)
+    await start_batch(batch, catalog, saved.job, attended=True)
+    if (end := await gateway.runner.run_new(batch, catalog, saved.job)) is None:
+        raise NotFoundError(f"batch {batch.id} was deleted while it ran")
+    return batch_reply(batch.id, end, catalog)
+
+
+route = Route("/web/{tenant}/{path:path}", receive, methods=METHODS, include_in_schema=False)

@@ -1,0 +1,149 @@
+"""Batches, elements and log entries as the API shows them. Nothing sealed is ever among it."""
+
+import json
+
+import msgspec
+from typing_extensions import TypedDict
+
+from hookline.engine.state import ActionState, State
+from hookline.model.entries import Entry, Status
+from hookline.model.times import format_time
+from hookline.model.values import Json, JsonObject
+from hookline.store.projections import BatchRow
+
+
+class ErrorView(TypedDict):
+    action: str | None
+    message: str
+
+
+class ActionView(TypedDict):
+    name: str
+    type: str
+    status: Status
+    attempts: int
+    started_at: str | None
+    finished_at: str | None
+    result: Json
+    error: str | None
+    request: Json
+
+
+class BatchSummary(TypedDict):
+    id: str
+    job: str
+    job_version: int
+    status: str
+    trigger: str
+    event_id: str | None
+    parent: str | None
+    run: str | None
+    depth: int
+    trace_id: str
+    created_at: str | None
+    finished_at: str | None
+    warnings: list[ErrorView]
+    error: ErrorView | None
+
+
+class BatchView(BatchSummary):
+    started_at: str | None
+    reason: str | None
+    retry_at: str | None
+    actions: list[ActionView]
+
+
+class ElementView(TypedDict):
+    id: str
+    index: int
+    element: Json
+    status: Status
+    attempts: int
+    error: ErrorView | None
+    reason: str | None
+    actions: list[ActionView]
+
+
+class EntryView(TypedDict):
+    seq: int
+    type: str
+    at: str | None
+    data: JsonObject
+
+
+def batch_summary(row: BatchRow) -> BatchSummary:
+    return {
+        "id": row.id,
+        "job": row.job,
+        "job_version": row.job_version,
+        "status": row.status,
+        "trigger": row.trigger,
+        "event_id": row.event_id,
+        "parent": row.parent,
+        "run": None,
+        "depth": row.depth,
+        "trace_id": row.trace_id,
+        "created_at": format_time(row.created_at),
+        "finished_at": format_time(row.finished_at),
+        "warnings": json.loads(row.warnings) if row.warnings else [],
+        "error": json.loads(row.error) if row.error else None,
+    }
+
+
+def batch_view(tenant: str, batch: str, state: State) -> BatchView:
+    return {
+        **batch_summary(BatchRow.of(tenant, batch, state)),
+        "started_at": format_time(state.started_at),
+        "reason": state.reason,
+        "retry_at": format_time(state.retry_at),
+        "actions": [_action_view(action) for action in state.actions.values()],
+    }
+
+
+def element_view(stream: str, index: int, item: Json, state: State | Status) -> ElementView:
+    """An element that has not been reached has a status, and no state."""
+    view: ElementView = {
+        "id": stream.partition("/")[2],
+        "index": index,
+        "element": item,
+        "status": state if isinstance(state, Status) else state.status,
+        "attempts": 0,
+        "error": None,
+        "reason": None,
+        "actions": [],
+    }
+    if isinstance(state, State):
+        view["attempts"], view["reason"] = state.attempts, state.reason
+        view["error"] = {"action": state.error.action, "message": state.error.message} if state.error else None
+        view["actions"] = [_action_view(action) for action in state.actions.values()]
+    return view
+
+
+def _action_view(action: ActionState) -> ActionView:
+    return {
+        "name": action.name,
+        "type": action.type,
+        "status": action.status,
+        "attempts": action.attempts,
+        "started_at": format_time(action.started_at),
+        "finished_at": format_time(action.finished_at),
+        "result": action.result,
+        "error": action.error,
+        "request": action.request,
+    }
+
+
+def entry_view(seq: int, entry: Entry) -> EntryView:
+    data = _for_show(msgspec.to_builtins(entry))
+    if "event" in data:
+        data["event"] = _for_show(data["event"])
+        del data["event"]["message"]
+    return {"seq": seq, "type": data.pop("entry"), "at": data.pop("at"), "data": data}
+
+
+def _for_show(fields: JsonObject) -> JsonObject:
+    return {
+        name: format_time(value) if name in ("at", "deadline", "retry_at") else value
+        for name, value in fields.items()
+        if name != "sealed"
+    }
