@@ -1,0 +1,1 @@
+"""What tests of the running product share. Import it as `tests.support`."""
