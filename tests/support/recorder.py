@@ -2,7 +2,7 @@
 
 import json
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -33,9 +33,10 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle_one_request(self):
-        with suppress(ConnectionError):
-            return super().handle_one_request()
-        self.close_connection = True
+        try:
+            super().handle_one_request()
+        except ConnectionError:
+            self.close_connection = True
 
     def _serve(self):
         target, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("content-length", 0)))
