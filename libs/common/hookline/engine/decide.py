@@ -76,7 +76,8 @@ def _next_in(top_level: Sequence[Action], state: State, in_loop: bool) -> Run | 
 def reached(action: Action, state: State) -> Iterator[Action]:
     """The action, and then the branch that its result chose, at any depth."""
     yield action
-    if (done := state.actions.get(action.name)) and done.status is Status.SUCCESS:
+    done = state.actions.get(action.name)
+    if done and done.status is Status.SUCCESS and done.type == action.type:  # a newer version may have changed it
         for inner in action.followed_by(done.result) or ():
             yield from reached(inner, state)
 
