@@ -1,5 +1,6 @@
 """Hides secrets that come back in a response or an error."""
 
+import json
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
@@ -14,9 +15,10 @@ def spellings(secret: Json) -> Iterator[str]:
         for item in secret.values() if isinstance(secret, dict) else secret:
             yield from spellings(item)
     elif secret is not None and not isinstance(secret, bool) and len(text := str(secret).strip()) >= SHORTEST_MASKED:
-        in_json = dump_json(text)[1:-1]
+        in_json = dump_json(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
         octets = text.encode(errors="surrogatepass")
-        yield from {text, in_json, in_json.replace("/", "\\/"), quote(octets, safe=""), quote_plus(octets)}
+        in_url = quote(octets), quote(octets, safe=""), quote_plus(octets)
+        yield from {text, *in_json, *(spelling.replace("/", "\\/") for spelling in in_json), *in_url}
 
 
 def masked(value: Json, secrets: Iterable[str]) -> Json:

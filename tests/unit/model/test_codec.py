@@ -1,0 +1,104 @@
+import json
+from typing import get_args
+
+import pytest
+
+from hookline.model.codec import decode_entry, decode_message, encode
+from hookline.model.entries import (
+    ActionEnded,
+    ActionStarted,
+    AttemptFailed,
+    BatchCreated,
+    ElementCreated,
+    Ended,
+    Entry,
+    Failure,
+    Retried,
+    Started,
+    Status,
+    Stop,
+    Warned,
+)
+from hookline.model.errors import MalformedError
+from hookline.model.events import Event, RecordChange, WebRequest
+from hookline.model.messages import ElementRange, Wake
+
+TEXTS = {"NUL": "a\0b", "high surrogate": "a\ud800", "low surrogate": "\udfffb", "astral": "\U0001f600é", "empty": ""}
+VALUES = {
+    **TEXTS,
+    "big integers": [2**64, -(10**400)],
+    "key order": {"z": 1, "a": {"10": 1, "2": 2}, "m": 3},
+    "kinds of number": [1, 1.0, True, -0.0, 1e300],
+    "zero": 0,
+    "false": False,
+    "the codec's own keys": {"v": 2, "entry": "ended", "message": "wake"},
+    "odd keys": {"\0": 1, "\ud800": 2},
+}
+
+
+def event(**fields):
+    return Event("acme", "event", "order.paid", 1, "0" * 32, **fields)
+
+
+ENTRIES = [
+    BatchCreated(1, "job", 2, event(change=RecordChange(("created",), {"id": 1}), chain=("a", "b")), checked=True),
+    ElementCreated(1, 2, 3, {"item": 1}, "sealed", round=2),
+    Started(1, deadline=2, attended=True),
+    ActionStarted(1, "a", "http_request", "process", {"url": "/"}),
+    AttemptFailed(1, "a", "503", 2),
+    ActionEnded(1, "a", "stop", Status.SUCCESS, stop=Stop(Status.ERROR, "why", at_once=True)),
+    Warned(1, "a", "careful"),
+    Retried(1, 2, 3, ("a", "b"), 4),
+    Ended(1, Status.ERROR, Failure(None, "why")),
+]
+
+
+def test_every_kind_of_entry_comes_back():
+    assert {type(entry) for entry in ENTRIES} == set(get_args(Entry))
+    assert [decode_entry(encode(entry)) for entry in ENTRIES] == ENTRIES
+
+
+@pytest.mark.parametrize("message", [event(id="e"), Wake("acme", "b"), ElementRange("acme", "b/each", 0, 9, 2)])
+def test_every_kind_of_message_comes_back(message):
+    assert decode_message(encode(message)) == message
+
+
+@pytest.mark.parametrize("value", VALUES.values(), ids=VALUES)
+def test_a_payload_comes_back_as_it_went_in_through_plain_ascii(value):
+    text = encode(BatchCreated(1, "job", 1, event(data=value)))
+    assert text.isascii()
+    assert text.isprintable()
+    assert repr(decode_entry(text).event.data) == repr(value)
+
+
+@pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
+def test_typed_fields_carry_any_text_too(text):
+    sent = event(source=text, request=WebRequest("job", "POST", text, {text: text}, {text: [text]}, {text: text}, text))
+    assert decode_message(encode(sent)) == sent
+    end = Ended(1, Status.ERROR, Failure("a", text))
+    assert decode_entry(encode(end)) == end
+
+
+def test_the_stored_form_stays_what_earlier_releases_wrote():
+    assert json.loads(encode(Started(5))) == {"entry": "started", "at": 5, "v": 1}
+
+
+def test_a_field_that_a_newer_release_added_is_passed_over():
+    assert decode_entry('{"entry":"started","at":5,"colour":"red","v":1}') == Started(5)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"entry":"started","at":5,"v":2}', "format version 1 only"),
+        ('{"entry":"started","at":5}', "format version 1 only"),
+        ("[]", "format version 1 only"),
+        ('{"entry":"dreamt","at":5,"v":1}', "dreamt"),
+        ('{"entry":"started","at":"noon","v":1}', r"\$\.at"),
+        ('{"entry":"started","at":5,', "Expecting"),
+        pytest.param("[" * 200_000, "recursion", id="too deep"),
+    ],
+)
+def test_what_cannot_be_read_says_why(text, cause):
+    with pytest.raises(MalformedError, match=f"not a readable log entry: .*{cause}"):
+        decode_entry(text)
