@@ -9,12 +9,15 @@ from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.job import Job, JobVersion
 from hookline.runtime import Runtime
+from hookline.store.listings import BatchFilter, find_batches
 from hookline.store.writes import ConflictError
 from hookline.streams.conditions import unmet_condition
+from hookline.streams.conflicts import Conflicts
 from hookline.streams.stream import Stream
 
 # Past its deadline, an attended batch has this long to end by itself before an executor closes it.
 ATTENDED_GRACE_MS = 5_000
+MOST_CHILDREN = 10_000  # a loop's widest max_parallel
 
 
 def create_batch(runtime: Runtime, saved: JobVersion, event: Event, checked: bool = False) -> Stream:
@@ -45,7 +48,7 @@ async def start_batch(
     deadline = now + runtime.settings.max_synchronous_seconds * 1000
     deadline = min(deadline, outer_deadline or deadline)
     stream.record(Started(now, deadline, attended))
-    if attended:
+    if attended or outer_deadline:  # if its caller dies, nothing else would bring it to an end
         stream.wake_at(deadline + ATTENDED_GRACE_MS)
 
 
@@ -56,6 +59,7 @@ async def load_batch(runtime: Runtime, tenant: str, batch: str) -> Stream:
 
 
 async def retry_batch(runtime: Runtime, tenant: str, batch: str, latest_version: bool) -> None:
+    conflicts = Conflicts()
     while True:
         stream = await load_batch(runtime, tenant, batch)
         state = stream.state
@@ -73,23 +77,26 @@ async def retry_batch(runtime: Runtime, tenant: str, batch: str, latest_version:
         stream.enqueue()
         try:
             return await stream.commit()
-        except ConflictError:
-            continue
+        except ConflictError as conflict:
+            conflicts.note(conflict)
 
 
 async def cancel_batch(runtime: Runtime, tenant: str, batch: str) -> None:
     """The synchronous batches that it is waiting for are cancelled with it."""
+    conflicts = Conflicts()
     while True:
         streams = [await load_batch(runtime, tenant, batch)]
         if streams[0].state.has_ended:
             raise StateError(f"the batch has already ended: it is {streams[0].state.status}")
         for stream in streams:
-            for action in stream.state.actions.values():
-                child = await Stream.load(runtime, tenant, action.child) if action.child else None
-                if child and not child.state.has_ended:
+            # Found by their parent, since a loop's element may be the one that waits.
+            running = BatchFilter(status=Status.RUNNING.value, parent=stream.id)
+            for row in await find_batches(runtime.database, tenant, running, None, MOST_CHILDREN):
+                child = await Stream.load(runtime, tenant, row.id)
+                if child and child.state.deadline and not child.state.has_ended:
                     streams.append(child)
             stream.record(Ended(runtime.clock.now_ms(), Status.CANCELLED))
         try:
             return await streams[0].commit(*streams[1:])
-        except ConflictError:
-            continue
+        except ConflictError as conflict:
+            conflicts.note(conflict)
