@@ -9,6 +9,7 @@ from hookline.model.action import Action
 from hookline.model.entries import ActionStarted, Status, Warned
 from hookline.model.fields import NumberTemplate, whole_number
 from hookline.model.ids import batch_of, derived_id
+from hookline.model.masking import spellings
 from hookline.model.values import Json
 from hookline.store.writes import Write
 from hookline.streams.frame import Frame
@@ -70,7 +71,10 @@ class ActionContext:
     async def render_file(self, template_file: str, escape: Escape | None = None) -> Rendered[str]:
         """The name is a template too, so that data can choose among the tenant's files."""
         name = await self.render.line("template_file", template_file)
-        content = await self.render.file("template_file", name.value.removeprefix("/"), escape)
+        path = name.value.removeprefix("/")
+        if name.secret:
+            self.secrets += spellings(path)
+        content = await self.render.file("template_file", path, escape)
         return Rendered(content.value, content.secret or name.secret)
 
     def result_of(self, name: str) -> Rendered[Json]:

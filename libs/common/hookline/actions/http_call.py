@@ -61,7 +61,10 @@ class RequestSettings(MessageSettings):
         return self
 
     async def prepare(self, context: ActionContext) -> Prepared:
-        method = (await context.render.line("method", self.method)).value.upper()
+        method = await context.render.line("method", self.method)
+        if not (method.value.isascii() and method.value.isalpha()):
+            raise ActionError(f"method must render to an HTTP method such as GET or POST, not {shown(method)!r:.60}")
+        method = Rendered(method.value.upper(), method.secret)
         url = await self._render_url(context)
         headers = await self.render_headers(context)
         body = await self.render_body(context, headers)
@@ -78,9 +81,9 @@ class RequestSettings(MessageSettings):
         context.secrets += spellings([part.value for part in (url, body) if part and part.secret])
         real = {name: value.value for name, value in headers.items()}
         return Prepared(
-            Request(method, url.value, real, encode_body(body.value, real) if body else None),
+            Request(method.value, url.value, real, encode_body(body.value, real) if body else None),
             {
-                "method": method,
+                "method": shown(method),
                 "url": shown(url),
                 "headers": {name: shown(value) for name, value in headers.items()},
                 "body": shown(body) if body else None,

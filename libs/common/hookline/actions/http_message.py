@@ -65,4 +65,4 @@ def encode_body(body: str, headers: dict[str, str]) -> bytes:
     try:
         return body.encode(charset)
     except (LookupError, UnicodeError):
-        raise MalformedError(f"the body cannot be written in the Content-Type's charset, {charset!r}") from None
+        raise MalformedError("the body cannot be written in the charset that its Content-Type names") from None

@@ -41,7 +41,7 @@ class TriggerJob(ActionType):
         if target is None:
             raise ActionError(f"there is no job {shown(name)!r}")
         if not target.job.active:
-            raise ActionError(f"job {name.value!r} is inactive")
+            raise ActionError(f"job {shown(name)!r} is inactive")
         return target
 
     async def _event(self, context: ActionContext, target: JobVersion) -> Event:
