@@ -10,20 +10,26 @@ from hookline.runner.runner import Runner
 from hookline.runtime import Runtime
 from hookline_gateway.exchange import BODY_MODELS
 from hookline_gateway.gateway import Gateway
-from hookline_gateway.problems import MEDIA_TYPE, answer_errors_as_problems
+from hookline_gateway.problems import MEDIA_TYPE, SCHEMA, answer_errors_as_problems
 from hookline_gateway.routes import batches, elements, events, hooks, keys, site_data, templates, tenants, web
 
+_REFERENCE = "#/components/schemas/{model}"
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "default": {"description": "A problem, as in RFC 9457", "content": {MEDIA_TYPE: {"schema": {"type": "object"}}}}
+    "default": {
+        "description": "A problem, as in RFC 9457",
+        "content": {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}},
+    }
 }
 
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
-        models = [(model, "validation") for model in BODY_MODELS]
-        _, schemas = models_json_schema(models, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
-        document["components"]["schemas"] |= schemas["$defs"]
+        actions = self.state.gateway.runtime.catalogs.types.values()
+        models = [(model, "validation") for model in (*BODY_MODELS, *actions)]
+        references, schemas = models_json_schema(models, ref_template=_REFERENCE)  # type: ignore[arg-type]
+        any_action = {"oneOf": [references[kind, "validation"] for kind in actions]}
+        document["components"]["schemas"] |= schemas["$defs"] | {"Action": any_action, "Problem": SCHEMA}
         return document
 
 

@@ -40,3 +40,7 @@ class Keyring:
             raise UnauthorizedError("the key in the Authorization header is not known")
         self._known[digest] = key, now + TRUST_MS
         return key
+
+    def forget(self, tenant: str) -> None:
+        """The tenant's keys are looked up afresh at their next use."""
+        self._known = {digest: known for digest, known in self._known.items() if known[0].tenant != tenant}

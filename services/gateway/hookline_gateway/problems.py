@@ -42,6 +42,19 @@ _CAUSES: dict[type[Exception], tuple[int, str]] = {
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
+_TEXT = {"type": "string"}
+SCHEMA = {
+    "type": "object",
+    "required": ["type", "title", "status", "detail"],
+    "properties": {
+        "type": _TEXT,
+        "title": _TEXT,
+        "status": {"type": "integer"},
+        "detail": _TEXT,
+        "errors": {"type": "array", "items": {"type": "object", "properties": {"path": _TEXT, "message": _TEXT}}},
+    },
+}
+
 
 def problem(
     status: int, cause: str, detail: str, headers: Mapping[str, str] | None = None, extra: JsonObject | None = None

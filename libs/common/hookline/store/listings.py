@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select, tuple_
 
 from hookline.engine.loops import Loop
 from hookline.model.entries import Status
@@ -55,10 +55,13 @@ async def batch_statuses(database: Database, keys: list[tuple[str, str]]) -> dic
 async def find_loops(
     database: Database, tenant: str, batch: str, action: str | None, first: str, limit: int
 ) -> list[Loop]:
-    query = select_loops().where(loops.c.tenant == tenant, loops.c.batch == batch, loops.c.id >= first)
+    """Shorter ids first, so that the loop of element 2 comes before that of element 10."""
+    order = func.length(loops.c.id), loops.c.id
+    query = select_loops().where(loops.c.tenant == tenant, loops.c.batch == batch)
+    query = query.where(tuple_(*order) >= (len(first), first))
     if action is not None:
         query = query.where(loops.c.action == action)
-    return [Loop(*row) for row in await database.run(query.order_by(loops.c.id).limit(limit))]
+    return [Loop(*row) for row in await database.run(query.order_by(*order).limit(limit))]
 
 
 async def find_elements(database: Database, loop: Loop, status: Status, first: int, limit: int) -> list[int]:

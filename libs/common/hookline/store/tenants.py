@@ -1,6 +1,7 @@
 """Tenants and their keys."""
 
 import hashlib
+import json
 import secrets
 from typing import Any, NamedTuple
 
@@ -111,4 +112,4 @@ def _body(tenant: Tenant) -> str:
 
 
 def _stored(row: Any) -> StoredTenant:
-    return StoredTenant(Tenant.model_validate_json(row.body), row.created_at)
+    return StoredTenant(Tenant.model_validate(json.loads(row.body)), row.created_at)

@@ -36,13 +36,14 @@ async def list_elements(
     cursor_loop, _, cursor_index = f"{batch}/{cursor}".rpartition("/")
     found: list[ElementView] = []
     first_loop = cursor_loop
-    while loops := await find_loops(runtime.database, caller.tenant, batch, action, first_loop, LOOPS_AT_ONCE):
-        for loop in loops:
+    while first_loop:
+        loops = await find_loops(runtime.database, caller.tenant, batch, action, first_loop, LOOPS_AT_ONCE + 1)
+        for loop in loops[:LOOPS_AT_ONCE]:
             first = int(cursor_index) + 1 if loop.id == cursor_loop else 0
             found += await _views(runtime, loop, await _indexes(runtime, loop, status, first, limit + 1 - len(found)))
             if len(found) > limit:
                 return page(found, limit, dict, lambda view: view["id"])
-        first_loop = f"{loops[-1].id} "  # sorts right after it
+        first_loop = loops[-1].id if len(loops) > LOOPS_AT_ONCE else ""
     return page(found, limit, dict, lambda view: view["id"])
 
 

@@ -31,6 +31,9 @@ async def issue_key(runtime: Runtime, tenant: str, request: Request) -> Response
 @router.post("", status_code=201, openapi_extra=takes(NewKey))
 async def create_key(caller: Admin, request: Request) -> Response:
     """The answer has the key, which is never shown again."""
+    # A deleted key is trusted for a moment longer, in which it must not leave a successor.
+    caller.gateway.keyring.forget(caller.tenant)
+    await caller.gateway.keyring.identify(request.headers.get("authorization"))
     return await issue_key(caller.runtime, caller.tenant, request)
 
 

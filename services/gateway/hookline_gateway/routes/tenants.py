@@ -8,6 +8,7 @@ from hookline.model.values import JsonObject
 from hookline.store.tenants import StoredTenant, new_api_key
 from hookline_gateway.access import Operator
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, read_json, reply, takes
+from hookline_gateway.gateway import gateway_of
 from hookline_gateway.routes.keys import NewKey, issue_key
 
 router = APIRouter(prefix="/tenants", tags=["tenants"])
@@ -51,10 +52,11 @@ async def change_tenant(runtime: Operator, name: str, request: Request) -> Respo
 
 
 @router.delete("/{name}", status_code=204)
-async def delete_tenant(runtime: Operator, name: str) -> Response:
+async def delete_tenant(runtime: Operator, name: str, request: Request) -> Response:
     """With everything that it has stored."""
     await runtime.tenants.get(name)
     await runtime.tenants.delete(name)
+    gateway_of(request).keyring.forget(name)
     await runtime.files.delete_folder(name)
     return Response(status_code=204)
 

@@ -32,7 +32,8 @@ logger = structlog.get_logger()
 async def receive(request: Request) -> Response:
     gateway = gateway_of(request)
     # Split before decoding, so that %2F stays inside its parameter.
-    _, _, tenant, *segments = map(unquote, request.scope["raw_path"].decode("latin-1").rstrip("/").split("/"))
+    path = request.scope["raw_path"].decode("latin-1").removeprefix("/web/")
+    tenant, *segments = map(unquote, path.rstrip("/").split("/"))
     catalog = await gateway.runtime.catalogs.find(tenant) if is_name(tenant) else None
     if catalog is None:
         raise _nothing_at(request)
