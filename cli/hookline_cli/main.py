@@ -1,20 +1,60 @@
 """The entry point."""
 
+import io
 import sys
+from typing import Annotated
 
 import typer
 
-from hookline.model.errors import HooklineError
-from hookline_cli.commands import servers
+from hookline.model.errors import HooklineError, UnavailableError
+from hookline_cli.commands import batches, definitions, demo, send, servers
+from hookline_cli.exits import Exit, WaitError
 
-app = typer.Typer(help="Multi-tenant job orchestration.", no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (servers.dev, servers.serve, servers.migrate):
-    app.command(rich_help_panel="Run Hookline")(command)
+_PANELS = {
+    "Run Hookline": (demo.demo, servers.dev, servers.serve, servers.migrate),
+    "Define jobs": (definitions.check, definitions.apply),
+    "Start and follow batches": (
+        send.send,
+        batches.batches,
+        batches.batch,
+        batches.retry,
+        batches.cancel,
+        batches.rebuild,
+    ),
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"hookline {version('hookline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Multi-tenant job orchestration. Commands that talk to a server read HOOKLINE_URL and HOOKLINE_API_KEY."""
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except HooklineError as error:
-        sys.exit(f"hookline: {error}")
+        from hookline_cli.display.terminal import complain
+
+        complain(f"hookline: {error}")
+        if isinstance(error, UnavailableError):
+            sys.exit(Exit.UNAVAILABLE)
+        sys.exit(Exit.TIMED_OUT if isinstance(error, WaitError) else Exit.FAILED)

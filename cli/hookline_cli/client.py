@@ -1,0 +1,111 @@
+"""Calls the API, and turns whatever goes wrong into a message."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Self
+from urllib.parse import quote
+
+import httpx
+
+from hookline.model.errors import HooklineError, UnavailableError
+from hookline.model.values import Json, JsonObject, dump_json
+
+DEFAULT_URL = "http://127.0.0.1:8080"
+LARGEST_PAGE = 1_000
+
+Query = Mapping[str, str | int | float | None]
+
+
+class ProblemError(HooklineError):
+    """The server refused the request."""
+
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+def segment(name: str) -> str:
+    """A name as one piece of a URL's path, whatever it holds."""
+    return quote(name, safe="", errors="backslashreplace").replace(".", "%2E") or "%20"
+
+
+class Client:
+    def __init__(self, url: str, api_key: str, *, use_proxies: bool = True) -> None:
+        try:
+            base = httpx.URL(url)
+        except (httpx.InvalidURL, UnicodeError):
+            base = httpx.URL()
+        if base.scheme not in ("http", "https") or not base.host:
+            raise HooklineError(f"HOOKLINE_URL must look like {DEFAULT_URL}")
+        self.url = str(base.copy_with(userinfo=b"")).rstrip("/").removesuffix("/api/v1")
+        self.http = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {api_key}"},
+            timeout=httpx.Timeout(60, connect=5),
+            trust_env=use_proxies,
+        )
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        if not (api_key := os.environ.get("HOOKLINE_API_KEY", "").strip()):
+            raise HooklineError("HOOKLINE_API_KEY is not set; `hookline dev` prints a key when it starts")
+        if not (api_key.isascii() and api_key.isprintable()):
+            raise HooklineError("HOOKLINE_API_KEY holds a character that no key has; copy it again")
+        return cls(os.environ.get("HOOKLINE_URL", "").strip() or DEFAULT_URL, api_key)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.http.close()
+
+    def get(self, path: str, query: Query | None = None) -> JsonObject:
+        return self.request("GET", path, query=query)
+
+    def post(self, path: str, body: Json = None, query: Query | None = None) -> JsonObject:
+        return self.request("POST", path, b"" if body is None else dump_json(body).encode(), query=query)
+
+    def items(self, path: str, query: Query | None = None, page_size: int = LARGEST_PAGE) -> Iterator[JsonObject]:
+        """Every item of a list. A page is fetched only when it is reached."""
+        cursor = None
+        while True:
+            page = self.get(path, {**(query or {}), "limit": min(page_size, LARGEST_PAGE), "cursor": cursor})
+            yield from page["items"]
+            if (cursor := page["next"]) is None:
+                return
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        content: bytes = b"",
+        media_type: str = "application/json",
+        query: Query | None = None,
+    ) -> JsonObject:
+        given = {name: str(value).encode(errors="replace").decode() for name, value in (query or {}).items() if value}
+        try:
+            response = self.http.request(
+                method, f"/api/v1{path}", content=content, params=given, headers={"Content-Type": media_type}
+            )
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            advice = "start a server with `hookline dev`, or set HOOKLINE_URL"
+            raise UnavailableError(f"cannot reach Hookline at {self.url} ({error}); {advice}") from None
+        except httpx.RequestError as error:
+            doubt = "" if method == "GET" else "; it may have done what was asked all the same"
+            raise UnavailableError(f"no answer from Hookline at {self.url} ({error}){doubt}") from None
+        return self._read(response)
+
+    def _read(self, response: httpx.Response) -> JsonObject:
+        status = response.status_code
+        try:
+            body = response.json()
+        except ValueError:
+            body = None
+        if response.is_success and isinstance(body, dict):
+            return body
+        if isinstance(body, dict) and str(body.get("type")).startswith("urn:hookline:"):
+            detail = f"{body['detail']} (check HOOKLINE_API_KEY)" if status in (401, 403) else body["detail"]
+        else:
+            moved = f", pointing to {response.headers['location']}" if response.has_redirect_location else ""
+            detail = f"{self.url} answered HTTP {status}{moved}, not as Hookline does; check HOOKLINE_URL"
+        raise UnavailableError(detail) if response.is_server_error else ProblemError(status, detail)

@@ -1,0 +1,158 @@
+"""`batches`, `batch`, `retry`, `cancel` and `rebuild`."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from hookline.model.values import JsonObject
+from hookline_cli.commands.options import DEFAULT_TIMEOUT_S, AsJson, Timeout, Wait
+from hookline_cli.exits import Exit, WaitError
+
+BatchId = Annotated[str, typer.Argument(metavar="ID", help="The batch's id.")]
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def parse_moment(written: str) -> str:
+    """From an age such as `15m`, or an ISO 8601 time. Without a zone it is local, as the times shown are."""
+    try:
+        if age := re.fullmatch(r"([0-9]+) ?([smhd])", written):
+            return (datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})).isoformat()
+        return datetime.fromisoformat(written).astimezone(UTC).isoformat()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("give an age such as 15m, 2h or 7d, or a time such as 2030-01-31T09:00") from None
+
+
+Moment = Annotated[
+    str | None, typer.Option(parser=parse_moment, metavar="WHEN", help="An age (15m, 2h, 7d) or an ISO 8601 time.")
+]
+
+
+def batches(
+    job: Annotated[str | None, typer.Option(help="Of this job.")] = None,
+    status: Annotated[str | None, typer.Option(help="Such as running, success or error.")] = None,
+    trigger: Annotated[str | None, typer.Option(help="Such as web, event, record, job or manual.")] = None,
+    event: Annotated[str | None, typer.Option(metavar="ID", help="Started by this event.")] = None,
+    parent: Annotated[str | None, typer.Option(metavar="ID", help="Started by this batch.")] = None,
+    since: Moment = None,
+    until: Moment = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="The most to list.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List batches, newest first."""
+    from hookline_cli.client import Client
+    from hookline_cli.display.batches import show_batches
+    from hookline_cli.display.terminal import complain, say, say_json
+
+    query = {"job": job, "status": status, "trigger": trigger, "event_id": event, "parent": parent}
+    query |= {"since": since, "until": until}
+    with Client.from_environment() as client:
+        found = list(islice(client.items("/batches", query, page_size=limit + 1), limit + 1))
+    if as_json:
+        say_json(found[:limit])
+    elif found:
+        show_batches(found[:limit])
+    else:
+        say("No batch fits these filters." if any(query.values()) else "There are no batches yet.")
+    if len(found) > limit:
+        complain(f"These are the newest {limit:,}; raise --limit for more.")
+
+
+def batch(
+    batch_id: BatchId,
+    at: Annotated[int | None, typer.Option(min=1, metavar="SEQ", help="As it was after this log entry.")] = None,
+    log: Annotated[bool, typer.Option("--log", help="Show the log's entries instead.")] = False,
+    element: Annotated[str | None, typer.Option(metavar="LOOP/INDEX", help="Show this element's log.")] = None,
+    elements: Annotated[bool, typer.Option("--elements", help="Show elements that did not fail, too.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Show headers, and every value whole.")] = False,
+    wait: Wait = False,
+    timeout: Timeout = DEFAULT_TIMEOUT_S,
+    as_json: AsJson = False,
+) -> None:
+    """Show a batch step by step: status, time, request, and result or error."""
+    from hookline_cli.client import Client, segment
+    from hookline_cli.display.batches import show_batch, show_log
+    from hookline_cli.display.terminal import say_json
+    from hookline_cli.following import Deadline, batch_at_rest, with_elements
+
+    path = f"/batches/{segment(batch_id)}"
+    with Client.from_environment() as client:
+        awaited = [batch_at_rest(client, batch_id, Deadline(timeout))] if wait else []
+        if log or element:
+            entries = list(client.items(f"{path}/log", {"element": element}))[:at]
+            say_json(entries) if as_json else show_log(entries, full=full)
+        else:
+            found = awaited[0] if awaited and at is None else client.get(path, {"at": at})
+            if at is None:  # elements are known only as they are now
+                found = with_elements(client, found, failed_only=not elements)
+            say_json(found) if as_json else show_batch(found, full=full)
+    exit_as(awaited, timeout)
+
+
+def retry(
+    batch_id: BatchId,
+    latest_version: Annotated[
+        bool, typer.Option("--latest-version", help="Go on with the job's newest definition.")
+    ] = False,
+    wait: Wait = False,
+    timeout: Timeout = DEFAULT_TIMEOUT_S,
+    as_json: AsJson = False,
+) -> None:
+    """Let a failed batch go on from its failed action."""
+    from hookline_cli.client import Client, segment
+    from hookline_cli.display.terminal import bold, say, say_json
+
+    with Client.from_environment() as client:
+        answer = client.post(f"/batches/{segment(batch_id)}/retry", {"latest_version": latest_version})
+    if wait:
+        batch(batch_id, wait=True, timeout=timeout, as_json=as_json)
+    elif as_json:
+        say_json(answer)
+    else:
+        say("Retrying. Follow it with ", bold(f"hookline batch {batch_id} --wait"))
+
+
+def cancel(batch_id: BatchId, as_json: AsJson = False) -> None:
+    """Cancel a batch: no further action or element starts."""
+    from hookline_cli.client import Client, segment
+    from hookline_cli.display.terminal import say, say_json
+
+    with Client.from_environment() as client:
+        answer = client.post(f"/batches/{segment(batch_id)}/cancel")
+    say_json(answer) if as_json else say(f"Cancelled batch {batch_id}.")
+
+
+def rebuild(
+    page_size: Annotated[int, typer.Option(min=1, max=1_000, help="Logs to read in one request.")] = 500,
+    as_json: AsJson = False,
+) -> None:
+    """Make the tenant's batch and element listings again from the log. Safe while Hookline runs."""
+    from hookline_cli.client import Client
+    from hookline_cli.display.terminal import error_console, say, say_json
+    from hookline_cli.display.words import counted
+
+    streams, repaired, cursor = 0, 0, None
+    with Client.from_environment() as client, error_console.status("Reading logs") as progress:
+        while True:
+            page = client.post("/rebuild", query={"limit": page_size, "cursor": cursor})
+            streams, repaired, cursor = streams + page["streams"], repaired + page["repaired"], page["next"]
+            summary = f"Read {counted(streams, 'log')} and repaired {counted(repaired, 'row')}"
+            progress.update(summary)
+            if cursor is None:
+                break
+    say_json({"streams": streams, "repaired": repaired}) if as_json else say(f"{summary}.")
+
+
+def exit_as(awaited: Sequence[JsonObject], timeout_s: int) -> None:
+    """Ends the command with the code that these batches' statuses call for, unless all is well."""
+    from hookline_cli.following import BUSY, FAILED
+
+    if any(found["status"] in FAILED for found in awaited):
+        raise typer.Exit(Exit.FAILED)
+    for found in awaited:
+        if found["status"] in BUSY:
+            raise WaitError(f"batch {found['id']} is still {found['status']} after {timeout_s} s; see --timeout")

@@ -1,0 +1,20 @@
+"""`demo`."""
+
+from typing import Annotated
+
+import typer
+
+from hookline_cli.exits import Exit
+
+
+def demo(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[EXAMPLE]...", help="By default, all.")] = None,
+) -> None:
+    """Run the example jobs on a throwaway Hookline, and check that all goes as meant."""
+    import uvloop
+
+    from hookline_cli.demo.script import find_examples
+    from hookline_cli.demo.stage import run_demo
+
+    if not uvloop.run(run_demo(find_examples(names or ()))):
+        raise typer.Exit(Exit.FAILED)

@@ -1,0 +1,88 @@
+"""`send`."""
+
+import json
+import os
+import sys
+import uuid
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hookline.model.errors import MalformedError
+from hookline.model.values import Json, JsonObject, dump_json
+from hookline_cli.commands.batches import exit_as
+from hookline_cli.commands.options import DEFAULT_TIMEOUT_S, AsJson, Timeout, Wait
+
+
+def send(
+    name: Annotated[str, typer.Argument(metavar="TYPE", help="The event's type; with --job, the job's name.")],
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="JSON, @FILE, or - for standard input.")] = None,
+    job: Annotated[bool, typer.Option("--job", help="Run the job of this name, whatever its trigger.")] = False,
+    source: Annotated[str, typer.Option(help="The event's source.")] = "hookline-cli",
+    given_id: Annotated[str | None, typer.Option("--id", help="Sending the same id again starts nothing.")] = None,
+    wait: Wait = False,
+    timeout: Timeout = DEFAULT_TIMEOUT_S,
+    as_json: AsJson = False,
+) -> None:
+    """Send a CloudEvent, or run a job by name."""
+    from hookline_cli.client import Client, segment
+    from hookline_cli.display.terminal import say_json
+    from hookline_cli.following import Deadline, batch_at_rest, dispatched_event, with_elements
+
+    if job and given_id is not None:
+        raise typer.BadParameter("is for events, not for --job", param_hint="--id")
+    payload = read_data(data)
+    with Client.from_environment() as client:
+        deadline = Deadline(timeout)
+        if job:
+            sent = client.post(f"/hooks/{segment(name)}/run", {"data": payload})
+        else:
+            event = {"specversion": "1.0", "id": given_id or str(uuid.uuid4()), "source": source, "type": name}
+            sent = {"event_id": client.post("/events", event | {"data": payload})["event_ids"][0]}
+        if wait:
+            started = [sent.get("batch")]
+            if not job:
+                dispatched = dispatched_event(client, sent["event_id"], deadline)
+                sent["jobs"], started = dispatched["jobs"], dispatched["batches"]
+            sent["batches"] = [with_elements(client, batch_at_rest(client, str(one), deadline)) for one in started]
+    say_json(sent) if as_json else _show(name, sent)
+    exit_as(sent.get("batches", ()), timeout)
+
+
+def read_data(argument: str | None) -> Json:
+    if argument is None:
+        return None
+    origin = "standard input" if argument == "-" else argument[1:] if argument.startswith("@") else "the data"
+    try:
+        if argument.startswith("@"):
+            content = Path(origin).expanduser().read_bytes()
+        else:
+            content = sys.stdin.buffer.read() if argument == "-" else os.fsencode(argument)
+        if not content.strip():
+            raise MalformedError(f"{origin} is empty; leave DATA out to send none")
+        data = json.loads(content)
+        dump_json(data)  # refuses NaN and infinity, which Python reads but JSON does not have
+    except OSError as error:
+        raise MalformedError(f"cannot read {origin}: {error.strerror}") from None
+    except RecursionError:
+        raise MalformedError(f"{origin} is nested too deeply") from None
+    except ValueError as error:
+        advice = f"; to send the file, write @{argument}" if os.path.isfile(argument) else ""  # noqa: PTH113
+        raise MalformedError(f"{origin} is not valid JSON: {error}{advice}") from None
+    return data
+
+
+def _show(name: str, sent: JsonObject) -> None:
+    from hookline_cli.display.batches import show_batch, show_unmatched
+    from hookline_cli.display.terminal import bold, say
+
+    if "event_id" in sent:
+        say("Sent ", bold(name), f" as event {sent['event_id']}")
+    else:
+        say("Started ", bold(name), f" as batch {sent['batch']}")
+    if "jobs" in sent:
+        show_unmatched(sent)
+    for batch in sent.get("batches", ()):
+        say()
+        show_batch(batch)

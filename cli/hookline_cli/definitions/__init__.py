@@ -1,0 +1,1 @@
+"""Definitions in files: finding, reading, checking and saving them."""

@@ -1,0 +1,133 @@
+"""Reviews a set of files as the server would, and as a whole."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from hookline.catalog.review import Neighbours, template_warnings, warnings_for
+from hookline.model.action import Notice
+from hookline.model.definition import unknown_choice
+from hookline.model.errors import Fault, InvalidError
+from hookline.model.job import Job, JobVersion
+from hookline.model.limits import Limits
+from hookline.model.values import Json, dump_json
+from hookline_cli.definitions.documents import Document
+from hookline_cli.definitions.files import File, find_files
+from hookline_cli.definitions.findings import Finding, UnreadableError
+from hookline_cli.definitions.kinds import JOB, TEMPLATE, WRITTEN_KINDS, Accepted, Kind, Surroundings
+from hookline_cli.environment import read_settings
+
+
+class _LimitSettings(BaseSettings, Limits):
+    model_config = SettingsConfigDict(env_prefix="HOOKLINE_")
+
+
+class Item(NamedTuple):
+    """A definition that has no error of its own."""
+
+    kind: Kind
+    accepted: Accepted
+    document: Document
+
+    @property
+    def name(self) -> str:
+        return self.accepted.name
+
+    @property
+    def where(self) -> str:
+        return self.document.error(Fault("", "")).where
+
+    @property
+    def content(self) -> bytes:
+        body = self.accepted.body
+        return (body if isinstance(body, str) else dump_json(body)).encode()
+
+    def warning(self, notice: Notice) -> Finding:
+        finding = self.document.warning(notice)
+        if self.kind is TEMPLATE and (line := re.search(r"\bline ([0-9]+)", notice.message)):
+            return finding._replace(line=int(line[1]))
+        return finding
+
+
+@dataclass
+class Loaded:
+    files: int
+    items: list[Item] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # those that hold whatever a server has
+
+    def of_kind(self, kind: Kind) -> list[Item]:
+        return [item for item in self.items if item.kind is kind]
+
+
+def load(paths: Sequence[Path], environment: Mapping[str, str]) -> Loaded:
+    files, surroundings = find_files(paths), Surroundings(read_settings(_LimitSettings), environment)
+    loaded = Loaded(len(files))
+    for file in files:
+        try:
+            documents = list(file.documents(surroundings.limits))
+        except UnreadableError as error:
+            loaded.findings.append(Finding("error", str(file.path), error.line, str(error)))
+            continue
+        if not documents:
+            loaded.findings.append(Finding("error", str(file.path), None, "has no definition; add one, or remove it"))
+        for document in documents:
+            try:
+                loaded.items.append(item := _accept(file, document, surroundings))
+                loaded.findings += map(item.warning, item.accepted.notices)
+            except InvalidError as error:
+                loaded.findings += map(document.error, error.faults)
+    loaded.findings += _clashes(loaded.items)
+    return loaded
+
+
+def _accept(file: File, document: Document, surroundings: Surroundings) -> Item:
+    written, limits = document.root.value, surroundings.limits
+    if file.template_name is not None:
+        kind, written = TEMPLATE, {"path": file.template_name, "source": written}
+    else:
+        kind = _kind_of(written)
+    item = Item(kind, kind.accept(written, surroundings), document)
+    if len(item.content) > limits.max_body_bytes:
+        raise InvalidError([Fault("", str(limits.exceeded("max_body_bytes", "the definition's size")))])
+    return item
+
+
+def _kind_of(written: Json) -> Kind:
+    choices = ", ".join(WRITTEN_KINDS)
+    if not isinstance(written, dict):
+        raise InvalidError([Fault("", f"a definition must be a mapping with a kind: one of {choices}")])
+    if (name := written.get("kind")) is None:
+        raise InvalidError([Fault("kind", f"is required: one of {choices}")])
+    if not isinstance(name, str) or name not in WRITTEN_KINDS:
+        raise InvalidError([Fault("kind", unknown_choice("kind", name, WRITTEN_KINDS))])
+    return WRITTEN_KINDS[name]
+
+
+def _clashes(items: Sequence[Item]) -> Iterator[Finding]:
+    named: dict[tuple[str, str], Item] = {}
+    holders: dict[tuple[str, object], Item] = {}
+    for item in items:
+        kind = item.kind
+        if (first := named.setdefault((kind.name, item.name), item)) is not item:
+            yield item.document.error(Fault("", f"{kind.name} {item.name!r} is already defined at {first.where}"))
+            continue
+        for claim in kind.claims(item.accepted.body):
+            if (holder := holders.setdefault((kind.name, claim.key), item)) is not item:
+                message = f"{claim.description} already belongs to {kind.name} {holder.name!r} at {holder.where}"
+                yield item.document.error(Fault(claim.path, message))
+                break
+
+
+def warnings_among(loaded: Loaded) -> Iterator[Finding]:
+    """What a server that has these definitions and no others would warn of."""
+    jobs = [(item, job) for item in loaded.of_kind(JOB) if isinstance(job := item.accepted.parsed, Job)]
+    templates = {item.name for item in loaded.of_kind(TEMPLATE)}
+    neighbours = Neighbours({job.name: JobVersion(job, 1) for _, job in jobs}, templates)
+    for item in loaded.of_kind(TEMPLATE):
+        yield from map(item.warning, template_warnings(item.name, item.accepted.body, templates))
+    for item, job in jobs:
+        yield from map(item.warning, warnings_for(job, neighbours))

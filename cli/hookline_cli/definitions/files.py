@@ -1,0 +1,84 @@
+"""Finds the files that paths stand for, and reads them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hookline.model.errors import NotFoundError
+from hookline.model.limits import Limits
+from hookline_cli.definitions.documents import Document, Node, build_roots
+from hookline_cli.definitions.findings import UnreadableError
+from hookline_cli.definitions.tokens import json_tokens, yaml_tokens
+
+TEMPLATES = "templates"
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class File(NamedTuple):
+    path: Path
+    template_name: str | None
+
+    def documents(self, limits: Limits) -> Iterator[Document]:
+        text = self._text(limits)
+        if self.template_name is not None:
+            yield Document(str(self.path), Node(text, line=0))
+            return
+        tokens = json_tokens(text) if self.path.suffix.lower() == ".json" else yaml_tokens(text)
+        for root in build_roots(tokens, limits):
+            yield Document(str(self.path), root)
+
+    def _text(self, limits: Limits) -> str:
+        try:
+            if self.path.stat().st_size > limits.max_body_bytes:
+                raise UnreadableError(None, str(limits.exceeded("max_body_bytes", "the file's size")))
+            return self.path.read_text(encoding="utf-8-sig")
+        except OSError as error:
+            raise UnreadableError(None, f"cannot be read: {error.strerror}") from None
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise UnreadableError(line, "this is not UTF-8 text; save the file as UTF-8") from None
+
+
+def find_files(paths: Sequence[Path]) -> list[File]:
+    """Each once, however often it is named."""
+    found: dict[tuple[str, str | None], File] = {}
+    for path in paths:
+        files = list(_in_folder(path)) if path.is_dir() else [_named(path)]
+        if not files:
+            raise NotFoundError(f"{path} has no {', '.join(SUFFIXES)} files, and no files in a {TEMPLATES} folder")
+        for file in files:
+            found.setdefault((os.path.realpath(file.path), file.template_name), file)
+    return list(found.values())
+
+
+def _named(path: Path) -> File:
+    """A project may itself lie below some `templates` folder, so only the folder's own YAML and JSON are templates."""
+    is_definition = path.suffix.lower() in SUFFIXES and path.parent.name != TEMPLATES
+    return File(path, None if is_definition else _template_name(path.parts))
+
+
+def _in_folder(top: Path) -> Iterator[File]:
+    def refuse(error: OSError) -> None:
+        raise NotFoundError(f"cannot read {error.filename}: {error.strerror}")
+
+    top_name, visited = top.resolve().name, set()
+    for folder, folders, names in os.walk(top, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(filter(_is_meant, folders))
+        for path in (Path(folder, name) for name in sorted(filter(_is_meant, names))):
+            template_name = _template_name((top_name, *path.relative_to(top).parts))
+            if template_name or path.suffix.lower() in SUFFIXES:
+                yield File(path, template_name)
+
+
+def _is_meant(name: str) -> bool:
+    """Not hidden, and not what an editor or a file manager leaves behind."""
+    return not (name.startswith(".") or name.endswith("~") or name in ("Thumbs.db", "desktop.ini", "__MACOSX"))
+
+
+def _template_name(parts: Sequence[str]) -> str | None:
+    return "/".join(parts[parts.index(TEMPLATES) + 1 :]) if TEMPLATES in parts[:-1] else None

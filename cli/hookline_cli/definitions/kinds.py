@@ -1,0 +1,127 @@
+"""The kinds of definition. A new one is a line of `KINDS`."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from hookline.actions.registry import installed_action_types
+from hookline.catalog.review import accept_job, check_template_path
+from hookline.model.action import Notice
+from hookline.model.definition import Definition, parse_definition
+from hookline.model.errors import Fault, InvalidError
+from hookline.model.fields import JobName, Name
+from hookline.model.job import Job, without_annotations
+from hookline.model.limits import Limits
+from hookline.model.tenant import SiteData
+from hookline.model.triggers import WebTrigger
+from hookline.model.values import MASK, Json, JsonObject
+from hookline.templates import inspect_template
+
+UNSET_VARIABLE = "unset_variable"
+
+
+class Surroundings(NamedTuple):
+    limits: Limits
+    environment: Mapping[str, str]
+
+
+class Accepted(NamedTuple):
+    name: str
+    body: Json  # what is PUT: a mapping, or a template file's text
+    parsed: BaseModel | None = None
+    needs: frozenset[str] = frozenset()  # others of its kind that are better saved first
+    notices: tuple[Notice, ...] = ()
+
+
+class Claim(NamedTuple):
+    """Something that only one definition of a kind may have."""
+
+    key: object
+    path: str
+    description: str
+
+
+class Kind(NamedTuple):
+    name: str
+    route: str
+    accept: Callable[[JsonObject, Surroundings], Accepted]
+    name_field: str = "name"  # in a document, and in the API's lists
+    claims: Callable[[JsonObject], Iterable[Claim]] = lambda _: ()
+
+
+class _Named(Definition):
+    name: Name
+
+
+def accept_as(model: type[Definition]) -> Callable[[JsonObject, Surroundings], Accepted]:
+    """For a kind whose document is `kind`, `name`, and the body of its PUT."""
+
+    def accept(written: JsonObject, _: Surroundings) -> Accepted:
+        named = parse_definition(_Named, {key: value for key, value in written.items() if key == "name"})
+        body = {key: value for key, value in written.items() if key not in ("kind", "name")}
+        return Accepted(named.name, body, parse_definition(model, body))
+
+    return accept
+
+
+class _WrittenSiteData(SiteData):
+    kind: str
+    key: Name | None = None
+    name: Name | None = None
+    value: Json = None
+    value_from_env: str | None = None
+
+
+def _accept_site_data(written: JsonObject, surroundings: Surroundings) -> Accepted:
+    data = parse_definition(_WrittenSiteData, written)
+    for one, other in (("key", "name"), ("value", "value_from_env")):
+        if (one in written) == (written.get(other) is not None):
+            raise InvalidError([Fault("", f"give exactly one of {one}, {other}")])
+    if not (name := data.key or data.name):
+        raise InvalidError([Fault("key", "is required")])
+    if data.secret and data.value == MASK:
+        raise InvalidError([Fault("value", f"{MASK} is how a secret is shown; give the real one, or value_from_env")])
+    if (variable := data.value_from_env) is None:
+        return Accepted(name, {"value": data.value, "secret": data.secret})
+    value = surroundings.environment.get(variable)
+    unset = Notice(UNSET_VARIABLE, "value_from_env", f"the environment variable {variable} is not set, or is empty")
+    return Accepted(name, {"value": value, "secret": written.get("secret", True)}, notices=() if value else (unset,))
+
+
+def _accept_template(written: JsonObject, _: Surroundings) -> Accepted:
+    check_template_path(written["path"])
+    return Accepted(written["path"], written["source"], needs=frozenset(inspect_template(written["source"]).files))
+
+
+def _accept_job(written: JsonObject, surroundings: Surroundings) -> Accepted:
+    body = without_annotations(written)
+    job = accept_job(body, installed_action_types(), surroundings.limits)
+    return Accepted(job.name, body, job, frozenset(_jobs_started_by(job)))
+
+
+def _jobs_started_by(job: Job) -> Iterator[str]:
+    for action, _ in job.walk():
+        yield from (setting for _, setting in action.settings() if isinstance(setting, JobName))
+
+
+def _web_paths(job: JsonObject) -> Iterator[Claim]:
+    if job["trigger"]["type"] == "web":
+        address = {name: value for name, value in job["trigger"].items() if name in ("type", "path", "methods")}
+        trigger = parse_definition(WebTrigger, address)
+        for method in trigger.methods:
+            yield Claim((method, trigger.shape), "trigger.path", f"{method} {trigger.path}")
+
+
+TEMPLATE = Kind("template", "/templates", _accept_template, name_field="path")
+JOB = Kind("job", "/hooks", _accept_job, claims=_web_paths)
+
+# In the order of saving: each comes after what it may refer to.
+KINDS = (
+    Kind("site_data", "/site-data", _accept_site_data, name_field="key"),
+    TEMPLATE,
+    JOB,
+)
+
+# A template file is known by its folder instead.
+WRITTEN_KINDS = {kind.name: kind for kind in KINDS if kind is not TEMPLATE}

@@ -1,0 +1,79 @@
+"""An example's `demo.toml`: what to send, and what must come of it."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hookline.model.definition import Definition, parse_definition, unknown_choice
+from hookline.model.errors import InvalidError, MalformedError, NotFoundError
+from hookline.model.values import Json, JsonObject
+
+EXAMPLES = Path(__file__).with_name("examples")
+
+
+class Step(Definition):
+    """One request, and everything that it leads to."""
+
+    say: str
+    request: str = "POST /api/v1/events"  # may hold {tenant}, and {batch} for the last batch shown
+    event: str | None = None  # makes `data` the data of a CloudEvent of this type
+    data: Json = None
+    headers: dict[str, str] = {}
+    github_secret: str | None = None
+    status: int = 202
+    reply: Json = None
+    batches: list[JsonObject] = []
+    not_run: list[str] = []
+    calls: list[JsonObject] = []
+
+
+class Script(Definition):
+    title: str
+    order: int = 100
+    environment: dict[str, str] = {}
+    outages: dict[str, int] = {}  # how many calls to a path the stand-in answers with 503
+    answers: JsonObject = {}  # its JSON for a path
+    steps: list[Step]
+
+
+class Example(NamedTuple):
+    folder: Path
+    script: Script
+
+
+def read_example(folder: Path) -> Example:
+    try:
+        return Example(folder, parse_definition(Script, tomllib.loads((folder / "demo.toml").read_text("utf-8"))))
+    except (tomllib.TOMLDecodeError, InvalidError) as error:
+        raise MalformedError(f"{folder.name}/demo.toml: {error}") from None
+
+
+def find_examples(names: Sequence[str]) -> list[Example]:
+    if not (known := sorted(script.parent.name for script in EXAMPLES.glob("*/demo.toml"))):
+        raise NotFoundError(f"this installation has no examples in {EXAMPLES}")
+    for name in names:
+        if name not in known:
+            raise NotFoundError(unknown_choice("example", name, known))
+    examples = [read_example(EXAMPLES / name) for name in known if name in names or not names]
+    return sorted(examples, key=lambda example: example.script.order)
+
+
+def fits(expected: Json, found: Json) -> bool:
+    """A mapping may have more keys than those expected."""
+    if isinstance(expected, dict):
+        return isinstance(found, dict) and all(key in found and fits(expected[key], found[key]) for key in expected)
+    if isinstance(expected, list):
+        return isinstance(found, list) and len(expected) == len(found) and all(map(fits, expected, found))
+    return bool(expected == found)
+
+
+def differences(what: str, expected: Sequence[Json], found: Sequence[Json]) -> list[str]:
+    """Each expected thing must fit one found thing, in any order, and none may be left over."""
+    left, missing = list(found), []
+    for one in expected:
+        if (match := next((other for other in left if fits(one, other)), None)) is None:
+            missing.append(f"expected the {what} {one}")
+        else:
+            left.remove(match)
+    return missing + [f"did not expect the {what} {other!r:.300}" for other in left]

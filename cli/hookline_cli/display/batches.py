@@ -1,0 +1,141 @@
+"""Batches, their steps and their logs."""
+
+from collections.abc import Iterator, Sequence
+
+from hookline.model.values import JsonObject
+from hookline_cli.display.terminal import Part, Styled, aligned, bold, console, dim, say, say_table
+from hookline_cli.display.words import counted, duration, local_time, shortened, spelt, status_mark, status_word
+
+LABEL_WIDTH = 9
+NARROWEST_VALUE = 100
+
+
+def show_batches(batches: Sequence[JsonObject]) -> None:
+    heading = [dim(title) for title in ("BATCH", "JOB", "STATUS", "TRIGGER", "CREATED", "TOOK", "ERROR")]
+    rows = [
+        [
+            batch["id"],
+            bold(batch["job"]),
+            status_word(batch["status"]),
+            batch["trigger"],
+            local_time(batch["created_at"]),
+            duration(batch["created_at"], batch["finished_at"]),
+            shortened(_failure(batch["error"]), 60) if batch["error"] else "",
+        ]
+        for batch in batches
+    ]
+    say_table([heading, *rows])
+
+
+def show_log(entries: Sequence[JsonObject], *, full: bool = False) -> None:
+    heading = [dim(title) for title in ("SEQ", "AFTER", "ENTRY", "DATA")]
+    rows: list[list[Part]] = [
+        [
+            str(entry["seq"]),
+            dim(duration(entries[0]["at"], entry["at"])),
+            bold(entry["type"]),
+            shortened(spelt(entry["data"]), _room(40, full)) if entry["data"] else "",
+        ]
+        for entry in entries
+    ]
+    say_table([heading, *rows])
+
+
+def show_unmatched(event: JsonObject) -> None:
+    if not event["jobs"]:
+        say(Styled("No job has a trigger that fits this event.", "yellow"))
+    for job in event["jobs"]:
+        if not job["matched"]:
+            say(status_mark("skipped"), " ", bold(job["job"]), " did not run: ", job["reason"])
+
+
+def show_batch(batch: JsonObject, *, full: bool = False) -> None:
+    status, took = batch["status"], duration(batch["created_at"], batch["finished_at"])
+    title = (bold(batch["job"]), dim(f" v{batch['job_version']}"))
+    say(status_mark(status), " ", *title, "  ", status_word(status), f" in {took}" if took else "")
+    say(dim(f"  batch {batch['id']} · {batch['trigger']} trigger · {local_time(batch['created_at'])}"))
+    causes = {"event": batch["event_id"], "started by batch": batch["parent"], "trace": full and batch["trace_id"]}
+    for name, cause in causes.items():
+        if cause:
+            say(dim(f"  {name} {cause}"))
+    _show_steps(batch, "  ", full)
+    for warning in batch["warnings"]:
+        say("  ", Styled("warning ", "yellow"), _failure(warning))
+    if batch["retry_at"]:
+        say("  ", dim("next attempt at "), local_time(batch["retry_at"]))
+
+
+def _show_steps(stream: JsonObject, indent: str, full: bool) -> None:
+    """Of a batch or of an element."""
+    actions = stream["actions"]
+    for action, heading in zip(actions, aligned([_heading(action) for action in actions]), strict=True):
+        say(indent, status_mark(action["status"]), " ", *heading)
+        for label, text in _details(action, full):
+            if label == "error":
+                say(indent, "    ", Styled(f"{label:{LABEL_WIDTH}}{text}", "red"))
+            else:
+                room = _room(len(indent) + 4 + LABEL_WIDTH, full)
+                say(indent, "    ", dim(f"{label:{LABEL_WIDTH}}"), shortened(text, room))
+        if "elements" in action:
+            _show_elements(action["elements"], f"{indent}    ", full)
+    if (error := stream["error"]) and not any(action["error"] == error["message"] for action in actions):
+        say(indent, Styled(f"error {_failure(error)}", "red"))
+    elif stream["reason"]:
+        say(indent, dim("reason "), stream["reason"])
+
+
+def _heading(action: JsonObject) -> list[Part]:
+    return [
+        bold(action["name"]),
+        dim(action["type"]),
+        status_word(action["status"]),
+        duration(action["started_at"], action["finished_at"]),
+        Styled(f"{action['attempts']} attempts" if action["attempts"] > 1 else "", "yellow"),
+    ]
+
+
+def _details(action: JsonObject, full: bool) -> Iterator[tuple[str, str]]:
+    if isinstance(request := action["request"], dict) and "url" in request:
+        yield "request", f"{request['method']} {request['url']}"
+        if full:
+            yield from (("", f"{name}: {value}") for name, value in request["headers"].items())
+        if request.get("body"):
+            yield "", spelt(request["body"])
+    elif request is not None:
+        yield "request", spelt(request)
+    if (result := action["result"]) is not None:
+        yield from [("result", spelt(result))] if full or not isinstance(result, dict) else _gist(action, result)
+    if action["error"]:
+        yield "error", action["error"]
+
+
+def _gist(action: JsonObject, result: JsonObject) -> Iterator[tuple[str, str]]:
+    match action["type"]:
+        case "http_request":
+            yield "response", f"{result['responseCode']} {spelt(result['responseBody'] or '').strip()}"
+        case "http_response":
+            yield "reply", f"{result['status']} {result['body']}"
+        case "loop":
+            ends = ", ".join(f"{result[end]:,} {end}" for end in ("success", "error", "skipped") if result.get(end))
+            yield "result", counted(result["total"], "element") + (f": {ends}" if ends else "")
+            if "results" in result:
+                yield "", spelt(result["results"])
+        case _:
+            yield "result", ", ".join(f"{name}: {spelt(value)}" for name, value in result.items())
+
+
+def _show_elements(page: JsonObject, indent: str, full: bool) -> None:
+    for element in page["items"]:
+        item = shortened(spelt(element["element"]), _room(len(indent) + len(element["id"]) + 4, full))
+        say(indent, status_mark(element["status"]), " ", bold(element["id"]), "  ", dim(item))
+        _show_steps(element, f"{indent}  ", full)
+    if page["next"]:
+        say(indent, dim(f"… these are the first {len(page['items'])}; there are more"))
+
+
+def _failure(error: JsonObject) -> str:
+    return f"{error['action']}: {error['message']}" if error["action"] else str(error["message"])
+
+
+def _room(taken: int, full: bool) -> int | None:
+    return None if full else max(console.width, NARROWEST_VALUE) - taken

@@ -1,0 +1,57 @@
+"""Reads batches and events from the server, waiting for them if asked."""
+
+import time
+
+from hookline.model.values import JsonObject
+from hookline_cli.client import Client, ProblemError, segment
+from hookline_cli.exits import WaitError
+
+BUSY = ("queued", "running")
+FAILED = ("error", "cancelled")
+LONGEST_HOLD_S = 25  # below the idle timeout of common proxies
+POLL_S = 0.05
+FAILED_ELEMENTS_SHOWN = 10
+ELEMENTS_SHOWN = 100
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._at = time.monotonic() + seconds
+
+    @property
+    def left_s(self) -> float:
+        return max(self._at - time.monotonic(), 0)
+
+
+def dispatched_event(client: Client, event_id: str, deadline: Deadline) -> JsonObject:
+    while True:
+        try:
+            return client.get(f"/events/{segment(event_id)}")
+        except ProblemError as problem:
+            if problem.status != 404:
+                raise
+        if not deadline.left_s:
+            raise WaitError(f"event {event_id} is accepted, but was not dispatched within {deadline.seconds:g} s")
+        time.sleep(POLL_S)
+
+
+def batch_at_rest(client: Client, batch_id: str, deadline: Deadline) -> JsonObject:
+    """The batch once it has ended or is waiting, or as it is at the deadline."""
+    while True:
+        batch = client.get(f"/batches/{segment(batch_id)}", {"wait": round(min(deadline.left_s, LONGEST_HOLD_S), 3)})
+        if batch["status"] not in BUSY or not deadline.left_s:
+            return batch
+
+
+def with_elements(client: Client, batch: JsonObject, *, failed_only: bool = True) -> JsonObject:
+    """Gives each loop among the actions `elements`, the first page of its own."""
+    wanted = {"status": "error", "limit": FAILED_ELEMENTS_SHOWN} if failed_only else {"limit": ELEMENTS_SHOWN}
+
+    def completed(action: JsonObject) -> JsonObject:
+        if action["type"] != "loop":
+            return action
+        query: JsonObject = {**wanted, "action": action["name"]}
+        return action | {"elements": client.get(f"/batches/{batch['id']}/elements", query)}
+
+    return batch | {"actions": [completed(action) for action in batch["actions"]]}
