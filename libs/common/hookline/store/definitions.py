@@ -17,6 +17,7 @@ class Kind(StrEnum):
     JOB = "job"
     SITE_DATA = "site_data"
     TEMPLATE = "template"
+    ENTITY = "entity"
 
 
 class TenantRow(NamedTuple):

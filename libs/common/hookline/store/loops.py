@@ -90,7 +90,7 @@ class ChangeLoop(Write):
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         keys = sorted({(write.tenant, write.loop) for write in writes})
-        before = {(row.tenant, row.id): Loop(*row) for row in await group.connection.bulk(_LOCK, keys)}
+        before = {(row[0], row[1]): Loop(*row) for row in await group.connection.bulk(_LOCK, keys)}
         after = dict(before)
         lost = []
         for write in writes:
@@ -149,4 +149,4 @@ class Loops:
         return int(rows[0].position) if rows else None
 
     async def _fetch(self, keys: list[LoopKey]) -> dict[LoopKey, Loop]:
-        return {(row.tenant, row.id): Loop(*row) for row in await self._database.bulk(_READ, keys)}
+        return {(row[0], row[1]): Loop(*row) for row in await self._database.bulk(_READ, keys)}

@@ -1,0 +1,112 @@
+"""Opening connections, and telling an outage from a fault.
+
+SQLAlchemy builds every statement. The hot ones, which are compiled once, go straight to asyncpg: running a statement
+through SQLAlchemy costs more CPU than PostgreSQL spends on it.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import asyncpg
+import sqlalchemy
+from sqlalchemy import URL, Executable, NullPool, event, make_url
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from hookline.store.bulk import Bulk, Values
+
+T = TypeVar("T")
+Rows = Sequence[Any]
+
+_POSTGRES_SETTINGS = {
+    "application_name": "hookline",
+    # So that a frozen process cannot stall the others.
+    "lock_timeout": "5s",
+    "idle_in_transaction_session_timeout": "10s",
+    # Every statement has an index. A plan cached while a table was empty must not scan it once it is full, and
+    # nested loops take their locks in the order that the rows were given.
+    "enable_seqscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "jit": "off",
+}
+# Connection lost, transaction rolled back, out of resources, lock timeout, shutdown, I/O error, read-only standby.
+_PASSING_STATES = ("08", "40", "53", "55P03", "57", "58", "25P03", "25006")
+_PASSING_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
+
+
+class Connection:
+    """Rows from `run` have their columns as attributes; those from `bulk` and `sql` are plain sequences."""
+
+    def __init__(self, connection: AsyncConnection, driver: "asyncpg.Connection[Any] | None") -> None:
+        self._connection = connection
+        self._dialect = connection.dialect
+        self._driver = driver
+        self.is_postgres = driver is not None
+
+    @classmethod
+    async def open(cls, engine: AsyncEngine) -> "Connection":
+        connection = await engine.connect()
+        is_postgres = engine.dialect.name == "postgresql"
+        return cls(connection, (await connection.get_raw_connection()).driver_connection if is_postgres else None)
+
+    @property
+    def is_lost(self) -> bool:
+        return self._driver.is_closed() if self._driver else self._connection.invalidated
+
+    async def close(self) -> None:
+        """PostgreSQL's is cut without a goodbye, which a server that hangs would never answer."""
+        if self._driver:
+            self._driver.terminate()
+            await self._connection.invalidate()
+        await self._connection.close()
+
+    async def run(self, statement: Executable) -> Rows:
+        result = await self._connection.execute(statement)
+        return result.all() if result.returns_rows else ()
+
+    async def bulk(self, statement: Bulk, rows: Sequence[Values]) -> Rows:
+        return await self.sql(*statement.bind(self._dialect, rows)) if rows else ()
+
+    async def sql(self, text: str, parameters: Values = ()) -> Rows:
+        if self._driver:
+            return await self._driver.fetch(text, *parameters)
+        result = await self._connection.exec_driver_sql(text, parameters)
+        return result.all() if result.returns_rows else ()
+
+    async def run_sync(self, work: Callable[[sqlalchemy.Connection], T]) -> T:
+        return await self._connection.run_sync(work)
+
+
+def is_outage(error: BaseException) -> bool:
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    return (
+        isinstance(cause, OSError)
+        or (getattr(cause, "sqlstate", None) or "").startswith(_PASSING_STATES)
+        or getattr(cause, "sqlite_errorname", "").startswith(_PASSING_SQLITE_ERRORS)
+    )
+
+
+def create_engine(url: str, command_timeout_s: float | None) -> AsyncEngine:
+    """An engine on which each statement commits by itself, unless a BEGIN went before it."""
+    address = make_url(url)
+    options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "poolclass": NullPool}
+    if address.get_backend_name() == "sqlite":
+        engine = create_async_engine(address.set(drivername="sqlite+aiosqlite"), connect_args={"timeout": 5}, **options)
+        event.listen(engine.sync_engine, "connect", _make_durable)
+        return engine
+    # asyncpg reads the URL itself, so that `sslmode` and the like mean what they do to libpq.
+    connect_args = {
+        "dsn": address.set(drivername="postgresql").render_as_string(hide_password=False),
+        "timeout": 3,
+        "command_timeout": command_timeout_s,
+        "server_settings": _POSTGRES_SETTINGS,
+    }
+    return create_async_engine(URL.create("postgresql+asyncpg"), connect_args=connect_args, **options)
+
+
+def _make_durable(connection: Any, _: object) -> None:
+    cursor = connection.cursor()
+    cursor.execute("PRAGMA journal_mode = WAL")
+    cursor.execute("PRAGMA synchronous = FULL")
+    cursor.close()

@@ -1,0 +1,51 @@
+"""What comes in once, what goes out, and who is there to carry it."""
+
+from sqlalchemy import BigInteger, Column, Index, Table, Text
+
+from hookline.store.tables.base import Key, key_column, metadata
+
+# The inbox: an event is dispatched in the transaction that inserts its row.
+events = Table(
+    "events",
+    metadata,
+    key_column("tenant"),
+    key_column("id"),
+    Column("at", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+replies = Table(
+    "replies",
+    metadata,
+    key_column("tenant"),
+    key_column("key"),
+    Column("at", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    key_column("id"),
+    Column("due_at", BigInteger, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("key", Key),
+    Column("body", Text, nullable=False),
+    Index("outbox_by_due_time", "due_at"),
+)
+
+heartbeats = Table(
+    "heartbeats",
+    metadata,
+    key_column("process"),
+    Column("alive_until", BigInteger, nullable=False),
+)
+
+dead_letters = Table(
+    "dead_letters",
+    metadata,
+    key_column("id"),
+    Column("at", BigInteger, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)

@@ -1,0 +1,77 @@
+"""The log, its projections, and loops."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
+
+from hookline.store.tables.base import Key, key_column, metadata, partial_index
+
+entries = Table(
+    "entries",
+    metadata,
+    key_column("tenant"),
+    key_column("stream"),
+    Column("seq", Integer, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+# `batches` and `elements` are projections of `entries`. Their `seq` is the stream's head, which guards each append.
+batches = Table(
+    "batches",
+    metadata,
+    key_column("tenant"),
+    key_column("id"),
+    Column("seq", Integer, nullable=False),
+    Column("status", Key, nullable=False),
+    Column("job_version", Integer, nullable=False),
+    Column("finished_at", BigInteger),
+    Column("error", Text),
+    Column("warnings", Text),
+    Column("job", Key, nullable=False),
+    Column("trigger", Key, nullable=False),
+    Column("event_id", Key),
+    Column("parent", Key),
+    Column("depth", Integer, nullable=False),
+    Column("trace_id", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Index("batches_by_job", "tenant", "job", "id"),
+    Index("batches_by_status", "tenant", "status", "id"),
+    partial_index("batches_by_event", "event_id", where="event_id IS NOT NULL"),
+    partial_index("batches_by_parent", "tenant", "parent", "id", where="parent IS NOT NULL"),
+)
+
+elements = Table(
+    "elements",
+    metadata,
+    key_column("tenant"),
+    key_column("loop"),
+    Column("position", Integer, primary_key=True),
+    Column("seq", Integer, nullable=False),
+    Column("status", Key, nullable=False),
+    Column("unfinished", Boolean, nullable=False),
+)
+
+loops = Table(
+    "loops",
+    metadata,
+    key_column("tenant"),
+    key_column("id"),
+    Column("batch", Key, nullable=False),
+    Column("action", Key, nullable=False),
+    *(Column(name, Integer, nullable=False) for name in ("job_version", "owner_seq", "total", "width")),
+    Column("deadline", BigInteger, nullable=False),
+    *(Column(name, Boolean, nullable=False) for name in ("stop_on_error", "inline", "awaited")),
+    Column("round", Integer, nullable=False),
+    Column("cursor", Integer, nullable=False),
+    Column("redo_from", Integer),
+    *(Column(name, Integer, nullable=False) for name in ("running", "success", "error", "skipped")),
+    Column("halt", Text),
+    Index("loops_by_action", "tenant", "batch", "action", "id"),
+)
+
+loop_chunks = Table(
+    "loop_chunks",
+    metadata,
+    key_column("tenant"),
+    key_column("loop"),
+    Column("start", Integer, primary_key=True),
+    Column("body", Text, nullable=False),
+)
