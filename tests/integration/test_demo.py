@@ -1,0 +1,60 @@
+"""`hookline demo`, from a built wheel, outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+UV = shutil.which("uv") or CHECKOUT / ".tools/bin/uv"
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """An environment with the wheel. It borrows this one's libraries, but not its link to the checkout."""
+    folder = tmp_path_factory.mktemp("installed")
+    venv = folder / "venv"
+    subprocess.run([UV, "build", "--quiet", "--python", sys.executable, "--out-dir", folder, CHECKOUT], check=True)
+    subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, venv], check=True)
+    wheel = next(folder.glob("*.whl"))
+    subprocess.run([UV, "pip", "install", "--quiet", "--link-mode=copy", "--no-deps", "-p", venv, wheel], check=True)
+    (next(venv.glob("lib/*/site-packages")) / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    return venv
+
+
+def demo(venv, folder, *names, **variables):
+    command = [venv / "bin/hookline", "demo", *names]
+    return subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, timeout=300)
+
+
+def test_every_example_goes_as_meant_whatever_the_users_settings(installed, tmp_path):
+    done = demo(
+        installed,
+        tmp_path,
+        HOOKLINE_URL="not a URL",
+        HOOKLINE_DATABASE_URL=f"sqlite:///{tmp_path}/real.db",
+        HOOKLINE_FILES_URL=(tmp_path / "real-files").as_uri(),
+        HOOKLINE_EGRESS_ALLOW="",
+        hookline_max_actions="1",
+        TMPDIR=str(tmp_path),
+    )
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    for example in (CHECKOUT / "examples").glob("*/"):
+        assert f"✓  {example.name} " in done.stdout
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_example_that_goes_otherwise_fails_the_demo(installed, tmp_path):
+    jobs = next(installed.rglob("order-chain/jobs.yaml"))
+    original = jobs.read_text()
+    jobs.write_text(original.replace("/packing-lists", "/elsewhere"))
+    try:
+        done = demo(installed, tmp_path, "order-chain")
+    finally:
+        jobs.write_text(original)
+    assert done.returncode == 1
+    assert "Not as meant: did not expect the call {'request': 'POST /elsewhere'" in done.stdout
