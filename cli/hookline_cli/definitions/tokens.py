@@ -101,8 +101,8 @@ def _explained(error: MarkedYAMLError, lines: list[str]) -> UnreadableError:
         message += f" ({error.context} that starts on line {error.context_mark.line + 1})"
     if "'\\t'" in error.problem:
         message = "YAML takes no tab here; use spaces"
-    elif "\N{NO-BREAK SPACE}" in lines[index]:
-        message += "; the line has a no-break space, which YAML does not take for a space"
+    elif any("\N{NO-BREAK SPACE}" in line for line in lines[max(index - 1, 0) : index + 1]):
+        message += "; this line or the one above has a no-break space, which YAML does not take for a space"
     elif "{{" in lines[index] or "{%" in lines[index]:
         message += f"; {QUOTE_TEMPLATES}"
     return UnreadableError(index + 1, message)

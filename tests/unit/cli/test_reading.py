@@ -34,6 +34,7 @@ def test_a_yaml_value_keeps_its_meaning(check, written, value):
         ("value: {{ x }}/path", 3, "put quotes around a value that holds a template"),
         ("value: {% if x %}a{% endif %}", 3, "put quotes around a value that holds a template"),
         ("value:\n\ta: 1", 4, "no tab"),
+        ("value:\xa01\nsecret: true", 4, "no-break space"),
         ("value: 1\nvalue: 2", 4, "'value' is already on line 3"),
         ("value: {1: a, '1': b}", 3, "'1' is already on line 3"),
         ("value: {[a]: b}", 3, "a key must be text"),
