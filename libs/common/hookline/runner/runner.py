@@ -8,7 +8,7 @@ from hookline.engine.loops import Loop
 from hookline.engine.retry import actions_to_redo
 from hookline.engine.state import State
 from hookline.model.entries import ElementCreated, Ended, Failure, Retried, Status
-from hookline.model.errors import NotFoundError, UnavailableError
+from hookline.model.errors import UnavailableError
 from hookline.model.ids import element_id
 from hookline.model.job import Job
 from hookline.model.messages import ElementRange, Wake
@@ -17,6 +17,7 @@ from hookline.runtime import Runtime
 from hookline.store.items import Item
 from hookline.store.writes import ConflictError
 from hookline.streams.batches import ATTENDED_GRACE_MS
+from hookline.streams.conflicts import Conflicts, GoneError
 from hookline.streams.frame import Frame, Frames, batch_frame
 from hookline.streams.stream import CallOutcome, Stream
 
@@ -65,7 +66,7 @@ class Runner:
             async def open_stream() -> Opened:
                 current = rows.pop() if rows else await self._runtime.loops.get(loop.tenant, loop.id)
                 if current is None:
-                    raise NotFoundError(f"there is no loop {loop.id}")
+                    raise GoneError(f"there is no loop {loop.id}")
                 return await self._open_element(catalog, current, index, item, handed_in_round)
 
             await self._drive(element_id(loop.id, index), open_stream)
@@ -109,6 +110,8 @@ class Runner:
         self._turns[stream_id] = turn = asyncio.Event()
         try:
             return await self._advance(open_stream)
+        except GoneError:
+            return None
         finally:
             del self._turns[stream_id]
             turn.set()
@@ -116,6 +119,7 @@ class Runner:
     async def _advance(self, open_stream: Callable[[], Awaitable[Opened | None]]) -> State | None:
         clock = self._runtime.clock
         outcome: CallOutcome | None = None
+        conflicts = Conflicts()
         while True:
             stream = None
             try:
@@ -126,9 +130,9 @@ class Runner:
                     stream.keep(outcome)
                 await Execution(stream, frame, self).advance()
                 return stream.state
-            except NotFoundError:
-                return None
-            except (ConflictError, LookAgainError):
+            except (ConflictError, LookAgainError) as error:
+                if isinstance(error, ConflictError):
+                    conflicts.note(error)
                 outcome = stream.call_outcome if stream else outcome
             except UnavailableError:
                 outcome = stream.call_outcome if stream else outcome

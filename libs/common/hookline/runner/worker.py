@@ -10,7 +10,7 @@ import structlog
 
 from hookline.bus.interface import Consumer, Delivery
 from hookline.model.codec import decode_message, encode
-from hookline.model.errors import MalformedError, NotFoundError, UnavailableError
+from hookline.model.errors import HooklineError, MalformedError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.messages import Message, topic_of
 from hookline.model.topics import Topic
@@ -28,6 +28,10 @@ logger = structlog.get_logger()
 
 class _StoppingError(Exception):
     """The message stays undone, for whoever gets its partition next."""
+
+
+def _reason(error: Exception) -> str:
+    return f"{error!s:.1000}" if isinstance(error, HooklineError) else f"{type(error).__name__}: {error!s:.1000}"
 
 
 class Worker:
@@ -68,10 +72,10 @@ class Worker:
     async def _take(self, delivery: Delivery) -> None:
         try:
             message = await self._through_outages(partial(self._read, delivery))
-        except (MalformedError, NotFoundError) as error:
-            self._start(self._set_aside(delivery, str(error)))
+            key = message.ordering_key if isinstance(message, Event) else None
+        except Exception as error:  # whatever it is, it would end the process again at each start
+            self._start(self._set_aside(delivery, _reason(error)))
             return
-        key = message.ordering_key if isinstance(message, Event) else None
         task = self._start(self._work(delivery, message, after=self._last_of_key.get(key) if key else None))
         if key:
             self._last_of_key[key] = task
@@ -114,7 +118,7 @@ class Worker:
             except Exception as error:
                 logger.exception("message.failed", topic=self._topic.value, tenant=message.tenant)
                 if pause_ms is None:
-                    await self._set_aside(delivery, f"{type(error).__name__}: {error!s:.1000}")
+                    await self._set_aside(delivery, _reason(error))
                 else:
                     await self._pause(pause_ms)
             else:

@@ -11,10 +11,10 @@ from hookline.engine.loops import Loop
 from hookline.engine.state import ActionState, State
 from hookline.model.action import ElementRules
 from hookline.model.entries import BatchCreated, Failure
-from hookline.model.errors import NotFoundError
 from hookline.model.ids import is_element, owner_of
 from hookline.model.job import Job
 from hookline.runtime import Runtime
+from hookline.streams.conflicts import GoneError
 
 KEEP_SURROUNDINGS_MS = 5_000
 
@@ -47,13 +47,13 @@ class Frames:
         self._surroundings: dict[tuple[str, int], tuple[asyncio.Task[Surroundings], int]] = {}
 
     async def of(self, catalog: Catalog, stream: str, state: State) -> Frame:
-        """Raises NotFoundError if the batch has been deleted."""
+        """Raises GoneError if the batch has been deleted."""
         if not is_element(stream):
             return batch_frame(
                 catalog, await self._runtime.catalogs.job(catalog, state.batch.job, state.job_version), state
             )
         if (loop := await self._runtime.loops.get(catalog.name, owner_of(stream))) is None:
-            raise NotFoundError(f"there is no loop {owner_of(stream)}")
+            raise GoneError(f"there is no loop {owner_of(stream)}")
         return await self.in_loop(catalog, loop, state.job_version)
 
     async def in_loop(self, catalog: Catalog, loop: Loop, job_version: int) -> Frame:
@@ -82,7 +82,7 @@ class Frames:
     async def _read_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
         owner = owner_of(loop.id)
         if not (entries := await self._runtime.log.read(loop.tenant, owner)):
-            raise NotFoundError(f"there is no stream {owner}")
+            raise GoneError(f"there is no stream {owner}")
         state = fold(entries[: loop.owner_seq])
         frame = await self.of(catalog, owner, state)
         outer, step = frame.around, decide(frame.plan, state)
