@@ -1,0 +1,28 @@
+"""What the file store needs of the place where it keeps its blobs."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from typing import Protocol
+
+KEYS_AT_ONCE = 1_000
+
+
+class Backend(Protocol):
+    """A missing blob is a NotFoundError, except to delete. Any other trouble is an UnavailableError."""
+
+    async def put(self, key: str, content: bytes) -> None: ...
+
+    async def write(self, key: str, chunks: AsyncIterable[bytes]) -> None: ...
+
+    async def get(self, key: str) -> bytes: ...
+
+    async def get_range(self, key: str, start: int, stop: int) -> bytes: ...
+
+    async def copy(self, source_key: str, target_key: str) -> None: ...
+
+    async def delete(self, keys: Sequence[str]) -> None: ...
+
+    async def delete_folder(self, prefix: str) -> None: ...
+
+    def keys_before(self, prefix: str, last_part: str) -> AsyncIterator[list[str]]:
+        """The keys directly under a folder that sort before `{prefix}/{last_part}`, in pieces."""
+        ...

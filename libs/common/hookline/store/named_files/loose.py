@@ -1,0 +1,35 @@
+"""Blobs that no name points to, each with the time when it may be swept."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from hookline.model.times import DAY_MS
+from hookline.store.bulk import insert_all
+from hookline.store.database import Connection
+from hookline.store.tables.files import loose_blobs
+from hookline.store.writes import Group, Turn, Write
+
+TIME_TO_NAME_MS = DAY_MS  # for a new blob to be written and named
+TIME_TO_READ_MS = 3_600_000  # for whoever found a blob just before it lost its name
+
+_add = insert_all(loose_blobs)
+
+
+@dataclass(slots=True)
+class ExpectBlob(Write):
+    """Committed before the blob is written, so that the sweeper finds it if its name never commits."""
+
+    turn = Turn.UNGUARDED
+
+    key: str
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        await group.connection.bulk(_add, [(write.key, group.now_ms + TIME_TO_NAME_MS) for write in writes])
+        return ()
+
+
+async def release(connection: Connection, keys: Iterable[str], now_ms: int) -> None:
+    """In the transaction that takes their names away."""
+    await connection.bulk(_add, [(key, now_ms + TIME_TO_READ_MS) for key in keys])

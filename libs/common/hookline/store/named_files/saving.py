@@ -1,0 +1,97 @@
+"""Writing a file: first its blob, then its name."""
+
+import hashlib
+from collections.abc import AsyncIterable, AsyncIterator, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from sqlalchemy import ClauseElement, delete, select
+
+from hookline.clock import Clock
+from hookline.model.files import batch_holding
+from hookline.model.times import DAY_MS
+from hookline.store.bulk import Bulk, Given, upsert_all
+from hookline.store.files import FileStore
+from hookline.store.journal import Journal
+from hookline.store.named_files.loose import TIME_TO_READ_MS, ExpectBlob, release
+from hookline.store.named_files.reading import StoredFile
+from hookline.store.payloads import batch_folder
+from hookline.store.tables.files import files, loose_blobs
+from hookline.store.writes import Group, Turn, Write
+
+
+class Blobs:
+    """Writes one tenant's new blobs. Each is swept in a day, unless a `NameFile` for it commits."""
+
+    def __init__(self, tenant: str, store: FileStore, journal: Journal, clock: Clock) -> None:
+        self._tenant = tenant
+        self._store = store
+        self._journal = journal
+        self._clock = clock
+
+    async def write(
+        self, name: str, chunks: AsyncIterable[bytes], content_type: str, expires_days: int | None
+    ) -> "NameFile":
+        batch = batch_holding(name)
+        folder = batch_folder(self._tenant, batch) if batch else f"{self._tenant}/files"
+        key = f"{folder}/{self._clock.new_id()}"
+        digest, size = hashlib.sha256(), 0
+
+        async def measured() -> AsyncIterator[bytes]:
+            nonlocal size
+            async for chunk in chunks:
+                digest.update(chunk)
+                size += len(chunk)
+                yield chunk
+
+        await self._journal.commit([ExpectBlob(key)])
+        await self._store.write(key, measured())
+        expires_at = None if expires_days is None else self._clock.now_ms() + expires_days * DAY_MS
+        return NameFile(self._tenant, StoredFile(name, size, content_type, digest.hexdigest(), expires_at, key))
+
+
+def _insert_or_lock(given: Given) -> ClauseElement:
+    """Returns the key that each name has now: its old one, if the name was taken."""
+    insert = given.insert_into(files)
+    unchanged = insert.on_conflict_do_update(index_elements=list(files.primary_key), set_={"key": files.c.key})
+    return unchanged.returning(files.c.tenant, files.c.name, files.c.key)
+
+
+def _claim(given: Given) -> ClauseElement:
+    key, sweep_at = loose_blobs.c
+    in_time = select(key).select_from(given.rows).join(loose_blobs, key == given.c.key)
+    return delete(loose_blobs).where(key.in_(in_time.where(sweep_at > given.c.sweep_at).correlate(None))).returning(key)
+
+
+_INSERT_OR_LOCK = Bulk(list(files.c), _insert_or_lock)
+_REPLACE = upsert_all(files)
+_CLAIM = Bulk(list(loose_blobs.c), _claim)
+
+
+@dataclass(slots=True)
+class NameFile(Write):
+    """Points a name to a new blob, and releases the one it had. It loses if the sweeper may have the new blob."""
+
+    turn = Turn.FILE
+
+    tenant: str
+    file: StoredFile
+
+    def guard(self) -> Hashable:
+        return files.name, self.tenant, self.file.name
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        connection = group.connection
+        # With a margin, so that no blob is named while a sweeper, perhaps on another clock, is deleting it.
+        claims = [(write.file.key, group.now_ms + TIME_TO_READ_MS) for write in writes]
+        claimed = {key for (key,) in await connection.bulk(_CLAIM, claims)}
+        if lost := [write for write in writes if write.file.key not in claimed]:
+            return lost
+        rows = {(write.tenant, write.file.name): (write.tenant, *write.file) for write in writes}
+        in_lock_order = [rows[name] for name in sorted(rows)]
+        held = {(tenant, name): key for tenant, name, key in await connection.bulk(_INSERT_OR_LOCK, in_lock_order)}
+        await connection.bulk(_REPLACE, [rows[name] for name, key in held.items() if key not in claimed])
+        named = {row[-1] for row in rows.values()}
+        await release(connection, (claimed | set(held.values())) - named, group.now_ms)
+        return ()
