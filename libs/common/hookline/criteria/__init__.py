@@ -1,10 +1,18 @@
 """Criteria: parsed from a definition, bound to a render, then matched against a record or an event's data."""
 
 from hookline.criteria.binding import bind
-from hookline.criteria.fields import Location, locate
+from hookline.criteria.fields import Location, locate, read
 from hookline.criteria.matching import check_dates, mismatch
 from hookline.criteria.parsing import parse_criteria
-from hookline.criteria.semantics import as_instant, as_number, holds
+from hookline.criteria.semantics import (
+    as_instant,
+    as_number,
+    holds,
+    likeness,
+    microseconds,
+    significant_digits,
+    spelling,
+)
 from hookline.criteria.tree import AllOf, AnyOf, Comparison, Criteria, CriteriaError, Not, Operator, comparisons
 
 __all__ = [
@@ -22,7 +30,12 @@ __all__ = [
     "check_dates",
     "comparisons",
     "holds",
+    "likeness",
     "locate",
+    "microseconds",
     "mismatch",
     "parse_criteria",
+    "read",
+    "significant_digits",
+    "spelling",
 ]

@@ -1,19 +1,20 @@
 """What each comparison means. Every one is true or false for any value: none is unknown, and none raises.
 
-docs/criteria.md states the same rules; a translation to SQL must give the answers of `holds`.
+docs/criteria.md states the same rules. Conditions and queries alike take their answers from `holds`.
 """
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from operator import ge, gt, le, lt
 
 from hookline.criteria.tree import Operator
 from hookline.model.values import Json, dump_json
 
-# Bounded, so that whatever matches also fits PostgreSQL's `numeric`.
+# Bounded, so that reading text as a number is always cheap.
 _NUMERIC_TEXT = re.compile(r"[+-]?[0-9]{1,255}(?:\.[0-9]{1,255})?(?:[eE][+-]?[0-9]{1,3})?")
 _DAY = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}(?:[Tt ]|$)")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ORDER = {Operator.GT: gt, Operator.GTE: ge, Operator.LT: lt, Operator.LTE: le}
 
 
@@ -39,6 +40,40 @@ def as_instant(value: Json) -> datetime | None:
     except ValueError:
         return None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def microseconds(instant: datetime) -> int:
+    return (instant - _EPOCH) // timedelta(microseconds=1)
+
+
+def significant_digits(number: Decimal | int) -> tuple[str, int]:
+    """Without zeros at either end, and with the power of ten of the first. Zero has none."""
+    exact = Decimal(number or 0)
+    return f"{exact.copy_abs():e}".partition("e")[0].replace(".", "").rstrip("0"), exact.adjusted()
+
+
+def likeness(value: Json) -> str:
+    """Equal values have the same, and few others do. Stored keys are made from it, so it must never change."""
+    if isinstance(value, (list, dict)):
+        return _canonical(value)
+    if (number := as_number(value)) is not None:
+        return _canonical_number(number)
+    if instant := as_instant(value):
+        return f"@{microseconds(instant)}"
+    return "null" if value is None else f"'{spelling(value)}"
+
+
+def _canonical(value: Json) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_canonical, value))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(sorted(f'{dump_json(key)}:{_canonical(item)}' for key, item in value.items()))}}}"
+    return _canonical_number(as_number(value) or 0) if is_number(value) else dump_json(value)
+
+
+def _canonical_number(number: Decimal | int) -> str:
+    digits, exponent = significant_digits(number)
+    return f"{'-' if number < 0 else '+'}{digits}e{exponent}"
 
 
 def holds(value: Json, operator: Operator, operand: Json, is_date: bool = False) -> bool:
