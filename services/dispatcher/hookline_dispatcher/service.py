@@ -5,8 +5,11 @@ from hookline.runner.service import Service
 from hookline.runner.worker import Worker
 from hookline.runtime import Runtime
 from hookline_dispatcher.dispatch import dispatch
+from hookline_dispatcher.retention import keep_house
+from hookline_dispatcher.sources import read_sources
 from hookline_dispatcher.sweeper import sweep_outbox
 
 
 def dispatcher(runtime: Runtime) -> Service:
-    return Service([Worker(runtime, Topic.EVENTS, partial(dispatch, runtime))], [partial(sweep_outbox, runtime)])
+    chores = [partial(sweep_outbox, runtime), partial(read_sources, runtime), partial(keep_house, runtime)]
+    return Service([Worker(runtime, Topic.EVENTS, partial(dispatch, runtime))], chores)

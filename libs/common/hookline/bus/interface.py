@@ -17,6 +17,15 @@ class Delivery(NamedTuple):
     partition: int
     offset: int
     value: bytes
+    key: bytes | None = None
+    headers: Sequence[tuple[str, bytes | None]] = ()
+
+
+class Upstream(NamedTuple):
+    """A Kafka topic that others write. Each tenant reads all of it, in a consumer group of its own."""
+
+    name: str
+    tenant: str
 
 
 class Consumer(Protocol):
@@ -34,10 +43,17 @@ class Consumer(Protocol):
 
 
 class Bus(Protocol):
+    @property
+    def reads_upstream(self) -> bool:
+        """Whether `consume` takes an Upstream."""
+
+    def is_own_topic(self, name: str) -> bool:
+        """Whether this is the name in Kafka of one of Hookline's topics."""
+
     async def publish(self, messages: Sequence[Outgoing]) -> None:
         """Return once all are durable, or raise UnavailableError within 8 s; some may have gone even then."""
 
-    def consume(self, topic: Topic) -> AbstractAsyncContextManager[Consumer]:
+    def consume(self, topic: Topic | Upstream) -> AbstractAsyncContextManager[Consumer]:
         """Join the topic's group. Leaving records what is done."""
 
     async def is_reachable(self) -> bool:

@@ -59,6 +59,9 @@ class MediaType(NamedTuple):
         return self.name == "multipart/form-data"
 
 
+JSON = MediaType("application/json", None)
+
+
 @lru_cache(maxsize=256)
 def media_type(header: str | None) -> MediaType:
     """What a `Content-Type` header says, in lower case."""
@@ -85,14 +88,14 @@ def parse_body(body: bytes, media: MediaType, limits: Limits) -> Json:
 
 def decode_text(body: bytes, media: MediaType) -> str:
     try:
-        return body.decode(_codec(media.charset)).removeprefix(_BOM)
+        return body.decode(codec_of(media.charset)).removeprefix(_BOM)
     except UnicodeDecodeError as error:
         charset = media.charset or "UTF-8 (its Content-Type names no other charset)"
         raise MalformedError(f"the body is not valid {charset}: {error.reason} at byte {error.start}") from None
 
 
 @lru_cache(maxsize=64)
-def _codec(charset: str | None) -> str:
+def codec_of(charset: str | None) -> str:
     name = re.sub("[-.:]", "_", (charset or "utf-8").lower())
     codec = aliases.get(name, name)
     if codec not in _CHARSETS:
@@ -160,7 +163,9 @@ def parse_form(text: str) -> dict[str, str | list[str]]:
 def _parse_form_body(text: str, media: MediaType) -> dict[str, str | list[str]]:
     # A form escapes its own line breaks, so a final one came from the file that it was sent from.
     try:
-        fields = parse_qsl(text.rstrip("\r\n"), keep_blank_values=True, encoding=_codec(media.charset), errors="strict")
+        fields = parse_qsl(
+            text.rstrip("\r\n"), keep_blank_values=True, encoding=codec_of(media.charset), errors="strict"
+        )
     except UnicodeDecodeError:
         raise MalformedError(f"the form has percent-escapes that are not valid {media.charset or 'UTF-8'}") from None
     return _group_fields(fields)
@@ -219,20 +224,24 @@ def _check_xml(document: str | bytes, limits: Limits) -> None:
 async def read_limited(
     chunks: AsyncIterable[bytes], content_encoding: str | None, limits: Limits, limit: str, subject: str
 ) -> bytes:
-    """Join and decompress a stream, giving up as soon as it is past the field `limit` of `limits`."""
+    return b"".join([chunk async for chunk in stream_limited(chunks, content_encoding, limits, limit, subject)])
+
+
+async def stream_limited(
+    chunks: AsyncIterable[bytes], content_encoding: str | None, limits: Limits, limit: str, subject: str
+) -> AsyncIterator[bytes]:
+    """Decompress a stream, giving up as soon as it is past the field `limit` of `limits`."""
     encoding = (content_encoding or "").strip().lower()
     if encoding in COMPRESSIONS:
         chunks = _inflate(chunks, encoding, limits, limit, subject)
     elif encoding not in ("", "identity"):
         raise MalformedError(f"{subject} has the Content-Encoding {encoding!r:.60}; only gzip and deflate are read")
     room_bytes = getattr(limits, limit)
-    parts = []
     async for chunk in chunks:
         room_bytes -= len(chunk)
         if room_bytes < 0:
             raise limits.exceeded(limit, subject)
-        parts.append(chunk)
-    return b"".join(parts)
+        yield chunk
 
 
 async def _inflate(

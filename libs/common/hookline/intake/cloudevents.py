@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast, get_args
 
 from hookline.clock import Clock
-from hookline.http.bodies import media_type, parse_body
+from hookline.http.bodies import MediaType, media_type, parse_body
 from hookline.intake.traceparent import Trace, parse_traceparent
 from hookline.model.errors import Fault, InvalidError, MalformedError
 from hookline.model.events import OWN_PREFIX, RECORD_PREFIX, Change, Event, RecordChange
@@ -69,11 +69,16 @@ def _data(cloud_event: JsonObject, limits: Limits) -> Json:
         raise InvalidError([Fault("data_base64", "cannot stand beside data")])
     media = media_type(str(cloud_event.get("datacontenttype") or ""))
     try:
-        content = base64.b64decode(encoded, validate=True)
-        is_text = media.is_json or media.is_xml or media.name.startswith("text/")
-        return parse_body(content, media, limits) if is_text else encoded
+        return binary_data(base64.b64decode(encoded, validate=True), media, limits)
     except (ValueError, TypeError, MalformedError) as error:
         raise InvalidError([Fault("data_base64", str(error))]) from None
+
+
+def binary_data(content: bytes, media: MediaType, limits: Limits) -> Json:
+    """JSON and XML as data, text as text, and anything else in Base64."""
+    if not content or media.is_json or media.is_xml or media.name.startswith("text/"):
+        return parse_body(content, media, limits)
+    return base64.b64encode(content).decode()
 
 
 def _record_change(event_type: str, data: Json) -> RecordChange:

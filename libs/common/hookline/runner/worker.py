@@ -1,14 +1,13 @@
 """Feeds a topic's messages to a handler, many at once, and sets aside those that cannot be handled."""
 
 import asyncio
-import base64
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any, TypeVar
 
 import structlog
 
-from hookline.bus.interface import Consumer, Delivery
+from hookline.bus.interface import Consumer, Delivery, Upstream
 from hookline.model.codec import decode_message, encode
 from hookline.model.errors import HooklineError, MalformedError, UnavailableError
 from hookline.model.events import Event
@@ -37,9 +36,10 @@ def _reason(error: Exception) -> str:
 class Worker:
     """The handler is given only the kinds of message that belong on the topic."""
 
-    def __init__(self, runtime: Runtime, topic: Topic, handle: Callable[[Any], Awaitable[None]]) -> None:
+    def __init__(self, runtime: Runtime, topic: Topic | Upstream, handle: Callable[[Any], Awaitable[None]]) -> None:
         self._runtime = runtime
         self._topic = topic
+        self._topic_name = topic.name if isinstance(topic, Upstream) else topic.value
         self._handle = handle
         self._consumer: Consumer | None = None
         self._in_hand: set[asyncio.Task[None]] = set()
@@ -76,12 +76,16 @@ class Worker:
         except Exception as error:  # whatever it is, it would end the process again at each start
             self._start(self._set_aside(delivery, _reason(error)))
             return
+        if message is None:
+            self._mark_done(delivery)
+            return
         task = self._start(self._work(delivery, message, after=self._last_of_key.get(key) if key else None))
         if key:
             self._last_of_key[key] = task
             task.add_done_callback(partial(self._forget_key, key))
 
-    async def _read(self, delivery: Delivery) -> Message:
+    async def _read(self, delivery: Delivery) -> Message | None:
+        """None passes the delivery over. The worker of an upstream topic reads in its own way."""
         try:
             text = delivery.value.decode()
         except UnicodeDecodeError as error:
@@ -101,7 +105,7 @@ class Worker:
         self._in_hand.discard(task)
         self._has_room.set()
         if not task.cancelled() and not isinstance(error := task.exception(), _StoppingError | None):
-            logger.error("message.left_undone", topic=self._topic.value, exc_info=error)
+            logger.error("message.left_undone", topic=self._topic_name, exc_info=error)
 
     def _forget_key(self, key: str, task: asyncio.Task[None]) -> None:
         if self._last_of_key.get(key) is task:
@@ -116,7 +120,7 @@ class Worker:
             except _StoppingError:
                 raise
             except Exception as error:
-                logger.exception("message.failed", topic=self._topic.value, tenant=message.tenant)
+                logger.exception("message.failed", topic=self._topic_name, tenant=message.tenant)
                 if pause_ms is None:
                     await self._set_aside(delivery, _reason(error))
                 else:
@@ -126,11 +130,10 @@ class Worker:
                 return
 
     async def _set_aside(self, delivery: Delivery, reason: str) -> None:
-        logger.error("message.set_aside", topic=self._topic.value, offset=delivery.offset, reason=reason)
-        value = base64.b64encode(delivery.value).decode()
-        letter = encode(DeadLetter(self._topic.value, delivery.partition, delivery.offset, reason, value))
+        logger.error("message.set_aside", topic=self._topic_name, offset=delivery.offset, reason=reason)
+        letter = encode(DeadLetter.of(self._topic, delivery, reason))
         body = await self._through_outages(partial(self._runtime.payloads.pack, letter, DEAD_LETTERS_FOLDER))
-        await self._through_outages(partial(self._runtime.journal.commit, [SetAside(self._topic.value, body)]))
+        await self._through_outages(partial(self._runtime.journal.commit, [SetAside(self._topic_name, body)]))
         self._mark_done(delivery)
 
     def _mark_done(self, delivery: Delivery) -> None:

@@ -5,13 +5,16 @@ from typing import Self
 
 from hookline.bus.embedded.file import MessageFile
 from hookline.bus.embedded.group import Group, Member
-from hookline.bus.interface import Consumer, Outgoing
+from hookline.bus.interface import Consumer, Outgoing, Upstream
 from hookline.bus.rounds import Rounds
+from hookline.model.errors import StateError
 from hookline.model.topics import Topic
 
 
 class EmbeddedBus:
     """For one process. Each topic is one partition, kept in a SQLite file of the bus's own."""
+
+    reads_upstream = False
 
     def __init__(self, path: Path) -> None:
         self._file = MessageFile(path)
@@ -22,8 +25,13 @@ class EmbeddedBus:
     async def publish(self, messages: Sequence[Outgoing]) -> None:
         await self._rounds.publish(messages)
 
+    def is_own_topic(self, name: str) -> bool:
+        return False
+
     @asynccontextmanager
-    async def consume(self, topic: Topic) -> AsyncIterator[Consumer]:
+    async def consume(self, topic: Topic | Upstream) -> AsyncIterator[Consumer]:
+        if isinstance(topic, Upstream):
+            raise StateError(f"the embedded mode has no Kafka to read {topic.name} from")
         if topic not in self._groups:
             self._groups[topic] = Group(self._file, topic)
         member = Member(self._groups[topic])

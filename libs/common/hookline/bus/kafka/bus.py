@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Self
 
-from hookline.bus.interface import Consumer, Outgoing
+from hookline.bus.interface import Consumer, Outgoing, Upstream
 from hookline.bus.kafka.clients import Clients
 from hookline.bus.kafka.consumer import KafkaConsumer
 from hookline.bus.kafka.publisher import Publisher
@@ -13,6 +13,8 @@ from hookline.settings import KafkaSettings
 
 class KafkaBus:
     """Connects when first used and again after any failure, so it can be entered while Kafka is down."""
+
+    reads_upstream = True
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._clients = Clients(settings)
@@ -25,7 +27,10 @@ class KafkaBus:
     async def publish(self, messages: Sequence[Outgoing]) -> None:
         await self._publisher.publish(messages)
 
-    def consume(self, topic: Topic) -> AbstractAsyncContextManager[Consumer]:
+    def is_own_topic(self, name: str) -> bool:
+        return any(name == self._clients.name_of(topic) for topic in Topic)
+
+    def consume(self, topic: Topic | Upstream) -> AbstractAsyncContextManager[Consumer]:
         return KafkaConsumer(self._clients, topic)
 
     async def is_reachable(self) -> bool:

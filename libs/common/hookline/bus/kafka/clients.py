@@ -9,6 +9,7 @@ import structlog
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 
+from hookline.bus.interface import Upstream
 from hookline.model.errors import MalformedError
 from hookline.model.topics import Topic
 from hookline.settings import KafkaSettings
@@ -48,9 +49,13 @@ class Clients:
         self._options = _connection_options(settings)
         self._closing: set[asyncio.Task[None]] = set()
 
-    def name_of(self, topic: Topic) -> str:
-        """The name in Kafka of the topic, and of its consumer group."""
-        return f"{self.settings.prefix}.{topic}"
+    def name_of(self, topic: Topic | Upstream) -> str:
+        return topic.name if isinstance(topic, Upstream) else f"{self.settings.prefix}.{topic}"
+
+    def group_of(self, topic: Topic | Upstream) -> str:
+        if isinstance(topic, Upstream):
+            return f"{self.settings.prefix}.source:{topic.tenant}:{topic.name}"  # neither name can hold a colon
+        return self.name_of(topic)
 
     def admin(self) -> AIOKafkaAdminClient:
         return AIOKafkaAdminClient(**self._options, request_timeout_ms=10_000)
@@ -60,10 +65,11 @@ class Clients:
             **self._options, acks="all", enable_idempotence=True, max_batch_size=BATCH_BYTES, request_timeout_ms=5_000
         )
 
-    def group_client(self, topic: Topic) -> GroupClient:
+    def group_client(self, topic: Topic | Upstream) -> GroupClient:
         return GroupClient(
             **self._options,
-            group_id=self.name_of(topic),
+            group_id=self.group_of(topic),
+            isolation_level="read_committed" if isinstance(topic, Upstream) else "read_uncommitted",
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             session_timeout_ms=SESSION_TIMEOUT_MS,

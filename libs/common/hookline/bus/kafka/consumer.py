@@ -6,9 +6,10 @@ from typing import Self
 import structlog
 
 from hookline.bus.buffer import Buffer
-from hookline.bus.interface import Delivery
+from hookline.bus.interface import Delivery, Upstream
 from hookline.bus.kafka.clients import Clients
 from hookline.bus.kafka.membership import Membership
+from hookline.bus.kafka.topics import wait_for_topic
 from hookline.model.topics import Topic
 
 REJOIN_DELAY_S = 0.5
@@ -17,7 +18,7 @@ log = structlog.get_logger()
 
 
 class KafkaConsumer:
-    def __init__(self, clients: Clients, topic: Topic) -> None:
+    def __init__(self, clients: Clients, topic: Topic | Upstream) -> None:
         self._clients = clients
         self._topic = topic
         self._buffer = Buffer()
@@ -53,15 +54,21 @@ class KafkaConsumer:
     async def _stay_in_group(self) -> None:
         name = self._clients.name_of(self._topic)
         while True:
-            client = self._clients.group_client(self._topic)
-            self._membership = Membership(client, name, self._buffer)
             try:
-                await self._membership.run()
+                if isinstance(self._topic, Upstream):
+                    await wait_for_topic(self._clients, name)
+                await self._be_member(name)
             except* Exception as failures:
                 log.warning("kafka.rejoining", topic=name, error=repr(failures.exceptions[0]))
-            finally:
-                self._membership = None
-                self._clients.close_in_background(client.leave())
             if asyncio.current_task().cancelling():  # type: ignore[union-attr]
                 return  # a task group drops a cancellation that comes together with a failure
             await asyncio.sleep(REJOIN_DELAY_S)
+
+    async def _be_member(self, name: str) -> None:
+        client = self._clients.group_client(self._topic)
+        self._membership = Membership(client, name, self._buffer)
+        try:
+            await self._membership.run()
+        finally:
+            self._membership = None
+            self._clients.close_in_background(client.leave())

@@ -85,7 +85,9 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             if not fetched:
                 continue
             for (_, partition), records in fetched.items():
-                self._buffer.add([Delivery(partition, record.offset, record.value or b"") for record in records])
+                self._buffer.add(
+                    Delivery(partition, each.offset, each.value or b"", each.key, each.headers) for each in records
+                )
             await self._wait_for_room()
 
     async def _wait_for_room(self) -> None:

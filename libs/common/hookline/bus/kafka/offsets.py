@@ -15,9 +15,9 @@ class Offsets:
         self._committed: dict[int, int] = {}
 
     def handed_out(self, deliveries: Iterable[Delivery]) -> None:
-        for partition, offset, _ in deliveries:
-            self._not_done[partition].add(offset)
-            self._next[partition] = offset + 1
+        for delivery in deliveries:
+            self._not_done[delivery.partition].add(delivery.offset)
+            self._next[delivery.partition] = delivery.offset + 1
 
     def done(self, delivery: Delivery) -> None:
         self._not_done[delivery.partition].discard(delivery.offset)

@@ -1,7 +1,8 @@
-"""Creates Hookline's topics in Kafka."""
+"""Creates Hookline's topics in Kafka, and waits for those of others."""
 
 import asyncio
 
+import structlog
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaError, NoError, TopicAlreadyExistsError, for_code
 
@@ -10,6 +11,23 @@ from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
 
 CREATE_TIMEOUT_S = 30.0
+LONGEST_LOOK_PAUSE_S = 10.0
+
+log = structlog.get_logger()
+
+
+async def wait_for_topic(clients: Clients, name: str) -> None:
+    """Looks in the list of all topics, since a broker may create one that it is asked for by name."""
+    admin, pause_s = clients.admin(), 0.5
+    try:
+        await admin.start()
+        if name not in await admin.list_topics():
+            log.warning("kafka.waiting_for_topic", topic=name, reason="it does not exist, or may not be described")
+            while name not in await admin.list_topics():
+                await asyncio.sleep(pause_s)
+                pause_s = min(1.5 * pause_s, LONGEST_LOOK_PAUSE_S)
+    finally:
+        clients.close_in_background(admin.close())
 
 
 async def create_topics(clients: Clients) -> None:
