@@ -18,7 +18,7 @@ from hookline.model.values import Json, dump_json
 from hookline_cli.definitions.documents import Document
 from hookline_cli.definitions.files import File, find_files
 from hookline_cli.definitions.findings import Finding, UnreadableError
-from hookline_cli.definitions.kinds import JOB, TEMPLATE, WRITTEN_KINDS, Accepted, Kind, Surroundings
+from hookline_cli.definitions.kinds import JOB, KINDS, TEMPLATE, WRITTEN_KINDS, Accepted, Kind, Surroundings
 from hookline_cli.environment import read_settings
 
 
@@ -126,7 +126,8 @@ def warnings_among(loaded: Loaded) -> Iterator[Finding]:
     """What a server that has these definitions and no others would warn of."""
     jobs = [(item, job) for item in loaded.of_kind(JOB) if isinstance(job := item.accepted.parsed, Job)]
     templates = {item.name for item in loaded.of_kind(TEMPLATE)}
-    neighbours = Neighbours({job.name: JobVersion(job, 1) for _, job in jobs}, templates)
+    names = {kind.reference: {item.name for item in loaded.of_kind(kind)} for kind in KINDS if kind.reference}
+    neighbours = Neighbours({job.name: JobVersion(job, 1) for _, job in jobs}, names)
     for item in loaded.of_kind(TEMPLATE):
         yield from map(item.warning, template_warnings(item.name, item.accepted.body, templates))
     for item, job in jobs:

@@ -8,14 +8,15 @@ from pydantic import BaseModel
 from hookline.actions.registry import installed_action_types
 from hookline.catalog.review import accept_job, check_template_path
 from hookline.model.action import Notice
-from hookline.model.definition import Definition, parse_definition
+from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
-from hookline.model.fields import JobName, Name
+from hookline.model.fields import EntityName, JobName, Name, Reference, TemplateFileName
 from hookline.model.job import Job, without_annotations
 from hookline.model.limits import Limits
 from hookline.model.tenant import SiteData
 from hookline.model.triggers import WebTrigger
 from hookline.model.values import MASK, Json, JsonObject
+from hookline.records.schemas import accept_entity
 from hookline.templates import inspect_template
 
 UNSET_VARIABLE = "unset_variable"
@@ -48,21 +49,7 @@ class Kind(NamedTuple):
     accept: Callable[[JsonObject, Surroundings], Accepted]
     name_field: str = "name"  # in a document, and in the API's lists
     claims: Callable[[JsonObject], Iterable[Claim]] = lambda _: ()
-
-
-class _Named(Definition):
-    name: Name
-
-
-def accept_as(model: type[Definition]) -> Callable[[JsonObject, Surroundings], Accepted]:
-    """For a kind whose document is `kind`, `name`, and the body of its PUT."""
-
-    def accept(written: JsonObject, _: Surroundings) -> Accepted:
-        named = parse_definition(_Named, {key: value for key, value in written.items() if key == "name"})
-        body = {key: value for key, value in written.items() if key not in ("kind", "name")}
-        return Accepted(named.name, body, parse_definition(model, body))
-
-    return accept
+    reference: type[Reference] | None = None  # how a job names one
 
 
 class _WrittenSiteData(SiteData):
@@ -94,6 +81,12 @@ def _accept_template(written: JsonObject, _: Surroundings) -> Accepted:
     return Accepted(written["path"], written["source"], needs=frozenset(inspect_template(written["source"]).files))
 
 
+def _accept_entity(written: JsonObject, _: Surroundings) -> Accepted:
+    body = without_annotations(written)
+    entity = accept_entity(body)
+    return Accepted(entity.name, body, entity)
+
+
 def _accept_job(written: JsonObject, surroundings: Surroundings) -> Accepted:
     body = without_annotations(written)
     job = accept_job(body, installed_action_types(), surroundings.limits)
@@ -113,12 +106,13 @@ def _web_paths(job: JsonObject) -> Iterator[Claim]:
             yield Claim((method, trigger.shape), "trigger.path", f"{method} {trigger.path}")
 
 
-TEMPLATE = Kind("template", "/templates", _accept_template, name_field="path")
+TEMPLATE = Kind("template", "/templates", _accept_template, name_field="path", reference=TemplateFileName)
 JOB = Kind("job", "/hooks", _accept_job, claims=_web_paths)
 
 # In the order of saving: each comes after what it may refer to.
 KINDS = (
     Kind("site_data", "/site-data", _accept_site_data, name_field="key"),
+    Kind("entity", "/entities", _accept_entity, reference=EntityName),
     TEMPLATE,
     JOB,
 )

@@ -11,7 +11,7 @@ from hookline.runtime import Runtime
 from hookline_gateway.exchange import BODY_MODELS
 from hookline_gateway.gateway import Gateway
 from hookline_gateway.problems import MEDIA_TYPE, SCHEMA, answer_errors_as_problems
-from hookline_gateway.routes import batches, elements, events, hooks, keys, site_data, templates, tenants, web
+from hookline_gateway.routes import api_routers, web
 
 _REFERENCE = "#/components/schemas/{model}"
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -39,6 +39,6 @@ def gateway(runtime: Runtime, runner: Runner) -> FastAPI:
     app.state.gateway = Gateway(runtime, runner)
     answer_errors_as_problems(app)
     app.router.routes.append(web.route)
-    for module in (events, batches, hooks, elements, site_data, templates, keys, tenants):
-        app.include_router(module.router, prefix="/api/v1", responses=_PROBLEMS)
+    for router in api_routers():
+        app.include_router(router, prefix="/api/v1", responses=_PROBLEMS)
     return app

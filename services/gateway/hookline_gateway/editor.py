@@ -1,6 +1,7 @@
 """Saves and deletes definitions. Each change is checked against the very revision that it follows."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -14,6 +15,7 @@ from hookline.model.values import Json, dump_json
 from hookline.runtime import Runtime
 from hookline.store import definitions
 from hookline.store.definitions import DefinitionRow, Kind
+from hookline.store.vault import SealError
 
 
 class PathTakenError(StateError):
@@ -40,8 +42,13 @@ class Editor:
         return await self._put(tenant, Kind.JOB, job.name, dump_json(written), is_change)
 
     async def save_site_data(self, tenant: str, key: str, data: SiteData) -> Saved:
+        def is_change(catalog: Catalog) -> bool:
+            with contextlib.suppress(SealError):  # saving it anew is how one under a lost key is mended
+                return dump_json(catalog.site_value(key)) != dump_json([data.value, data.secret])
+            return True
+
         stored = {"sealed": self._runtime.vault.seal(tenant, data.value)} if data.secret else {"value": data.value}
-        return await self.save(tenant, Kind.SITE_DATA, key, stored)
+        return await self._put(tenant, Kind.SITE_DATA, key, dump_json(stored), is_change)
 
     async def save(self, tenant: str, kind: Kind, name: str, stored: Json) -> Saved:
         body = dump_json(stored)

@@ -1,7 +1,8 @@
-"""A POST repeated with the same Idempotency-Key gets the first one's answer."""
+"""Commits what a request asks for. A POST repeated with the same Idempotency-Key gets the first one's answer."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
 
 from fastapi import Request, Response
 
@@ -9,26 +10,45 @@ from hookline.model.ids import derived_id
 from hookline.model.values import Json, dump_json
 from hookline.store.once import ReplyGiven
 from hookline.store.writes import ConflictError, Write
+from hookline.streams.stream import Stream
 from hookline_gateway.access import Caller
 from hookline_gateway.exchange import reply
 
-Prepared = tuple[list[Write], int, Json]
+
+class Answer(NamedTuple):
+    status: int
+    body: Json = None
+    headers: dict[str, str] = {}
+
+    def as_response(self) -> Response:
+        return Response(None, 204, self.headers) if self.status == 204 else reply(self.body, self.status, self.headers)
+
+
+class Prepared(NamedTuple):
+    answer: Answer
+    writes: Sequence[Write] = ()
+    batches: Sequence[Stream] = ()  # new ones; those that have started run in this order before the answer
 
 
 async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Awaitable[Prepared]]) -> Response:
-    """`prepare` gives a transition, with the status and body that answer it. The answer commits with it."""
-    runtime, header = caller.runtime, request.headers.get("idempotency-key")
-    key = derived_id(request.url.path, header) if header else None
+    """`prepare` is called again whenever its transition loses. The answer commits with the transition."""
+    runtime = caller.runtime
+    header = request.headers.get("idempotency-key") if request.method == "POST" else None
+    key = derived_id(request.scope["path"], header) if header else None
     while True:
         now = runtime.clock.now_ms()
         if key and (given := await ReplyGiven.find(runtime.database, caller.tenant, key, now - ReplyGiven.window_ms)):
-            first = json.loads(given)
-            return reply(first["body"], first["status"])
-        transition, status, body = await prepare()
+            return Answer(**json.loads(given)).as_response()
+        answer, writes, batches = await prepare()
+        transition = [*writes, *[write for batch in batches for write in await batch.pending()]]
         if key:
-            transition.append(ReplyGiven(caller.tenant, key, now, dump_json({"status": status, "body": body})))
+            transition.append(ReplyGiven(caller.tenant, key, now, dump_json(answer._asdict())))
         try:
-            await runtime.journal.commit(transition)
+            if transition:
+                await runtime.journal.commit(transition)
         except ConflictError:
             continue
-        return reply(body, status)
+        for batch in batches:
+            if batch.state.attended:
+                await caller.gateway.runner.run_batch(caller.tenant, batch.id, attending=True)
+        return answer.as_response()

@@ -19,12 +19,18 @@ from hookline.model.errors import (
     UnavailableError,
 )
 from hookline.model.values import JsonObject, dump_json
+from hookline.records.staging import TakenError
 from hookline.store.vault import SealError
 from hookline_gateway.editor import PathTakenError
 from hookline_gateway.keyring import ForbiddenError, UnauthorizedError
 from hookline_gateway.signatures import SignatureError
 
 MEDIA_TYPE = "application/problem+json"
+
+
+class VersionError(HooklineError):
+    """If-Match names a version that is no longer the current one."""
+
 
 _CAUSES: dict[type[Exception], tuple[int, str]] = {
     MalformedError: (400, "malformed"),
@@ -33,6 +39,8 @@ _CAUSES: dict[type[Exception], tuple[int, str]] = {
     ForbiddenError: (403, "forbidden"),
     NotFoundError: (404, "not-found"),
     PathTakenError: (409, "path-taken"),
+    TakenError: (409, "taken"),
+    VersionError: (412, "version-changed"),
     StateError: (409, "conflict"),
     LimitError: (413, "too-large"),
     InvalidError: (422, "invalid"),

@@ -145,5 +145,5 @@ def _for_show(fields: JsonObject) -> JsonObject:
     return {
         name: format_time(value) if name in ("at", "deadline", "retry_at") else value
         for name, value in fields.items()
-        if name != "sealed"
+        if name not in ("sealed", "content")
     }

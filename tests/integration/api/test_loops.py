@@ -95,3 +95,9 @@ def test_nested_elements_are_listed_by_index_of_the_outer_loop(tenant):
     batch = tenant.run(loop("outer", inner), data=list(range(210)))["id"]
     for limit in (9, 1000):
         assert [each["element"] for each in tenant.elements(batch, action="inner", limit=limit)] == list(range(210))
+
+
+def test_a_loop_in_on_error_runs_afresh_for_each_failure(tenant, remote):
+    failed = tenant.run(fail("a"), on_error=[loop("tell", call("b", remote.url("/alarm")))], data=[1, 2])
+    tenant.retry(failed["id"])
+    assert len({request.headers["Idempotency-Key"] for request in remote.received("/alarm")}) == 4

@@ -75,3 +75,10 @@ async def test_an_event_that_comes_many_times_at_once_is_let_in_once(runtime, ri
     commits = [each.journal.commit([EventSeen(TENANT, "key", 1, "{}")]) for each in (runtime, rival) * 3]
     results = await asyncio.gather(*commits, return_exceptions=True)
     assert sorted(type(result).__name__ for result in results) == ["ConflictError"] * 5 + ["NoneType"]
+
+
+async def test_a_key_that_the_database_refuses_fails_its_own_read_only(runtime):
+    batch = await saved_batch(runtime)
+    reads = runtime.log.read(TENANT, batch.id), runtime.log.read(TENANT, "\0")
+    found, _ = await asyncio.gather(*reads, return_exceptions=True)
+    assert found == [batch.state.origin]

@@ -6,7 +6,7 @@ from hookline.model.messages import Wake
 from hookline.model.topics import Topic
 from hookline.store import outbox, tables
 from hookline.store.heartbeats import LAPSE_MS
-from hookline.store.outbox import CLAIM_MS, Send
+from hookline.store.outbox import CLAIM_MS, Send, SendInOrder
 from hookline_dispatcher.sweeper import sweep_outbox
 from tests.integration.store.parts import TENANT, rows_of, saved_batch
 
@@ -99,3 +99,32 @@ async def test_a_process_is_alive_until_its_heartbeat_lapses_or_is_forgotten(run
     await runtime.heartbeats.forget_others()
     assert await runtime.heartbeats.alive_until(rival.heartbeats.process) == 0
     assert await rival.heartbeats.alive_until(runtime.heartbeats.process) > clock.at_ms
+
+
+async def test_a_timer_set_anew_for_the_very_moment_that_its_claim_lapses_survives(runtime):
+    batch = await saved_batch(runtime)
+    batch.wake_at(5_000)
+    await batch.commit()
+    [claimed] = await outbox.claim_due(runtime.database, 5_000, 1)
+    batch.wake_at(claimed.due_at)
+    await batch.commit()
+    await outbox.delete_sent(runtime.database, [(claimed.id, claimed.due_at)])
+    assert await outbox.next_due_at(runtime.database) is not None
+
+
+async def commit_in_order(runtime, *bodies, key="record"):
+    for body in bodies:
+        await runtime.journal.commit([SendInOrder(Topic.EVENTS, body, key)])
+
+
+async def test_a_row_never_leaves_without_those_of_its_key_that_a_dead_process_left(runtime, rival, sent, clock):
+    await commit_in_order(runtime, "first")
+    rival.journal._send = sent.extend
+    await commit_in_order(rival, "second", "third")
+    await commit_in_order(rival, "unrelated", key="other")
+    assert [row.body for row in sent] == ["first", "unrelated"]
+    claimed = await outbox.claim_due(runtime.database, clock.now_ms(), 1)
+    assert [row.body for row in claimed] == ["first", "second", "third"]
+    await outbox.delete_sent(runtime.database, [(row.id, row.due_at) for row in claimed])
+    await commit_in_order(runtime, "fourth")
+    assert sent[-1].body == "fourth"

@@ -14,6 +14,7 @@ DAMAGE = {
         update(batches).values(status="waiting", job="other", error="{}", depth=9, finished_at=None),
         update(elements).values(status="waiting", unfinished=~elements.c.unfinished),
     ],
+    "ahead": [update(table).values(seq=table.c.seq + 9) for table in (batches, elements)],
     "behind": [update(table).values(seq=table.c.seq - 1) for table in (batches, elements)],
 }
 

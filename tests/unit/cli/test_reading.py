@@ -97,7 +97,7 @@ def test_every_way_to_save_several_documents_gives_the_same(check):
         ("", "has no definition"),
         ("# later\n---\n", "has no definition"),
         ("just words", "must be a mapping with a kind"),
-        ("name: a", "kind: is required: one of site_data, job"),
+        ("name: a", "kind: is required: one of site_data, "),
         ("kind: Job", "did you mean 'job'?"),
         ("kind: [job]", "unknown kind"),
         ('a: "\\UFFFFFFFF"', "not valid YAML"),

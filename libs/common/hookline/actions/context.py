@@ -3,12 +3,13 @@
 from typing import Protocol
 
 from hookline.actions.outcomes import ActionError
+from hookline.engine.decide import Run
 from hookline.engine.loops import Loop
 from hookline.engine.state import State
-from hookline.model.action import Action
 from hookline.model.entries import ActionStarted, Status, Warned
+from hookline.model.events import Caller
 from hookline.model.fields import NumberTemplate, whole_number
-from hookline.model.ids import batch_of, derived_id
+from hookline.model.ids import batch_of, derived_id, is_element
 from hookline.model.masking import spellings
 from hookline.model.values import Json
 from hookline.store.writes import Write
@@ -26,7 +27,8 @@ class InlineRunner(Protocol):
 
 
 class ActionContext:
-    def __init__(self, action: Action, stream: Stream, frame: Frame, render: Renderer, inline: InlineRunner) -> None:
+    def __init__(self, step: Run, stream: Stream, frame: Frame, render: Renderer, inline: InlineRunner) -> None:
+        action = step.action
         self.stream = stream
         self.frame = frame
         self.render = render
@@ -39,15 +41,29 @@ class ActionContext:
         self.secrets: list[str] = []  # made from secrets by this action, and so masked in its errors
         self.children: list[Stream] = []  # created in this action's next commit
         self._action = action
+        self._handles_failure = step.handling is not None
 
     @property
     def batch_id(self) -> str:
         return batch_of(self.stream.id)
 
     @property
+    def occasion(self) -> str:
+        """The action's name, marked when it runs afresh and not as a retry: in `on_error`, for a new failure."""
+        round_number = self.stream.state.round
+        return (
+            f"{self._action.name}~{round_number}" if self._handles_failure and round_number > 1 else self._action.name
+        )
+
+    @property
+    def as_caller(self) -> Caller:
+        job, element = self.frame.job, self.stream.id if is_element(self.stream.id) else None
+        return Caller(job.name, self.batch_id, self._action.name, job.title, element)
+
+    @property
     def idempotency_key(self) -> str:
         """Distinct per batch, element and action; the same on every attempt."""
-        return derived_id(self.stream.id, self._action.name)
+        return derived_id(self.stream.id, self.occasion)
 
     @property
     def crashed(self) -> bool:

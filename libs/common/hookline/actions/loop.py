@@ -13,10 +13,12 @@ from hookline.model.action import Action, Actions, ElementRules
 from hookline.model.fields import Expression, Number, within
 from hookline.model.ids import element_id, loop_id
 from hookline.model.values import MASK, JsonObject, dump_json
+from hookline.store.items import PutChunk
 from hookline.store.loops import ChangeLoop, OpenLoop
 from hookline.streams.stream import Stream
 
 MOST_SECONDS = 28_800
+CHUNKS_AT_ONCE = 32
 
 
 class LoopAction(ActionType):
@@ -69,7 +71,7 @@ class LoopAction(ActionType):
         deadline = context.now_ms() + 1000 * await context.number("timeout", self.timeout)
         loop = Loop(
             stream.tenant,
-            loop_id(stream.id, self.name),
+            loop_id(stream.id, context.occasion),
             context.batch_id,
             self.name,
             stream.state.job_version,
@@ -85,18 +87,31 @@ class LoopAction(ActionType):
             loop = replace(loop, total=earlier.total)
             context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop))
         else:
-            items, secret = await self.source.items(context)
-            if len(items) > runtime.settings.max_elements:
-                raise runtime.settings.exceeded("max_elements", "the number of elements")
-            if not items:
+            loop = await self._seal_items(context, replace(loop, sealing=f"{loop.id}/{runtime.clock.new_id()}"))
+            if not loop.total:
                 return loop
-            loop = replace(loop, total=len(items))
-            context.write(OpenLoop(loop), *[chunk async for chunk in runtime.items.seal(loop, items, secret)])
+            context.write(OpenLoop(loop))
         context.start(deadline=loop.deadline)
         return loop
 
+    async def _seal_items(self, context: ActionContext, loop: Loop) -> Loop:
+        """Many items are written ahead, piece by piece. They count once the loop's row commits."""
+        runtime = context.runtime
+        chunks: list[PutChunk] = []
+        async for items, secret in self.source.pages(context):
+            if loop.total + len(items) > runtime.settings.max_elements:
+                raise runtime.settings.exceeded("max_elements", "the number of elements")
+            async for chunk in runtime.items.seal(loop, items, secret, start=loop.total):
+                chunks.append(chunk)
+                if len(chunks) == CHUNKS_AT_ONCE:
+                    await runtime.journal.commit(chunks)
+                    chunks = []
+            loop = replace(loop, total=loop.total + len(items))
+        context.write(*chunks)
+        return loop
+
     async def _current(self, context: ActionContext) -> Loop:
-        if loop := await context.runtime.loops.get(context.stream.tenant, loop_id(context.stream.id, self.name)):
+        if loop := await context.runtime.loops.get(context.stream.tenant, loop_id(context.stream.id, context.occasion)):
             return loop
         raise ActionError("the loop's batch has been deleted")
 

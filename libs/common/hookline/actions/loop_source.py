@@ -1,11 +1,13 @@
 """Where a loop's items come from."""
 
+from collections.abc import AsyncIterator
 from typing import Self
 
 from pydantic import model_validator
 
 from hookline.actions.context import ActionContext
 from hookline.actions.outcomes import ActionError
+from hookline.actions.record_settings import RecordQuery, permitted_entity
 from hookline.model.definition import Definition
 from hookline.model.fields import ActionName, Template
 from hookline.model.values import Json
@@ -18,20 +20,32 @@ class LoopSource(Definition):
     template: Template | None = None
     body: str | None = None
     site_data: str | None = None
+    query: RecordQuery | None = None
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        self.require_one_of("action", "template", "body", "site_data")
+        self.require_one_of("action", "template", "body", "site_data", "query")
         if self.path is not None and self.action is None:
             raise ValueError("path goes with action; for the event's data, give the path as body")
         return self
 
-    async def items(self, context: ActionContext) -> Rendered[list[Json]]:
+    async def pages(self, context: ActionContext) -> AsyncIterator[Rendered[list[Json]]]:
+        if self.query is None:
+            yield await self._items(context)
+            return
+        entity = await permitted_entity(context, "source.query.entity", self.query.entity, "retrieve")
+        query = await self.query.bound(context, "source.query.")
+        async for records in context.runtime.records.scan(context.catalog.name, entity, query):
+            yield Rendered([record.as_json() for record in records], False)
+
+    async def _items(self, context: ActionContext) -> Rendered[list[Json]]:
         if self.template is not None:
             return await context.render.items("source.template", self.template)
         if self.action is not None:
             result, secret = context.result_of(self.action)
-            data = result.get("responseData", result) if isinstance(result, dict) else result
+            data = result
+            if isinstance(result, dict) and (own := [key for key in ("responseData", "records") if key in result]):
+                data = result if own[0] == "records" and self.path else result[own[0]]
             return Rendered(items_at(data, self.path or "", f"the result of {self.action!r}"), secret)
         if self.site_data is not None:
             if (found := context.catalog.site_value(self.site_data)) is None:

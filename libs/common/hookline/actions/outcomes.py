@@ -17,6 +17,8 @@ class Done(NamedTuple):
     shown: Json = None  # the result with masks in it, if part of it is secret
     stop: Stop | None = None
     status: Status = Status.SUCCESS
+    commit: bool = False  # the action's writes commit before the next action runs
+    content: str | None = None  # kept with the result for later actions, and never shown
 
     @classmethod
     def of(cls, stop: Stop | None = None, **fields: Rendered[Json]) -> "Done":

@@ -15,12 +15,18 @@ class StopAction(ActionType):
     type: Literal["stop"]
     status: Literal["success", "error", "skipped"] = "success"
     message: Template | None = None
+    clean_up: bool = False
 
     def notices(self, place: Place) -> Iterator[Notice]:
+        if self.clean_up and place.in_loop:
+            message = "inside a loop a stop ends its element only, so this deletes nothing; move it after the loop"
+            yield Notice("clean_up_in_loop", f"{place.path}.clean_up", message)
         if not place.is_last:
             fate = "still run" if place.in_branch else "never run"
             yield Notice("stop_not_last", place.path, f"the actions after this stop {fate}; move it to the end")
 
     async def run(self, context: ActionContext) -> Done:
         message = shown(await context.render.text("message", self.message)) if self.message is not None else None
-        return Done({"status": self.status, "message": message}, stop=Stop(Status(self.status), message))
+        return Done(
+            {"status": self.status, "message": message}, stop=Stop(Status(self.status), message, clean_up=self.clean_up)
+        )

@@ -4,7 +4,7 @@ from hookline.actions.base import ActionType
 from hookline.actions.context import ActionContext
 from hookline.actions.outcomes import ActionError, Done, shown
 from hookline.model.entries import Status
-from hookline.model.events import MOST_DEPTH, Caller, Event
+from hookline.model.events import Event, check_depth
 from hookline.model.fields import JobName, ValueSetting
 from hookline.model.job import JobVersion
 from hookline.model.values import Json
@@ -47,8 +47,7 @@ class TriggerJob(ActionType):
     async def _event(self, context: ActionContext, target: JobVersion) -> Event:
         caller, cause = context.frame.job, context.event
         chain = (*cause.chain, caller.name)
-        if len(chain) > MOST_DEPTH:
-            raise ActionError(f"the depth limit of {MOST_DEPTH} is reached: {' > '.join((*chain, target.job.name))}")
+        check_depth(chain, target.job.name)
         data: Rendered[Json]
         try:
             data = await context.render.value("data", self.data)
@@ -64,7 +63,7 @@ class TriggerJob(ActionType):
             data=shown(data),
             sealed=context.runtime.vault.seal(cause.tenant, data.value) if data.secret else None,
             actor=caller.name,
-            caller=Caller(caller.name, context.batch_id, self.name, caller.title),
+            caller=context.as_caller,
             chain=chain,
             muted=cause.muted,
         )

@@ -8,11 +8,14 @@ from typing import NamedTuple, TypeVar
 
 import structlog
 
+from hookline.catalog.review import Neighbours
 from hookline.catalog.triggers import TriggerIndex
 from hookline.model.action import ActionTypes
 from hookline.model.errors import InvalidError, NotFoundError
+from hookline.model.fields import EntityName, TemplateFileName
 from hookline.model.job import JobVersion, parse_job
 from hookline.model.masking import masked, spellings
+from hookline.model.records import Entity
 from hookline.model.tenant import Tenant
 from hookline.model.values import Json
 from hookline.store.definitions import DefinitionRow, Kind, TenantRow
@@ -37,6 +40,7 @@ class Catalog:
         self.rows: dict[Kind, dict[str, DefinitionRow]] = {kind: {} for kind in Kind}  # deleted ones too
         self.jobs: dict[str, JobVersion] = {}
         self.templates: dict[str, str] = {}
+        self.entities: dict[str, Entity] = {}
         self._site_data: dict[str, Json] = {}
         self._types = types
         self._vault = vault
@@ -60,6 +64,8 @@ class Catalog:
                 _set(self._site_data, row.name, body)
             case Kind.TEMPLATE:
                 _set(self.templates, row.name, body)
+            case Kind.ENTITY:
+                _set(self.entities, row.name, body and Entity.model_validate(body))
 
     def _parse(self, row: DefinitionRow, body: Json) -> JobVersion | None:
         try:
@@ -82,9 +88,18 @@ class Catalog:
             raise NotFoundError(f"there is no job {name!r:.200}")
         return self.jobs[name]
 
+    def entity(self, name: str) -> Entity:
+        if name not in self.entities:
+            raise NotFoundError(f"there is no entity {name!r:.200}")
+        return self.entities[name]
+
     def rows_after(self, kind: Kind, name: str, limit: int) -> list[DefinitionRow]:
         later = (row for row in self.rows[kind].values() if row.name > name and row.body is not None)
         return heapq.nsmallest(limit, later, key=lambda row: row.name)
+
+    @property
+    def neighbours(self) -> Neighbours:
+        return Neighbours(self.jobs, {TemplateFileName: self.templates, EntityName: self.entities})
 
     @cached_property
     def triggers(self) -> TriggerIndex:

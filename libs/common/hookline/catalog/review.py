@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
+from hookline.catalog.search import JobGraph, settings_in
 from hookline.criteria import CriteriaError, parse_criteria
 from hookline.model.action import ActionTypes, CriteriaSetting, Notice
-from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.fields import ActionName, Expression, JobName, Reference, Template, TemplateFileName
 from hookline.model.job import Job, JobVersion, parse_job
@@ -18,26 +18,19 @@ class Neighbours(NamedTuple):
     """What else the tenant has defined."""
 
     jobs: Mapping[str, JobVersion]
-    template_files: Container[str]
+    names: Mapping[type[Reference], Container[str]]  # of the other kinds
 
 
 def accept_job(written: Json, types: ActionTypes, limits: Limits) -> Job:
     """The job, or an InvalidError with the path of each fault."""
     job = parse_job(written, types)
-    faults = list(job.faults(limits))
-    for path, setting in _settings_in(job):
-        if isinstance(setting, CriteriaSetting):
-            try:
-                parse_criteria(setting.written)
-            except CriteriaError as error:
-                faults.append(Fault(path, str(error)))
-    if faults:
+    if faults := list(job.faults(limits)):
         raise InvalidError(faults)
     return job
 
 
 def warnings_for(job: Job, neighbours: Neighbours) -> list[Notice]:
-    notices = [notice for path, setting in _settings_in(job) for notice in _on_text(path, setting, job, neighbours)]
+    notices = [notice for path, setting in settings_in(job) for notice in _on_text(path, setting, job, neighbours)]
     for action, place in job.walk():
         if place.depth > 1 and not action.published:
             message = (
@@ -45,7 +38,18 @@ def warnings_for(job: Job, neighbours: Neighbours) -> list[Notice]:
             )
             notices.append(Notice("unpublished_nested", f"{place.path}.published", message))
         notices += action.notices(place)
-    return notices
+    return [*notices, *_on_other_jobs(job, JobGraph(job, neighbours.jobs))]
+
+
+def _on_other_jobs(job: Job, graph: JobGraph) -> Iterator[Notice]:
+    for action, place in job.walk():
+        if (effect := action.record_effect(place)) and not effect.starts_jobs and (jobs := graph.listeners(effect)):
+            message = f"an asynchronous job's write starts no jobs, so {jobs[0]!r} will not run; set fire_events: true"
+            yield Notice("silent_write", place.path, f"{message} if it should")
+    for path, target in graph.started_by(job):
+        if chain := graph.way_back(target):
+            message = f"the job can start itself ({' > '.join(chain)}); give it a condition that ends the chain"
+            yield Notice("recursion", path, message)
 
 
 def check_template_path(path: str) -> None:
@@ -66,6 +70,11 @@ def _unknown(path: str, name: Reference) -> Notice:
 
 def _on_text(path: str, setting: object, job: Job, neighbours: Neighbours) -> Iterator[Notice]:
     references = [setting] if isinstance(setting, Reference) else []
+    if isinstance(setting, CriteriaSetting):
+        try:
+            parse_criteria(setting.written)
+        except CriteriaError as error:
+            yield Notice("invalid_criteria", path, f"{error}; until it is mended, the job fails here")
     if isinstance(setting, Template | Expression):
         found = inspect_template(setting) if isinstance(setting, Template) else inspect_expression(setting)
         if found.fault:
@@ -74,9 +83,6 @@ def _on_text(path: str, setting: object, job: Job, neighbours: Neighbours) -> It
     for name in references:
         if not _exists(name, job, neighbours):
             yield _unknown(path, name)
-        elif isinstance(name, JobName) and (chain := _way_back(name, job, neighbours.jobs)):
-            message = f"the job can start itself ({' > '.join(chain)}); give it a condition that ends the chain"
-            yield Notice("recursion", path, message)
 
 
 def _exists(name: Reference, job: Job, neighbours: Neighbours) -> bool:
@@ -86,34 +92,4 @@ def _exists(name: Reference, job: Job, neighbours: Neighbours) -> bool:
         return True
     if isinstance(name, JobName):
         return name == job.name or name in neighbours.jobs
-    return name.removeprefix("/") in neighbours.template_files
-
-
-def _way_back(target: str, job: Job, jobs: Mapping[str, JobVersion]) -> list[str] | None:
-    chains = [[job.name, target]]
-    seen = {target}
-    for chain in chains:
-        if chain[-1] == job.name:
-            return chain
-        for _, setting in _settings_in(jobs[chain[-1]].job if chain[-1] in jobs else None):
-            if isinstance(setting, JobName) and setting not in seen:
-                seen.add(setting)
-                chains.append([*chain, setting])
-    return None
-
-
-def _settings_in(value: object, path: str = "") -> Iterator[tuple[str, object]]:
-    """Every value in a definition, at any depth, with its dotted path."""
-    yield path, value
-    if isinstance(value, CriteriaSetting):
-        yield from _settings_in(value.written, path)
-        return
-    inner: Iterator[tuple[object, object]] = iter(())
-    if isinstance(value, Definition):
-        inner = value.settings()
-    elif isinstance(value, dict):
-        inner = iter(value.items())
-    elif isinstance(value, list):
-        inner = enumerate(value)
-    for key, item in inner:
-        yield from _settings_in(item, f"{path}.{key}" if path else str(key))
+    return name.removeprefix("/") in neighbours.names.get(type(name), ())

@@ -41,7 +41,8 @@ def evolve(state: State, entry: Entry) -> State:
         case ActionEnded() | ActionStarted() | AttemptFailed():
             actions = {**state.actions, entry.action: _evolve_action(state.actions.get(entry.action), entry)}
             retry_at = entry.retry_at if isinstance(entry, AttemptFailed) else None
-            return replace(state, seq=seq, actions=actions, retry_at=retry_at)
+            followers = entry.followers if isinstance(entry, ActionEnded) else ()
+            return replace(state, seq=seq, actions=actions, retry_at=retry_at, followers=followers)
         case Started():
             return replace(
                 state,
@@ -109,6 +110,7 @@ def _evolve_action(action: ActionState | None, entry: ActionStarted | AttemptFai
         sealed=entry.sealed,
         error=entry.error,
         stop=entry.stop,
+        content=entry.content,
     )
 
 

@@ -37,6 +37,7 @@ class Loop(Struct, frozen=True):
     error: int = 0
     skipped: int = 0
     halt: Halt | None = None
+    sealing: str = ""  # names its chunks of items; an attempt to open the loop that lost has left others
     cancelled: bool = False  # read from the batch, so that a cancel reaches nested loops at once
 
     @property
@@ -91,10 +92,10 @@ def reopened(loop: Loop, anew: Loop) -> Loop:
         halt="retry",
         job_version=anew.job_version,
         owner_seq=anew.owner_seq,
-        width=anew.width,
+        width=1 if loop.inline else anew.width,
         deadline=anew.deadline,
         stop_on_error=anew.stop_on_error,
-        inline=anew.inline,
+        inline=loop.inline or anew.inline,  # no message was sent for the element that it may have handed out
         awaited=anew.awaited,
     )
 

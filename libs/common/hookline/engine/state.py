@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from hookline.model.entries import ENDED, BatchCreated, ElementCreated, Failure, Status, Stop, Warned
+from hookline.model.times import DAY_MS
 from hookline.model.values import Json
 
 
@@ -22,6 +23,7 @@ class ActionState(Struct, frozen=True):
     sealed: str | None = None
     error: str | None = None
     stop: Stop | None = None
+    content: str | None = None
 
 
 class State(Struct, frozen=True):
@@ -41,6 +43,7 @@ class State(Struct, frozen=True):
     error: Failure | None = None
     reason: str | None = None
     warnings: tuple[Warned, ...] = ()
+    followers: tuple[str, ...] = ()  # of the action that ended last
 
     @property
     def has_ended(self) -> bool:
@@ -50,6 +53,17 @@ class State(Struct, frozen=True):
     def batch(self) -> BatchCreated:
         assert isinstance(self.origin, BatchCreated)
         return self.origin
+
+    @property
+    def delete_at(self) -> int | None:
+        """When a batch is no longer wanted."""
+        if self.finished_at is None:
+            return None
+        persistence = self.batch.persistence
+        is_kept = persistence == "all" or (persistence == "errors" and self.status is Status.ERROR)
+        if not is_kept or any(action.stop and action.stop.clean_up for action in self.actions.values()):
+            return self.finished_at
+        return self.finished_at + self.batch.keep_days * DAY_MS
 
     @property
     def is_unfinished_work(self) -> bool:

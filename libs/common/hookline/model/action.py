@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo, model_vali
 
 from hookline.model.definition import Definition, pick_by_type
 from hookline.model.errors import Fault
+from hookline.model.events import Change
 from hookline.model.fields import Expression, Name, Template, ValueSetting
 from hookline.model.values import Json, dump_json
 
@@ -29,9 +30,21 @@ class Place(NamedTuple):
     job: "Job"
     path: str
     depth: int
-    in_loop: bool
+    loop: "Action | None"  # the nearest one around it
     in_branch: bool  # directly
     is_last: bool
+
+    @property
+    def in_loop(self) -> bool:
+        return self.loop is not None
+
+
+class RecordEffect(NamedTuple):
+    """What an action does to records, as far as its definition tells."""
+
+    entity: str
+    kinds: tuple[Change, ...]
+    starts_jobs: bool
 
 
 class ElementRules(NamedTuple):
@@ -61,6 +74,9 @@ class Action(Definition):
         """Set if the nested actions run as elements, each in a stream of its own."""
         return None
 
+    def record_effect(self, place: Place) -> RecordEffect | None:
+        return None
+
     def faults(self, place: Place) -> Iterator[Fault]:
         """Why the action may not stand where it does. Any of them refuses the save."""
         yield from ()
@@ -87,17 +103,8 @@ class CriteriaSetting(NamedTuple):
     written: Json
 
 
-class Test(Definition):
-    """A job's condition, or what guards a branch."""
-
+class WithCriteria(Definition):
     criteria: ValueSetting = None
-    expression: Expression | None = None
-    template: Template | None = None
-
-    @model_validator(mode="after")
-    def _is_one_kind(self) -> Self:
-        self.require_one_of("criteria", "expression", "template")
-        return self
 
     @cached_property
     def criteria_text(self) -> str:
@@ -106,3 +113,15 @@ class Test(Definition):
     def settings(self) -> Iterator[tuple[str, object]]:
         for name, value in super().settings():
             yield name, CriteriaSetting(value) if name == "criteria" and value is not None else value
+
+
+class Test(WithCriteria):
+    """A job's condition, or what guards a branch."""
+
+    expression: Expression | None = None
+    template: Template | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        self.require_one_of("criteria", "expression", "template")
+        return self

@@ -1,9 +1,13 @@
 """The entries of a stream: all that ever happens to a batch or an element."""
 
 from enum import StrEnum
+from typing import Literal
 
 from hookline.model.events import Event, Stored
 from hookline.model.values import Json
+
+Persistence = Literal["all", "errors", "none"]
+DEFAULT_KEEP_DAYS = 30
 
 
 class Status(StrEnum):
@@ -30,6 +34,7 @@ class Stop(Stored, frozen=True):
     status: Status
     message: str | None = None
     at_once: bool = False
+    clean_up: bool = False
 
 
 class BaseEntry(Stored, frozen=True, tag_field="entry"):
@@ -41,6 +46,8 @@ class BatchCreated(BaseEntry, frozen=True, tag="batch.created"):
     job_version: int
     event: Event
     checked: bool = False  # the job's conditions are known to hold
+    persistence: Persistence = "all"
+    keep_days: int = DEFAULT_KEEP_DAYS
 
 
 class ElementCreated(BaseEntry, frozen=True, tag="element.created"):
@@ -79,6 +86,8 @@ class ActionEnded(BaseEntry, frozen=True, tag="action.ended"):
     sealed: str | None = None  # the real result, encrypted, when `result` has masks in it
     error: str | None = None
     stop: Stop | None = None
+    content: str | None = None
+    followers: tuple[str, ...] = ()  # synchronous batches that it started, which run before the next action
 
 
 class Warned(BaseEntry, frozen=True, tag="warned"):

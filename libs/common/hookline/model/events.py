@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hookline.model.values import Json, JsonObject, dump_json, same_json
+from hookline.model.errors import LimitError
+from hookline.model.ids import derived_id
+from hookline.model.values import Json, JsonObject, same_json
 
 OWN_PREFIX = "hookline."
 RECORD_PREFIX = "hookline.record."
@@ -13,6 +15,12 @@ MOST_DEPTH = 16
 
 Change = Literal["created", "updated", "deleted", "published", "unpublished"]
 TriggerKind = Literal["event", "record", "web", "job", "manual"]
+
+
+def check_depth(chain: tuple[str, ...], job: str) -> None:
+    """Whether the last job of the chain may start this one."""
+    if len(chain) > MOST_DEPTH:
+        raise LimitError(f"the depth limit of {MOST_DEPTH} is reached: {' > '.join((*chain, job))}")
 
 
 class Stored(Struct, frozen=True, omit_defaults=True):
@@ -50,6 +58,15 @@ class Caller(Stored, frozen=True):
     batch: str
     action: str
     title: str | None = None
+    element: str | None = None  # its stream, if the action is inside a loop
+
+
+class Match(Stored, frozen=True):
+    """Why a job whose trigger fits an event ran, or did not."""
+
+    job: str
+    batch: str | None = None
+    reason: str | None = None
 
 
 class Event(Stored, frozen=True, tag="event", tag_field="message"):
@@ -69,6 +86,7 @@ class Event(Stored, frozen=True, tag="event", tag_field="message"):
     chain: tuple[str, ...] = ()  # the jobs that led here, first to last
     muted: bool = False  # it descends from one of Hookline's own events, so its batches raise none
     parent_span: str | None = None
+    settled: tuple[Match, ...] = ()  # synchronous jobs, matched where the write was made
 
     @property
     def payload(self) -> Json:
@@ -77,15 +95,7 @@ class Event(Stored, frozen=True, tag="event", tag_field="message"):
     @property
     def ordering_key(self) -> str | None:
         """Events that share one are dispatched in order."""
-        return dump_json([self.tenant, self.change.entity, self.change.record["id"]]) if self.change else None
-
-
-class Match(Stored, frozen=True):
-    """Why a job whose trigger fits an event ran, or did not."""
-
-    job: str
-    batch: str | None = None
-    reason: str | None = None
+        return derived_id(self.tenant, self.change.entity, self.change.record["id"]) if self.change else None
 
 
 class Dispatched(Stored, frozen=True):

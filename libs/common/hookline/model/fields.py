@@ -52,6 +52,10 @@ class TemplateFileName(Reference):
     kind = "template file"
 
 
+class EntityName(Reference):
+    kind = "entity"
+
+
 def is_templated(text: str) -> bool:
     return "{{" in text or "{%" in text
 

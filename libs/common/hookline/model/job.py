@@ -4,8 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
 from hookline.model.action import Action, Actions, ActionTypes, Place, Test
 from hookline.model.definition import Definition, parse_definition
+from hookline.model.entries import DEFAULT_KEEP_DAYS, Persistence
 from hookline.model.errors import Fault
 from hookline.model.fields import Name
 from hookline.model.limits import Limits
@@ -25,11 +28,13 @@ class Job(Definition):
     on_error: Actions = []
     synchronous: bool = False
     order: int = 0
+    persistence: Persistence = "all"
+    keep_days: int = Field(default=DEFAULT_KEEP_DAYS, ge=0, le=36_500)
 
     def walk(self) -> Iterator[tuple[Action, Place]]:
         """Every action, at any depth, in the order written."""
         for path, actions in (("actions", self.actions), ("on_error", self.on_error)):
-            yield from _walk(actions, Place(self, path, depth=1, in_loop=False, in_branch=False, is_last=False))
+            yield from _walk(actions, Place(self, path, depth=1, loop=None, in_branch=False, is_last=False))
 
     @cached_property
     def actions_by_name(self) -> dict[str, Action]:
@@ -56,7 +61,7 @@ def _walk(actions: Sequence[Action], of_list: Place) -> Iterator[tuple[Action, P
         place = of_list._replace(path=f"{of_list.path}.{index}", is_last=index == len(actions) - 1)
         yield action, place
         is_loop = action.element_rules() is not None
-        below = place._replace(depth=place.depth + 1, in_loop=place.in_loop or is_loop, in_branch=not is_loop)
+        below = place._replace(depth=place.depth + 1, loop=action if is_loop else place.loop, in_branch=not is_loop)
         for path, inner in action.nested():
             yield from _walk(inner, below._replace(path=f"{place.path}.{path}"))
 

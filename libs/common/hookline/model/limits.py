@@ -9,6 +9,7 @@ MIB = 1 << 20
 
 class Limits(BaseModel):
     max_body_bytes: PositiveInt = 16 * MIB
+    max_upload_bytes: PositiveInt = 1024 * MIB
     max_events_per_request: PositiveInt = 1_000
     max_nesting: PositiveInt = 100
     max_action_nesting: PositiveInt = 10
@@ -17,6 +18,7 @@ class Limits(BaseModel):
     max_parsed_response_bytes: PositiveInt = 16 * MIB
     max_template_steps: PositiveInt = 1_000_000
     max_template_bytes: PositiveInt = 32 * MIB
+    max_retrieved_records: PositiveInt = 10_000
     max_elements: PositiveInt = 10_000_000
     max_collected_bytes: PositiveInt = 32 * MIB
     max_synchronous_seconds: PositiveInt = 150

@@ -9,7 +9,7 @@ from pydantic import Field
 from hookline.model.definition import Definition
 from hookline.model.fields import Name
 from hookline.model.times import format_time
-from hookline.model.values import Json, JsonObject
+from hookline.model.values import Json, JsonObject, dump_json
 
 Permission = Literal["retrieve", "create", "update", "delete"]
 
@@ -23,6 +23,10 @@ class Entity(Definition):
     json_schema: Json = Field(default=None, alias="schema")
     unique: list[str] = Field(default=[], max_length=MOST_UNIQUE_FIELDS)  # each on its own, as a dotted path
     jobs_may: list[Permission] = list(get_args(Permission))
+
+    @cached_property
+    def schema_text(self) -> str:
+        return dump_json(self.json_schema)
 
     @cached_property
     def date_fields(self) -> frozenset[str]:

@@ -41,7 +41,7 @@ class EventTrigger(Definition):
 
 class RecordTrigger(Definition):
     type: Literal["record"]
-    entity: Name
+    entity: Name  # may be upstream's, so it need not be declared
     events: list[Change] = Field(default=list(get_args(Change)), min_length=1)
     fields: list[str] = []
     when: Literal["after"] = "after"

@@ -14,7 +14,7 @@ from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.ids import batch_of
 from hookline.model.values import MASK
 from hookline.store.writes import ConflictError
-from hookline.streams.batches import start_batch
+from hookline.streams.batches import ATTENDED_GRACE_MS, start_batch
 from hookline.streams.frame import Frame
 from hookline.streams.scope import RunData, element_names, event_names
 from hookline.streams.stream import Stream
@@ -39,6 +39,7 @@ class Execution:
 
     async def advance(self) -> None:
         stream = self._stream
+        await self._run_followers()
         while not stream.state.has_ended:
             if until := await self._take_step():
                 if self._deadline is None:
@@ -68,6 +69,8 @@ class Execution:
                 return await self._run(step)
             case Start() if loop:
                 stream.record(Started(now))
+                if self._deadline:  # if the request around it dies, nothing else would bring it to an end
+                    stream.wake_at(self._deadline + ATTENDED_GRACE_MS)
             case Start():
                 await start_batch(stream, self._frame.catalog, self._frame.job)
             case Skip(action):
@@ -86,7 +89,7 @@ class Execution:
         if step.handling and step.handling != self._handling:
             self._handling = step.handling
             self._render = self._renderer()
-        context = ActionContext(action, stream, self._frame, self._render, self._inline)
+        context = ActionContext(step, stream, self._frame, self._render, self._inline)
         match await self._attempt(action, context):
             case Pause(until):
                 return until
@@ -94,13 +97,19 @@ class Execution:
                 masked = self._frame.catalog.masked(error, context.secrets)
                 stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at))
             case Done() as done:
-                stream.record(self._success(action, done))
-                if context.children:
+                stream.record(self._success(action, done, context.children))
+                if context.children or done.commit:
                     await context.commit()
+                    await self._run_followers()
             case str(error):
                 masked = self._frame.catalog.masked(error, context.secrets)
                 stream.record(ActionEnded(self._clock.now_ms(), action.name, action.type, Status.ERROR, error=masked))
         return None
+
+    async def _run_followers(self) -> None:
+        """Their failure is their own."""
+        for batch in self._stream.state.followers:
+            await self._inline.run_batch(self._stream.tenant, batch, attending=self._stream.state.attended)
 
     async def _in_other_hands(self, call: ActionState) -> int | None:
         """Until when a live process is known to be making this call. It is never this one, whose turn it is."""
@@ -128,11 +137,19 @@ class Execution:
         self._stream.writes = [write for write in self._stream.writes if write in writes_before]
         return failure
 
-    def _success(self, action: Action, done: Done) -> ActionEnded:
+    def _success(self, action: Action, done: Done, children: list[Stream]) -> ActionEnded:
         masked = MASK if action.sensitive else done.shown
-        sealed = None if masked is None else self._runtime.vault.seal(self._stream.tenant, done.result)
-        result = done.result if masked is None else masked
-        return ActionEnded(self._clock.now_ms(), action.name, action.type, done.status, result, sealed, stop=done.stop)
+        return ActionEnded(
+            self._clock.now_ms(),
+            action.name,
+            action.type,
+            done.status,
+            done.result if masked is None else masked,
+            None if masked is None else self._runtime.vault.seal(self._stream.tenant, done.result),
+            stop=done.stop,
+            content=done.content,
+            followers=tuple(child.id for child in children if child.state.status is Status.RUNNING),
+        )
 
     async def _end(self, end: End) -> None:
         stream, state, rules, now = self._stream, self._stream.state, self._frame.element_rules, self._clock.now_ms()

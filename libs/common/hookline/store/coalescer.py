@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from itertools import islice
 from typing import Generic, TypeVar
 
+from hookline.model.errors import UnavailableError
+
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
@@ -28,18 +30,21 @@ class Coalescer(Generic[K, V]):
 
     async def _answer_all(self) -> None:
         while self._asked:
-            asked = {key: self._asked.pop(key) for key in list(islice(self._asked, MOST_KEYS))}
-            found: Mapping[K, V] = {}
-            failure = None
-            try:
-                found = await self._fetch(list(asked))
-            except Exception as error:
-                failure = error
-            for key, answers in asked.items():
+            await self._answer([(key, self._asked.pop(key)) for key in list(islice(self._asked, MOST_KEYS))])
+
+    async def _answer(self, asked: list[tuple[K, list[asyncio.Future[V | None]]]]) -> None:
+        """A key that breaks the query fails alone."""
+        try:
+            found = await self._fetch([key for key, _ in asked])
+        except Exception as error:
+            if len(asked) > 1 and not isinstance(error, UnavailableError):
+                await self._answer(asked[: len(asked) // 2])
+                await self._answer(asked[len(asked) // 2 :])
+                return
+            for answer in (answer for _, answers in asked for answer in answers if not answer.done()):
+                answer.set_exception(error)
+        else:
+            for key, answers in asked:
                 for answer in answers:
-                    if answer.done():
-                        continue
-                    if failure:
-                        answer.set_exception(failure)
-                    else:
+                    if not answer.done():
                         answer.set_result(found.get(key))

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from sqlalchemy import Text, cast, func, select
+from sqlalchemy import func, select
 
 from hookline.engine.loops import Loop
 from hookline.model.codec import decode_entry
@@ -14,6 +14,7 @@ from hookline.model.values import MASK, Json, dump_json
 from hookline.store.bulk import insert_all
 from hookline.store.database import Database
 from hookline.store.payloads import Payloads, batch_folder
+from hookline.store.projections import element_stream
 from hookline.store.tables import elements, entries, loop_chunks
 from hookline.store.vault import Vault
 from hookline.store.writes import Group, Turn, Write
@@ -35,7 +36,7 @@ class PutChunk(Write):
     turn = Turn.UNGUARDED
 
     tenant: str
-    loop: str
+    sealing: str
     start: int
     body: str  # a JSON list of items or, if they are secret, `{"sealed": [...]}`
 
@@ -44,7 +45,9 @@ class PutChunk(Write):
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        await group.connection.bulk(_INSERT, [(write.tenant, write.loop, write.start, write.body) for write in writes])
+        await group.connection.bulk(
+            _INSERT, [(write.tenant, write.sealing, write.start, write.body) for write in writes]
+        )
         return ()
 
 
@@ -54,18 +57,17 @@ class Items:
         self._payloads = payloads
         self._vault = vault
 
-    async def seal(self, loop: Loop, items: Iterable[Json], secret: bool) -> AsyncIterator[PutChunk]:
-        start = 0
+    async def seal(self, loop: Loop, items: Iterable[Json], secret: bool, start: int = 0) -> AsyncIterator[PutChunk]:
         for texts in _chunks(dump_json(self._vault.seal(loop.tenant, item) if secret else item) for item in items):
             body = f"[{','.join(texts)}]"
             body = f'{{"sealed":{body}}}' if secret else body
             packed = await self._payloads.pack(body, batch_folder(loop.tenant, loop.batch))
-            yield PutChunk(loop.tenant, loop.id, start, packed)
+            yield PutChunk(loop.tenant, loop.sealing, start, packed)
             start += len(texts)
 
     async def read(self, loop: Loop, span: range) -> list[Item]:
         start = loop_chunks.c.start
-        own = (loop_chunks.c.tenant == loop.tenant) & (loop_chunks.c.loop == loop.id)
+        own = (loop_chunks.c.tenant == loop.tenant) & (loop_chunks.c.sealing == loop.sealing)
         first = select(func.max(start)).where(own, start <= span.start).correlate(None).scalar_subquery()
         query = select(start, loop_chunks.c.body).where(own, start >= first, start < span.stop).order_by(start)
         found: list[Item] = []
@@ -82,7 +84,7 @@ class Items:
         """What each successful element left in its last entry, in element order."""
         last_entry = (
             (entries.c.tenant == elements.c.tenant)
-            & (entries.c.stream == elements.c.loop + "/" + cast(elements.c.position, Text))
+            & (entries.c.stream == element_stream)
             & (entries.c.seq == elements.c.seq)
         )
         query = (

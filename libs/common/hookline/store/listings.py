@@ -35,7 +35,9 @@ async def find_batches(
     database: Database, tenant: str, wanted: BatchFilter, before: str | None, limit: int
 ) -> list[BatchRow]:
     """Newest first. Ids sort by time, so every index serves the time filters too."""
-    query = select(batches).where(batches.c.tenant == tenant).order_by(batches.c.id.desc()).limit(limit)
+    query = (
+        select(batches).where(batches.c.tenant == tenant, batches.c.seq > 0).order_by(batches.c.id.desc()).limit(limit)
+    )
     for name, value in wanted._asdict().items():
         if value is not None and name in batches.c:
             query = query.where(batches.c[name] == value)

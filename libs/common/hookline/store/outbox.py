@@ -2,23 +2,36 @@
 
 A row that is to leave at once is written already claimed, by the process that commits it. When a claim lapses, or a
 timer is due, the sweeper claims the row. A row is deleted by its id and its claim, so a timer set anew survives.
+
+Rows that must keep their order have the id `{key}:{place}`. One never leaves without those before it.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from sqlalchemy import delete, func, select, tuple_, update
+from sqlalchemy import ColumnElement, delete, func, select, tuple_, update
 
 from hookline.model.codec import encode
-from hookline.model.messages import ElementRange, Wake, topic_of
+from hookline.model.messages import ElementRange, Message, topic_of
 from hookline.model.topics import Topic
-from hookline.store.bulk import Bulk, insert_all, upsert_all
+from hookline.store.bulk import Bulk, Given, insert_all, upsert_all
 from hookline.store.database import Database
 from hookline.store.tables import outbox
 from hookline.store.writes import Group, OutboxRow, Turn, Write
 
 CLAIM_MS = 10_000
+MOST_IN_ORDER = 2_000
+
+
+def _claimed_until(now_ms: int) -> int:
+    """Odd, as a timer's time is even: no timer can be taken for the claim that it replaced."""
+    return (now_ms + CLAIM_MS) | 1
+
+
+def _of_key(given: Given) -> ColumnElement[Any]:
+    return (outbox.c.id > given.c.key.concat(":")) & (outbox.c.id < given.c.key.concat(";"))
+
 
 _INSERT = insert_all(outbox)
 _PUT = upsert_all(outbox)
@@ -26,6 +39,14 @@ _DELETE = Bulk([outbox.c.id], lambda given: delete(outbox).where(outbox.c.id.in_
 _DELETE_CLAIMED = Bulk(
     [outbox.c.id, outbox.c.due_at],
     lambda given: delete(outbox).where(tuple_(outbox.c.id, outbox.c.due_at).in_(select(given.rows))),
+)
+_LAST_OF_KEY = Bulk(
+    [outbox.c.key],
+    lambda given: select(given.c.key, select(func.max(outbox.c.id)).where(_of_key(given)).scalar_subquery()),
+)
+_FIRST_OF_KEYS = Bulk(
+    [outbox.c.key],
+    lambda given: select(outbox).join(given.rows, _of_key(given)).order_by(outbox.c.id).limit(MOST_IN_ORDER),
 )
 
 
@@ -38,7 +59,8 @@ class Send(Write):
     key: str | None = None
 
     @classmethod
-    def of(cls, message: Wake | ElementRange) -> Self:
+    def of(cls, message: Message) -> Self:
+        """For a message that is known to be small."""
         # A range is much work in one message; a key of its own keeps it from sharing a partition with the next.
         key = f"{message.loop}/{message.start}" if isinstance(message, ElementRange) else None
         return cls(topic_of(message), encode(message), key)
@@ -48,27 +70,50 @@ class Send(Write):
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        due_at = group.now_ms + CLAIM_MS
+        due_at = _claimed_until(group.now_ms)
         rows = [OutboxRow(group.new_id(), due_at, write.topic.value, write.key, write.body) for write in writes]
         await group.connection.bulk(_INSERT, rows)
         group.to_send += rows
         return ()
 
 
+class SendInOrder(Send):
+    """Goes with a write that locks what `key` stands for, so that no two of one key are written at once."""
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        last_ids = dict(map(tuple, await group.connection.bulk(_LAST_OF_KEY, [(write.key,) for write in writes])))
+        rows = []
+        for write in writes:
+            last = last_ids[write.key]
+            place = int(last.rpartition(":")[2]) + 1 if last else group.now_ms * 1000
+            # One that stands behind another is left to the sweeper.
+            due_at = group.now_ms if last else _claimed_until(group.now_ms)
+            rows.append(OutboxRow(f"{write.key}:{place:020}", due_at, write.topic.value, write.key, write.body))
+            last_ids[write.key] = rows[-1].id
+        await group.connection.bulk(_INSERT, rows)
+        group.to_send += [row for row in rows if row.due_at > group.now_ms]
+        return ()
+
+
 @dataclass(slots=True)
 class SetTimer(Write):
-    """Wake a stream at that time, in place of its earlier timer; never, with None. Goes with an append's guard."""
+    """Send the message at that time, in place of the earlier timer of that id; never, with None.
+
+    Goes with a write that guards the thing whose id it has.
+    """
 
     turn = Turn.OUTBOX
 
-    wake: Wake
+    id: str
+    message: Message
     at: int | None
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        await group.connection.bulk(_DELETE, [(write.wake.stream,) for write in writes if write.at is None])
+        await group.connection.bulk(_DELETE, [(write.id,) for write in writes if write.at is None])
         rows = [
-            OutboxRow(write.wake.stream, write.at, topic_of(write.wake).value, None, encode(write.wake))
+            OutboxRow(write.id, write.at + write.at % 2, topic_of(write.message).value, None, encode(write.message))
             for write in writes
             if write.at is not None
         ]
@@ -82,11 +127,17 @@ async def next_due_at(database: Database) -> int | None:
 
 
 async def claim_due(database: Database, now_ms: int, limit: int) -> list[OutboxRow]:
+    """In the order to send them."""
     due = select(outbox.c.id).where(outbox.c.due_at <= now_ms).order_by(outbox.c.due_at).limit(limit)
     locked = due.with_for_update(skip_locked=True).cte("due").prefix_with("MATERIALIZED")
-    claim = update(outbox).where(outbox.c.id.in_(select(locked))).values(due_at=now_ms + CLAIM_MS).returning(outbox)
+    claim = (
+        update(outbox).where(outbox.c.id.in_(select(locked))).values(due_at=_claimed_until(now_ms)).returning(outbox)
+    )
     async with database.transaction() as connection:
-        return sorted(OutboxRow(*row) for row in await connection.run(claim))
+        claimed = [OutboxRow(*row) for row in await connection.run(claim)]
+        keys = {(row.key,) for row in claimed if ":" in row.id}
+        in_order = [OutboxRow(*row) for row in await connection.bulk(_FIRST_OF_KEYS, list(keys))]
+    return sorted(row for row in claimed if ":" not in row.id) + in_order
 
 
 async def delete_sent(database: Database, claims: Sequence[tuple[str, int]]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Column, ColumnElement, Integer, Table, and_, or_, update
+from sqlalchemy import Column, ColumnElement, Integer, Table, Text, and_, cast, exists, or_, update
 
 from hookline.engine.state import State
 from hookline.model.entries import ElementCreated
@@ -22,6 +22,7 @@ class BatchRow(NamedTuple):
     finished_at: int | None
     error: str | None
     warnings: str | None
+    delete_at: int | None
     job: str
     trigger: str
     event_id: str | None
@@ -44,6 +45,7 @@ class BatchRow(NamedTuple):
             state.finished_at,
             dump_json({"action": error.action, "message": error.message}) if error else None,
             dump_json(warnings) if warnings else None,
+            state.delete_at,
             origin.job,
             event.trigger,
             event.id,
@@ -77,7 +79,7 @@ def project(tenant: str, stream: str, state: State) -> Head:
 class HeadTable:
     """The statements on one projection, whose columns are its key, then those that change, then those that do not."""
 
-    def __init__(self, table: Table, changing: Sequence[str]) -> None:
+    def __init__(self, table: Table, changing: Sequence[str], stream: ColumnElement[str]) -> None:
         key = list(table.primary_key)
         self.key_width = len(key)
         self.changing_width = len(key) + len(changing)
@@ -96,10 +98,25 @@ class HeadTable:
             # A stream that moved on while it was being folded keeps its newer row.
             return and_(table.c.seq <= new.seq, or_(*(old.is_distinct_from(new[old.name]) for old in table.c)))
 
+        def rewind(given: Given) -> Any:
+            entries = tables.entries
+            at_head = (
+                (entries.c.tenant == table.c.tenant) & (entries.c.stream == stream) & (entries.c.seq == table.c.seq)
+            )
+            ahead_of_log = ~exists().where(at_head).correlate(table)
+            return update(table).where(given.matches(table, *(c.name for c in key)), ahead_of_log).values(seq=0)
+
+        self.rewind = Bulk(key, rewind)
         self.restore = upsert_all(table, only_if=is_wrong)
 
 
+element_stream = tables.elements.c.loop + "/" + cast(tables.elements.c.position, Text)
+
 HEAD_TABLES: dict[type[Head], HeadTable] = {
-    BatchRow: HeadTable(tables.batches, ("seq", "status", "job_version", "finished_at", "error", "warnings")),
-    ElementRow: HeadTable(tables.elements, ("seq", "status", "unfinished")),
+    BatchRow: HeadTable(
+        tables.batches,
+        ("seq", "status", "job_version", "finished_at", "error", "warnings", "delete_at"),
+        tables.batches.c.id,
+    ),
+    ElementRow: HeadTable(tables.elements, ("seq", "status", "unfinished"), element_stream),
 }

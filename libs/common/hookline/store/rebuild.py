@@ -27,5 +27,7 @@ async def rebuild_page(database: Database, log: Log, tenant: str, after: str, li
     repaired = 0
     async with database.transaction() as connection:
         for kind, table in HEAD_TABLES.items():
-            repaired += len(await connection.bulk(table.restore, sorted(head for head in heads if type(head) is kind)))
+            own = sorted(head for head in heads if type(head) is kind)
+            await connection.bulk(table.rewind, [head[: table.key_width] for head in own])
+            repaired += len(await connection.bulk(table.restore, own))
     return Rebuilt(len(heads), repaired, streams[-1] if len(streams) == limit else None)

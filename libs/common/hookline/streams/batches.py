@@ -21,7 +21,8 @@ MOST_CHILDREN = 10_000  # a loop's widest max_parallel
 
 
 def create_batch(runtime: Runtime, saved: JobVersion, event: Event, checked: bool = False) -> Stream:
-    origin = BatchCreated(runtime.clock.now_ms(), saved.job.name, saved.version, event, checked)
+    job, version = saved
+    origin = BatchCreated(runtime.clock.now_ms(), job.name, version, event, checked, job.persistence, job.keep_days)
     return Stream.create(runtime, event.tenant, runtime.clock.new_id(), origin)
 
 

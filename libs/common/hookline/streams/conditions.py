@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 from hookline.catalog.catalog import Catalog
-from hookline.criteria import bind, mismatch, parse_criteria
-from hookline.model.action import Test
+from hookline.criteria import Criteria, bind, mismatch, parse_criteria
+from hookline.model.action import Test, WithCriteria
 from hookline.model.events import Event
 from hookline.model.job import Job
 from hookline.runtime import Runtime
@@ -12,6 +12,10 @@ from hookline.streams.scope import event_renderer
 from hookline.templates import Renderer
 
 _parsed = lru_cache(maxsize=20_000)(parse_criteria)
+
+
+async def bound_criteria(settings: WithCriteria, render: Renderer, path: str) -> Criteria:
+    return await bind(_parsed(settings.criteria_text), render, path)
 
 
 async def objection(test: Test, path: str, render: Renderer, event: Event, catalog: Catalog) -> str | None:
@@ -22,9 +26,11 @@ async def objection(test: Test, path: str, render: Renderer, event: Event, catal
     if test.template is not None:
         holds = await render.matches(f"{path}.template", test.template)
         return None if holds else f"{path}: the template did not call setMatching(true)"
-    criteria = await bind(_parsed(test.criteria_text), render, f"{path}.criteria")
+    criteria = await bound_criteria(test, render, f"{path}.criteria")
     subject = event.change.record if event.change else catalog.reveal(event.data, event.sealed)
-    reason = mismatch(criteria, subject, is_record=event.change is not None)
+    entity = catalog.entities.get(event.change.entity) if event.change else None
+    date_fields = entity.date_fields if entity else frozenset()
+    reason = mismatch(criteria, subject, is_record=event.change is not None, date_fields=date_fields)
     return reason and f"{path}: {'the criteria do not hold' if event.sealed else reason}"
 
 

@@ -25,6 +25,19 @@ class Matched(NamedTuple):
 
 
 async def match_event(runtime: Runtime, catalog: Catalog, event: Event, jobs: Sequence[JobVersion]) -> Matched:
+    settled = {match.job for match in event.settled}
+    matches, batches = await match_jobs(
+        runtime, catalog, event, [each for each in jobs if each.job.name not in settled]
+    )
+    assert event.id
+    dispatched = encode(Dispatched(event, [*event.settled, *matches]))
+    body = await runtime.payloads.pack(dispatched, events_folder(event.tenant))
+    return Matched(EventSeen(event.tenant, event.id, event.at, body), batches)
+
+
+async def match_jobs(
+    runtime: Runtime, catalog: Catalog, event: Event, jobs: Sequence[JobVersion]
+) -> tuple[list[Match], list[Stream]]:
     matches, batches = [], []
     for saved in jobs:
         try:
@@ -36,9 +49,7 @@ async def match_event(runtime: Runtime, catalog: Catalog, event: Event, jobs: Se
         else:
             batches.append(batch := create_batch(runtime, saved, event, checked))
             matches.append(Match(saved.job.name, batch.id))
-    assert event.id
-    body = await runtime.payloads.pack(encode(Dispatched(event, matches)), events_folder(event.tenant))
-    return Matched(EventSeen(event.tenant, event.id, event.at, body), batches)
+    return matches, batches
 
 
 async def _why_not(runtime: Runtime, catalog: Catalog, event: Event, saved: JobVersion) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from hookline.catalog.catalog import Catalog
-from hookline.engine.state import ActionState
+from hookline.engine.state import ActionState, State
 from hookline.model.entries import ElementCreated
 from hookline.model.events import Event
 from hookline.model.values import Json, JsonObject
@@ -127,6 +127,11 @@ def event_renderer(runtime: Runtime, catalog: Catalog, event: Event) -> Renderer
     """For what is rendered before there is a batch: conditions, and a dedupe key."""
     names = event_names(event, catalog) | {"runData": RunData(lambda _: None, catalog)}
     return Renderer(names, catalog.templates, runtime.settings)
+
+
+def element_item(state: State, catalog: Catalog) -> Json:
+    origin = state.origin
+    return catalog.reveal(origin.item, origin.sealed) if isinstance(origin, ElementCreated) else None
 
 
 def element_names(origin: ElementCreated, catalog: Catalog) -> dict[str, object]:

@@ -88,7 +88,7 @@ class Stream:
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
         ends = self.state.has_ended and bool(self._entries)
         if self._may_have_timer if ends else self._wake_at is not None:
-            writes.append(SetTimer(Wake(self.tenant, self.id), None if ends else self._wake_at))
+            writes.append(SetTimer(self.id, Wake(self.tenant, self.id), None if ends else self._wake_at))
         if is_element(self.id):
             writes.append(self._loop_change(ends))
         elif ends and self.state.status is Status.ERROR and not self.state.batch.event.muted:

@@ -83,7 +83,7 @@ async def list_batches(
 async def get_log(
     caller: Admin,
     batch: str,
-    element: Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_./-]+$", description="An element's id")] = None,
+    element: Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_./~-]+$", description="An element's id")] = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: NumberCursor = None,
 ) -> Response:

@@ -27,7 +27,7 @@ async def list_elements(
     action: Word = None,
     status: Status | None = None,
     limit: Limit = DEFAULT_LIMIT,
-    cursor: Annotated[str, Query(pattern=r"^([A-Za-z0-9_./-]+/[0-9]{1,9})?$")] = "",
+    cursor: Annotated[str, Query(pattern=r"^([A-Za-z0-9_./~-]+/[0-9]{1,9})?$")] = "",
 ) -> Response:
     """By loop, then by index. A nested action has one loop for each element of the loop around it."""
     runtime = caller.runtime

@@ -4,7 +4,7 @@ import json
 from fastapi import APIRouter, Request, Response
 
 from hookline.catalog.catalog import Catalog
-from hookline.catalog.review import Neighbours, accept_job, warnings_for
+from hookline.catalog.review import accept_job, warnings_for
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError, StateError
 from hookline.model.events import Event
@@ -27,7 +27,7 @@ from hookline_gateway.exchange import (
     takes,
     trace_of,
 )
-from hookline_gateway.idempotency import Prepared, commit_once
+from hookline_gateway.idempotency import Answer, Prepared, commit_once
 
 router = APIRouter(prefix="/hooks", tags=["hooks"])
 
@@ -48,7 +48,7 @@ def _view(row: DefinitionRow | VersionRow) -> JsonObject:
 
 async def _view_with_warnings(row: DefinitionRow, job: Job, catalog: Catalog) -> JsonObject:
     # Compiling a job's templates can take long.
-    warnings = await asyncio.to_thread(warnings_for, job, Neighbours(catalog.jobs, catalog.templates))
+    warnings = await asyncio.to_thread(warnings_for, job, catalog.neighbours)
     return _view(row) | {"warnings": [warning._asdict() for warning in warnings]}
 
 
@@ -73,7 +73,7 @@ async def run_job(caller: Admin, name: str, request: Request) -> Response:
         )
         batch = create_batch(runtime, saved, event)
         batch.enqueue()
-        return await batch.pending(), 202, {"batch": batch.id}
+        return Prepared(Answer(202, {"batch": batch.id}), batches=[batch])
 
     return await commit_once(caller, request, prepare)
 

@@ -12,6 +12,7 @@ events = Table(
     key_column("id"),
     Column("at", BigInteger, nullable=False),
     Column("body", Text, nullable=False),
+    Index("events_by_age", "at"),
 )
 
 replies = Table(
@@ -21,6 +22,7 @@ replies = Table(
     key_column("key"),
     Column("at", BigInteger, nullable=False),
     Column("body", Text, nullable=False),
+    Index("replies_by_age", "at"),
 )
 
 outbox = Table(

@@ -25,6 +25,7 @@ batches = Table(
     Column("finished_at", BigInteger),
     Column("error", Text),
     Column("warnings", Text),
+    Column("delete_at", BigInteger),
     Column("job", Key, nullable=False),
     Column("trigger", Key, nullable=False),
     Column("event_id", Key),
@@ -34,6 +35,7 @@ batches = Table(
     Column("created_at", BigInteger, nullable=False),
     Index("batches_by_job", "tenant", "job", "id"),
     Index("batches_by_status", "tenant", "status", "id"),
+    partial_index("batches_by_deletion", "delete_at", "id", where="delete_at IS NOT NULL"),
     partial_index("batches_by_event", "event_id", where="event_id IS NOT NULL"),
     partial_index("batches_by_parent", "tenant", "parent", "id", where="parent IS NOT NULL"),
 )
@@ -64,6 +66,7 @@ loops = Table(
     Column("redo_from", Integer),
     *(Column(name, Integer, nullable=False) for name in ("running", "success", "error", "skipped")),
     Column("halt", Text),
+    Column("sealing", Key, nullable=False),
     Index("loops_by_action", "tenant", "batch", "action", "id"),
 )
 
@@ -71,7 +74,7 @@ loop_chunks = Table(
     "loop_chunks",
     metadata,
     key_column("tenant"),
-    key_column("loop"),
+    key_column("sealing"),
     Column("start", Integer, primary_key=True),
     Column("body", Text, nullable=False),
 )

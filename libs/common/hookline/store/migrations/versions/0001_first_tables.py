@@ -31,6 +31,7 @@ def upgrade() -> None:
         sa.Column("finished_at", sa.BigInteger(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("warnings", sa.Text(), nullable=True),
+        sa.Column("delete_at", sa.BigInteger(), nullable=True),
         sa.Column("job", Key, nullable=False),
         sa.Column("trigger", Key, nullable=False),
         sa.Column("event_id", Key, nullable=True),
@@ -120,10 +121,10 @@ def upgrade() -> None:
     op.create_table(
         "loop_chunks",
         sa.Column("tenant", Key, nullable=False),
-        sa.Column("loop", Key, nullable=False),
+        sa.Column("sealing", Key, nullable=False),
         sa.Column("start", sa.Integer(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("tenant", "loop", "start"),
+        sa.PrimaryKeyConstraint("tenant", "sealing", "start"),
     )
     op.create_table(
         "loops",
@@ -147,6 +148,7 @@ def upgrade() -> None:
         sa.Column("error", sa.Integer(), nullable=False),
         sa.Column("skipped", sa.Integer(), nullable=False),
         sa.Column("halt", sa.Text(), nullable=True),
+        sa.Column("sealing", Key, nullable=False),
         sa.PrimaryKeyConstraint("tenant", "id"),
     )
     op.create_index("loops_by_action", "loops", ["tenant", "batch", "action", "id"])
@@ -175,6 +177,15 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_index("events_by_age", "events", ["at"])
+    op.create_index("replies_by_age", "replies", ["at"])
+    op.create_index(
+        "batches_by_deletion",
+        "batches",
+        ["delete_at", "id"],
+        postgresql_where=sa.text("delete_at IS NOT NULL"),
+        sqlite_where=sa.text("delete_at IS NOT NULL"),
     )
     if op.get_bind().dialect.name == "postgresql":
         # Their rows are replaced all the time, so they are vacuumed by count, not by share.

@@ -1,0 +1,27 @@
+from typing import Literal
+
+from hookline.actions.context import ActionContext
+from hookline.actions.outcomes import Done
+from hookline.actions.record_settings import permitted_entity
+from hookline.actions.record_writing import WritingAction, render_data
+from hookline.model.action import Place, RecordEffect
+from hookline.model.fields import EntityName, ValueSetting
+from hookline.records.changes import RecordWrite
+from hookline.templates import Rendered
+
+
+class CreateRecord(WritingAction):
+    """Leaves `id` and `data`."""
+
+    type: Literal["create_record"]
+    entity: EntityName
+    data: ValueSetting
+
+    def record_effect(self, place: Place) -> RecordEffect | None:
+        return self.effect(place, self.entity, "created", "published")
+
+    async def run(self, context: ActionContext) -> Done:
+        entity = await permitted_entity(context, "entity", self.entity, "create")
+        data = await render_data(context, self.data)
+        write = RecordWrite.create(entity, None, data.value, True, context.runtime.clock)
+        return await self.apply(context, write, Done.of(id=Rendered(write.record.id, False), data=data))

@@ -1,0 +1,26 @@
+from typing import Literal
+
+from hookline.actions.context import ActionContext
+from hookline.actions.outcomes import Done
+from hookline.actions.record_settings import source_record
+from hookline.actions.record_writing import SourcedAction, render_data
+from hookline.model.action import Place, RecordEffect
+from hookline.model.fields import ValueSetting
+from hookline.records.changes import RecordWrite
+from hookline.templates import Rendered
+
+
+class UpdateRecord(SourcedAction):
+    """Leaves `id`, and `data`: the fields that it applied. Each replaces the old value whole."""
+
+    type: Literal["update_record"]
+    data: ValueSetting
+
+    def record_effect(self, place: Place) -> RecordEffect | None:
+        return self.effect(place, self.source_entity(place), "updated")
+
+    async def run(self, context: ActionContext) -> Done:
+        entity, record = await source_record(context, self.source, "update")
+        data = await render_data(context, self.data)
+        write = RecordWrite.update(entity, record, data.value, None, context.runtime.clock)
+        return await self.apply(context, write, Done.of(id=Rendered(record.id, False), data=data))

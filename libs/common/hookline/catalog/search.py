@@ -1,0 +1,63 @@
+"""Looks through a job: for its settings, and for the jobs that it can start."""
+
+from collections.abc import Iterator, Mapping
+
+from hookline.model.action import CriteriaSetting, RecordEffect
+from hookline.model.definition import Definition
+from hookline.model.fields import JobName
+from hookline.model.job import Job, JobVersion
+from hookline.model.triggers import RecordTrigger
+
+
+def settings_in(value: object, path: str = "") -> Iterator[tuple[str, object]]:
+    """Every value in a definition, at any depth, with its dotted path."""
+    yield path, value
+    if isinstance(value, CriteriaSetting):
+        yield from settings_in(value.written, path)
+        return
+    inner: Iterator[tuple[object, object]] = iter(())
+    if isinstance(value, Definition):
+        inner = value.settings()
+    elif isinstance(value, dict):
+        inner = iter(value.items())
+    elif isinstance(value, list):
+        inner = enumerate(value)
+    for key, item in inner:
+        yield from settings_in(item, f"{path}.{key}" if path else str(key))
+
+
+class JobGraph:
+    """A tenant's jobs as they would be with `job` saved."""
+
+    def __init__(self, job: Job, others: Mapping[str, JobVersion]) -> None:
+        self._job = job
+        self._jobs = {name: saved.job for name, saved in list(others.items())} | {job.name: job}
+
+    def listeners(self, effect: RecordEffect) -> list[str]:
+        return [
+            name
+            for name, job in self._jobs.items()
+            if job.active
+            and isinstance(trigger := job.trigger, RecordTrigger)
+            and trigger.entity == effect.entity
+            and any(kind in trigger.events for kind in effect.kinds)
+        ]
+
+    def started_by(self, job: Job) -> Iterator[tuple[str, str]]:
+        """The path in `job`, and the name of a job that is started from there."""
+        yield from ((path, setting) for path, setting in settings_in(job) if isinstance(setting, JobName))
+        for action, place in job.walk():
+            if (effect := action.record_effect(place)) and effect.starts_jobs:
+                yield from ((place.path, name) for name in self.listeners(effect))
+
+    def way_back(self, target: str) -> list[str] | None:
+        """The shortest chain by which `target` leads to the job again."""
+        chains, seen = [[self._job.name, target]], {target}
+        for chain in chains:
+            if chain[-1] == self._job.name:
+                return chain
+            for _, name in self.started_by(self._jobs[chain[-1]]) if chain[-1] in self._jobs else ():
+                if name not in seen:
+                    seen.add(name)
+                    chains.append([*chain, name])
+        return None

@@ -1,0 +1,1 @@
+"""Writes to records: checked against their entity, and committed with their event."""

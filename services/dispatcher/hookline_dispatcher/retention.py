@@ -1,0 +1,109 @@
+"""Deletes what has been kept long enough: batches, events and their dedupe keys, replies, dead letters, files, mail."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import groupby
+
+import structlog
+
+from hookline.model.entries import ENDED
+from hookline.model.ids import first_id_at
+from hookline.model.times import DAY_MS
+from hookline.runtime import Runtime
+from hookline.store import retention, tables
+from hookline.store.listings import batch_statuses
+from hookline.store.mail import sweep_messages
+from hookline.store.named_files import delete_batch_files, sweep_files
+from hookline.store.once import EventSeen, ReplyGiven
+from hookline.store.payloads import DEAD_LETTERS_FOLDER, batch_folder, events_folder
+from hookline.store.retention import DueBatch
+from hookline.streams.stream import Stream
+
+BATCHES_AT_ONCE = 200
+TENANTS_AT_ONCE = 200
+KEEP_DEAD_LETTERS_MS = 30 * DAY_MS
+
+logger = structlog.get_logger()
+
+Piece = Callable[[Runtime], Awaitable[bool | None]]  # True if there may be more to do
+
+
+async def keep_house(runtime: Runtime) -> None:
+    """Several dispatchers may do this at once: each step can be repeated."""
+    await asyncio.gather(
+        _repeat(runtime, delete_due_batches, every_ms=1_000),
+        _repeat(runtime, _sweep_files, every_ms=60_000),
+        _repeat(runtime, delete_old_rows, every_ms=60_000),
+        _repeat(runtime, delete_old_blobs, every_ms=3_600_000),
+    )
+
+
+async def _repeat(runtime: Runtime, piece: Piece, every_ms: int) -> None:
+    while True:
+        try:
+            while await piece(runtime):
+                pass
+        except Exception as error:  # it must not take the dispatcher down with it
+            logger.warning("retention.failed", chore=piece.__name__, reason=repr(error))
+        await runtime.clock.sleep_until(runtime.clock.now_ms() + every_ms)
+
+
+async def delete_due_batches(runtime: Runtime) -> None:
+    database, now = runtime.database, runtime.clock.now_ms()
+    last = None
+    while due := await retention.due_batches(database, now, last, BATCHES_AT_ONCE):
+        last = due[-1]
+        needed = await retention.with_running_elements(database, due) | await _awaited_by_callers(runtime, due)
+        hidden = await retention.hide_batches(database, [batch for batch in due if batch.id not in needed])
+        await retention.delete_streams(database, hidden)
+        for tenant, own in groupby(sorted(hidden), key=lambda batch: batch[0]):
+            ids = [batch for _, batch in own]
+            await delete_batch_files(database, tenant, ids)
+            await asyncio.gather(*(runtime.files.delete_folder(batch_folder(tenant, batch)) for batch in ids))
+        await retention.delete_heads(database, hidden)
+
+
+async def _awaited_by_callers(runtime: Runtime, due: list[DueBatch]) -> set[str]:
+    parents = await batch_statuses(
+        runtime.database, list({(batch.tenant, batch.parent) for batch in due if batch.parent})
+    )
+    unended = {key for key, status in parents.items() if status not in ENDED}
+    children = [batch for batch in due if (batch.tenant, batch.parent) in unended]
+    awaited = await asyncio.gather(*map(partial(_is_awaited, runtime), children))
+    return {batch.id for batch, is_awaited in zip(children, awaited, strict=True) if is_awaited}
+
+
+async def _is_awaited(runtime: Runtime, batch: DueBatch) -> bool:
+    """Whether the action that called it has yet to read how it ended."""
+    child = await Stream.load(runtime, batch.tenant, batch.id)
+    if child is None or (caller := child.state.batch.event.caller) is None:
+        return False
+    stream = await Stream.load(runtime, batch.tenant, caller.element or caller.batch)
+    action = stream.state.actions.get(caller.action) if stream else None
+    return action is not None and action.status not in ENDED
+
+
+async def _sweep_files(runtime: Runtime) -> bool:
+    return await sweep_files(runtime.database, runtime.files, runtime.clock)
+
+
+async def delete_old_rows(runtime: Runtime) -> bool:
+    database, now = runtime.database, runtime.clock.now_ms()
+    more = [
+        await retention.delete_older(database, tables.events.c.at, now - EventSeen.window_ms),
+        await retention.delete_older(database, tables.replies.c.at, now - ReplyGiven.window_ms),
+        await retention.delete_dead_letters(database, now - KEEP_DEAD_LETTERS_MS),
+        await sweep_messages(database, runtime.files, now),
+    ]
+    return any(more)
+
+
+async def delete_old_blobs(runtime: Runtime) -> None:
+    """Those of events and dead letters, a day after their rows."""
+    yesterday = runtime.clock.now_ms() - DAY_MS
+    await runtime.files.delete_older(DEAD_LETTERS_FOLDER, first_id_at(yesterday - KEEP_DEAD_LETTERS_MS))
+    last = ""
+    while tenants := await runtime.tenants.after(last, TENANTS_AT_ONCE):
+        for last in (stored.tenant.name for stored in tenants):
+            await runtime.files.delete_older(events_folder(last), first_id_at(yesterday - EventSeen.window_ms))

@@ -1,0 +1,95 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BeforeValidator
+
+from hookline.criteria import CriteriaError, parse_criteria
+from hookline.model.definition import Definition
+from hookline.model.errors import Fault, InvalidError, NotFoundError
+from hookline.model.records import Entity, Record
+from hookline.model.values import JsonObject
+from hookline.records.changes import RecordWrite
+from hookline.store import records
+from hookline_gateway.access import Caller, Publisher
+from hookline_gateway.exchange import DEFAULT_LIMIT, Limit, read_as, reply, takes
+from hookline_gateway.problems import VersionError
+from hookline_gateway.record_writer import etag, write_record
+
+router = APIRouter(prefix="/records", tags=["records"])
+
+
+class NewRecord(Definition):
+    id: Annotated[str | None, BeforeValidator(lambda given: str(given) if type(given) is int else given)] = None
+    data: JsonObject = {}
+    published: bool = True
+
+
+class RecordPatch(Definition):
+    data: JsonObject = {}
+    published: bool | None = None
+
+
+@router.post("/{entity}", status_code=201, openapi_extra=takes(NewRecord))
+async def create_record(caller: Publisher, entity: str, request: Request) -> Response:
+    new = await read_as(NewRecord, request)
+
+    async def plan(found: Entity) -> RecordWrite:
+        return RecordWrite.create(found, new.id, new.data, new.published, caller.runtime.clock)
+
+    return await write_record(caller, request, entity, plan)
+
+
+@router.get("/{entity}")
+async def list_records(
+    caller: Publisher,
+    entity: str,
+    criteria: Annotated[str | None, Query(description="As JSON text")] = None,
+    order: Annotated[list[str] | None, Query(description="`field` or `-field`; repeated, or with commas")] = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: str | None = None,
+) -> Response:
+    """Oldest first by default, unpublished ones too."""
+    found = (await caller.catalog()).entity(entity)
+    fields = [field.strip() for given in order or () for field in given.split(",") if field.strip()]
+    try:
+        query = records.Query(parse_criteria(criteria) if criteria else None, fields, limit, cursor=cursor or None)
+        page = await caller.runtime.records.find(caller.tenant, found, query)
+    except CriteriaError as error:
+        raise InvalidError([Fault("criteria", str(error))]) from None
+    return reply({"items": [record.as_json() for record in page.records], "next": page.next})
+
+
+@router.get("/{entity}/{record_id:path}")
+async def get_record(caller: Publisher, entity: str, record_id: str) -> Response:
+    record = await _stored(caller, (await caller.catalog()).entity(entity), record_id)
+    return reply(record.as_json(), headers={"ETag": etag(record)})
+
+
+@router.patch("/{entity}/{record_id:path}", openapi_extra=takes(RecordPatch))
+async def change_record(caller: Publisher, entity: str, record_id: str, request: Request) -> Response:
+    """Each top-level field given replaces the old value whole."""
+    patch = await read_as(RecordPatch, request)
+
+    async def plan(found: Entity) -> RecordWrite:
+        record = await _stored(caller, found, record_id, request.headers.get("if-match"))
+        return RecordWrite.update(found, record, patch.data, patch.published, caller.runtime.clock)
+
+    return await write_record(caller, request, entity, plan)
+
+
+@router.delete("/{entity}/{record_id:path}", status_code=204)
+async def delete_record(caller: Publisher, entity: str, record_id: str, request: Request) -> Response:
+    async def plan(found: Entity) -> RecordWrite:
+        return RecordWrite.delete(found, await _stored(caller, found, record_id, request.headers.get("if-match")))
+
+    return await write_record(caller, request, entity, plan)
+
+
+async def _stored(caller: Caller, entity: Entity, record_id: str, if_match: str | None = None) -> Record:
+    if (record := await caller.runtime.records.get(caller.tenant, entity.name, record_id)) is None:
+        raise NotFoundError(f"there is no {entity.name} with the id {record_id!r:.200}")
+    # A proxy that compresses replies marks their ETag as weak.
+    tags = [tag.strip().removeprefix("W/").strip('"') for tag in ("*" if if_match is None else if_match).split(",")]
+    if "*" not in tags and str(record.version) not in tags:
+        raise VersionError(f"If-Match is {if_match:.100}, but the record's ETag is now {etag(record)}")
+    return record

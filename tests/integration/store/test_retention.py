@@ -1,0 +1,72 @@
+import pytest
+
+from hookline.model.errors import NotFoundError
+from hookline.model.times import DAY_MS
+from hookline.store import retention, tables
+from hookline.store.once import EventSeen, ReplyGiven
+from hookline.store.payloads import MOST_INLINE_BYTES, events_folder
+from hookline.streams.batches import retry_batch
+from hookline_dispatcher.retention import delete_due_batches, delete_old_blobs, delete_old_rows
+from tests.integration.store.parts import TENANT, rows_of, run_batch, save_job, state_of
+from tests.support.actions import fail, loop, render
+
+STREAM_TABLES = (tables.batches, tables.entries, tables.elements, tables.loops, tables.loop_chunks)
+
+
+async def stream_rows(runtime):
+    return [await rows_of(runtime, table) for table in STREAM_TABLES]
+
+
+async def test_a_batch_goes_whole_after_its_days_and_takes_no_other_with_it(runtime, sent, clock, tmp_path):
+    await save_job(runtime, loop("outer", loop("inner", render("a"), source={"body": "0"})))
+    old = await run_batch(runtime, sent, [[1, 2], "x" * MOST_INLINE_BYTES])
+    clock.at_ms += DAY_MS
+    young = await run_batch(runtime, sent, [[3]])
+    before = await stream_rows(runtime)
+
+    clock.at_ms += 29 * DAY_MS - 1
+    await delete_due_batches(runtime)
+    assert await stream_rows(runtime) == before and list((tmp_path / "files").rglob(old))
+
+    clock.at_ms += 1
+    await delete_due_batches(runtime)
+    assert await stream_rows(runtime) == [[row for row in rows if row[1].startswith(young)] for rows in before]
+    assert not list((tmp_path / "files").rglob(old))
+
+
+async def test_a_deletion_that_was_cut_off_is_finished(runtime, sent, clock):
+    await save_job(runtime, loop("l", render("a")))
+    await run_batch(runtime, sent, list(range(retention.ROWS_AT_ONCE // 4 + 1)))
+    clock.at_ms += 30 * DAY_MS
+    await retention.hide_batches(runtime.database, await retention.due_batches(runtime.database, clock.at_ms, None, 9))
+    await delete_due_batches(runtime)
+    assert not any(await stream_rows(runtime))
+
+
+async def test_a_retry_that_comes_first_keeps_the_batch(runtime, sent, clock):
+    await save_job(runtime, fail("a"))
+    batch = await run_batch(runtime, sent)
+    clock.at_ms += 30 * DAY_MS
+    due = await retention.due_batches(runtime.database, clock.at_ms, None, 9)
+    await retry_batch(runtime, TENANT, batch, latest_version=False)
+    assert len(due) == 1 and await retention.hide_batches(runtime.database, due) == []
+    assert (await state_of(runtime, batch)).status == "queued"
+
+
+async def test_events_and_replies_go_when_their_keys_lapse(runtime, clock):
+    blob = await runtime.payloads.pack("x" * (MOST_INLINE_BYTES + 1), events_folder(TENANT))
+    await runtime.journal.commit(
+        [EventSeen(TENANT, "e", clock.at_ms, blob), ReplyGiven(TENANT, "r", clock.at_ms, "{}")]
+    )
+
+    async def left_after(days):
+        clock.at_ms += days * DAY_MS + 1
+        await delete_old_rows(runtime)
+        await delete_old_blobs(runtime)
+        return [len(await rows_of(runtime, table)) for table in (tables.events, tables.replies)]
+
+    assert [await left_after(0), await left_after(1), await left_after(5)] == [[1, 1], [1, 0], [1, 0]]
+    assert await runtime.payloads.unpack(blob)
+    assert await left_after(2) == [0, 0]
+    with pytest.raises(NotFoundError):
+        await runtime.payloads.unpack(blob)
