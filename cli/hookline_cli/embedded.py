@@ -74,6 +74,7 @@ def _settings(data_dir: Path) -> Settings:
         operator_key=os.environ.get("HOOKLINE_OPERATOR_KEY") or _kept_key(data_dir / "operator.key"),
         secret_key=os.environ.get("HOOKLINE_SECRET_KEY") or _kept_key(data_dir / "secret.key"),
         egress_allow=os.environ.get("HOOKLINE_EGRESS_ALLOW", LOOPBACK),
+        smtp_url=os.environ.get("HOOKLINE_SMTP_URL") or (data_dir / "mail").as_uri(),
     )
 
 

@@ -21,6 +21,7 @@ from hookline_dispatcher.service import dispatcher
 from hookline_executor.service import executor
 from hookline_gateway.app import gateway
 from hookline_loop_worker.service import loop_worker
+from hookline_mailer.service import mailer
 
 
 class _Server(uvicorn.Server):
@@ -78,6 +79,8 @@ async def until_stopped() -> None:
 def _service(role: Role, runtime: Runtime, runner: Runner) -> Service:
     if role is Role.DISPATCHER:
         return dispatcher(runtime)
+    if role is Role.MAILER:
+        return mailer(runtime)
     return executor(runtime, runner) if role is Role.EXECUTOR else loop_worker(runtime, runner)
 
 

@@ -6,3 +6,4 @@ class Role(StrEnum):
     DISPATCHER = "dispatcher"
     EXECUTOR = "executor"
     LOOP_WORKER = "loop-worker"
+    MAILER = "mailer"

@@ -14,7 +14,7 @@ from local_cluster.ports import HOST, free_port
 from local_cluster.process import Command, Process, stop_all
 
 GATEWAY = "gateway"
-SERVICES = ("dispatcher", "executor", "loop-worker", GATEWAY)
+SERVICES = ("dispatcher", "executor", "loop-worker", "mailer", GATEWAY)
 HOOKLINE = Path(sys.executable).with_name("hookline")
 KEYS = ("HOOKLINE_OPERATOR_KEY", "HOOKLINE_SECRET_KEY")
 
@@ -56,6 +56,7 @@ class Services:
     ) -> None:
         self.environment = {
             "HOOKLINE_FILES_URL": (data_dir.resolve() / "files").as_uri(),
+            "HOOKLINE_SMTP_URL": (data_dir.resolve() / "mail").as_uri(),
             **os.environ,
             **(settings or {}),
             "HOOKLINE_DATABASE_URL": database_url,

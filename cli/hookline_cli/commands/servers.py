@@ -1,5 +1,6 @@
 """`dev`, `serve` and `migrate`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -21,9 +22,10 @@ def dev(
 
     async def run() -> None:
         async with embedded(data_dir, port) as hookline:
+            mail_note = "" if os.environ.get("HOOKLINE_SMTP_URL") else f"Mail is written to {data_dir / 'mail'}\n"
             typer.echo(
                 f"Hookline is running at {hookline.url}, with its data in {data_dir}\n"
-                f"Web jobs answer under {hookline.url}/web/{hookline.tenant}/\n\n"
+                f"Web jobs answer under {hookline.url}/web/{hookline.tenant}/\n{mail_note}\n"
                 f"  export HOOKLINE_URL={hookline.url}\n"
                 f"  export HOOKLINE_API_KEY={hookline.api_key}\n"
             )

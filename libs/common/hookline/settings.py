@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from hookline.model.limits import Limits
+from hookline.model.limits import MIB, Limits
 
 
 class KafkaSettings(BaseSettings):
@@ -48,6 +48,13 @@ class Settings(DatabaseSettings, Limits):
     secret_key: SecretStr = Field(min_length=16)
     egress_allow: Annotated[list[IPv4Network | IPv6Network], NoDecode] = []
     max_in_hand: PositiveInt = 1_024  # messages that one worker process works on at once
+    max_recipients: PositiveInt = 1_000  # of one mail
+    max_attachment_bytes: PositiveInt = 25 * MIB  # of one mail, together
+    smtp_url: SecretStr = SecretStr("")  # this and those below are read by the mailer alone
+    smtp_ca_file: Path | None = None
+    smtp_connections: PositiveInt = 4
+    mail_from: str = ""
+    mail_retry_hours: PositiveInt = 96
 
     @field_validator("egress_allow", mode="before")
     @classmethod

@@ -22,10 +22,19 @@ class ElementRange(Stored, frozen=True, tag="range", tag_field="message"):
     round: int = 1
 
 
-Message = Event | Wake | ElementRange
+class MailDue(Stored, frozen=True, tag="mail", tag_field="message"):
+    """Look at this mail: it may be time to send it."""
+
+    tenant: str
+    id: str
+
+
+Message = Event | Wake | ElementRange | MailDue
 
 
 def topic_of(message: Message) -> Topic:
     if isinstance(message, Event):
         return Topic.EVENTS
+    if isinstance(message, MailDue):
+        return Topic.MAIL
     return Topic.BATCHES if isinstance(message, Wake) and not is_element(message.stream) else Topic.ELEMENTS

@@ -5,4 +5,5 @@ class Topic(StrEnum):
     EVENTS = "events"
     BATCHES = "batches"
     ELEMENTS = "elements"
+    MAIL = "mail"
     DEAD_LETTERS = "dead-letters"

@@ -1,0 +1,1 @@
+"""What is needed to queue mail. The mailer service delivers it."""

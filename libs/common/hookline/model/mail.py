@@ -1,0 +1,112 @@
+"""A mail as a job wrote it, and how far its delivery has come."""
+
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from hookline.model.events import Stored
+
+MESSAGE_FAILED = "hookline.message.failed"
+
+MailFormat = Literal["html", "text"]
+
+
+class MessageStatus(StrEnum):
+    QUEUED = "queued"
+    SENT = "sent"
+    FAILED = "failed"
+
+
+class Address(Stored, frozen=True):
+    email: str
+    name: str = ""
+
+
+class Attachment(Stored, frozen=True):
+    filename: str
+    content_type: str
+    size: int
+    key: str  # of the message's own copy in the file store
+
+
+class Heading(Stored, frozen=True):
+    """All of a mail but its body."""
+
+    subject: str
+    to: tuple[Address, ...] = ()
+    cc: tuple[Address, ...] = ()
+    bcc: tuple[Address, ...] = ()
+    reply_to: tuple[Address, ...] = ()
+    sender: Address | None = None  # None leaves it to the mailer
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def recipients(self) -> tuple[Address, ...]:
+        return self.to + self.cc + self.bcc
+
+
+class Mail(Stored, frozen=True):
+    heading: Heading
+    body: str
+    format: MailFormat = "text"
+
+
+class Content(Stored, frozen=True):
+    shown: Mail
+    sealed: str | None = None  # the real mail, encrypted, when `shown` has masks in it
+
+
+class Origin(Stored, frozen=True):
+    """What a message needs of its batch, which it may outlive."""
+
+    trace_id: str
+    job: str | None = None
+    batch: str | None = None
+    muted: bool = False
+
+
+class Summary(Stored, frozen=True):
+    heading: Heading  # as it may be shown
+    origin: Origin
+
+
+class Outcome(Stored, frozen=True):
+    """For one recipient. One who was put off is still queued, with the reason."""
+
+    status: MessageStatus = MessageStatus.QUEUED
+    reason: str | None = None
+
+
+class Progress(Stored, frozen=True):
+    outcomes: tuple[Outcome, ...]  # in the order of `Heading.recipients`
+    attempts: int = 0
+    process: str | None = None  # the one that is sending it now
+    retry_at: int | None = None
+    header_id: str | None = None  # the Message-ID, fixed by the first attempt
+
+    @property
+    def status(self) -> MessageStatus:
+        """Queued while any recipient is; then sent, unless nobody got it."""
+        reached = {outcome.status for outcome in self.outcomes}
+        return next(status for status in MessageStatus if status in reached)
+
+
+class MailMessage(NamedTuple):
+    tenant: str
+    id: str
+    created_at: int
+    finished_at: int | None
+    step: int  # counts the changes of `progress`, and guards the next
+    summary: Summary
+    progress: Progress
+
+    def by_recipient(self) -> list[tuple[Address, Outcome]]:
+        return list(zip(self.summary.heading.recipients, self.progress.outcomes, strict=True))
+
+    @property
+    def error(self) -> str | None:
+        """Who does not have it, and why."""
+        missed: dict[str, dict[str, None]] = {}
+        for address, outcome in self.by_recipient():
+            if outcome.reason:
+                missed.setdefault(outcome.reason, {})[address.email] = None
+        return "; ".join(f"{', '.join(emails)}: {reason}" for reason, emails in missed.items()) or None

@@ -1,0 +1,64 @@
+"""One try at sending a message: from what is stored to an outcome for each recipient. It writes nothing."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from hookline.model.codec import Decoder
+from hookline.model.mail import Address, Mail, MailMessage, MessageStatus, Outcome
+from hookline.model.masking import spellings
+from hookline.runtime import Runtime
+from hookline.store.mail import read_content
+from hookline_mailer.mime import compose
+from hookline_mailer.transport import Envelope, Transport
+
+QUOTED_CHARACTERS = 500
+
+_decode_mail = Decoder[Mail]("mail", Mail)
+
+
+class Attempt(NamedTuple):
+    envelope: Envelope  # to those who are still waiting
+    emails: list[str]  # of all recipients, in their order
+    hide_secrets: Callable[[str], str]
+
+    async def make(self, transport: Transport, before: tuple[Outcome, ...]) -> tuple[Outcome, ...]:
+        answers = await transport.send(self.envelope)
+        return tuple(
+            self._shown(answers[email]) if email in answers else outcome
+            for email, outcome in zip(self.emails, before, strict=True)
+        )
+
+    def _shown(self, outcome: Outcome) -> Outcome:
+        return Outcome(outcome.status, outcome.reason and self.shown_reason(outcome.reason))
+
+    def shown_reason(self, reason: str) -> str:
+        """A server's reply may quote the mail. It is masked before it is cut, or half a secret could stay."""
+        return self.hide_secrets(reason)[:QUOTED_CHARACTERS]
+
+
+async def prepare_attempt(runtime: Runtime, message: MailMessage, sender: Address, header_id: str) -> Attempt:
+    content = await read_content(runtime.database, runtime.payloads, message)
+    mail = _decode_mail(runtime.vault.open(message.tenant, content.sealed)) if content.sealed else content.shown
+    heading, sender = mail.heading, mail.heading.sender or sender
+    attached = [await runtime.files.get(attachment.key) for attachment in heading.attachments]
+    write = partial(compose, mail, sender, header_id, message.created_at, attached)
+    is_ascii = all(address.email.isascii() for address in (sender, *heading.reply_to, *heading.recipients))
+    emails = [address.email for address in heading.recipients]
+    statuses = {email: outcome.status for email, outcome in zip(emails, message.progress.outcomes, strict=True)}
+    waiting = [email for email, status in statuses.items() if status is MessageStatus.QUEUED]
+    in_utf8 = None if is_ascii else await asyncio.to_thread(write, utf8=True)
+    envelope = Envelope(message.id, sender.email, waiting, await asyncio.to_thread(write, utf8=False), in_utf8)
+    if not content.sealed:
+        return Attempt(envelope, emails, str)
+    catalog = await runtime.catalogs.get(message.tenant)
+    secrets = list(_texts(mail) - _texts(content.shown))
+    return Attempt(envelope, emails, partial(catalog.masked, also=list(spellings(secrets))))
+
+
+def _texts(mail: Mail) -> set[str]:
+    heading = mail.heading
+    addresses = *heading.recipients, *heading.reply_to, *filter(None, [heading.sender])
+    names = (attachment.filename for attachment in heading.attachments)
+    return {heading.subject, *names, *(address.email for address in addresses)}

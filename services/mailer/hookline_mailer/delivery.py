@@ -1,0 +1,110 @@
+"""Takes a message through one attempt: claim it, send it, record what came of it."""
+
+import asyncio
+import contextlib
+from weakref import WeakValueDictionary
+
+import structlog
+
+from hookline.mail.addresses import domain_of
+from hookline.model.codec import encode
+from hookline.model.errors import HooklineError, UnavailableError
+from hookline.model.mail import Address, MailMessage, MessageStatus, Outcome
+from hookline.model.messages import MailDue
+from hookline.model.topics import Topic
+from hookline.runtime import Runtime
+from hookline.store.mail import AdvanceMessage, find_message
+from hookline.store.outbox import Send, SetTimer
+from hookline.store.payloads import events_folder
+from hookline.store.writes import ConflictError, Write
+from hookline_mailer import policy
+from hookline_mailer.attempt import Attempt, prepare_attempt
+from hookline_mailer.transport import OutageError, Transport
+
+OUTAGE_PAUSE_MS = 500
+
+logger = structlog.get_logger()
+
+
+class Mailer:
+    def __init__(self, runtime: Runtime, transport: Transport, sender: Address) -> None:
+        self._runtime = runtime
+        self._clock = runtime.clock
+        self._transport = transport
+        self._sender = sender
+        self._turns = WeakValueDictionary[str, asyncio.Lock]()
+        self._tenant_places = WeakValueDictionary[str, asyncio.Semaphore]()
+        self._places = asyncio.Semaphore(runtime.settings.smtp_connections)
+        self._last_outage: Outcome | None = None
+
+    async def deliver(self, due: MailDue) -> None:
+        outage_before = self._last_outage
+        # A tenant queues for no more places than there are, so the others' mail gets in between.
+        share = self._tenant_places.setdefault(due.tenant, asyncio.Semaphore(self._runtime.settings.smtp_connections))
+        async with self._turns.setdefault(due.id, asyncio.Lock()), share, self._places:
+            while message := await find_message(self._runtime.database, due.tenant, due.id):
+                if message.finished_at is not None:
+                    return
+                with contextlib.suppress(ConflictError):
+                    if until := await self._must_wait(message):
+                        await self._commit(message, message.step, SetTimer(due.id, due, until))
+                    else:
+                        # Those who waited here during an outage do not each sit out a timeout of their own.
+                        await self._attempt(message, None if self._last_outage is outage_before else self._last_outage)
+                    return
+
+    async def _must_wait(self, message: MailMessage) -> int | None:
+        """Until its retry is due, or for as long as another process is known to live and be sending it."""
+        heartbeats, progress = self._runtime.heartbeats, message.progress
+        until = progress.retry_at or 0
+        if progress.process not in (None, heartbeats.process):
+            until = await heartbeats.alive_until(progress.process or "") + 1
+        return until if until > self._clock.now_ms() else None
+
+    async def _attempt(self, message: MailMessage, outage: Outcome | None) -> None:
+        header_id = message.progress.header_id or f"<{message.id}@{domain_of(self._sender)}>"
+        attempt = outage or await self._prepare(message, header_id)
+        claimed = policy.claimed(message, self._runtime.heartbeats.process, header_id)
+        await self._commit(claimed, message.step)
+        if isinstance(attempt, Attempt):
+            outcomes = await self._send(claimed, attempt)
+        else:
+            outcomes = policy.for_those_waiting(claimed, attempt)
+        retry_hours, jitter = self._runtime.settings.mail_retry_hours, self._clock.random.random()
+        settled = policy.settled(claimed, outcomes, self._clock.now_ms(), retry_hours, jitter)
+        while True:
+            try:
+                return await self._record(settled, claimed.step)
+            except UnavailableError:  # giving up would send the mail again
+                await self._clock.sleep_until(self._clock.now_ms() + OUTAGE_PAUSE_MS)
+
+    async def _prepare(self, message: MailMessage, header_id: str) -> Attempt | Outcome:
+        """A mail that cannot be put together fails, where it would otherwise stay queued for good."""
+        try:
+            return await prepare_attempt(self._runtime, message, self._sender, header_id)
+        except UnavailableError:
+            raise
+        except HooklineError as error:
+            return Outcome(MessageStatus.FAILED, f"the mail cannot be put together: {error}")
+        except Exception as error:
+            logger.exception("mail.crashed", tenant=message.tenant, message=message.id)
+            reason = f"putting the mail together raised {type(error).__name__}; the mailer's log has the details"
+            return Outcome(MessageStatus.FAILED, reason)
+
+    async def _send(self, message: MailMessage, attempt: Attempt) -> tuple[Outcome, ...]:
+        try:
+            return await attempt.make(self._transport, message.progress.outcomes)
+        except OutageError as error:
+            logger.warning("mail.outage", reason=str(error))
+            self._last_outage = Outcome(MessageStatus.QUEUED, attempt.shown_reason(str(error)))
+            return policy.for_those_waiting(message, self._last_outage)
+
+    async def _record(self, message: MailMessage, after: int) -> None:
+        writes: list[Write] = [SetTimer(message.id, MailDue(message.tenant, message.id), message.progress.retry_at)]
+        if event := policy.failure_event(message):
+            body = await self._runtime.payloads.pack(encode(event), events_folder(message.tenant))
+            writes.append(Send(Topic.EVENTS, body))
+        await self._commit(message, after, *writes)
+
+    async def _commit(self, message: MailMessage, after: int, *writes: Write) -> None:
+        await self._runtime.journal.commit([AdvanceMessage(message, after), *writes])

@@ -1,0 +1,70 @@
+"""What follows from an attempt's outcomes. No I/O: time and chance are arguments."""
+
+from msgspec.structs import replace
+
+from hookline.model.events import Event
+from hookline.model.ids import derived_id
+from hookline.model.mail import MESSAGE_FAILED, MailMessage, MessageStatus, Outcome
+
+FIRST_PAUSE_MS = 2_000
+LONGEST_PAUSE_MS = 900_000
+HOUR_MS = 3_600_000
+
+
+def pause_ms(attempts: int, jitter: float) -> int:
+    """About 2, 4, 8... seconds after the first, second, third attempt. `jitter` is from 0 to 1."""
+    return int(min(FIRST_PAUSE_MS << min(attempts - 1, 20), LONGEST_PAUSE_MS) * (0.9 + 0.2 * jitter))
+
+
+def claimed(message: MailMessage, process: str, header_id: str) -> MailMessage:
+    attempts = message.progress.attempts + 1
+    progress = replace(message.progress, attempts=attempts, process=process, retry_at=None, header_id=header_id)
+    return message._replace(step=message.step + 1, progress=progress)
+
+
+def for_those_waiting(message: MailMessage, outcome: Outcome) -> tuple[Outcome, ...]:
+    return tuple(outcome if each.status is MessageStatus.QUEUED else each for each in message.progress.outcomes)
+
+
+def settled(
+    message: MailMessage, outcomes: tuple[Outcome, ...], now_ms: int, retry_hours: int, jitter: float
+) -> MailMessage:
+    if now_ms >= message.created_at + retry_hours * HOUR_MS:
+        given_up = f"given up at the limit of {retry_hours} hours (HOOKLINE_MAIL_RETRY_HOURS)"
+        outcomes = tuple(
+            Outcome(MessageStatus.FAILED, f"{given_up}: {each.reason}") if each.status is MessageStatus.QUEUED else each
+            for each in outcomes
+        )
+    progress = replace(message.progress, outcomes=outcomes, process=None)
+    if progress.status is MessageStatus.QUEUED:
+        progress = replace(progress, retry_at=now_ms + pause_ms(progress.attempts, jitter))
+    return message._replace(step=message.step + 1, progress=progress, finished_at=None if progress.retry_at else now_ms)
+
+
+def failure_event(message: MailMessage) -> Event | None:
+    """For an ended message that any of its recipients will never get."""
+    origin = message.summary.origin
+    missed = [address.email for address, outcome in message.by_recipient() if outcome.status is MessageStatus.FAILED]
+    if message.finished_at is None or not missed or origin.muted:
+        return None
+    data = {
+        "message": message.id,
+        "batch": origin.batch,
+        "job": origin.job,
+        "subject": message.summary.heading.subject,
+        "status": message.progress.status.value,
+        "recipients": list(dict.fromkeys(missed)),
+        "error": message.error,
+    }
+    event_id = derived_id(message.tenant, MESSAGE_FAILED, message.id)
+    return Event(
+        message.tenant,
+        "event",
+        MESSAGE_FAILED,
+        message.finished_at,
+        origin.trace_id,
+        id=event_id,
+        data=data,
+        actor=origin.job,
+        muted=True,
+    )

@@ -1,0 +1,49 @@
+import contextlib
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from hookline.mail.addresses import AddressError, parse_address
+from hookline.model.errors import HooklineError
+from hookline.model.mail import Address
+from hookline.model.topics import Topic
+from hookline.runner.service import Service
+from hookline.runner.worker import Worker
+from hookline.runtime import Runtime
+from hookline_mailer.delivery import Mailer
+from hookline_mailer.smtp import PORTS, SmtpServer
+from hookline_mailer.transport import Folder
+
+DEFAULT_SENDER = Address("hookline@localhost", "Hookline")
+
+
+def mailer(runtime: Runtime) -> Service:
+    settings = runtime.settings
+    url, sender = settings.smtp_url.get_secret_value(), _sender(settings.mail_from)
+    if url.startswith("file:///"):
+        folder = Folder(Path(url2pathname(urlsplit(url).path)))
+        return Service([Worker(runtime, Topic.MAIL, Mailer(runtime, folder, sender).deliver)])
+    server = SmtpServer(_checked(url), settings.smtp_ca_file, runtime.clock)
+    return Service([Worker(runtime, Topic.MAIL, Mailer(runtime, server, sender).deliver)], [server.close_idle])
+
+
+def _checked(url: str) -> str:
+    """The error never quotes the URL, which may hold a password."""
+    if not url:
+        raise HooklineError("HOOKLINE_SMTP_URL is not set")
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        has_more = parts.path.strip("/") or parts.query or parts.fragment
+        if parts.scheme in PORTS and parts.hostname and parts.port != 0 and not has_more:
+            return url
+    raise HooklineError(
+        f"HOOKLINE_SMTP_URL must look like smtp://user:password@host:587, with one of {', '.join(PORTS)} in front "
+        "and the user and password percent-encoded, or like file:///var/mail/hookline"
+    )
+
+
+def _sender(written: str) -> Address:
+    try:
+        return parse_address(written) if written else DEFAULT_SENDER
+    except AddressError as error:
+        raise HooklineError(f"HOOKLINE_MAIL_FROM is not a valid address: {error}") from None

@@ -1,0 +1,47 @@
+"""Where mail leaves Hookline: an SMTP server, or a folder."""
+
+import asyncio
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from hookline.model.mail import MessageStatus, Outcome
+
+SENT = Outcome(MessageStatus.SENT)
+
+
+class Envelope(NamedTuple):
+    message: str  # its id
+    sender: str
+    recipients: list[str]
+    content: bytes  # 7-bit
+    utf8_content: bytes | None = None  # for a server with SMTPUTF8, if any address is beyond ASCII
+
+
+class OutageError(Exception):
+    """No mail can leave at present, whoever it is for."""
+
+
+class Transport(Protocol):
+    async def send(self, envelope: Envelope) -> dict[str, Outcome]:
+        """An outcome for each recipient, or an OutageError."""
+
+
+class Folder:
+    """Writes `{id}.eml` files, which a mail program opens."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    async def send(self, envelope: Envelope) -> dict[str, Outcome]:
+        try:
+            await asyncio.to_thread(self._write, envelope)
+        except OSError as error:
+            raise OutageError(f"the mail folder cannot be written: {error.strerror}") from error
+        return dict.fromkeys(envelope.recipients, SENT)
+
+    def _write(self, envelope: Envelope) -> None:
+        self._path.mkdir(parents=True, exist_ok=True)
+        everyone = ",\r\n ".join(envelope.recipients)  # or a blind copy would leave no trace
+        draft = self._path / f".{envelope.message}.draft"
+        draft.write_bytes(f"X-Envelope-To: {everyone}\r\n".encode() + (envelope.utf8_content or envelope.content))
+        draft.replace(self._path / f"{envelope.message}.eml")

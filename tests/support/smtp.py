@@ -1,0 +1,120 @@
+"""A real SMTP server on loopback, whose answers a test can set."""
+
+import asyncio
+import email
+import email.policy
+import ssl
+import threading
+import uuid
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from typing import NamedTuple
+
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from local_cluster.ports import HOST, free_port
+from tests.support.waiting import eventually
+
+
+def new_email(name="ann"):
+    return f"{name}-{uuid.uuid4().hex[:8]}@example.com"
+
+
+def parse_mail(content):
+    return email.message_from_bytes(content, policy=email.policy.default)
+
+
+class Received(NamedTuple):
+    sender: str
+    recipients: list[str]
+    content: bytes
+    peer: tuple
+    is_encrypted: bool
+    is_logged_in: bool
+
+    @property
+    def mail(self):
+        return parse_mail(self.content)
+
+
+class MailServer:
+    """A context manager. `tls` is `implicit` or `starttls`, with `certificate`; `login` is a user and a password."""
+
+    def __init__(self, *, port=None, tls=None, certificate=None, login=None, **options):
+        self.port = port or free_port()
+        self.url = f"smtp://{HOST}:{self.port}"
+        self.received = []
+        self.offered = []  # refused ones too
+        # For each address, the replies to give before it is accepted.
+        self.replies_to_mail = defaultdict(list)
+        self.replies_to_rcpt = defaultdict(list)
+        self.replies_to_data = defaultdict(list)
+        self.may_answer = threading.Event()
+        self.may_answer.set()
+        if tls:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            context.load_cert_chain(certificate)
+            options["ssl_context" if tls == "implicit" else "tls_context"] = context
+        if login:
+
+            def authenticate(server, session, envelope, mechanism, given):
+                return AuthResult(success=(given.login.decode(), given.password.decode()) == login, handled=False)
+
+            options |= {"authenticator": authenticate, "auth_require_tls": tls == "starttls"}
+        self._controller = Controller(self, hostname=HOST, port=self.port, server_hostname="localhost", **options)
+
+    def __enter__(self):
+        self._controller.start()
+        return self
+
+    def __exit__(self, *_):
+        self.may_answer.set()
+        self._controller.stop()
+
+    def to(self, address):
+        """The first mail for the address, once it has come."""
+        return eventually(lambda: self.all_to(address))[0]
+
+    def all_to(self, address):
+        return [each for each in self.received if address in each.recipients]
+
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        if replies := self.replies_to_mail[address]:
+            return replies.pop(0)
+        envelope.mail_from = address
+        return "250 OK"
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if replies := self.replies_to_rcpt[address]:
+            return replies.pop(0)
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        is_encrypted = server.transport.get_extra_info("ssl_object") is not None
+        came = Received(
+            envelope.mail_from, envelope.rcpt_tos, envelope.content, session.peer, is_encrypted, session.authenticated
+        )
+        self.offered.append(came)
+        await asyncio.to_thread(self.may_answer.wait)
+        if replies := self.replies_to_data[envelope.rcpt_tos[0]]:
+            return replies.pop(0)
+        self.received.append(came)
+        return "250 OK"
+
+
+def write_certificate(path):
+    """A self-signed one for 127.0.0.1, with its key. It serves as its own authority."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Hookline's tests")])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(HOST))]), critical=False)
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    path.write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem) + private)
+    return path
