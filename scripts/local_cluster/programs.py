@@ -1,4 +1,4 @@
-"""Finds Java, PostgreSQL and Kafka's jars, and fetches what it can into the user's cache folder."""
+"""Finds Java, PostgreSQL, SeaweedFS and Kafka's jars, and fetches what it can into the user's cache folder."""
 
 import fcntl
 import hashlib
@@ -19,6 +19,7 @@ OLDEST_JAVA = 17
 INSTALL_ADVICE = """\
   Debian, Ubuntu:  sudo apt-get install default-jre-headless maven postgresql
   macOS:           brew install openjdk maven postgresql, and put them on PATH
+  SeaweedFS:       put weed on PATH; only the tests of S3 need it
   Without root:    put micromamba or conda on PATH; the rest then comes from conda-forge"""
 
 
@@ -39,6 +40,14 @@ def postgres_folder() -> Path:
     if os.geteuid() == 0:  # its server would run as another user, who cannot read root's cache folder
         raise ClusterError(f"PostgreSQL is not installed.\n{INSTALL_ADVICE}")
     return _from_conda_forge("postgresql", "PostgreSQL")
+
+
+@cache
+def weed() -> Path:
+    """SeaweedFS, which the tests use as S3."""
+    if found := shutil.which("weed"):
+        return Path(found)
+    return _from_conda_forge("seaweedfs", "SeaweedFS") / "weed"
 
 
 def kafka_jars() -> Path:

@@ -3,6 +3,7 @@ from typing import Literal
 from hookline.actions.base import ActionType
 from hookline.actions.context import ActionContext
 from hookline.actions.http_call import RequestSettings, read_response
+from hookline.actions.kept_bytes import keep_bytes
 from hookline.actions.outcomes import ActionError, Done, TryAgain
 from hookline.engine.retry import backoff_ms
 from hookline.http.client import RequestError, Response
@@ -38,7 +39,7 @@ class HttpRequest(ActionType, RequestSettings):
             return _try_again(context, self._refusal(context, response), retries, wait_s)
         result = read_response(response, self.parse, context.runtime.settings)
         masked = context.catalog.masked(result, context.secrets)
-        return Done(result, None if masked is result else masked)
+        return Done(result, None if masked is result else masked, content=await keep_bytes(context, response, result))
 
     def _refusal(self, context: ActionContext, response: Response) -> str:
         message = f"HTTP status {response.status} is not among the accepted ones ({self.accept_status})"

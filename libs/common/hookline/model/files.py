@@ -23,10 +23,15 @@ def full_name(name: str, batch: str | None) -> str:
     return full
 
 
+def is_fit(text: str) -> bool:
+    """Whether a name could hold these characters."""
+    return _UNFIT.search(text) is None
+
+
 def _fault(path: str) -> str | None:
     if not path:
         return "is empty"
-    if _UNFIT.search(path):
+    if not is_fit(path):
         return "has a control character, or one that UTF-8 cannot spell"
     if not {".", ".."}.isdisjoint(re.split(r"[/\\]", path)):  # a backslash parts them once the file is on Windows
         return "may not have '..' or '.' as a part"

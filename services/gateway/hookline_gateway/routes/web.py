@@ -14,8 +14,10 @@ from hookline.model.errors import MalformedError, NotFoundError
 from hookline.model.events import Event, WebRequest
 from hookline.model.ids import derived_id, is_name
 from hookline.model.job import JobVersion
-from hookline.model.triggers import METHODS
+from hookline.model.triggers import METHODS, PlainAuth, WebAuth
+from hookline.model.values import Json
 from hookline.runtime import Runtime
+from hookline.store.files import one_chunk
 from hookline.streams.batches import start_batch
 from hookline.streams.matching import match_event
 from hookline.streams.scope import event_renderer
@@ -23,6 +25,7 @@ from hookline.templates import TemplateError
 from hookline_gateway.exchange import UNTRUSTED_CONTENT, read_body, reply, trace_of
 from hookline_gateway.gateway import Gateway, gateway_of
 from hookline_gateway.publishing import publish
+from hookline_gateway.uploads import save_form, upload_chunks
 from hookline_gateway.web_auth import check_key, check_signature, without_credentials
 from hookline_gateway.web_reply import batch_reply
 
@@ -69,14 +72,7 @@ async def _to_event(
     for name, value in request.headers.items():
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
     actor = await check_key(gateway.keyring, catalog, headers) if auth.type == "api_key" else None
-    body = await read_body(request)
-    check_signature(auth, catalog, headers, body)
-    media = media_type(headers.get("content-type"))
-    data = parse_body(body, media, runtime.settings)
-    try:
-        text = decode_text(body, media)
-    except MalformedError:  # XML in the encoding that it declares itself
-        text = None
+    data, text = await _read_data(runtime, catalog, auth, headers, request)
     shown = WebRequest(
         found.saved.job.name,
         request.method,
@@ -99,6 +95,25 @@ async def _to_event(
         request=shown,
         parent_span=trace.parent_span,
     )
+
+
+async def _read_data(
+    runtime: Runtime, catalog: Catalog, auth: WebAuth, headers: dict[str, str], request: Request
+) -> tuple[Json, str | None]:
+    """The body as data, and as text if it is any."""
+    content_type = headers.get("content-type", "")
+    media = media_type(content_type)
+    if media.is_multipart and isinstance(auth, PlainAuth):
+        return await save_form(runtime, catalog.name, content_type, upload_chunks(request)), None
+    body = await read_body(request)  # whole, so that nothing is saved before its signature has been checked
+    check_signature(auth, catalog, headers, body)
+    if media.is_multipart:
+        return await save_form(runtime, catalog.name, content_type, one_chunk(body)), None
+    data = parse_body(body, media, runtime.settings)
+    try:
+        return data, decode_text(body, media)
+    except MalformedError:  # XML in the encoding that it declares itself
+        return data, None
 
 
 async def _deduplicated(runtime: Runtime, catalog: Catalog, found: WebRoute, event: Event) -> Event:

@@ -46,6 +46,7 @@ class Bucket:
 
     async def copy(self, source_key: str, target_key: str) -> None:
         with _translated(source_key, may_be_missing=True):
+            await obstore.head_async(self._quick, source_key)  # not every server answers a copy of nothing with 404
             await obstore.copy_async(self._patient, source_key, target_key)
 
     async def delete(self, keys: Sequence[str]) -> None:
@@ -71,7 +72,8 @@ class Bucket:
 def _client(url: str, silence: timedelta) -> S3Store:
     return S3Store.from_url(
         url,
-        client_options={"connect_timeout": "2s", "read_timeout": silence, "timeout": "5m"},
+        # Plain HTTP is used only where the endpoint's URL asks for it.
+        client_options={"allow_http": True, "connect_timeout": "2s", "read_timeout": silence, "timeout": "5m"},
         retry_config={"max_retries": 3, "retry_timeout": silence / 3},
     )
 

@@ -75,6 +75,10 @@ async def prepended(first: bytes, rest: AsyncIterable[bytes]) -> AsyncIterator[b
         yield chunk
 
 
+async def one_chunk(content: bytes) -> AsyncIterator[bytes]:
+    yield content
+
+
 async def _gathered(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
     """The same bytes, in chunks of which only the last is under CHUNK_BYTES."""
     held = bytearray()

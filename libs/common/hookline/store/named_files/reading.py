@@ -38,7 +38,7 @@ async def find_file(database: Database, tenant: str, name: str, now_ms: int) -> 
 
 
 async def find_files(database: Database, tenant: str, names: Sequence[str], now_ms: int) -> dict[str, StoredFile]:
-    found = {}
+    found: dict[str, StoredFile] = {}
     for start in range(0, len(names), NAMES_AT_ONCE):
         query = _files_of(tenant, now_ms).where(files.c.name.in_(names[start : start + NAMES_AT_ONCE]))
         found |= {row.name: StoredFile(*row) for row in await database.run(query)}

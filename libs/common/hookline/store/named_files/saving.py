@@ -13,6 +13,7 @@ from hookline.model.times import DAY_MS
 from hookline.store.bulk import Bulk, Given, upsert_all
 from hookline.store.files import FileStore
 from hookline.store.journal import Journal
+from hookline.store.named_files.content_types import content_type_of
 from hookline.store.named_files.loose import TIME_TO_READ_MS, ExpectBlob, release
 from hookline.store.named_files.reading import StoredFile
 from hookline.store.payloads import batch_folder
@@ -30,7 +31,7 @@ class Blobs:
         self._clock = clock
 
     async def write(
-        self, name: str, chunks: AsyncIterable[bytes], content_type: str, expires_days: int | None
+        self, name: str, chunks: AsyncIterable[bytes], declared_type: str | None, expires_days: int | None
     ) -> "NameFile":
         batch = batch_holding(name)
         folder = batch_folder(self._tenant, batch) if batch else f"{self._tenant}/files"
@@ -47,6 +48,7 @@ class Blobs:
         await self._journal.commit([ExpectBlob(key)])
         await self._store.write(key, measured())
         expires_at = None if expires_days is None else self._clock.now_ms() + expires_days * DAY_MS
+        content_type = content_type_of(name, declared_type)
         return NameFile(self._tenant, StoredFile(name, size, content_type, digest.hexdigest(), expires_at, key))
 
 
