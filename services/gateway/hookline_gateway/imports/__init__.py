@@ -1,0 +1,1 @@
+"""Reads an uploaded file of rows. The readers block, and are called from a thread."""

@@ -1,0 +1,73 @@
+"""Takes a file's rows through the record store, a bounded piece at a time."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+
+from hookline.intake.traceparent import Trace
+from hookline.model.errors import MalformedError, UnavailableError
+from hookline.model.records import Entity
+from hookline_gateway.access import Caller
+from hookline_gateway.imports.report import Failure, Report
+from hookline_gateway.imports.rows import Reader, Row
+from hookline_gateway.record_writer import Imported, import_rows
+
+PIECE_ROWS = 1_000
+PIECE_CHARACTERS = 1 << 20
+
+
+async def check_file(reader: Reader) -> None:
+    """Raises if the file is to be refused whole."""
+    try:
+        async for _ in _pieces(reader.survey()):
+            pass
+    except UnicodeError as error:
+        raise MalformedError(_not_text(error)) from None
+
+
+async def import_file(caller: Caller, entity: Entity, reader: Reader, trace: Trace, report: Report) -> None:
+    async for piece in _pieces(reader.rows()):
+        readable = [row.data for row in piece if not row.fault]
+        try:
+            outcomes = iter(await import_rows(caller, entity, readable, trace) if readable else ())
+        except UnavailableError as error:
+            raise UnavailableError(
+                f"{error}. The import stopped after row {report.rows}, with {report.created} created, "
+                f"{report.deferred} deferred and {report.failed} failed; some of the next {len(piece)} rows "
+                "may have been created"
+            ) from error
+        failures = []
+        for number, row in enumerate(piece, report.rows + 1):
+            outcome = row.fault or next(outcomes)
+            if isinstance(outcome, Imported):
+                report.created += outcome is Imported.CREATED
+                report.deferred += outcome is Imported.DEFERRED
+            else:
+                failures.append(Failure(number, row.line, str(outcome)))
+        if failures:
+            await asyncio.to_thread(report.add_failures, failures)
+
+
+async def _pieces(rows: Iterator[Row]) -> AsyncIterator[list[Row]]:
+    while piece := await asyncio.to_thread(_take_piece, rows):
+        yield piece
+
+
+def _take_piece(rows: Iterator[Row]) -> list[Row]:
+    piece, length = [], 0
+    for row in rows:
+        piece.append(row)
+        length += row.length
+        if len(piece) == PIECE_ROWS or length >= PIECE_CHARACTERS:
+            break
+    return piece
+
+
+def _not_text(error: UnicodeError) -> str:
+    cause = str(error)
+    if isinstance(error, UnicodeDecodeError):
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        cause = f"it is not valid {error.encoding} near {repr(near)[1:]}"
+    return (
+        f"the file cannot be read as text: {cause}. Save it as UTF-8 (in Excel: CSV UTF-8), or name its charset in "
+        "the Content-Type, such as `; charset=windows-1252` or `; charset=utf-16`"
+    )

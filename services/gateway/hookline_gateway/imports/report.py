@@ -1,0 +1,52 @@
+"""The answer to an import. Its list of bad rows may be as long as the file, so it is kept on disk."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from tempfile import SpooledTemporaryFile
+from typing import NamedTuple
+
+from hookline.model.values import dump_json
+
+IN_MEMORY_BYTES = 1 << 20
+LONGEST_MESSAGE = 1_000
+FAILURES_PER_CHUNK = 1_000
+
+
+class Failure(NamedTuple):
+    row: int
+    line: int
+    message: str
+
+
+class Report:
+    """Its methods block. Failures past `most_bytes` are counted as `omitted`."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self.created = 0
+        self.deferred = 0
+        self.failed = 0
+        self._most_bytes = most_bytes
+        self._failures = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115 (it outlives the route: see `close`)
+
+    @property
+    def rows(self) -> int:
+        return self.created + self.deferred + self.failed
+
+    def add_failures(self, failures: Sequence[Failure]) -> None:
+        self.failed += len(failures)
+        for row, line, message in failures:
+            if self._failures.tell() < self._most_bytes:
+                failure = {"row": row, "message": message[:LONGEST_MESSAGE], "line": line}
+                self._failures.write(f"{dump_json(failure)}\n".encode())
+
+    def as_json(self, most_failures: int | None = None) -> Iterator[bytes]:
+        self._failures.seek(0)
+        yield b'{"created":%d,"deferred":%d,"failed":[' % (self.created, self.deferred)
+        failures, listed = islice(self._failures, most_failures), 0
+        while chunk := list(islice(failures, FAILURES_PER_CHUNK)):
+            yield (b"," if listed else b"") + b",".join(chunk)
+            listed += len(chunk)
+        yield b"]}" if listed == self.failed else b'],"omitted":%d}' % (self.failed - listed)
+
+    def close(self) -> None:
+        self._failures.close()

@@ -1,0 +1,99 @@
+import gzip
+import json
+
+import pytest
+
+from tests.support.actions import render
+from tests.support.client import Operator, action, expect
+from tests.support.dev_server import DevServer
+from tests.support.waiting import eventually
+
+PERSON = {
+    "schema": {"required": ["email"], "properties": {"email": {"type": "string"}, "size": {"type": "number"}}},
+    "unique": ["email"],
+}
+ROWS = [{"email": "a", "size": 1.5}, {"email": "b", "size": "tall"}, {"size": 2}, {"email": "a"}, {"email": "é"}]
+FILES = {
+    "text/csv": "\ufeffMembers;\r\n;\r\nEmail;Size\r\na;1,5\r\nb;tall\r\n\r\n;2\r\na;\r\né;\r\n",
+    "application/x-ndjson": "\n".join(map(json.dumps, ROWS)),
+    "application/json": json.dumps(ROWS, indent=2),
+}
+
+
+@pytest.fixture
+def people(tenant):
+    expect(tenant.put("/entities/person", json=PERSON), 201)
+    return tenant
+
+
+def upload(tenant, content, media="text/csv", headers=None, **query):
+    headers = {"Content-Type": media, **(headers or {})}
+    return tenant.post("/records/person/import", content=content, headers=headers, params=query)
+
+
+def stored(tenant):
+    return [record["data"] for record in tenant.items("/records/person", limit=1_000)]
+
+
+@pytest.mark.parametrize("media", FILES)
+def test_each_bad_row_is_reported_and_the_good_ones_are_kept(people, media):
+    report = expect(upload(people, gzip.compress(FILES[media].encode()), media, {"Content-Encoding": "gzip"}), 200)
+    assert (report["created"], report["deferred"], [each["row"] for each in report["failed"]]) == (2, 0, [2, 3, 4])
+    assert all(
+        field in each["message"] for field, each in zip(("ize", "email", "email"), report["failed"], strict=True)
+    )
+    assert stored(people) == [ROWS[0], ROWS[4]]
+
+
+def test_rows_keep_their_numbers_and_order_across_pieces(people):
+    lines = [f"p{number},{'x' if number % 2 else number}\n".encode() for number in range(1, 2_401)]
+    report = expect(upload(people, iter([b"email,size\n", *lines])), 200)
+    assert [(each["row"], each["line"]) for each in report["failed"]] == [(n, n + 1) for n in range(1, 2_401, 2)]
+    assert [data["size"] for data in stored(people)] == list(range(2, 2_401, 2))
+
+
+def test_imported_rows_start_jobs(people):
+    people.save("hello", render("say", "{{ event.isImport() }}"), trigger={"type": "record", "entity": "person"})
+    expect(upload(people, "email\na\n"), 200)
+    [batch] = eventually(lambda: people.items("/batches"))
+    assert action(people.ended(batch["id"]), "say")["result"]["content"] == "true"
+
+
+def test_a_refused_file_creates_nothing(people):
+    good = b"email,size\n" + b"".join(b"p%d,1\n" % number for number in range(3_000))
+    assert "charset=windows-1252" in expect(upload(people, good + b"\xe9,1\n"), 400)["detail"]
+    assert "line 3002" in expect(upload(people, good + b'"open,1\nq,1\n'), 400)["detail"]
+    assert (
+        "gzip" in expect(upload(people, gzip.compress(good)[:-9], headers={"Content-Encoding": "gzip"}), 400)["detail"]
+    )
+    assert "text/csv" in expect(upload(people, good, "application/pdf"), 415)["detail"]
+    expect(upload(people, good, "text/csv; charset=utf-16"), 400)
+    expect(upload(people, good, decimal="dot"), 422)
+    expect(people.post("/records/nobody/import", json=[{}]), 404)
+    assert stored(people) == []
+
+
+@pytest.mark.parametrize("charset", ["windows-1252", "utf-16", "utf-16le"])
+def test_the_charset_and_the_decimal_mark_can_be_named(people, charset):
+    expect(
+        upload(people, "email\tsize\né\t1.234\n".encode(charset), f"text/csv; charset={charset}", decimal="comma"), 200
+    )
+    assert stored(people) == [{"email": "é", "size": 1234}]
+
+
+def test_a_repeated_idempotency_key_gets_the_first_answer(people):
+    first, second = (expect(upload(people, FILES["text/csv"], headers={"Idempotency-Key": "k"}), 200) for _ in range(2))
+    assert (first["created"], second, len(stored(people))) == (2, first, 2)
+
+
+def test_the_upload_has_a_limit_after_gzip(tmp_path):
+    with (
+        DevServer(tmp_path, {"HOOKLINE_MAX_UPLOAD_BYTES": "1000"}) as dev,
+        Operator(dev.url, dev.operator_key) as operator,
+        operator.new_tenant() as tenant,
+    ):
+        expect(tenant.put("/entities/person", json={}), 201)
+        content = b"email\n" + b"a\n" * 1_000
+        for body, headers in ((content, {}), (gzip.compress(content), {"Content-Encoding": "gzip"})):
+            assert "HOOKLINE_MAX_UPLOAD_BYTES" in expect(upload(tenant, body, headers=headers), 413)["detail"]
+        assert stored(tenant) == []
