@@ -69,7 +69,8 @@ def measure(services: Services, file_format: str, count: int, all_bad: bool) -> 
         client.put("/api/v1/entities/person", json=ENTITY).raise_for_status()
 
         gateway = psutil.Process(services["gateway"].pid)
-        sizes, waits_ms, began = [gateway.memory_info().rss], [], time.monotonic()
+        sizes, began = [gateway.memory_info().rss], time.monotonic()
+        waits_ms: list[float] = []
         body, headers = chunks(lines(file_format, count, all_bad)), {"Content-Type": MEDIA_TYPES[file_format]}
         importing = pool.submit(client.post, "/api/v1/records/person/import", content=body, headers=headers)
         while not waits_ms or not importing.done():

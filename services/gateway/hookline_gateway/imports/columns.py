@@ -32,8 +32,8 @@ class Column:
         self.heading = heading
         self.field = field
         self.notation = Notation()
-        self.shown_marks: set[DecimalMark | None] = set()
-        self.shown_orders: set[DateOrder | None] = set()
+        self.shown_marks: set[DecimalMark] = set()
+        self.shown_orders: set[DateOrder] = set()
         self._limits = limits
         may_be_text = "string" in field.types or not field.types
         self._is_date = may_be_text and bool(field.formats & {"date", "date-time"})
@@ -41,10 +41,10 @@ class Column:
         self._is_number = not may_be_text and bool(field.types & {"integer", "number"})
 
     def observe(self, cell: str) -> None:
-        if self._is_number and not cell.isdigit():
-            self.shown_marks.add(shown_decimal_mark(cell.strip()))
-        elif self._is_date:
-            self.shown_orders.add(shown_date_order(cell.strip()))
+        if self._is_number and not cell.isdigit() and (mark := shown_decimal_mark(cell.strip())):
+            self.shown_marks.add(mark)
+        elif self._is_date and (order := shown_date_order(cell.strip())):
+            self.shown_orders.add(order)
 
     def read(self, cell: str) -> Json:
         """Of a cell that is not blank. Raises CellError."""
@@ -69,12 +69,12 @@ class Column:
 
 def settle_notation(columns: Sequence[Column], asked: Notation, separator: str) -> None:
     """What was asked for; else what the column's cells show; else what the other columns' show."""
-    marks = {mark for column in columns for mark in column.shown_marks if mark}
-    orders = {order for column in columns for order in column.shown_orders if order}
+    marks = {mark for column in columns for mark in column.shown_marks}
+    orders = {order for column in columns for order in column.shown_orders}
     for column in columns:
         column.notation = Notation(
-            asked.decimal or _only(column.shown_marks - {None} or set(marks)),
-            asked.dates or _only(column.shown_orders - {None} or set(orders)),
+            asked.decimal or _only(column.shown_marks or marks),
+            asked.dates or _only(column.shown_orders or orders),
             leans_to_point=separator == "," and not marks,
         )
 
