@@ -1,7 +1,8 @@
 """The kinds of definition. A new one is a line of `KINDS`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -10,9 +11,10 @@ from hookline.catalog.review import accept_job, check_template_path
 from hookline.model.action import Notice
 from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
-from hookline.model.fields import EntityName, JobName, Name, Reference, TemplateFileName
+from hookline.model.fields import EntityName, JobName, Name, OperationName, Reference, TemplateFileName
 from hookline.model.job import Job, without_annotations
 from hookline.model.limits import Limits
+from hookline.model.process import Operation
 from hookline.model.tenant import SiteData
 from hookline.model.triggers import WebTrigger
 from hookline.model.values import MASK, Json, JsonObject
@@ -81,10 +83,14 @@ def _accept_template(written: JsonObject, _: Surroundings) -> Accepted:
     return Accepted(written["path"], written["source"], needs=frozenset(inspect_template(written["source"]).files))
 
 
-def _accept_entity(written: JsonObject, _: Surroundings) -> Accepted:
-    body = without_annotations(written)
-    entity = accept_entity(body)
-    return Accepted(entity.name, body, entity)
+def _accepted_by(accept: Callable[[Json], Any]) -> Callable[[JsonObject, Surroundings], Accepted]:
+    """For a kind whose document is the body of its PUT."""
+
+    def accept_document(written: JsonObject, _: Surroundings) -> Accepted:
+        parsed = accept(body := without_annotations(written))
+        return Accepted(parsed.name, body, parsed)
+
+    return accept_document
 
 
 def _accept_job(written: JsonObject, surroundings: Surroundings) -> Accepted:
@@ -112,7 +118,8 @@ JOB = Kind("job", "/hooks", _accept_job, claims=_web_paths)
 # In the order of saving: each comes after what it may refer to.
 KINDS = (
     Kind("site_data", "/site-data", _accept_site_data, name_field="key"),
-    Kind("entity", "/entities", _accept_entity, reference=EntityName),
+    Kind("entity", "/entities", _accepted_by(accept_entity), reference=EntityName),
+    Kind("operation", "/operations", _accepted_by(partial(parse_definition, Operation)), reference=OperationName),
     TEMPLATE,
     JOB,
 )

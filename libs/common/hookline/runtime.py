@@ -17,6 +17,7 @@ from hookline.store.journal import Journal
 from hookline.store.log import Log
 from hookline.store.loops import Loops
 from hookline.store.payloads import Payloads
+from hookline.store.processes import Processes
 from hookline.store.records import Records
 from hookline.store.relay import Relay
 from hookline.store.schema import check_schema
@@ -40,6 +41,7 @@ class Runtime:
         self.loops = Loops(self.database)
         self.items = Items(self.database, self.payloads, self.vault)
         self.records = Records(self.database)
+        self.processes = Processes(self.database, self.payloads)
         self.tenants = Tenants(self.database, clock)
         self.catalogs = Catalogs(self.database, types, self.vault)
         self.heartbeats = Heartbeats(self.database, clock)

@@ -16,12 +16,14 @@ from hookline.store.listings import batch_statuses
 from hookline.store.mail import sweep_messages
 from hookline.store.named_files import delete_batch_files, sweep_files
 from hookline.store.once import EventSeen, ReplyGiven
-from hookline.store.payloads import DEAD_LETTERS_FOLDER, batch_folder, events_folder
+from hookline.store.payloads import DEAD_LETTERS_FOLDER, batch_folder, events_folder, processes_folder
 from hookline.store.retention import DueBatch
+from hookline.store.tables.processes import processes
 from hookline.streams.stream import Stream
 
 BATCHES_AT_ONCE = 200
 TENANTS_AT_ONCE = 200
+KEEP_PROCESSES_MS = 30 * DAY_MS
 KEEP_DEAD_LETTERS_MS = 30 * DAY_MS
 
 logger = structlog.get_logger()
@@ -55,6 +57,7 @@ async def delete_due_batches(runtime: Runtime) -> None:
     while due := await retention.due_batches(database, now, last, BATCHES_AT_ONCE):
         last = due[-1]
         needed = await retention.with_running_elements(database, due) | await _awaited_by_callers(runtime, due)
+        needed |= {batch.id for batch in due if await _is_being_asked(runtime, batch)}
         hidden = await retention.hide_batches(database, [batch for batch in due if batch.id not in needed])
         await retention.delete_streams(database, hidden)
         for tenant, own in groupby(sorted(hidden), key=lambda batch: batch[0]):
@@ -84,6 +87,12 @@ async def _is_awaited(runtime: Runtime, batch: DueBatch) -> bool:
     return action is not None and action.status not in ENDED
 
 
+async def _is_being_asked(runtime: Runtime, batch: DueBatch) -> bool:
+    """Whether its process has yet to read its verdict."""
+    process = await runtime.processes.get(batch.tenant, batch.process) if batch.process else None
+    return process is not None and process.status == "deferred" and process.batches[-1] == batch.id
+
+
 async def _sweep_files(runtime: Runtime) -> bool:
     return await sweep_files(runtime.database, runtime.files, runtime.clock)
 
@@ -93,6 +102,7 @@ async def delete_old_rows(runtime: Runtime) -> bool:
     more = [
         await retention.delete_older(database, tables.events.c.at, now - EventSeen.window_ms),
         await retention.delete_older(database, tables.replies.c.at, now - ReplyGiven.window_ms),
+        await retention.delete_older(database, processes.c.ended_at, now - KEEP_PROCESSES_MS),
         await retention.delete_dead_letters(database, now - KEEP_DEAD_LETTERS_MS),
         await sweep_messages(database, runtime.files, now),
     ]
@@ -100,10 +110,11 @@ async def delete_old_rows(runtime: Runtime) -> bool:
 
 
 async def delete_old_blobs(runtime: Runtime) -> None:
-    """Those of events and dead letters, a day after their rows."""
+    """Those of events, processes and dead letters, a day after their rows."""
     yesterday = runtime.clock.now_ms() - DAY_MS
     await runtime.files.delete_older(DEAD_LETTERS_FOLDER, first_id_at(yesterday - KEEP_DEAD_LETTERS_MS))
     last = ""
     while tenants := await runtime.tenants.after(last, TENANTS_AT_ONCE):
         for last in (stored.tenant.name for stored in tenants):
             await runtime.files.delete_older(events_folder(last), first_id_at(yesterday - EventSeen.window_ms))
+            await runtime.files.delete_older(processes_folder(last), first_id_at(yesterday - 2 * KEEP_PROCESSES_MS))

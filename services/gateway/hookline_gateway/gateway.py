@@ -1,5 +1,6 @@
 """What the routes share."""
 
+import asyncio
 from functools import partial
 
 from starlette.requests import Request
@@ -11,6 +12,8 @@ from hookline.store.listings import batch_statuses
 from hookline_gateway.editor import Editor
 from hookline_gateway.keyring import Keyring
 
+MOST_IMPORT_ASKINGS = 32  # imported rows whose before jobs run at once
+
 
 class Gateway:
     def __init__(self, runtime: Runtime, runner: Runner) -> None:
@@ -18,6 +21,7 @@ class Gateway:
         self.runner = runner
         self.editor = Editor(runtime)
         self.keyring = Keyring(runtime)
+        self.import_askings = asyncio.Semaphore(MOST_IMPORT_ASKINGS)
         self.statuses = Coalescer(partial(batch_statuses, runtime.database))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar, cast
 
 from fastapi import Request, Response
 
@@ -24,13 +24,16 @@ class Answer(NamedTuple):
         return Response(None, 204, self.headers) if self.status == 204 else reply(self.body, self.status, self.headers)
 
 
-class Prepared(NamedTuple):
-    answer: Answer
+A = TypeVar("A", bound=Answer | str)
+
+
+class Prepared(NamedTuple, Generic[A]):
+    answer: A  # or the id of a process, whose outcome is the answer
     writes: Sequence[Write] = ()
     batches: Sequence[Stream] = ()  # new ones; those that have started run in this order before the answer
 
 
-async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Awaitable[Prepared]]) -> Response:
+async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Awaitable[Prepared[A]]]) -> A:
     """`prepare` is called again whenever its transition loses. The answer commits with the transition."""
     runtime = caller.runtime
     header = request.headers.get("idempotency-key") if request.method == "POST" else None
@@ -38,11 +41,12 @@ async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Aw
     while True:
         now = runtime.clock.now_ms()
         if key and (given := await ReplyGiven.find(runtime.database, caller.tenant, key, now - ReplyGiven.window_ms)):
-            return Answer(**json.loads(given)).as_response()
+            first = json.loads(given)
+            return cast(A, first if isinstance(first, str) else Answer(*first))
         answer, writes, batches = await prepare()
         transition = [*writes, *[write for batch in batches for write in await batch.pending()]]
         if key:
-            transition.append(ReplyGiven(caller.tenant, key, now, dump_json(answer._asdict())))
+            transition.append(ReplyGiven(caller.tenant, key, now, dump_json(answer)))
         try:
             if transition:
                 await runtime.journal.commit(transition)
@@ -51,4 +55,4 @@ async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Aw
         for batch in batches:
             if batch.state.attended:
                 await caller.gateway.runner.run_batch(caller.tenant, batch.id, attending=True)
-        return answer.as_response()
+        return answer

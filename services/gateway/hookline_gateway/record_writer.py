@@ -1,6 +1,7 @@
 """Record writes that come through the API."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Coroutine, Sequence
 from enum import Enum, auto
 
@@ -8,15 +9,19 @@ from fastapi import Request, Response
 
 from hookline.catalog.catalog import Catalog
 from hookline.intake.traceparent import Trace
-from hookline.model.errors import HooklineError, UnavailableError
+from hookline.model.errors import HooklineError, StateError, UnavailableError
+from hookline.model.process import Process
 from hookline.model.records import Entity, Record
 from hookline.model.values import JsonObject
+from hookline.processes.asking import new_process
 from hookline.records.changes import RecordWrite
 from hookline.records.staging import Waiter, Writer, check_is_free, event_of, stage
 from hookline.store.writes import ConflictError
 from hookline_gateway.access import Caller
-from hookline_gateway.exchange import trace_of
+from hookline_gateway.asker import begin, outcome
+from hookline_gateway.exchange import reply, trace_of
 from hookline_gateway.idempotency import Answer, Prepared, commit_once
+from hookline_gateway.problems import problem
 
 
 class Imported(Enum):
@@ -34,21 +39,40 @@ async def write_record(
     """`plan` is called again, to read afresh, if another write to the record comes first."""
     runtime = caller.runtime
 
-    async def prepare() -> Prepared:
+    async def prepare() -> Prepared[Answer | str]:
         catalog = await caller.catalog()
         write = await plan(catalog.entity(entity))
-        answer = Answer(204)
-        if write.after:
-            answer = Answer(200 if write.before else 201, write.after.as_json(), {"ETag": etag(write.after)})
         if not write.kinds:
-            return Prepared(answer)
+            return Prepared(_answer(write.before, write.after, None))
         await check_is_free(runtime, caller.tenant, write)
         event = event_of(runtime, caller.tenant, write, Writer(caller.key_name, trace_of(request)))
+        if (process := new_process(runtime, catalog, event, write)).jobs:
+            return Prepared(process.id, await begin(caller, process))
         staged = await stage(runtime, catalog, write, event, Waiter(attended=True))
-        headers = answer.headers | {"Hookline-Event": event.id or ""}
-        return Prepared(answer._replace(headers=headers), staged.writes, staged.followers)
+        return Prepared(_answer(write.before, write.after, event.id), staged.writes, staged.followers)
 
-    return await commit_once(caller, request, prepare)
+    while isinstance(answer := await commit_once(caller, request, prepare), str):
+        process = await outcome(caller, answer)
+        if process.has_waited:
+            return reply(process.as_json(), 202, {"Location": f"/api/v1/processes/{process.id}"})
+        if process.status == "accepted":
+            return _answer(process.before, process.after, process.event_id).as_response()
+        if not process.is_stale:
+            return problem(
+                409, "rejected", _reason(process), extra={"process": process.id, "redirect": process.redirect}
+            )
+    return answer.as_response()
+
+
+def _answer(before: Record | None, after: Record | None, event_id: str | None) -> Answer:
+    headers = {"Hookline-Event": event_id} if event_id else {}
+    if after is None:
+        return Answer(204, None, headers)
+    return Answer(200 if before else 201, after.as_json(), headers | {"ETag": etag(after)})
+
+
+def _reason(process: Process) -> str:
+    return process.reason or "a before job rejected the write"
 
 
 async def import_rows(
@@ -57,7 +81,7 @@ async def import_rows(
     """Each row stands or falls alone. Its synchronous jobs are left to an executor, since nobody waits for one row."""
     catalog, writer = await caller.catalog(), Writer(caller.key_name, trace, imports=True)
     outcomes = await asyncio.gather(*(_import_row(caller, catalog, entity, row, writer) for row in rows))
-    if outage := next((outcome for outcome in outcomes if isinstance(outcome, UnavailableError)), None):
+    if outage := next((each for each in outcomes if isinstance(each, UnavailableError)), None):
         raise outage
     return outcomes
 
@@ -68,7 +92,10 @@ async def _import_row(
     runtime = caller.runtime
     try:
         write = RecordWrite.create(entity, None, data, True, runtime.clock)
-        staged = await stage(runtime, catalog, write, event_of(runtime, caller.tenant, write, writer), waiter=None)
+        event = event_of(runtime, caller.tenant, write, writer)
+        if catalog.triggers.fitting(event, "before"):
+            return await _ask_for_row(caller, new_process(runtime, catalog, event, write), write)
+        staged = await stage(runtime, catalog, write, event, waiter=None)
         while True:
             try:
                 await runtime.journal.commit(staged.writes)
@@ -77,3 +104,16 @@ async def _import_row(
                 await check_is_free(runtime, caller.tenant, write)
     except HooklineError as error:
         return error
+
+
+async def _ask_for_row(caller: Caller, process: Process, write: RecordWrite) -> Imported:
+    async with caller.gateway.import_askings:
+        while True:
+            await check_is_free(caller.runtime, caller.tenant, write)
+            with contextlib.suppress(ConflictError):
+                await caller.runtime.journal.commit(await begin(caller, process))
+                break
+        process = await outcome(caller, process.id)
+    if process.status == "rejected":
+        raise StateError(_reason(process))
+    return Imported.CREATED if process.status == "accepted" else Imported.DEFERRED

@@ -38,6 +38,7 @@ class BatchSummary(TypedDict):
     event_id: str | None
     parent: str | None
     run: str | None
+    process: str | None
     depth: int
     trace_id: str
     created_at: str | None
@@ -81,6 +82,7 @@ def batch_summary(row: BatchRow) -> BatchSummary:
         "event_id": row.event_id,
         "parent": row.parent,
         "run": None,
+        "process": row.process,
         "depth": row.depth,
         "trace_id": row.trace_id,
         "created_at": format_time(row.created_at),
@@ -143,7 +145,7 @@ def entry_view(seq: int, entry: Entry) -> EntryView:
 
 def _for_show(fields: JsonObject) -> JsonObject:
     return {
-        name: format_time(value) if name in ("at", "deadline", "retry_at") else value
+        name: format_time(value) if name in ("at", "deadline", "retry_at", "until") else value
         for name, value in fields.items()
         if name not in ("sealed", "content")
     }

@@ -84,13 +84,19 @@ async def test_deleting_a_tenant_removes_all_its_rows_and_nobody_elses(runtime, 
         await save_job(runtime, loop("each", render("a")), tenant=tenant)
         await run_batch(runtime, sent, [1, 2, 3], tenant)
         await runtime.journal.commit([EventSeen(tenant, "e", 1, "{}"), ReplyGiven(tenant, "k", 1, "{}")])
-    before = {table: await rows_of(runtime, table) for table in metadata.sorted_tables if "tenant" in table.c}
+    owned = [table for table in metadata.sorted_tables if "tenant" in table.c]
+    for table in [table for table in owned if not await rows_of(runtime, table)]:
+        for tenant in (TENANT, "other"):
+            any_values = {column.name: column.type.python_type(len(tenant)) for column in table.c}
+            await runtime.database.run(table.insert().values(any_values | {"tenant": tenant}))
+    before = {table: await rows_of(runtime, table) for table in owned}
 
     await runtime.tenants.delete(TENANT)
 
     for table, rows in before.items():
-        assert {row[0] for row in rows} == {TENANT, "other"}, f"the test puts nothing in {table}"
-        assert await rows_of(runtime, table) == [row for row in rows if row[0] == "other"]
+        owner = table.c.keys().index("tenant")
+        assert {row[owner] for row in rows} == {TENANT, "other"}
+        assert await rows_of(runtime, table) == [row for row in rows if row[owner] == "other"]
     with pytest.raises(NotFoundError):
         await runtime.catalogs.get(TENANT)
 

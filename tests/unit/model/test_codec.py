@@ -7,16 +7,20 @@ from hookline.model.codec import decode_entry, decode_message, encode
 from hookline.model.entries import (
     ActionEnded,
     ActionStarted,
+    ActionWaiting,
     AttemptFailed,
     BatchCreated,
+    Deferred,
     ElementCreated,
     Ended,
     Entry,
     Failure,
+    Resumed,
     Retried,
     Started,
     Status,
     Stop,
+    Verdict,
     Warned,
 )
 from hookline.model.errors import MalformedError
@@ -50,6 +54,9 @@ ENTRIES = [
     Warned(1, "a", "careful"),
     Retried(1, 2, 3, ("a", "b"), 4),
     Ended(1, Status.ERROR, Failure(None, "why")),
+    ActionWaiting(1, "a", "approval", 2, "why", for_person=True),
+    Resumed(1, "a", True, "admin", [1]),
+    Deferred(1, Verdict("deferred", retry_after_s=1), 2, ("a",)),
 ]
 
 

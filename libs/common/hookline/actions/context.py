@@ -1,29 +1,18 @@
 """What a running action can see and do."""
 
-from typing import Protocol
-
-from hookline.actions.outcomes import ActionError
+from hookline.actions.outcomes import ActionError, Done
 from hookline.engine.decide import Run
-from hookline.engine.loops import Loop
-from hookline.engine.state import State
 from hookline.model.entries import ActionStarted, Status, Warned
 from hookline.model.events import Caller
 from hookline.model.fields import NumberTemplate, whole_number
 from hookline.model.ids import batch_of, derived_id, is_element
 from hookline.model.masking import spellings
-from hookline.model.values import Json
+from hookline.model.values import MASK, Json
 from hookline.store.writes import Write
 from hookline.streams.frame import Frame
+from hookline.streams.inline import InlineRunner
 from hookline.streams.stream import Stream
 from hookline.templates import Escape, Rendered, Renderer
-
-
-class InlineRunner(Protocol):
-    """Runs other streams to their end inside the current action."""
-
-    async def run_batch(self, tenant: str, batch: str, attending: bool) -> State | None: ...
-
-    async def run_element(self, loop: Loop, index: int) -> None: ...
 
 
 class ActionContext:
@@ -49,11 +38,11 @@ class ActionContext:
 
     @property
     def occasion(self) -> str:
-        """The action's name, marked when it runs afresh and not as a retry: in `on_error`, for a new failure."""
-        round_number = self.stream.state.round
-        return (
-            f"{self._action.name}~{round_number}" if self._handles_failure and round_number > 1 else self._action.name
-        )
+        """The action's name, marked when it runs afresh and not as a retry: after a deferral, or for a new failure."""
+        state, name = self.stream.state, self._action.name
+        if state.deferrals:
+            name = f"{name}~d{state.deferrals}"
+        return f"{name}~{state.round}" if self._handles_failure and state.round > 1 else name
 
     @property
     def as_caller(self) -> Caller:
@@ -109,10 +98,21 @@ class ActionContext:
         """They commit with the action's next entry, or not at all."""
         self.stream.writes += writes
 
-    def start(self, *, child: str | None = None, deadline: int | None = None) -> None:
-        """Open the action, which then outlasts this call of `run`."""
+    def start(self, *, child: str | None = None, deadline: int | None = None, expected: Done | None = None) -> None:
+        """Open the action, which then outlasts this call of `run`. `expected` is kept as its result so far."""
         action = self._action
-        self.stream.record(ActionStarted(self.now_ms(), action.name, action.type, child=child, deadline=deadline))
+        result, sealed = self.as_logged(expected) if expected else (None, None)
+        now = self.now_ms()
+        self.stream.record(ActionStarted(now, action.name, action.type, None, None, child, deadline, result, sealed))
+
+    def as_logged(self, done: Done) -> tuple[Json, str | None]:
+        """The result as it may be shown and, if that has masks in it, the real one sealed."""
+        masked = MASK if self._action.sensitive else done.shown
+        return (
+            (done.result, None)
+            if masked is None
+            else (masked, self.runtime.vault.seal(self.stream.tenant, done.result))
+        )
 
     async def start_call(self, request: Json) -> None:
         """Make the log durable, with the request as it may be shown. Only then may anything leave."""

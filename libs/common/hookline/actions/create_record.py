@@ -20,8 +20,8 @@ class CreateRecord(WritingAction):
     def record_effect(self, place: Place) -> RecordEffect | None:
         return self.effect(place, self.entity, "created", "published")
 
-    async def run(self, context: ActionContext) -> Done:
+    async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
         entity = await permitted_entity(context, "entity", self.entity, "create")
         data = await render_data(context, self.data)
         write = RecordWrite.create(entity, None, data.value, True, context.runtime.clock)
-        return await self.apply(context, write, Done.of(id=Rendered(write.record.id, False), data=data))
+        return write, Done.of(id=Rendered(write.record.id, False), data=data)

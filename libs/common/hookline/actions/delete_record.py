@@ -16,7 +16,7 @@ class DeleteRecord(SourcedAction):
     def record_effect(self, place: Place) -> RecordEffect | None:
         return self.effect(place, self.source_entity(place), "deleted")
 
-    async def run(self, context: ActionContext) -> Done:
+    async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
         entity, record = await source_record(context, self.source, "delete")
         done = Done({"message": f"Deleted {entity.name} {record.id}"})
-        return await self.apply(context, RecordWrite.delete(entity, record), done)
+        return RecordWrite.delete(entity, record), done

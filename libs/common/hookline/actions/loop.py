@@ -10,6 +10,7 @@ from hookline.actions.loop_source import LoopSource
 from hookline.actions.outcomes import ActionError, Done, Pause
 from hookline.engine.loops import Loop
 from hookline.model.action import Action, Actions, ElementRules
+from hookline.model.entries import Status, Stop
 from hookline.model.fields import Expression, Number, within
 from hookline.model.ids import element_id, loop_id
 from hookline.model.values import MASK, JsonObject, dump_json
@@ -116,6 +117,12 @@ class LoopAction(ActionType):
         raise ActionError("the loop's batch has been deleted")
 
     async def _conclude(self, context: ActionContext, loop: Loop) -> Done:
+        if loop.halt == "verdict":  # it ends the whole job, however deep the element that gave it
+            element = await Stream.load(context.runtime, loop.tenant, element_id(loop.id, loop.last_handed_out))
+            assert element
+            return Done(
+                loop.counts(), stop=Stop(Status.SUCCESS, element.state.reason, True, verdict=element.state.verdict)
+            )
         if not loop.awaited:
             return Done({"total": loop.total})
         if loop.halt == "timeout":

@@ -42,7 +42,16 @@ class Pause(NamedTuple):
     until: int
 
 
-Outcome = Done | TryAgain | Pause
+class Wait(NamedTuple):
+    """The batch is waiting, and holds no worker. `run` is called again at that time, or when a person resumes it."""
+
+    until: int
+    reason: str
+    for_person: bool = False
+    result: Json = None  # what it has so far, for `context.previous.result`
+
+
+Outcome = Done | TryAgain | Pause | Wait
 
 
 def shown(rendered: Rendered[Json]) -> Json:

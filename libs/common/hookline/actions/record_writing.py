@@ -1,5 +1,7 @@
 """What the three actions that write a record share."""
 
+import contextlib
+from abc import abstractmethod
 from collections.abc import Iterator
 
 from hookline.actions.base import ActionType
@@ -8,12 +10,16 @@ from hookline.actions.outcomes import ActionError, Done
 from hookline.actions.record_settings import RecordAddress, RecordQuery, RecordSource
 from hookline.intake.traceparent import Trace
 from hookline.model.action import Action, Notice, Place, RecordEffect
+from hookline.model.entries import Verdict
+from hookline.model.errors import StateError
 from hookline.model.events import Change
 from hookline.model.masking import spellings
 from hookline.model.triggers import RecordTrigger
 from hookline.model.values import Json, JsonObject
+from hookline.processes.asking import Asking, new_process
 from hookline.records.changes import RecordWrite
-from hookline.records.staging import Waiter, Writer, check_is_free, event_of, stage, stage_silently
+from hookline.records.staging import Staged, Waiter, Writer, check_is_free, event_of, stage, stage_silently
+from hookline.streams.batches import cancel_batch
 from hookline.templates import Rendered
 
 
@@ -23,20 +29,56 @@ class WritingAction(ActionType):
     def effect(self, place: Place, entity: str | None, *kinds: Change) -> RecordEffect | None:
         return RecordEffect(entity, kinds, self.fire_events or place.job.synchronous) if entity else None
 
-    async def apply(self, context: ActionContext, write: RecordWrite, done: Done) -> Done:
-        """The write commits with the action's entry, so it happens exactly once."""
-        runtime, catalog, cause, job = context.runtime, context.catalog, context.event, context.frame.job
-        await check_is_free(runtime, catalog.name, write)
-        if write.kinds and (self.fire_events or job.synchronous):
-            chain = (*cause.chain, job.name)
-            writer = Writer(job.name, Trace(cause.trace_id), caller=context.as_caller, chain=chain, muted=cause.muted)
-            waiter = Waiter(context.stream.state.attended, context.deadline)
-            staged = await stage(runtime, catalog, write, event_of(runtime, catalog.name, write, writer), waiter)
-        else:
-            staged = stage_silently(catalog.name, write)
-        context.write(*staged.writes)
-        context.children += staged.followers
-        return done._replace(commit=True)
+    @abstractmethod
+    async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
+        """The write, from the record as it is now, and the result if it is made."""
+
+    async def run(self, context: ActionContext) -> Done:
+        """The write commits with the action's entry or with its process's verdict, so it happens exactly once."""
+        runtime, catalog = context.runtime, context.catalog
+        waiter = Waiter(context.stream.state.attended, context.deadline)
+        asking = Asking(runtime, context.inline, waiter)
+        while True:
+            asked = context.stream.state.actions.get(self.name)
+            if asked and asked.child and await _is_accepted(context, asking, asked.child):
+                return Done(catalog.reveal(asked.result, asked.sealed), asked.result if asked.sealed else None)
+            write, done = await self.plan(context)
+            await check_is_free(runtime, catalog.name, write)
+            if not write.kinds or not (self.fire_events or context.frame.job.synchronous):
+                return _committed(context, stage_silently(catalog.name, write), done)
+            event = event_of(runtime, catalog.name, write, _writer(context))
+            if not (process := new_process(runtime, catalog, event, write)).jobs:
+                return _committed(context, await stage(runtime, catalog, write, event, waiter), done)
+            context.write(*await asking.after(process, Verdict("accepted")))
+            context.start(child=process.id, expected=done)
+            await context.commit()
+
+
+def _writer(context: ActionContext) -> Writer:
+    cause, job = context.event, context.frame.job.name
+    return Writer(job, Trace(cause.trace_id), caller=context.as_caller, chain=(*cause.chain, job), muted=cause.muted)
+
+
+def _committed(context: ActionContext, staged: Staged, done: Done) -> Done:
+    context.write(*staged.writes)
+    context.children += staged.followers
+    return done._replace(commit=True)
+
+
+async def _is_accepted(context: ActionContext, asking: Asking, process_id: str) -> bool:
+    """False if another write came first, so that this one is to be planned afresh."""
+    tenant = context.catalog.name
+    while (process := await asking.advance(tenant, process_id)) and process.status == "deferred":
+        # The action fails, so the write must not happen later either.
+        with contextlib.suppress(StateError):
+            await cancel_batch(context.runtime, tenant, process.batches[-1])
+    if process is None:
+        raise ActionError(f"the write's process {process_id} has been deleted")
+    if process.status == "rejected" and process.has_waited:
+        raise ActionError(f"a before job deferred the write, and a job cannot wait for that (process {process_id})")
+    if process.status == "rejected" and not process.is_stale:
+        raise ActionError(f"the write was rejected: {process.reason or 'a before job gave no reason'}")
+    return process.status == "accepted"
 
 
 class SourcedAction(WritingAction):

@@ -72,7 +72,7 @@ class TriggerJob(ActionType):
         end = await context.inline.run_batch(context.catalog.name, child, attending=context.stream.state.attended)
         if end is None:
             raise ActionError(f"the triggered batch {child} has been deleted")
-        if end.status in (Status.ERROR, Status.CANCELLED):
+        if end.status not in (Status.SUCCESS, Status.SKIPPED):
             cause = f": {end.error.message}" if end.error else ""
             raise ActionError(
                 f"Triggered hook exited with {end.status} status (job {end.batch.job}, batch {child}){cause}"

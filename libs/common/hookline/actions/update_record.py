@@ -19,8 +19,8 @@ class UpdateRecord(SourcedAction):
     def record_effect(self, place: Place) -> RecordEffect | None:
         return self.effect(place, self.source_entity(place), "updated")
 
-    async def run(self, context: ActionContext) -> Done:
+    async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
         entity, record = await source_record(context, self.source, "update")
         data = await render_data(context, self.data)
         write = RecordWrite.update(entity, record, data.value, None, context.runtime.clock)
-        return await self.apply(context, write, Done.of(id=Rendered(record.id, False), data=data))
+        return write, Done.of(id=Rendered(record.id, False), data=data)

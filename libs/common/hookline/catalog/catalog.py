@@ -12,12 +12,12 @@ from hookline.catalog.review import Neighbours
 from hookline.catalog.triggers import TriggerIndex
 from hookline.model.action import ActionTypes
 from hookline.model.errors import InvalidError, NotFoundError
-from hookline.model.fields import EntityName, TemplateFileName
+from hookline.model.fields import AgentName, EntityName, OperationName, TemplateFileName
 from hookline.model.job import JobVersion, parse_job
 from hookline.model.masking import masked, spellings
 from hookline.model.records import Entity
 from hookline.model.tenant import Tenant
-from hookline.model.values import Json
+from hookline.model.values import Json, JsonObject
 from hookline.store.definitions import DefinitionRow, Kind, TenantRow
 from hookline.store.vault import SealError, Vault
 
@@ -41,6 +41,8 @@ class Catalog:
         self.jobs: dict[str, JobVersion] = {}
         self.templates: dict[str, str] = {}
         self.entities: dict[str, Entity] = {}
+        self.operations: dict[str, JsonObject] = {}
+        self.agents: dict[str, JsonObject] = {}
         self._site_data: dict[str, Json] = {}
         self._types = types
         self._vault = vault
@@ -64,6 +66,10 @@ class Catalog:
                 _set(self._site_data, row.name, body)
             case Kind.TEMPLATE:
                 _set(self.templates, row.name, body)
+            case Kind.OPERATION:
+                _set(self.operations, row.name, body)
+            case Kind.AGENT:
+                _set(self.agents, row.name, body)
             case Kind.ENTITY:
                 _set(self.entities, row.name, body and Entity.model_validate(body))
 
@@ -99,7 +105,15 @@ class Catalog:
 
     @property
     def neighbours(self) -> Neighbours:
-        return Neighbours(self.jobs, {TemplateFileName: self.templates, EntityName: self.entities})
+        return Neighbours(
+            self.jobs,
+            {
+                TemplateFileName: self.templates,
+                EntityName: self.entities,
+                OperationName: self.operations,
+                AgentName: self.agents,
+            },
+        )
 
     @cached_property
     def triggers(self) -> TriggerIndex:

@@ -37,6 +37,9 @@ def warnings_for(job: Job, neighbours: Neighbours) -> list[Notice]:
                 "published: false has no effect inside a branch or a loop; remove the action to keep it from running"
             )
             notices.append(Notice("unpublished_nested", f"{place.path}.published", message))
+        if action.once and (place.in_loop or not job.is_before):
+            message = "once has no effect here: it keeps a result from round to round of a before job, outside loops"
+            notices.append(Notice("once_unused", f"{place.path}.once", message))
         notices += action.notices(place)
     return [*notices, *_on_other_jobs(job, JobGraph(job, neighbours.jobs))]
 

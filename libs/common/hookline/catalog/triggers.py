@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hookline.model.events import Event
 from hookline.model.job import JobVersion
-from hookline.model.triggers import EventTrigger, RecordTrigger, WebTrigger
+from hookline.model.triggers import EventTrigger, OperationTrigger, RecordTrigger, WebTrigger, When
 
 
 class WebRoute(NamedTuple):
@@ -26,7 +26,8 @@ class TriggerIndex:
 
     def __init__(self, jobs: Iterable[JobVersion]) -> None:
         self._by_event_type: list[tuple[JobVersion, EventTrigger]] = []
-        self._by_entity: dict[str, list[tuple[JobVersion, RecordTrigger]]] = defaultdict(list)
+        self._by_entity: dict[tuple[str, When], list[tuple[JobVersion, RecordTrigger]]] = defaultdict(list)
+        self._by_operation: dict[tuple[str, When], list[JobVersion]] = defaultdict(list)
         self._paths = _PathNode()
         self._of_type = lru_cache(maxsize=4096)(self._find_of_type)
         for saved in sorted(jobs, key=lambda saved: (saved.job.order, saved.job.name)):
@@ -34,17 +35,22 @@ class TriggerIndex:
                 case EventTrigger():
                     self._by_event_type.append((saved, trigger))
                 case RecordTrigger():
-                    self._by_entity[trigger.entity].append((saved, trigger))
+                    self._by_entity[trigger.entity, trigger.when].append((saved, trigger))
+                case OperationTrigger():
+                    self._by_operation[trigger.name, trigger.when].append(saved)
                 case WebTrigger():
                     node = self._paths
                     for segment in trigger.shape:
                         node = node.children[segment]
                     node.routes.append(WebRoute(saved, trigger))
 
-    def fitting(self, event: Event) -> list[JobVersion]:
-        jobs = self._of_type(event.type)
+    def fitting(self, event: Event, when: When = "after") -> list[JobVersion]:
+        if event.trigger == "operation":
+            return self._by_operation.get((event.type, when), [])
+        jobs = self._of_type(event.type) if when == "after" else []
         if change := event.change:
-            return jobs + [saved for saved, trigger in self._by_entity.get(change.entity, ()) if trigger.fits(change)]
+            of_entity = self._by_entity.get((change.entity, when), ())
+            return jobs + [saved for saved, trigger in of_entity if trigger.fits(change)]
         return jobs
 
     def web_routes(self, segments: list[str]) -> list[WebRoute]:

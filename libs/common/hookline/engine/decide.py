@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hookline.engine.state import State
 from hookline.model.action import Action
-from hookline.model.entries import ENDED, Failure, Status
+from hookline.model.entries import ENDED, Failure, Status, Verdict
 
 
 class Plan(NamedTuple):
@@ -36,6 +36,7 @@ class End(NamedTuple):
     error: Failure | None = None
     reason: str | None = None
     by_failure: bool = False  # an action failed, as opposed to a `stop` with status `error`
+    verdict: Verdict | None = None
 
 
 Step = Start | Run | Skip | End
@@ -43,13 +44,14 @@ Step = Start | Run | Skip | End
 
 def decide(plan: Plan, state: State) -> Step:
     """The next step of a stream that has not ended."""
-    if state.status is Status.QUEUED:
+    if state.status is not Status.RUNNING:
         return Start()
     step = _next_in(plan.actions, state, plan.in_loop)
     if isinstance(step, End) and step.by_failure:
         handler = _next_in(plan.on_error, state, plan.in_loop)
         if not isinstance(handler, End):
             return Run(handler.action, step.error) if isinstance(handler, Run) else handler
+        return step._replace(verdict=handler.verdict)
     return step
 
 
@@ -64,6 +66,8 @@ def _next_in(top_level: Sequence[Action], state: State, in_loop: bool) -> Run | 
                 return Run(action)
             if done.status is Status.ERROR and not action.continue_on_error:
                 return End(Status.ERROR, Failure(action.name, done.error or ""), by_failure=True)
+            if done.stop and done.stop.verdict:
+                return End(Status.SUCCESS, reason=done.stop.message, verdict=done.stop.verdict)
             if done.stop:
                 stopping = stopping or _stopped(action.name, done.stop.status, done.stop.message)
                 if done.stop.at_once:

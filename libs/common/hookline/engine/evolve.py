@@ -10,11 +10,14 @@ from hookline.model.entries import (
     ENDED,
     ActionEnded,
     ActionStarted,
+    ActionWaiting,
     AttemptFailed,
     BatchCreated,
+    Deferred,
     ElementCreated,
     Ended,
     Entry,
+    Resumed,
     Retried,
     Started,
     Status,
@@ -43,6 +46,16 @@ def evolve(state: State, entry: Entry) -> State:
             retry_at = entry.retry_at if isinstance(entry, AttemptFailed) else None
             followers = entry.followers if isinstance(entry, ActionEnded) else ()
             return replace(state, seq=seq, actions=actions, retry_at=retry_at, followers=followers)
+        case ActionWaiting():
+            actions = {**state.actions, entry.action: _evolve_action(state.actions.get(entry.action), entry)}
+            return replace(_waiting(state, entry.until, entry.reason), actions=actions)
+        case Resumed():
+            answered = replace(state.actions[entry.action], status=Status.RUNNING, for_person=False, answer=entry)
+            actions = {**state.actions, entry.action: answered}
+            return replace(state, seq=seq, status=Status.QUEUED, actions=actions, retry_at=None, reason=None)
+        case Deferred():
+            waiting = _waiting(state, entry.retry_at, entry.verdict.reason)
+            return replace(waiting, verdict=entry.verdict, deferrals=state.deferrals + 1, redo=entry.redo)
         case Started():
             return replace(
                 state,
@@ -51,8 +64,12 @@ def evolve(state: State, entry: Entry) -> State:
                 started_at=state.started_at or entry.at,
                 deadline=entry.deadline,
                 attended=entry.attended,
-                attempts=state.attempts + 1,
+                actions={name: action for name, action in state.actions.items() if name not in state.redo},
+                attempts=state.attempts + (state.status is Status.QUEUED and not _was_resumed(state)),
                 retry_at=None,
+                reason=None,
+                verdict=None,
+                redo=(),
             )
         case Ended():
             return replace(
@@ -63,6 +80,7 @@ def evolve(state: State, entry: Entry) -> State:
                 finished_at=entry.at,
                 error=entry.error,
                 reason=entry.reason,
+                verdict=entry.verdict,
                 retry_at=None,
             )
         case Retried():
@@ -79,6 +97,7 @@ def evolve(state: State, entry: Entry) -> State:
                 deadline=None,
                 attended=False,
                 error=None,
+                verdict=None,
                 reason=None,
             )
         case Warned():
@@ -86,18 +105,45 @@ def evolve(state: State, entry: Entry) -> State:
     raise ValueError(f"{type(entry).__name__} can only begin a stream")
 
 
-def _evolve_action(action: ActionState | None, entry: ActionStarted | AttemptFailed | ActionEnded) -> ActionState:
+def _waiting(state: State, until: int, reason: str | None) -> State:
+    """Nobody holds it any more. When it starts again, a synchronous job gets a new deadline."""
+    return replace(
+        state, seq=state.seq + 1, status=Status.WAITING, retry_at=until, reason=reason, deadline=None, attended=False
+    )
+
+
+def _was_resumed(state: State) -> bool:
+    return any(action.answer and action.status not in ENDED for action in state.actions.values())
+
+
+def _evolve_action(
+    action: ActionState | None, entry: ActionStarted | AttemptFailed | ActionWaiting | ActionEnded
+) -> ActionState:
     if isinstance(entry, AttemptFailed):
         assert action is not None
         return replace(action, process=None, failures=action.failures + 1, error=entry.error)
     action = action or ActionState(entry.action, entry.type, Status.RUNNING, entry.at)
+    if isinstance(entry, ActionWaiting):
+        return replace(
+            action,
+            status=Status.WAITING,
+            attempts=action.attempts or 1,
+            process=None,
+            deadline=entry.until,
+            result=entry.result,
+            for_person=entry.for_person,
+            answer=None,
+        )
     if isinstance(entry, ActionStarted):
         return replace(
             action,
+            status=Status.RUNNING,
             attempts=action.attempts + 1,
             process=entry.process,
             request=entry.request,
             child=entry.child,
+            result=entry.result,
+            sealed=entry.sealed,
             deadline=entry.deadline,
         )
     return replace(

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from hookline.model.entries import Status
 
 # Why no further element starts. "retry" holds a new round back until the old one's elements have ended.
-Halt = Literal["error", "timeout", "retry"]
+Halt = Literal["error", "timeout", "verdict", "retry"]
 
 
 class Loop(Struct, frozen=True):
@@ -60,14 +60,14 @@ class Loop(Struct, frozen=True):
         """The status of an element that has no stream."""
         if self.cancelled:
             return Status.CANCELLED
-        return Status.SKIPPED if self.halt in ("error", "timeout") and index >= self.cursor else Status.QUEUED
+        return Status.SKIPPED if self.halt not in (None, "retry") and index >= self.cursor else Status.QUEUED
 
     def counts(self) -> dict[str, int]:
         skipped = self.skipped + self.total - self.cursor
         return {"total": self.total, "success": self.success, "error": self.error, "skipped": skipped}
 
 
-def element_ended(loop: Loop, status: Status) -> Loop:
+def element_ended(loop: Loop, status: Status, has_verdict: bool = False) -> Loop:
     failed = status is Status.ERROR
     return replace(
         loop,
@@ -75,7 +75,7 @@ def element_ended(loop: Loop, status: Status) -> Loop:
         success=loop.success + (status is Status.SUCCESS),
         error=loop.error + failed,
         skipped=loop.skipped + (status is Status.SKIPPED),
-        halt=loop.halt or ("error" if failed and loop.stop_on_error else None),
+        halt="verdict" if has_verdict else loop.halt or ("error" if failed and loop.stop_on_error else None),
     )
 
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from hookline.model.entries import ENDED, BatchCreated, ElementCreated, Failure, Status, Stop, Warned
+from hookline.model.entries import ENDED, BatchCreated, ElementCreated, Failure, Resumed, Status, Stop, Verdict, Warned
 from hookline.model.times import DAY_MS
 from hookline.model.values import Json
 
@@ -24,6 +24,8 @@ class ActionState(Struct, frozen=True):
     error: str | None = None
     stop: Stop | None = None
     content: str | None = None
+    for_person: bool = False
+    answer: Resumed | None = None
 
 
 class State(Struct, frozen=True):
@@ -43,6 +45,9 @@ class State(Struct, frozen=True):
     error: Failure | None = None
     reason: str | None = None
     warnings: tuple[Warned, ...] = ()
+    verdict: Verdict | None = None
+    deferrals: int = 0
+    redo: tuple[str, ...] = ()  # forgotten when a deferred job begins again
     followers: tuple[str, ...] = ()  # of the action that ended last
 
     @property

@@ -61,6 +61,7 @@ class Action(Definition):
     published: bool = True
     continue_on_error: bool = False
     sensitive: bool = False
+    once: bool = False
 
     def nested(self) -> Iterator[tuple[str, Sequence["Action"]]]:
         """Each list of actions inside this one, with its path from here."""

@@ -7,6 +7,7 @@ from hookline.model.events import Event, Stored
 from hookline.model.values import Json
 
 Persistence = Literal["all", "errors", "none"]
+VerdictStatus = Literal["accepted", "rejected", "deferred"]
 DEFAULT_KEEP_DAYS = 30
 
 
@@ -28,6 +29,13 @@ class Failure(Stored, frozen=True):
     message: str
 
 
+class Verdict(Stored, frozen=True):
+    status: VerdictStatus
+    reason: str | None = None
+    redirect: str | None = None
+    retry_after_s: int | None = None
+
+
 class Stop(Stored, frozen=True):
     """An action's request to end its stream: after the current top-level action, or at once."""
 
@@ -35,6 +43,7 @@ class Stop(Stored, frozen=True):
     message: str | None = None
     at_once: bool = False
     clean_up: bool = False
+    verdict: Verdict | None = None
 
 
 class BaseEntry(Stored, frozen=True, tag_field="entry"):
@@ -68,14 +77,32 @@ class ActionStarted(BaseEntry, frozen=True, tag="action.started"):
     type: str
     process: str | None = None  # the maker of an outside call
     request: Json = None
-    child: str | None = None
+    child: str | None = None  # a batch or a process that it waits for
     deadline: int | None = None
+    result: Json = None
+    sealed: str | None = None
 
 
 class AttemptFailed(BaseEntry, frozen=True, tag="action.attempt_failed"):
     action: str
     error: str
     retry_at: int
+
+
+class ActionWaiting(BaseEntry, frozen=True, tag="action.waiting"):
+    action: str
+    type: str
+    until: int
+    reason: str
+    for_person: bool = False  # it can be resumed
+    result: Json = None  # what it has so far
+
+
+class Resumed(BaseEntry, frozen=True, tag="resumed"):
+    action: str
+    approved: bool
+    actor: str
+    data: Json = None
 
 
 class ActionEnded(BaseEntry, frozen=True, tag="action.ended"):
@@ -104,12 +131,34 @@ class Retried(BaseEntry, frozen=True, tag="retried"):
     retry_at: int | None = None
 
 
+class Deferred(BaseEntry, frozen=True, tag="deferred"):
+    """A before job waits, and then begins again, forgetting the actions in `redo`."""
+
+    verdict: Verdict
+    retry_at: int
+    redo: tuple[str, ...] = ()
+
+
 class Ended(BaseEntry, frozen=True, tag="ended"):
     status: Status
     error: Failure | None = None
     reason: str | None = None
     collected: Json = None
     sealed: str | None = None
+    verdict: Verdict | None = None
 
 
-Entry = BatchCreated | ElementCreated | Started | ActionStarted | AttemptFailed | ActionEnded | Warned | Retried | Ended
+Entry = (
+    BatchCreated
+    | ElementCreated
+    | Started
+    | ActionStarted
+    | AttemptFailed
+    | ActionWaiting
+    | Resumed
+    | ActionEnded
+    | Warned
+    | Retried
+    | Deferred
+    | Ended
+)

@@ -14,7 +14,7 @@ BATCH_FAILED = "hookline.batch.failed"
 MOST_DEPTH = 16
 
 Change = Literal["created", "updated", "deleted", "published", "unpublished"]
-TriggerKind = Literal["event", "record", "web", "job", "manual"]
+TriggerKind = Literal["event", "record", "web", "operation", "schedule", "job", "manual"]
 
 
 def check_depth(chain: tuple[str, ...], job: str) -> None:
@@ -86,6 +86,7 @@ class Event(Stored, frozen=True, tag="event", tag_field="message"):
     chain: tuple[str, ...] = ()  # the jobs that led here, first to last
     muted: bool = False  # it descends from one of Hookline's own events, so its batches raise none
     parent_span: str | None = None
+    process: str | None = None  # set for a before job: the event has not happened yet
     settled: tuple[Match, ...] = ()  # synchronous jobs, matched where the write was made
 
     @property

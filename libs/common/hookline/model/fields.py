@@ -56,6 +56,14 @@ class EntityName(Reference):
     kind = "entity"
 
 
+class OperationName(Reference):
+    kind = "operation"
+
+
+class AgentName(Reference):
+    kind = "agent"
+
+
 def is_templated(text: str) -> bool:
     return "{{" in text or "{%" in text
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hookline.model.action import Action, Actions, ActionTypes, Place, Test
 from hookline.model.definition import Definition, parse_definition
@@ -12,7 +12,7 @@ from hookline.model.entries import DEFAULT_KEEP_DAYS, Persistence
 from hookline.model.errors import Fault
 from hookline.model.fields import Name
 from hookline.model.limits import Limits
-from hookline.model.triggers import Trigger, WebTrigger
+from hookline.model.triggers import OperationTrigger, RecordTrigger, Trigger, WebTrigger
 from hookline.model.values import Json, JsonObject
 
 
@@ -30,6 +30,18 @@ class Job(Definition):
     order: int = 0
     persistence: Persistence = "all"
     keep_days: int = Field(default=DEFAULT_KEEP_DAYS, ge=0, le=36_500)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _before_jobs_are_synchronous(cls, written: object) -> object:
+        trigger = written.get("trigger") if isinstance(written, dict) else None
+        if isinstance(written, dict) and isinstance(trigger, dict) and trigger.get("when") == "before":
+            return written | {"synchronous": True}
+        return written
+
+    @property
+    def is_before(self) -> bool:
+        return isinstance(self.trigger, RecordTrigger | OperationTrigger) and self.trigger.when == "before"
 
     def walk(self) -> Iterator[tuple[Action, Place]]:
         """Every action, at any depth, in the order written."""

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 DAY_MS = 86_400_000
+MOST_WAIT_S = 3_660 * 86_400
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -4,13 +4,14 @@ import re
 from functools import cached_property
 from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from hookline.model.definition import Definition, pick_by_type
-from hookline.model.events import OWN_PREFIX, Change, RecordChange
-from hookline.model.fields import Name, Template
+from hookline.model.events import OWN_PREFIX, RECORD_PREFIX, Change, RecordChange
+from hookline.model.fields import Name, OperationName, Template, check_name
 
 Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+When = Literal["before", "after"]
 METHODS = get_args(Method)
 
 _PARAMETER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -25,8 +26,9 @@ class EventTrigger(Definition):
     event_type: str = Field(min_length=1, max_length=500)
 
     def fits(self, event_type: str) -> bool:
-        if event_type.startswith(OWN_PREFIX) and not self.event_type.startswith(OWN_PREFIX):
-            return False
+        for prefix in (OWN_PREFIX, RECORD_PREFIX):  # only a pattern that asks for these gets them
+            if event_type.startswith(prefix) and not self.event_type.startswith(prefix):
+                return False
         first, *rest = self.event_type.split("*")
         if not rest:
             return event_type == first
@@ -44,7 +46,7 @@ class RecordTrigger(Definition):
     entity: Name  # may be upstream's, so it need not be declared
     events: list[Change] = Field(default=list(get_args(Change)), min_length=1)
     fields: list[str] = []
-    when: Literal["after"] = "after"
+    when: When = "after"
     imports: bool = True
 
     def fits(self, change: RecordChange) -> bool:
@@ -58,6 +60,12 @@ class RecordTrigger(Definition):
         if only_updated and self.fields and set(self.fields).isdisjoint(change.changed_fields()):
             return f"none of the trigger's fields changed: {', '.join(self.fields)}"
         return None
+
+
+class OperationTrigger(Definition):
+    type: Literal["operation"]
+    name: Annotated[OperationName, AfterValidator(check_name)]
+    when: When = "after"
 
 
 class PlainAuth(Definition):
@@ -123,5 +131,5 @@ class WebTrigger(Definition):
         return {name[1:-1]: value for name, value in zip(written, segments, strict=True) if name.startswith("{")}
 
 
-AnyTrigger = JobTrigger | EventTrigger | RecordTrigger | WebTrigger
+AnyTrigger = JobTrigger | EventTrigger | RecordTrigger | OperationTrigger | WebTrigger
 Trigger = Annotated[AnyTrigger, BeforeValidator(pick_by_type("trigger type", _by_tag(*get_args(AnyTrigger))))]

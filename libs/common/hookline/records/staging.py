@@ -6,16 +6,13 @@ from msgspec.structs import replace
 
 from hookline.catalog.catalog import Catalog
 from hookline.intake.traceparent import Trace
-from hookline.model.codec import encode
 from hookline.model.errors import StateError
 from hookline.model.events import MOST_DEPTH, RECORD_PREFIX, Caller, Event, check_depth
-from hookline.model.topics import Topic
 from hookline.records.changes import RecordWrite
 from hookline.runtime import Runtime
-from hookline.store.outbox import SendInOrder
-from hookline.store.payloads import events_folder
 from hookline.store.records import WriteRecord
 from hookline.store.writes import Write
+from hookline.streams.announcing import send_event
 from hookline.streams.batches import start_batch
 from hookline.streams.matching import match_jobs
 from hookline.streams.stream import Stream
@@ -96,6 +93,4 @@ async def stage(runtime: Runtime, catalog: Catalog, write: RecordWrite, event: E
         for batch in followers:
             job = synchronous[batch.state.batch.job].job
             await start_batch(batch, catalog, job, attended=waiter.attended, outer_deadline=waiter.deadline)
-    body = await runtime.payloads.pack(encode(event), events_folder(catalog.name))
-    writes = [WriteRecord(catalog.name, *write), SendInOrder(Topic.EVENTS, body, event.ordering_key)]
-    return Staged(writes, event.id, followers)
+    return Staged([WriteRecord(catalog.name, *write), await send_event(runtime, event)], event.id, followers)

@@ -3,19 +3,32 @@
 import structlog
 
 from hookline.actions.base import ActionType
-from hookline.actions.context import ActionContext, InlineRunner
-from hookline.actions.outcomes import Done, Outcome, Pause, TryAgain, shown
+from hookline.actions.context import ActionContext
+from hookline.actions.outcomes import Done, Outcome, Pause, TryAgain, Wait, shown
 from hookline.engine.decide import End, Run, Skip, Start, decide
 from hookline.engine.retry import actions_to_redo, backoff_ms
 from hookline.engine.state import ActionState
+from hookline.engine.verdicts import forgotten_next_round, last_round_at, within_limits
 from hookline.model.action import Action
-from hookline.model.entries import ActionEnded, AttemptFailed, ElementCreated, Ended, Failure, Retried, Started, Status
+from hookline.model.entries import (
+    ActionEnded,
+    ActionWaiting,
+    AttemptFailed,
+    Deferred,
+    ElementCreated,
+    Ended,
+    Failure,
+    Retried,
+    Started,
+    Status,
+    Verdict,
+)
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.ids import batch_of
-from hookline.model.values import MASK
 from hookline.store.writes import ConflictError
 from hookline.streams.batches import ATTENDED_GRACE_MS, start_batch
 from hookline.streams.frame import Frame
+from hookline.streams.inline import InlineRunner
 from hookline.streams.scope import RunData, element_names, event_names
 from hookline.streams.stream import Stream
 from hookline.templates import Renderer
@@ -93,11 +106,13 @@ class Execution:
         match await self._attempt(action, context):
             case Pause(until):
                 return until
+            case Wait() as wait:
+                stream.record(ActionWaiting(self._clock.now_ms(), action.name, action.type, *wait))
             case TryAgain(error, at):
                 masked = self._frame.catalog.masked(error, context.secrets)
                 stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at))
             case Done() as done:
-                stream.record(self._success(action, done, context.children))
+                stream.record(self._success(action, done, context))
                 if context.children or done.commit:
                     await context.commit()
                     await self._run_followers()
@@ -137,32 +152,42 @@ class Execution:
         self._stream.writes = [write for write in self._stream.writes if write in writes_before]
         return failure
 
-    def _success(self, action: Action, done: Done, children: list[Stream]) -> ActionEnded:
-        masked = MASK if action.sensitive else done.shown
+    def _success(self, action: Action, done: Done, context: ActionContext) -> ActionEnded:
         return ActionEnded(
             self._clock.now_ms(),
             action.name,
             action.type,
             done.status,
-            done.result if masked is None else masked,
-            None if masked is None else self._runtime.vault.seal(self._stream.tenant, done.result),
+            *context.as_logged(done),
             stop=done.stop,
             content=done.content,
-            followers=tuple(child.id for child in children if child.state.status is Status.RUNNING),
+            followers=tuple(child.id for child in context.children if child.state.status is Status.RUNNING),
         )
 
     async def _end(self, end: End) -> None:
         stream, state, rules, now = self._stream, self._stream.state, self._frame.element_rules, self._clock.now_ms()
+        if end.verdict and not rules:
+            self._decide(end, within_limits(end.verdict, state, now))
+            return
         if rules and end.by_failure and state.retries < rules.retries:
             retry_at = now + backoff_ms(state.retries + 1, self._clock.random.random())
             if self._deadline is None or retry_at < self._deadline:
                 redo = actions_to_redo(self._frame.plan, state)
                 stream.record(Retried(now, state.job_version, state.round, redo, retry_at))
                 return
-        if rules and rules.collect is not None and end.status is Status.SUCCESS:
+        if rules and rules.collect is not None and end.status is Status.SUCCESS and not end.verdict:
             stream.record(await self._collect(rules.collect, end))
         else:
-            stream.record(Ended(now, end.status, end.error, end.reason))
+            stream.record(Ended(now, end.status, end.error, end.reason, verdict=end.verdict))
+
+    def _decide(self, end: End, verdict: Verdict) -> None:
+        state, now = self._stream.state, self._clock.now_ms()
+        if verdict.status == "deferred":
+            retry_at = min(now + 1000 * (verdict.retry_after_s or 0), last_round_at(state))
+            redo = forgotten_next_round(self._frame.job.actions_by_name, state)
+            self._stream.record(Deferred(now, verdict, retry_at, redo))
+        else:
+            self._stream.record(Ended(now, end.status, end.error, verdict.reason, verdict=verdict))
 
     async def _collect(self, expression: str, end: End) -> Ended:
         try:
@@ -179,6 +204,11 @@ class Execution:
         names["batch"] = {"id": batch_of(stream.id)}
         if isinstance(origin := stream.state.origin, ElementCreated):
             names |= element_names(origin, catalog)
+        if self._frame.job.is_before:
+            names["process"] = {
+                "id": around.batch.event.process,
+                "round": around.deferrals + stream.state.deferrals + 1,
+            }
         if self._handling:
             names["error"] = {"action": self._handling.action, "message": self._handling.message}
         return Renderer(names, catalog.templates, self._runtime.settings)

@@ -7,11 +7,12 @@ from hookline.catalog.catalog import Catalog
 from hookline.engine.loops import Loop
 from hookline.engine.retry import actions_to_redo
 from hookline.engine.state import State
-from hookline.model.entries import ElementCreated, Ended, Failure, Retried, Status
+from hookline.model.entries import BatchCreated, ElementCreated, Ended, Failure, Retried, Status
 from hookline.model.errors import UnavailableError
 from hookline.model.ids import element_id
 from hookline.model.job import Job
 from hookline.model.messages import ElementRange, Wake
+from hookline.processes.asking import Asking
 from hookline.runner.execution import Execution, LookAgainError
 from hookline.runtime import Runtime
 from hookline.store.items import Item
@@ -33,7 +34,9 @@ class Runner:
         self._turns: dict[str, asyncio.Event] = {}
 
     async def wake(self, message: Wake) -> None:
-        await self.run_batch(message.tenant, message.stream, attending=False)
+        state = await self.run_batch(message.tenant, message.stream, attending=False)
+        if state and isinstance(state.origin, BatchCreated) and (process := state.origin.event.process):
+            await Asking(self._runtime, self, waiter=None).advance(message.tenant, process)
 
     async def run_batch(self, tenant: str, batch: str, attending: bool) -> State | None:
         """`attending`: the caller is the request that the batch runs inside. None if the stream is gone."""

@@ -18,6 +18,8 @@ class Kind(StrEnum):
     SITE_DATA = "site_data"
     TEMPLATE = "template"
     ENTITY = "entity"
+    OPERATION = "operation"
+    AGENT = "agent"
 
 
 class TenantRow(NamedTuple):

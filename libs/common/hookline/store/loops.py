@@ -75,6 +75,7 @@ class ChangeLoop(Write):
     starts_element: bool = False
     continues_element: bool = False
     ends_element: Status | None = None
+    has_verdict: bool = False
     reopens_as: Loop | None = None
 
     def describe(self) -> str:
@@ -84,7 +85,7 @@ class ChangeLoop(Write):
         if loop is None or (self.starts_element and loop.is_halted) or (self.continues_element and loop.cancelled):
             return None
         if self.ends_element:
-            return rules.element_ended(loop, self.ends_element)
+            return rules.element_ended(loop, self.ends_element, self.has_verdict)
         return rules.reopened(loop, self.reopens_as) if self.reopens_as else loop
 
     @classmethod

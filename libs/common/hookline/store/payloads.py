@@ -20,6 +20,10 @@ def events_folder(tenant: str) -> str:
     return f"{tenant}/events"
 
 
+def processes_folder(tenant: str) -> str:
+    return f"{tenant}/processes"
+
+
 class Payloads:
     def __init__(self, files: FileStore, clock: Clock) -> None:
         self._files = files

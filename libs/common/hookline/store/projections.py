@@ -30,6 +30,7 @@ class BatchRow(NamedTuple):
     depth: int
     trace_id: str
     created_at: int
+    process: str | None
 
     @classmethod
     def of(cls, tenant: str, stream: str, state: State) -> Self:
@@ -53,6 +54,7 @@ class BatchRow(NamedTuple):
             len(event.chain),
             event.trace_id,
             origin.at,
+            event.process,
         )
 
 

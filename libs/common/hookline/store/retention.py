@@ -25,6 +25,7 @@ class DueBatch(NamedTuple):
     seq: int
     delete_at: int
     parent: str | None
+    process: str | None
 
 
 def _within(given: Given, column: Column[str]) -> ColumnElement[bool]:
@@ -63,7 +64,9 @@ _EXISTING = Bulk(_KEY, lambda given: select(batches.c.id).join(given.rows, given
 
 async def due_batches(database: Database, now_ms: int, after: DueBatch | None, limit: int) -> list[DueBatch]:
     place = (batches.c.delete_at, batches.c.id)
-    query = select(*_KEY, batches.c.seq, batches.c.delete_at, batches.c.parent).where(batches.c.delete_at <= now_ms)
+    query = select(*_KEY, batches.c.seq, batches.c.delete_at, batches.c.parent, batches.c.process).where(
+        batches.c.delete_at <= now_ms
+    )
     if after:
         query = query.where(tuple_(*place) > tuple_(literal(after.delete_at, place[0].type), literal(after.id)))
     return [DueBatch(*row) for row in await database.run(query.order_by(*place).limit(limit))]

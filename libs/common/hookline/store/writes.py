@@ -22,6 +22,7 @@ class Turn(IntEnum):
     REPLY = auto()
     EVENT = auto()
     HEAD = auto()
+    PROCESS = auto()
     RECORD = auto()
     FILE = auto()
     MESSAGE = auto()

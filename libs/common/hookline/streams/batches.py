@@ -3,11 +3,12 @@
 from hookline.catalog.catalog import Catalog
 from hookline.engine.decide import Plan
 from hookline.engine.retry import actions_to_redo
-from hookline.model.entries import BatchCreated, Ended, Failure, Retried, Started, Status
+from hookline.model.entries import BatchCreated, Ended, Failure, Resumed, Retried, Started, Status
 from hookline.model.errors import HooklineError, NotFoundError, StateError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.job import Job, JobVersion
+from hookline.model.values import Json
 from hookline.runtime import Runtime
 from hookline.store.listings import BatchFilter, find_batches
 from hookline.store.writes import ConflictError
@@ -82,6 +83,22 @@ async def retry_batch(runtime: Runtime, tenant: str, batch: str, latest_version:
             conflicts.note(conflict)
 
 
+async def resume_batch(runtime: Runtime, tenant: str, batch: str, approved: bool, data: Json, actor: str) -> None:
+    conflicts = Conflicts()
+    while True:
+        stream = await load_batch(runtime, tenant, batch)
+        state, now = stream.state, runtime.clock.now_ms()
+        asking = [action for action in state.actions.values() if action.for_person and action.status is Status.WAITING]
+        if state.status is not Status.WAITING or not asking or (state.retry_at or 0) <= now:
+            raise StateError(f"the batch is not waiting for a person's answer; it is {state.status}")
+        stream.record(Resumed(now, asking[0].name, approved, actor, data))
+        stream.enqueue()
+        try:
+            return await stream.commit()
+        except ConflictError as conflict:
+            conflicts.note(conflict)
+
+
 async def cancel_batch(runtime: Runtime, tenant: str, batch: str) -> None:
     """The synchronous batches that it is waiting for are cancelled with it."""
     conflicts = Conflicts()
@@ -97,6 +114,8 @@ async def cancel_batch(runtime: Runtime, tenant: str, batch: str) -> None:
                 if child and child.state.deadline and not child.state.has_ended:
                     streams.append(child)
             stream.record(Ended(runtime.clock.now_ms(), Status.CANCELLED))
+            if stream.state.batch.event.process:  # for an executor to reject it
+                stream.enqueue()
         try:
             return await streams[0].commit(*streams[1:])
         except ConflictError as conflict:

@@ -26,6 +26,7 @@ class Surroundings(NamedTuple):
     results: Mapping[str, ActionState] = {}
     deadline: int | None = None
     handling: Failure | None = None
+    deferrals: int = 0
 
 
 class Frame(NamedTuple):
@@ -88,4 +89,10 @@ class Frames:
         outer, step = frame.around, decide(frame.plan, state)
         handling = step.handling if isinstance(step, Run) else None
         results = {**outer.results, **state.actions}
-        return Surroundings(outer.batch, results, outer.deadline or state.deadline, outer.handling or handling)
+        return Surroundings(
+            outer.batch,
+            results,
+            outer.deadline or state.deadline,
+            outer.handling or handling,
+            outer.deferrals + state.deferrals,
+        )

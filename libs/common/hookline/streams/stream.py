@@ -5,25 +5,33 @@ from typing import NamedTuple, Self
 from hookline.engine.evolve import evolve, fold, initial
 from hookline.engine.state import ActionState, State
 from hookline.model.codec import encode
-from hookline.model.entries import ActionEnded, AttemptFailed, BatchCreated, ElementCreated, Entry, Status
-from hookline.model.events import BATCH_FAILED, Event
-from hookline.model.ids import batch_of, derived_id, is_element, owner_of
+from hookline.model.entries import (
+    ActionEnded,
+    ActionWaiting,
+    AttemptFailed,
+    BatchCreated,
+    ElementCreated,
+    Entry,
+    Status,
+)
+from hookline.model.events import BATCH_FAILED
+from hookline.model.ids import batch_of, is_element, owner_of
 from hookline.model.messages import Wake
-from hookline.model.topics import Topic
 from hookline.runtime import Runtime
 from hookline.store.log import Append
 from hookline.store.loops import ChangeLoop
 from hookline.store.outbox import Send, SetTimer
-from hookline.store.payloads import batch_folder, events_folder
+from hookline.store.payloads import batch_folder
 from hookline.store.projections import project
 from hookline.store.writes import Write
+from hookline.streams.announcing import announce
 
 
 class CallOutcome(NamedTuple):
     """What came of an outside call, not yet committed. It is never thrown away while the call is still open."""
 
     call: ActionState
-    entry: ActionEnded | AttemptFailed
+    entry: ActionEnded | AttemptFailed | ActionWaiting
 
 
 class Stream:
@@ -61,7 +69,7 @@ class Stream:
     @property
     def call_outcome(self) -> CallOutcome | None:
         first = self._entries[0] if self._entries else None
-        if self._saved and isinstance(first, ActionEnded | AttemptFailed):
+        if self._saved and isinstance(first, ActionEnded | AttemptFailed | ActionWaiting):
             call = self._saved.actions.get(first.action)
             if call and call.process:
                 return CallOutcome(call, first)
@@ -92,8 +100,7 @@ class Stream:
         if is_element(self.id):
             writes.append(self._loop_change(ends))
         elif ends and self.state.status is Status.ERROR and not self.state.batch.event.muted:
-            announcement = await self.runtime.payloads.pack(encode(self._failure_event()), events_folder(self.tenant))
-            writes.append(Send(Topic.EVENTS, announcement))
+            writes.append(await self._announce_failure())
         return writes
 
     def _loop_change(self, ends: bool) -> ChangeLoop:
@@ -104,19 +111,11 @@ class Stream:
             starts_element=not had_started and self.state.started_at is not None,
             continues_element=not ends or bool(self.writes),
             ends_element=self.state.status if ends else None,
+            has_verdict=self.state.verdict is not None,
         )
 
-    def _failure_event(self) -> Event:
+    async def _announce_failure(self) -> Send:
         batch, error = self.state.batch, self.state.error
         assert error
-        return Event(
-            self.tenant,
-            "event",
-            BATCH_FAILED,
-            self.runtime.clock.now_ms(),
-            batch.event.trace_id,
-            id=derived_id(self.tenant, self.id, self.state.seq),
-            data={"batch": self.id, "job": batch.job, "error": {"action": error.action, "message": error.message}},
-            actor=batch.job,
-            muted=True,
-        )
+        data = {"batch": self.id, "job": batch.job, "error": {"action": error.action, "message": error.message}}
+        return await announce(self.runtime, self.tenant, BATCH_FAILED, data, batch.event.trace_id, batch.job)

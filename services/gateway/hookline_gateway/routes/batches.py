@@ -6,21 +6,26 @@ from fastapi import APIRouter, Query, Request, Response
 from hookline.engine.evolve import fold
 from hookline.model.definition import Definition
 from hookline.model.entries import Entry, Status
-from hookline.model.errors import NotFoundError
+from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.ids import NAME_PATTERN, is_id
 from hookline.model.times import to_ms
+from hookline.model.values import Json
 from hookline.store.listings import BatchFilter, find_batches
 from hookline.store.rebuild import rebuild_page
-from hookline.streams.batches import cancel_batch, retry_batch
+from hookline.streams.batches import cancel_batch, resume_batch, retry_batch
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, NumberCursor, Page, page, read_as, reply, takes
+from hookline_gateway.holding import HoldSeconds, hold_while
 from hookline_gateway.views import BatchSummary, BatchView, EntryView, batch_summary, batch_view, entry_view
 
 router = APIRouter(tags=["batches"])
 
-MOST_WAIT_S = 300
-
 Word = Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")]
+
+
+class Resume(Definition):
+    approved: bool = True
+    data: Json = None
 
 
 class Retry(Definition):
@@ -32,24 +37,17 @@ async def get_batch(
     caller: Admin,
     batch: str,
     at: Annotated[int | None, Query(ge=1, description="As it was after this entry of its log")] = None,
-    wait: Annotated[float, Query(ge=0, description="Hold up to this many seconds, until it ends or waits")] = 0,
+    wait: HoldSeconds = 0,
 ) -> Response:
-    if wait and at is None and is_id(batch):
-        await _until_at_rest(caller, batch, int(min(wait, MOST_WAIT_S) * 1000))
+    async def is_moving() -> bool:
+        return await caller.gateway.statuses.get((caller.tenant, batch)) in (Status.QUEUED, Status.RUNNING)
+
+    if at is None and is_id(batch):
+        await hold_while(is_moving, wait, caller.runtime.clock)
     entries = await _read_log(caller, batch)
     if at is not None and at > len(entries):
         raise NotFoundError(f"the batch's log has no entry {at}: its last is {len(entries)}")
     return reply(batch_view(caller.tenant, batch, fold(entries[:at])))
-
-
-async def _until_at_rest(caller: Caller, batch: str, most_ms: int) -> None:
-    """Looks less often the longer it takes, so the answer is late by a small share of the time at most."""
-    clock = caller.runtime.clock
-    began = clock.now_ms()
-    while await caller.gateway.statuses.get((caller.tenant, batch)) in (Status.QUEUED, Status.RUNNING):
-        if (waited_ms := clock.now_ms() - began) >= most_ms:
-            return
-        await clock.sleep_until(began + min(waited_ms + min(2 + waited_ms // 16, 200), most_ms))
 
 
 async def _read_log(caller: Caller, batch: str, element: str | None = None) -> list[Entry]:
@@ -95,6 +93,16 @@ async def get_log(
 async def retry(caller: Admin, batch: str, request: Request) -> Response:
     """A failed batch goes on from its failed action, in the same log."""
     await retry_batch(caller.runtime, caller.tenant, batch, (await read_as(Retry, request)).latest_version)
+    return reply({"batch": batch}, 202)
+
+
+@router.post("/batches/{batch}/resume", status_code=202, openapi_extra=takes(Resume))
+async def resume(caller: Admin, batch: str, request: Request) -> Response:
+    """Answers an approval, or an agent that has handed over to a person."""
+    answer = await read_as(Resume, request)
+    if not answer.model_fields_set:
+        raise InvalidError([Fault("approved", "is required: true or false")])
+    await resume_batch(caller.runtime, caller.tenant, batch, answer.approved, answer.data, caller.key_name)
     return reply({"batch": batch}, 202)
 
 

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Request, Response
 from hookline.catalog.catalog import Catalog
 from hookline.catalog.review import accept_job, warnings_for
 from hookline.model.definition import Definition
-from hookline.model.errors import Fault, InvalidError, StateError
+from hookline.model.errors import StateError
 from hookline.model.events import Event
-from hookline.model.job import Job, without_annotations
+from hookline.model.job import Job
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
 from hookline.store import definitions
@@ -22,14 +22,15 @@ from hookline_gateway.exchange import (
     NumberCursor,
     page,
     read_as,
-    read_json,
     reply,
     takes,
     trace_of,
 )
 from hookline_gateway.idempotency import Answer, Prepared, commit_once
+from hookline_gateway.library import add_deleting_route, read_named
 
 router = APIRouter(prefix="/hooks", tags=["hooks"])
+add_deleting_route(router, Kind.JOB)
 
 
 class ManualRun(Definition):
@@ -56,7 +57,7 @@ async def _view_with_warnings(row: DefinitionRow, job: Job, catalog: Catalog) ->
 async def run_job(caller: Admin, name: str, request: Request) -> Response:
     runtime, data = caller.runtime, (await read_as(ManualRun, request)).data
 
-    async def prepare() -> Prepared:
+    async def prepare() -> Prepared[Answer]:
         saved = (await caller.catalog()).job(name)
         if not saved.job.active:
             raise StateError(f"job {name!r} is inactive")
@@ -75,18 +76,14 @@ async def run_job(caller: Admin, name: str, request: Request) -> Response:
         batch.enqueue()
         return Prepared(Answer(202, {"batch": batch.id}), batches=[batch])
 
-    return await commit_once(caller, request, prepare)
+    return (await commit_once(caller, request, prepare)).as_response()
 
 
 @router.put("/{name}", openapi_extra=takes(Job))
 async def save_job(caller: Admin, name: str, request: Request) -> Response:
     """A changed job gets a new version, which applies to every event accepted after this returns."""
-    runtime, written = caller.runtime, await read_json(request)
-    if isinstance(written, dict):
-        written = {"name": name} | without_annotations(written)
+    runtime, written = caller.runtime, await read_named(request, name)
     job = await asyncio.to_thread(accept_job, written, runtime.catalogs.types, runtime.settings)
-    if job.name != name:
-        raise InvalidError([Fault("name", f"is {job.name!r}, but the URL names {name!r:.200}")])
     catalog, row, created = await caller.gateway.editor.save_job(caller.tenant, job, written)
     return reply(await _view_with_warnings(row, job, catalog), 201 if created else 200)
 
@@ -111,10 +108,3 @@ async def list_versions(
     newest = current.version if cursor is None else cursor - 1
     found = await definitions.versions(caller.runtime.database, caller.tenant, name, newest, limit + 1)
     return page(found, limit, _view, lambda row: row.version)
-
-
-@router.delete("/{name}", status_code=204)
-async def delete_job(caller: Admin, name: str) -> Response:
-    """Its batches stay, and those that have not ended still run."""
-    await caller.gateway.editor.delete(caller.tenant, Kind.JOB, name)
-    return Response(status_code=204)

@@ -33,6 +33,7 @@ batches = Table(
     Column("depth", Integer, nullable=False),
     Column("trace_id", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
+    Column("process", Key),
     Index("batches_by_job", "tenant", "job", "id"),
     Index("batches_by_status", "tenant", "status", "id"),
     partial_index("batches_by_deletion", "delete_at", "id", where="delete_at IS NOT NULL"),

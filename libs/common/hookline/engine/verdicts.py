@@ -1,0 +1,46 @@
+"""What a before job's batch decides."""
+
+from hookline.engine.state import State
+from hookline.model.action import Action
+from hookline.model.entries import Status, Verdict
+from hookline.model.process import MOST_DEFERRED_MS, MOST_ROUNDS
+
+
+def verdict_of(state: State | None) -> Verdict | None:
+    """None while it runs. Whatever goes wrong rejects."""
+    if state is None:
+        return Verdict("rejected", "the before job's batch has been deleted")
+    if state.status is Status.WAITING:
+        return state.verdict or Verdict("deferred", state.reason)
+    if not state.has_ended:
+        return None
+    if state.verdict:
+        return state.verdict
+    if state.status in (Status.SUCCESS, Status.SKIPPED):
+        return Verdict("accepted")
+    cause = f"failed: {state.error.message}" if state.error else "was cancelled"
+    return Verdict("rejected", f"before job {state.batch.job!r} {cause}")
+
+
+def within_limits(verdict: Verdict, state: State, now_ms: int) -> Verdict:
+    """A deferral that has gone on for too long is a rejection."""
+    if verdict.status != "deferred":
+        return verdict
+    if state.deferrals + 1 >= MOST_ROUNDS:
+        return Verdict("rejected", f"still deferred at the limit of {MOST_ROUNDS:,} rounds")
+    if now_ms >= last_round_at(state):
+        return Verdict("rejected", "still deferred at the limit of 7 days")
+    return verdict
+
+
+def last_round_at(state: State) -> int:
+    return state.origin.at + MOST_DEFERRED_MS
+
+
+def forgotten_next_round(actions: dict[str, Action], state: State) -> tuple[str, ...]:
+    """All but those that succeeded with `once`."""
+    return tuple(
+        name
+        for name, done in state.actions.items()
+        if not (actions[name].once and done.status is Status.SUCCESS and done.stop is None)
+    )

@@ -1,0 +1,62 @@
+"""A process: one asking of the before jobs, whether a record write or an operation may happen."""
+
+from typing import Literal
+
+from hookline.model.definition import Definition
+from hookline.model.entries import VerdictStatus
+from hookline.model.events import Event, Stored
+from hookline.model.fields import Name
+from hookline.model.records import Record
+from hookline.model.times import DAY_MS, format_time
+from hookline.model.values import JsonObject
+
+PROCESS_ENDED = "hookline.process.ended"
+MOST_DEFERRED_MS = 7 * DAY_MS
+MOST_ROUNDS = 1_000
+
+
+class Operation(Definition):
+    kind: Literal["operation"] = "operation"
+    name: Name
+    description: str | None = None
+
+
+class Process(Stored, frozen=True):
+    id: str
+    event: Event  # what would happen
+    jobs: tuple[str, ...]  # the before jobs yet to be asked, in order
+    before: Record | None = None
+    after: Record | None = None
+    revision: int = 0
+    status: VerdictStatus = "deferred"  # until it is decided
+    batches: tuple[str, ...] = ()
+    reason: str | None = None
+    redirect: str | None = None
+    has_waited: bool = False  # whoever asked was told "deferred"
+    is_stale: bool = False  # rejected only because another write to the record came first
+    ended_at: int | None = None
+    event_id: str | None = None  # of the write once applied, or of the operation once complete
+    followers: tuple[str, ...] = ()  # the applied write's synchronous batches
+
+    @property
+    def operation(self) -> str:
+        return f"record.{self.event.change.kinds[0]}" if self.event.change else self.event.type
+
+    @property
+    def record(self) -> Record | None:
+        return self.after or self.before
+
+    def as_json(self) -> JsonObject:
+        return {
+            "id": self.id,
+            "operation": self.operation,
+            "status": self.status,
+            "reason": self.reason,
+            "redirect": self.redirect,
+            "batches": list(self.batches),
+            "entity": self.record.entity if self.record else None,
+            "record": self.record.id if self.record else None,
+            "event_id": self.event_id,
+            "created_at": format_time(self.event.at),
+            "finished_at": format_time(self.ended_at),
+        }

@@ -1,0 +1,1 @@
+"""Asks the before jobs, one after another, and acts on what they decide."""

@@ -1,0 +1,142 @@
+"""Moves a process on. Whoever asked does so while waiting; after a deferral or a crash, an executor does."""
+
+from msgspec.structs import replace
+
+from hookline.catalog.catalog import Catalog
+from hookline.engine.verdicts import verdict_of
+from hookline.model.entries import Verdict
+from hookline.model.errors import HooklineError, UnavailableError
+from hookline.model.events import Event, check_depth
+from hookline.model.messages import Wake
+from hookline.model.process import PROCESS_ENDED, Process
+from hookline.records.changes import RecordWrite
+from hookline.records.staging import Staged, Waiter, check_is_free, stage
+from hookline.runtime import Runtime
+from hookline.store.outbox import SetTimer
+from hookline.store.writes import ConflictError, Write
+from hookline.streams.announcing import announce
+from hookline.streams.batches import ATTENDED_GRACE_MS, start_batch
+from hookline.streams.inline import InlineRunner
+from hookline.streams.matching import match_jobs
+from hookline.streams.stream import Stream
+
+
+class _StaleError(HooklineError):
+    pass
+
+
+def new_process(runtime: Runtime, catalog: Catalog, event: Event, write: RecordWrite | None = None) -> Process:
+    """Not yet saved. With no `jobs`, nobody objects."""
+    jobs = tuple(saved.job.name for saved in catalog.triggers.fitting(event, "before") if saved.job.active)
+    before, after = (write.before, write.after) if write else (None, None)
+    return Process(runtime.clock.new_id(), event, jobs, before, after)
+
+
+class Asking:
+    """`waiter` is set where the asker waits. Then the before jobs, and the write's followers, run right here."""
+
+    def __init__(self, runtime: Runtime, inline: InlineRunner, waiter: Waiter | None) -> None:
+        self._runtime = runtime
+        self._inline = inline
+        self._waiter = waiter
+
+    async def advance(self, tenant: str, process_id: str) -> Process | None:
+        """Until it is decided or deferred, or its batch is in other hands."""
+        while (process := await self._runtime.processes.get(tenant, process_id)) and process.status == "deferred":
+            verdict = await self._last_verdict(process)
+            if verdict is None or (verdict.status == "deferred" and _already_says(process, verdict)):
+                return process
+            try:
+                await self._runtime.journal.commit(await self.after(process, verdict))
+            except ConflictError:
+                continue
+            if verdict.status == "deferred":
+                return _deferred(process, verdict)
+        for batch in process.followers if process and self._waiter else ():
+            await self._inline.run_batch(tenant, batch, attending=True)
+        return process
+
+    async def _last_verdict(self, process: Process) -> Verdict | None:
+        tenant, batch = process.event.tenant, process.batches[-1]
+        if self._waiter:
+            return verdict_of(await self._inline.run_batch(tenant, batch, attending=True))
+        stream = await Stream.load(self._runtime, tenant, batch)
+        return verdict_of(stream.state if stream else None)
+
+    async def after(self, process: Process, verdict: Verdict) -> list[Write]:
+        """The transition that follows a before job's verdict. A new process begins as if one had accepted."""
+        process = replace(process, revision=process.revision + 1)
+        if verdict.status == "deferred":
+            return [await self._runtime.processes.to_save(_deferred(process, verdict))]
+        if verdict.status == "rejected":
+            return await self._end(process, verdict)
+        if verdict.reason or verdict.redirect or process.has_waited:
+            process = replace(process, reason=verdict.reason, redirect=verdict.redirect)
+        catalog = await self._runtime.catalogs.get(process.event.tenant)
+        try:
+            return await self._ask_next(catalog, process) or await self._accept(catalog, process)
+        except UnavailableError:
+            raise
+        except HooklineError as error:
+            return await self._end(
+                replace(process, is_stale=isinstance(error, _StaleError)), Verdict("rejected", str(error))
+            )
+
+    async def _ask_next(self, catalog: Catalog, process: Process) -> list[Write] | None:
+        runtime, event = self._runtime, replace(process.event, id=None, process=process.id)
+        for asked, name in enumerate(process.jobs, start=1):
+            if (saved := catalog.jobs.get(name)) is None or not saved.job.is_before:
+                continue
+            for batch in (await match_jobs(runtime, catalog, event, [saved]))[1]:
+                check_depth(event.chain, name)
+                process = replace(process, jobs=process.jobs[asked:], batches=(*process.batches, batch.id))
+                writes: list[Write] = [await runtime.processes.to_save(process)]
+                if self._waiter:
+                    await start_batch(batch, catalog, saved.job, attended=True, outer_deadline=self._waiter.deadline)
+                    # Should the asker die once the batch has ended, an executor is woken to go on.
+                    late = (batch.state.deadline or 0) + ATTENDED_GRACE_MS
+                    writes.append(SetTimer(process.id, Wake(event.tenant, batch.id), late))
+                else:
+                    batch.enqueue()
+                return writes + await batch.pending()
+        return None
+
+    async def _accept(self, catalog: Catalog, process: Process) -> list[Write]:
+        staged = await self._apply_write(catalog, process) if process.record else Staged([])
+        process = replace(process, event_id=staged.event_id, followers=tuple(batch.id for batch in staged.followers))
+        ending = await self._end(process, Verdict("accepted", process.reason, process.redirect))
+        return [*ending, *staged.writes, *[write for batch in staged.followers for write in await batch.pending()]]
+
+    async def _apply_write(self, catalog: Catalog, process: Process) -> Staged:
+        assert process.record
+        runtime, before = self._runtime, process.before
+        write = RecordWrite(catalog.entity(process.record.entity), before, process.after)
+        if before:
+            stored = await runtime.records.get(catalog.name, before.entity, before.id)
+            if stored is None or (stored.serial, stored.version) != (before.serial, before.version):
+                raise _StaleError(f"{before.entity} {before.id!r} has changed since the write was asked for")
+        await check_is_free(runtime, catalog.name, write)
+        return await stage(runtime, catalog, write, replace(process.event, at=runtime.clock.now_ms()), self._waiter)
+
+    async def _end(self, process: Process, verdict: Verdict) -> list[Write]:
+        runtime, cause, now = self._runtime, process.event, self._runtime.clock.now_ms()
+        process = replace(
+            process, status=verdict.status, reason=verdict.reason, redirect=verdict.redirect, ended_at=now
+        )
+        writes: list[Write] = [
+            await runtime.processes.to_save(process),
+            SetTimer(process.id, Wake(cause.tenant, ""), None),
+        ]
+        if not cause.muted:
+            writes.append(
+                await announce(runtime, cause.tenant, PROCESS_ENDED, process.as_json(), cause.trace_id, cause.actor)
+            )
+        return writes
+
+
+def _deferred(process: Process, verdict: Verdict) -> Process:
+    return replace(process, has_waited=True, reason=verdict.reason, redirect=verdict.redirect)
+
+
+def _already_says(process: Process, verdict: Verdict) -> bool:
+    return process.has_waited and (process.reason, process.redirect) == (verdict.reason, verdict.redirect)

@@ -1,0 +1,12 @@
+from typing import Protocol
+
+from hookline.engine.loops import Loop
+from hookline.engine.state import State
+
+
+class InlineRunner(Protocol):
+    """Runs other streams, as far as they go, inside the caller's own work."""
+
+    async def run_batch(self, tenant: str, batch: str, attending: bool) -> State | None: ...
+
+    async def run_element(self, loop: Loop, index: int) -> None: ...
