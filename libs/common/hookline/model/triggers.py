@@ -73,7 +73,7 @@ class PlainAuth(Definition):
 
 
 class SignedAuth(Definition):
-    type: Literal["github"]
+    type: Literal["github", "standard_webhooks", "stripe", "slack"]
     secret: Name
 
 
