@@ -5,11 +5,14 @@ PYTHONPATH=scripts .venv/bin/python bench/record_lookups.py
 
 import argparse
 import asyncio
+import math
 import random
 import resource
 import statistics
 import time
 from collections.abc import Awaitable, Callable
+
+from sqlalchemy import text
 
 from hookline.clock import Clock
 from hookline.criteria import parse_criteria
@@ -25,7 +28,7 @@ TENANT = "bench"
 PERSON = Entity(name="person", unique=["email"])
 RECORDS_AT_ONCE = 2_000
 MOST_ROUNDS = 1_000
-MOST_ROUNDS_S = 3
+MOST_ROUNDS_S = 10
 
 
 def email(n: int) -> str:
@@ -44,18 +47,6 @@ async def create(database: Database, numbers: range) -> None:
 
     for start in range(0, len(numbers), RECORDS_AT_ONCE):
         await asyncio.gather(*(journal.commit([write(n)]) for n in numbers[start : start + RECORDS_AT_ONCE]))
-
-
-async def median_ms(work: Callable[[int], Awaitable[object]], size: int) -> float:
-    rng = random.Random(size)
-    times_s: list[float] = []
-    while True:
-        started = time.perf_counter()
-        assert await work(rng.randrange(size))
-        times_s.append(time.perf_counter() - started)
-        if len(times_s) == MOST_ROUNDS or sum(times_s) > MOST_ROUNDS_S:
-            break
-    return statistics.median(times_s) * 1000
 
 
 def cases(records: Records) -> dict[str, Callable[[int], Awaitable[object]]]:
@@ -78,24 +69,48 @@ def cases(records: Records) -> dict[str, Callable[[int], Awaitable[object]]]:
     }
 
 
-async def measure(url: str, sizes: list[int]) -> None:
-    await migrate(url)
+async def compare(name: str, stores: dict[int, Database]) -> None:
+    """The sizes take turns, so whatever else the machine does slows them alike."""
+    rng = random.Random(1)
+    work = {size: cases(Records(database, most_find_s=math.inf))[name] for size, database in stores.items()}
+    times_s: dict[int, list[float]] = {size: [] for size in stores}
+    until_s = time.perf_counter() + MOST_ROUNDS_S
+    for _ in range(MOST_ROUNDS):
+        for size in stores:
+            started_s = time.perf_counter()
+            assert await work[size](rng.randrange(size))
+            times_s[size].append(time.perf_counter() - started_s)
+        if time.perf_counter() > until_s:
+            break
+    print(f"{name:30}", *(f"{statistics.median(each) * 1000:12,.2f} ms" for each in times_s.values()), flush=True)
+
+
+async def filled(server_url: str, size: int) -> Database:
+    server = Database(server_url)
+    await server.run(text(f"CREATE DATABASE records_{size}"))
+    await server.close()
+    await migrate(url := f"{server_url.rpartition('/')[0]}/records_{size}")
     database = Database(url)
-    stored = 0
-    for size in sizes:
-        started = time.perf_counter()
-        await create(database, range(stored, size))
-        print(f"{size:,} records, created at {(size - stored) / (time.perf_counter() - started):,.0f} a second")
-        stored = size
-        for name, work in cases(Records(database)).items():
-            print(f"  {name:30}{await median_ms(work, size):10,.2f} ms", flush=True)
-        print(f"  {'peak memory':30}{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:10,.0f} MB")
-    await database.close()
+    started_s = time.perf_counter()
+    await create(database, range(size))
+    print(f"{size:,} records, created at {size / (time.perf_counter() - started_s):,.0f} a second", flush=True)
+    return database
+
+
+async def measure(server_url: str, sizes: list[int], only: str) -> None:
+    stores = {size: await filled(server_url, size) for size in sizes}
+    for name in cases(Records(stores[sizes[0]])):
+        if only in name:
+            await compare(name, stores)
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB")
+    for database in stores.values():
+        await database.close()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=[10_000, 1_000_000])
-    sizes = sorted(parser.parse_args().sizes)
+    parser.add_argument("--only", default="", help="the cases with this in their name")
+    options = parser.parse_args()
     with temporary_data_dir() as folder, Postgres(folder) as postgres:
-        asyncio.run(measure(postgres.url, sizes))
+        asyncio.run(measure(postgres.url, options.sizes, options.only))

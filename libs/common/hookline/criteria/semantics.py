@@ -48,7 +48,10 @@ def microseconds(instant: datetime) -> int:
 
 def significant_digits(number: Decimal | int) -> tuple[str, int]:
     """Without zeros at either end, and with the power of ten of the first. Zero has none."""
-    exact = Decimal(number or 0)
+    if isinstance(number, int):
+        digits = str(abs(number))
+        return digits.rstrip("0"), len(digits) - 1
+    exact = number or Decimal()
     return f"{exact.copy_abs():e}".partition("e")[0].replace(".", "").rstrip("0"), exact.adjusted()
 
 

@@ -27,6 +27,9 @@ def matcher(criteria: Criteria, date_fields: frozenset[str]) -> Matcher:
         opposite = matcher(criteria.part, date_fields)
         return lambda record: not opposite(record)
     parts = [matcher(part, date_fields) for part in criteria.parts]
+    if not parts:
+        always = isinstance(criteria, AllOf)
+        return lambda _: always
     combine = all if isinstance(criteria, AllOf) else any
     return lambda record: combine(part(record) for part in parts)
 

@@ -16,6 +16,7 @@ Row = Sequence[Any]  # the columns of `records`, in their order
 Address = tuple[str, str, str]  # tenant, entity and id
 ADDRESS = ("tenant", "entity", "id")
 
+_decode = json.JSONDecoder().raw_decode  # quicker than `loads`, for text known to be one compact value
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -31,7 +32,7 @@ def to_row(tenant: str, record: Record) -> Values:
 
 def from_row(row: Row) -> Record:
     _, entity, record_id, serial, version, published, created_at, updated_at, _, data = row
-    return Record(record_id, entity, json.loads(data), bool(published), version, created_at, updated_at, serial)
+    return Record(record_id, entity, _decode(data)[0], bool(published), version, created_at, updated_at, serial)
 
 
 def at_addresses(given: Given, *columns: Any) -> Select[Any]:

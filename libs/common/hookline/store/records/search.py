@@ -1,9 +1,10 @@
 """One run of a query: candidates from the database, then matched and sorted off the event loop."""
 
 import asyncio
+import heapq
 import math
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import aclosing
 
 import aiosqlite
@@ -60,8 +61,8 @@ class Search:
     async def _by_age(self, wanted: int) -> AsyncGenerator[list[Placed], None]:
         to_skip = self._offset
         async for rows in self._candidates(self._after.decode(), to_skip + wanted):
-            page = await asyncio.to_thread(self._matching, rows)
-            yield page[to_skip:]
+            page = await asyncio.to_thread(self._records, rows)
+            yield [(self.order.place(record), record) for record in page[to_skip:]]
             to_skip = max(to_skip - len(page), 0)
 
     async def _sorted(self, wanted: int) -> AsyncGenerator[list[Placed], None]:
@@ -78,8 +79,8 @@ class Search:
                 places = {stub.id: stub.place for stub in stubs}
                 async for rows in self._reader.fetch(stubs):
                     # One that has changed meanwhile keeps its place, if it still matches.
-                    page = await asyncio.to_thread(self._matching, rows)
-                    yield [(places[record.id], record) for _, record in page]
+                    page = await asyncio.to_thread(self._records, rows)
+                    yield [(places[record.id], record) for record in page]
 
     def _candidates(self, after: str, first_rows: int) -> AsyncIterator[Sequence[Row]]:
         if (lookups := narrowing.lookups(self._criteria, self._tenant, self._entity)) is not None:
@@ -90,18 +91,20 @@ class Search:
         )
 
     def _first_stubs(self, rows: Sequence[Row], most: int) -> list[Stub]:
-        sizes = {row[2]: row[-2] for row in rows}
-        stubs = (Stub(place, record.id, sizes[record.id]) for place, record in self._matching(rows))
-        return sorted(stub for stub in stubs if stub.place > self._after)[:most]
+        """Keeps no record, which spares the garbage collector most of its work."""
+        placed = ((self.order.place(record), record.id, row[-2]) for row, record in self._matching(rows))
+        return [Stub(*each) for each in heapq.nsmallest(most, (each for each in placed if each[0] > self._after))]
 
-    def _matching(self, rows: Sequence[Row]) -> list[Placed]:
+    def _records(self, rows: Sequence[Row]) -> list[Record]:
+        return [record for _, record in self._matching(rows)]
+
+    def _matching(self, rows: Sequence[Row]) -> Iterator[tuple[Row, Record]]:
         self._check_time()
-        page = []
-        for record in map(from_row, rows):
+        for row in rows:
+            record = from_row(row)
             if (record.published or not self._published_only) and self._matches(record):
-                page.append((self.order.place(record), record))
+                yield row, record
             self._check_time()
-        return page
 
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline_s:
