@@ -1,13 +1,32 @@
 """A web trigger's `auth`."""
 
 from hookline.catalog.catalog import Catalog
-from hookline.model.triggers import HmacAuth, PlainAuth, WebAuth
+from hookline.model.triggers import HmacAuth, PlainAuth, WebAuth, WebTrigger
+from hookline.model.values import Json, JsonObject
 from hookline_gateway.keyring import ForbiddenError, Keyring, UnauthorizedError
-from hookline_gateway.signatures import SignatureError, verify_github, verify_hmac
-
-_CREDENTIALS = frozenset(
-    {"authorization", "proxy-authorization", "cookie", "x-api-key", "x-hub-signature", "x-hub-signature-256"}
+from hookline_gateway.signatures import (
+    SignatureError,
+    verify_github,
+    verify_hmac,
+    verify_slack,
+    verify_standard_webhooks,
+    verify_stripe,
 )
+
+_CREDENTIALS = frozenset({"authorization", "proxy-authorization", "cookie", "x-api-key"})
+_SIGNATURES = frozenset(
+    {
+        "x-hub-signature",
+        "x-hub-signature-256",
+        "webhook-signature",
+        "svix-signature",
+        "stripe-signature",
+        "x-slack-signature",
+    }
+)
+_NOT_STORED = _CREDENTIALS | _SIGNATURES
+_TIMED_VERIFIERS = {"standard_webhooks": verify_standard_webhooks, "stripe": verify_stripe, "slack": verify_slack}
+_WEBHOOK_ID = "{{ event.getRequest().headers['webhook-id'] }}"
 
 
 async def check_key(keyring: Keyring, catalog: Catalog, headers: dict[str, str]) -> str:
@@ -20,7 +39,7 @@ async def check_key(keyring: Keyring, catalog: Catalog, headers: dict[str, str])
     return key.name
 
 
-def check_signature(auth: WebAuth, catalog: Catalog, headers: dict[str, str], body: bytes) -> None:
+def check_signature(auth: WebAuth, catalog: Catalog, headers: dict[str, str], body: bytes, now_ms: int) -> None:
     if isinstance(auth, PlainAuth):
         return
     if (found := catalog.site_value(auth.secret)) is None:
@@ -29,10 +48,23 @@ def check_signature(auth: WebAuth, catalog: Catalog, headers: dict[str, str], bo
     secrets = [str(value) for value in values if type(value) in (str, int)]
     if isinstance(auth, HmacAuth):
         verify_hmac(secrets, headers, body, header=auth.header, prefix=auth.prefix, encoding=auth.encoding)
-    else:
+    elif auth.type == "github":
         verify_github(secrets, headers, body)
+    else:
+        _TIMED_VERIFIERS[auth.type](secrets, headers, body, now_s=now_ms / 1000)
+
+
+def challenge_answer(auth: WebAuth, data: Json) -> JsonObject | None:
+    """Slack sends no events to a URL until it has echoed a challenge."""
+    if auth.type == "slack" and isinstance(data, dict) and data.get("type") == "url_verification":
+        return {"challenge": data.get("challenge")}
+    return None
+
+
+def dedupe_template(trigger: WebTrigger) -> str | None:
+    return _WEBHOOK_ID if trigger.dedupe is None and trigger.auth.type == "standard_webhooks" else trigger.dedupe
 
 
 def without_credentials(auth: WebAuth, headers: dict[str, str]) -> dict[str, str]:
     signature = auth.header.lower() if isinstance(auth, HmacAuth) else None
-    return {name: value for name, value in headers.items() if name not in _CREDENTIALS and name != signature}
+    return {name: value for name, value in headers.items() if name not in _NOT_STORED and name != signature}

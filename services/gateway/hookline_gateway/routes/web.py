@@ -26,7 +26,7 @@ from hookline_gateway.exchange import UNTRUSTED_CONTENT, read_body, reply, trace
 from hookline_gateway.gateway import Gateway, gateway_of
 from hookline_gateway.publishing import publish
 from hookline_gateway.uploads import save_form, upload_chunks
-from hookline_gateway.web_auth import check_key, check_signature, without_credentials
+from hookline_gateway.web_auth import challenge_answer, check_key, check_signature, dedupe_template, without_credentials
 from hookline_gateway.web_reply import batch_reply
 
 logger = structlog.get_logger()
@@ -42,10 +42,12 @@ async def receive(request: Request) -> Response:
         raise _nothing_at(request)
     found = _find_route(catalog, segments, request)
     event = await _to_event(gateway, catalog, found, segments, request)
+    if answer := challenge_answer(found.trigger.auth, event.data):
+        return reply(answer, 200, UNTRUSTED_CONTENT)
     if found.saved.job.synchronous:
         return await _run_now(gateway, catalog, found.saved, event)
-    if found.trigger.dedupe is not None:
-        event = await _deduplicated(gateway.runtime, catalog, found, event)
+    if template := dedupe_template(found.trigger):
+        event = await _deduplicated(gateway.runtime, catalog, found.saved.job.name, template, event)
     await publish(gateway.runtime, [event])
     return reply({"event_id": event.id}, 202, UNTRUSTED_CONTENT)
 
@@ -106,7 +108,7 @@ async def _read_data(
     if media.is_multipart and isinstance(auth, PlainAuth):
         return await save_form(runtime, catalog.name, content_type, upload_chunks(request)), None
     body = await read_body(request)  # whole, so that nothing is saved before its signature has been checked
-    check_signature(auth, catalog, headers, body)
+    check_signature(auth, catalog, headers, body, runtime.clock.now_ms())
     if media.is_multipart:
         return await save_form(runtime, catalog.name, content_type, one_chunk(body)), None
     data = parse_body(body, media, runtime.settings)
@@ -116,11 +118,10 @@ async def _read_data(
         return data, None
 
 
-async def _deduplicated(runtime: Runtime, catalog: Catalog, found: WebRoute, event: Event) -> Event:
+async def _deduplicated(runtime: Runtime, catalog: Catalog, job: str, template: str, event: Event) -> Event:
     """The same key gives the same event id, which the dispatcher's inbox lets through once."""
-    job = found.saved.job.name
     try:
-        key = await event_renderer(runtime, catalog, event).text("trigger.dedupe", found.trigger.dedupe or "")
+        key = await event_renderer(runtime, catalog, event).text("trigger.dedupe", template)
     except TemplateError as error:  # a delivery that might be a repeat is better than a lost one
         logger.warning("web.dedupe_failed", tenant=catalog.name, job=job, reason=catalog.masked(str(error)))
         return event
