@@ -1,21 +1,23 @@
 """From a job's settings to a request, and from a response to a result."""
 
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import quote, urlencode
 
-from pydantic import field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from hookline.actions.context import ActionContext
+from hookline.actions.http_auth import BasicAuth, OAuth2, pick_auth
 from hookline.actions.http_message import MessageSettings, encode_body, set_default
 from hookline.actions.outcomes import ActionError, shown
 from hookline.http.bodies import decode_text, media_type, parse_body
 from hookline.http.client import Request, Response
+from hookline.http.oauth import Credentials
 from hookline.http.statuses import parse_accept_status
 from hookline.model.errors import LimitError, MalformedError
 from hookline.model.fields import Number, Template, ValueSetting, is_templated, within
 from hookline.model.limits import Limits
 from hookline.model.masking import spellings
-from hookline.model.values import Json, JsonObject, dump_json
+from hookline.model.values import MASK, Json, JsonObject, dump_json
 from hookline.templates import Rendered
 
 SHORTEST_TOKEN = 12
@@ -24,6 +26,10 @@ SHORTEST_TOKEN = 12
 class Prepared(NamedTuple):
     request: Request
     shown: JsonObject
+    credentials: Credentials | None  # for a token, which each attempt adds
+    timeout_s: int
+    retries: int
+    accept_status: str
 
 
 class RequestSettings(MessageSettings):
@@ -34,6 +40,15 @@ class RequestSettings(MessageSettings):
     timeout: Annotated[Number, within(10, 120)] = 60
     retries: Annotated[Number, within(0, 10)] = 0
     accept_status: Template = Template("2**")
+    on_crash: Literal["repeat", "fail"] = "repeat"
+    auth: BasicAuth | OAuth2 | None = None
+
+    @field_validator("auth", mode="before")
+    @classmethod
+    def _pick_auth(cls, written: object, info: ValidationInfo) -> object:
+        if written is not None and "authorization" in map(str.lower, info.data.get("headers", ())):
+            raise ValueError("give auth or an Authorization header, not both")
+        return None if written is None else pick_auth(written, info)
 
     @field_validator("accept_status")
     @classmethod
@@ -61,6 +76,8 @@ class RequestSettings(MessageSettings):
         return self
 
     async def prepare(self, context: ActionContext) -> Prepared:
+        if context.crashed and self.on_crash == "fail":
+            raise ActionError("outcome unknown: the process died while the request was in flight")
         method = await context.render.line("method", self.method)
         if not (method.value.isascii() and method.value.isalpha()):
             raise ActionError(f"method must render to an HTTP method such as GET or POST, not {shown(method)!r:.60}")
@@ -80,14 +97,21 @@ class RequestSettings(MessageSettings):
                 context.secrets += spellings([value.value, *tokens])
         context.secrets += spellings([part.value for part in (url, body) if part and part.secret])
         real = {name: value.value for name, value in headers.items()}
+        if isinstance(self.auth, BasicAuth):
+            real["Authorization"] = await self.auth.header(context)
+        shown_headers = {name: shown(value) for name, value in headers.items()}
         return Prepared(
             Request(method.value, url.value, real, encode_body(body.value, real) if body else None),
             {
                 "method": shown(method),
                 "url": shown(url),
-                "headers": {name: shown(value) for name, value in headers.items()},
+                "headers": shown_headers | ({"Authorization": MASK} if self.auth else {}),
                 "body": shown(body) if body else None,
             },
+            await self.auth.credentials(context) if isinstance(self.auth, OAuth2) else None,
+            await context.number("timeout", self.timeout),
+            await context.number("retries", self.retries),
+            self.accept_status,
         )
 
     async def _render_url(self, context: ActionContext) -> Rendered[str]:

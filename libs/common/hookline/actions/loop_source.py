@@ -6,10 +6,12 @@ from typing import Self
 from pydantic import model_validator
 
 from hookline.actions.context import ActionContext
+from hookline.actions.http_call import RequestSettings
+from hookline.actions.http_pages import Bookmark, fetch_pages
 from hookline.actions.outcomes import ActionError
 from hookline.actions.record_settings import RecordQuery, permitted_entity
 from hookline.model.definition import Definition
-from hookline.model.fields import ActionName, Template
+from hookline.model.fields import ActionName, Expression, Template
 from hookline.model.values import Json
 from hookline.templates import Rendered
 
@@ -21,15 +23,24 @@ class LoopSource(Definition):
     body: str | None = None
     site_data: str | None = None
     query: RecordQuery | None = None
+    request: RequestSettings | None = None
+    next: Expression | None = None
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        self.require_one_of("action", "template", "body", "site_data", "query")
-        if self.path is not None and self.action is None:
-            raise ValueError("path goes with action; for the event's data, give the path as body")
+        self.require_one_of("action", "template", "body", "site_data", "query", "request")
+        if self.path is not None and self.action is None and self.request is None:
+            raise ValueError("path goes with action or request; for the event's data, give the path as body")
+        if self.next is not None and self.request is None:
+            raise ValueError("next goes with request")
         return self
 
-    async def pages(self, context: ActionContext) -> AsyncIterator[Rendered[list[Json]]]:
+    async def pages(self, context: ActionContext, bookmark: Bookmark) -> AsyncIterator[Rendered[list[Json]]]:
+        """Only a `request` source can be postponed, and taken up at a bookmark."""
+        if self.request is not None:
+            async for number, (data, secret) in fetch_pages(context, self.request, self.next, bookmark):
+                yield Rendered(items_at(data, self.path or "", f"page {number:,}"), secret)
+            return
         if self.query is None:
             yield await self._items(context)
             return

@@ -1,0 +1,101 @@
+"""One attempt at a prepared request, with its token; and when the next one is due."""
+
+import asyncio
+
+from hookline.actions.context import ActionContext
+from hookline.actions.http_call import Prepared, read_response
+from hookline.actions.outcomes import ActionError, TryAgain
+from hookline.engine.retry import backoff_ms
+from hookline.http.client import Request, RequestError, Response
+from hookline.http.oauth import Credentials, Token, TokenCache, read_token
+from hookline.http.statuses import parse_accept_status, retry_after_s
+from hookline.http.urls import parse_url
+from hookline.model.masking import spellings
+
+MOST_RETRY_AFTER_S = 3_600
+QUOTED_CHARACTERS = 300
+
+_tokens = TokenCache()
+
+
+class RefusalError(RequestError):
+    """A status that is not accepted."""
+
+    def __init__(self, message: str, response: Response) -> None:
+        super().__init__(message, retryable=True)
+        self.retry_after = response.headers.get("retry-after")
+
+
+async def attempt(context: ActionContext, call: Prepared) -> Response:
+    """An accepted response, or a `RequestError`."""
+    timeout_s: float = call.timeout_s
+    if context.deadline:
+        timeout_s = min(timeout_s, max(context.deadline - context.now_ms(), 1) / 1000)
+    accepts = parse_accept_status(call.accept_status)
+    if call.credentials:
+        response = await _send_with_token(context, call, call.credentials, timeout_s)
+    else:
+        response = await context.runtime.http.send(call.request, timeout_s=timeout_s, accepts=accepts)
+    if not accepts(response.status):
+        message = f"HTTP status {response.status} is not among the accepted ones ({call.accept_status})"
+        raise RefusalError(message + ("" if context.is_sensitive else _quote(context, response)), response)
+    return response
+
+
+def try_again(context: ActionContext, error: RequestError, failures: int, retries: int) -> TryAgain:
+    """`failures` counts this one. Fails the action if no other attempt is due."""
+    if failures > retries or not error.retryable:
+        raise ActionError(str(error))
+    now = context.now_ms()
+    if (wait_s := retry_after_s(error.retry_after, now / 1000) if isinstance(error, RefusalError) else None) is None:
+        at = now + backoff_ms(failures, context.runtime.clock.random.random())
+    else:
+        at = now + int(min(wait_s, MOST_RETRY_AFTER_S) * 1000)
+    if context.deadline and at >= context.deadline:
+        raise ActionError(f"{error}; a retry would come after the synchronous job's time limit")
+    return TryAgain(str(error), at)
+
+
+async def _send_with_token(
+    context: ActionContext, call: Prepared, credentials: Credentials, timeout_s: float
+) -> Response:
+    accepts = parse_accept_status(call.accept_status)
+    try:
+        async with asyncio.timeout(timeout_s):
+            for _ in ("with the token at hand", "with a new one"):
+                waiting_for = "a token from auth.token_url"
+                token = await _tokens.get(credentials, context.now_ms(), lambda: _fetch(context, credentials, call))
+                context.secrets += spellings(token)
+                waiting_for = "the response"
+                request = call.request._replace(headers=call.request.headers | {"Authorization": f"Bearer {token}"})
+                response = await context.runtime.http.send(request, timeout_s=timeout_s, accepts=accepts)
+                if not _refuses_token(request, response):
+                    break
+                _tokens.forget(credentials, token)
+    except TimeoutError:
+        raise RequestError(f"timeout after {timeout_s:.3g} s, waiting for {waiting_for}", retryable=True) from None
+    return response
+
+
+def _refuses_token(request: Request, response: Response) -> bool:
+    """Another origin, reached by a redirect, never saw the token."""
+    return response.status == 401 and parse_url(response.url).origin == parse_url(request.url).origin
+
+
+async def _fetch(context: ActionContext, credentials: Credentials, call: Prepared) -> Token:
+    runtime, asked_at, accepts = context.runtime, context.now_ms(), parse_accept_status("2**")
+    try:
+        response = await runtime.http.send(credentials.token_request(), timeout_s=call.timeout_s, accepts=accepts)
+        if accepts(response.status):
+            return read_token(read_response(response, True, runtime.settings)["responseData"], asked_at)
+    except RequestError as error:
+        raise RequestError(f"auth.token_url gave no token: {error}", retryable=error.retryable) from None
+    message = f"auth.token_url gave no token: HTTP status {response.status}{_quote(context, response)}"
+    raise RefusalError(message, response)
+
+
+def _quote(context: ActionContext, response: Response) -> str:
+    if not (body := read_response(response, False, context.runtime.settings)["responseBody"]):
+        return ""
+    # Masked before it is cut, or half a secret could stay.
+    return f": {' '.join(context.catalog.masked(body, context.secrets)[:QUOTED_CHARACTERS].split())}"
