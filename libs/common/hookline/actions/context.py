@@ -55,6 +55,10 @@ class ActionContext:
         return derived_id(self.stream.id, self.occasion)
 
     @property
+    def is_sensitive(self) -> bool:
+        return self._action.sensitive
+
+    @property
     def crashed(self) -> bool:
         """Whether the last attempt's process died with its call in flight."""
         return bool(self.previous and self.previous.process)
@@ -102,8 +106,9 @@ class ActionContext:
         """Open the action, which then outlasts this call of `run`. `expected` is kept as its result so far."""
         action = self._action
         result, sealed = self.as_logged(expected) if expected else (None, None)
+        request = opened.request if (opened := self.stream.state.actions.get(action.name)) else None
         now = self.now_ms()
-        self.stream.record(ActionStarted(now, action.name, action.type, None, None, child, deadline, result, sealed))
+        self.stream.record(ActionStarted(now, action.name, action.type, None, request, child, deadline, result, sealed))
 
     def as_logged(self, done: Done) -> tuple[Json, str | None]:
         """The result as it may be shown and, if that has masks in it, the real one sealed."""

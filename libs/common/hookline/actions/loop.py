@@ -6,8 +6,9 @@ from pydantic import Field
 
 from hookline.actions.base import ActionType
 from hookline.actions.context import ActionContext
+from hookline.actions.http_pages import Bookmark, PostponedError
 from hookline.actions.loop_source import LoopSource
-from hookline.actions.outcomes import ActionError, Done, Pause
+from hookline.actions.outcomes import ActionError, Done, Pause, TryAgain
 from hookline.engine.loops import Loop
 from hookline.model.action import Action, Actions, ElementRules
 from hookline.model.entries import Status, Stop
@@ -42,9 +43,12 @@ class LoopAction(ActionType):
     def element_rules(self) -> ElementRules:
         return ElementRules(self.actions, self.retries, self.collect)
 
-    async def run(self, context: ActionContext) -> Done | Pause:
-        if context.previous is None:
-            opened = await self._open(context)
+    async def run(self, context: ActionContext) -> Done | Pause | TryAgain:
+        if context.previous is None or context.previous.deadline is None:  # a source's calls come before the deadline
+            try:
+                opened = await self._open(context)
+            except PostponedError as postponed:
+                return postponed.retry
             if not opened.total:
                 return await self._conclude(context, opened)
             if opened.awaited and not opened.inline:
@@ -97,17 +101,27 @@ class LoopAction(ActionType):
 
     async def _seal_items(self, context: ActionContext, loop: Loop) -> Loop:
         """Many items are written ahead, piece by piece. They count once the loop's row commits."""
-        runtime = context.runtime
+        runtime, previous, bookmark = context.runtime, context.previous, Bookmark()
+        if previous and previous.sealed:  # postponed; after a crash there is none, and the source begins again
+            sealing, total, place = context.catalog.reveal(previous.result, previous.sealed)
+            loop, bookmark = replace(loop, sealing=sealing, total=total), Bookmark(*place)
         chunks: list[PutChunk] = []
-        async for items, secret in self.source.pages(context):
-            if loop.total + len(items) > runtime.settings.max_elements:
-                raise runtime.settings.exceeded("max_elements", "the number of elements")
-            async for chunk in runtime.items.seal(loop, items, secret, start=loop.total):
-                chunks.append(chunk)
-                if len(chunks) == CHUNKS_AT_ONCE:
-                    await runtime.journal.commit(chunks)
-                    chunks = []
-            loop = replace(loop, total=loop.total + len(items))
+        try:
+            async for items, secret in self.source.pages(context, bookmark):
+                if loop.total + len(items) > runtime.settings.max_elements:
+                    raise runtime.settings.exceeded("max_elements", "the number of elements")
+                if self.source.request and context.now_ms() >= loop.deadline:
+                    raise ActionError("timeout: the source's pages had not all come at the loop's time limit")
+                async for chunk in runtime.items.seal(loop, items, secret, start=loop.total):
+                    chunks.append(chunk)
+                    if len(chunks) == CHUNKS_AT_ONCE:
+                        await runtime.journal.commit(chunks)
+                        chunks = []
+                loop = replace(loop, total=loop.total + len(items))
+        except PostponedError as postponed:
+            context.write(*chunks)
+            context.start(expected=Done([loop.sealing, loop.total, list(postponed.bookmark)], {"total": loop.total}))
+            raise
         context.write(*chunks)
         return loop
 
