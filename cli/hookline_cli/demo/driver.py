@@ -1,69 +1,92 @@
-"""Plays an example's script against a running Hookline, shows what happens, and says what was not as meant."""
+"""Plays an example's script against a running Hookline, and says what was not as meant."""
 
 import hmac
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import httpx
 
-from hookline.model.values import JsonObject, dump_json
+from hookline.model.values import Json, JsonObject, dump_json
 from hookline_cli.client import Client
 from hookline_cli.definitions.applying import apply_all
 from hookline_cli.definitions.checking import load
+from hookline_cli.demo.mailbox import Mailbox
+from hookline_cli.demo.narrator import Narrator
 from hookline_cli.demo.script import Example, Step, differences, fits
 from hookline_cli.demo.stand_in import StandIn
-from hookline_cli.display.batches import show_batch, show_unmatched
-from hookline_cli.display.terminal import Styled, dim, say
-from hookline_cli.following import BUSY, POLL_S, Deadline, dispatched_event, with_elements
+from hookline_cli.following import BUSY, POLL_S, Deadline, dispatched_event
 
 STEP_TIMEOUT_S = 30
 
+T = TypeVar("T")
+
 
 class Driver:
-    def __init__(self, client: Client, tenant: str, stand_in: StandIn) -> None:
+    def __init__(self, client: Client, tenant: str, stand_in: StandIn, mailbox: Mailbox) -> None:
         self._client = client
-        self._tenant = tenant
         self._stand_in = stand_in
-        self._last_batch = ""
+        self._mailbox = mailbox
+        self._last = {"tenant": tenant, "batch": "", "process": "", "run": ""}
         self._seen: list[JsonObject] = []
 
-    def faults_of(self, example: Example) -> list[str]:
+    def faults_of(self, example: Example, narrator: Narrator) -> list[str]:
         """Stops at the first step that has any."""
-        environment = example.script.environment | {"OUTSIDE_URL": self._stand_in.url}
-        if findings := apply_all(self._client, load([example.folder], environment)).findings:
-            return [f"{finding.where}: {finding.message}" for finding in findings]
-        self._stand_in.follow(example.script)
+        narrator.example(example)
+        if faults := self._set_up(example):
+            return faults
         for step in example.script.steps:
-            if faults := list(self._play(step)):
+            if faults := list(self._play(step, narrator)):
                 return faults
         return []
 
-    def _play(self, step: Step) -> Iterator[str]:
-        say()
-        say(Styled(f"→ {step.say}", "cyan"))
+    def _set_up(self, example: Example) -> list[str]:
+        folder, script = example
+        self._stand_in.follow(example)
+        environment = script.environment | {"OUTSIDE_URL": self._stand_in.url}
+        if findings := apply_all(self._client, load([folder], environment)).findings:
+            return [f"{finding.where}: {finding.message}" for finding in findings]
+        for name, file in script.files.items():
+            self._client.request("PUT", f"/files{name}", (folder / file).read_bytes(), "application/octet-stream")
+        return [
+            f"{entity}, row {failure['row']}: {failure['message']}"
+            for entity, rows in script.records.items()
+            for failure in self._client.post(f"/records/{entity}/import", rows)["failed"]
+        ]
+
+    def _play(self, step: Step, narrator: Narrator) -> Iterator[str]:
         self._stand_in.calls.clear()
         deadline, response = Deadline(STEP_TIMEOUT_S), self._send(step)
-        say(dim(f"  {response.request.method} {response.url.path} answered {response.status_code}"))
-        reply = response.json() if "json" in response.headers.get("content-type", "") else response.text
+        narrator.step(step, response)
+        reply = _content(response)
         if response.status_code != step.status or not (step.reply is None or fits(step.reply, reply)):
             yield f"expected {step.status} {step.reply or ''}, but got {response.status_code} {reply}"
             return
+        fields = reply if isinstance(reply, dict) else {}
         not_run = []
-        for event_id in _event_ids(response, reply if isinstance(reply, dict) else {}):
-            event = dispatched_event(self._client, event_id, deadline)
-            show_unmatched(event)
+        for event_id in _event_ids(response, fields):
+            narrator.event(event := dispatched_event(self._client, event_id, deadline))
             not_run += [job["job"] for job in event["jobs"] if not job["matched"]]
         batches = self._changed_batches(len(step.batches), deadline)
         for batch in batches:
-            show_batch(with_elements(self._client, batch, failed_only=False))
-            self._last_batch = batch["id"]
+            narrator.batch(batch)
+        self._remember(fields, batches)
         yield from differences("job that did not run", step.not_run, not_run)
         yield from differences("batch", step.batches, batches)
         yield from differences("call", step.calls, self._stand_in.calls)
+        arrived = _awaited(self._mailbox.unread, lambda paths: len(paths) >= len(step.mail), deadline)
+        mail = [self._mailbox.read(path) for path in arrived]
+        for message in mail:
+            narrator.finding("mail", message)
+        yield from differences("mail", step.mail, mail)
+        for path, expected in step.then.items():
+            yield from self._look_at(path.format(**self._last), expected, narrator, deadline)
 
     def _send(self, step: Step) -> httpx.Response:
-        method, path = step.request.format(tenant=self._tenant, batch=self._last_batch).split()
+        method, path = step.request.format(**self._last).split()
+        if step.form is not None:
+            return self._client.http.request(method, path, data=step.form, headers=step.headers)
         body = step.data
         if step.event:
             body = {"specversion": "1.0", "id": str(uuid.uuid4()), "source": "demo", "type": step.event, "data": body}
@@ -76,17 +99,48 @@ class Driver:
 
     def _changed_batches(self, expected: int, deadline: Deadline) -> list[JsonObject]:
         """Those made or changed since the last step, oldest first, once all are at rest."""
-        while True:
-            listed = list(self._client.items("/batches"))
-            changed = [batch for batch in reversed(listed) if batch not in self._seen]
-            at_rest = not any(batch["status"] in BUSY for batch in changed)
-            if (at_rest and len(changed) >= expected) or not deadline.left_s:
-                self._seen = listed
-                return [self._client.get(f"/batches/{batch['id']}") for batch in changed]
-            time.sleep(POLL_S)
+
+        def changed(listed: list[JsonObject]) -> list[JsonObject]:
+            return [batch for batch in reversed(listed) if batch not in self._seen]
+
+        def are_at_rest(listed: list[JsonObject]) -> bool:
+            batches = changed(listed)
+            return len(batches) >= expected and not any(batch["status"] in BUSY for batch in batches)
+
+        listed = _awaited(lambda: list(self._client.items("/batches")), are_at_rest, deadline)
+        batches, self._seen = changed(listed), listed
+        return [self._client.get(f"/batches/{batch['id']}") for batch in batches]
+
+    def _remember(self, reply: JsonObject, batches: list[JsonObject]) -> None:
+        if batches:
+            self._last["batch"] = batches[-1]["id"]
+        if "operation" in reply:
+            self._last["process"] = reply["id"]
+        if reply.get("run"):
+            self._last["run"] = reply["run"]
+
+    def _look_at(self, path: str, expected: Json, narrator: Narrator, deadline: Deadline) -> Iterator[str]:
+        def read() -> Json:
+            return _content(self._client.http.get(f"/api/v1{path}"))
+
+        if fits(expected, found := _awaited(read, lambda found: fits(expected, found), deadline)):
+            narrator.finding(f"GET {path}", expected)
+        else:
+            yield f"expected {expected!r} at {path}, but found {found!r:.600}"
+
+
+def _awaited(read: Callable[[], T], is_ready: Callable[[T], bool], deadline: Deadline) -> T:
+    """What is read once it is ready, or at the deadline."""
+    while not is_ready(found := read()) and deadline.left_s:
+        time.sleep(POLL_S)
+    return found
+
+
+def _content(response: httpx.Response) -> Json:
+    return response.json() if "json" in response.headers.get("content-type", "") else response.text
 
 
 def _event_ids(response: httpx.Response, reply: JsonObject) -> list[str]:
-    if response.status_code == 202 and "event_id" in reply:
+    if response.status_code == 202 and reply.get("event_id"):
         return [reply["event_id"]]
     return [*reply.get("event_ids", ()), *response.headers.get_list("Hookline-Event")]

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,9 +17,10 @@ class Step(Definition):
     """One request, and everything that it leads to."""
 
     say: str
-    request: str = "POST /api/v1/events"  # may hold {tenant}, and {batch} for the last batch shown
+    request: str = "POST /api/v1/events"  # may hold {tenant}, {batch}, {process} and {run}: the last of each
     event: str | None = None  # makes `data` the data of a CloudEvent of this type
     data: Json = None
+    form: JsonObject | None = None
     headers: dict[str, str] = {}
     github_secret: str | None = None
     status: int = 202
@@ -26,14 +28,32 @@ class Step(Definition):
     batches: list[JsonObject] = []
     not_run: list[str] = []
     calls: list[JsonObject] = []
+    mail: list[JsonObject] = []
+    then: JsonObject = {}  # what a GET of each path of the API comes to give
+
+
+class Extra(Definition):
+    """An optional part of Hookline, and a module that comes with it."""
+
+    name: str
+    module: str
+
+    @property
+    def is_installed(self) -> bool:
+        return find_spec(self.module) is not None
 
 
 class Script(Definition):
     title: str
     order: int = 100
+    extra: Extra | None = None
     environment: dict[str, str] = {}
     outages: dict[str, int] = {}  # how many calls to a path the stand-in answers with 503
     answers: JsonObject = {}  # its JSON for a path
+    answer_files: dict[str, str] = {}  # or one of the example's files
+    model_answers: JsonObject = {}  # what it says as a language model, by a text that the question holds
+    files: dict[str, str] = {}  # the example's files to upload first, by the name that they get
+    records: dict[str, list[JsonObject]] = {}  # to import first, by entity
     steps: list[Step]
 
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,15 +12,17 @@ from hookline.model.errors import HooklineError
 from hookline.telemetry.logs import configure_logs
 from hookline_cli.client import Client
 from hookline_cli.demo.driver import Driver
+from hookline_cli.demo.mailbox import Mailbox
+from hookline_cli.demo.narrator import Narrator
 from hookline_cli.demo.script import Example
 from hookline_cli.demo.stand_in import standing_in
-from hookline_cli.display.terminal import Styled, bold, dim, say, say_table
+from hookline_cli.display.terminal import Styled, bold, say
 from hookline_cli.display.words import counted, status_mark
 from hookline_cli.embedded import embedded
 
 
-async def run_demo(examples: Sequence[Example]) -> bool:
-    """Whether all went as meant."""
+async def run_demo(examples: Sequence[Example], told_in_full: int) -> bool:
+    """Whether all went as meant. After the first `told_in_full`, an example gets one line."""
     _forget_settings()
     configure_logs()
     logging.getLogger("hookline").setLevel(logging.ERROR)
@@ -27,10 +30,8 @@ async def run_demo(examples: Sequence[Example]) -> bool:
         async with standing_in() as stand_in, embedded(Path(folder), port=0) as hookline:
             say(f"Hookline is at {hookline.url}, and a stand-in for the outside world at {stand_in.url}.")
             with Client(hookline.url, hookline.api_key, use_proxies=False) as client:
-                driver = Driver(client, hookline.tenant, stand_in)
-                outcomes = [await asyncio.to_thread(_run_example, driver, example) for example in examples]
-    _summarise(examples, outcomes)
-    return all(outcomes)
+                driver = Driver(client, hookline.tenant, stand_in, Mailbox(Path(folder) / "mail"))
+                return await asyncio.to_thread(_run_all, driver, client, examples, told_in_full)
 
 
 def _forget_settings() -> None:
@@ -40,28 +41,35 @@ def _forget_settings() -> None:
             del os.environ[name]
 
 
-def _run_example(driver: Driver, example: Example) -> bool:
+def _run_all(driver: Driver, client: Client, examples: Sequence[Example], told_in_full: int) -> bool:
+    width = max(len(example.folder.name) for example in examples)
+    statuses: Counter[str] = Counter()
+    for place, example in enumerate(examples):
+        status, remarks = _run_example(driver, example, Narrator(client, is_quiet=place >= told_in_full))
+        statuses[status] += 1
+        if place < told_in_full:
+            say()
+        say(status_mark(status), "  ", bold(f"{example.folder.name:{width}}"), "  ", example.script.title)
+        for remark in remarks:
+            say("   ", Styled(remark, "bold red" if status == "error" else "yellow"))
     say()
-    say(dim("━━ "), bold(example.script.title), dim(f" ━━ examples/{example.folder.name}"))
+    if statuses["error"]:
+        say(Styled(f"{statuses['error']} of {counted(len(examples), 'example')} did not go as meant.", "red"))
+        return False
+    left_out = f", and {counted(statuses['skipped'], 'was', 'were')} left out" if statuses["skipped"] else ""
+    say(f"{counted(statuses['success'], 'example')} went as meant{left_out}.")
+    if told_in_full < len(examples):
+        say("To see one in full, run ", bold("hookline demo NAME"))
+    say("For a Hookline that stays, run ", bold("hookline dev"))
+    return True
+
+
+def _run_example(driver: Driver, example: Example, narrator: Narrator) -> tuple[str, list[str]]:
+    """A status, and what there is to say about it."""
+    if (extra := example.script.extra) and not extra.is_installed:
+        return "skipped", [f"Left out: it needs {extra.module}, which the extra hookline[{extra.name}] installs"]
     try:
-        faults = driver.faults_of(example)
+        faults = driver.faults_of(example, narrator)
     except HooklineError as error:
         faults = [str(error)]
-    for fault in faults:
-        say(Styled(f"Not as meant: {fault}", "bold red"))
-    return not faults
-
-
-def _summarise(examples: Sequence[Example], outcomes: Sequence[bool]) -> None:
-    say()
-    say_table(
-        [
-            [status_mark("success" if went_well else "error"), bold(example.folder.name), example.script.title]
-            for example, went_well in zip(examples, outcomes, strict=True)
-        ]
-    )
-    say()
-    if all(outcomes):
-        say(f"{counted(len(examples), 'example')} went as meant. For a Hookline that stays, run ", bold("hookline dev"))
-    else:
-        say(Styled(f"{outcomes.count(False)} of {counted(len(examples), 'example')} did not go as meant.", "red"))
+    return "error" if faults else "success", [f"Not as meant: {fault}" for fault in faults]

@@ -1,13 +1,15 @@
 """A local server that plays whatever system the example jobs call."""
 
 import contextlib
+import mimetypes
+import time
 from collections import Counter
 from collections.abc import AsyncIterator
 
 from aiohttp import web
 
-from hookline.model.values import JsonObject
-from hookline_cli.demo.script import Script
+from hookline.model.values import JsonObject, dump_json
+from hookline_cli.demo.script import Example
 from hookline_cli.hosting import listen
 
 
@@ -16,10 +18,9 @@ class StandIn:
         self.url = url
         self.calls: list[JsonObject] = []
         self._outages: Counter[str] = Counter()
-        self._answers: JsonObject = {}
 
-    def follow(self, script: Script) -> None:
-        self._outages, self._answers = Counter(script.outages), script.answers
+    def follow(self, example: Example) -> None:
+        self._outages, self._example = Counter(example.script.outages), example
 
     async def answer(self, request: web.BaseRequest) -> web.Response:
         body = await request.json() if request.content_type == "application/json" else await request.text()
@@ -28,7 +29,31 @@ class StandIn:
         if self._outages[request.path] > 0:
             self._outages[request.path] -= 1
             return web.Response(status=503, text="down for maintenance")
-        return web.json_response(self._answers.get(request.path, {"ok": True}))
+        folder, script = self._example
+        if request.path.endswith("/chat/completions"):
+            return _complete_chat(body, script.model_answers)
+        if name := script.answer_files.get(request.path):
+            return web.Response(body=(folder / name).read_bytes(), content_type=mimetypes.guess_type(name)[0])
+        return web.json_response(script.answers.get(request.path, {"ok": True}))
+
+
+def _complete_chat(question: JsonObject, answers: JsonObject) -> web.Response:
+    """Speaks OpenAI's protocol, with scripted answers. It counts words as tokens."""
+    asked = dump_json([message for message in question["messages"] if message["role"] == "user"])
+    if (cue := next((cue for cue in answers if cue in asked), None)) is None:
+        return web.json_response({"error": {"message": "the script has no answer to this question"}}, status=400)
+    content = dump_json(answers[cue])
+    taken, given = len(asked.split()), len(content.split())
+    return web.json_response(
+        {
+            "id": "chat-1",
+            "object": "chat.completion",
+            "created": int(time.time()),
+            "model": question["model"],
+            "choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": content}}],
+            "usage": {"prompt_tokens": taken, "completion_tokens": given, "total_tokens": taken + given},
+        }
+    )
 
 
 @contextlib.asynccontextmanager
