@@ -21,7 +21,7 @@ lint: setup
 
 # Keeps the pins that still fit pyproject.toml. `make lock LOCK_FLAGS=--upgrade` moves them all.
 lock: | $(UV)
-	$(UV) pip compile pyproject.toml --group dev --universal --python-version 3.11 --quiet \
+	$(UV) pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 --quiet \
 		--custom-compile-command "make lock" --output-file requirements.lock $(LOCK_FLAGS)
 
 setup: $(INSTALLED)

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from hookline.actions.registry import installed_action_types
+from hookline.agents.library import accept_agent
 from hookline.catalog.review import accept_job, check_template_path
 from hookline.model.action import Notice
 from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
-from hookline.model.fields import EntityName, JobName, Name, OperationName, Reference, TemplateFileName
+from hookline.model.fields import AgentName, EntityName, JobName, Name, OperationName, Reference, TemplateFileName
 from hookline.model.job import Job, without_annotations
 from hookline.model.limits import Limits
 from hookline.model.process import Operation
@@ -120,6 +121,7 @@ KINDS = (
     Kind("site_data", "/site-data", _accept_site_data, name_field="key"),
     Kind("entity", "/entities", _accepted_by(accept_entity), reference=EntityName),
     Kind("operation", "/operations", _accepted_by(partial(parse_definition, Operation)), reference=OperationName),
+    Kind("agent", "/agents", _accepted_by(accept_agent), reference=AgentName),
     TEMPLATE,
     JOB,
 )

@@ -1,8 +1,9 @@
 """What every action has in common, whatever its type."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple, Self
 
 from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo, model_validator
 
@@ -56,6 +57,8 @@ class ElementRules(NamedTuple):
 
 
 class Action(Definition):
+    triggers: ClassVar[tuple[str, ...] | None] = None  # the trigger types that it may run under; None for all
+
     name: Name
     type: str
     published: bool = True
@@ -80,7 +83,9 @@ class Action(Definition):
 
     def faults(self, place: Place) -> Iterator[Fault]:
         """Why the action may not stand where it does. Any of them refuses the save."""
-        yield from ()
+        if self.triggers is not None and (trigger := place.job.trigger.type) not in self.triggers:
+            allowed = " or ".join(self.triggers)
+            yield Fault(f"{place.path}.type", f"{self.type} runs only under a trigger of type {allowed}, not {trigger}")
 
     def notices(self, place: Place) -> Iterator[Notice]:
         yield from ()
@@ -91,6 +96,9 @@ ActionTypes = Mapping[str, type[Action]]
 
 def _pick_action(written: object, info: ValidationInfo) -> object:
     types: ActionTypes = info.context or {}
+    if isinstance(written, dict) and isinstance(tag := written.get("type"), str) and tag not in types:
+        with suppress(KeyError):  # the installed types have a stand-in, whose `faults` refuses the save
+            types = {tag: types[tag]}
     return pick_by_type("action type", types)(written, info)
 
 
