@@ -112,7 +112,9 @@ def paged(last, fails_once=()):
             return BUSY
         more = f"?page={page + 1}" if page < last else None
         link = '</?page=1>; title="a, rel=next"; rel=first' + (f', <{more}>; REL="last next"' if more else "")
-        return Answer(body={"rows": [page], "more": more}, headers={"Link": link})
+        return Answer(
+            body={"rows": [page], "more": more} | ({"cursor": page + 1} if more else {}), headers={"Link": link}
+        )
 
     return answer
 
@@ -122,7 +124,10 @@ def over_pages(url, request=None, **source):
     return loop("each", render("a"), source=source, collect="loopElement")
 
 
-@pytest.mark.parametrize("source", [{}, {"next": "responseData.more"}])
+@pytest.mark.parametrize(
+    "source",
+    [{}, {"next": "responseData.more"}, {"next": "responseData.cursor and '?page=' ~ responseData.cursor | urlencode"}],
+)
 def test_pages_come_in_order_and_do_not_lengthen_the_log(tenant, remote, source):
     short = tenant.run(over_pages(remote.on("/short", paged(1)), **source))
     long = tenant.run(over_pages(remote.on("/long", paged(40)), {"headers": {"X-Team": "a"}}, **source))

@@ -52,4 +52,5 @@ class OAuth2(Definition):
         return credentials
 
 
-pick_auth = pick_by_type("auth type", {"basic": BasicAuth, "oauth2": OAuth2})
+_KINDS: dict[str, type[Definition]] = {"basic": BasicAuth, "oauth2": OAuth2}
+pick_auth = pick_by_type("auth type", _KINDS)
