@@ -108,6 +108,8 @@ def test_queries_filter_order_and_page(tenant):
         add(tenant, f"p{n}", {"n": n})
     found = tenant.items("/records/person", criteria=json.dumps({"n": {"gt": 1}}), order="-n", limit=2)
     assert [record["id"] for record in found] == ["p10", "p7", "p3", "p2"]
+    newest = tenant.items("/records/person", order="-created_at", limit=2)
+    assert [record["id"] for record in newest] == ["p2", "p7", "p1", "p10", "p3"]
     assert expect(tenant.get("/records/person?criteria={"), 422)["errors"][0]["path"] == "criteria"
 
 

@@ -82,9 +82,9 @@ async def fill(shelf, rng):
                 if rng.random() < (0.3 if field == "stamp" else 0.9)
             },
             published=rng.random() < 0.8,
-            at=1_700_000_000_000 + rng.randrange(4),
+            at=1_700_000_000_000 + age // 40,
         )
-        for record_id in rng.sample([*IDS, *(f"r{n}" for n in range(130))], 130 + len(IDS))
+        for age, record_id in enumerate(rng.sample([*IDS, *(f"r{n}" for n in range(130))], 130 + len(IDS)))
     ]
     return [each for each, won in zip(made, await shelf.create(ENTITY, *made), strict=True) if won]
 

@@ -20,6 +20,10 @@ def ordered_id(at_us: int, entropy: int) -> str:
     return f"{at_us:013x}{entropy:015x}"
 
 
+def made_at_ms(ordered: str) -> int:
+    return int(ordered[:13], 16) // 1000
+
+
 def first_id_at(at_ms: int) -> str:
     """Sorts after every ordered id made before that time, and before the rest."""
     return ordered_id(min(max(at_ms * 1000, 0), 16**13 - 1), 0)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from hookline.clock import Clock
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.events import Change, RecordChange
+from hookline.model.ids import made_at_ms
 from hookline.model.records import LONGEST_RECORD_ID, Entity, Record
 from hookline.model.values import JsonObject, same_json
 from hookline.records.schemas import check_data
@@ -23,7 +24,8 @@ class RecordWrite(NamedTuple):
             rule = f"must be 1 to {LONGEST_RECORD_ID} printable characters, not dots alone, with no space at its ends"
             raise InvalidError([Fault("id", rule)])
         check_data(entity, data)
-        serial, now = clock.new_id(), clock.now_ms()
+        serial = clock.new_id()
+        now = made_at_ms(serial)  # so that the serial's index also gives the order by `created_at`
         return cls(entity, None, Record(record_id or serial, entity.name, data, published, 1, now, now, serial))
 
     @classmethod

@@ -23,7 +23,11 @@ async def save_entity(caller: Admin, name: str, request: Request) -> Response:
         return await save_document(caller, Kind.ENTITY, name, entity)
     await caller.runtime.records.reindex(caller.tenant, old, entity)
     saved = await save_document(caller, Kind.ENTITY, name, entity)
-    await caller.runtime.records.reindex(caller.tenant, old, entity)  # what was written meanwhile, under the old one
+    try:
+        await caller.runtime.records.reindex(caller.tenant, old, entity)  # what was written meanwhile
+    except StateError:
+        await save_document(caller, Kind.ENTITY, name, old)
+        raise
     return saved
 
 

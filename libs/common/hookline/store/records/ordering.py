@@ -27,7 +27,10 @@ class Order:
             raise MalformedError(f"order has {len(entries)} fields, and may have {MOST_ORDER_FIELDS} at most")
         self._fields = [_parsed(entry, date_fields) for entry in entries]
         self._mark = zlib.crc32(dump_json(self._fields).encode())
-        self.is_by_age = not entries
+        self.newest_first = list(entries) == ["-created_at"]
+        self.is_by_age = self.newest_first or list(entries) in ([], ["created_at"])
+        if self.is_by_age:  # which the serial's index has
+            self._fields = []
 
     def place(self, record: Record) -> bytes:
         """No field's part is the start of another value's, so the parts can be joined, or inverted."""

@@ -34,7 +34,8 @@ _BY_DIGEST = Bulk(
 
 
 class Reader:
-    def __init__(self, database: Database, tenant: str, entity: str) -> None:
+    def __init__(self, database: Database, tenant: str, entity: str, newest_first: bool = False) -> None:
+        self._newest_first = newest_first
         self._database = database
         self._tenant = tenant
         self._entity = entity
@@ -42,26 +43,26 @@ class Reader:
     async def walk(
         self, after: str = "", filters: Sequence[Filter] = (), first_rows: int = MOST_PIECE_ROWS
     ) -> AsyncIterator[Sequence[Row]]:
-        """Oldest first. A piece is measured before it is filtered, so a filter that nothing passes is bounded too."""
+        """By age. A piece is measured before it is filtered, so a filter that nothing passes is bounded too."""
         most_rows = min(first_rows, MOST_PIECE_ROWS)
         while True:
             [(last, rows, size)] = await self._database.run(self._measure(after, most_rows))
             if not rows:
                 return
-            piece = self._oldest(after, most_rows, records).where(records.c.serial <= last, *filters)
+            piece = self._next(after, most_rows, records).where(~self._follows(records.c.serial, last), *filters)
             yield await self._database.run(piece)
             if rows < most_rows and size < MOST_PIECE_BYTES:
                 return
             after, most_rows = last, min(most_rows * 4, MOST_PIECE_ROWS)
 
     async def look_up(self, lookups: Iterable[Lookup], after: str) -> AsyncIterator[Sequence[Row]]:
-        """Oldest first."""
+        """By age."""
         addresses = {(self._tenant, self._entity, value) for by_id, value in lookups if by_id}
         digests = {(value,) for by_id, value in lookups if not by_id}
         addresses.update(tuple(row) for row in await self._in_bulk(_BY_DIGEST, list(digests)))
         found = await self._in_bulk(_BY_ID, list(addresses))
-        stubs = sorted(Stub(serial.encode(), record_id, size) for serial, record_id, size in found if serial > after)
-        async for piece in self.fetch(stubs):
+        stubs = [Stub(serial.encode(), *rest) for serial, *rest in found if not after or self._follows(serial, after)]
+        async for piece in self.fetch(sorted(stubs, reverse=self._newest_first)):
             yield piece
 
     async def fetch(self, stubs: Iterable[Stub]) -> AsyncIterator[Sequence[Row]]:
@@ -78,17 +79,26 @@ class Reader:
         return found
 
     def _measure(self, after: str, most_rows: int) -> Executable:
-        ahead = self._oldest(after, most_rows, records.c.serial, records.c.size).subquery()
-        so_far: ColumnElement[int] = func.sum(ahead.c.size).over(order_by=ahead.c.serial, rows=(None, 0))
+        ahead = self._next(after, most_rows, records.c.serial, records.c.size).subquery()
+        so_far: ColumnElement[int] = func.sum(ahead.c.size).over(order_by=self._by_age(ahead.c.serial), rows=(None, 0))
         piece = select(ahead, (so_far - ahead.c.size).label("before")).subquery()
-        totals = select(func.max(piece.c.serial), func.count(), func.sum(piece.c.size))
+        totals = select(
+            (func.min if self._newest_first else func.max)(piece.c.serial), func.count(), func.sum(piece.c.size)
+        )
         return totals.where(piece.c.before < MOST_PIECE_BYTES)
 
-    def _oldest(self, after: str, most_rows: int, *columns: Any) -> Select[Any]:
-        own = records.c.tenant == self._tenant, records.c.entity == self._entity, records.c.serial > after
+    def _follows(self, serial: Any, other: str) -> Any:
+        return serial < other if self._newest_first else serial > other
+
+    def _by_age(self, serial: ColumnElement[str]) -> ColumnElement[str]:
+        return serial.desc() if self._newest_first else serial
+
+    def _next(self, after: str, most_rows: int, *columns: Any) -> Select[Any]:
+        own = records.c.tenant == self._tenant, records.c.entity == self._entity
+        onward = [self._follows(records.c.serial, after)] if after else []
         # A limit that the planner cannot see makes it follow the index, however few rows its statistics promise.
         hidden_limit = select(literal(most_rows)).scalar_subquery()
-        return select(*columns).where(*own).order_by(records.c.serial).limit(hidden_limit)
+        return select(*columns).where(*own, *onward).order_by(self._by_age(records.c.serial)).limit(hidden_limit)
 
 
 def _pieces(stubs: Iterable[Stub]) -> Iterator[list[str]]:

@@ -39,7 +39,7 @@ class Search:
         self._offset = 0 if query.cursor else min(query.offset, _LARGEST_SQL_INTEGER)
         self._published_only = query.published_only
         self._matches = matcher(self._criteria, entity.date_fields)
-        self._reader = Reader(database, tenant, entity.name)
+        self._reader = Reader(database, tenant, entity.name, self.order.newest_first)
         self._is_postgres = database.is_postgres
         self._tenant = tenant
         self._entity = entity
