@@ -20,6 +20,7 @@ from hookline.store.payloads import Payloads
 from hookline.store.processes import Processes
 from hookline.store.records import Records
 from hookline.store.relay import Relay
+from hookline.store.runs import Runs
 from hookline.store.schema import check_schema
 from hookline.store.tenants import Tenants
 from hookline.store.vault import Vault
@@ -42,6 +43,7 @@ class Runtime:
         self.items = Items(self.database, self.payloads, self.vault)
         self.records = Records(self.database)
         self.processes = Processes(self.database, self.payloads)
+        self.runs = Runs(self.database, self.payloads)
         self.tenants = Tenants(self.database, clock)
         self.catalogs = Catalogs(self.database, types, self.vault)
         self.heartbeats = Heartbeats(self.database, clock)

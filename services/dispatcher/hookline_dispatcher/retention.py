@@ -1,4 +1,4 @@
-"""Deletes what has been kept long enough: batches, events and their dedupe keys, replies, dead letters, files, mail."""
+"""Deletes what has been kept long enough: batches, runs, events and dedupe keys, replies, dead letters, files, mail."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -6,7 +6,9 @@ from functools import partial
 from itertools import groupby
 
 import structlog
+from msgspec.structs import replace
 
+from hookline.engine.runs import Run
 from hookline.model.entries import ENDED
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS
@@ -18,10 +20,13 @@ from hookline.store.named_files import delete_batch_files, sweep_files
 from hookline.store.once import EventSeen, ReplyGiven
 from hookline.store.payloads import DEAD_LETTERS_FOLDER, batch_folder, events_folder, processes_folder
 from hookline.store.retention import DueBatch
+from hookline.store.runs import ChangeRun
 from hookline.store.tables.processes import processes
 from hookline.streams.stream import Stream
 
 BATCHES_AT_ONCE = 200
+RUNS_AT_ONCE = 200
+RETRIED_RUN_LOOK_MS = 3_600_000
 TENANTS_AT_ONCE = 200
 KEEP_PROCESSES_MS = 30 * DAY_MS
 KEEP_DEAD_LETTERS_MS = 30 * DAY_MS
@@ -35,6 +40,7 @@ async def keep_house(runtime: Runtime) -> None:
     """Several dispatchers may do this at once: each step can be repeated."""
     await asyncio.gather(
         _repeat(runtime, delete_due_batches, every_ms=1_000),
+        _repeat(runtime, sweep_runs, every_ms=10_000),
         _repeat(runtime, _sweep_files, every_ms=60_000),
         _repeat(runtime, delete_old_rows, every_ms=60_000),
         _repeat(runtime, delete_old_blobs, every_ms=3_600_000),
@@ -91,6 +97,22 @@ async def _is_being_asked(runtime: Runtime, batch: DueBatch) -> bool:
     """Whether its process has yet to read its verdict."""
     process = await runtime.processes.get(batch.tenant, batch.process) if batch.process else None
     return process is not None and process.status == "deferred" and process.batches[-1] == batch.id
+
+
+async def sweep_runs(runtime: Runtime) -> bool:
+    """A run's items go when it has ended, and its row when it has been kept long enough."""
+    now = runtime.clock.now_ms()
+    if not (due := await runtime.runs.to_sweep(now, RUNS_AT_ONCE)):
+        return False
+    await retention.delete_streams(runtime.database, [(run.tenant, run.id) for run in due])
+    await asyncio.gather(*(runtime.files.delete_folder(batch_folder(run.tenant, run.id)) for run in due))
+    await runtime.runs.delete([(run.tenant, run.id) for run in due if run.is_at_rest and (run.delete_at or 0) <= now])
+
+    def swept(run: Run) -> Run:
+        return replace(run, sweep_at=max(run.delete_at or 0, now + RETRIED_RUN_LOOK_MS))
+
+    await runtime.journal.commit([ChangeRun(run.tenant, run.id, swept) for run in due])
+    return len(due) == RUNS_AT_ONCE
 
 
 async def _sweep_files(runtime: Runtime) -> bool:

@@ -6,10 +6,11 @@ from hookline.runner.worker import Worker
 from hookline.runtime import Runtime
 from hookline_dispatcher.dispatch import dispatch
 from hookline_dispatcher.retention import keep_house
+from hookline_dispatcher.scheduler import keep_schedules
 from hookline_dispatcher.sources import read_sources
 from hookline_dispatcher.sweeper import sweep_outbox
 
 
 def dispatcher(runtime: Runtime) -> Service:
-    chores = [partial(sweep_outbox, runtime), partial(read_sources, runtime), partial(keep_house, runtime)]
+    chores = [partial(chore, runtime) for chore in (sweep_outbox, keep_schedules, read_sources, keep_house)]
     return Service([Worker(runtime, Topic.EVENTS, partial(dispatch, runtime))], chores)

@@ -7,15 +7,17 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from hookline.catalog.catalog import Catalog
-from hookline.model.errors import StateError
+from hookline.model.errors import InvalidError, StateError
 from hookline.model.job import Job
 from hookline.model.tenant import SiteData
 from hookline.model.triggers import WebTrigger
 from hookline.model.values import Json, dump_json
 from hookline.runtime import Runtime
+from hookline.schedules.saving import schedule_change, schedule_faults
 from hookline.store import definitions
-from hookline.store.definitions import DefinitionRow, Kind
+from hookline.store.definitions import DefinitionRow, Kind, PutDefinition
 from hookline.store.vault import SealError
+from hookline.store.writes import ConflictError
 
 
 class PathTakenError(StateError):
@@ -36,10 +38,12 @@ class Editor:
     async def save_job(self, tenant: str, job: Job, written: Json) -> Saved:
         def is_change(catalog: Catalog) -> bool:
             _check_path_is_free(catalog, job)
+            if faults := list(schedule_faults(job, catalog.jobs)):
+                raise InvalidError(faults)
             current = catalog.jobs.get(job.name)
             return current is None or dump_json(current.job.model_dump()) != dump_json(job.model_dump())
 
-        return await self._put(tenant, Kind.JOB, job.name, dump_json(written), is_change)
+        return await self._put(tenant, Kind.JOB, job.name, dump_json(written), is_change, job)
 
     async def save_site_data(self, tenant: str, key: str, data: SiteData) -> Saved:
         def is_change(catalog: Catalog) -> bool:
@@ -58,7 +62,13 @@ class Editor:
         await self._put(tenant, kind, name, None, lambda catalog: bool(catalog.row(kind, name)))
 
     async def _put(
-        self, tenant: str, kind: Kind, name: str, body: str | None, is_change: Callable[[Catalog], bool]
+        self,
+        tenant: str,
+        kind: Kind,
+        name: str,
+        body: str | None,
+        is_change: Callable[[Catalog], bool],
+        job: Job | None = None,
     ) -> Saved:
         async with self._turns.setdefault(tenant, asyncio.Lock()):
             while True:
@@ -70,8 +80,18 @@ class Editor:
                 row = DefinitionRow(
                     tenant, kind.value, name, catalog.revision + 1, version, self._runtime.clock.now_ms(), body
                 )
-                if await definitions.put(self._runtime.database, row):
+                if await self._commit(catalog, row, job):
                     return Saved(catalog, row, created=last is None or last.body is None)
+
+    async def _commit(self, catalog: Catalog, row: DefinitionRow, job: Job | None) -> bool:
+        """False if another change took the revision first."""
+        if row.kind != Kind.JOB or not (change := schedule_change(catalog, row.name, job, row.saved_at)):
+            return await definitions.put(self._runtime.database, row)
+        try:
+            await self._runtime.journal.commit([PutDefinition(row), change])
+        except ConflictError:
+            return False
+        return True
 
 
 def _check_path_is_free(catalog: Catalog, job: Job) -> None:

@@ -81,7 +81,7 @@ def batch_summary(row: BatchRow) -> BatchSummary:
         "trigger": row.trigger,
         "event_id": row.event_id,
         "parent": row.parent,
-        "run": None,
+        "run": row.run,
         "process": row.process,
         "depth": row.depth,
         "trace_id": row.trace_id,
@@ -140,12 +140,14 @@ def entry_view(seq: int, entry: Entry) -> EntryView:
     if "event" in data:
         data["event"] = _for_show(data["event"])
         del data["event"]["message"]
+        if "run" in data["event"]:
+            data["event"]["run"] = _for_show(data["event"]["run"])
     return {"seq": seq, "type": data.pop("entry"), "at": data.pop("at"), "data": data}
 
 
 def _for_show(fields: JsonObject) -> JsonObject:
     return {
-        name: format_time(value) if name in ("at", "deadline", "retry_at", "until") else value
+        name: format_time(value) if name in ("at", "deadline", "retry_at", "until", "scheduled_at") else value
         for name, value in fields.items()
         if name not in ("sealed", "content")
     }

@@ -15,12 +15,11 @@ from hookline.model.entries import Status, Stop
 from hookline.model.fields import Expression, Number, within
 from hookline.model.ids import element_id, loop_id
 from hookline.model.values import MASK, JsonObject, dump_json
-from hookline.store.items import PutChunk
 from hookline.store.loops import ChangeLoop, OpenLoop
+from hookline.streams.items import Sealer
 from hookline.streams.stream import Stream
 
 MOST_SECONDS = 28_800
-CHUNKS_AT_ONCE = 32
 
 
 class LoopAction(ActionType):
@@ -100,30 +99,23 @@ class LoopAction(ActionType):
         return loop
 
     async def _seal_items(self, context: ActionContext, loop: Loop) -> Loop:
-        """Many items are written ahead, piece by piece. They count once the loop's row commits."""
-        runtime, previous, bookmark = context.runtime, context.previous, Bookmark()
+        previous, bookmark = context.previous, Bookmark()
         if previous and previous.sealed:  # postponed; after a crash there is none, and the source begins again
             sealing, total, place = context.catalog.reveal(previous.result, previous.sealed)
             loop, bookmark = replace(loop, sealing=sealing, total=total), Bookmark(*place)
-        chunks: list[PutChunk] = []
+        sealer = Sealer(context.runtime, loop, "elements", loop.total)
         try:
             async for items, secret in self.source.pages(context, bookmark):
-                if loop.total + len(items) > runtime.settings.max_elements:
-                    raise runtime.settings.exceeded("max_elements", "the number of elements")
                 if self.source.request and context.now_ms() >= loop.deadline:
                     raise ActionError("timeout: the source's pages had not all come at the loop's time limit")
-                async for chunk in runtime.items.seal(loop, items, secret, start=loop.total):
-                    chunks.append(chunk)
-                    if len(chunks) == CHUNKS_AT_ONCE:
-                        await runtime.journal.commit(chunks)
-                        chunks = []
-                loop = replace(loop, total=loop.total + len(items))
+                await sealer.add(items, secret)
         except PostponedError as postponed:
-            context.write(*chunks)
-            context.start(expected=Done([loop.sealing, loop.total, list(postponed.bookmark)], {"total": loop.total}))
+            context.write(*sealer.chunks)
+            so_far = Done([loop.sealing, sealer.total, list(postponed.bookmark)], {"total": sealer.total})
+            context.start(expected=so_far)
             raise
-        context.write(*chunks)
-        return loop
+        context.write(*sealer.chunks)
+        return replace(loop, total=sealer.total)
 
     async def _current(self, context: ActionContext) -> Loop:
         if loop := await context.runtime.loops.get(context.stream.tenant, loop_id(context.stream.id, context.occasion)):

@@ -7,13 +7,15 @@ from hookline.model.entries import Status
 from hookline.model.events import Event, check_depth
 from hookline.model.fields import JobName, ValueSetting
 from hookline.model.job import JobVersion
+from hookline.model.schedule import ScheduleTrigger
 from hookline.model.values import Json
+from hookline.schedules.starting import start_run
 from hookline.streams.batches import create_batch, start_batch
 from hookline.templates import NotJsonError, Rendered
 
 
 class TriggerJob(ActionType):
-    """Leaves `targetBatch`. The target's own `synchronous` decides whether this action waits for it."""
+    """Leaves `targetBatch`, and waits for it if the target is synchronous. A scheduled job leaves `targetRun`."""
 
     type: Literal["trigger_job"]
     job: JobName
@@ -23,7 +25,12 @@ class TriggerJob(ActionType):
         if context.previous and context.previous.child:
             return await self._see_through(context, context.previous.child)
         target = await self._target(context)
-        child = create_batch(context.runtime, target, await self._event(context, target))
+        event = await self._event(context, target)
+        if isinstance(target.job.trigger, ScheduleTrigger):
+            run = await start_run(context.runtime, target, event)
+            context.write(*run.writes)
+            return Done({"targetRun": run.id}, commit=True)
+        child = create_batch(context.runtime, target, event)
         context.children.append(child)
         if not target.job.synchronous:
             child.enqueue()

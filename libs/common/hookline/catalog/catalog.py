@@ -44,7 +44,7 @@ class Catalog:
         self.operations: dict[str, JsonObject] = {}
         self.agents: dict[str, JsonObject] = {}
         self._site_data: dict[str, Json] = {}
-        self._types = types
+        self.types = types
         self._vault = vault
 
     def catch_up(self, tenant: TenantRow, changed: list[DefinitionRow]) -> None:
@@ -75,7 +75,7 @@ class Catalog:
 
     def _parse(self, row: DefinitionRow, body: Json) -> JobVersion | None:
         try:
-            return JobVersion(parse_job(body, self._types), row.version)
+            return JobVersion(parse_job(body, self.types), row.version)
         except InvalidError as error:  # one job that this process cannot read must not stop the tenant's others
             logger.error("job.unreadable", tenant=row.tenant, job=row.name, reason=str(error))
             return None

@@ -11,6 +11,7 @@ from hookline.model.values import Json, JsonObject, same_json
 OWN_PREFIX = "hookline."
 RECORD_PREFIX = "hookline.record."
 BATCH_FAILED = "hookline.batch.failed"
+SCHEDULE_DISABLED = "hookline.schedule.disabled"
 MOST_DEPTH = 16
 
 Change = Literal["created", "updated", "deleted", "published", "unpublished"]
@@ -61,6 +62,15 @@ class Caller(Stored, frozen=True):
     element: str | None = None  # its stream, if the action is inside a loop
 
 
+class InRun(Stored, frozen=True):
+    """A batch's place in a run."""
+
+    id: str
+    scheduled_at: int
+    index: int | None = None  # the wrap-up has none
+    as_elements: bool = False  # the event's data is a list, and the job's actions run for each of its items
+
+
 class Match(Stored, frozen=True):
     """Why a job whose trigger fits an event ran, or did not."""
 
@@ -88,6 +98,7 @@ class Event(Stored, frozen=True, tag="event", tag_field="message"):
     parent_span: str | None = None
     process: str | None = None  # set for a before job: the event has not happened yet
     settled: tuple[Match, ...] = ()  # synchronous jobs, matched where the write was made
+    run: InRun | None = None
 
     @property
     def payload(self) -> Json:

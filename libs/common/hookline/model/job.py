@@ -12,6 +12,7 @@ from hookline.model.entries import DEFAULT_KEEP_DAYS, Persistence
 from hookline.model.errors import Fault
 from hookline.model.fields import Name
 from hookline.model.limits import Limits
+from hookline.model.schedule import ITEMS_LOOP, ScheduleTrigger
 from hookline.model.triggers import OperationTrigger, RecordTrigger, Trigger, WebTrigger
 from hookline.model.values import Json, JsonObject
 
@@ -45,8 +46,10 @@ class Job(Definition):
 
     def walk(self) -> Iterator[tuple[Action, Place]]:
         """Every action, at any depth, in the order written."""
+        has_elements = isinstance(self.trigger, ScheduleTrigger) and self.trigger.has_elements
+        loop = Action.model_construct(name=ITEMS_LOOP, type="loop") if has_elements else None
         for path, actions in (("actions", self.actions), ("on_error", self.on_error)):
-            yield from _walk(actions, Place(self, path, depth=1, loop=None, in_branch=False, is_last=False))
+            yield from _walk(actions, Place(self, path, depth=1, loop=loop, in_branch=False, is_last=False))
 
     @cached_property
     def actions_by_name(self) -> dict[str, Action]:

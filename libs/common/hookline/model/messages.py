@@ -29,7 +29,14 @@ class MailDue(Stored, frozen=True, tag="mail", tag_field="message"):
     id: str
 
 
-Message = Event | Wake | ElementRange | MailDue
+class RunDue(Stored, frozen=True, tag="run", tag_field="message"):
+    """Look at this run: it may be able to go on."""
+
+    tenant: str
+    run: str
+
+
+Message = Event | Wake | ElementRange | MailDue | RunDue
 
 
 def topic_of(message: Message) -> Topic:
@@ -37,4 +44,6 @@ def topic_of(message: Message) -> Topic:
         return Topic.EVENTS
     if isinstance(message, MailDue):
         return Topic.MAIL
+    if isinstance(message, RunDue):
+        return Topic.BATCHES
     return Topic.BATCHES if isinstance(message, Wake) and not is_element(message.stream) else Topic.ELEMENTS

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 from hookline.model.definition import Definition, pick_by_type
 from hookline.model.events import OWN_PREFIX, RECORD_PREFIX, Change, RecordChange
 from hookline.model.fields import Name, OperationName, Template, check_name
+from hookline.model.schedule import ScheduleTrigger
 
 Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 When = Literal["before", "after"]
@@ -131,5 +132,5 @@ class WebTrigger(Definition):
         return {name[1:-1]: value for name, value in zip(written, segments, strict=True) if name.startswith("{")}
 
 
-AnyTrigger = JobTrigger | EventTrigger | RecordTrigger | OperationTrigger | WebTrigger
+AnyTrigger = JobTrigger | EventTrigger | RecordTrigger | OperationTrigger | WebTrigger | ScheduleTrigger
 Trigger = Annotated[AnyTrigger, BeforeValidator(pick_by_type("trigger type", _by_tag(*get_args(AnyTrigger))))]

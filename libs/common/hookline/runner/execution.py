@@ -25,8 +25,9 @@ from hookline.model.entries import (
 )
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.ids import batch_of
+from hookline.model.schedule import ITEMS_LOOP
 from hookline.store.writes import ConflictError
-from hookline.streams.batches import ATTENDED_GRACE_MS, start_batch
+from hookline.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
 from hookline.streams.frame import Frame
 from hookline.streams.inline import InlineRunner
 from hookline.streams.scope import RunData, element_names, event_names
@@ -80,6 +81,8 @@ class Execution:
         match decide(self._frame.plan, state):
             case Run() as step:
                 return await self._run(step)
+            case Start() if loop and loop.action == ITEMS_LOOP and (unmet := await self._end_by_conditions()):
+                stream.record(unmet)
             case Start() if loop:
                 stream.record(Started(now))
                 if self._deadline:  # if the request around it dies, nothing else would bring it to an end
@@ -91,6 +94,12 @@ class Execution:
             case End() as end:
                 await self._end(end)
         return None
+
+    async def _end_by_conditions(self) -> Ended | None:
+        frame = self._frame
+        if self._stream.state.started_at is not None:
+            return None
+        return await end_by_conditions(self._runtime, frame.catalog, frame.job, frame.around.batch.event)
 
     async def _run(self, step: Run) -> int | None:
         stream, action = self._stream, step.action
@@ -201,7 +210,8 @@ class Execution:
         stream, catalog, around = self._stream, self._frame.catalog, self._frame.around
         names = event_names(around.batch.event, catalog)
         names["runData"] = RunData(lambda name: stream.state.actions.get(name) or around.results.get(name), catalog)
-        names["batch"] = {"id": batch_of(stream.id)}
+        run = around.batch.event.run
+        names["batch"] = {"id": batch_of(stream.id), **({"index": run.index} if run else {})}
         if isinstance(origin := stream.state.origin, ElementCreated):
             names |= element_names(origin, catalog)
         if self._frame.job.is_before:

@@ -86,7 +86,8 @@ class Runner:
             origin = ElementCreated(runtime.clock.now_ms(), loop.job_version, index, item.shown, item.sealed, in_round)
             stream = Stream.create(runtime, loop.tenant, stream_id, origin)
         is_redone = stream.state.is_unfinished_work and stream.state.round < in_round
-        frame = await self._frames.in_loop(catalog, loop, loop.job_version if is_redone else stream.state.job_version)
+        job_version = loop.job_version if is_redone else stream.state.job_version
+        frame = await self._frames.in_loop(catalog, loop, stream.state, job_version)
         if is_redone:
             redo = actions_to_redo(frame.plan, stream.state)
             stream.record(Retried(runtime.clock.now_ms(), loop.job_version, in_round, redo))

@@ -1,13 +1,16 @@
 """What a tenant has defined. Every change moves its revision, so one cheap read shows a stale cache."""
 
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from sqlalchemy import insert, select, update
 
 from hookline.store.bulk import Bulk, upsert_all
-from hookline.store.database import Database
+from hookline.store.database import Connection, Database
 from hookline.store.tables import definitions, job_versions, tenants
+from hookline.store.writes import Group, Turn, Write
 
 _PUT = upsert_all(definitions)
 _READ_TENANTS = Bulk([tenants.c.name], lambda given: select(tenants).where(tenants.c.name.in_(select(given.rows))))
@@ -56,13 +59,37 @@ async def changed_since(database: Database, tenant: str, revision: int) -> list[
 
 async def put(database: Database, row: DefinitionRow) -> bool:
     """Write the row as the tenant's next revision. False if another change took that revision first."""
-    unchanged = (tenants.c.name == row.tenant) & (tenants.c.revision == row.revision - 1)
     async with database.transaction() as connection:
-        if not await connection.run(update(tenants).where(unchanged).values(revision=row.revision).returning(tenants)):
-            return False
-        await connection.bulk(_PUT, [row])
-        if row.kind == Kind.JOB and row.body is not None:
-            await connection.run(insert(job_versions).values({c.name: getattr(row, c.name) for c in job_versions.c}))
+        return await _put(connection, row)
+
+
+@dataclass(slots=True)
+class PutDefinition(Write):
+    """The same, as part of a transition."""
+
+    turn = Turn.DEFINITION
+
+    row: DefinitionRow
+
+    def guard(self) -> Hashable:
+        return "revision", self.row.tenant, self.row.revision
+
+    def size(self) -> int:
+        return 200 + len(self.row.body or "")
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        in_order = sorted(writes, key=lambda write: write.row.tenant)
+        return [write for write in in_order if not await _put(group.connection, write.row)]
+
+
+async def _put(connection: Connection, row: DefinitionRow) -> bool:
+    unchanged = (tenants.c.name == row.tenant) & (tenants.c.revision == row.revision - 1)
+    if not await connection.run(update(tenants).where(unchanged).values(revision=row.revision).returning(tenants)):
+        return False
+    await connection.bulk(_PUT, [row])
+    if row.kind == Kind.JOB and row.body is not None:
+        await connection.run(insert(job_versions).values({c.name: getattr(row, c.name) for c in job_versions.c}))
     return True
 
 

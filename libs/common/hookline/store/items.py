@@ -1,4 +1,4 @@
-"""A loop's items, sealed in chunks before its first element starts, and what its elements collected."""
+"""The items of a loop or a run, sealed in chunks before the first one starts, and what a loop's elements collected."""
 
 import json
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
@@ -31,6 +31,14 @@ class Item(NamedTuple):
     sealed: str | None = None
 
 
+class Sealing(NamedTuple):
+    """Where a run's items are. A loop says the same of its own."""
+
+    tenant: str
+    batch: str  # whose folder takes the large chunks
+    sealing: str
+
+
 @dataclass(slots=True)
 class PutChunk(Write):
     turn = Turn.UNGUARDED
@@ -57,17 +65,19 @@ class Items:
         self._payloads = payloads
         self._vault = vault
 
-    async def seal(self, loop: Loop, items: Iterable[Json], secret: bool, start: int = 0) -> AsyncIterator[PutChunk]:
-        for texts in _chunks(dump_json(self._vault.seal(loop.tenant, item) if secret else item) for item in items):
+    async def seal(
+        self, owner: Loop | Sealing, items: Iterable[Json], secret: bool, start: int = 0
+    ) -> AsyncIterator[PutChunk]:
+        for texts in _chunks(dump_json(self._vault.seal(owner.tenant, item) if secret else item) for item in items):
             body = f"[{','.join(texts)}]"
             body = f'{{"sealed":{body}}}' if secret else body
-            packed = await self._payloads.pack(body, batch_folder(loop.tenant, loop.batch))
-            yield PutChunk(loop.tenant, loop.sealing, start, packed)
+            packed = await self._payloads.pack(body, batch_folder(owner.tenant, owner.batch))
+            yield PutChunk(owner.tenant, owner.sealing, start, packed)
             start += len(texts)
 
-    async def read(self, loop: Loop, span: range) -> list[Item]:
+    async def read(self, owner: Loop | Sealing, span: range) -> list[Item]:
         start = loop_chunks.c.start
-        own = (loop_chunks.c.tenant == loop.tenant) & (loop_chunks.c.sealing == loop.sealing)
+        own = (loop_chunks.c.tenant == owner.tenant) & (loop_chunks.c.sealing == owner.sealing)
         first = select(func.max(start)).where(own, start <= span.start).correlate(None).scalar_subquery()
         query = select(start, loop_chunks.c.body).where(own, start >= first, start < span.stop).order_by(start)
         found: list[Item] = []

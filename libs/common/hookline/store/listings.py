@@ -29,6 +29,7 @@ class BatchFilter(NamedTuple):
     parent: str | None = None
     since_ms: int | None = None
     until_ms: int | None = None
+    run: str | None = None
 
 
 async def find_batches(

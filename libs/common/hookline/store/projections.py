@@ -31,6 +31,7 @@ class BatchRow(NamedTuple):
     trace_id: str
     created_at: int
     process: str | None
+    run: str | None
 
     @classmethod
     def of(cls, tenant: str, stream: str, state: State) -> Self:
@@ -55,6 +56,7 @@ class BatchRow(NamedTuple):
             event.trace_id,
             origin.at,
             event.process,
+            event.run.id if event.run else None,
         )
 
 

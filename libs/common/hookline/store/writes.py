@@ -28,6 +28,9 @@ class Turn(IntEnum):
     MESSAGE = auto()
     NEW_LOOP = auto()
     LOOP = auto()
+    DEFINITION = auto()
+    SCHEDULE = auto()
+    RUN = auto()
     UNGUARDED = auto()
     OUTBOX = auto()
 

@@ -1,7 +1,6 @@
 """The transitions of a batch that come from outside its actions: create, start, retry, cancel."""
 
 from hookline.catalog.catalog import Catalog
-from hookline.engine.decide import Plan
 from hookline.engine.retry import actions_to_redo
 from hookline.model.entries import BatchCreated, Ended, Failure, Resumed, Retried, Started, Status
 from hookline.model.errors import HooklineError, NotFoundError, StateError, UnavailableError
@@ -14,6 +13,7 @@ from hookline.store.listings import BatchFilter, find_batches
 from hookline.store.writes import ConflictError
 from hookline.streams.conditions import unmet_condition
 from hookline.streams.conflicts import Conflicts
+from hookline.streams.frame import batch_frame
 from hookline.streams.stream import Stream
 
 # Past its deadline, an attended batch has this long to end by itself before an executor closes it.
@@ -27,22 +27,26 @@ def create_batch(runtime: Runtime, saved: JobVersion, event: Event, checked: boo
     return Stream.create(runtime, event.tenant, runtime.clock.new_id(), origin)
 
 
+async def end_by_conditions(runtime: Runtime, catalog: Catalog, job: Job, event: Event) -> Ended | None:
+    """None if the job's conditions hold."""
+    try:
+        reason = await unmet_condition(runtime, catalog, job, event)
+    except UnavailableError:
+        raise
+    except HooklineError as error:
+        return Ended(runtime.clock.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error))))
+    return Ended(runtime.clock.now_ms(), Status.SKIPPED, reason=reason) if reason else None
+
+
 async def start_batch(
     stream: Stream, catalog: Catalog, job: Job, *, attended: bool = False, outer_deadline: int | None = None
 ) -> None:
     """Record that the batch starts or, if its conditions do not let it, that it ends."""
     runtime, state = stream.runtime, stream.state
-    if not state.batch.checked and state.started_at is None:
-        try:
-            reason = await unmet_condition(runtime, catalog, job, state.batch.event)
-        except UnavailableError:
-            raise
-        except HooklineError as error:
-            stream.record(Ended(runtime.clock.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error)))))
-            return
-        if reason:
-            stream.record(Ended(runtime.clock.now_ms(), Status.SKIPPED, reason=reason))
-            return
+    is_unchecked = not state.batch.checked and state.started_at is None
+    if is_unchecked and (end := await end_by_conditions(runtime, catalog, job, state.batch.event)):
+        stream.record(end)
+        return
     now = runtime.clock.now_ms()
     if not job.synchronous:
         stream.record(Started(now))
@@ -74,7 +78,7 @@ async def retry_batch(runtime: Runtime, tenant: str, batch: str, latest_version:
                 raise StateError(f"job {state.batch.job!r} has been deleted, so it has no latest version")
             version = catalog.jobs[state.batch.job].version
         job = await runtime.catalogs.job(catalog, state.batch.job, version)
-        redo = actions_to_redo(Plan(job.actions), state)
+        redo = actions_to_redo(batch_frame(catalog, job, state).plan, state)
         stream.record(Retried(runtime.clock.now_ms(), version, state.round + 1, redo))
         stream.enqueue()
         try:

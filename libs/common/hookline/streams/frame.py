@@ -4,17 +4,21 @@ import asyncio
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hookline.catalog.catalog import Catalog
 from hookline.engine.decide import Plan, Run, decide
 from hookline.engine.evolve import fold
 from hookline.engine.loops import Loop
 from hookline.engine.state import ActionState, State
 from hookline.model.action import ElementRules
-from hookline.model.entries import BatchCreated, Failure
+from hookline.model.entries import BatchCreated, ElementCreated, Failure
 from hookline.model.ids import is_element, owner_of
 from hookline.model.job import Job
+from hookline.model.schedule import ITEMS_LOOP
 from hookline.runtime import Runtime
 from hookline.streams.conflicts import GoneError
+from hookline.streams.items import about_item
 
 KEEP_SURROUNDINGS_MS = 5_000
 
@@ -39,7 +43,11 @@ class Frame(NamedTuple):
 
 
 def batch_frame(catalog: Catalog, job: Job, state: State) -> Frame:
-    return Frame(catalog, job, Plan(job.actions, job.on_error), Surroundings(state.batch))
+    plan = Plan(job.actions, job.on_error)
+    if (run := state.batch.event.run) and run.as_elements:
+        each = {"name": "each", "type": "loop", "source": {"body": ""}, "actions": [], "processing": "sequential"}
+        plan = Plan([catalog.types["loop"].model_validate(each).model_copy(update={"name": ITEMS_LOOP})])
+    return Frame(catalog, job, plan, Surroundings(state.batch))
 
 
 class Frames:
@@ -55,11 +63,17 @@ class Frames:
             )
         if (loop := await self._runtime.loops.get(catalog.name, owner_of(stream))) is None:
             raise GoneError(f"there is no loop {owner_of(stream)}")
-        return await self.in_loop(catalog, loop, state.job_version)
+        return await self.in_loop(catalog, loop, state, state.job_version)
 
-    async def in_loop(self, catalog: Catalog, loop: Loop, job_version: int) -> Frame:
+    async def in_loop(self, catalog: Catalog, loop: Loop, element: State, job_version: int) -> Frame:
         around = await self._shared_surroundings(catalog, loop)
         job = await self._runtime.catalogs.job(catalog, around.batch.job, job_version)
+        if loop.action == ITEMS_LOOP:  # the job runs for this item as it would in a batch of its own
+            origin = element.origin
+            assert isinstance(origin, ElementCreated)
+            batch = replace(around.batch, event=about_item(around.batch.event, origin.item, origin.sealed))
+            plan, as_one = Plan(job.actions, job.on_error), ElementRules(job.actions, retries=0, collect=None)
+            return Frame(catalog, job, plan, around._replace(batch=batch), loop, as_one)
         rules = job.actions_by_name[loop.action].element_rules()
         assert rules
         return Frame(catalog, job, Plan(rules.actions, in_loop=True), around, loop, rules)

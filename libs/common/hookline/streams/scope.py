@@ -6,6 +6,7 @@ from hookline.catalog.catalog import Catalog
 from hookline.engine.state import ActionState, State
 from hookline.model.entries import ElementCreated
 from hookline.model.events import Event
+from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
 from hookline.runtime import Runtime
 from hookline.templates import Exposed, Headers, Renderer, Secret, is_record, note_secret
@@ -120,7 +121,10 @@ def _noted(catalog: Catalog, shown: Json, sealed: str | None) -> Json:
 
 
 def event_names(event: Event, catalog: Catalog) -> dict[str, object]:
-    return {"event": EventView(event, catalog), "siteData": SiteDataView(catalog)}
+    names: dict[str, object] = {"event": EventView(event, catalog), "siteData": SiteDataView(catalog)}
+    if run := event.run:
+        names |= {"run": {"id": run.id, "scheduled_at": format_time(run.scheduled_at)}, "batch": {"index": run.index}}
+    return names
 
 
 def event_renderer(runtime: Runtime, catalog: Catalog, event: Event) -> Renderer:

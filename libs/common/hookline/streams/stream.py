@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 from hookline.engine.evolve import evolve, fold, initial
+from hookline.engine.runs import batch_moved, counts_of
 from hookline.engine.state import ActionState, State
 from hookline.model.codec import encode
 from hookline.model.entries import (
@@ -23,6 +24,7 @@ from hookline.store.loops import ChangeLoop
 from hookline.store.outbox import Send, SetTimer
 from hookline.store.payloads import batch_folder
 from hookline.store.projections import project
+from hookline.store.runs import ChangeRun
 from hookline.store.writes import Write
 from hookline.streams.announcing import announce
 
@@ -98,10 +100,19 @@ class Stream:
         if self._may_have_timer if ends else self._wake_at is not None:
             writes.append(SetTimer(self.id, Wake(self.tenant, self.id), None if ends else self._wake_at))
         if is_element(self.id):
-            writes.append(self._loop_change(ends))
-        elif ends and self.state.status is Status.ERROR and not self.state.batch.event.muted:
+            return [*writes, self._loop_change(ends)]
+        if counted := self._run_change():
+            writes.append(counted)
+        if ends and self.state.status is Status.ERROR and not self.state.batch.event.muted:
             writes.append(await self._announce_failure())
         return writes
+
+    def _run_change(self) -> ChangeRun | None:
+        """A run's counts move with the very entry that changes a batch's status."""
+        place, old, new = self.state.batch.event.run, self._saved.status if self._saved else None, self.state.status
+        if place is None or counts_of(old) == counts_of(new):
+            return None
+        return ChangeRun(self.tenant, place.id, lambda run: batch_moved(run, place.index is None, old, new))
 
     def _loop_change(self, ends: bool) -> ChangeLoop:
         had_started = self._saved is not None and self._saved.started_at is not None

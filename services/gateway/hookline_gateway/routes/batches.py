@@ -65,6 +65,7 @@ async def list_batches(
     trigger: Word = None,
     event_id: Word = None,
     parent: Word = None,
+    run: Word = None,
     since: datetime | None = None,
     until: datetime | None = None,
     limit: Limit = DEFAULT_LIMIT,
@@ -72,7 +73,7 @@ async def list_batches(
 ) -> Response:
     """Newest first."""
     since_ms, until_ms = (to_ms(moment) if moment else None for moment in (since, until))
-    wanted = BatchFilter(job, status.value if status else None, trigger, event_id, parent, since_ms, until_ms)
+    wanted = BatchFilter(job, status.value if status else None, trigger, event_id, parent, since_ms, until_ms, run)
     found = await find_batches(caller.runtime.database, caller.tenant, wanted, cursor, limit + 1)
     return page(found, limit, batch_summary, lambda row: row.id)
 

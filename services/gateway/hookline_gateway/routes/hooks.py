@@ -9,8 +9,10 @@ from hookline.model.definition import Definition
 from hookline.model.errors import StateError
 from hookline.model.events import Event
 from hookline.model.job import Job
+from hookline.model.schedule import ScheduleTrigger
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
+from hookline.schedules.starting import start_run
 from hookline.store import definitions
 from hookline.store.definitions import DefinitionRow, Kind, VersionRow
 from hookline.streams.batches import create_batch
@@ -72,6 +74,9 @@ async def run_job(caller: Admin, name: str, request: Request) -> Response:
             actor=caller.key_name,
             parent_span=trace.parent_span,
         )
+        if isinstance(saved.job.trigger, ScheduleTrigger):
+            run = await start_run(runtime, saved, event)
+            return Prepared(Answer(202, {"run": run.id}), run.writes)
         batch = create_batch(runtime, saved, event)
         batch.enqueue()
         return Prepared(Answer(202, {"batch": batch.id}), batches=[batch])

@@ -34,11 +34,13 @@ batches = Table(
     Column("trace_id", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("process", Key),
+    Column("run", Key),
     Index("batches_by_job", "tenant", "job", "id"),
     Index("batches_by_status", "tenant", "status", "id"),
     partial_index("batches_by_deletion", "delete_at", "id", where="delete_at IS NOT NULL"),
     partial_index("batches_by_event", "event_id", where="event_id IS NOT NULL"),
     partial_index("batches_by_parent", "tenant", "parent", "id", where="parent IS NOT NULL"),
+    partial_index("batches_by_run", "tenant", "run", "id", where="run IS NOT NULL"),
 )
 
 elements = Table(

@@ -1,0 +1,111 @@
+"""The bookkeeping of a run: its items are sealed, a window of batches slides over them, and a wrap-up follows."""
+
+from enum import Enum, auto
+
+from msgspec.structs import replace
+
+from hookline.model.entries import ENDED, Status
+from hookline.model.events import Stored
+from hookline.model.times import format_time
+from hookline.model.values import JsonObject
+
+WINDOW = 256  # batches that are queued or running; one that waits leaves room for another
+
+_MOVING = (Status.QUEUED, Status.RUNNING)
+
+
+class Task(Enum):
+    SEAL = auto()
+    HAND_OUT = auto()
+    CLOSE = auto()
+
+
+class Run(Stored, frozen=True):
+    tenant: str
+    id: str
+    job: str
+    job_version: int
+    trigger: str
+    created_at: int
+    scheduled_at: int
+    was_due_at: int | None = None  # the `next_run_at` that it fired for
+    sealing: str | None = None  # names its chunks of items, once they are all there
+    total_batches: int = 0
+    cursor: int = 0  # the first batch that has not been made
+    moving: int = 0
+    processed: int = 0
+    failed: int = 0
+    halted: bool = False  # no further batch is made
+    wrap_up: str | None = None
+    wrap_up_status: str | None = None
+    error: str | None = None  # a failure that is no batch's
+    reason: str | None = None  # why it was skipped, or why something did not follow it
+    finished_at: int | None = None
+    delete_at: int | None = None
+    sweep_at: int | None = None  # when retention has to look at it: first for its items, then at `delete_at`
+
+    @property
+    def errors(self) -> int:
+        return self.failed + (self.wrap_up_status == Status.ERROR)
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Every batch that it has made has ended."""
+        return self.processed == self.cursor and self.wrap_up_status in (None, *ENDED)
+
+    @property
+    def outcome(self) -> Status:
+        if self.errors or self.error:
+            return Status.ERROR
+        return Status.SUCCESS if self.total_batches else Status.SKIPPED
+
+    @property
+    def status(self) -> Status:
+        """A run that has ended is running again while one of its batches is being retried."""
+        return self.outcome if self.finished_at is not None and self.is_at_rest else Status.RUNNING
+
+    @property
+    def task(self) -> Task | None:
+        """What an executor can do for it now."""
+        if self.finished_at is not None:
+            return None
+        if not self.halted and self.sealing is None:
+            return Task.SEAL
+        if not self.halted and self.cursor < self.total_batches:
+            return Task.HAND_OUT if self.moving <= WINDOW // 2 else None
+        return Task.CLOSE if self.is_at_rest else None
+
+    def as_json(self) -> JsonObject:
+        return {
+            "id": self.id,
+            "job": self.job,
+            "job_version": self.job_version,
+            "trigger": self.trigger,
+            "status": self.status.value,
+            "total_batches": self.total_batches,
+            "batches_processed": self.processed,
+            "errors": self.errors,
+            "wrap_up_batch": self.wrap_up,
+            "error": self.error,
+            "reason": self.reason,
+            "scheduled_at": format_time(self.scheduled_at),
+            "created_at": format_time(self.created_at),
+            "finished_at": format_time(self.finished_at),
+        }
+
+
+def counts_of(status: Status | None) -> tuple[int, int, int]:
+    """What a batch adds to `moving`, `processed` and `failed`."""
+    return status in _MOVING, status in ENDED, status is Status.ERROR
+
+
+def batch_moved(run: Run, is_wrap_up: bool, old: Status | None, new: Status) -> Run:
+    """Takes back what the old status added, so the counts stay exact through retries."""
+    if is_wrap_up:
+        return replace(run, wrap_up_status=new.value)
+    moving, processed, failed = (now - was for now, was in zip(counts_of(new), counts_of(old), strict=True))
+    return replace(run, moving=run.moving + moving, processed=run.processed + processed, failed=run.failed + failed)
+
+
+def finished(run: Run, now_ms: int, keep_ms: int) -> Run:
+    return replace(run, finished_at=now_ms, delete_at=now_ms + keep_ms, sweep_at=now_ms)
