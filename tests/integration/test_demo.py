@@ -45,7 +45,16 @@ def test_every_example_goes_as_meant_whatever_the_users_settings(installed, tmp_
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
     for example in (CHECKOUT / "examples").glob("*/"):
         assert f"✓  {example.name} " in done.stdout
+    assert done.stdout.count("━━ examples/") == 1
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_example_is_left_out_without_its_extra(installed, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules.update(openai=None, anthropic=None)")
+    done = demo(installed, tmp_path, "enquiry", "sign-up", PYTHONPATH=str(tmp_path))
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    assert "hookline[agents]" in done.stdout and "1 example went as meant, and 1 was left out" in done.stdout
+    assert "━━ examples/sign-up" in done.stdout
 
 
 def test_an_example_that_goes_otherwise_fails_the_demo(installed, tmp_path):

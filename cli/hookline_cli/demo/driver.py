@@ -47,6 +47,7 @@ class Driver:
         environment = script.environment | {"OUTSIDE_URL": self._stand_in.url}
         if findings := apply_all(self._client, load([folder], environment)).findings:
             return [f"{finding.where}: {finding.message}" for finding in findings]
+        self._point_agents_at_stand_in()
         for name, file in script.files.items():
             self._client.request("PUT", f"/files{name}", (folder / file).read_bytes(), "application/octet-stream")
         return [
@@ -54,6 +55,12 @@ class Driver:
             for entity, rows in script.records.items()
             for failure in self._client.post(f"/records/{entity}/import", rows)["failed"]
         ]
+
+    def _point_agents_at_stand_in(self) -> None:
+        """An agent's `base_url` is no template, so it cannot come from site data."""
+        for agent in list(self._client.items("/agents")):
+            moved = agent | {"base_url": f"{self._stand_in.url}/v1"}
+            self._client.request("PUT", f"/agents/{agent['name']}", dump_json(moved).encode())
 
     def _play(self, step: Step, narrator: Narrator) -> Iterator[str]:
         self._stand_in.calls.clear()

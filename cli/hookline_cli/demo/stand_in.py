@@ -30,7 +30,7 @@ class StandIn:
             self._outages[request.path] -= 1
             return web.Response(status=503, text="down for maintenance")
         folder, script = self._example
-        if request.path.endswith("/chat/completions"):
+        if request.path.endswith("/chat/completions") and isinstance(body, dict):
             return _complete_chat(body, script.model_answers)
         if name := script.answer_files.get(request.path):
             return web.Response(body=(folder / name).read_bytes(), content_type=mimetypes.guess_type(name)[0])

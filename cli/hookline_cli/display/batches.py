@@ -62,7 +62,7 @@ def show_batch(batch: JsonObject, *, full: bool = False) -> None:
     for warning in batch["warnings"]:
         say("  ", Styled("warning ", "yellow"), _failure(warning))
     if batch["retry_at"]:
-        say("  ", dim("next attempt at "), local_time(batch["retry_at"]))
+        say("  ", dim("waits until " if status == "waiting" else "next attempt at "), local_time(batch["retry_at"]))
 
 
 def _show_steps(stream: JsonObject, indent: str, full: bool) -> None:
