@@ -59,7 +59,7 @@ class Anthropic(_Model):
             "model": "small",
             "content": [{"type": "text", "text": text}],
             "stop_reason": ending,
-            "usage": USAGE,
+            "usage": {"input_tokens": 3, "cache_read_input_tokens": 8, "output_tokens": 7},
         }
 
     def heard(self):

@@ -2,7 +2,7 @@
 
 from anthropic import AsyncAnthropic, Omit, omit, transform_schema
 from anthropic.resources.messages import AsyncMessages
-from anthropic.types import OutputConfigParam
+from anthropic.types import OutputConfigParam, Usage
 
 from hookline.agents.exchange import Connection, Question, Reply
 from hookline.agents.transport import UNSENT_KEY, guarded_client
@@ -36,9 +36,14 @@ async def ask(agent: Agent, question: Question, connection: Connection) -> Reply
         return Reply(
             text="".join(block.text for block in message.content if block.type == "text"),
             ending="refused" if message.stop_reason == "refusal" else "cut_off" if is_cut_off else "complete",
-            input_tokens=message.usage.input_tokens if message.usage else None,
+            input_tokens=_input_tokens(message.usage) if message.usage else None,
             output_tokens=message.usage.output_tokens if message.usage else None,
         )
+
+
+def _input_tokens(usage: Usage) -> int:
+    """With the cached ones, which this protocol counts apart and OpenAI's does not."""
+    return usage.input_tokens + (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
 
 
 def _output_config(question: Question) -> OutputConfigParam | Omit:
