@@ -41,7 +41,8 @@ def main() -> None:
         print(f"at rest: executor {peak_mb(services, 'executor')} MB, gateway {peak_mb(services, 'gateway')} MB")
         with timed(f"upload {options.parts} parts of {len(part) / MB:.0f} MB", services, "gateway"):
             for index in range(options.parts):
-                api.put(f"/files/parts/{index}.pdf", content=part).raise_for_status()
+                chunks = (part[start : start + MB] for start in range(0, len(part), MB))
+                api.put(f"/files/parts/{index}.pdf", content=chunks).raise_for_status()
         with timed("merge_files", services, "executor"):
             merged = merge(api, "merge_files")
         with timed("download the result", services, "gateway"):

@@ -57,10 +57,11 @@ class Seaweed(Process):
             "s3.localSocket": folder / "s3.sock",
             "s3.port.iceberg": 0,
         }
-        return Command([programs.weed(), "server", *(f"-{name}={value}" for name, value in options.items())])
+        arguments = [f"-{name}={value}" for name, value in options.items()]
+        return Command([programs.weed(), "server", *arguments])
 
     def is_ready(self) -> bool:
-        """Once a blob can be written. The first takes seconds, since it makes the bucket and its volumes."""
+        """The first write makes the bucket. The second stalls until the master has settled, for some 13 s."""
         if not is_listening(self.port):
             return False
         bucket = S3Store(
@@ -71,7 +72,8 @@ class Seaweed(Process):
             client_options={"allow_http": True},
         )
         try:
-            obstore.put(bucket, "ready", b".")
+            for key in ("first", "second"):
+                obstore.put(bucket, key, b"ready")
         except (BaseError, OSError):
             return False
         return True
