@@ -29,7 +29,7 @@ setup: $(INSTALLED)
 # Adds and replaces packages but removes none, so it is safe while the environment is in use.
 $(INSTALLED): requirements.lock pyproject.toml | $(UV)
 	test -x $(BIN)/python || $(UV) venv --quiet .venv
-	$(UV) pip install --quiet --python $(BIN)/python --requirements requirements.lock --editable .
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --requirements requirements.lock --editable .
 	touch $@
 
 .tools/bin/uv:

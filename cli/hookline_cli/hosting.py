@@ -59,7 +59,7 @@ async def hosting(runtime: Runtime, roles: Sequence[Role], listener: socket.sock
         try:
             yield
         finally:
-            server.should_exit = True
+            server.should_exit = runtime.is_stopping = True
             for task in working:
                 task.cancel()
             await serving

@@ -11,6 +11,7 @@ from hookline.model.action import ActionTypes
 from hookline.settings import Settings
 from hookline.store.database import Database
 from hookline.store.files import FileStore
+from hookline.store.gates import GateMembers
 from hookline.store.heartbeats import Heartbeats
 from hookline.store.items import Items
 from hookline.store.journal import Journal
@@ -31,6 +32,7 @@ class Runtime:
         self.settings = settings
         self.clock = clock
         self.bus = bus
+        self.is_stopping = False  # batches are handed on to other processes, from one action to the next
         self.http = HttpClient(settings.egress_allow, settings)
         self.vault = Vault(settings.secret_key.get_secret_value())
         self.files = FileStore(settings.files_url)
@@ -44,6 +46,7 @@ class Runtime:
         self.records = Records(self.database)
         self.processes = Processes(self.database, self.payloads)
         self.runs = Runs(self.database, self.payloads)
+        self.gate_members = GateMembers(self.database)
         self.tenants = Tenants(self.database, clock)
         self.catalogs = Catalogs(self.database, types, self.vault)
         self.heartbeats = Heartbeats(self.database, clock)

@@ -5,6 +5,7 @@ import contextlib
 from hookline.model.events import Event
 from hookline.runtime import Runtime
 from hookline.store.writes import ConflictError, Write
+from hookline.streams.admission import queue_batch
 from hookline.streams.matching import match_event
 
 
@@ -17,8 +18,9 @@ async def dispatch(runtime: Runtime, event: Event) -> None:
         jobs = catalog.triggers.fitting(event)
     seen, batches = await match_event(runtime, catalog, event, jobs)
     transition: list[Write] = [seen]
+    by_name = {saved.job.name: saved.job for saved in jobs}
     for batch in batches:
-        batch.enqueue()
+        await queue_batch(batch, catalog, by_name[batch.state.batch.job])
         transition += await batch.pending()
     with contextlib.suppress(ConflictError):  # the inbox has it already
         await runtime.journal.commit(transition)

@@ -1,16 +1,23 @@
 from collections.abc import Awaitable
 
-from hookline.model.messages import RunDue, Wake
+from hookline.model.messages import PermitDue, RunDue, Wake
 from hookline.model.topics import Topic
+from hookline.runner.fair_worker import FairWorker, Release
 from hookline.runner.runner import Runner
 from hookline.runner.service import Service
-from hookline.runner.worker import Worker
 from hookline.runtime import Runtime
 from hookline.schedules.running import advance_run
+from hookline.store.gates import ChangeGate, MemberKey
 
 
 def executor(runtime: Runtime, runner: Runner) -> Service:
-    def handle(message: Wake | RunDue) -> Awaitable[None]:
-        return runner.wake(message) if isinstance(message, Wake) else advance_run(runtime, message)
+    def handle(message: Wake | RunDue | PermitDue, _: Release) -> Awaitable[None]:
+        if isinstance(message, Wake):
+            return runner.wake(message)
+        if isinstance(message, RunDue):
+            return advance_run(runtime, message)
+        return runtime.journal.commit(
+            [ChangeGate(MemberKey(message.tenant, message.batch, message.gate, message.round))]
+        )
 
-    return Service([Worker(runtime, Topic.BATCHES, handle)])
+    return Service([FairWorker(runtime, Topic.BATCHES, handle)])

@@ -11,6 +11,7 @@ from hookline.store.coalescer import Coalescer
 from hookline.store.listings import batch_statuses
 from hookline_gateway.editor import Editor
 from hookline_gateway.keyring import Keyring
+from hookline_gateway.rates import Rates
 
 MOST_IMPORT_ASKINGS = 32  # imported rows whose before jobs run at once
 
@@ -22,6 +23,7 @@ class Gateway:
         self.editor = Editor(runtime)
         self.keyring = Keyring(runtime)
         self.import_askings = asyncio.Semaphore(MOST_IMPORT_ASKINGS)
+        self.rates = Rates(runtime)
         self.statuses = Coalescer(partial(batch_statuses, runtime.database))
 
 

@@ -38,6 +38,7 @@ async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Aw
     runtime = caller.runtime
     header = request.headers.get("idempotency-key") if request.method == "POST" else None
     key = derived_id(request.scope["path"], header) if header else None
+    await caller.gateway.rates.spend(caller.tenant)
     while True:
         now = runtime.clock.now_ms()
         if key and (given := await ReplyGiven.find(runtime.database, caller.tenant, key, now - ReplyGiven.window_ms)):

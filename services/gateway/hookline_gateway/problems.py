@@ -23,6 +23,7 @@ from hookline.records.staging import TakenError
 from hookline.store.vault import SealError
 from hookline_gateway.editor import PathTakenError
 from hookline_gateway.keyring import ForbiddenError, UnauthorizedError
+from hookline_gateway.rates import RateError
 from hookline_gateway.signatures import SignatureError
 
 MEDIA_TYPE = "application/problem+json"
@@ -83,6 +84,8 @@ async def _answer(request: Request, error: Exception) -> Response:
             )
         case ClientDisconnect():
             return problem(400, "malformed", "the connection closed before the whole body had come")
+        case RateError():
+            return problem(429, "rate-limited", str(error), {"Retry-After": str(error.retry_after_s)})
         case HooklineError():
             status, cause = next(_CAUSES[kind] for kind in type(error).__mro__ if kind in _CAUSES)
             extra = {"errors": [fault._asdict() for fault in error.faults]} if isinstance(error, InvalidError) else None

@@ -11,6 +11,8 @@ from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
 from hookline.store.projections import BatchRow
 
+QUEUED_REASON = "its turn at an executor, within the tenant's max_running"
+
 
 class ErrorView(TypedDict):
     action: str | None
@@ -96,7 +98,7 @@ def batch_view(tenant: str, batch: str, state: State) -> BatchView:
     return {
         **batch_summary(BatchRow.of(tenant, batch, state)),
         "started_at": format_time(state.started_at),
-        "reason": state.reason,
+        "reason": state.reason or (QUEUED_REASON if state.status is Status.QUEUED else None),
         "retry_at": format_time(state.retry_at),
         "actions": [_action_view(action) for action in state.actions.values()],
     }

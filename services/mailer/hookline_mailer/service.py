@@ -7,8 +7,8 @@ from hookline.mail.addresses import AddressError, parse_address
 from hookline.model.errors import HooklineError
 from hookline.model.mail import Address
 from hookline.model.topics import Topic
+from hookline.runner.fair_worker import FairWorker
 from hookline.runner.service import Service
-from hookline.runner.worker import Worker
 from hookline.runtime import Runtime
 from hookline_mailer.delivery import Mailer
 from hookline_mailer.smtp import PORTS, SmtpServer
@@ -22,9 +22,13 @@ def mailer(runtime: Runtime) -> Service:
     url, sender = settings.smtp_url.get_secret_value(), _sender(settings.mail_from)
     if url.startswith("file:///"):
         folder = Folder(Path(url2pathname(urlsplit(url).path)))
-        return Service([Worker(runtime, Topic.MAIL, Mailer(runtime, folder, sender).deliver)])
+        return Service([_worker(runtime, Mailer(runtime, folder, sender))])
     server = SmtpServer(_checked(url), settings.smtp_ca_file, runtime.clock)
-    return Service([Worker(runtime, Topic.MAIL, Mailer(runtime, server, sender).deliver)], [server.close_idle])
+    return Service([_worker(runtime, Mailer(runtime, server, sender))], [server.close_idle])
+
+
+def _worker(runtime: Runtime, mailer: Mailer) -> FairWorker:
+    return FairWorker(runtime, Topic.MAIL, lambda message, _: mailer.deliver(message))
 
 
 def _checked(url: str) -> str:

@@ -15,6 +15,7 @@ from hookline.model.entries import (
     Ended,
     Entry,
     Failure,
+    Held,
     Resumed,
     Retried,
     Started,
@@ -25,6 +26,7 @@ from hookline.model.entries import (
 )
 from hookline.model.errors import MalformedError
 from hookline.model.events import Event, RecordChange, WebRequest
+from hookline.model.gates import Gate
 from hookline.model.messages import ElementRange, Wake
 
 TEXTS = {"NUL": "a\0b", "high surrogate": "a\ud800", "low surrogate": "\udfffb", "astral": "\U0001f600é", "empty": ""}
@@ -55,6 +57,7 @@ ENTRIES = [
     Retried(1, 2, 3, ("a", "b"), 4),
     Ended(1, Status.ERROR, Failure(None, "why")),
     ActionWaiting(1, "a", "approval", 2, "why", for_person=True),
+    Held(1, (Gate("throttle", "g", "key", 2, 1000),)),
     Resumed(1, "a", True, "admin", [1]),
     Deferred(1, Verdict("deferred", retry_after_s=1), 2, ("a",)),
 ]

@@ -72,6 +72,7 @@ class LoopAction(ActionType):
         stream, runtime = context.stream, context.runtime
         inline = context.deadline is not None
         width = await context.number("max_parallel", self.max_parallel)
+        width = min(width, context.catalog.tenant.limits.max_running)
         deadline = context.now_ms() + 1000 * await context.number("timeout", self.timeout)
         loop = Loop(
             stream.tenant,

@@ -10,6 +10,7 @@ from hookline.model.job import JobVersion
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.values import Json
 from hookline.schedules.starting import start_run
+from hookline.streams.admission import queue_batch
 from hookline.streams.batches import create_batch, start_batch
 from hookline.templates import NotJsonError, Rendered
 
@@ -33,7 +34,7 @@ class TriggerJob(ActionType):
         child = create_batch(context.runtime, target, event)
         context.children.append(child)
         if not target.job.synchronous:
-            child.enqueue()
+            await queue_batch(child, context.catalog, target.job)
             return Done({"targetBatch": child.id})
         attended = context.stream.state.attended
         await start_batch(child, context.catalog, target.job, attended=attended, outer_deadline=context.deadline)

@@ -35,6 +35,14 @@ class Consumer(Protocol):
     def ready(self) -> bool:
         """Whether it has joined its group."""
 
+    @property
+    def partitions(self) -> frozenset[int]:
+        """Those that are its own now; none during a rebalance."""
+
+    @property
+    def partition_count(self) -> int:
+        """Of the whole topic. Asked only while it has partitions."""
+
     async def receive(self, limit: int) -> list[Delivery]:
         """Up to `limit` messages, as soon as there is one; none after about a second. Safe to cancel."""
 

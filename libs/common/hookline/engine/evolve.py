@@ -17,6 +17,7 @@ from hookline.model.entries import (
     ElementCreated,
     Ended,
     Entry,
+    Held,
     Resumed,
     Retried,
     Started,
@@ -56,6 +57,9 @@ def evolve(state: State, entry: Entry) -> State:
         case Deferred():
             waiting = _waiting(state, entry.retry_at, entry.verdict.reason)
             return replace(waiting, verdict=entry.verdict, deferrals=state.deferrals + 1, redo=entry.redo)
+        case Held(gates=gates):
+            slot = gates[0] if gates[0].kind == "concurrency" else state.slot
+            return replace(state, seq=seq, gates=gates, slot=slot, reason=gates[0].reason)
         case Started():
             return replace(
                 state,
@@ -70,6 +74,7 @@ def evolve(state: State, entry: Entry) -> State:
                 reason=None,
                 verdict=None,
                 redo=(),
+                gates=(),
             )
         case Ended():
             return replace(
@@ -97,6 +102,8 @@ def evolve(state: State, entry: Entry) -> State:
                 deadline=None,
                 attended=False,
                 error=None,
+                gates=(),
+                slot=None,
                 verdict=None,
                 reason=None,
             )
@@ -138,7 +145,8 @@ def _evolve_action(
         return replace(
             action,
             status=Status.RUNNING,
-            attempts=action.attempts + 1,
+            attempts=action.attempts
+            + (entry.process is not None or action.process is None),  # not for going on after a call
             process=entry.process,
             request=entry.request,
             child=entry.child,

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from hookline.model.entries import ENDED, BatchCreated, ElementCreated, Failure, Resumed, Status, Stop, Verdict, Warned
+from hookline.model.gates import Gate
 from hookline.model.times import DAY_MS
 from hookline.model.values import Json
 
@@ -45,6 +46,8 @@ class State(Struct, frozen=True):
     error: Failure | None = None
     reason: str | None = None
     warnings: tuple[Warned, ...] = ()
+    gates: tuple[Gate, ...] = ()  # it stands at the first
+    slot: Gate | None = None  # the concurrency gate that it has joined, and leaves when it ends
     verdict: Verdict | None = None
     deferrals: int = 0
     redo: tuple[str, ...] = ()  # forgotten when a deferred job begins again

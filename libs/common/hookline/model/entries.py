@@ -4,6 +4,8 @@ from enum import StrEnum
 from typing import Literal
 
 from hookline.model.events import Event, Stored
+from hookline.model.gates import Gate
+from hookline.model.messages import Priority
 from hookline.model.values import Json
 
 Persistence = Literal["all", "errors", "none"]
@@ -57,6 +59,7 @@ class BatchCreated(BaseEntry, frozen=True, tag="batch.created"):
     checked: bool = False  # the job's conditions are known to hold
     persistence: Persistence = "all"
     keep_days: int = DEFAULT_KEEP_DAYS
+    priority: Priority = "medium"
 
 
 class ElementCreated(BaseEntry, frozen=True, tag="element.created"):
@@ -65,6 +68,12 @@ class ElementCreated(BaseEntry, frozen=True, tag="element.created"):
     item: Json = None
     sealed: str | None = None
     round: int = 1
+
+
+class Held(BaseEntry, frozen=True, tag="held"):
+    """The batch stands at the first of these gates, with the others still ahead."""
+
+    gates: tuple[Gate, ...]
 
 
 class Started(BaseEntry, frozen=True, tag="started"):
@@ -151,6 +160,7 @@ class Ended(BaseEntry, frozen=True, tag="ended"):
 Entry = (
     BatchCreated
     | ElementCreated
+    | Held
     | Started
     | ActionStarted
     | AttemptFailed

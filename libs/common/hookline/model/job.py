@@ -11,7 +11,9 @@ from hookline.model.definition import Definition, parse_definition
 from hookline.model.entries import DEFAULT_KEEP_DAYS, Persistence
 from hookline.model.errors import Fault
 from hookline.model.fields import Name
+from hookline.model.gates import Concurrency, Control, Debounce, Throttle
 from hookline.model.limits import Limits
+from hookline.model.messages import Priority
 from hookline.model.schedule import ITEMS_LOOP, ScheduleTrigger
 from hookline.model.triggers import OperationTrigger, RecordTrigger, Trigger, WebTrigger
 from hookline.model.values import Json, JsonObject
@@ -29,6 +31,10 @@ class Job(Definition):
     on_error: Actions = []
     synchronous: bool = False
     order: int = 0
+    priority: Priority = "medium"
+    concurrency: Concurrency | None = None
+    throttle: Throttle | None = None
+    debounce: Debounce | None = None
     persistence: Persistence = "all"
     keep_days: int = Field(default=DEFAULT_KEEP_DAYS, ge=0, le=36_500)
 
@@ -43,6 +49,18 @@ class Job(Definition):
     @property
     def is_before(self) -> bool:
         return isinstance(self.trigger, RecordTrigger | OperationTrigger) and self.trigger.when == "before"
+
+    @cached_property
+    def controls(self) -> list[Control]:
+        """In the order that a batch passes them."""
+        found = []
+        if self.debounce:
+            found.append(Control("debounce", self.debounce.key, 1, self.debounce.seconds))
+        if self.concurrency:
+            found.append(Control("concurrency", self.concurrency.key, self.concurrency.limit, 0))
+        if self.throttle:
+            found.append(Control("throttle", self.throttle.key, self.throttle.limit, self.throttle.per_seconds))
+        return found
 
     def walk(self) -> Iterator[tuple[Action, Place]]:
         """Every action, at any depth, in the order written."""
@@ -59,6 +77,8 @@ class Job(Definition):
         """The rules that span several settings."""
         if self.synchronous and isinstance(self.trigger, WebTrigger) and self.trigger.dedupe is not None:
             yield Fault("trigger.dedupe", "is for asynchronous jobs: a synchronous one answers every request itself")
+        for control in self.controls if self.synchronous else ():
+            yield Fault(control.kind, "cannot hold back a synchronous or before job: its caller is waiting for it")
         paths: dict[str, str] = {}
         for count, (action, place) in enumerate(self.walk(), start=1):
             if count > limits.max_actions:

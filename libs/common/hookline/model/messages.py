@@ -1,8 +1,14 @@
 """What travels on the bus, besides events. Each is a hint and may come twice: the log says what is left to do."""
 
+from typing import Literal, get_args
+
 from hookline.model.events import Event, Stored
 from hookline.model.ids import is_element
 from hookline.model.topics import Topic
+
+Priority = Literal["high", "medium", "low"]
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+MEDIUM = PRIORITIES.index("medium")
 
 
 class Wake(Stored, frozen=True, tag="wake", tag_field="message"):
@@ -10,6 +16,7 @@ class Wake(Stored, frozen=True, tag="wake", tag_field="message"):
 
     tenant: str
     stream: str
+    priority: int = MEDIUM  # its place in PRIORITIES
 
 
 class ElementRange(Stored, frozen=True, tag="range", tag_field="message"):
@@ -36,7 +43,16 @@ class RunDue(Stored, frozen=True, tag="run", tag_field="message"):
     run: str
 
 
-Message = Event | Wake | ElementRange | MailDue | RunDue
+class PermitDue(Stored, frozen=True, tag="permit", tag_field="message"):
+    """This batch started one period ago, so its throttle's permit is free again."""
+
+    tenant: str
+    batch: str
+    gate: str
+    round: int
+
+
+Message = Event | Wake | ElementRange | MailDue | RunDue | PermitDue
 
 
 def topic_of(message: Message) -> Topic:
@@ -44,6 +60,17 @@ def topic_of(message: Message) -> Topic:
         return Topic.EVENTS
     if isinstance(message, MailDue):
         return Topic.MAIL
-    if isinstance(message, RunDue):
+    if isinstance(message, RunDue | PermitDue):
         return Topic.BATCHES
     return Topic.BATCHES if isinstance(message, Wake) and not is_element(message.stream) else Topic.ELEMENTS
+
+
+def priority_of(message: Message) -> int:
+    if isinstance(message, PermitDue):  # over in a moment, and other batches wait for it
+        return 0
+    return min(max(message.priority, 0), len(PRIORITIES) - 1) if isinstance(message, Wake) else MEDIUM
+
+
+def weight_of(message: Message) -> int:
+    """How much of its tenant's `max_running` it takes."""
+    return max(message.stop - message.start, 1) if isinstance(message, ElementRange) else 1

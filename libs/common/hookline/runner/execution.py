@@ -27,6 +27,7 @@ from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.ids import batch_of
 from hookline.model.schedule import ITEMS_LOOP
 from hookline.store.writes import ConflictError
+from hookline.streams.admission import pass_gates
 from hookline.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
 from hookline.streams.frame import Frame
 from hookline.streams.inline import InlineRunner
@@ -55,6 +56,11 @@ class Execution:
         stream = self._stream
         await self._run_followers()
         while not stream.state.has_ended:
+            if stream.state.gates and not await pass_gates(stream):
+                break
+            if self._runtime.is_stopping and self._deadline is None and not stream.state.gates:
+                stream.enqueue()
+                break
             if until := await self._take_step():
                 if self._deadline is None:
                     stream.wake_at(until)

@@ -51,18 +51,21 @@ class Runner:
 
         return await self._drive(stream.id, open_stream)
 
-    async def run_range(self, message: ElementRange) -> None:
+    async def run_range(self, message: ElementRange, on_rest: Callable[[], None] = lambda: None) -> None:
+        """`on_rest` is called for each element, when it has ended or waits."""
         catalog, loop = await asyncio.gather(
             self._runtime.catalogs.find(message.tenant), self._runtime.loops.get(message.tenant, message.loop)
         )
         if catalog and loop:
-            await self._run_elements(catalog, loop, range(message.start, message.stop), message.round)
+            await self._run_elements(catalog, loop, range(message.start, message.stop), message.round, on_rest)
 
     async def run_element(self, loop: Loop, index: int) -> None:
         catalog = await self._runtime.catalogs.get(loop.tenant)
-        await self._run_elements(catalog, loop, range(index, index + 1), loop.round)
+        await self._run_elements(catalog, loop, range(index, index + 1), loop.round, lambda: None)
 
-    async def _run_elements(self, catalog: Catalog, loop: Loop, span: range, handed_in_round: int) -> None:
+    async def _run_elements(
+        self, catalog: Catalog, loop: Loop, span: range, handed_in_round: int, on_rest: Callable[[], None]
+    ) -> None:
         async def run(index: int, item: Item) -> None:
             rows = [loop]  # the row at hand serves the first try; a conflict may mean that it has changed
 
@@ -73,6 +76,7 @@ class Runner:
                 return await self._open_element(catalog, current, index, item, handed_in_round)
 
             await self._drive(element_id(loop.id, index), open_stream)
+            on_rest()
 
         items = await self._runtime.items.read(loop, span)
         # Each is seen to its rest before any error is raised, since the whole range will then come again.

@@ -19,6 +19,7 @@ from hookline.store.payloads import DEAD_LETTERS_FOLDER
 
 PAUSES_AFTER_FAILURE_MS = (100, 500, 2_000)
 OUTAGE_PAUSE_MS = 1_000
+LEAVE_AFTER_S = 1.0
 
 T = TypeVar("T")
 
@@ -53,15 +54,25 @@ class Worker:
 
     async def run(self) -> None:
         """When cancelled, takes nothing new and finishes what is in hand."""
-        async with self._runtime.bus.consume(self._topic) as consumer:
-            self._consumer = consumer
-            try:
-                while True:
-                    for delivery in await consumer.receive(await self._room()):
-                        await self._take(delivery)
-            finally:
-                self._is_stopping = True
-                await asyncio.gather(*self._in_hand, return_exceptions=True)
+        try:
+            async with self._runtime.bus.consume(self._topic) as consumer:
+                self._consumer = consumer
+                try:
+                    await self._consume(consumer)
+                finally:
+                    self._is_stopping = True
+                    if self._in_hand:  # a slow call must not keep the partitions from the others
+                        await asyncio.wait(self._in_hand, timeout=LEAVE_AFTER_S)
+        finally:
+            await self._finish()
+
+    async def _consume(self, consumer: Consumer) -> None:
+        while True:
+            for delivery in await consumer.receive(await self._room()):
+                await self._take(delivery)
+
+    async def _finish(self) -> None:
+        await asyncio.gather(*self._in_hand, return_exceptions=True)
 
     async def _room(self) -> int:
         while (room := self._runtime.settings.max_in_hand - len(self._in_hand)) <= 0:
@@ -71,14 +82,15 @@ class Worker:
 
     async def _take(self, delivery: Delivery) -> None:
         try:
-            message = await self._through_outages(partial(self._read, delivery))
-            key = message.ordering_key if isinstance(message, Event) else None
+            if message := await self._through_outages(partial(self._read, delivery)):
+                self._accept(delivery, message)
+            else:
+                self._mark_done(delivery)
         except Exception as error:  # whatever it is, it would end the process again at each start
-            self._start(self._set_aside(delivery, _reason(error)))
-            return
-        if message is None:
-            self._mark_done(delivery)
-            return
+            self._start(self._refuse(delivery, _reason(error)))
+
+    def _accept(self, delivery: Delivery, message: Message) -> None:
+        key = message.ordering_key if isinstance(message, Event) else None
         task = self._start(self._work(delivery, message, after=self._last_of_key.get(key) if key else None))
         if key:
             self._last_of_key[key] = task
@@ -114,9 +126,18 @@ class Worker:
     async def _work(self, delivery: Delivery, message: Message, after: asyncio.Task[None] | None) -> None:
         if after:
             await after
+        await self._see_through(delivery, message, partial(self._handle, message))
+        self._mark_done(delivery)
+
+    async def _refuse(self, delivery: Delivery, reason: str) -> None:
+        await self._set_aside(delivery, reason)
+        self._mark_done(delivery)
+
+    async def _see_through(self, delivery: Delivery, message: Message, attempt: Callable[[], Awaitable[None]]) -> None:
+        """Until it is handled, or set aside."""
         for pause_ms in (*PAUSES_AFTER_FAILURE_MS, None):
             try:
-                await self._through_outages(partial(self._handle, message))
+                await self._through_outages(attempt)
             except _StoppingError:
                 raise
             except Exception as error:
@@ -126,7 +147,6 @@ class Worker:
                 else:
                     await self._pause(pause_ms)
             else:
-                self._mark_done(delivery)
                 return
 
     async def _set_aside(self, delivery: Delivery, reason: str) -> None:
@@ -134,7 +154,6 @@ class Worker:
         letter = encode(DeadLetter.of(self._topic, delivery, reason))
         body = await self._through_outages(partial(self._runtime.payloads.pack, letter, DEAD_LETTERS_FOLDER))
         await self._through_outages(partial(self._runtime.journal.commit, [SetAside(self._topic_name, body)]))
-        self._mark_done(delivery)
 
     def _mark_done(self, delivery: Delivery) -> None:
         assert self._consumer

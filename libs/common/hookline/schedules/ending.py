@@ -22,6 +22,7 @@ from hookline.store.definitions import Kind, PutDefinition
 from hookline.store.runs import ChangeRun
 from hookline.store.schedules import ChangeSchedule
 from hookline.store.writes import Write
+from hookline.streams.admission import queue_batch
 from hookline.streams.announcing import announce
 from hookline.streams.batches import create_batch
 
@@ -38,7 +39,7 @@ async def close_run(runtime: Runtime, catalog: Catalog, job: Job, run: Run, caus
             error = f"wrap_up_job: {refusal}"
         else:
             batch = create_batch(runtime, target, replace(event, run=InRun(run.id, run.scheduled_at)))
-            batch.enqueue()
+            await queue_batch(batch, catalog, target.job)
             wrapping = ChangeRun.between(run, replace(run, wrap_up=batch.id))
             await runtime.journal.commit([wrapping, *await batch.pending()])
             return

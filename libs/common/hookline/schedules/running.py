@@ -21,6 +21,7 @@ from hookline.store.runs import ChangeRun
 from hookline.store.schedules import ChangeSchedule
 from hookline.store.vault import SealError
 from hookline.store.writes import ConflictError, Write
+from hookline.streams.admission import queue_batch
 from hookline.streams.batches import create_batch
 from hookline.streams.items import Sealer, about_item
 
@@ -95,7 +96,7 @@ async def _hand_out(runtime: Runtime, catalog: Catalog, job: Job, run: Run, caus
         place = InRun(run.id, run.scheduled_at, index, trigger.has_elements)
         event = _event(runtime, catalog, job, replace(cause, run=place), items[first : first + size])
         batch = create_batch(runtime, JobVersion(job, run.job_version), event, checked=trigger.has_elements)
-        batch.enqueue()
+        await queue_batch(batch, catalog, job)
         writes += await batch.pending()
     await runtime.journal.commit(writes)
 

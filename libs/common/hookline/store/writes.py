@@ -31,6 +31,7 @@ class Turn(IntEnum):
     DEFINITION = auto()
     SCHEDULE = auto()
     RUN = auto()
+    GATE = auto()
     UNGUARDED = auto()
     OUTBOX = auto()
 

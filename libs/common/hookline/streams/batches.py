@@ -11,6 +11,7 @@ from hookline.model.values import Json
 from hookline.runtime import Runtime
 from hookline.store.listings import BatchFilter, find_batches
 from hookline.store.writes import ConflictError
+from hookline.streams.admission import queue_batch
 from hookline.streams.conditions import unmet_condition
 from hookline.streams.conflicts import Conflicts
 from hookline.streams.frame import batch_frame
@@ -23,7 +24,9 @@ MOST_CHILDREN = 10_000  # a loop's widest max_parallel
 
 def create_batch(runtime: Runtime, saved: JobVersion, event: Event, checked: bool = False) -> Stream:
     job, version = saved
-    origin = BatchCreated(runtime.clock.now_ms(), job.name, version, event, checked, job.persistence, job.keep_days)
+    origin = BatchCreated(
+        runtime.clock.now_ms(), job.name, version, event, checked, job.persistence, job.keep_days, job.priority
+    )
     return Stream.create(runtime, event.tenant, runtime.clock.new_id(), origin)
 
 
@@ -80,7 +83,7 @@ async def retry_batch(runtime: Runtime, tenant: str, batch: str, latest_version:
         job = await runtime.catalogs.job(catalog, state.batch.job, version)
         redo = actions_to_redo(batch_frame(catalog, job, state).plan, state)
         stream.record(Retried(runtime.clock.now_ms(), version, state.round + 1, redo))
-        stream.enqueue()
+        await queue_batch(stream, catalog, job)
         try:
             return await stream.commit()
         except ConflictError as conflict:

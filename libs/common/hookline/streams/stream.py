@@ -16,9 +16,11 @@ from hookline.model.entries import (
     Status,
 )
 from hookline.model.events import BATCH_FAILED
+from hookline.model.gates import Gate
 from hookline.model.ids import batch_of, is_element, owner_of
-from hookline.model.messages import Wake
+from hookline.model.messages import MEDIUM, PRIORITIES, Wake
 from hookline.runtime import Runtime
+from hookline.store.gates import ChangeGate, MemberKey
 from hookline.store.log import Append
 from hookline.store.loops import ChangeLoop
 from hookline.store.outbox import Send, SetTimer
@@ -61,9 +63,21 @@ class Stream:
         self.state = evolve(self.state, entry)
         self._entries.append(entry)
 
+    @property
+    def priority(self) -> int:
+        origin = self.state.origin
+        return PRIORITIES.index(origin.priority) if isinstance(origin, BatchCreated) else MEDIUM
+
+    @property
+    def _wake(self) -> Wake:
+        return Wake(self.tenant, self.id, self.priority)
+
+    def member_of(self, gate: Gate) -> MemberKey:
+        return MemberKey(self.tenant, self.id, gate.id, self.state.round)
+
     def enqueue(self) -> None:
         """Have a worker take it up after the next commit."""
-        self.writes.append(Send.of(Wake(self.tenant, self.id)))
+        self.writes.append(Send.of(self._wake))
 
     def wake_at(self, at_ms: int) -> None:
         self._wake_at = at_ms
@@ -98,9 +112,12 @@ class Stream:
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
         ends = self.state.has_ended and bool(self._entries)
         if self._may_have_timer if ends else self._wake_at is not None:
-            writes.append(SetTimer(self.id, Wake(self.tenant, self.id), None if ends else self._wake_at))
+            writes.append(SetTimer(self.id, self._wake, None if ends else self._wake_at))
         if is_element(self.id):
             return [*writes, self._loop_change(ends)]
+        if ends and (self.state.slot or self.state.gates):
+            joined = dict.fromkeys(gate for gate in (self.state.slot, *self.state.gates[:1]) if gate)
+            writes += [ChangeGate(self.member_of(gate)) for gate in joined]
         if counted := self._run_change():
             writes.append(counted)
         if ends and self.state.status is Status.ERROR and not self.state.batch.event.muted:

@@ -37,6 +37,7 @@ async def publish_events(caller: Publisher, request: Request) -> Response:
     runtime = caller.runtime
     sender = Sender(caller.tenant, caller.key_name, parse_traceparent(request.headers.get("traceparent")))
     events = _to_events(await _read_cloud_events(request, runtime), sender, runtime)
+    await caller.gateway.rates.spend(caller.tenant, len(events))
     await publish(runtime, events)
     return reply({"event_ids": [event.id for event in events]}, 202)
 

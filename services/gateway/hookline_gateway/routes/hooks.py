@@ -15,6 +15,7 @@ from hookline.model.values import Json, JsonObject
 from hookline.schedules.starting import start_run
 from hookline.store import definitions
 from hookline.store.definitions import DefinitionRow, Kind, VersionRow
+from hookline.streams.admission import queue_batch
 from hookline.streams.batches import create_batch
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import (
@@ -60,7 +61,8 @@ async def run_job(caller: Admin, name: str, request: Request) -> Response:
     runtime, data = caller.runtime, (await read_as(ManualRun, request)).data
 
     async def prepare() -> Prepared[Answer]:
-        saved = (await caller.catalog()).job(name)
+        catalog = await caller.catalog()
+        saved = catalog.job(name)
         if not saved.job.active:
             raise StateError(f"job {name!r} is inactive")
         trace, now = trace_of(request), runtime.clock.now_ms()
@@ -78,7 +80,7 @@ async def run_job(caller: Admin, name: str, request: Request) -> Response:
             run = await start_run(runtime, saved, event)
             return Prepared(Answer(202, {"run": run.id}), run.writes)
         batch = create_batch(runtime, saved, event)
-        batch.enqueue()
+        await queue_batch(batch, catalog, saved.job)
         return Prepared(Answer(202, {"batch": batch.id}), batches=[batch])
 
     return (await commit_once(caller, request, prepare)).as_response()

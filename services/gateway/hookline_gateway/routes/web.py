@@ -44,6 +44,7 @@ async def receive(request: Request) -> Response:
     event = await _to_event(gateway, catalog, found, segments, request)
     if answer := challenge_answer(found.trigger.auth, event.data):
         return reply(answer, 200, UNTRUSTED_CONTENT)
+    await gateway.rates.spend(tenant)
     if found.saved.job.synchronous:
         return await _run_now(gateway, catalog, found.saved, event)
     if template := dedupe_template(found.trigger):

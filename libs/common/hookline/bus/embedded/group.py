@@ -77,6 +77,8 @@ class Group:
 
 class Member:
     ready = True
+    partitions = frozenset({0})
+    partition_count = 1
 
     def __init__(self, group: Group) -> None:
         self._group = group

@@ -28,6 +28,14 @@ class KafkaConsumer:
     def ready(self) -> bool:
         return self._membership is not None and self._membership.has_joined
 
+    @property
+    def partitions(self) -> frozenset[int]:
+        return self._membership.partitions if self._membership else frozenset()
+
+    @property
+    def partition_count(self) -> int:
+        return self._membership.partition_count if self._membership else 1
+
     async def receive(self, limit: int) -> list[Delivery]:
         deliveries = await self._buffer.take(limit)
         if self._membership:

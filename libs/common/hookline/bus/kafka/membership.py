@@ -28,6 +28,8 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, client: GroupClient, topic_name: str, buffer: Buffer) -> None:
         self.offsets = Offsets()
         self.has_joined = False
+        self.partitions: frozenset[int] = frozenset()
+        self.partition_count = 1
         self._client = client
         self._topic_name = topic_name
         self._buffer = buffer
@@ -72,9 +74,12 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self.has_joined = not self._is_over
+        self.partitions = frozenset(each.partition for each in assigned)
+        self.partition_count = len(self._client.partitions_for_topic(self._topic_name) or self.partitions)
         self._expecting_since = time.time()
 
     def _let_go(self) -> None:
+        self.partitions = frozenset()
         self.has_joined = False
         self._expecting_since = time.time()
         self._buffer.clear()

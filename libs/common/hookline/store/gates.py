@@ -1,0 +1,161 @@
+"""Gates, each a line of batches for a number of permits. Whoever frees a permit hands it on in the same transaction.
+
+A concurrency permit is held until its batch ends. A throttle's is held until one period after its batch started, so no
+period has more starts than there are permits. At a debounce gate a newcomer turns out whoever is still waiting.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
+from typing import Any, NamedTuple, Self
+
+from sqlalchemy import delete, select, tuple_
+
+from hookline.model.gates import Gate
+from hookline.model.messages import Wake
+from hookline.store.bulk import Bulk, Given, upsert_all
+from hookline.store.coalescer import Coalescer
+from hookline.store.database import Database
+from hookline.store.outbox import Send
+from hookline.store.tables.flow import gate_members as members
+from hookline.store.tables.flow import gates
+from hookline.store.writes import Group, Turn, Write
+
+MOST_ADMITTED_AT_ONCE = 10_000
+
+
+class MemberKey(NamedTuple):
+    tenant: str
+    batch: str
+    gate: str
+    round: int
+
+
+class Member(NamedTuple):
+    tenant: str
+    batch: str
+    gate: str
+    round: int
+    admitted: bool
+    place: int
+    priority: int
+    until: int | None
+
+
+@dataclass(slots=True)
+class _GateRow:
+    tenant: str
+    id: str
+    permits: int = 0
+    admitted: int = 0
+    waiting: int = 0
+    last_place: int = 0
+
+
+def _lock(given: Given) -> Any:
+    """Inserts or locks, in one step, so that it cannot miss a row that is being deleted."""
+    upsert = given.insert_into(gates).on_conflict_do_update(
+        index_elements=list(gates.primary_key), set_={"permits": gates.c.permits}
+    )
+    return upsert.returning(gates)
+
+
+_KEY, _MEMBER_KEY = list(gates.primary_key), list(members.primary_key)
+_LOCK = Bulk(list(gates.c), _lock)
+_PUT = upsert_all(gates)
+_DELETE = Bulk(_KEY, lambda given: delete(gates).where(tuple_(*_KEY).in_(select(given.rows))))
+_PUT_MEMBERS = upsert_all(members)
+_DELETE_MEMBERS = Bulk(
+    _MEMBER_KEY, lambda given: delete(members).where(tuple_(*_MEMBER_KEY).in_(select(given.rows))).returning(members)
+)
+_READ_MEMBERS = Bulk(
+    _MEMBER_KEY, lambda given: select(members).join(given.rows, given.matches(members, *MemberKey._fields))
+)
+
+
+@dataclass(slots=True)
+class ChangeGate(Write):
+    """The member joins the gate given, or else leaves. Leaving twice is no error."""
+
+    turn = Turn.GATE
+
+    member: MemberKey
+    joins: Gate | None = None
+    priority: int = 0
+    until: int | None = None  # at a debounce gate, when its wait is over
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        connection = group.connection
+        keys = sorted({(write.member.tenant, write.member.gate) for write in writes})
+        locked = [_GateRow(*row) for row in await connection.bulk(_LOCK, [astuple(_GateRow(*key)) for key in keys])]
+        rows = {(row.tenant, row.id): row for row in locked}
+        for left in await connection.bulk(_DELETE_MEMBERS, [write.member for write in writes if not write.joins]):
+            _count(rows, Member(*left), -1)
+        joining = defaultdict(list)
+        for write in writes:
+            if write.joins:
+                joining[write.member.tenant, write.member.gate].append(write)
+        changed = [member for key, row in rows.items() for member in await _settle(group, row, joining[key])]
+        await connection.bulk(_PUT_MEMBERS, changed)
+        await connection.bulk(_PUT, [astuple(row) for row in locked if row.admitted or row.waiting])
+        await connection.bulk(_DELETE, [(row.tenant, row.id) for row in locked if not (row.admitted or row.waiting)])
+        return ()
+
+
+def _count(rows: dict[tuple[str, str], _GateRow], member: Member, by: int) -> None:
+    row = rows[member.tenant, member.gate]
+    row.admitted += by * member.admitted
+    row.waiting += by * (not member.admitted)
+
+
+async def _settle(group: Group, row: _GateRow, joining: Sequence[ChangeGate]) -> list[Member]:
+    """Returns the members to write."""
+    newcomers = [
+        Member(*write.member, False, place, write.priority, write.until)
+        for place, write in enumerate(joining, start=row.last_place + 1)
+    ]
+    row.last_place += len(newcomers)
+    if joining and (gate := joining[-1].joins):
+        if gate.kind == "debounce":
+            return await _keep_newest(group, row, newcomers)
+        row.permits = gate.permits  # the newest batch has the job's newest limit
+    free = min(max(row.permits - row.admitted, 0), MOST_ADMITTED_AT_ONCE)
+    line = [*await _first_waiting(group, row, free), *newcomers]
+    admitted = [member._replace(admitted=True) for member in line[:free]]
+    row.admitted += len(admitted)
+    row.waiting += len(newcomers) - len(admitted)
+    _wake(group, admitted)
+    return admitted + line[free:]
+
+
+async def _keep_newest(group: Group, row: _GateRow, newcomers: list[Member]) -> list[Member]:
+    line = await _first_waiting(group, row, row.waiting, members.c.until > group.now_ms)
+    await group.connection.bulk(_DELETE_MEMBERS, [member[:4] for member in line])
+    row.waiting += 1 - len(line)
+    _wake(group, line + newcomers[:-1])
+    return newcomers[-1:]
+
+
+async def _first_waiting(group: Group, row: _GateRow, limit: int, *conditions: Any) -> list[Member]:
+    if not limit or not row.waiting:
+        return []
+    own = members.c.tenant == row.tenant, members.c.gate == row.id, members.c.admitted == False  # noqa: E712
+    query = select(members).where(*own, *conditions).order_by(members.c.place).limit(limit)
+    return [Member(*found) for found in await group.connection.run(query)]
+
+
+def _wake(group: Group, woken: Iterable[Member]) -> None:
+    group.consequences += [Send.of(Wake(member.tenant, member.batch, member.priority)) for member in woken]
+
+
+class GateMembers:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._rows = Coalescer(self._fetch)
+
+    async def get(self, key: MemberKey) -> Member | None:
+        return await self._rows.get(key)
+
+    async def _fetch(self, keys: list[MemberKey]) -> dict[MemberKey, Member]:
+        return {MemberKey(*row[:4]): Member(*row) for row in await self._database.bulk(_READ_MEMBERS, keys)}

@@ -1,0 +1,42 @@
+"""What waits for its turn: at a tenant's lane, or at one of a job's gates."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
+
+from hookline.store.tables.base import key_column, metadata
+
+parked = Table(
+    "parked",
+    metadata,
+    key_column("tenant"),
+    key_column("topic"),
+    Column("priority", Integer, primary_key=True),
+    key_column("id"),
+    Column("partition", Integer, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+# A gate exists only while it has members.
+gates = Table(
+    "gates",
+    metadata,
+    key_column("tenant"),
+    key_column("id"),
+    Column("permits", Integer, nullable=False),
+    Column("admitted", Integer, nullable=False),
+    Column("waiting", Integer, nullable=False),
+    Column("last_place", BigInteger, nullable=False),
+)
+
+gate_members = Table(
+    "gate_members",
+    metadata,
+    key_column("tenant"),
+    key_column("batch"),
+    key_column("gate"),
+    Column("round", Integer, primary_key=True),
+    Column("admitted", Boolean, nullable=False),
+    Column("place", BigInteger, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("until", BigInteger),  # when it leaves by itself
+    Index("gate_members_in_line", "tenant", "gate", "admitted", "place"),
+)
