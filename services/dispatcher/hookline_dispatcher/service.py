@@ -5,6 +5,7 @@ from hookline.runner.service import Service
 from hookline.runner.worker import Worker
 from hookline.runtime import Runtime
 from hookline_dispatcher.dispatch import dispatch
+from hookline_dispatcher.reconciler import reconcile
 from hookline_dispatcher.retention import keep_house
 from hookline_dispatcher.scheduler import keep_schedules
 from hookline_dispatcher.sources import read_sources
@@ -12,5 +13,5 @@ from hookline_dispatcher.sweeper import sweep_outbox
 
 
 def dispatcher(runtime: Runtime) -> Service:
-    chores = [partial(chore, runtime) for chore in (sweep_outbox, keep_schedules, read_sources, keep_house)]
+    chores = [partial(chore, runtime) for chore in (sweep_outbox, keep_schedules, read_sources, keep_house, reconcile)]
     return Service([Worker(runtime, Topic.EVENTS, partial(dispatch, runtime))], chores)

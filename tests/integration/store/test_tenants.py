@@ -55,7 +55,7 @@ async def test_of_two_saves_on_one_revision_the_second_writes_nothing(runtime):
 
 
 async def test_a_definition_that_this_release_cannot_read_stops_no_other(runtime):
-    await save_job(runtime, {"name": "a", "type": "from_the_future"}, name="newer")
+    await save_job(runtime, name="newer", trigger={"type": "from_the_future"})
     assert await definitions.put(runtime.database, DefinitionRow(TENANT, "new_kind", "a", 3, 1, 0, "{}"))
     await save_job(runtime)
     assert list((await runtime.catalogs.get(TENANT)).jobs) == ["main"]

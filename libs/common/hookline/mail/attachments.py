@@ -6,9 +6,9 @@ from hookline.model.errors import LimitError, NotFoundError
 from hookline.model.files import full_name
 from hookline.model.mail import Attachment
 from hookline.runtime import Runtime
+from hookline.store.loose_blobs import ExpectBlob
 from hookline.store.mail import message_folder
 from hookline.store.named_files import find_files
-from hookline.store.named_files.loose import ExpectBlob
 
 MOST_ATTACHMENTS = 100
 

@@ -6,8 +6,8 @@ from hookline.model.codec import encode
 from hookline.model.mail import Address, Content, Heading, Mail, MailMessage, Origin, Outcome, Progress, Summary
 from hookline.model.messages import MailDue
 from hookline.runtime import Runtime
+from hookline.store.loose_blobs import ExpectBlob
 from hookline.store.mail import AddMessage, message_folder
-from hookline.store.named_files.loose import ExpectBlob
 from hookline.store.outbox import Send
 from hookline.store.writes import Write
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import delete, select, tuple_
+from sqlalchemy import delete, false, select, tuple_, update
 
 from hookline.model.gates import Gate
 from hookline.model.messages import Wake
@@ -68,6 +68,10 @@ _PUT_MEMBERS = upsert_all(members)
 _DELETE_MEMBERS = Bulk(
     _MEMBER_KEY, lambda given: delete(members).where(tuple_(*_MEMBER_KEY).in_(select(given.rows))).returning(members)
 )
+_SET_UNTIL = Bulk(
+    [*_MEMBER_KEY, members.c.until],
+    lambda given: update(members).where(given.matches(members, *MemberKey._fields)).values(until=given.c.until),
+)
 _READ_MEMBERS = Bulk(
     _MEMBER_KEY, lambda given: select(members).join(given.rows, given.matches(members, *MemberKey._fields))
 )
@@ -100,6 +104,21 @@ class ChangeGate(Write):
         await connection.bulk(_PUT_MEMBERS, changed)
         await connection.bulk(_PUT, [astuple(row) for row in locked if row.admitted or row.waiting])
         await connection.bulk(_DELETE, [(row.tenant, row.id) for row in locked if not (row.admitted or row.waiting)])
+        return ()
+
+
+@dataclass(slots=True)
+class KeepPermit(Write):
+    """Notes when a throttle's permit is due back, should the message that says so be lost."""
+
+    turn = Turn.UNGUARDED
+
+    member: MemberKey
+    until: int
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        await group.connection.bulk(_SET_UNTIL, [(*write.member, write.until) for write in writes])
         return ()
 
 
@@ -140,7 +159,7 @@ async def _keep_newest(group: Group, row: _GateRow, newcomers: list[Member]) -> 
 async def _first_waiting(group: Group, row: _GateRow, limit: int, *conditions: Any) -> list[Member]:
     if not limit or not row.waiting:
         return []
-    own = members.c.tenant == row.tenant, members.c.gate == row.id, members.c.admitted == False  # noqa: E712
+    own = members.c.tenant == row.tenant, members.c.gate == row.id, members.c.admitted == false()
     query = select(members).where(*own, *conditions).order_by(members.c.place).limit(limit)
     return [Member(*found) for found in await group.connection.run(query)]
 

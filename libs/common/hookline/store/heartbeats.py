@@ -15,6 +15,8 @@ from hookline.store.tables import heartbeats
 
 BEAT_EVERY_MS = 2_500
 LAPSE_MS = 10_000
+GRACE_MS = 3 * BEAT_EVERY_MS
+FORGET_AFTER_MS = 3_600_000
 
 _BEAT = upsert_all(heartbeats)
 _READ = Bulk(
@@ -27,10 +29,13 @@ class Heartbeats:
         self.process = clock.new_id()
         self._database = database
         self._clock = clock
+        self._outage_seen_at = 0
         self._rows = Coalescer(self._fetch)
 
     async def alive_until(self, process: str) -> int:
-        return await self._rows.get(process) or 0
+        """Right after an outage, the others get time to beat again: they could not have written either."""
+        written = await self._rows.get(process)
+        return 0 if written is None else max(written, self._outage_seen_at + GRACE_MS)
 
     async def forget_others(self) -> None:
         """For a process that knows itself to be the only one: open calls need not wait for a heartbeat to lapse."""
@@ -47,14 +52,16 @@ class Heartbeats:
             task.cancel()
             await asyncio.wait([task])
             with contextlib.suppress(UnavailableError):
-                lapsed = heartbeats.c.alive_until < self._clock.now_ms()
+                lapsed = heartbeats.c.alive_until < self._clock.now_ms() - FORGET_AFTER_MS
                 await self._database.run(delete(heartbeats).where(lapsed | (heartbeats.c.process == self.process)))
 
     async def _keep_beating(self) -> None:
         while True:
             await self._clock.sleep_until(self._clock.now_ms() + BEAT_EVERY_MS)
-            with contextlib.suppress(UnavailableError):
+            try:
                 await self._beat()
+            except UnavailableError:
+                self._outage_seen_at = self._clock.now_ms()
 
     async def _beat(self) -> None:
         async with self._database.transaction() as connection:

@@ -13,8 +13,8 @@ from hookline.model.times import DAY_MS
 from hookline.store.bulk import Bulk, Values, insert_all
 from hookline.store.database import Database
 from hookline.store.files import FileStore
+from hookline.store.loose_blobs import KEEP
 from hookline.store.payloads import Payloads
-from hookline.store.tables.files import loose_blobs
 from hookline.store.tables.mail import messages
 from hookline.store.writes import Group, Turn, Write
 
@@ -42,10 +42,6 @@ _ADVANCE = Bulk(
         .values({name: given.c[name] for name in _CHANGING})
         .returning(*_KEY)
     ),
-)
-_KEEP_BLOBS = Bulk(
-    [loose_blobs.c.key],
-    lambda given: delete(loose_blobs).where(loose_blobs.c.key.in_(select(given.rows))).returning(loose_blobs.c.key),
 )
 _DELETE = Bulk(_KEY, lambda given: delete(messages).where(tuple_(*_KEY).in_(select(given.rows))))
 
@@ -75,7 +71,7 @@ class AddMessage(Write):
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         await group.connection.bulk(_INSERT, [write._row() for write in writes])
         blobs = [(key,) for write in writes for key in write.blobs]
-        kept = {key for (key,) in await group.connection.bulk(_KEEP_BLOBS, blobs)}
+        kept = {key for (key,) in await group.connection.bulk(KEEP, blobs)}
         return [write for write in writes if not kept.issuperset(write.blobs)]
 
     def _row(self) -> Values:

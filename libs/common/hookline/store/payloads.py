@@ -1,6 +1,7 @@
 """Large values travel by reference: a row or a message holds `@` and a key of the file store in their place."""
 
 import re
+from collections.abc import Awaitable, Callable
 
 from hookline.clock import Clock
 from hookline.model.errors import MalformedError
@@ -29,11 +30,13 @@ class Payloads:
         self._files = files
         self._clock = clock
 
-    async def pack(self, text: str, folder: str) -> str:
-        """The blob is written here, so it exists before anything that points to it."""
+    async def pack(self, text: str, folder: str, expect: Callable[[str], Awaitable[None]] | None = None) -> str:
+        """The blob is written here, so it exists before anything that points to it. `expect` gets its key first."""
         if len(text) <= MOST_INLINE_BYTES:
             return text
         key = f"{folder}/{self._clock.new_id()}"
+        if expect:
+            await expect(key)
         await self._files.put(key, text.encode())
         return f"@{key}"
 

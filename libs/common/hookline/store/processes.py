@@ -54,8 +54,18 @@ class SaveProcess(Write):
 
 def _row(write: SaveProcess) -> tuple[str | int | None, ...]:
     process, record = write.process, write.process.record
+    batch = process.batches[-1] if process.batches else None
     about = (record.entity, record.id) if record else (None, None)
-    return process.event.tenant, process.id, process.revision, process.status, *about, process.ended_at, write.body
+    return (
+        process.event.tenant,
+        process.id,
+        process.revision,
+        process.status,
+        *about,
+        batch,
+        process.ended_at,
+        write.body,
+    )
 
 
 class Processes:

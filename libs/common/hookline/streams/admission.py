@@ -7,7 +7,7 @@ from hookline.model.ids import derived_id
 from hookline.model.job import Job
 from hookline.model.messages import PermitDue
 from hookline.model.values import MASK
-from hookline.store.gates import ChangeGate
+from hookline.store.gates import ChangeGate, KeepPermit
 from hookline.store.outbox import SetTimer
 from hookline.streams.scope import event_renderer
 from hookline.streams.stream import Stream
@@ -69,6 +69,6 @@ async def pass_gates(stream: Stream) -> bool:
         _join_first(stream, gates[1:])
         return False
     if gate.kind == "throttle":
-        due = PermitDue(*stream.member_of(gate))
-        stream.writes.append(SetTimer(derived_id(*stream.member_of(gate)), due, now + gate.period_ms))
+        permit, until = stream.member_of(gate), now + gate.period_ms
+        stream.writes += [KeepPermit(permit, until), SetTimer(derived_id(*permit), PermitDue(*permit), until)]
     return True

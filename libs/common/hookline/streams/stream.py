@@ -23,6 +23,7 @@ from hookline.runtime import Runtime
 from hookline.store.gates import ChangeGate, MemberKey
 from hookline.store.log import Append
 from hookline.store.loops import ChangeLoop
+from hookline.store.loose_blobs import ExpectBlob, KeepBlob
 from hookline.store.outbox import Send, SetTimer
 from hookline.store.payloads import batch_folder
 from hookline.store.projections import project
@@ -107,7 +108,8 @@ class Stream:
         if not self._entries and not self.writes and self._wake_at is None:
             return []
         folder = batch_folder(self.tenant, batch_of(self.id))
-        bodies = [await self.runtime.payloads.pack(encode(entry), folder) for entry in self._entries]
+        expect = self._expect_blob if self._saved is None else None
+        bodies = [await self.runtime.payloads.pack(encode(entry), folder, expect) for entry in self._entries]
         after = self._saved.seq if self._saved else 0
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
         ends = self.state.has_ended and bool(self._entries)
@@ -123,6 +125,11 @@ class Stream:
         if ends and self.state.status is Status.ERROR and not self.state.batch.event.muted:
             writes.append(await self._announce_failure())
         return writes
+
+    async def _expect_blob(self, key: str) -> None:
+        """A batch's folder is deleted with it. Should the batch never come to be, the blob is swept by itself."""
+        await self.runtime.journal.commit([ExpectBlob(key)])
+        self.writes.append(KeepBlob(key))
 
     def _run_change(self) -> ChangeRun | None:
         """A run's counts move with the very entry that changes a batch's status."""

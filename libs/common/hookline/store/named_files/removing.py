@@ -9,7 +9,7 @@ from hookline.model.files import batch_holding, batch_prefix
 from hookline.store.bulk import Bulk, Given
 from hookline.store.database import Database
 from hookline.store.files import FileStore
-from hookline.store.named_files.loose import release
+from hookline.store.loose_blobs import release
 from hookline.store.named_files.reading import LAST_CHARACTER, unexpired
 from hookline.store.tables.files import files, loose_blobs
 

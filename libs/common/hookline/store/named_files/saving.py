@@ -13,8 +13,8 @@ from hookline.model.times import DAY_MS
 from hookline.store.bulk import Bulk, Given, upsert_all
 from hookline.store.files import FileStore
 from hookline.store.journal import Journal
+from hookline.store.loose_blobs import TIME_TO_READ_MS, ExpectBlob, release
 from hookline.store.named_files.content_types import content_type_of
-from hookline.store.named_files.loose import TIME_TO_READ_MS, ExpectBlob, release
 from hookline.store.named_files.reading import StoredFile
 from hookline.store.payloads import batch_folder
 from hookline.store.tables.files import files, loose_blobs

@@ -13,6 +13,7 @@ processes = Table(
     Column("status", Key, nullable=False),
     Column("entity", Key),
     Column("record", Key),
+    Column("batch", Key),  # the last one asked
     Column("ended_at", BigInteger),
     Column("body", Text, nullable=False),
     Index("processes_by_status", "tenant", "status", "id"),

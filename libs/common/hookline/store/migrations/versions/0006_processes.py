@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("status", Key, nullable=False),
         sa.Column("entity", Key),
         sa.Column("record", Key),
+        sa.Column("batch", Key),
         sa.Column("ended_at", sa.BigInteger()),
         sa.Column("body", sa.Text(), nullable=False),
     )

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from sqlalchemy import delete, select
+
 from hookline.model.times import DAY_MS
-from hookline.store.bulk import insert_all
+from hookline.store.bulk import Bulk, insert_all
 from hookline.store.database import Connection
 from hookline.store.tables.files import loose_blobs
 from hookline.store.writes import Group, Turn, Write
@@ -14,6 +16,11 @@ TIME_TO_NAME_MS = DAY_MS  # for a new blob to be written and named
 TIME_TO_READ_MS = 3_600_000  # for whoever found a blob just before it lost its name
 
 _add = insert_all(loose_blobs)
+# Returns those that were still there to keep.
+KEEP = Bulk(
+    [loose_blobs.c.key],
+    lambda given: delete(loose_blobs).where(loose_blobs.c.key.in_(select(given.rows))).returning(loose_blobs.c.key),
+)
 
 
 @dataclass(slots=True)
@@ -27,6 +34,20 @@ class ExpectBlob(Write):
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         await group.connection.bulk(_add, [(write.key, group.now_ms + TIME_TO_NAME_MS) for write in writes])
+        return ()
+
+
+@dataclass(slots=True)
+class KeepBlob(Write):
+    """Commits with the row that points to the blob."""
+
+    turn = Turn.UNGUARDED
+
+    key: str
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        await group.connection.bulk(KEEP, [(write.key,) for write in writes])
         return ()
 
 

@@ -1,0 +1,123 @@
+"""Finds what has not ended and has nothing in the database that would move it on: no timer, no place in a line."""
+
+from collections.abc import AsyncIterator, Hashable
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, exists, select, tuple_
+
+from hookline.engine.loops import Loop
+from hookline.model.entries import ENDED, Status
+from hookline.model.mail import MessageStatus
+from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake
+from hookline.model.topics import Topic
+from hookline.store.database import Database
+from hookline.store.loops import select_loops
+from hookline.store.tables import batches, elements, loops, outbox
+from hookline.store.tables.flow import gate_members, parked
+from hookline.store.tables.mail import messages
+from hookline.store.tables.processes import processes
+from hookline.store.tables.schedules import runs
+
+ROWS_AT_ONCE = 2_000
+
+
+class Unended(NamedTuple):
+    hint: Message | Loop  # what would move it on; for a loop, `hints_for_loop` knows
+    progress: Hashable  # differs once it has moved
+
+
+def _has_no_timer(own_id: ColumnElement[str]) -> ColumnElement[bool]:
+    return ~exists().where(outbox.c.id == own_id)
+
+
+async def _paged(database: Database, query: Select[Any], *order: ColumnElement[Any]) -> AsyncIterator[Any]:
+    """`order` are the first columns of `query`, and an index's."""
+    page = query = query.order_by(*order).limit(ROWS_AT_ONCE)
+    while rows := await database.run(page):
+        for row in rows:
+            yield row
+        if len(rows) < ROWS_AT_ONCE:
+            return
+        page = query.where(tuple_(*order) > tuple(rows[-1][: len(order)]))
+
+
+async def backlogged(database: Database) -> set[tuple[str, str]]:
+    """The tenants and topics with parked messages. Their work is slow for a reason."""
+    return {(tenant, topic) for tenant, topic in await database.run(select(parked.c.tenant, parked.c.topic).distinct())}
+
+
+async def find_unended(database: Database, tenants: list[str], busy: set[tuple[str, str]]) -> AsyncIterator[Unended]:
+    def free_on(topic: Topic) -> list[str]:
+        return [tenant for tenant in tenants if (tenant, topic.value) not in busy]
+
+    for found in (
+        _batches(database, free_on(Topic.BATCHES)),
+        _others_on_batches(database, free_on(Topic.BATCHES)),
+        _loops(database, free_on(Topic.ELEMENTS)),
+        _mail(database, free_on(Topic.MAIL)),
+    ):
+        async for unended in found:
+            yield unended
+
+
+async def _batches(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    own = (gate_members.c.tenant == batches.c.tenant) & (gate_members.c.batch == batches.c.id)
+    is_in_line = exists().where(own, ~gate_members.c.admitted, gate_members.c.until.is_(None))
+    for status, is_stranded in (
+        (Status.QUEUED, _has_no_timer(batches.c.id) & ~is_in_line),
+        (Status.WAITING, _has_no_timer(batches.c.id)),
+        (Status.RUNNING, batches.c.seq > 0),  # its timer may be a loop's, hours away
+    ):
+        query = select(batches.c.tenant, batches.c.id, batches.c.seq).where(is_stranded)
+        query = query.where(batches.c.tenant.in_(tenants), batches.c.status == status.value)
+        async for tenant, batch, seq in _paged(database, query, batches.c.tenant, batches.c.id):
+            yield Unended(Wake(tenant, batch), seq)
+
+
+async def _others_on_batches(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    query = select(runs.c.tenant, runs.c.job, runs.c.id, runs.c.body)
+    query = query.where(runs.c.tenant.in_(tenants), runs.c.finished_at.is_(None))
+    async for tenant, _, run, body in _paged(database, query, runs.c.tenant, runs.c.job, runs.c.id):
+        yield Unended(RunDue(tenant, run), hash(body))
+
+    query = select(processes.c.tenant, processes.c.id, processes.c.batch, processes.c.revision)
+    of_batch = (batches.c.tenant == processes.c.tenant) & (batches.c.id == processes.c.batch)
+    query = query.where(processes.c.tenant.in_(tenants), processes.c.status == "deferred")
+    query = query.where(exists().where(of_batch, batches.c.finished_at.is_not(None)))
+    async for tenant, _, batch, revision in _paged(database, query, processes.c.tenant, processes.c.id):
+        yield Unended(Wake(tenant, batch), revision)
+
+
+async def overdue_permits(database: Database, before_ms: int) -> list[PermitDue]:
+    key = list(gate_members.primary_key)
+    query = select(*key).where(gate_members.c.until < before_ms, gate_members.c.admitted).limit(ROWS_AT_ONCE)
+    return [PermitDue(*row) for row in await database.run(query)]
+
+
+async def _loops(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    query = select_loops().where(loops.c.tenant.in_(tenants), loops.c.running > 0, ~loops.c.inline)
+    async for row in _paged(database, query, loops.c.tenant, loops.c.id):
+        yield Unended(loop := Loop(*row), loop)
+
+
+async def _mail(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    query = select(messages.c.tenant, messages.c.id, messages.c.step).where(_has_no_timer(messages.c.id))
+    query = query.where(messages.c.tenant.in_(tenants), messages.c.status == MessageStatus.QUEUED.value)
+    async for tenant, message, step in _paged(database, query, messages.c.tenant, messages.c.id):
+        yield Unended(MailDue(tenant, message), step)
+
+
+async def hints_for_loop(database: Database, loop: Loop) -> list[ElementRange]:
+    """For each element that may have been handed out and has not ended. One that has is left as it is."""
+    query = select(elements.c.position, elements.c.status, elements.c.unfinished)
+    query = query.where(elements.c.tenant == loop.tenant, elements.c.loop == loop.id)
+    redone_below = 0 if loop.round == 1 else loop.cursor if loop.redo_from is None else loop.redo_from
+    indexes: list[int] = []
+    expected = 0
+    async for position, status, unfinished in _paged(database, query, elements.c.position):
+        indexes += range(expected, position)
+        if Status(status) not in ENDED or (unfinished and position < redone_below):
+            indexes.append(position)
+        expected = position + 1
+    indexes += range(expected, loop.cursor)
+    return [ElementRange(loop.tenant, loop.id, index, index + 1, loop.round) for index in indexes]

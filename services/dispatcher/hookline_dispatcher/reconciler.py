@@ -1,0 +1,47 @@
+"""Sends the hint again for whatever has stood still, so that a lost topic costs only the events not yet dispatched.
+
+A hint too many does no harm: an open call stays with its live process, and a wait goes on.
+"""
+
+from collections.abc import Hashable
+
+from hookline.engine.loops import Loop
+from hookline.model.messages import Message
+from hookline.runtime import Runtime
+from hookline.store import unended
+from hookline.store.outbox import Send
+from hookline_dispatcher.chores import repeat
+
+LOOK_EVERY_MS = 60_000
+MOST_LOOKS_BETWEEN_HINTS = 64
+MOST_WATCHED = 200_000
+AT_ONCE = 500
+
+
+async def reconcile(runtime: Runtime) -> None:
+    await repeat(runtime, Reconciler().look, LOOK_EVERY_MS)
+
+
+class Reconciler:
+    def __init__(self) -> None:
+        self._looks: dict[Hashable, int] = {}  # how many have found it as it is
+
+    async def look(self, runtime: Runtime) -> None:
+        """Hints after 1, 2, 4... looks without progress, so a long outage of the workers adds little to their topic."""
+        database = runtime.database
+        looks: dict[Hashable, int] = {}
+        hints: list[Message] = [*await unended.overdue_permits(database, runtime.clock.now_ms() - LOOK_EVERY_MS)]
+        busy, last = await unended.backlogged(database), ""
+        while len(looks) < MOST_WATCHED and (tenants := await runtime.tenants.after(last, AT_ONCE)):
+            last = tenants[-1].tenant.name
+            async for found in unended.find_unended(database, [each.tenant.name for each in tenants], busy):
+                if len(looks) >= MOST_WATCHED:
+                    break
+                key = hash(found)
+                count = looks[key] = self._looks.get(key, -1) + 1
+                if count and (count.bit_count() == 1 or count % MOST_LOOKS_BETWEEN_HINTS == 0):
+                    hint = found.hint
+                    hints += await unended.hints_for_loop(database, hint) if isinstance(hint, Loop) else [hint]
+        self._looks = looks
+        for start in range(0, len(hints), AT_ONCE):
+            await runtime.journal.commit([Send.of(hint) for hint in hints[start : start + AT_ONCE]])
