@@ -15,6 +15,7 @@ from hookline.model.errors import Fault, InvalidError
 from hookline.model.job import Job, JobVersion
 from hookline.model.limits import Limits
 from hookline.model.values import Json, dump_json
+from hookline.schedules.saving import schedule_faults
 from hookline_cli.definitions.documents import Document
 from hookline_cli.definitions.files import File, find_files
 from hookline_cli.definitions.findings import Finding, UnreadableError
@@ -62,6 +63,14 @@ class Loaded:
     def of_kind(self, kind: Kind) -> list[Item]:
         return [item for item in self.items if item.kind is kind]
 
+    @property
+    def jobs(self) -> list[tuple[Item, Job]]:
+        return [(item, job) for item in self.of_kind(JOB) if isinstance(job := item.accepted.parsed, Job)]
+
+    @property
+    def job_versions(self) -> dict[str, JobVersion]:
+        return {job.name: JobVersion(job, 1) for _, job in self.jobs}
+
 
 def load(paths: Sequence[Path], environment: Mapping[str, str]) -> Loaded:
     files, surroundings = find_files(paths), Surroundings(read_settings(_LimitSettings), environment)
@@ -81,6 +90,7 @@ def load(paths: Sequence[Path], environment: Mapping[str, str]) -> Loaded:
             except InvalidError as error:
                 loaded.findings += map(document.error, error.faults)
     loaded.findings += _clashes(loaded.items)
+    loaded.findings += _schedule_errors(loaded)
     return loaded
 
 
@@ -122,13 +132,18 @@ def _clashes(items: Sequence[Item]) -> Iterator[Finding]:
                 break
 
 
+def _schedule_errors(loaded: Loaded) -> Iterator[Finding]:
+    versions = loaded.job_versions
+    for item, job in loaded.jobs:
+        yield from map(item.document.error, schedule_faults(job, versions))
+
+
 def warnings_among(loaded: Loaded) -> Iterator[Finding]:
     """What a server that has these definitions and no others would warn of."""
-    jobs = [(item, job) for item in loaded.of_kind(JOB) if isinstance(job := item.accepted.parsed, Job)]
     templates = {item.name for item in loaded.of_kind(TEMPLATE)}
     names = {kind.reference: {item.name for item in loaded.of_kind(kind)} for kind in KINDS if kind.reference}
-    neighbours = Neighbours({job.name: JobVersion(job, 1) for _, job in jobs}, names)
+    neighbours = Neighbours(loaded.job_versions, names)
     for item in loaded.of_kind(TEMPLATE):
         yield from map(item.warning, template_warnings(item.name, item.accepted.body, templates))
-    for item, job in jobs:
+    for item, job in loaded.jobs:
         yield from map(item.warning, warnings_for(job, neighbours))

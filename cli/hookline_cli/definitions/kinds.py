@@ -9,11 +9,13 @@ from pydantic import BaseModel
 from hookline.actions.registry import installed_action_types
 from hookline.agents.library import accept_agent
 from hookline.catalog.review import accept_job, check_template_path
+from hookline.catalog.search import settings_in
+from hookline.catalog.triggers import web_addresses
 from hookline.model.action import Notice
 from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.fields import AgentName, EntityName, JobName, Name, OperationName, Reference, TemplateFileName
-from hookline.model.job import Job, without_annotations
+from hookline.model.job import without_annotations
 from hookline.model.limits import Limits
 from hookline.model.process import Operation
 from hookline.model.tenant import SiteData
@@ -97,20 +99,15 @@ def _accepted_by(accept: Callable[[Json], Any]) -> Callable[[JsonObject, Surroun
 def _accept_job(written: JsonObject, surroundings: Surroundings) -> Accepted:
     body = without_annotations(written)
     job = accept_job(body, installed_action_types(), surroundings.limits)
-    return Accepted(job.name, body, job, frozenset(_jobs_started_by(job)))
-
-
-def _jobs_started_by(job: Job) -> Iterator[str]:
-    for action, _ in job.walk():
-        yield from (setting for _, setting in action.settings() if isinstance(setting, JobName))
+    started = (setting for _, setting in settings_in(job) if isinstance(setting, JobName))
+    return Accepted(job.name, body, job, frozenset(started))
 
 
 def _web_paths(job: JsonObject) -> Iterator[Claim]:
     if job["trigger"]["type"] == "web":
         address = {name: value for name, value in job["trigger"].items() if name in ("type", "path", "methods")}
-        trigger = parse_definition(WebTrigger, address)
-        for method in trigger.methods:
-            yield Claim((method, trigger.shape), "trigger.path", f"{method} {trigger.path}")
+        for key, description in web_addresses(parse_definition(WebTrigger, address)).items():
+            yield Claim(key, "trigger.path", description)
 
 
 TEMPLATE = Kind("template", "/templates", _accept_template, name_field="path", reference=TemplateFileName)

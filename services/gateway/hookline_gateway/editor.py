@@ -7,6 +7,7 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from hookline.catalog.catalog import Catalog
+from hookline.catalog.triggers import web_addresses
 from hookline.model.errors import InvalidError, StateError
 from hookline.model.job import Job
 from hookline.model.tenant import SiteData
@@ -97,7 +98,7 @@ class Editor:
 def _check_path_is_free(catalog: Catalog, job: Job) -> None:
     if not isinstance(trigger := job.trigger, WebTrigger):
         return
+    wanted = web_addresses(trigger)
     for saved, other in catalog.triggers.web_routes(trigger.path.split("/")):
-        shared = [method for method in trigger.methods if method in other.methods]
-        if saved.job.name != job.name and other.shape == trigger.shape and shared:
-            raise PathTakenError(f"{shared[0]} {trigger.path} already belongs to job {saved.job.name!r}")
+        if saved.job.name != job.name and (taken := [wanted[key] for key in web_addresses(other) if key in wanted]):
+            raise PathTakenError(f"{taken[0]} already belongs to job {saved.job.name!r}")

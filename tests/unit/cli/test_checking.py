@@ -84,3 +84,20 @@ def test_a_value_from_the_environment_is_a_secret(check):
 def test_unclear_site_data_is_refused(check, rest, cause):
     _, (finding,) = check({"a.yaml": f"kind: site_data\n{rest}"})
     assert cause in finding
+
+
+def test_the_rules_between_schedules_are_checked(check):
+    nightly = job("a", "{type: schedule, frequency: daily, next_job: b, notify: {when: error, to: ['ops@']}}")
+    items, findings = check({"a.yaml": nightly, "b.yaml": job("b")})
+    assert [finding.split(": ")[0] for finding in findings] == [
+        "a.yaml:3 error trigger.next_job",
+        "a.yaml:3 error trigger.notify.to.0",
+        "b.yaml:3 error trigger",
+    ]
+    assert items[0].accepted.needs == {"b"}
+
+
+@pytest.mark.parametrize("schema", ["'{}'", "5", "[]"])
+def test_a_schema_is_a_mapping(check, schema):
+    _, findings = check({"a.yaml": f"kind: entity\nname: a\nschema: {schema}\n"})
+    assert [finding.split(": ")[0] for finding in findings] == ["a.yaml:3 error schema"]

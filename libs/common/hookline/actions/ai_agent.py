@@ -4,13 +4,12 @@ from typing import Annotated, Literal
 from hookline.actions.base import ActionType
 from hookline.actions.context import ActionContext
 from hookline.actions.outcomes import ActionError, Done, TryAgain, Wait, shown
+from hookline.actions.retrying import next_attempt
 from hookline.agents.exchange import AgentError, Connection
 from hookline.agents.library import check_result
 from hookline.agents.prompting import question_for, read_answer
 from hookline.agents.providers import load_provider
-from hookline.engine.retry import backoff_ms
 from hookline.engine.state import ActionState
-from hookline.http.statuses import retry_after_s
 from hookline.model.action import Place
 from hookline.model.agent import Agent
 from hookline.model.entries import Status
@@ -20,9 +19,6 @@ from hookline.model.masking import spellings
 from hookline.model.times import DAY_MS, MOST_WAIT_S
 from hookline.model.values import MASK, Json
 from hookline.templates import NotJsonError
-
-MOST_RETRY_AFTER_S = 3_600
-QUOTED_CHARACTERS = 300
 
 
 class AiAgent(ActionType):
@@ -53,13 +49,11 @@ class AiAgent(ActionType):
         except AgentError as error:
             message = f"agent {agent.name!r}: {error}"
             if error.quoted and not self.sensitive:
-                message += f": {_excerpt(context, error.quoted)}"
+                message += f": {context.excerpt(error.quoted)}"
             failures = (context.previous.failures if context.previous else 0) + 1
             if not error.retryable or failures > retries:
                 raise ActionError(message) from None
-            if (wait_s := retry_after_s(error.retry_after, context.now_ms() / 1000)) is not None:
-                return TryAgain(message, context.now_ms() + int(1000 * min(wait_s, MOST_RETRY_AFTER_S)))
-            return TryAgain(message, context.now_ms() + backoff_ms(failures, context.runtime.clock.random.random()))
+            return next_attempt(context, message, failures, error.retry_after)
 
     async def _find_agent(self, context: ActionContext) -> Agent | None:
         stored = context.catalog.agents.get((await context.render.line("agent", self.agent)).value)
@@ -78,7 +72,7 @@ class AiAgent(ActionType):
         reply = await ask(agent, question_for(agent, instructions, data), connection)
         answer = read_answer(agent, reply, context.runtime.settings)
         if answer.escalation is not None:
-            why = "" if self.sensitive else f": {_excerpt(context, answer.escalation)}"
+            why = "" if self.sensitive else f": {context.excerpt(answer.escalation)}"
             until = context.now_ms() + 1000 * escalation_timeout_s
             return Wait(until, f"agent {agent.name!r} handed over{why}", for_person=True, result={"usage": reply.usage})
         result = {"result": answer.result, "usage": reply.usage, "escalated": False}
@@ -139,7 +133,3 @@ async def _render_masked(context: ActionContext, setting: str, written: Json) ->
     if isinstance(written, list):
         return [await _render_masked(context, f"{setting}.{index}", item) for index, item in enumerate(written)]
     return shown(await context.render.field(setting, written))
-
-
-def _excerpt(context: ActionContext, text: str) -> str:
-    return " ".join(context.catalog.masked(text, context.secrets)[:QUOTED_CHARACTERS].split())

@@ -14,6 +14,8 @@ from hookline.streams.inline import InlineRunner
 from hookline.streams.stream import Stream
 from hookline.templates import Escape, Rendered, Renderer
 
+QUOTED_CHARACTERS = 300
+
 
 class ActionContext:
     def __init__(self, step: Run, stream: Stream, frame: Frame, render: Renderer, inline: InlineRunner) -> None:
@@ -94,6 +96,10 @@ class ActionContext:
                 f"action {name!r} has no result: it {f'is {earlier.status}' if earlier else 'has not run'}"
             )
         return Rendered(self.catalog.reveal(earlier.result, earlier.sealed), earlier.sealed is not None)
+
+    def excerpt(self, text: str) -> str:
+        """What a server said, for a message. Masked before it is cut, or half a secret could stay."""
+        return " ".join(self.catalog.masked(text, self.secrets)[:QUOTED_CHARACTERS].split())
 
     def warn(self, message: str) -> None:
         self.stream.record(Warned(self.now_ms(), self._action.name, self.catalog.masked(message)))

@@ -5,15 +5,12 @@ import asyncio
 from hookline.actions.context import ActionContext
 from hookline.actions.http_call import Prepared, read_response
 from hookline.actions.outcomes import ActionError, TryAgain
-from hookline.engine.retry import backoff_ms
+from hookline.actions.retrying import next_attempt
 from hookline.http.client import Request, RequestError, Response
 from hookline.http.oauth import Credentials, Token, TokenCache, read_token
-from hookline.http.statuses import parse_accept_status, retry_after_s
+from hookline.http.statuses import parse_accept_status
 from hookline.http.urls import parse_url
 from hookline.model.masking import spellings
-
-MOST_RETRY_AFTER_S = 3_600
-QUOTED_CHARACTERS = 300
 
 _tokens = TokenCache()
 
@@ -46,14 +43,7 @@ def try_again(context: ActionContext, error: RequestError, failures: int, retrie
     """`failures` counts this one. Fails the action if no other attempt is due."""
     if failures > retries or not error.retryable:
         raise ActionError(str(error))
-    now = context.now_ms()
-    if (wait_s := retry_after_s(error.retry_after, now / 1000) if isinstance(error, RefusalError) else None) is None:
-        at = now + backoff_ms(failures, context.runtime.clock.random.random())
-    else:
-        at = now + int(min(wait_s, MOST_RETRY_AFTER_S) * 1000)
-    if context.deadline and at >= context.deadline:
-        raise ActionError(f"{error}; a retry would come after the synchronous job's time limit")
-    return TryAgain(str(error), at)
+    return next_attempt(context, str(error), failures, error.retry_after if isinstance(error, RefusalError) else None)
 
 
 async def _send_with_token(
@@ -97,5 +87,4 @@ async def _fetch(context: ActionContext, credentials: Credentials, call: Prepare
 def _quote(context: ActionContext, response: Response) -> str:
     if not (body := read_response(response, False, context.runtime.settings)["responseBody"]):
         return ""
-    # Masked before it is cut, or half a secret could stay.
-    return f": {' '.join(context.catalog.masked(body, context.secrets)[:QUOTED_CHARACTERS].split())}"
+    return f": {context.excerpt(body)}"

@@ -1,7 +1,7 @@
 """Finds the jobs whose trigger fits, without looking at the others."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +13,11 @@ from hookline.model.triggers import EventTrigger, OperationTrigger, RecordTrigge
 class WebRoute(NamedTuple):
     saved: JobVersion
     trigger: WebTrigger
+
+
+def web_addresses(trigger: WebTrigger) -> dict[Hashable, str]:
+    """Those that no other job may have, each with its name for a message. Parameters' names make no difference."""
+    return {(method, trigger.shape): f"{method} {trigger.path}" for method in trigger.methods}
 
 
 class _PathNode:

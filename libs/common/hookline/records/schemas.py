@@ -1,7 +1,7 @@
-"""Checks data against an entity's JSON Schema."""
+"""Checks values against a JSON Schema: an entity's, or any other that a tenant wrote."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 
@@ -18,24 +18,35 @@ _BACKTRACK_STEPS = 100_000
 
 def accept_entity(written: Json) -> Entity:
     entity = parse_definition(Entity, written)
-    try:
-        _validator(entity.schema_text)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        place = ".".join(map(str, ["schema", *getattr(error, "instance_path", ())]))
-        raise InvalidError([Fault(place, f"is not a usable JSON Schema: {getattr(error, 'message', error)}")]) from None
+    check_schema("schema", entity.json_schema)
     return entity
 
 
 def check_data(entity: Entity, data: JsonObject) -> None:
-    if entity.json_schema is not None and (faults := list(islice(_faults(entity, data), MOST_FAULTS))):
-        raise InvalidError(faults)
+    if entity.json_schema is not None:
+        check_value("data", entity.schema_text, data)
 
 
-def _faults(entity: Entity, data: JsonObject) -> Iterator[Fault]:
-    validator, checkable = _validator(entity.schema_text), _well_formed(data)
+def check_schema(path: str, schema: Json) -> None:
+    """Null stands for no schema."""
+    if not isinstance(schema, dict | bool | None):  # the validator would parse a string as JSON
+        raise InvalidError([Fault(path, f"is not a usable JSON Schema: must be a mapping, not {schema!r:.60}")])
+    try:
+        _validator(dump_json(schema))
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        place = _under(path, getattr(error, "instance_path", ()))
+        raise InvalidError([Fault(place, f"is not a usable JSON Schema: {getattr(error, 'message', error)}")]) from None
+
+
+def check_value(path: str, schema_text: str, value: Json) -> None:
+    validator, checkable = _validator(schema_text), _well_formed(value)
     if not validator.is_valid(checkable):
-        for error in validator.iter_errors(checkable):
-            yield Fault(".".join(map(str, ["data", *error.instance_path])), f"{error.message:.300}")
+        errors = islice(validator.iter_errors(checkable), MOST_FAULTS)
+        raise InvalidError([Fault(_under(path, error.instance_path), f"{error.message:.300}") for error in errors])
+
+
+def _under(path: str, steps: Iterable[str | int]) -> str:
+    return ".".join(map(str, [path, *steps]))
 
 
 @lru_cache(maxsize=2_000)
