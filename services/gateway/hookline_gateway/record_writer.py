@@ -13,7 +13,7 @@ from hookline.model.errors import HooklineError, StateError, UnavailableError
 from hookline.model.process import Process
 from hookline.model.records import Entity, Record
 from hookline.model.values import JsonObject
-from hookline.processes.asking import new_process
+from hookline.processes.asking import check_askings, new_process
 from hookline.records.changes import RecordWrite
 from hookline.records.staging import Waiter, Writer, check_is_free, event_of, stage
 from hookline.store.writes import ConflictError
@@ -51,6 +51,7 @@ async def write_record(
         staged = await stage(runtime, catalog, write, event, Waiter(attended=True))
         return Prepared(_answer(write.before, write.after, event.id), staged.writes, staged.followers)
 
+    askings = 0
     while isinstance(answer := await commit_once(caller, request, prepare), str):
         process = await outcome(caller, answer)
         if process.has_waited:
@@ -61,6 +62,7 @@ async def write_record(
             return problem(
                 409, "rejected", _reason(process), extra={"process": process.id, "redirect": process.redirect}
             )
+        check_askings(askings := askings + 1)
     return answer.as_response()
 
 

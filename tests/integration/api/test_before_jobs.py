@@ -159,3 +159,30 @@ def test_each_imported_row_is_asked_about(tenant):
     assert (report["created"], report["deferred"]) == (1, 1)
     assert [(failure["row"], failure["message"]) for failure in report["failed"]] == [(2, "Not two")]
     assert "Not two" in json.dumps(tenant.items("/processes", status="rejected"))
+
+
+def test_a_before_job_that_changes_its_own_record_is_not_asked_for_ever(tenant):
+    expect(tenant.post("/records/page", json={"id": "p"}), 201)
+    touch = {"name": "touch", "type": "update_record", "source": "event", "data": {"mark": "{{ uuid() }}"}}
+    tenant.save("check", touch, trigger=BEFORE_WRITE | {"events": ["deleted"]})
+    assert "limit of 25" in expect(tenant.delete("/records/page/p"), 409)["detail"]
+    delete = {"name": "delete", "type": "delete_record", "source": {"entity": "page", "id": "p"}}
+    assert "limit of 25" in tenant.run(delete, synchronous=True)["error"]["message"]
+    assert tenant.read("/records/page/p")["version"] == 1 + 2 * 25
+
+
+def test_a_deferred_write_has_the_time_at_which_it_is_made(tenant):
+    expect(tenant.post("/records/page", json={"id": "changed"}), 201)
+    tenant.save("check", when("c", "event.getData().later", APPROVAL), trigger=BEFORE_WRITE)
+    later = {"data": {"later": True}}
+    processes = [
+        expect(tenant.patch("/records/page/changed", json=later), 202),
+        expect(tenant.post("/records/page", json={"id": "new"} | later), 202),
+    ]
+    between = expect(tenant.post("/records/page", json={"id": "between"}), 201)
+    for process in processes:
+        expect(tenant.post(f"/batches/{process['batches'][0]}/resume", json={"approved": True}), 202)
+        assert settled(tenant, process)["status"] == "accepted"
+    assert [record["id"] for record in tenant.items("/records/page")] == ["changed", "between", "new"]
+    since = json.dumps({"updated_at": {"gt": between["updated_at"]}})
+    assert [record["id"] for record in tenant.items("/records/page", criteria=since)] == ["changed", "new"]

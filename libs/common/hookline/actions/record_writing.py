@@ -16,7 +16,7 @@ from hookline.model.events import Change
 from hookline.model.masking import spellings
 from hookline.model.triggers import RecordTrigger
 from hookline.model.values import Json, JsonObject
-from hookline.processes.asking import Asking, new_process
+from hookline.processes.asking import Asking, check_askings, new_process
 from hookline.records.changes import RecordWrite
 from hookline.records.staging import Staged, Waiter, Writer, check_is_free, event_of, stage, stage_silently
 from hookline.streams.batches import cancel_batch
@@ -38,10 +38,13 @@ class WritingAction(ActionType):
         runtime, catalog = context.runtime, context.catalog
         waiter = Waiter(context.stream.state.attended, context.deadline)
         asking = Asking(runtime, context.inline, waiter)
+        askings = 0
         while True:
             asked = context.stream.state.actions.get(self.name)
             if asked and asked.child and await _is_accepted(context, asking, asked.child):
                 return Done(catalog.reveal(asked.result, asked.sealed), asked.result if asked.sealed else None)
+            check_askings(askings)
+            askings += 1
             write, done = await self.plan(context)
             await check_is_free(runtime, catalog.name, write)
             if not write.kinds or not (self.fire_events or context.frame.job.synchronous):

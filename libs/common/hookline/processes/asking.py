@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from hookline.catalog.catalog import Catalog
 from hookline.engine.verdicts import verdict_of
 from hookline.model.entries import Verdict
-from hookline.model.errors import HooklineError, UnavailableError
+from hookline.model.errors import HooklineError, StateError, UnavailableError
 from hookline.model.events import Event, check_depth
 from hookline.model.messages import Wake
 from hookline.model.process import PROCESS_ENDED, Process
@@ -20,9 +20,20 @@ from hookline.streams.inline import InlineRunner
 from hookline.streams.matching import match_jobs
 from hookline.streams.stream import Stream
 
+MOST_ASKINGS = 25  # about one write. A before job that changes the record itself would otherwise be asked for ever
+
 
 class _StaleError(HooklineError):
     pass
+
+
+def check_askings(askings: int) -> None:
+    """Before a write is asked about afresh, since the record changed during each of these."""
+    if askings >= MOST_ASKINGS:
+        raise StateError(
+            f"the record changed each time that its before jobs ran, up to the limit of {MOST_ASKINGS} times;"
+            " does one of them write to it?"
+        )
 
 
 def new_process(runtime: Runtime, catalog: Catalog, event: Event, write: RecordWrite | None = None) -> Process:
@@ -116,7 +127,11 @@ class Asking:
             if stored is None or (stored.serial, stored.version) != (before.serial, before.version):
                 raise _StaleError(f"{before.entity} {before.id!r} has changed since the write was asked for")
         await check_is_free(runtime, catalog.name, write)
-        return await stage(runtime, catalog, write, replace(process.event, at=runtime.clock.now_ms()), self._waiter)
+        event = replace(process.event, at=runtime.clock.now_ms())
+        if process.has_waited and event.change:
+            write = write.made_now(runtime.clock)
+            event = replace(event, change=write.as_change(event.change.imported))
+        return await stage(runtime, catalog, write, event, self._waiter)
 
     async def _end(self, process: Process, verdict: Verdict) -> list[Write]:
         runtime, cause, now = self._runtime, process.event, self._runtime.clock.now_ms()

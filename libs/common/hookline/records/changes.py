@@ -44,6 +44,16 @@ class RecordWrite(NamedTuple):
     def delete(cls, entity: Entity, record: Record) -> Self:
         return cls(entity, record, None)
 
+    def made_now(self, clock: Clock) -> Self:
+        """A write that was put off. With its old times, it would be missed by whoever reads what is new."""
+        if self.after is None:
+            return self
+        if self.before:
+            return self._replace(after=replace(self.after, updated_at=clock.now_ms()))
+        serial = clock.new_id()
+        now = made_at_ms(serial)
+        return self._replace(after=replace(self.after, created_at=now, updated_at=now, serial=serial))
+
     @property
     def record(self) -> Record:
         """As the write leaves it or, if that is not at all, as it finds it."""
