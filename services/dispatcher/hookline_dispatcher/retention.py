@@ -139,4 +139,7 @@ async def delete_old_blobs(runtime: Runtime) -> None:
     while tenants := await runtime.tenants.after(last, TENANTS_AT_ONCE):
         for last in (stored.tenant.name for stored in tenants):
             await runtime.files.delete_older(events_folder(last), first_id_at(yesterday - EventSeen.window_ms))
-            await runtime.files.delete_older(processes_folder(last), first_id_at(yesterday - 2 * KEEP_PROCESSES_MS))
+            # An approval can hold a process for years. Its blobs are all younger than its id.
+            unused = first_id_at(yesterday - KEEP_PROCESSES_MS)
+            oldest = await retention.oldest_process(runtime.database, last)
+            await runtime.files.delete_older(processes_folder(last), min(unused, oldest or unused))

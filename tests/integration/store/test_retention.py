@@ -1,6 +1,9 @@
 import pytest
+from msgspec.structs import replace
 
 from hookline.model.errors import NotFoundError
+from hookline.model.events import Event
+from hookline.model.process import Process
 from hookline.model.times import DAY_MS
 from hookline.store import retention, tables
 from hookline.store.once import EventSeen, ReplyGiven
@@ -70,3 +73,19 @@ async def test_events_and_replies_go_when_their_keys_lapse(runtime, clock):
     assert await left_after(2) == [0, 0]
     with pytest.raises(NotFoundError):
         await runtime.payloads.unpack(blob)
+
+
+async def test_a_large_process_keeps_its_data_however_long_it_waits(runtime, clock, tmp_path):
+    event = Event(TENANT, "operation", "publish", clock.at_ms, clock.new_trace_id(), data="x" * MOST_INLINE_BYTES)
+    process = Process(clock.new_id(), event, jobs=(), revision=1)
+
+    async def found_a_year_after(saved):
+        await runtime.journal.commit([await runtime.processes.to_save(saved)])
+        clock.at_ms += 365 * DAY_MS
+        await delete_old_rows(runtime)
+        await delete_old_blobs(runtime)
+        return await runtime.processes.get(TENANT, process.id)
+
+    assert await found_a_year_after(process) == process
+    assert await found_a_year_after(replace(process, revision=2, status="accepted", ended_at=clock.at_ms)) is None
+    assert not list((tmp_path / "files").rglob("processes/*"))

@@ -13,6 +13,7 @@ from hookline.model.ids import first_id_at
 from hookline.store.bulk import Bulk, Given
 from hookline.store.database import Database
 from hookline.store.tables import batches, dead_letters, elements, entries, loop_chunks, loops
+from hookline.store.tables.processes import processes
 
 ROWS_AT_ONCE = 5_000
 
@@ -96,6 +97,11 @@ async def delete_heads(database: Database, hidden: Sequence[tuple[str, str]]) ->
 
 async def existing_batches(database: Database, tenant: str, ids: Sequence[str]) -> set[str]:
     return {batch for (batch,) in await database.bulk(_EXISTING, [(tenant, batch) for batch in ids])}
+
+
+async def oldest_process(database: Database, tenant: str) -> str | None:
+    rows = await database.run(select(processes.c.id).where(processes.c.tenant == tenant).order_by("id").limit(1))
+    return str(rows[0].id) if rows else None
 
 
 async def delete_older(database: Database, at: Column[int], before_ms: int) -> bool:
