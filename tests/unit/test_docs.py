@@ -1,0 +1,70 @@
+"""The manual keeps up with the code."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from hookline.model.limits import Limits
+from hookline.settings import KafkaSettings, Settings
+from hookline_gateway.problems import _CAUSES
+from hookline_gateway.routes import api_routers
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def prose(path):
+    return re.sub(r"(?ms)^```.*?^```", "", path.read_text())
+
+
+def anchors(path):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(path))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def variables(text):
+    return set(re.findall(r"HOOKLINE_[A-Z_]*[A-Z]\b", text))
+
+
+def source_of(*folders):
+    return "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py"))
+
+
+def test_the_settings_page_and_the_two_tables_that_it_points_to_have_every_variable():
+    declared = {
+        f"{kind.model_config['env_prefix']}{name}".upper()
+        for kind in (Settings, KafkaSettings)
+        for name in kind.model_fields
+    }
+    listed = variables(page("settings.md") + page("api.md") + page("mail.md"))
+    assert (declared | variables(source_of("libs", "services", "cli"))) - listed == set()
+    assert {f"HOOKLINE_{name.upper()}" for name in Limits.model_fields} - variables(page("api.md")) == set()
+
+
+def test_the_api_page_has_every_route():
+    def shape(path):
+        return re.sub(r"\{[^}]*\}", "{}", path)
+
+    listed = set(map(shape, re.findall(r"[` ](/[^`? ]+)", page("api.md"))))
+    assert {shape(route.path) for router in api_routers() for route in router.routes} - listed == set()
+
+
+def test_the_api_page_has_every_problem():
+    made_in_place = re.findall(r'problem\(\s*\d+,\s*"([a-z-]+)"', source_of("services/gateway"))
+    causes = {cause for _, cause in _CAUSES.values()} | set(made_in_place)
+    assert [cause for cause in causes if f"`{cause}`" not in page("api.md")] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_links_resolve(path):
+    def resolves(link):
+        file, _, anchor = link.partition("#")
+        target = path.parent / file if file else path
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    assert [link for link in re.findall(r"\]\(([^):]+)\)", prose(path)) if not resolves(link)] == []
