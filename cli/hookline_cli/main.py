@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from hookline.model.errors import HooklineError, UnavailableError
-from hookline_cli.commands import batches, definitions, demo, send, servers
+from hookline_cli.commands import batches, definitions, demo, reseal, send, servers
 from hookline_cli.exits import Exit, WaitError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
 _PANELS = {
-    "Run Hookline": (demo.demo, servers.dev, servers.serve, servers.migrate),
+    "Run Hookline": (demo.demo, servers.dev, servers.serve, servers.migrate, reseal.reseal),
     "Define jobs": (definitions.check, definitions.apply),
     "Start and follow batches": (
         send.send,

@@ -34,7 +34,7 @@ class Runtime:
         self.bus = bus
         self.is_stopping = False  # batches are handed on to other processes, from one action to the next
         self.http = HttpClient(settings.egress_allow, settings)
-        self.vault = Vault(settings.secret_key.get_secret_value())
+        self.vault = Vault(*settings.secret_keys)
         self.files = FileStore(settings.files_url)
         self.payloads = Payloads(self.files, clock)
         self.database = Database(settings.database_url.get_secret_value())

@@ -46,6 +46,7 @@ class Settings(DatabaseSettings, Limits):
     files_url: str
     operator_key: SecretStr = Field(min_length=16)
     secret_key: SecretStr = Field(min_length=16)
+    previous_secret_keys: Annotated[list[Annotated[SecretStr, Field(min_length=16)]], NoDecode] = []  # they only open
     egress_allow: Annotated[list[IPv4Network | IPv6Network], NoDecode] = []
     max_in_hand: PositiveInt = 1_024  # messages that one worker process works on at once
     max_recipients: PositiveInt = 1_000  # of one mail
@@ -55,6 +56,16 @@ class Settings(DatabaseSettings, Limits):
     smtp_connections: PositiveInt = 4
     mail_from: str = ""
     mail_retry_hours: PositiveInt = 96
+
+    @field_validator("previous_secret_keys", mode="before")
+    @classmethod
+    def _split_keys(cls, keys: object) -> object:
+        return [key.strip() for key in keys.split(",") if key.strip()] if isinstance(keys, str) else keys
+
+    @property
+    def secret_keys(self) -> list[str]:
+        """The current one first."""
+        return [key.get_secret_value() for key in (self.secret_key, *self.previous_secret_keys)]
 
     @field_validator("egress_allow", mode="before")
     @classmethod

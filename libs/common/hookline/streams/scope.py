@@ -115,9 +115,10 @@ class SiteDataView(Exposed):
 
 
 def _noted(catalog: Catalog, shown: Json, sealed: str | None) -> Json:
+    value = catalog.reveal(shown, sealed)  # first, or the error about a missing key would be withheld as secret
     if sealed:
         note_secret()
-    return catalog.reveal(shown, sealed)
+    return value
 
 
 def event_names(event: Event, catalog: Catalog) -> dict[str, object]:
