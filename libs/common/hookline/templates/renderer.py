@@ -1,8 +1,7 @@
 """Renders settings: on the event loop while the work is small, and in a worker thread when it is not."""
 
-import asyncio
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hookline.model.limits import Limits
@@ -14,11 +13,9 @@ from hookline.templates.escaping import Escape
 from hookline.templates.failures import explain
 from hookline.templates.parsing import has_syntax
 from hookline.templates.render import OutgrownError, Render, current
+from hookline.templates.threads import run_in_turn
 
 T = TypeVar("T")
-
-# The GIL lets one run at a time; the others keep a render that runs to its limit from holding up the rest.
-_workers = ThreadPoolExecutor(max_workers=4, thread_name_prefix="template")
 
 
 class Rendered(NamedTuple, Generic[T]):
@@ -30,6 +27,7 @@ class Rendered(NamedTuple, Generic[T]):
 class Renderer:
     """`names` are the templates' variables, and `files` the tenant's template files by path.
 
+    Renderers that share one `files` object are one tenant's, and their heavy renders run one after another.
     In each method `setting` is the name that errors give. Every failure is a `TemplateError`.
     """
 
@@ -89,7 +87,7 @@ class Renderer:
         except OutgrownError:
             render = Render(setting, self._names, self._files, self._limits, False)
         try:
-            return await asyncio.get_running_loop().run_in_executor(_workers, _attempt, render, evaluate, args)
+            return await run_in_turn(id(self._files), partial(_attempt, render, evaluate, args))
         finally:
             render.abandoned = True
 
