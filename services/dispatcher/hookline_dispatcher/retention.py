@@ -62,7 +62,8 @@ async def delete_due_batches(runtime: Runtime) -> None:
     last = None
     while due := await retention.due_batches(database, now, last, BATCHES_AT_ONCE):
         last = due[-1]
-        needed = await retention.with_running_elements(database, due) | await _awaited_by_callers(runtime, due)
+        needed = await retention.with_running_elements(database, [batch[:2] for batch in due])
+        needed |= await _awaited_by_callers(runtime, due)
         needed |= {batch.id for batch in due if await _is_being_asked(runtime, batch)}
         hidden = await retention.hide_batches(database, [batch for batch in due if batch.id not in needed])
         await retention.delete_streams(database, hidden)
@@ -77,7 +78,9 @@ async def _awaited_by_callers(runtime: Runtime, due: list[DueBatch]) -> set[str]
     parents = await batch_statuses(
         runtime.database, list({(batch.tenant, batch.parent) for batch in due if batch.parent})
     )
-    unended = {key for key, status in parents.items() if status not in ENDED}
+    # A loop with `wait: none` outlasts its batch.
+    looping = await retention.with_running_elements(runtime.database, list(parents))
+    unended = {key for key, status in parents.items() if status not in ENDED or key[1] in looping}
     children = [batch for batch in due if (batch.tenant, batch.parent) in unended]
     awaited = await asyncio.gather(*map(partial(_is_awaited, runtime), children))
     return {batch.id for batch, is_awaited in zip(children, awaited, strict=True) if is_awaited}

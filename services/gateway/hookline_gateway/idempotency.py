@@ -8,6 +8,7 @@ from fastapi import Request, Response
 
 from hookline.model.ids import derived_id
 from hookline.model.values import Json, dump_json
+from hookline.records.staging import Waiter, run_followers
 from hookline.store.once import ReplyGiven
 from hookline.store.writes import ConflictError, Write
 from hookline.streams.stream import Stream
@@ -53,7 +54,6 @@ async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Aw
                 await runtime.journal.commit(transition)
         except ConflictError:
             continue
-        for batch in batches:
-            if batch.state.attended:
-                await caller.gateway.runner.run_batch(caller.tenant, batch.id, attending=True)
+        started = [batch.id for batch in batches if batch.state.attended]
+        await run_followers(caller.gateway.runner, caller.tenant, started, Waiter(attended=True))
         return answer

@@ -5,13 +5,14 @@ from hookline.model.errors import NotFoundError
 from hookline.model.events import Event
 from hookline.model.process import Process
 from hookline.model.times import DAY_MS
+from hookline.runner.runner import Runner
 from hookline.store import retention, tables
 from hookline.store.once import EventSeen, ReplyGiven
 from hookline.store.payloads import MOST_INLINE_BYTES, events_folder
 from hookline.streams.batches import retry_batch
 from hookline_dispatcher.retention import delete_due_batches, delete_old_blobs, delete_old_rows
 from tests.integration.store.parts import TENANT, rows_of, run_batch, save_job, state_of
-from tests.support.actions import fail, loop, render
+from tests.support.actions import fail, loop, render, trigger
 
 STREAM_TABLES = (tables.batches, tables.entries, tables.elements, tables.loops, tables.loop_chunks)
 
@@ -89,3 +90,21 @@ async def test_a_large_process_keeps_its_data_however_long_it_waits(runtime, clo
     assert await found_a_year_after(process) == process
     assert await found_a_year_after(replace(process, revision=2, status="accepted", ended_at=clock.at_ms)) is None
     assert not list((tmp_path / "files").rglob("processes/*"))
+
+
+@pytest.mark.parametrize("wait", ["success", "none"])
+async def test_a_called_batch_stays_until_its_calling_element_has_read_it(runtime, sent, monkeypatch, wait):
+    await save_job(runtime, render("a"), name="called", synchronous=True, persistence="none")
+    await save_job(runtime, loop("l", trigger("call", "called"), wait=wait))
+    run = Runner.run_batch
+
+    async def read_after_a_sweep(*arguments, **options):
+        await run(*arguments, **options)
+        await delete_due_batches(runtime)
+        return await run(*arguments, **options)
+
+    monkeypatch.setattr(Runner, "run_batch", read_after_a_sweep)
+    batch = await run_batch(runtime, sent, [1])
+    assert (await state_of(runtime, f"{batch}/l/0")).status == "success"
+    await delete_due_batches(runtime)
+    assert [row[1] for row in await rows_of(runtime, tables.batches)] == [batch]

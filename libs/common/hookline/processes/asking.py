@@ -10,7 +10,7 @@ from hookline.model.events import Event, check_depth
 from hookline.model.messages import Wake
 from hookline.model.process import PROCESS_ENDED, Process
 from hookline.records.changes import RecordWrite
-from hookline.records.staging import Staged, Waiter, check_is_free, stage
+from hookline.records.staging import Staged, Waiter, check_is_free, run_followers, stage
 from hookline.runtime import Runtime
 from hookline.store.outbox import SetTimer
 from hookline.store.writes import ConflictError, Write
@@ -63,8 +63,8 @@ class Asking:
                 continue
             if verdict.status == "deferred":
                 return _deferred(process, verdict)
-        for batch in process.followers if process and self._waiter else ():
-            await self._inline.run_batch(tenant, batch, attending=True)
+        if process and self._waiter:
+            await run_followers(self._inline, tenant, process.followers, self._waiter)
         return process
 
     async def _last_verdict(self, process: Process) -> Verdict | None:

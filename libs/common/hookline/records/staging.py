@@ -1,12 +1,14 @@
 """Makes one transition of a record write, its event, and the synchronous batches that it starts."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+import structlog
 from msgspec.structs import replace
 
 from hookline.catalog.catalog import Catalog
 from hookline.intake.traceparent import Trace
-from hookline.model.errors import StateError
+from hookline.model.errors import StateError, UnavailableError
 from hookline.model.events import MOST_DEPTH, RECORD_PREFIX, Caller, Event, check_depth
 from hookline.records.changes import RecordWrite
 from hookline.runtime import Runtime
@@ -14,8 +16,11 @@ from hookline.store.records import WriteRecord
 from hookline.store.writes import Write
 from hookline.streams.announcing import send_event
 from hookline.streams.batches import start_batch
+from hookline.streams.inline import InlineRunner
 from hookline.streams.matching import match_jobs
 from hookline.streams.stream import Stream
+
+logger = structlog.get_logger()
 
 
 class TakenError(StateError):
@@ -94,3 +99,14 @@ async def stage(runtime: Runtime, catalog: Catalog, write: RecordWrite, event: E
             job = synchronous[batch.state.batch.job].job
             await start_batch(batch, catalog, job, attended=waiter.attended, outer_deadline=waiter.deadline)
     return Staged([WriteRecord(catalog.name, *write), await send_event(runtime, event)], event.id, followers)
+
+
+async def run_followers(inline: InlineRunner, tenant: str, batches: Iterable[str], waiter: Waiter) -> None:
+    """The write has been made, so an outage must not tell a request otherwise. The batch then ends at its deadline."""
+    for batch in batches:
+        try:
+            await inline.run_batch(tenant, batch, attending=True)
+        except UnavailableError as error:
+            if not waiter.attended:  # a worker comes back to it
+                raise
+            logger.warning("follower.interrupted", tenant=tenant, batch=batch, reason=str(error))

@@ -73,8 +73,8 @@ async def due_batches(database: Database, now_ms: int, after: DueBatch | None, l
     return [DueBatch(*row) for row in await database.run(query.order_by(*place).limit(limit))]
 
 
-async def with_running_elements(database: Database, due: Sequence[DueBatch]) -> set[str]:
-    return {batch for (batch,) in await database.bulk(_WITH_RUNNING_ELEMENTS, [batch[:2] for batch in due])}
+async def with_running_elements(database: Database, keys: Sequence[tuple[str, str]]) -> set[str]:
+    return {batch for (batch,) in await database.bulk(_WITH_RUNNING_ELEMENTS, keys)}
 
 
 async def hide_batches(database: Database, due: Sequence[DueBatch]) -> list[tuple[str, str]]:
