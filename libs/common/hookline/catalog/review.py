@@ -30,6 +30,7 @@ def accept_job(written: Json, types: ActionTypes, limits: Limits) -> Job:
 
 
 def warnings_for(job: Job, neighbours: Neighbours) -> list[Notice]:
+    """In the order of the actions, after those on the job's own settings."""
     notices = [notice for path, setting in settings_in(job) for notice in _on_text(path, setting, job, neighbours)]
     for action, place in job.walk():
         if place.depth > 1 and not action.published:
@@ -41,7 +42,15 @@ def warnings_for(job: Job, neighbours: Neighbours) -> list[Notice]:
             message = "once has no effect here: it keeps a result from round to round of a before job, outside loops"
             notices.append(Notice("once_unused", f"{place.path}.once", message))
         notices += action.notices(place)
-    return [*notices, *_on_other_jobs(job, JobGraph(job, neighbours.jobs))]
+    notices += _on_other_jobs(job, JobGraph(job, neighbours.jobs))
+    ranks = {place.path: rank for rank, (_, place) in enumerate(job.walk())}
+    return sorted(notices, key=lambda notice: _rank_of_action(notice.path, ranks))
+
+
+def _rank_of_action(path: str, ranks: Mapping[str, int]) -> int:
+    while path and path not in ranks:
+        path = path.rpartition(".")[0]
+    return ranks.get(path, -1)
 
 
 def _on_other_jobs(job: Job, graph: JobGraph) -> Iterator[Notice]:
