@@ -1,0 +1,137 @@
+"""The production SQL on one SQLite in memory, behind connections that lag and break.
+
+Nothing waits between a BEGIN and its COMMIT, so transactions run one at a time. Locks are not simulated.
+"""
+
+import functools
+import sqlite3
+
+import sqlalchemy
+from alembic import command
+
+from hookline.store.database import Database
+from hookline.store.schema import alembic_config
+
+_NOTE_COMMITS = """
+CREATE TABLE commits (tenant, stream, seq, at);
+CREATE TRIGGER note_commit AFTER INSERT ON entries
+BEGIN INSERT INTO commits VALUES (new.tenant, new.stream, new.seq, now_ms()); END;
+CREATE TABLE ever_parked (id);
+CREATE TRIGGER note_parking AFTER INSERT ON parked BEGIN INSERT INTO ever_parked VALUES (new.id); END;
+"""
+
+
+@functools.cache
+def _shared():
+    """One connection for all seeds, which keeps its compiled statements, and a copy of its empty tables."""
+    connection = sqlalchemy.create_engine("sqlite://", isolation_level="AUTOCOMMIT").connect()
+    command.upgrade(alembic_config(connection), "head")
+    driver, empty = connection.connection.driver_connection, sqlite3.connect(":memory:")
+    driver.executescript(_NOTE_COMMITS)
+    driver.backup(empty)
+    return connection, driver, empty
+
+
+class Server:
+    def __init__(self, clock, tells_outcomes):
+        self.connection, self.driver, empty = _shared()
+        self.driver.rollback()
+        empty.backup(self.driver)
+        self.driver.create_function("now_ms", 0, clock.now_ms)
+        self.tells_outcomes = tells_outcomes  # of a transaction whose connection broke, as PostgreSQL does
+        self.outcomes = []
+
+    def rows(self, text):
+        return self.driver.execute(text).fetchall()
+
+
+class SimulatedDatabase(Database):
+    def __init__(self, url, process):
+        super().__init__(url)
+        self._process = process
+
+    async def _idle_or_new(self):
+        return self._idle.pop() if self._idle else _Connection(self._process)
+
+
+class _Connection:
+    is_lost = False
+
+    def __init__(self, process):
+        self._process = process
+        self._server = process.world.database
+        self._in_transaction = self._is_heartbeat = False
+        self._transaction_id = None
+        self.is_postgres = self._server.tells_outcomes
+
+    async def close(self):
+        if self._in_transaction:
+            self._end("ROLLBACK")
+
+    async def run(self, statement):
+        def execute():
+            if self.is_postgres and (asked := _asked_transaction(statement)):
+                return [[self._server.outcomes[int(asked)]]]
+            result = self._server.connection.execute(statement)
+            return result.all() if result.returns_rows else ()
+
+        return await self._round_trip(execute)
+
+    async def run_sync(self, work):
+        return work(self._server.connection)
+
+    async def bulk(self, statement, rows):
+        return await self.sql(*statement.bind(self._server.connection.dialect, rows)) if rows else ()
+
+    async def sql(self, text, parameters=()):
+        if text.startswith("BEGIN"):
+            await self._process.travel()
+            self._server.driver.execute(text)
+            self._in_transaction, self._is_heartbeat, self._transaction_id = True, False, None
+        elif text == "COMMIT":
+            await self._commit()
+        elif text == "ROLLBACK":
+            self._end(text)
+            await self._process.travel()
+        elif "pg_current_xact_id" in text:
+            self._transaction_id = len(self._server.outcomes)
+            self._server.outcomes.append("aborted")
+            return [[str(self._transaction_id)]]
+        else:
+            self._is_heartbeat |= text.startswith("INSERT INTO heartbeats")
+            return await self._round_trip(lambda: self._server.driver.execute(text, parameters).fetchall())
+        return ()
+
+    async def _round_trip(self, execute):
+        if self._in_transaction:
+            return execute()
+        await self._process.travel()
+        if self._process.suffers("failed read"):
+            raise ConnectionResetError("the connection broke")
+        rows = execute()
+        await self._process.travel()
+        return rows
+
+    async def _commit(self):
+        process = self._process
+        # A heartbeat lapses only when its process is frozen or dead, which is the one excuse for a repeated call.
+        is_lost = not self._is_heartbeat and process.suffers("lost commit")
+        self._end("ROLLBACK" if is_lost else "COMMIT")
+        if self._transaction_id is not None and not is_lost:
+            self._server.outcomes[self._transaction_id] = "committed"
+        process.may_crash("crash at a commit")
+        await process.travel()
+        if is_lost or process.suffers("unknown commit"):
+            raise ConnectionResetError("the connection broke during a commit")
+
+    def _end(self, text):
+        self._in_transaction = False
+        self._server.driver.execute(text)
+
+
+def _asked_transaction(statement):
+    """The id, if this is the journal's question about a transaction."""
+    for source in getattr(statement, "_from_obj", ()):
+        if isinstance(source, sqlalchemy.TextClause) and "xid8" in source.text:
+            return source.compile().params["id"]
+    return None

@@ -1,0 +1,56 @@
+"""What a seed has left behind, in the forms that the invariants read."""
+
+import json
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from hookline.engine.evolve import fold
+from hookline.model.codec import decode_entry
+from hookline.model.ids import is_element
+from tests.simulation.virtual_time import EPOCH_US
+
+_ENTRIES = (
+    "SELECT tenant, stream, at, body FROM commits JOIN entries USING (tenant, stream, seq) ORDER BY commits.rowid"
+)
+
+
+class Commit(NamedTuple):
+    stream: str
+    at: int
+    entry: object
+    body: str
+
+
+class History:
+    def __init__(self, world):
+        self.rows = world.database.rows
+        self.calls = world.calls
+        self.user = world.user
+        self.commits = []  # in the order that they were made
+        self.logs = defaultdict(list)
+        self.tenant_of = {}
+        for tenant, stream, at, body in self.rows(_ENTRIES):
+            self.commits.append(Commit(stream, at, entry := decode_entry(body), body))
+            self.logs[stream].append(entry)
+            self.tenant_of[stream] = tenant
+        self.states = {stream: fold(entries) for stream, entries in self.logs.items()}
+        self.batches = {stream: state for stream, state in self.states.items() if not is_element(stream)}
+        cursor = world.database.driver.execute("SELECT * FROM loops")
+        self.loops = [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
+        self.records = [
+            (record, version, json.loads(data))
+            for record, version, data in self.rows("SELECT id, version, data FROM records")
+        ]
+
+    def notes(self):
+        return [((commit.at - EPOCH_US // 1000) / 1000, f"{commit.stream} {commit.body}") for commit in self.commits]
+
+    def seen(self):
+        seen = Counter(f"batch {state.status}" for state in self.batches.values())
+        seen.update(type(commit.entry).__name__ for commit in self.commits)
+        seen.update(f"held by {c.entry.gates[0].kind}" for c in self.commits if hasattr(c.entry, "gates"))
+        seen.update(f"loop halted by {loop['halt']}" for loop in self.loops if loop["halt"])
+        seen.update("nested loop" for loop in self.loops if loop["id"].count("/") > 1)
+        seen.update("record" for _ in self.records)
+        seen["parked message"] = len(self.rows("SELECT * FROM ever_parked"))
+        return seen

@@ -1,0 +1,111 @@
+"""One process of the cluster: the production runtime and services, and the signals that it may get."""
+
+import asyncio
+import contextvars
+from functools import partial
+from unittest.mock import patch
+
+from hookline.actions.registry import installed_action_types
+from hookline.runner.runner import Runner
+from hookline.runtime import Runtime
+from hookline_dispatcher.service import dispatcher
+from hookline_dispatcher.sweeper import sweep_outbox
+from hookline_executor.service import executor
+from hookline_loop_worker.service import loop_worker
+from tests.simulation.bus import SESSION_TIMEOUT_S, SimulatedBus
+from tests.simulation.database import SimulatedDatabase
+from tests.simulation.remote import SimulatedHttp
+from tests.simulation.virtual_time import VirtualClock, current_process
+
+SERVICES = {
+    "dispatcher": lambda runtime: dispatcher(runtime)._replace(chores=[partial(sweep_outbox, runtime)]),
+    "executor": lambda runtime: executor(runtime, Runner(runtime)),
+    "loop worker": lambda runtime: loop_worker(runtime, Runner(runtime)),
+}
+
+
+class Process:
+    def __init__(self, world, role, name):
+        self.world = world
+        self.role = role
+        self.name = name
+        self.consumers = []
+        self.is_dead = False
+        self.is_up = False
+        self.silences = []  # from when to when it was frozen or dead
+        self._thaws_at_s = 0
+        self._tasks = {}
+        self._stopping = asyncio.Event()
+        with patch.multiple(
+            "hookline.runtime",
+            Database=partial(SimulatedDatabase, process=self),
+            HttpClient=lambda *_: SimulatedHttp(self),
+        ):
+            clock = VirtualClock(world.random.random())
+            self.runtime = Runtime(world.settings, SimulatedBus(self), installed_action_types(), clock)
+
+    def start(self):
+        context = contextvars.Context()
+        context.run(current_process.set, self)
+        return context.run(self.world.loop.create_task, self._serve())
+
+    def adopt(self, task):
+        self._tasks[task] = None
+        task.add_done_callback(self._tasks.pop)
+        if self.is_dead:
+            task.cancel()
+
+    async def travel(self):
+        """All that goes in or out of the process passes here, so a dead one touches nothing and a frozen one waits."""
+        if not self.is_dead:
+            await asyncio.sleep(self.world.weather.latency_s())
+        while (frozen_s := self._thaws_at_s - self.world.loop.time()) > 1e-6 and not self.is_dead:
+            await asyncio.sleep(frozen_s)
+        if self.is_dead:
+            raise asyncio.CancelledError
+
+    def suffers(self, fault):
+        if struck := self.is_up and self.world.weather.strikes(fault):
+            self.world.note(f"{self.name}: {fault}")
+        return struck
+
+    def may_crash(self, fault):
+        if self.role in SERVICES and self.suffers(fault):
+            self.kill()
+
+    def kill(self):
+        self.is_dead, self.is_up = True, False
+        self.silences.append((self.world.loop.time(), float("inf")))
+        self.world.loop.call_soon(self._unwind)
+
+    def stop(self):
+        self._stopping.set()
+
+    def freeze(self, duration_s):
+        loop, broker = self.world.loop, self.world.broker
+        self._thaws_at_s = max(self._thaws_at_s, loop.time() + duration_s)
+        self.silences.append((loop.time(), self._thaws_at_s))
+        if duration_s > SESSION_TIMEOUT_S:
+            loop.call_later(SESSION_TIMEOUT_S, self._with_consumers, broker.leave)
+            loop.call_later(duration_s, self._with_consumers, broker.join)
+
+    def _with_consumers(self, change):
+        for consumer in self.consumers:
+            change(consumer)
+
+    def _unwind(self):
+        """Again and again, since a cancelled worker waits for what it has in hand."""
+        for task in self._tasks:
+            task.cancel()
+        if self._tasks:
+            self.world.loop.call_later(0.001, self._unwind)
+
+    async def _serve(self):
+        async with self.runtime.running(), asyncio.TaskGroup() as tasks:
+            service = SERVICES[self.role](self.runtime)
+            working = [tasks.create_task(run()) for run in (*(each.run for each in service.workers), *service.chores)]
+            self.is_up = not self.is_dead
+            await self._stopping.wait()
+            self.runtime.is_stopping = True
+            for task in working:
+                task.cancel()

@@ -1,0 +1,38 @@
+"""The servers that jobs call, which keep a note of each request."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+
+from hookline.http.client import RequestError, Response
+
+
+@dataclass
+class Call:
+    url: str
+    key: str
+    process: object
+    at_s: float
+    fails: bool
+
+
+class SimulatedHttp(contextlib.AbstractAsyncContextManager):
+    def __init__(self, process):
+        self._process = process
+
+    async def __aexit__(self, *_):
+        pass
+
+    async def send(self, request, *, timeout_s, accepts):
+        process, world = self._process, self._process.world
+        await process.travel()
+        fails = world.weather.strikes("failed call")
+        world.calls.append(Call(request.url, request.headers["Idempotency-Key"], process, world.loop.time(), fails))
+        world.note(f"{process.name} calls {request.url}{', which fails' if fails else ''}")
+        process.may_crash("crash in a call")
+        longest_s = world.random.choices([0.05, 1, 15], weights=[20, 10, 1])[0]  # the last outlasts a heartbeat
+        await asyncio.sleep(world.random.uniform(0, longest_s))
+        await process.travel()
+        if fails and world.random.random() < 0.3:
+            raise RequestError("the connection broke", retryable=True)
+        return Response(503 if fails else 200, {}, b"", request.url)

@@ -1,0 +1,92 @@
+"""The first seeds hold, any seed replays exactly, and bugs that are planted get caught."""
+
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+from hookline.actions.context import ActionContext
+from hookline.runner.execution import Execution
+from hookline.store import gates, parking
+from hookline.store.once import EventSeen
+from hookline.store.outbox import Send
+from hookline.store.writes import OutboxRow
+from tests.simulation import world
+from tests.simulation.weather import CHANCES
+from tests.simulation.world import simulate
+
+SEEDS = range(200)
+MUST_BE_SEEN = (
+    *CHANCES,
+    *("SIGKILL", "SIGTERM", "SIGSTOP"),
+    *("batch success", "batch error", "batch skipped", "batch cancelled", "record", "parked message"),
+    *("AttemptFailed", "ActionWaiting", "Retried"),
+    *("held by concurrency", "held by throttle", "held by debounce"),
+    *("nested loop", "loop halted by error", "loop halted by timeout"),
+)
+
+
+def test_the_invariants_hold_on_every_seed():
+    seen = Counter()
+    for seed in SEEDS:
+        outcome = simulate(seed)
+        assert not outcome.violations, f"see it with: python -m tests.simulation --replay {seed}"
+        seen += outcome.seen
+    assert [name for name in MUST_BE_SEEN if not seen[name]] == []
+
+
+def test_a_seed_replays_exactly_in_another_process():
+    seed = 3
+    replay = subprocess.run(
+        [sys.executable, "-m", "tests.simulation", "--replay", str(seed)],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"PYTHONHASHSEED": str(seed)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert replay.stdout.splitlines()[:-1] == simulate(seed).trace
+
+
+async def _nothing(*_):
+    return ()
+
+
+async def _no_outbox_row(group, writes):
+    group.to_send += [OutboxRow(group.new_id(), 0, write.topic.value, write.key, write.body) for write in writes]
+    return ()
+
+
+def _one_permit_too_many(group, row, joining, settle=gates._settle):
+    row.admitted -= bool(joining and row.admitted)
+    return settle(group, row, joining)
+
+
+BUGS = {
+    "the inbox is not written": (EventSeen, "apply", _nothing, "nothing_acknowledged_is_lost"),
+    "messages skip the outbox": (Send, "apply", _no_outbox_row, "stuck"),
+    "parked messages are dropped": (parking, "park", _nothing, "stuck"),
+    "heartbeats are ignored": (Execution, "_in_other_hands", _nothing, "calls_repeat_only_after_a_crash"),
+    "each attempt has its own key": (
+        ActionContext,
+        "idempotency_key",
+        property(lambda context: context.runtime.clock.new_id()),
+        "two idempotency keys",
+    ),
+    "a gate miscounts": (gates, "_settle", _one_permit_too_many, "gates_are_never_exceeded"),
+}
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_planted_bug_is_caught_and_its_seed_replays(monkeypatch, bug):
+    owner, name, faulty, complaint = BUGS[bug]
+    monkeypatch.setattr(world, "MOST_CALM_S", 60)  # a stuck seed is the slowest kind
+    with patch.object(owner, name, faulty):
+        outcomes = ((seed, simulate(seed)) for seed in SEEDS)
+        seed, outcome = next((seed, each) for seed, each in outcomes if complaint in str(each.violations))
+        assert simulate(seed) == outcome
+    assert not simulate(seed).violations

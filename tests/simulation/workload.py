@@ -1,0 +1,160 @@
+"""A seed's jobs, and the user who sends their events, cancels batches and retries them."""
+
+import asyncio
+import contextlib
+
+from hookline.bus.interface import Outgoing
+from hookline.model.codec import encode
+from hookline.model.errors import StateError, UnavailableError
+from hookline.model.events import Event
+from hookline.model.tenant import Tenant
+from hookline.model.topics import Topic
+from hookline.model.values import dump_json
+from hookline.store import definitions
+from hookline.store.definitions import DefinitionRow, Kind
+from hookline.streams.batches import cancel_batch, retry_batch
+from tests.support.actions import call, loop, on_event, render, trigger
+
+KEY = "{{ event.getData().key }}"
+
+
+class Jobs:
+    """Each call's URL and each record's data say which batch, element and action made it."""
+
+    def __init__(self, random):
+        self._random = random
+        self._names = 0
+        on_note = {"type": "record", "entity": "note", "events": ["created"]}
+        mark = {"name": "mark", "type": "update_record", "source": "event", "data": {"by_batch": "{{ batch.id }}"}}
+        self.by_name = {
+            "follow_up": {"trigger": on_note, "actions": [mark], "synchronous": random.random() < 0.25},
+            "child": {"trigger": {"type": "job"}, "actions": [self._call("")], **self._gates(0.2)},
+            "awaited": {"trigger": {"type": "job"}, "actions": [self._call("")], "synchronous": True},
+        }
+        self.event_types = [f"job{number}" for number in range(random.randint(1, 2))]
+        for name in self.event_types:
+            self.by_name[name] = {
+                "trigger": on_event(name),
+                "actions": self._actions("", 0),
+                "priority": random.choice(["high", "medium", "low"]),
+                **self._gates(0.35),
+            }
+
+    def _gates(self, chance):
+        random = self._random
+        gates = {
+            "concurrency": {"limit": random.randint(1, 2), "key": KEY},
+            "throttle": {"limit": random.randint(1, 2), "per_seconds": random.randint(1, 3), "key": KEY},
+            "debounce": {"seconds": random.choice([0.1, 1]), "key": KEY},
+        }
+        return {kind: gate for kind, gate in gates.items() if random.random() < chance}
+
+    def _name(self, kind):
+        self._names += 1
+        return f"{kind}{self._names}"
+
+    def _actions(self, place, depth):
+        kinds = [self._call, self._write, self._trigger, self._delay, lambda place: self._loop(place, depth)]
+        weights = [5, 2, 2, 1, [3, 2, 0][depth]]
+        return [make(place) for make in self._random.choices(kinds, weights, k=self._random.randint(1, 3 - depth))]
+
+    def _call(self, place):
+        name = self._name("call")
+        url = f"http://remote.invalid/{{{{ batch.id }}}}{place}/{name}"
+        return call(name, url, method="POST", retries=self._random.choice([0, 0, 1, 2]))
+
+    def _write(self, place):
+        name = self._name("write")
+        data = {"place": f"{{{{ batch.id }}}}{place}/{name}"}
+        return {"name": name, "type": "create_record", "entity": "note", "data": data, "fire_events": True}
+
+    def _trigger(self, _):
+        return trigger(self._name("trigger"), self._random.choice(["child", "awaited"]), data={"key": KEY})
+
+    def _delay(self, _):
+        return {"name": self._name("delay"), "type": "delay", "seconds": self._random.randint(1, 3)}
+
+    def _loop(self, place, depth):
+        random, name = self._random, self._name("loop")
+        inside = f"{place}/{name}/{{{{ runData.get('{name}_index').content }}}}"
+        return loop(
+            name,
+            render(f"{name}_index", "{{ loopIndex }}"),
+            *self._actions(inside, depth + 1),
+            source={"template": "{{ loopHelper.add(0) }}" * random.randint(1, 3 - depth)},
+            max_parallel=random.randint(1, 3),
+            wait=random.choice(["success", "success", "done", "none"]),
+            retries=random.randint(0, 1),
+            stop_on_error=random.random() < 0.4,
+            timeout=random.choice([2, 3_600, 3_600, 3_600]),
+        )
+
+
+class User:
+    """Calls what the gateway's routes call, and remembers what was acknowledged."""
+
+    def __init__(self, world, runtime):
+        self._world = world
+        self._runtime = runtime
+        self._random = world.random
+        self.jobs = Jobs(world.random)
+        self.tenants = ["acme", "globex"][: world.random.choice([1, 1, 2])]
+        self.events = []
+        self.cancelled = []
+
+    async def define(self):
+        runtime = self._runtime
+        written = [(Kind.ENTITY, "note", {}), *((Kind.JOB, *job) for job in self.jobs.by_name.items())]
+        for tenant in self.tenants:
+            limits = {"max_running": self._random.choice([1, 3, 256])}
+            await runtime.tenants.create(Tenant(name=tenant, limits=limits), f"the key of {tenant}")
+            for revision, (kind, name, body) in enumerate(written, start=2):
+                row = DefinitionRow(tenant, kind.value, name, revision, 1, 0, dump_json({"name": name, **body}))
+                assert await definitions.put(runtime.database, row)
+
+    async def act(self, duration_s):
+        random, scale = self._random, self._world.scale
+        bursts = [random.uniform(0, duration_s / 2) for _ in range(2)]
+        plans = [
+            (random.choice(bursts) + random.random() ** 3, self._send) for _ in range(random.randint(2, 4) * scale)
+        ]
+        plans += [
+            (random.choice(bursts) + random.uniform(0, 3), self._cancel) for _ in range(random.randint(0, 1 + scale))
+        ]
+        plans += [(random.uniform(2, duration_s), self._retry) for _ in range(4 * scale)]
+
+        async def later(delay_s, deed):
+            await asyncio.sleep(delay_s)
+            await deed()
+
+        await asyncio.gather(*(later(*plan) for plan in plans))
+
+    async def _send(self):
+        random, clock = self._random, self._runtime.clock
+        tenant, kind, data = (
+            random.choice(self.tenants),
+            random.choice(self.jobs.event_types),
+            {"key": random.choice("aab")},
+        )
+        event = Event(tenant, "event", kind, clock.now_ms(), clock.new_trace_id(), clock.new_id(), data)
+        while event not in self.events:
+            with contextlib.suppress(UnavailableError):
+                await self._runtime.bus.publish([Outgoing(Topic.EVENTS, encode(event).encode())])
+                self.events.append(event)
+
+    async def _cancel(self):
+        if batch := self._pick("finished_at IS NULL"):
+            self._world.note(f"the user cancels {batch[1]}")
+            with contextlib.suppress(StateError, UnavailableError):
+                await cancel_batch(self._runtime, *batch)
+                self.cancelled.append(batch)
+
+    async def _retry(self):
+        if batch := self._pick("status = 'error'"):
+            self._world.note(f"the user retries {batch[1]}")
+            with contextlib.suppress(StateError, UnavailableError):
+                await retry_batch(self._runtime, *batch, latest_version=False)
+
+    def _pick(self, condition):
+        found = self._world.database.rows(f"SELECT tenant, id FROM batches WHERE {condition} ORDER BY id")
+        return self._random.choice(found) if found else None

@@ -1,0 +1,151 @@
+"""Runs one seed: a storm of faults while the user works, then calm until the cluster has nothing left to do."""
+
+import asyncio
+import contextlib
+import hashlib
+import random
+import sys
+import traceback
+from collections import Counter
+from typing import NamedTuple
+from unittest.mock import patch
+
+import structlog
+from pydantic import SecretStr
+
+from hookline.settings import Settings
+from tests.simulation.bus import Broker
+from tests.simulation.database import Server
+from tests.simulation.history import History
+from tests.simulation.invariants import violations
+from tests.simulation.process import SERVICES, Process
+from tests.simulation.virtual_time import VirtualClock, VirtualLoop, current_process
+from tests.simulation.weather import Weather
+from tests.simulation.workload import User
+
+STORM_S = 8
+FIRST_LARGE_SEED = 1_000  # from here on, seeds have more events and more processes
+MOST_CALM_S = 600
+MUST_DRAIN = ("outbox", "gates", "gate_members", "parked", "batches WHERE finished_at IS NULL")
+
+# Small limits let a few batches reach the code that is there for thousands.
+LIMITS = {
+    "hookline.runner.parking.MOST_IN_LANE": [1, 2, 2_048],
+    "hookline.runner.parking.MOST_DRAWN": [8, 512],
+    "hookline.runner.parking.LONGEST_IN_LANE_MS": [100, 3_000],
+    "hookline.store.loops.MOST_RANGE_ELEMENTS": [1, 64],
+    "hookline.store.journal.MOST_GROUP_WRITES": [4, 4_000],
+    "hookline_dispatcher.sweeper.ROWS_AT_ONCE": [2, 500],
+    "hookline_dispatcher.sweeper.LOOK_EVERY_MS": [250, 1_000, 1_000, 2_000, 2_000],
+}
+# Constructed, so that the environment has no say. No value is large enough to reach the file store.
+SETTINGS = Settings.model_construct(
+    database_url=SecretStr("sqlite://"),
+    files_url="file:///nonexistent",
+    secret_key=SecretStr("a key for the simulation"),
+)
+
+
+class Outcome(NamedTuple):
+    violations: list[str]
+    trace: list[str]
+    seen: Counter  # the faults that struck, and what the workload came to
+
+    @property
+    def fingerprint(self):
+        return hashlib.sha256("\n".join(self.trace).encode()).hexdigest()
+
+
+def simulate(seed):
+    with asyncio.Runner(loop_factory=VirtualLoop, debug=False) as runner:
+        return runner.run(_simulate(seed))
+
+
+async def _simulate(seed):
+    world = World(seed)
+    with contextlib.ExitStack() as stack:
+        for name, values in LIMITS.items():
+            stack.enter_context(patch(name, world.random.choice(values)))
+        for name, module in list(sys.modules.items()):
+            if name.startswith("hookline") and "logger" in vars(module):
+                stack.enter_context(patch.object(module, "logger", world.logger))
+        await world.run()
+    history = History(world)
+    found = [*world.errors, *violations(history)]
+    trace = [f"{at_s:8.3f} {text}" for at_s, text in sorted([*world.notes, *history.notes()], key=lambda note: note[0])]
+    return Outcome(found, trace, world.weather.struck + history.seen())
+
+
+class World:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.scale = 1 if seed < FIRST_LARGE_SEED else 3
+        self.loop = asyncio.get_running_loop()
+        self.weather = Weather(seed)
+        self.broker = Broker(self.weather)
+        self.database = Server(VirtualClock(seed), tells_outcomes=self.random.random() < 0.6)
+        self.settings = SETTINGS.model_copy(update={"max_in_hand": self.random.choice([2, 1_024])})
+        self.logger = structlog.wrap_logger(None, processors=[self._log])
+        self.calls = []
+        self.notes = []
+        self.errors = []
+        self._processes = []
+        self._is_over = False
+        self._gateway = Process(self, "gateway", "gateway")
+        self.user = User(self, self._gateway.runtime)
+
+    def note(self, text):
+        self.notes.append((self.loop.time(), text))
+
+    async def run(self):
+        await self.user.define()
+        self._gateway.is_up = True
+        roles = [role for role in SERVICES for _ in range(self.random.randint(2, max(self.scale, 2)))]
+        supervisors = [asyncio.create_task(self._supervise(role)) for role in roles]
+        await asyncio.gather(self.user.act(STORM_S), *(self._signal() for _ in range(self.random.randint(0, 4))))
+        self.weather.clear()
+        await self._drain()
+        self._is_over = True
+        for process in self._processes:
+            process.kill()
+        await asyncio.gather(*supervisors)
+
+    async def _supervise(self, role):
+        while not self._is_over:
+            process = Process(self, role, f"{role} {len(self._processes)}")
+            self._processes.append(process)
+            await asyncio.wait([serving := process.start()])
+            if not serving.cancelled() and (error := serving.exception()) and not process.is_dead:
+                self.errors.append(f"{process.name} fell over: {''.join(traceback.format_exception(error))}")
+            process.kill()
+            await asyncio.sleep(self.random.uniform(0.1, 3))
+
+    async def _signal(self):
+        await asyncio.sleep(self.random.uniform(0.1, STORM_S * 0.7))
+        if running := [process for process in self._processes if process.is_up]:
+            process, duration_s = self.random.choice(running), self.random.uniform(1, 15)
+            signals = {"SIGKILL": process.kill, "SIGTERM": process.stop, "SIGSTOP": lambda: process.freeze(duration_s)}
+            name = self.random.choice(list(signals))
+            self.note(f"{process.name}: {name}")
+            self.weather.struck[name] += 1
+            signals[name]()
+
+    async def _drain(self):
+        for _ in range(MOST_CALM_S):
+            await asyncio.sleep(1)
+            if not self.broker.backlog and not any(self._left(table) for table in MUST_DRAIN):
+                return
+        self.errors += [f"stuck in {table}: {rows}" for table in MUST_DRAIN if (rows := self._left(table))]
+        if self.broker.backlog:
+            self.errors.append(f"stuck on the bus: {self.broker.backlog} messages")
+
+    def _left(self, table):
+        return self.database.rows(f"SELECT * FROM {table} LIMIT 3")
+
+    def _log(self, _, level, fields):
+        process = current_process.get() or self._gateway
+        if not process.is_dead:
+            self.note(f"{process.name} logs {fields['event']}")
+            if level in ("error", "exception"):
+                self.errors.append(f"{process.name} logged {fields} {traceback.format_exc()}")
+        raise structlog.DropEvent
