@@ -13,6 +13,10 @@ demo: setup
 test: lint
 	$(BIN)/pytest
 
+# `make bench-chaos ARGS=--rolling` runs bench/chaos.py.
+bench-%: setup
+	PYTHONPATH=scripts $(BIN)/python bench/$*.py $(ARGS)
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

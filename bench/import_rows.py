@@ -8,16 +8,12 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from pathlib import Path
 
 import httpx
 import psutil
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
-
-from local_cluster.kafka import Kafka
-from local_cluster.postgres import Postgres, temporary_data_dir
 from local_cluster.services import Services
+from rig import cluster
 
 MEDIA_TYPES = {"csv": "text/csv", "ndjson": "application/x-ndjson", "json": "application/json"}
 MOST_MEGABYTES = 300
@@ -94,13 +90,8 @@ def main() -> None:
     parser.add_argument("--format", choices=MEDIA_TYPES, default="csv")
     parser.add_argument("--all-bad", action="store_true", help="every row has a wrong type, and is reported")
     arguments = parser.parse_args()
-    with (
-        temporary_data_dir() as folder,
-        Postgres(folder) as postgres,
-        Kafka(folder) as kafka,
-        Services(folder, database_url=postgres.url, kafka_servers=kafka.servers) as services,
-    ):
-        is_met = measure(services, arguments.format, arguments.rows, arguments.all_bad)
+    with cluster() as rig:
+        is_met = measure(rig.services, arguments.format, arguments.rows, arguments.all_bad)
     sys.exit(0 if is_met else f"a row was lost, or the gateway took over {MOST_MEGABYTES} MB")
 
 

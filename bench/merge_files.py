@@ -17,17 +17,13 @@ from typing import Any
 
 import httpx
 import pypdf
-from pypdf.generic import StreamObject
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
+from pypdf.generic import ContentStream
 
 from hookline.actions import pdf_joiner
-from local_cluster.kafka import Kafka
-from local_cluster.postgres import Postgres, temporary_data_dir
+from local_cluster.postgres import temporary_data_dir
 from local_cluster.seaweed import Seaweed
 from local_cluster.services import Services
-
-MB = 1_000_000
+from rig import MB, cluster, peak_mb
 
 
 def main() -> None:
@@ -37,8 +33,8 @@ def main() -> None:
     parser.add_argument("--s3", action="store_true", help="keep the files in SeaweedFS, not in a folder")
     options = parser.parse_args()
     part = pdf_of(options.megabytes // options.parts)
-    with cluster(options.s3) as services, new_tenant(services) as api:
-        print(f"at rest: executor {peak_mb(services, 'executor')} MB, gateway {peak_mb(services, 'gateway')} MB")
+    with services_with_store(options.s3) as services, new_tenant(services) as api:
+        print(f"at rest: executor {peak_mb(services['executor'])} MB, gateway {peak_mb(services['gateway'])} MB")
         with timed(f"upload {options.parts} parts of {len(part) / MB:.0f} MB", services, "gateway"):
             for index in range(options.parts):
                 chunks = (part[start : start + MB] for start in range(0, len(part), MB))
@@ -60,7 +56,7 @@ def pdf_of(megabytes: int) -> bytes:
     """A page for each megabyte, which does not compress, as in a scan."""
     writer, out, noise = pypdf.PdfWriter(), io.BytesIO(), random.Random(0)
     for _ in range(megabytes):
-        content = StreamObject()
+        content = ContentStream(None, None)
         content.set_data(b"%" + noise.randbytes(MB // 2).hex().encode())
         writer.add_blank_page(595, 842).replace_contents(content)
     writer.write(out)
@@ -68,13 +64,10 @@ def pdf_of(megabytes: int) -> bytes:
 
 
 @contextmanager
-def cluster(on_s3: bool) -> Iterator[Services]:
-    with ExitStack() as stack:
-        folder = stack.enter_context(temporary_data_dir())
-        kafka, postgres = stack.enter_context(Kafka(folder)), stack.enter_context(Postgres(folder))
+def services_with_store(on_s3: bool) -> Iterator[Services]:
+    with temporary_data_dir() as folder, ExitStack() as stack:
         settings = stack.enter_context(Seaweed(folder)).environment if on_s3 else {}
-        services = Services(folder, database_url=postgres.url, kafka_servers=kafka.servers, settings=settings)
-        yield stack.enter_context(services)
+        yield stack.enter_context(cluster(settings=settings)).services
 
 
 def new_tenant(services: Services) -> httpx.Client:
@@ -105,13 +98,7 @@ def download(api: httpx.Client, name: str) -> str:
 def timed(what: str, services: Services, service: str) -> Iterator[None]:
     start_s = time.perf_counter()
     yield
-    print(f"{what}: {time.perf_counter() - start_s:.1f} s, {service} at most {peak_mb(services, service)} MB")
-
-
-def peak_mb(services: Services, service: str) -> int:
-    """Linux's own high-water mark of resident memory, since the process started."""
-    status = Path(f"/proc/{services[service].pid}/status").read_text()
-    return round(int(status.partition("VmHWM:")[2].split()[0]) * 1024 / MB)
+    print(f"{what}: {time.perf_counter() - start_s:.1f} s, {service} at most {peak_mb(services[service])} MB")
 
 
 def joiner_peak_mb(part: bytes, count: int) -> int:

@@ -1,7 +1,4 @@
-"""How creating and finding records scale, on a PostgreSQL server of its own.
-
-PYTHONPATH=scripts .venv/bin/python bench/record_lookups.py
-"""
+"""How creating and finding records scale, on a PostgreSQL server of its own."""
 
 import argparse
 import asyncio

@@ -1,7 +1,4 @@
-"""Time and memory of a run over many records, in one executor, on a PostgreSQL server of its own.
-
-PYTHONPATH=scripts .venv/bin/python bench/scheduled_run.py
-"""
+"""Time and memory of a run over many records, in one executor, on a PostgreSQL server of its own."""
 
 import argparse
 import asyncio

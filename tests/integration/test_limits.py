@@ -144,4 +144,4 @@ def test_the_time_of_a_synchronous_request(tenant, remote):
     with remote.holding("/") as url:
         tenant.save("main", call("a", url), trigger=on_web("in"), synchronous=True)
         batch = tenant.ended(tenant.web("in").headers["hookline-batch"])
-    assert "timeout" in batch["error"]["message"]
+    assert "timeout" in batch["error"]["message"] and "HOOKLINE_MAX_SYNCHRONOUS_SECONDS" in batch["error"]["message"]

@@ -1,11 +1,9 @@
 """Deletes what has been kept long enough: batches, runs, events and dedupe keys, replies, dead letters, files, mail."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import groupby
 
-import structlog
 from msgspec.structs import replace
 
 from hookline.engine.runs import Run
@@ -23,6 +21,7 @@ from hookline.store.retention import DueBatch
 from hookline.store.runs import ChangeRun
 from hookline.store.tables.processes import processes
 from hookline.streams.stream import Stream
+from hookline_dispatcher.chores import repeat
 
 BATCHES_AT_ONCE = 200
 RUNS_AT_ONCE = 200
@@ -31,30 +30,16 @@ TENANTS_AT_ONCE = 200
 KEEP_PROCESSES_MS = 30 * DAY_MS
 KEEP_DEAD_LETTERS_MS = 30 * DAY_MS
 
-logger = structlog.get_logger()
-
-Piece = Callable[[Runtime], Awaitable[bool | None]]  # True if there may be more to do
-
 
 async def keep_house(runtime: Runtime) -> None:
     """Several dispatchers may do this at once: each step can be repeated."""
     await asyncio.gather(
-        _repeat(runtime, delete_due_batches, every_ms=1_000),
-        _repeat(runtime, sweep_runs, every_ms=10_000),
-        _repeat(runtime, _sweep_files, every_ms=60_000),
-        _repeat(runtime, delete_old_rows, every_ms=60_000),
-        _repeat(runtime, delete_old_blobs, every_ms=3_600_000),
+        repeat(runtime, delete_due_batches, every_ms=1_000),
+        repeat(runtime, sweep_runs, every_ms=10_000),
+        repeat(runtime, _sweep_files, every_ms=60_000),
+        repeat(runtime, delete_old_rows, every_ms=60_000),
+        repeat(runtime, delete_old_blobs, every_ms=3_600_000),
     )
-
-
-async def _repeat(runtime: Runtime, piece: Piece, every_ms: int) -> None:
-    while True:
-        try:
-            while await piece(runtime):
-                pass
-        except Exception as error:  # it must not take the dispatcher down with it
-            logger.warning("retention.failed", chore=piece.__name__, reason=repr(error))
-        await runtime.clock.sleep_until(runtime.clock.now_ms() + every_ms)
 
 
 async def delete_due_batches(runtime: Runtime) -> None:

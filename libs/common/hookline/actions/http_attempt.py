@@ -12,6 +12,8 @@ from hookline.http.statuses import parse_accept_status
 from hookline.http.urls import parse_url
 from hookline.model.masking import spellings
 
+TIMER_SLACK_MS = 20
+
 _tokens = TokenCache()
 
 
@@ -41,6 +43,9 @@ async def attempt(context: ActionContext, call: Prepared) -> Response:
 
 def try_again(context: ActionContext, error: RequestError, failures: int, retries: int) -> TryAgain:
     """`failures` counts this one. Fails the action if no other attempt is due."""
+    if context.deadline and context.now_ms() >= context.deadline - TIMER_SLACK_MS:
+        limit = context.runtime.settings.exceeded("max_synchronous_seconds", "the synchronous job's time")
+        raise ActionError(f"{error}; {limit}")
     if failures > retries or not error.retryable:
         raise ActionError(str(error))
     return next_attempt(context, str(error), failures, error.retry_after if isinstance(error, RefusalError) else None)

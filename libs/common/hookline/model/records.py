@@ -1,7 +1,10 @@
 """Entities, and the records that they hold."""
 
+from collections import deque
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, get_args
+from urllib.parse import unquote
 
 from msgspec import Struct
 from pydantic import Field
@@ -15,6 +18,8 @@ Permission = Literal["retrieve", "create", "update", "delete"]
 
 LONGEST_RECORD_ID = 200
 MOST_UNIQUE_FIELDS = 16
+MOST_SCHEMA_PARTS = 20_000
+LONGEST_FOLLOWED_PATH = 200
 
 
 class Entity(Definition):
@@ -31,18 +36,33 @@ class Entity(Definition):
     @cached_property
     def date_fields(self) -> frozenset[str]:
         """The dotted paths that compare as instants."""
-        return frozenset(_date_paths(self.json_schema, ""))
+        return frozenset(_date_paths(self.json_schema))
 
 
-def _date_paths(schema: Json, path: str) -> list[str]:
-    if not isinstance(schema, dict):
-        return []
-    found = [path] if path and schema.get("format") in ("date", "date-time") else []
-    for combiner in ("allOf", "anyOf", "oneOf"):
-        found += [inner for option in schema.get(combiner, ()) for inner in _date_paths(option, path)]
-    for name, field in schema.get("properties", {}).items():
-        found += _date_paths(field, f"{path}.{name}" if path else name)
-    return found
+def _date_paths(root: Json) -> Iterator[str]:
+    """Nearest first. References can make the paths endless, so only so many parts are looked at."""
+    waiting = deque([(root, "")])
+    for _ in range(MOST_SCHEMA_PARTS):
+        if not waiting:
+            return
+        schema, path = waiting.popleft()
+        if not isinstance(schema, dict):
+            continue
+        if path and schema.get("format") in ("date", "date-time"):
+            yield path
+        inner = [(option, path) for combiner in ("allOf", "anyOf", "oneOf") for option in schema.get(combiner, ())]
+        inner += [(field, f"{path}.{name}" if path else name) for name, field in schema.get("properties", {}).items()]
+        if (target := _referred_to(root, schema.get("$ref"))) and len(path) < LONGEST_FOLLOWED_PATH:
+            inner.append((target, path))
+        waiting += inner[: MOST_SCHEMA_PARTS - len(waiting)]
+
+
+def _referred_to(root: Json, reference: Json) -> Json:
+    if not isinstance(reference, str) or reference.split("/")[0] != "#":
+        return None
+    for step in unquote(reference).split("/")[1:]:
+        root = root.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(root, dict) else None
+    return root
 
 
 class Record(Struct, frozen=True):

@@ -1,0 +1,136 @@
+"""The work that a chaos run gives the cluster, and the audit of what became of it."""
+
+import asyncio
+import email
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import cycle
+from typing import Any
+
+import aiohttp
+
+from rig import Api, Sink, until
+
+EVERY_NTH = 20  # of the events, for a loop, a child batch and a mail
+ELEMENTS = 4
+EVENTS_IN_A_REQUEST = 5
+NUMBER = "{{ event.getData() }}"
+
+
+class Mailbox:
+    """An aiosmtpd handler."""
+
+    def __init__(self) -> None:
+        self.message_ids: defaultdict[str, list[str]] = defaultdict(list)
+
+    async def handle_DATA(self, server: object, session: object, envelope: Any) -> str:
+        mail = email.message_from_bytes(envelope.content)
+        self.message_ids[mail["Subject"]].append(mail["Message-ID"])
+        return "250 OK"
+
+
+class Load:
+    def __init__(self, gateways: list[Api], sink: Sink, mailbox: Mailbox) -> None:
+        self.acknowledged: dict[int, str] = {}
+        self._gateways = gateways
+        self._sink = sink
+        self._mailbox = mailbox
+        self._open: set[int] = set()
+
+    async def define(self) -> None:
+        api, call = self._gateways[0], self._sink.action
+        items = {"template": "{% for i in range(" + str(ELEMENTS) + ") %}{{ loopHelper.add(i) }}{% endfor %}"}
+        element = call("element", f"/element/{NUMBER}/{{{{ loopIndex }}}}?sleep=0.1", retries=5)
+        extras = [
+            {"name": "each", "type": "loop", "source": items, "max_parallel": 2, "actions": [element]},
+            {"name": "child", "type": "trigger_job", "job": "child", "data": NUMBER},
+            {"name": "mail", "type": "send_email", "to": "to@example.com", "subject": NUMBER, "body": "Hello"},
+        ]
+        branch = {"expression": f"event.getData() % {EVERY_NTH} == 0", "actions": extras}
+        await api.call("PUT", "/entities/order", {})
+        await api.save_job("child", call("call", f"/child/{NUMBER}", retries=5))
+        await api.save_job(
+            "order",
+            call("first", f"/first/{NUMBER}?sleep=0.3", retries=5),
+            {"name": "write", "type": "create_record", "entity": "order", "data": {"n": NUMBER}},
+            {"name": "some", "type": "condition", "branches": [branch]},
+            call("last", f"/last/{NUMBER}", retries=5),
+        )
+
+    async def send(self, numbers: range) -> None:
+        """As a careful client does: the same events again, at the other gateway, until one acknowledges them."""
+        self._open.update(numbers)
+        turn = numbers.start // EVENTS_IN_A_REQUEST % len(self._gateways)
+        for api in cycle(self._gateways[turn:] + self._gateways[:turn]):
+            try:
+                ids = await asyncio.wait_for(api.publish("order", numbers), 3)
+            except (aiohttp.ClientError, TimeoutError):
+                await asyncio.sleep(0.2)
+            else:
+                self.acknowledged |= zip(numbers, ids, strict=True)
+                return
+
+    async def catch_up_s(self, most_s: float) -> float | None:
+        """How long until all that has been sent so far has had all its effects."""
+        began, waited_for = time.monotonic(), set(self._open)
+
+        def has_caught_up() -> bool:
+            self._open = {number for number in self._open if not self._is_done(number)}
+            return waited_for.isdisjoint(self._open)
+
+        return time.monotonic() - began if await until(has_caught_up, most_s) else None
+
+    def _is_done(self, number: int) -> bool:
+        is_mailed = number % EVERY_NTH or str(number) in self._mailbox.message_ids
+        return bool(is_mailed) and all(path in self._sink.keys for path in _calls_of(number))
+
+    @property
+    def repeated_calls(self) -> int:
+        return sum(len(keys) - 1 for keys in self._sink.keys.values())
+
+    @property
+    def repeated_mails(self) -> int:
+        return sum(len(ids) - 1 for ids in self._mailbox.message_ids.values())
+
+    async def audit(self) -> list[str]:
+        """Each promise that was broken."""
+        api, numbers = self._gateways[0], set(self.acknowledged)
+
+        async def has_ended() -> bool:
+            return not await api.has_batches("queued", "running")
+
+        await until(has_ended, 60, every_s=0.5)
+        parents, children = await api.items("/batches", job="order"), await api.items("/batches", job="child")
+        of_event = {batch["event_id"]: batch["id"] for batch in parents}
+        with_extras = [number for number in numbers if number % EVERY_NTH == 0]
+        found = {
+            "events without just one batch": _unlike(
+                self.acknowledged.values(), (each["event_id"] for each in parents)
+            ),
+            "batches that did not succeed": [each for each in parents + children if each["status"] != "success"],
+            "records lost or doubled": _unlike(
+                numbers, (each["data"]["n"] for each in await api.items("/records/order"))
+            ),
+            "child batches lost or doubled": _unlike(
+                (of_event.get(self.acknowledged[number]) for number in with_extras),
+                (each["parent"] for each in children),
+            ),
+            "calls not made": _unlike((path for number in numbers for path in _calls_of(number)), self._sink.keys),
+            "calls repeated with another key": [path for path, keys in self._sink.keys.items() if len(set(keys)) > 1],
+            "mails not sent": _unlike(map(str, with_extras), self._mailbox.message_ids),
+            "mails repeated with another id": [n for n, ids in self._mailbox.message_ids.items() if len(set(ids)) > 1],
+        }
+        return [f"{len(cases):,} {what}, such as {cases[0]}" for what, cases in found.items() if cases]
+
+
+def _calls_of(number: int) -> Iterator[str]:
+    yield from (f"/first/{number}", f"/last/{number}")
+    if number % EVERY_NTH == 0:
+        yield from (f"/child/{number}", *(f"/element/{number}/{index}" for index in range(ELEMENTS)))
+
+
+def _unlike(expected: Iterable[object], found: Iterable[object]) -> list[object]:
+    counts = Counter(iter(expected))
+    counts.subtract(iter(found))
+    return [value for value, count in counts.items() if count]
