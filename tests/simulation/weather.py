@@ -8,12 +8,12 @@ CHANCES = {
     "lost commit": 0.04,
     "unknown commit": 0.06,
     "crash at a commit": 0.015,
-    "crash in a call": 0.06,
+    "crash in a call": 0.12,
     "stall": 0.03,
     "failed publish": 0.08,
     "duplicate": 0.25,
     "reordering": 0.25,
-    "failed call": 0.35,
+    "failed call": 0.55,
 }
 
 
@@ -33,4 +33,5 @@ class Weather:
         return self.random.uniform(0.05, 0.8) if self.strikes("stall") else self.random.uniform(0.0002, 0.008)
 
     def clear(self):
-        self._chances = {}
+        """Other people's servers go on failing."""
+        self._chances = {"failed call": self._chances.get("failed call", 0)}

@@ -85,8 +85,8 @@ class Jobs:
             max_parallel=random.randint(1, 3),
             wait=random.choice(["success", "success", "done", "none"]),
             retries=random.randint(0, 1),
-            stop_on_error=random.random() < 0.4,
-            timeout=random.choice([2, 3_600, 3_600, 3_600]),
+            stop_on_error=random.random() < 0.5,
+            timeout=random.choice([1, 3_600, 3_600]),
         )
 
 
@@ -121,7 +121,7 @@ class User:
         plans += [
             (random.choice(bursts) + random.uniform(0, 3), self._cancel) for _ in range(random.randint(0, 1 + scale))
         ]
-        plans += [(random.uniform(2, duration_s), self._retry) for _ in range(4 * scale)]
+        plans += [(random.uniform(2, duration_s * min(scale, 2)), self._retry) for _ in range(4 * scale)]
 
         async def later(delay_s, deed):
             await asyncio.sleep(delay_s)
