@@ -7,6 +7,7 @@ import random
 from hookline.clock import Clock
 
 EPOCH_US = 1_800_000_000_000_000
+MOST_LOOKS_AT_ONE_INSTANT = 20_000
 
 # The simulated process that the running code belongs to.
 current_process = contextvars.ContextVar("current_process", default=None)
@@ -18,18 +19,23 @@ class VirtualLoop(asyncio.BaseEventLoop):
     def __init__(self):
         super().__init__()
         self._now_s = 0.0
+        self._looks = 0
         self._selector = self
 
     def time(self):
         return self._now_s
 
     def now_us(self):
+        self._looks += 1
+        if self._looks % MOST_LOOKS_AT_ONE_INSTANT == 0:  # or the seed would hang, and not fail
+            raise RuntimeError("this task spins without ever waiting")
         return EPOCH_US + round(self._now_s * 1e6)
 
     def select(self, timeout):
         if timeout is None:
             raise RuntimeError("every task is waiting, and no timer is set")
-        self._now_s += timeout
+        if timeout:
+            self._now_s, self._looks = self._now_s + timeout, 0
         return ()
 
     def create_task(self, coro, **options):
