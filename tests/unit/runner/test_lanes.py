@@ -61,3 +61,11 @@ def test_what_is_at_hand_waits_for_a_higher_priority_that_is_parked():
     assert start_all(lanes) == []
     queue(lanes, "a", priority=0)
     assert start_all(lanes) == ["a0.0"]
+
+
+def test_one_from_the_bus_is_withdrawn_even_from_in_front_of_one_drawn_back():
+    lanes = Lanes(capacity=100)
+    lane = queue(lanes, "a")
+    lanes.add(lane, Ticket("drawn", None, 1, 1, 0, parked_as="row"))
+    assert [ticket.message for ticket in lanes.withdraw(lane, 1)] == ["a1.0"]
+    assert start_all(lanes) == ["drawn"] and lanes.queued == 0

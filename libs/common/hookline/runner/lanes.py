@@ -66,12 +66,12 @@ class Lanes:
         self.review(lane)
 
     def withdraw(self, lane: Lane, priority: int) -> list[Ticket]:
-        """Take back those from the bus, which stand behind any that were drawn back."""
-        queue, taken = lane.queues[priority], []
-        while queue and queue[-1].parked_as is None:
-            taken.append(queue.pop())
+        """Take back those from the bus, wherever they stand among any that were drawn back."""
+        queue = lane.queues[priority]
+        taken = [ticket for ticket in queue if ticket.parked_as is None]
+        lane.queues[priority] = deque(ticket for ticket in queue if ticket.parked_as)
         self.queued -= len(taken)
-        return taken[::-1]
+        return taken
 
     def start_next(self) -> tuple[Lane, Ticket] | None:
         if self._small and self._running < 2 * self._capacity:
