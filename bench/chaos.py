@@ -7,7 +7,9 @@ import os
 import random
 import signal
 import sys
-from collections.abc import Sequence
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import uvloop
@@ -73,7 +75,8 @@ async def inject(rig: Cluster, load: Load, fault: Fault) -> float | None:
 async def exercise(rig: Cluster, mailbox: Mailbox, faults: Sequence[Fault], events: int, per_s: float) -> Report:
     """Events come at a steady rate for as long as there are faults, and then the rest come at once."""
     async with operator_of(rig.services) as operator, Sink().serving() as sink:
-        api = await operator.new_tenant("chaos")
+        api = await operator.new_tenant(f"chaos-{uuid.uuid4().hex[:8]}")
+        mailbox.message_ids.clear()
         load = Load([api, api._replace(url=rig.services["gateway-2"].url)], sink, mailbox)
         await load.define()
         pieces = (range(start, start + EVENTS_IN_A_REQUEST) for start in itertools.count(0, EVENTS_IN_A_REQUEST))
@@ -100,12 +103,13 @@ async def exercise(rig: Cluster, mailbox: Mailbox, faults: Sequence[Fault], even
         return Report(len(load.acknowledged), recoveries, load.repeated_calls, load.repeated_mails, await load.audit())
 
 
-def run(faults: Sequence[Fault], events: int, per_s: float) -> Report:
+@contextmanager
+def chaos_cluster() -> Iterator[tuple[Cluster, Mailbox]]:
     smtp = Controller(mailbox := Mailbox(), hostname=HOST, port=free_port(), server_hostname="localhost")
     smtp.start()
     try:
         with cluster([*SERVICES, *SERVICES], {"HOOKLINE_SMTP_URL": f"smtp://{HOST}:{smtp.port}"}) as rig:
-            return uvloop.run(exercise(rig, mailbox, faults, events, per_s))
+            yield rig, mailbox
     finally:
         smtp.stop()
 
@@ -117,7 +121,9 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=55, help="events a second, while there are faults")
     parser.add_argument("--seed", type=int, default=1, help="of the faults' order")
     options = parser.parse_args()
-    report = run(rolling_plan() if options.rolling else full_plan(options.seed), options.events, options.rate)
+    faults = rolling_plan() if options.rolling else full_plan(options.seed)
+    with chaos_cluster() as (rig, mailbox):
+        report = uvloop.run(exercise(rig, mailbox, faults, options.events, options.rate))
     broken = report.broken + [
         f"{fault.kind} {', '.join(fault.victims)}: work did not resume within {MOST_RECOVERY_S} s"
         for fault, seconds in report.recoveries
