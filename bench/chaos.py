@@ -52,7 +52,7 @@ def rolling_plan() -> list[Fault]:
 
 
 async def inject(rig: Cluster, load: Load, fault: Fault) -> float | None:
-    """Seconds until all that was sent before has had its effects: from the signal, or from a server's return."""
+    """Seconds until the work has caught up: from the signal, or from a server's return."""
     servers: dict[str, Process] = {"kafka": rig.kafka, "postgres": rig.postgres}
     victims = [servers.get(name) or rig.services[name] for name in fault.victims]
     if fault.kind == "crash":

@@ -15,6 +15,7 @@ from rig import Api, Sink, until
 EVERY_NTH = 20  # of the events, for a loop, a child batch and a mail
 ELEMENTS = 4
 EVENTS_IN_A_REQUEST = 5
+LATE_ARRIVALS_S = 2
 NUMBER = "{{ event.getData() }}"
 
 
@@ -72,8 +73,10 @@ class Load:
                 return
 
     async def catch_up_s(self, most_s: float) -> float | None:
-        """How long until all that has been sent so far has had all its effects."""
-        began, waited_for = time.monotonic(), set(self._open)
+        """How long until all that has been sent so far, or is sent in the next moments, has had all its effects."""
+        began = time.monotonic()
+        await asyncio.sleep(LATE_ARRIVALS_S)
+        waited_for = set(self._open)
 
         def has_caught_up() -> bool:
             self._open = {number for number in self._open if not self._is_done(number)}

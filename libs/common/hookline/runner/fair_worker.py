@@ -22,6 +22,7 @@ READ_AT_ONCE = 512
 MOST_LEAVING = 4_096
 TEND_EVERY_S = 1.0
 TRUST_LIMIT_MS = 1_000
+FORGET_IDLE_EVERY_MS = 1_000
 
 logger = structlog.get_logger()
 
@@ -89,6 +90,7 @@ class FairWorker(Worker):
             self._start_due()
 
     async def _keep_tending(self, consumer: Consumer) -> None:
+        forget_at = 0
         while True:
             self._needs_tending.clear()
             try:
@@ -101,11 +103,13 @@ class FairWorker(Worker):
                 await self._pause(OUTAGE_PAUSE_MS)
             self._start_due()
             self._has_room.set()
-            try:
+            with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(TEND_EVERY_S):
                     await self._needs_tending.wait()
-            except TimeoutError:
+            # Also while busy: each lane takes a share of what may be drawn back at once.
+            if (now := self._runtime.clock.now_ms()) >= forget_at:
                 self._lanes.forget_idle()
+                forget_at = now + FORGET_IDLE_EVERY_MS
 
     async def _read_limits(self, consumer: Consumer) -> None:
         if consumer.partitions:
