@@ -14,6 +14,7 @@ import pytest
 
 from local_cluster.kafka import Kafka
 from local_cluster.postgres import Postgres, temporary_data_dir
+from tests.support.recorder import Recorder
 
 
 @cache
@@ -86,3 +87,9 @@ def new_postgres_database(postgres_url):
 def fresh_postgres_url(new_postgres_database):
     with new_postgres_database() as url:
         yield url
+
+
+@pytest.fixture
+def remote():
+    with Recorder() as recorder:
+        yield recorder

@@ -8,7 +8,7 @@ import pytest
 from tests.support.actions import call, loop, on_web, render, when
 from tests.support.client import Operator, cloud_event, expect
 from tests.support.dev_server import DevServer
-from tests.support.recorder import Answer, Recorder
+from tests.support.recorder import Answer
 from tests.support.waiting import eventually
 
 LIMITS = {
@@ -39,12 +39,6 @@ def operator(tmp_path_factory):
 def tenant(operator):
     with operator.new_tenant() as client:
         yield client
-
-
-@pytest.fixture
-def remote():
-    with Recorder() as recorder:
-        yield recorder
 
 
 def json_of(size_bytes):

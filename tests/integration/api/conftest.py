@@ -7,7 +7,6 @@ import pytest
 from local_cluster.services import Services
 from tests.support.client import Operator
 from tests.support.dev_server import DevServer
-from tests.support.recorder import Recorder
 from tests.support.smtp import MailServer
 
 SETTINGS = {"HOOKLINE_EGRESS_ALLOW": "127.0.0.1/32"}
@@ -52,9 +51,3 @@ def tenant(operator):
 def other_tenant(operator):
     with operator.new_tenant() as client:
         yield client
-
-
-@pytest.fixture
-def remote():
-    with Recorder() as recorder:
-        yield recorder

@@ -60,7 +60,6 @@ _DELETE_PIECES = [
     _delete_piece(column) for column in (loops.c.id, entries.c.stream, elements.c.loop, loop_chunks.c.sealing)
 ]
 _DELETE_HEADS = Bulk(_KEY, lambda given: delete(batches).where(tuple_(*_KEY).in_(select(given.rows))))
-_EXISTING = Bulk(_KEY, lambda given: select(batches.c.id).join(given.rows, given.matches(batches, "tenant", "id")))
 
 
 async def due_batches(database: Database, now_ms: int, after: DueBatch | None, limit: int) -> list[DueBatch]:
@@ -93,10 +92,6 @@ async def delete_streams(database: Database, hidden: Sequence[tuple[str, str]]) 
 
 async def delete_heads(database: Database, hidden: Sequence[tuple[str, str]]) -> None:
     await _write(database, _DELETE_HEADS, hidden)
-
-
-async def existing_batches(database: Database, tenant: str, ids: Sequence[str]) -> set[str]:
-    return {batch for (batch,) in await database.bulk(_EXISTING, [(tenant, batch) for batch in ids])}
 
 
 async def oldest_process(database: Database, tenant: str) -> str | None:
