@@ -89,13 +89,11 @@ class Kafka(Process):
         return is_listening(self.port)
 
     def _configure(self, storage: Path) -> Path:
-        properties = self._properties | {"log.dirs": str(storage)}
-        file = self._folder / "server.properties"
-        self._folder.mkdir(exist_ok=True)
-        file.write_text("".join(f"{name}={_escape(value)}\n" for name, value in properties.items()))
-        return file
+        return write_properties(self._folder / "server.properties", self._properties | {"log.dirs": str(storage)})
 
 
-def _escape(value: str) -> str:
+def write_properties(file: Path, properties: Mapping[str, str]) -> Path:
     """Java reads a properties file as Latin-1 with the escapes of JSON."""
-    return json.dumps(value)[1:-1]
+    file.parent.mkdir(exist_ok=True)
+    file.write_text("".join(f"{name}={json.dumps(value)[1:-1]}\n" for name, value in properties.items()))
+    return file

@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -31,8 +31,9 @@ SETTINGS = {
 class Postgres(Process):
     stop_signal = signal.SIGINT  # the fast shutdown, which does not wait for clients to leave
 
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, settings: Mapping[str, str] | None = None) -> None:
         super().__init__("postgres", data_dir, free_port())
+        self._settings = {**SETTINGS, **(settings or {}), "port": str(self.port)}
         self.url = f"postgresql://{ROLE}@{HOST}:{self.port}/postgres"
         self._folder = self.data_dir / "postgres"
         self._status_file = self._folder / "postmaster.pid"
@@ -42,7 +43,7 @@ class Postgres(Process):
         if not self._folder.exists():
             self._initialise(user)
         self._status_file.unlink(missing_ok=True)  # after a kill it says "ready", of a pid that may be in use again
-        settings = [f"--{name}={value}" for name, value in (SETTINGS | {"port": str(self.port)}).items()]
+        settings = [f"--{name}={value}" for name, value in self._settings.items()]
         return Command([programs.postgres_folder() / "postgres", "-D", self._folder, *settings], user=user)
 
     def is_ready(self) -> bool:

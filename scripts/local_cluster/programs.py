@@ -14,7 +14,6 @@ from pathlib import Path
 from local_cluster.errors import ClusterError
 from local_cluster.process import Command
 
-POM_FILE = Path(__file__).with_name("pom.xml")
 OLDEST_JAVA = 17
 INSTALL_ADVICE = """\
   Debian, Ubuntu:  sudo apt-get install default-jre-headless maven postgresql
@@ -48,14 +47,23 @@ def program(name: str, package: str) -> Path:
 
 
 def kafka_jars() -> Path:
-    folder = _cache_folder() / f"kafka-{hashlib.sha256(POM_FILE.read_bytes()).hexdigest()[:12]}"
+    return _from_maven("Kafka", Path(__file__).with_name("pom.xml"))
+
+
+def debezium_jars() -> Path:
+    """With those of Kafka Connect, which runs it."""
+    return _from_maven("Debezium", Path(__file__).with_name("debezium-pom.xml"))
+
+
+def _from_maven(title: str, pom_file: Path) -> Path:
+    folder = _cache_folder() / f"{title.lower()}-{hashlib.sha256(pom_file.read_bytes()).hexdigest()[:12]}"
     with _fetching(folder) as is_missing:
         if is_missing:
             maven = shutil.which("mvn") or _from_conda_forge("maven", "Maven") / "mvn"
-            print("Fetching Kafka with Maven, once", file=sys.stderr)
+            print(f"Fetching {title} with Maven, once", file=sys.stderr)
             goal = ["dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
             environment = os.environ | {"PATH": f"{java().parent}{os.pathsep}{os.environ['PATH']}"}
-            Command([maven, "--batch-mode", "--quiet", "--file", POM_FILE, *goal], environment).run("fetch Kafka")
+            Command([maven, "--batch-mode", "--quiet", "--file", pom_file, *goal], environment).run(f"fetch {title}")
     return folder
 
 
