@@ -4,7 +4,6 @@ msgspec is several times faster, but only the standard library escapes to ASCII,
 `True` and `None` as keys.
 """
 
-import json
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -13,7 +12,8 @@ from hookline.model.entries import Entry
 from hookline.model.errors import MalformedError
 from hookline.model.events import Dispatched, Stored
 from hookline.model.messages import Message
-from hookline.model.values import dump_json
+from hookline.model.numbers import WrittenNumber, read_number
+from hookline.model.values import dump_json, load_json
 
 VERSION = 1
 
@@ -29,7 +29,11 @@ def _plain_text(value: object) -> str:
     return str.__str__(value)
 
 
-_to_json = msgspec.json.Encoder(enc_hook=_plain_text).encode
+def _digits_or_text(value: object) -> msgspec.Raw | str:
+    return msgspec.Raw(value.digits) if isinstance(value, WrittenNumber) else _plain_text(value)
+
+
+_to_json = msgspec.json.Encoder(enc_hook=_digits_or_text).encode
 
 
 def encode(stored: Stored) -> str:
@@ -38,7 +42,7 @@ def encode(stored: Stored) -> str:
             return text[:-1] + _VERSION_LAST
     except (UnicodeError, TypeError):
         pass
-    fields = msgspec.to_builtins(stored, enc_hook=_plain_text)
+    fields = msgspec.to_builtins(stored, builtin_types=(WrittenNumber,), enc_hook=_plain_text)
     fields["v"] = VERSION
     return dump_json(fields)
 
@@ -47,7 +51,7 @@ class Decoder(Generic[T]):
     def __init__(self, what: str, kind: Any) -> None:
         self._what = what
         self._kind = kind
-        self._from_json: msgspec.json.Decoder[T] = msgspec.json.Decoder(kind)
+        self._from_json: msgspec.json.Decoder[T] = msgspec.json.Decoder(kind, float_hook=read_number)
 
     def __call__(self, text: str) -> T:
         if text.endswith(_VERSION_LAST):
@@ -56,7 +60,7 @@ class Decoder(Generic[T]):
             except (msgspec.DecodeError, ValueError, RecursionError):
                 pass  # read again below, which takes more, and says better what it cannot take
         try:
-            fields = json.loads(text)
+            fields = load_json(text)
             if not isinstance(fields, dict) or fields.get("v") != VERSION:
                 raise ValueError(f"this release reads format version {VERSION} only")
             decoded: T = msgspec.convert(fields, self._kind)
