@@ -10,7 +10,7 @@ from hookline.dry_runs.testing.format import JobTest
 from hookline.model import fields
 from hookline.model.action import ActionTypes
 from hookline.model.agent import Agent
-from hookline.model.job import Job
+from hookline.model.job import ADDED_BY_API, Job
 from hookline.model.process import Operation
 from hookline.model.records import Entity
 from hookline.model.site_data_document import SiteDataDocument
@@ -98,11 +98,14 @@ def file_schema(types: ActionTypes) -> JsonObject:
 
     for model in (Job, Entity, Operation, Agent):
         settings = resolved(references[model, "validation"])["properties"]
-        settings |= {name: dict(_ANNOTATION) for name in ("version", "saved_at", "warnings")}
+        settings |= {name: dict(_ANNOTATION) for name in ADDED_BY_API}
+    for document_model in (*_KINDS.values(), JobTest):
+        resolved(references[document_model, "validation"])["patternProperties"] = {"^x-": {}}
     # The models know only the base class of actions.
     any_action = resolved(resolved(references[Job, "validation"])["properties"]["actions"]["items"])
     any_action.clear()
     any_action |= pick("type", dict(sorted(types.items())))
+    only_anchors = {"type": "object", "minProperties": 1, "propertyNames": {"pattern": "^x-"}}
     # A test has no kind. Any of its keys but the name tells it from a definition that has none yet.
     document = {
         "if": {
@@ -110,7 +113,7 @@ def file_schema(types: ActionTypes) -> JsonObject:
             "anyOf": [{"required": [key]} for key in JobTest.model_fields if key != "name"],
         },
         "then": references[JobTest, "validation"],
-        "else": {"$ref": f"{_PREFIX}any-document"},
+        "else": {"if": only_anchors, "else": {"$ref": f"{_PREFIX}any-document"}},
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

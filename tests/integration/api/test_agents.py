@@ -139,9 +139,10 @@ def test_a_slow_model_times_out(tenant, one_model):
         assert "timeout after 1 s" in error_of(tenant, timeout=1)
 
 
-def test_a_missing_key_is_named_and_nothing_is_sent(tenant, one_model):
-    save_agent(tenant, one_model, api_key="absent")
-    assert "'absent'" in error_of(tenant) and not one_model.requests
+def test_a_key_in_place_of_its_name_is_neither_sent_nor_quoted(tenant, one_model):
+    save_agent(tenant, one_model, api_key="sk-pasted")
+    error = error_of(tenant)
+    assert "api_key names no site data" in error and "sk-pasted" not in error and not one_model.requests
 
 
 def test_a_persons_data_becomes_the_result(tenant, model):

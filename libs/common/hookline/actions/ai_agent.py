@@ -136,9 +136,9 @@ def _api_key(context: ActionContext, agent: Agent) -> str | None:
             raise AgentError("it has no credentials: give it an api_key, the name of a site data key")
         return None
     if (found := context.catalog.site_value(agent.api_key)) is None:
-        raise AgentError(f"it has no credentials: there is no site data {agent.api_key!r}, which its api_key names")
+        raise AgentError("it has no credentials: its api_key names no site data; it takes a name, not the key itself")
     if not isinstance(found.value, str) or not found.value.strip():
-        raise AgentError(f"it has no credentials: site data {agent.api_key!r} must be text, and not empty")
+        raise AgentError("it has no credentials: the site data that its api_key names must be text, and not empty")
     context.secrets += spellings(found.value)  # even if it was not saved as a secret
     return found.value.strip()
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from hookline.documents.tokens import QUOTE_TEMPLATES, Mark, Token, UnreadableError, plain_value
+from hookline.model.definition import is_own_key
 from hookline.model.limits import Limits
 from hookline.model.values import Json
 
@@ -30,9 +31,17 @@ def build_roots(tokens: Iterable[Token], limits: Limits) -> Iterator[Node]:
     for token in builder.tokens:
         root = builder.build(token, 0)
         if isinstance(root.value, list):
-            yield from root.children.values()
-        elif root.value is not None:
-            yield root
+            yield from filter(None, map(_without_own_keys, root.children.values()))
+        elif root.value is not None and (document := _without_own_keys(root)):
+            yield document
+
+
+def _without_own_keys(root: Node) -> Node | None:
+    """None for a document that is only there for its anchors."""
+    if not isinstance(root.value, dict) or not any(map(is_own_key, root.value)):
+        return root
+    kept = {key: child for key, child in root.children.items() if not is_own_key(key)}
+    return root._replace(value={key: child.value for key, child in kept.items()}, children=kept) if kept else None
 
 
 class _Builder:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from hookline.model.definition import Definition
-from hookline.model.fields import Name
+from hookline.model.fields import CredentialKey, Name
 from hookline.model.values import JsonObject
 
 
@@ -16,7 +16,7 @@ class Agent(Definition):
     provider: Literal["openai", "anthropic"]
     model: str = Field(min_length=1, max_length=500)
     base_url: str | None = None
-    api_key: Name | None = Field(default=None, description="The site data key that holds it")
+    api_key: CredentialKey | None = Field(default=None, description="The site data key that holds it")
     instructions: str | None = None
     output_schema: JsonObject | None = None
     escalate: bool = False

@@ -1,6 +1,6 @@
 """The base of every document that users write, and the errors that it gives them."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any, NoReturn, TypeVar
 
@@ -8,7 +8,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, mod
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from hookline.model.errors import Fault, InvalidError
-from hookline.model.values import Json
+from hookline.model.values import Json, JsonObject
+
+NOT_BOTH = ", not both "  # in the fault of two settings that exclude each other
 
 
 class Definition(BaseModel):
@@ -16,12 +18,24 @@ class Definition(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_settings(cls, written: object) -> object:
+    def _refuse_unknown_settings(cls, written: object, info: ValidationInfo) -> object:
         if isinstance(written, dict):
             known = [field.alias or name for name, field in cls.model_fields.items()]
             if unknown := [str(key) for key in written if key not in known]:
-                refuse({key: unknown_choice("setting", key, known) for key in unknown})
+                refusals = {key: unknown_choice("setting", key, known) for key in unknown}
+                refuse(refusals | dict(cls._faults_of_known_settings(written, known, info.context)))
         return written
+
+    @classmethod
+    def _faults_of_known_settings(cls, written: JsonObject, known: list[str], context: object) -> list[Fault]:
+        """A misspelt setting stands in for the one that was meant, so that this one is not also said to be missing."""
+        absent = [name for name in known if name not in written]
+        meant = {name: written[key] for key in written if key not in known and (name := nearest(key, absent))}
+        try:
+            parse_definition(cls, meant | {name: written[name] for name in known if name in written}, context)
+        except InvalidError as error:
+            return [fault for fault in error.faults if fault.path.partition(".")[0] not in meant]
+        return []
 
     def settings(self) -> Iterator[tuple[str, object]]:
         """Each setting, by the name that users write."""
@@ -31,11 +45,19 @@ class Definition(BaseModel):
     def require_one_of(self, *names: str, optional: bool = False) -> None:
         given = [name for name in names if name in self.model_fields_set and getattr(self, name) is not None]
         if len(given) > 1 or not (given or optional):
-            written = [type(self).model_fields[name].alias or name for name in names]
-            raise ValueError(f"give {'at most' if optional else 'exactly'} one of {', '.join(written)}")
+            written = {name: type(self).model_fields[name].alias or name for name in names}
+            excess = f"{NOT_BOTH}{written[given[0]]} and {written[given[1]]}" if given else ""
+            raise ValueError(
+                f"give {'at most' if optional else 'exactly'} one of {', '.join(written.values())}{excess}"
+            )
 
 
 D = TypeVar("D", bound=BaseModel)
+
+
+def is_own_key(key: str) -> bool:
+    """At the top of a document, such a key is no setting. It gives YAML anchors a place."""
+    return key.startswith("x-")
 
 
 def parse_definition(kind: type[D], written: Json, context: object = None) -> D:
@@ -46,7 +68,7 @@ def parse_definition(kind: type[D], written: Json, context: object = None) -> D:
 
 
 def to_fault(details: ErrorDetails) -> Fault:
-    path = ".".join(str(part) for part in details["loc"])
+    path = ".".join(str(part) for part in details["loc"] if part != "")
     if details["type"] in ("model_type", "dict_type"):
         return Fault(path, "must be a mapping")
     if details["type"] == "missing":
@@ -72,9 +94,14 @@ def _safe(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()  # pydantic's errors cannot hold a lone surrogate
 
 
+def nearest(came: object, known: Iterable[str]) -> str | None:
+    """What may have been meant."""
+    return next(iter(get_close_matches(str(came)[:100], known, n=1)), None)
+
+
 def unknown_choice(what: str, came: object, known: Collection[str]) -> str:
-    if nearest := get_close_matches(str(came)[:100], known, n=1):
-        return f"unknown {what} {came!r:.100}; did you mean {nearest[0]!r}?"
+    if meant := nearest(came, known):
+        return f"unknown {what} {came!r:.100}; did you mean {meant!r}?"
     return f"unknown {what} {came!r:.100}; the known ones are {', '.join(known)}"
 
 

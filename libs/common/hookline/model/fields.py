@@ -3,7 +3,14 @@
 import re
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, GetCoreSchemaHandler, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    GetCoreSchemaHandler,
+    PlainSerializer,
+    PlainValidator,
+    WithJsonSchema,
+)
 from pydantic_core import CoreSchema, core_schema
 
 from hookline.model.ids import NAME_PATTERN, is_name
@@ -74,7 +81,17 @@ def check_name(name: str) -> str:
     return name
 
 
-Name = Annotated[str, AfterValidator(check_name), WithJsonSchema({"type": "string", "pattern": f"^{NAME_PATTERN}$"})]
+def _check_credential_key(written: object) -> str:
+    if not isinstance(written, str) or not is_name(written):
+        raise ValueError("must be the name of a site data key, such as crm-key; save the value itself as site data")
+    return written
+
+
+_NAME_SCHEMA = WithJsonSchema({"type": "string", "pattern": f"^{NAME_PATTERN}$"})
+Name = Annotated[str, AfterValidator(check_name), _NAME_SCHEMA]
+
+# The site data key that holds a credential. People paste the credential itself here, so no error quotes it.
+CredentialKey = Annotated[str, BeforeValidator(_check_credential_key), _NAME_SCHEMA]
 
 
 def mark_templates(value: Json) -> Json:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hookline.model.action import Action, Actions, ActionTypes, Place, Test
-from hookline.model.definition import Definition, parse_definition
+from hookline.model.definition import Definition, is_own_key, parse_definition
 from hookline.model.entries import DEFAULT_KEEP_DAYS, Persistence
 from hookline.model.errors import Fault
 from hookline.model.fields import Name
@@ -17,6 +17,8 @@ from hookline.model.messages import Priority
 from hookline.model.schedule import ITEMS_LOOP, ScheduleTrigger
 from hookline.model.triggers import OperationTrigger, RecordTrigger, Trigger, WebTrigger
 from hookline.model.values import Json, JsonObject
+
+ADDED_BY_API = ("version", "saved_at", "warnings")
 
 
 class Job(Definition):
@@ -45,6 +47,11 @@ class Job(Definition):
         if isinstance(written, dict) and isinstance(trigger, dict) and trigger.get("when") == "before":
             return written | {"synchronous": True}
         return written
+
+    @field_validator("priority", mode="before", json_schema_input_type=Literal[Priority, "none"])
+    @classmethod
+    def _none_is_medium(cls, written: object) -> object:
+        return "medium" if written == "none" else written
 
     @property
     def is_before(self) -> bool:
@@ -107,8 +114,8 @@ class JobVersion(NamedTuple):
 
 
 def without_annotations(written: JsonObject) -> JsonObject:
-    """Drops what the API adds to a job, so that one that was read can be saved again."""
-    return {name: value for name, value in written.items() if name not in ("version", "saved_at", "warnings")}
+    """Drops the writer's own `x-` keys, and what the API adds to a job, so that one that was read saves again."""
+    return {name: value for name, value in written.items() if name not in ADDED_BY_API and not is_own_key(name)}
 
 
 def parse_job(written: Json, types: ActionTypes) -> Job:

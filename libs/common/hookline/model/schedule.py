@@ -1,7 +1,7 @@
 """The `schedule` trigger: when a job fires, over which items, and what follows."""
 
+import re
 from datetime import UTC, datetime
-from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -10,7 +10,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from hookline.model.action import WithCriteria
-from hookline.model.definition import Definition, pick_by_type, refuse
+from hookline.model.definition import Definition, nearest, pick_by_type, refuse
 from hookline.model.fields import EntityName, JobName, Number, Template, ValueSetting, within
 from hookline.model.times import to_ms
 
@@ -22,12 +22,48 @@ YEARS = range(1971, 9000)
 # The loop in which a batch of several items runs the job's actions. No action can have this name.
 ITEMS_LOOP = "~items"
 
+CRON_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+_UP_TO_SEPARATOR = re.compile(r'(?:"(?:[^"\\]|\\.)*+"?|[^,;"])++')
+_HOLDS_ADDRESS = re.compile(r"\S@\S")
+
 
 def _as_list(written: object) -> object:
     return [line.strip() for line in written.splitlines() if line.strip()] if isinstance(written, str) else written
 
 
 _ONE_OR_MORE = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
+
+
+def _as_recipients(written: object) -> object:
+    return (
+        [one for line in written.splitlines() for one in _recipients_in(line)] if isinstance(written, str) else written
+    )
+
+
+def _recipients_in(line: str) -> list[str]:
+    """Commas and semicolons part them, except in a name: `Lee, Ann <ann@example.com>` is one."""
+    recipients: list[str] = []
+    undecided: list[re.Match[str]] = []  # ids of persons, or the start of the next name
+    for piece in _UP_TO_SEPARATOR.finditer(line):
+        if not piece[0].strip():
+            continue
+        undecided.append(piece)
+        if "<" in piece[0]:
+            recipients.append(line[undecided[0].start() : piece.end()].strip())
+            undecided.clear()
+        elif _HOLDS_ADDRESS.search(piece[0]):
+            recipients += [each[0].strip() for each in undecided]
+            undecided.clear()
+    return recipients + [each[0].strip() for each in undecided]
 
 
 class NoSource(Definition):
@@ -60,7 +96,9 @@ RunSource = Annotated[
 
 class Notify(Definition):
     when: Literal["error", "success", "finish"] = "finish"
-    to: Annotated[list[str], _ONE_OR_MORE] = Field(default=[], max_length=100)
+    to: Annotated[list[str], BeforeValidator(_as_recipients, json_schema_input_type=str | list[str])] = Field(
+        default=[], max_length=100, description="A list, or text with commas"
+    )
 
 
 @cache
@@ -71,7 +109,7 @@ def _zone_names() -> frozenset[str]:
 class ScheduleTrigger(Definition):
     type: Literal["schedule"]
     frequency: Frequency | None = None
-    cron: str | None = Field(default=None, max_length=500, description="Five fields; in place of `frequency`")
+    cron: str | None = Field(default=None, max_length=500, description="Five fields, or such as `@daily`")
     starts_at: str | None = Field(default=None, description="ISO 8601; without an offset, in `timezone`")
     timezone: str = Field(default="UTC", description="An IANA name, such as Europe/Vienna")
     source: RunSource = Field(default=NoSource(type="none"), description="Where a run's items come from")
@@ -92,6 +130,10 @@ class ScheduleTrigger(Definition):
     def _check_cron(cls, cron: str | None) -> str | None:
         if cron is None:
             return None
+        if (nickname := cron.strip().lower()).startswith("@"):
+            if nickname not in CRON_NICKNAMES:
+                raise ValueError(f"must have five fields, or be one of {', '.join(CRON_NICKNAMES)}, not {cron!r:.100}")
+            return CRON_NICKNAMES[nickname]
         if len(cron.split()) != 5:
             raise ValueError(f"must have five fields (minute, hour, day of month, month, weekday), not {cron!r:.100}")
         try:
@@ -114,8 +156,8 @@ class ScheduleTrigger(Definition):
     @classmethod
     def _check_zone(cls, name: str) -> str:
         if name not in _zone_names():
-            nearest = get_close_matches(name[:100], _zone_names(), n=1)
-            hint = f"did you mean {nearest[0]!r}?" if nearest else "give an IANA name, such as 'Europe/Berlin'"
+            meant = nearest(name, _zone_names())
+            hint = f"did you mean {meant!r}?" if meant else "give an IANA name, such as 'Europe/Berlin'"
             raise ValueError(f"unknown time zone {name!r:.100}; {hint}")
         return name
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from hookline.model.definition import Definition, pick_by_type
 from hookline.model.events import OWN_PREFIX, RECORD_PREFIX, Change, RecordChange
-from hookline.model.fields import Name, OperationName, Template, check_name
+from hookline.model.fields import CredentialKey, Name, OperationName, Template, check_name
 from hookline.model.schedule import ScheduleTrigger
 
 Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
@@ -74,12 +74,12 @@ class PlainAuth(Definition):
 
 class SignedAuth(Definition):
     type: Literal["github", "standard_webhooks", "stripe", "slack"]
-    secret: Name = Field(description="The site data key that holds it")
+    secret: CredentialKey = Field(description="The site data key that holds it")
 
 
 class HmacAuth(Definition):
     type: Literal["hmac"]
-    secret: Name = Field(description="The site data key that holds it")
+    secret: CredentialKey = Field(description="The site data key that holds it")
     header: str = Field(default="X-Signature", pattern=r"^[A-Za-z0-9_-]+$")
     prefix: str = ""
     encoding: Literal["hex", "base64"] = "hex"
