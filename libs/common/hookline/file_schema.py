@@ -80,7 +80,8 @@ def _pick_by(field: str, choices: Mapping[str, Json], descriptions: Mapping[str,
 
 def file_schema(types: ActionTypes) -> JsonObject:
     """One document of any kind or one test, or a list of them."""
-    described: list[type[BaseModel]] = [*_KINDS.values(), JobTest, *types.values()]
+    documents: list[type[BaseModel]] = [*_KINDS.values(), JobTest]
+    described: list[type[BaseModel]] = [*documents, *types.values()]
     references, generated = models_json_schema(
         [(model, "validation") for model in described],
         ref_template=_PREFIX + "{model}",
@@ -99,7 +100,7 @@ def file_schema(types: ActionTypes) -> JsonObject:
     for model in (Job, Entity, Operation, Agent):
         settings = resolved(references[model, "validation"])["properties"]
         settings |= {name: dict(_ANNOTATION) for name in ADDED_BY_API}
-    for document_model in (*_KINDS.values(), JobTest):
+    for document_model in documents:
         resolved(references[document_model, "validation"])["patternProperties"] = {"^x-": {}}
     # The models know only the base class of actions.
     any_action = resolved(resolved(references[Job, "validation"])["properties"]["actions"]["items"])

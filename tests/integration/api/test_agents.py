@@ -142,7 +142,9 @@ def test_a_slow_model_times_out(tenant, one_model):
 def test_a_key_in_place_of_its_name_is_neither_sent_nor_quoted(tenant, one_model):
     save_agent(tenant, one_model, api_key="sk-pasted")
     error = error_of(tenant)
-    assert "api_key names no site data" in error and "sk-pasted" not in error and not one_model.requests
+    assert "no site data of that name" in error and "sk-pasted" not in error and not one_model.requests
+    save_agent(tenant, one_model, api_key="model-kee")
+    assert "no site data 'model-kee'" in error_of(tenant)
 
 
 def test_a_persons_data_becomes_the_result(tenant, model):

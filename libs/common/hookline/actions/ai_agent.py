@@ -17,7 +17,7 @@ from hookline.model.action import Place
 from hookline.model.agent import Agent
 from hookline.model.entries import Status
 from hookline.model.errors import Fault, InvalidError
-from hookline.model.fields import AgentName, Number, Template, ValueSetting, within
+from hookline.model.fields import AgentName, Number, Template, ValueSetting, show_credential_key, within
 from hookline.model.masking import spellings
 from hookline.model.times import DAY_MS, MOST_WAIT_S
 from hookline.model.values import MASK, Json
@@ -136,7 +136,8 @@ def _api_key(context: ActionContext, agent: Agent) -> str | None:
             raise AgentError("it has no credentials: give it an api_key, the name of a site data key")
         return None
     if (found := context.catalog.site_value(agent.api_key)) is None:
-        raise AgentError("it has no credentials: its api_key names no site data; it takes a name, not the key itself")
+        missing = f"there is no site data {show_credential_key(agent.api_key)}"
+        raise AgentError(f"it has no credentials: api_key names a site data key, and {missing}")
     if not isinstance(found.value, str) or not found.value.strip():
         raise AgentError("it has no credentials: the site data that its api_key names must be text, and not empty")
     context.secrets += spellings(found.value)  # even if it was not saved as a secret
