@@ -55,18 +55,22 @@ def send(
 def read_data(argument: str | None) -> Json:
     if argument is None:
         return None
+    from hookline.http.bodies import NotTextError, decode_text
+
     origin = "standard input" if argument == "-" else argument[1:] if argument.startswith("@") else "the data"
     try:
         if argument.startswith("@"):
             content = Path(origin).expanduser().read_bytes()
         else:
             content = sys.stdin.buffer.read() if argument == "-" else os.fsencode(argument)
-        if not content.strip():
+        if not (text := decode_text(content)).strip():
             raise MalformedError(f"{origin} is empty; leave DATA out to send none")
-        data = json.loads(content)
+        data = json.loads(text)
         dump_json(data)  # refuses NaN and infinity, which Python reads but JSON does not have
     except OSError as error:
         raise MalformedError(f"cannot read {origin}: {error.strerror}") from None
+    except NotTextError as error:
+        raise MalformedError(f"line {error.line} of {origin} is not {error.charset} text; save it as UTF-8") from None
     except RecursionError:
         raise MalformedError(f"{origin} is nested too deeply") from None
     except ValueError as error:

@@ -1,11 +1,13 @@
 """Finds the files that paths stand for, and reads them."""
 
+import io
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hookline.documents import Node, UnreadableError, build_roots, json_tokens, yaml_tokens
+from hookline.http.bodies import NotTextError, decode_text
 from hookline.model.errors import NotFoundError
 from hookline.model.limits import Limits
 from hookline_cli.definitions.documents import Document
@@ -35,12 +37,11 @@ class File(NamedTuple):
         try:
             if self.path.stat().st_size > limits.max_body_bytes:
                 raise UnreadableError(None, str(limits.exceeded("max_body_bytes", "the file's size")))
-            return self.path.read_text(encoding="utf-8-sig")
+            return io.StringIO(decode_text(self.path.read_bytes()), newline=None).read()  # any line end becomes \n
         except OSError as error:
             raise UnreadableError(None, f"cannot be read: {error.strerror}") from None
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise UnreadableError(line, "this is not UTF-8 text; save the file as UTF-8") from None
+        except NotTextError as error:
+            raise UnreadableError(error.line, f"this is not {error.charset} text; save the file as UTF-8") from None
 
 
 def find_files(paths: Sequence[Path]) -> list[File]:

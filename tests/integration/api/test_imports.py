@@ -81,6 +81,21 @@ def test_the_charset_and_the_decimal_mark_can_be_named(people, charset):
     assert stored(people) == [{"email": "é", "size": 1234}]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16le", "utf-16be"])
+@pytest.mark.parametrize(
+    ("media", "text"),
+    [
+        ("text/tab-separated-values", "email\r\nKöln😀\r\n"),  # Excel's "Unicode Text"
+        ("text/csv; charset=windows-1252", "email\nKöln😀"),
+        ("application/x-ndjson", '{"email": "Köln😀"}'),
+        ("application/json", ' [{"email": "Köln😀"}]\r\n'),
+    ],
+)
+def test_a_byte_order_mark_says_how_the_file_is_encoded(people, media, text, encoding):
+    expect(upload(people, f"\ufeff{text}".encode(encoding), media), 200)
+    assert stored(people) == [{"email": "Köln😀"}]
+
+
 def test_a_repeated_idempotency_key_gets_the_first_answer(people):
     first, second = (expect(upload(people, FILES["text/csv"], headers={"Idempotency-Key": "k"}), 200) for _ in range(2))
     assert (first["created"], second, len(stored(people))) == (2, first, 2)

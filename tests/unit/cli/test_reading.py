@@ -81,6 +81,7 @@ def test_every_way_to_save_several_documents_gives_the_same(check):
     forms = {
         "plain.yaml": as_yaml,
         "windows.YML": "\ufeff" + as_yaml.replace("\n", "\r\n"),
+        "powershell.yaml": as_yaml.replace("\n", "\r\n").encode("utf-16"),
         "list.yaml": json.dumps(documents),
         "tabs.json": "\ufeff" + json.dumps(documents, indent="\t", ensure_ascii=False),
         "lines.json": "\n".join(map(json.dumps, documents)),
@@ -101,7 +102,7 @@ def test_every_way_to_save_several_documents_gives_the_same(check):
         ("kind: Job", "did you mean 'job'?"),
         ("kind: [job]", "unknown kind"),
         ('a: "\\UFFFFFFFF"', "not valid YAML"),
-        ("kind: job".encode("utf-16"), "save the file as UTF-8"),
+        ("kind: job\ntitle: é".encode("cp1252"), "save the file as UTF-8"),
     ],
 )
 def test_a_file_that_defines_nothing_says_why(check, content, cause):

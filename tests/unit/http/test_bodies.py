@@ -1,9 +1,12 @@
 import gzip
 import json
+import random
 import tracemalloc
 import zlib
 
+import brotli
 import pytest
+import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -68,6 +71,19 @@ def test_multipart_is_recognised():
         (declared("UTF-16", "é").encode("utf-16"), XML, {"a": "é"}),
         (declared("UTF-16", "é").encode(), f"{XML}; charset=utf-8", {"a": "é"}),
         (declared("ISO-8859-1", "é").encode("utf-8-sig"), XML, {"a": "é"}),
+        (declared("utf-16", "é").encode(), XML, {"a": "é"}),
+        (f"\r\n {declared('ISO-8859-1', '€')}\n\n".encode("cp1252"), XML, {"a": "€"}),
+        (b"\n\t[1]\r\n", JSON, [1]),
+        (b" \r\n", JSON, None),
+        (b" \r\n", XML, None),
+        ('["é"]'.encode("utf-16"), JSON, ["é"]),
+        ('\ufeff["é"]'.encode("utf-16be"), f"{JSON}; charset=utf-8", ["é"]),
+        ("é".encode("utf-8-sig"), "text/plain; charset=iso-8859-1", "é"),
+        ("“€”".encode("cp1252"), "text/plain; charset=iso-8859-1", "“€”"),
+        ("é".encode("cp1252"), "text/plain; charset=us-ascii", "é"),
+        ("①".encode("cp932"), "text/plain; charset=Shift_JIS", "①"),
+        ("镕".encode("gbk"), "text/plain; charset=gb2312", "镕"),
+        (b"a=%80", f"{FORM}; charset=iso-8859-1", {"a": "€"}),
     ],
 )
 def test_bodies(body, content_type, data):
@@ -83,13 +99,14 @@ def test_bodies(body, content_type, data):
         (b'["\\"1e999", 1.5, 1e999]', JSON, "not finite at line 1, column 18"),
         (b"9" * 5000, JSON, "over 4,300 digits"),
         (b"9" * 5000 + b"-", JSON, "over 4,300 digits"),
-        (b"caf\xe9", "text/plain", "not valid UTF-8 .* byte 3"),
+        (b"caf\xe9", "text/plain", "not valid UTF-8: .* byte 3; name its charset"),
         (b"a=%E9", FORM, "percent-escapes"),
         (b"<a>\n</b>", XML, "mismatched tag: line 2"),
         (b'<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>', XML, "entities"),
         (b'<!DOCTYPE a SYSTEM "a.dtd"><a>&e;</a>', XML, "entities"),
         (b'<!DOCTYPE a [<!ATTLIST a b CDATA "x">]><a/>', XML, "default attribute"),
-        (declared("klingon", "").encode(), XML, "klingon"),
+        (b"\xff\xfea", "text/plain", "not valid UTF-16"),
+        (b"\xd2", "text/plain; charset=greek", "not valid ISO-8859-7"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -99,9 +116,11 @@ def test_a_body_that_is_not_what_it_says(body, content_type, message):
 
 
 @pytest.mark.parametrize("charset", ["nope", "base64", "rot13", "zip", "idna", "punycode", "unicode-escape", "a\0"])
-def test_only_charsets_are_charsets(charset):
+def test_a_label_that_browsers_do_not_know_is_ignored_and_named_if_that_fails(charset):
+    media = media_type(f"text/plain; charset={charset}")
+    assert decode_text("abé".encode(), media) == "abé"
     with pytest.raises(MalformedError, match=r"charset .* is not known"):
-        decode_text(b"abcd", media_type(f"text/plain; charset={charset}"))
+        decode_text(b"ab\xe9", media)
 
 
 def test_json_comes_back_as_it_went_in():
@@ -126,7 +145,7 @@ PIECES = [*b'[ ] { } " \\ : , - . e 1 1e999 NaN <a> </a> & = % %E9 +2AA- \xff \x
 @given(
     st.lists(st.sampled_from(PIECES), max_size=6).map(b"".join),
     st.sampled_from([JSON, XML, FORM]),
-    st.sampled_from(["", "utf-7", "utf-16", "iso-2022-jp"]),
+    st.sampled_from(["", "utf-7", "utf-16", "iso-2022-jp", "iso-2022-kr", "x-user-defined", "\udce9"]),
 )
 def test_any_bytes_give_data_or_a_message(body, name, charset):
     try:
@@ -149,7 +168,13 @@ def test_a_query_string_is_read_leniently():
         (b"abcd", "identity"),
         (gzip.compress(b"abcd", mtime=0), "GZip"),
         (gzip.compress(b"ab", mtime=0) + gzip.compress(b"cd", mtime=0), "x-gzip"),
+        (gzip.compress(b"abcd", mtime=0) + b"\r\n", "gzip"),
         (zlib.compress(b"abcd"), "deflate"),
+        (zlib.compress(b"abcd", wbits=9), "deflate"),
+        (zlib.compress(b"abcd", wbits=-15), "deflate"),
+        (zlib.compress(b"abcd", level=0, wbits=-15), "deflate"),
+        (brotli.compress(b"abcd"), "br"),
+        (zstandard.compress(b"ab") + zstandard.compress(b"cd"), "zstd"),
     ],
 )
 async def test_a_stream_may_reach_its_limit_but_not_pass_it(body, encoding, chunk_bytes):
@@ -162,12 +187,30 @@ async def test_an_empty_stream_is_empty_whatever_its_compression():
     assert await read(b"", "gzip") == b""
 
 
-async def test_a_bomb_is_never_inflated():
-    bomb = gzip.compress(bytes(64 * MIB))
+COMPRESSORS = {
+    "gzip": gzip.compress,
+    "deflate": lambda data: zlib.compress(data, wbits=-15),
+    "br": lambda data: brotli.compress(data, quality=4),
+    "zstd": zstandard.compress,
+}
+
+
+@pytest.mark.parametrize("encoding", COMPRESSORS)
+async def test_a_long_body_comes_whole_and_one_cut_short_is_refused(encoding):
+    body = random.Random(1).randbytes(50_000) + bytes(5 * MIB) + b"end"
+    packed = COMPRESSORS[encoding](body)
+    assert await read(packed, encoding, 6 * MIB) == body
+    with pytest.raises(MalformedError, match="ends early"):
+        await read(packed[:-2], encoding, 6 * MIB)
+
+
+@pytest.mark.parametrize("encoding", COMPRESSORS)
+async def test_a_bomb_is_never_inflated(encoding):
+    bomb = COMPRESSORS[encoding](bytes(64 * MIB))
     tracemalloc.start()
     try:
         with pytest.raises(LimitError):
-            await read(bomb, "gzip")
+            await read(bomb, encoding)
         assert tracemalloc.get_traced_memory()[1] < 16 * MIB
     finally:
         tracemalloc.stop()
@@ -184,7 +227,9 @@ async def test_gzip_that_inflates_to_nothing_is_bounded_too():
         (b"plain", "gzip", "not valid gzip"),
         (gzip.compress(b"abcd", mtime=0)[:-1], "gzip", "ends early"),
         (gzip.compress(b"abcd", mtime=0) + b"junk", "gzip", "not valid gzip"),
-        (b"abcd", "br", "'br'"),
+        (b"plain text", "br", "not valid br"),
+        (b"plain text", "zstd", "not valid zstd"),
+        (b"abcd", "compress", "'compress'"),
     ],
 )
 async def test_broken_compression(body, encoding, message):

@@ -33,12 +33,12 @@ def cells(field, *texts, separator=";", **notation):
 
 
 SAVED_FORMS = [
-    "\ufeffname,age\r\nAda,36\r\nBo,7",
+    "name,age\r\nAda,36\r\nBo,7",
     "name;age\rAda;36\rBo;7\r",
     "name\tage\nAda\t36\nBo\t7\n",
     "\n\nname,age\n\nAda,36\n,\n \nBo,7\n\n",
     "name,age\r\r\nAda,36\r\r\nBo,7\r\r\n",
-    "\ufeffsep=|\nname|age\nAda|36\nBo|7\n",
+    "sep=|\nname|age\nAda|36\nBo|7\n",
     "Our members\nname,age\nAda,36\nBo,7\n",
     "Members, March 2024\n\nname;age\nAda;36\nBo;7\n",
     'Members,\n"As of March, final",\n,\nname,age\nAda,36\nBo,7\n',

@@ -3,11 +3,12 @@
 import asyncio
 
 from hookline.actions.context import ActionContext
-from hookline.actions.http_call import Prepared, read_response
+from hookline.actions.http_call import Prepared
 from hookline.actions.outcomes import ActionError, TryAgain
 from hookline.actions.retrying import next_attempt
 from hookline.http.client import Request, RequestError, Response
 from hookline.http.oauth import Credentials, Token, read_token
+from hookline.http.responses import read_response
 from hookline.http.statuses import parse_accept_status
 from hookline.http.urls import parse_url
 from hookline.model.masking import spellings

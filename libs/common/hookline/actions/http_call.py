@@ -9,13 +9,10 @@ from hookline.actions.context import ActionContext
 from hookline.actions.http_auth import BasicAuth, OAuth2, pick_auth
 from hookline.actions.http_message import MessageSettings, encode_body, set_default
 from hookline.actions.outcomes import ActionError, shown
-from hookline.http.bodies import decode_text, media_type, parse_body
-from hookline.http.client import Request, Response
+from hookline.http.client import Request
 from hookline.http.oauth import Credentials
 from hookline.http.statuses import parse_accept_status
-from hookline.model.errors import LimitError, MalformedError
 from hookline.model.fields import Number, Template, ValueSetting, is_templated, within
-from hookline.model.limits import Limits
 from hookline.model.masking import spellings
 from hookline.model.values import MASK, Json, JsonObject, dump_json
 from hookline.templates import Rendered
@@ -133,25 +130,3 @@ async def _render_fields(context: ActionContext, setting: str, written: Json) ->
         for item in (value if isinstance(value, list) else [value])
     ]
     return Rendered(urlencode(pairs, quote_via=quote, errors="backslashreplace"), secret)
-
-
-def read_response(response: Response, parse: bool, limits: Limits) -> JsonObject:
-    media = media_type(response.headers.get("content-type"))
-    try:
-        text = decode_text(response.body, media)
-    except MalformedError:
-        text = None
-    data = None
-    if parse and (media.is_json or media.is_xml):
-        if len(response.body) > limits.max_parsed_response_bytes:
-            raise limits.exceeded("max_parsed_response_bytes", "the response to parse (parse: false keeps it as it is)")
-        try:
-            data = parse_body(response.body, media, limits)
-        except (MalformedError, LimitError):
-            data = None
-    return {
-        "responseCode": response.status,
-        "responseHeaders": response.headers,
-        "responseData": data,
-        "responseBody": None if text is None or "\0" in text else text,
-    }

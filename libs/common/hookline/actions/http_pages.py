@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from hookline.actions.context import ActionContext
 from hookline.actions.http_attempt import attempt, try_again
-from hookline.actions.http_call import Prepared, RequestSettings, read_response
+from hookline.actions.http_call import Prepared, RequestSettings
 from hookline.actions.outcomes import ActionError, TryAgain
 from hookline.http.client import RequestError, Response
 from hookline.http.links import next_link
+from hookline.http.responses import read_response, why_no_items
 from hookline.http.urls import Target, parse_location, parse_url
 from hookline.model.errors import MalformedError
 from hookline.model.ids import derived_id
@@ -55,8 +56,8 @@ async def fetch_pages(
             raise PostponedError(retry._replace(error=str(_fault(at, retry.error))), at) from None
         result = read_response(response, True, context.runtime.settings)
         data = result["responseData"]
-        if data is None and response.status < 300 and response.body.strip() not in (b"", b"null"):
-            raise _fault(at, "the response is not JSON or XML, or its Content-Type does not say so")
+        if cause := why_no_items(result, context.runtime.settings):
+            raise _fault(at, f"the response {cause}")
         yield at.number, Rendered(data, context.catalog.masked(data, context.secrets) is not data)
         if not (link := await _link_onward(context, next_expression, result, at)):
             return

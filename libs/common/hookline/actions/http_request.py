@@ -5,10 +5,11 @@ from pydantic import Field
 from hookline.actions.base import ActionType
 from hookline.actions.context import ActionContext
 from hookline.actions.http_attempt import attempt, try_again
-from hookline.actions.http_call import RequestSettings, read_response
+from hookline.actions.http_call import RequestSettings
 from hookline.actions.kept_bytes import keep_bytes
 from hookline.actions.outcomes import Done, TryAgain
 from hookline.http.client import RequestError
+from hookline.http.responses import claims_data, read_response, why_unread
 
 
 class HttpRequest(ActionType, RequestSettings):
@@ -25,5 +26,7 @@ class HttpRequest(ActionType, RequestSettings):
         except RequestError as error:
             return try_again(context, error, (context.previous.failures if context.previous else 0) + 1, call.retries)
         result = read_response(response, self.parse, context.runtime.settings)
+        if self.parse and claims_data(result) and (cause := why_unread(result, context.runtime.settings)):
+            context.warn("responseData is null: the response " + ("could not be read" if self.sensitive else cause))
         masked = context.catalog.masked(result, context.secrets)
         return Done(result, None if masked is result else masked, content=await keep_bytes(context, response, result))

@@ -10,6 +10,7 @@ from hookline.actions.http_call import RequestSettings
 from hookline.actions.http_pages import Bookmark, fetch_pages
 from hookline.actions.outcomes import ActionError
 from hookline.actions.record_settings import RecordQuery, permitted_entity
+from hookline.http.responses import is_response, why_no_items
 from hookline.model.definition import Definition
 from hookline.model.fields import ActionName, Expression, Template
 from hookline.model.values import Json
@@ -54,6 +55,8 @@ class LoopSource(Definition):
             return await context.render.items("source.template", self.template)
         if self.action is not None:
             result, secret = context.result_of(self.action)
+            if is_response(result) and (cause := why_no_items(result, context.runtime.settings)):
+                raise ActionError(f"source: the response of {self.action!r} {cause}")
             data = result
             if isinstance(result, dict) and (own := [key for key in ("responseData", "records") if key in result]):
                 data = result if own[0] == "records" and self.path else result[own[0]]

@@ -1,35 +1,27 @@
 """From the bytes of a request or a response to its data."""
 
-import codecs
-import encodings
 import json
 import math
-import pkgutil
 import re
 import sys
 from collections.abc import Iterable
-from encodings.aliases import aliases
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 from urllib.parse import parse_qsl
 from xml.parsers import expat
 
+import webencodings
 import xmltodict
 
 from hookline.model.errors import MalformedError
 from hookline.model.limits import Limits
 from hookline.model.values import Json
 
-_BOM = "\ufeff"
+_WHITE_SPACE = " \t\r\n"
 _CHARSET_PARAMETER = re.compile(r""";\s*charset\s*=\s*["']?([^\s;,"']+)""", re.IGNORECASE)
-_XML_DECLARED_ENCODING = re.compile(rb"""<\?xml\s[^>]{0,200}?encoding\s*=\s*["']([\w.:-]+)""")
+# A declaration that can be read as ASCII is not in UTF-16, though .NET writes so by default.
+_XML_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]{0,200}?encoding\s*=\s*["'](?!(?i:utf-16))([\w.:-]+)""")
 _JSON_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|NaN|-?Infinity|-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?')
-
-# Names are checked against this set because `codecs.lookup` remembers every name that it is asked for, for good.
-_CHARSETS = {module.name for module in pkgutil.iter_modules(encodings.__path__)} - {
-    *("aliases", "charmap", "idna", "mbcs", "oem", "punycode", "raw_unicode_escape", "undefined", "unicode_escape"),
-    *("base64_codec", "bz2_codec", "hex_codec", "quopri_codec", "rot_13", "uu_codec", "zlib_codec"),
-}
 
 
 class MediaType(NamedTuple):
@@ -54,6 +46,22 @@ class MediaType(NamedTuple):
 
 
 JSON = MediaType("application/json", None)
+TEXT = MediaType("text/plain", None)
+
+
+class NotTextError(MalformedError):
+    """Bytes that do not fit their charset."""
+
+    def __init__(self, error: UnicodeDecodeError, media: MediaType) -> None:
+        # Python calls every single-byte codec "charmap".
+        self.charset = (
+            encoding_of(media, error.object).name if error.encoding == "charmap" else error.encoding
+        ).upper()
+        if media.charset and not (media.charset.isascii() and webencodings.lookup(media.charset)):
+            self.charset += f" (the charset {media.charset!r:.60} is not known)"
+        self.line = error.object.count(b"\n", 0, error.start) + 1
+        advice = "" if media.charset else "; name its charset in the Content-Type"
+        super().__init__(f"the body is not valid {self.charset}: {error.reason} at byte {error.start}{advice}")
 
 
 @lru_cache(maxsize=256)
@@ -64,37 +72,36 @@ def media_type(header: str | None) -> MediaType:
     return MediaType(re.split("[;,]", header, maxsplit=1)[0].strip(), charset[1] if charset else None)
 
 
-def parse_body(body: bytes, media: MediaType, limits: Limits) -> Json:
-    """JSON, a form or XML as data, anything else as text, and an empty body as None."""
-    if not body:
-        return None
-    if media.is_xml:
-        return _parse_xml(body, media, limits)
-    text = decode_text(body, media)
-    if not text:
-        return None
-    if media.is_json:
-        return parse_json(text, limits)
-    if media.is_form:
-        return _parse_form_body(text, media)
+def encoding_of(media: MediaType, body: bytes = b"") -> webencodings.Encoding:
+    """What the charset's label means to a browser, which ignores one that it does not know. XML may carry its own."""
+    label = media.charset
+    if not label and media.is_xml and (declared := _XML_DECLARED_ENCODING.match(body)):
+        label = declared[1].decode()
+    return (label and label.isascii() and webencodings.lookup(label)) or webencodings.UTF8
+
+
+def decode_text(body: bytes, media: MediaType = TEXT) -> str:
+    """Users' bytes as text. A byte order mark outranks the charset."""
+    try:
+        text: str = webencodings.decode(body, encoding_of(media, body), errors="strict")[0]
+    except UnicodeDecodeError as error:
+        raise NotTextError(error, media) from None
     return text
 
 
-def decode_text(body: bytes, media: MediaType) -> str:
-    try:
-        return body.decode(codec_of(media.charset)).removeprefix(_BOM)
-    except UnicodeDecodeError as error:
-        charset = media.charset or "UTF-8 (its Content-Type names no other charset)"
-        raise MalformedError(f"the body is not valid {charset}: {error.reason} at byte {error.start}") from None
+def parse_body(body: bytes, media: MediaType, limits: Limits) -> Json:
+    return parse_text(decode_text(body, media), media, limits)
 
 
-@lru_cache(maxsize=64)
-def codec_of(charset: str | None) -> str:
-    name = re.sub("[-.:]", "_", (charset or "utf-8").lower())
-    codec = aliases.get(name, name)
-    if codec not in _CHARSETS:
-        raise MalformedError(f"the charset {charset!r:.60} is not known")
-    return codec
+def parse_text(text: str, media: MediaType, limits: Limits) -> Json:
+    """JSON, a form or XML as data, anything else as it is, and an empty body as None."""
+    if media.is_json or media.is_xml:
+        if not text or text.isspace():
+            return None
+        return parse_json(text, limits) if media.is_json else _parse_xml(text.lstrip(_WHITE_SPACE), limits)
+    if not text:
+        return None
+    return _parse_form_body(text, media) if media.is_form else text
 
 
 def parse_json(text: str, limits: Limits) -> Json:
@@ -156,12 +163,13 @@ def parse_form(text: str) -> dict[str, str | list[str]]:
 
 def _parse_form_body(text: str, media: MediaType) -> dict[str, str | list[str]]:
     # A form escapes its own line breaks, so a final one came from the file that it was sent from.
+    encoding = encoding_of(media)
     try:
         fields = parse_qsl(
-            text.rstrip("\r\n"), keep_blank_values=True, encoding=codec_of(media.charset), errors="strict"
+            text.rstrip("\r\n"), keep_blank_values=True, encoding=encoding.codec_info.name, errors="strict"
         )
-    except UnicodeDecodeError:
-        raise MalformedError(f"the form has percent-escapes that are not valid {media.charset or 'UTF-8'}") from None
+    except (UnicodeDecodeError, LookupError):
+        raise MalformedError(f"the form has percent-escapes that are not valid {encoding.name.upper()}") from None
     return _group_fields(fields)
 
 
@@ -172,13 +180,7 @@ def _group_fields(fields: Iterable[tuple[str, str]]) -> dict[str, str | list[str
     return {name: values if len(values) > 1 else values[0] for name, values in groups.items()}
 
 
-def _parse_xml(body: bytes, media: MediaType, limits: Limits) -> Json:
-    # RFC 7303 ranks a BOM, then the header's charset, then the document's own. With none, expat knows UTF-8 and 16.
-    if body.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        media = media._replace(charset="utf-8" if body.startswith(codecs.BOM_UTF8) else "utf-16")
-    elif not media.charset and (declared := _XML_DECLARED_ENCODING.match(body)):
-        media = media._replace(charset=declared[1].decode())
-    document = decode_text(body, media) if media.charset else body
+def _parse_xml(document: str, limits: Limits) -> Json:
     try:
         _check_xml(document, limits)
         return xmltodict.parse(document)
@@ -186,7 +188,7 @@ def _parse_xml(body: bytes, media: MediaType, limits: Limits) -> Json:
         raise MalformedError(f"not valid XML: {error}") from None
 
 
-def _check_xml(document: str | bytes, limits: Limits) -> None:
+def _check_xml(document: str, limits: Limits) -> None:
     """A pass that builds nothing, since xmltodict has no hook on the way down into an element."""
     depth = 0
 

@@ -9,9 +9,10 @@ from typing import NamedTuple, Self
 
 import aiohttp
 
+from hookline.http.compressions import COMPRESSIONS
 from hookline.http.egress import EgressError, EgressGuard
 from hookline.http.headers import TOKEN, check_header
-from hookline.http.receiving import COMPRESSIONS, read_limited
+from hookline.http.receiving import read_limited
 from hookline.http.urls import Target, parse_location, parse_url
 from hookline.model.errors import HooklineError, LimitError, MalformedError
 from hookline.model.limits import Limits

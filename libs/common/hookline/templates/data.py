@@ -11,6 +11,7 @@ from jinja2 import Undefined
 
 from hookline.model.values import Json
 from hookline.templates.errors import RefusedError
+from hookline.templates.exposed import Unplaceable
 from hookline.templates.render import WALKED_ITEMS_PER_STEP, Render, current
 
 SEQUENCES = (list, tuple, range)
@@ -46,10 +47,16 @@ def to_text(value: object) -> str:
     if isinstance(value, (int, float)):
         return str(value)
     if is_missing(value):
+        _refuse_unplaceable(value)
         return ""
     if isinstance(value, datetime):
         return timestamp(value)
     return to_json(value)
+
+
+def _refuse_unplaceable(value: object) -> None:
+    if isinstance(value, Unplaceable):
+        raise RefusedError(value.reason)
 
 
 def to_json(value: object, indent: int | None = None) -> str:
@@ -81,6 +88,7 @@ def _metered(pieces: Iterable[str], render: Render) -> Iterable[str]:
 def _stand_in(value: object) -> Json:
     """The JSON value for something that is not one itself."""
     if isinstance(value, Undefined):
+        _refuse_unplaceable(value)
         return None
     if isinstance(value, range):
         return list(value)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from jinja2 import ChainableUndefined
+
 _RECORD_KEYS = frozenset({"id", "entity", "data", "published", "version", "created_at", "updated_at"})
 
 
@@ -41,6 +43,36 @@ class Headers(dict[str, str]):
 
 def _lower(name: Any) -> Any:
     return name.lower() if isinstance(name, str) else name
+
+
+class Unplaceable(ChainableUndefined):
+    """A null that stands for something that templates cannot hold. It can be tested, but placing it fails."""
+
+    __slots__ = ()
+
+    @property
+    def reason(self) -> str:
+        return str(self._undefined_hint)
+
+    def __eq__(self, other: object) -> bool:
+        return other is None or isinstance(other, Unplaceable)
+
+    def __hash__(self) -> int:
+        return hash(None)
+
+
+class WithUnplaceable(dict[str, Any]):
+    """A mapping with a null under `key`, which is `Unplaceable` when a template asks for it by name."""
+
+    __slots__ = ("_key", "_reason")
+
+    def __init__(self, items: Mapping[str, Any], key: str, reason: str) -> None:
+        super().__init__(items)
+        self._key = key
+        self._reason = reason
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return Unplaceable(self._reason) if key == self._key else super().get(key, default)
 
 
 def is_record(value: object) -> bool:

@@ -19,6 +19,7 @@ from hookline.templates.access import member
 from hookline.templates.data import SEQUENCES, checked, is_missing, to_json, to_text
 from hookline.templates.errors import RefusedError
 from hookline.templates.escaping import Escape, JsonText, paid_text
+from hookline.templates.exposed import Unplaceable
 from hookline.templates.filters import OWN_FILTERS
 from hookline.templates.functions import chance
 from hookline.templates.operators import weighed
@@ -252,8 +253,8 @@ def _stock_tests(names: str, prepare: Function | None = None) -> dict[str, Funct
 
 
 TESTS: dict[str, Function] = {
-    **_stock_tests("boolean callable defined escaped false float integer iterable mapping none number"),
-    **_stock_tests("sameas sequence string true undefined"),
+    **_stock_tests("boolean callable escaped false float integer iterable mapping number sequence string true"),
+    **_stock_tests("defined none sameas undefined", lambda value: None if isinstance(value, Unplaceable) else value),
     **_stock_tests("divisibleby even odd", _number),
     **_stock_tests("filter lower test upper", paid_text),
     **_stock_tests("!= < <= == > >= eq equalto ge greaterthan gt le lessthan lt ne", weighed),

@@ -1,8 +1,12 @@
 """Takes a file's rows through the record store, a bounded piece at a time."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from typing import TextIO
 
+import webencodings
+
+from hookline.http.bodies import MediaType, NotTextError, encoding_of
 from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.records import Entity
 from hookline.model.traces import Trace
@@ -15,13 +19,25 @@ PIECE_ROWS = 1_000
 PIECE_CHARACTERS = 1 << 20
 
 
+async def write_text(file: TextIO, chunks: AsyncIterable[bytes], media: MediaType) -> None:
+    """`decode_text` for a body that does not fit in memory."""
+    decoder = webencodings.IncrementalDecoder(encoding_of(media), errors="strict")
+
+    def write(chunk: bytes, is_last: bool) -> None:
+        file.write(decoder.decode(chunk, is_last))
+
+    try:
+        async for chunk in chunks:
+            await asyncio.to_thread(write, chunk, False)
+        write(b"", True)
+    except UnicodeDecodeError as error:
+        raise MalformedError(_not_text(error, media)) from None
+
+
 async def check_file(reader: Reader) -> None:
     """Raises if the file is to be refused whole."""
-    try:
-        async for _ in _pieces(reader.survey()):
-            pass
-    except UnicodeError as error:
-        raise MalformedError(_not_text(error)) from None
+    async for _ in _pieces(reader.survey()):
+        pass
 
 
 async def import_file(caller: Caller, entity: Entity, reader: Reader, trace: Trace, report: Report) -> None:
@@ -62,12 +78,10 @@ def _take_piece(rows: Iterator[Row]) -> list[Row]:
     return piece
 
 
-def _not_text(error: UnicodeError) -> str:
-    cause = str(error)
-    if isinstance(error, UnicodeDecodeError):
-        near = error.object[max(error.start - 20, 0) : error.end + 20]
-        cause = f"it is not valid {error.encoding} near {repr(near)[1:]}"
+def _not_text(error: UnicodeDecodeError, media: MediaType) -> str:
+    near = error.object[max(error.start - 20, 0) : error.end + 20]
     return (
-        f"the file cannot be read as text: {cause}. Save it as UTF-8 (in Excel: CSV UTF-8), or name its charset in "
-        "the Content-Type, such as `; charset=windows-1252` or `; charset=utf-16`"
+        f"the file cannot be read as text: it is not valid {NotTextError(error, media).charset} near {repr(near)[1:]}. "
+        "Save it as UTF-8 (in Excel: CSV UTF-8), or name its charset in the Content-Type, "
+        "such as `; charset=windows-1252`"
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple, TextIO
 from hookline.http.bodies import parse_json
 from hookline.model.errors import HooklineError, MalformedError
 from hookline.model.limits import Limits
-from hookline_gateway.imports.rows import Lines, Row, rewind
+from hookline_gateway.imports.rows import Lines, Row
 
 READ_CHARACTERS = 64 << 10
 LONGEST_TOKEN = 16  # so close to the end of what has been read, a number, a word or an escape may be cut in two
@@ -70,7 +70,8 @@ class _Scanner:
     """Cuts an array into the texts of its elements, holding little more than one of them."""
 
     def __init__(self, file: TextIO, limits: Limits) -> None:
-        self._file = rewind(file)
+        file.seek(0)
+        self._file = file
         self._limits = limits
         self._text = ""
         self._at = 0

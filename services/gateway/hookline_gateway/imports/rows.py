@@ -26,7 +26,8 @@ class Lines:
     """A file's lines from its start, with a bound on the row that they add up to."""
 
     def __init__(self, file: TextIO, limits: Limits) -> None:
-        self._file = rewind(file)
+        file.seek(0)
+        self._file = file
         self._limits = limits
         self._count = 0
         self.start_row()
@@ -48,11 +49,3 @@ class Lines:
             if self.row_length > self._limits.max_body_bytes:
                 raise self._limits.exceeded("max_body_bytes", f"the row that starts on line {self.row_line}")
             yield line
-
-
-def rewind(file: TextIO) -> TextIO:
-    """To the start of the text, which is after a byte order mark."""
-    file.seek(0)
-    if file.read(1) != "\ufeff":
-        file.seek(0)
-    return file

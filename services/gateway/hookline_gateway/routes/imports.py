@@ -1,13 +1,11 @@
-import asyncio
-import io
 import tempfile
 from collections.abc import Iterator
-from typing import Annotated, BinaryIO, TextIO
+from typing import Annotated, TextIO
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from hookline.http.bodies import codec_of, media_type
+from hookline.http.bodies import MediaType, media_type
 from hookline.http.receiving import stream_limited
 from hookline.model.errors import StateError
 from hookline.model.ids import derived_id
@@ -18,7 +16,7 @@ from hookline.store.writes import ConflictError
 from hookline_gateway.access import Caller, Publisher
 from hookline_gateway.exchange import takes_content
 from hookline_gateway.imports.csv_rows import CsvReader
-from hookline_gateway.imports.importing import check_file, import_file
+from hookline_gateway.imports.importing import check_file, import_file, write_text
 from hookline_gateway.imports.json_rows import ArrayReader, NdjsonReader
 from hookline_gateway.imports.notation import DateOrder, DecimalMark, Notation
 from hookline_gateway.imports.report import Report
@@ -54,8 +52,8 @@ async def import_records(
         raise HTTPException(415, f"the Content-Type must be one of {', '.join(_BODIES)}, not {media.name!r:.100}")
     header = request.headers.get("idempotency-key")
     key = derived_id(request.url.path, header) if header else None
-    with tempfile.TemporaryFile() as file, io.TextIOWrapper(file, codec_of(media.charset), newline="") as text:
-        await _receive(request, file, limits)
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as text:
+        await _receive(request, media, text, limits)
         reader = _reader(text, media.name, definition, limits, Notation(decimal, dates))
         await check_file(reader)
         if key and not await _remember(caller, f"{key}/begun", "{}"):
@@ -71,12 +69,11 @@ async def import_records(
     return StreamingResponse(_sent_once(report), media_type="application/json")
 
 
-async def _receive(request: Request, file: BinaryIO, limits: Limits) -> None:
+async def _receive(request: Request, media: MediaType, file: TextIO, limits: Limits) -> None:
     encoding, length = request.headers.get("content-encoding"), request.headers.get("content-length", "")
     if length.isdecimal() and int(length) > limits.max_upload_bytes:
         raise limits.exceeded("max_upload_bytes", "the import")
-    async for chunk in stream_limited(request.stream(), encoding, limits, "max_upload_bytes", "the import"):
-        await asyncio.to_thread(file.write, chunk)
+    await write_text(file, stream_limited(request.stream(), encoding, limits, "max_upload_bytes", "the import"), media)
 
 
 def _reader(text: TextIO, media: str, entity: Entity, limits: Limits, notation: Notation) -> Reader:

@@ -20,7 +20,7 @@ from hookline.dry_runs.dry_run import Call, DryRun
 from hookline.dry_runs.effects import Actor, Effect, reply_effect
 from hookline.dry_runs.services import asking_a_person
 from hookline.engine.state import State
-from hookline.http.bodies import codec_of, media_type
+from hookline.http.bodies import encoding_of, media_type
 from hookline.http.client import Request, RequestError, Response
 from hookline.model.entries import ActionEnded, ActionWaiting, AttemptFailed, BatchCreated, Resumed, Status
 from hookline.model.events import Event
@@ -207,12 +207,13 @@ class Replay(DryRun):
 
 
 def _body_of(result: Json) -> bytes:
-    """Parsed text is written again in the charset that it came in."""
+    """Parsed text that came in another charset gets a byte order mark, which outranks the label."""
     text, content_type = result["responseBody"], result["responseHeaders"].get("content-type")
     if text is None:
         return b"" if result["responseData"] is None else dump_json(result["responseData"]).encode()
-    charset = media_type(content_type).charset
-    return text.encode(codec_of(charset), "replace") if charset and result["responseData"] is not None else _utf8(text)
+    body = _utf8(text)
+    is_relabelled = result["responseData"] is not None and encoding_of(media_type(content_type), body).name != "utf-8"
+    return _utf8("\ufeff") + body if is_relabelled else body
 
 
 def _utf8(text: str) -> bytes:
