@@ -1,18 +1,27 @@
-"""Retries or cancels a selection of batches, a page at a time. Each batch is a transition of its own."""
+"""Retries or cancels a selection of batches, a page at a time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from hookline.model.entries import Status
 from hookline.model.errors import HooklineError, UnavailableError
-from hookline.store.database import Database
+from hookline.runtime import Runtime
 from hookline.store.selections import Selection, selected_ids
+from hookline.store.writes import ConflictError
+from hookline.streams.batches import cancel_batch, prepare_retry, retry_batch
+
+T = TypeVar("T")
 
 RETRYABLE = (Status.ERROR,)
 # Read in this order, so that a batch that starts between two reads is still seen.
 CANCELLABLE = (Status.QUEUED, Status.WAITING, Status.RUNNING)
 MOST_AT_ONCE = 50  # enough to share commits, and few enough to leave other requests their turn
+
+# Starts a place in a retry, and sorts after every batch's id. During an upgrade the next page may reach a gateway that
+# retries newest first, or come from one. Either then starts from its own end, and so leaves no batch out.
+_AFTER = "f"
 
 
 class Skipped(NamedTuple):
@@ -23,29 +32,59 @@ class Skipped(NamedTuple):
 class PageDone(NamedTuple):
     done: int
     skipped: list[Skipped]
-    last: str | None  # the id to go on before; None at the end
+    place: str | None  # where to go on; None at the end
 
 
-async def change_page(
-    database: Database, selection: Selection, change: Callable[[str], Awaitable[None]], before: str, limit: int
-) -> PageDone:
+async def retry_page(runtime: Runtime, selection: Selection, place: str, limit: int, latest_version: bool) -> PageDone:
+    """Oldest first, so that of several updates to one thing the newest is again the last."""
+    after = place.removeprefix(_AFTER) if place.startswith(_AFTER) else ""
+    found = await selected_ids(runtime.database, selection, after, limit + 1, oldest_first=True)
+    page = await _change_page(found, limit, partial(_retry_in_order, runtime, selection.tenant, latest_version))
+    return page._replace(place=page.place and _AFTER + page.place)
+
+
+async def cancel_page(runtime: Runtime, selection: Selection, place: str, limit: int) -> PageDone:
     """Newest first, so that cancelling a batch does not admit the next in its queue."""
 
-    async def attempt(batch: str) -> Skipped | None:
-        try:
-            await change(batch)
-        except UnavailableError:
-            raise
-        except HooklineError as error:
-            return Skipped(batch, str(error))
-        return None
+    async def cancel(batches: Sequence[str]) -> list[Skipped]:
+        return (await _try_all(partial(cancel_batch, runtime, selection.tenant), batches))[1]
 
-    found = await selected_ids(database, selection, before, limit + 1)
+    found = await selected_ids(runtime.database, selection, place, limit + 1, oldest_first=False)
+    return await _change_page(found, limit, cancel)
+
+
+async def _change_page(
+    found: list[str], limit: int, change: Callable[[Sequence[str]], Awaitable[list[Skipped]]]
+) -> PageDone:
     page, skipped = found[:limit], []
     for start in range(0, len(page), MOST_AT_ONCE):
-        for outcome in await asyncio.gather(*map(attempt, page[start : start + MOST_AT_ONCE]), return_exceptions=True):
-            if isinstance(outcome, BaseException):
-                raise outcome
-            if outcome:
-                skipped.append(outcome)
+        skipped += await change(page[start : start + MOST_AT_ONCE])
     return PageDone(len(page) - len(skipped), skipped, page[-1] if len(found) > limit else None)
+
+
+async def _retry_in_order(runtime: Runtime, tenant: str, latest_version: bool, batches: Sequence[str]) -> list[Skipped]:
+    """They commit as one transition, so their places in line do not depend on which was read the soonest."""
+    streams, skipped = await _try_all(partial(prepare_retry, runtime, tenant, latest_version=latest_version), batches)
+    try:
+        if streams:
+            await streams[0].commit(*streams[1:])
+    except ConflictError:  # someone else has changed one of them
+        retry = partial(retry_batch, runtime, tenant, latest_version=latest_version)
+        for stream in streams:
+            skipped += (await _try_all(retry, [stream.id]))[1]
+    return skipped
+
+
+async def _try_all(attempt: Callable[[str], Awaitable[T]], batches: Sequence[str]) -> tuple[list[T], list[Skipped]]:
+    """All at once. Returns the results, in the order of their batches, and the batches that were refused."""
+    results, skipped = [], []
+    for batch, outcome in zip(
+        batches, await asyncio.gather(*map(attempt, batches), return_exceptions=True), strict=True
+    ):
+        if not isinstance(outcome, BaseException):
+            results.append(outcome)
+        elif isinstance(outcome, HooklineError) and not isinstance(outcome, UnavailableError):
+            skipped.append(Skipped(batch, str(outcome)))
+        else:
+            raise outcome
+    return results, skipped

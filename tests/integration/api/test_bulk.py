@@ -55,6 +55,29 @@ def test_each_counted_batch_is_retried_once_though_it_fails_again_and_a_page_is_
     assert retries == [1, 1, 1, 1, 1, 0] and len(remote.requests) == 11
 
 
+@pytest.mark.parametrize(("filters", "limit"), [({"job": "main"}, 4), ({}, 500)])
+def test_a_retry_sends_the_updates_of_a_key_in_their_first_order(tenant, remote, filters, limit):
+    concurrency = {"limit": 1, "key": "{{ event.getData()[0] % 2 }}"}
+    tenant.save("main", fail("a"), concurrency=concurrency)
+    for number in range(10):  # the large ones take longer to read
+        tenant.ended(tenant.start("main", [number, "x" * 300_000 * (number % 3 == 0)]))
+    tenant.save("main", call("a", remote.url("/{{ event.getData()[0] }}")), concurrency=concurrency)
+    page = tenant.read("/bulk/retry", **filters)
+    while page["next"]:
+        page = post(tenant, "retry", {"latest_version": True}, **filters, cursor=page["next"], limit=limit)
+    eventually(lambda: tally(tenant) == {"success": 10})
+    sent = [int(request.path[1:]) for request in remote.requests]
+    assert sorted(sent, key=lambda number: number % 2) == [0, 2, 4, 6, 8, 1, 3, 5, 7, 9]
+
+
+def test_a_retry_that_began_newest_first_on_an_older_gateway_leaves_none_out(tenant):
+    tenant.save("main", fail("a"))
+    *older, newest = failed(tenant, "main", 3)
+    cursor = tenant.read("/bulk/retry")["next"] + newest
+    tenant.retry(newest)
+    assert post(tenant, "retry", cursor=cursor) == {"done": len(older), "skipped": [], "next": None}
+
+
 def test_a_batch_that_cannot_be_retried_is_told_and_stops_no_other(tenant):
     for job in ("kept", "deleted"):
         tenant.save(job, fail("a"))

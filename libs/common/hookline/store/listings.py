@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, get_args
 
-from sqlalchemy import ColumnElement, Select, func, select, tuple_, union_all
+from sqlalchemy import ColumnElement, Select, asc, desc, func, select, tuple_, union_all
 
 from hookline.engine.loops import Loop
 from hookline.model.entries import Status
@@ -55,25 +55,36 @@ class BatchFilter(NamedTuple):
         return [self._replace(status=status, trigger=trigger) for status in statuses for trigger in triggers]
 
 
-def select_batches(wanted: BatchFilter, before: str | None = None) -> Select[Any]:
-    """Newest first, from an index. Ids sort by time, so every index serves the time filters too."""
+def select_batches(wanted: BatchFilter, cursor: str | None = None, oldest_first: bool = False) -> Select[Any]:
+    """Those past the id `cursor`, from an index. Ids sort by time, so every index serves the time filters too."""
     first = "" if wanted.since_ms is None else first_id_at(wanted.since_ms)
-    end = min(before or _AFTER_ALL_IDS, _AFTER_ALL_IDS if wanted.until_ms is None else first_id_at(wanted.until_ms + 1))
+    end = _AFTER_ALL_IDS if wanted.until_ms is None else first_id_at(wanted.until_ms + 1)
+    if cursor and oldest_first:
+        first = max(first, f"{cursor}0")  # the least id that sorts after it
+    elif cursor:
+        end = min(end, cursor)
+    direction = asc if oldest_first else desc
     query = select(batches).where(batches.c.seq > 0, *wanted.equalities())
     if wanted.is_by_kind:
         moment = moment_of(batches.c.id)
-        query = query.where(moment.between(first[:MOMENT_DIGITS], end[:MOMENT_DIGITS])).order_by(moment.desc())
-    return query.where(batches.c.id >= first, batches.c.id < end).order_by(batches.c.id.desc())
+        query = query.where(moment.between(first[:MOMENT_DIGITS], end[:MOMENT_DIGITS])).order_by(direction(moment))
+    return query.where(batches.c.id >= first, batches.c.id < end).order_by(direction(batches.c.id))
 
 
 async def find_batches(
-    database: Database, tenant: str, wanted: BatchFilter, before: str | None, limit: int, *also: ColumnElement[bool]
+    database: Database,
+    tenant: str,
+    wanted: BatchFilter,
+    cursor: str | None,
+    limit: int,
+    *also: ColumnElement[bool],
+    oldest_first: bool = False,
 ) -> list[BatchRow]:
-    pages = [select_batches(part, before).where(*also).limit(limit) for part in wanted.parts()]
+    pages = [select_batches(part, cursor, oldest_first).where(*also).limit(limit) for part in wanted.parts()]
     query = pages[0]
     if pages[1:]:
         merged = union_all(*(select(page.subquery()) for page in pages)).subquery()
-        query = select(merged).order_by(merged.c.id.desc()).limit(limit)
+        query = select(merged).order_by(merged.c.id if oldest_first else merged.c.id.desc()).limit(limit)
     return [BatchRow(*row) for row in await database.search(query, tenant)]
 
 

@@ -36,10 +36,13 @@ async def count_selected(database: Database, selection: Selection) -> int:
     return count
 
 
-async def selected_ids(database: Database, selection: Selection, before: str, limit: int) -> list[str]:
-    """Newest first."""
+async def selected_ids(
+    database: Database, selection: Selection, cursor: str, limit: int, *, oldest_first: bool
+) -> list[str]:
     found: set[str] = set()
     for wanted in selection.filters:
-        rows = await find_batches(database, selection.tenant, wanted, before, limit, selection.in_time)
+        rows = await find_batches(
+            database, selection.tenant, wanted, cursor, limit, selection.in_time, oldest_first=oldest_first
+        )
         found.update(row.id for row in rows)
-    return sorted(found, reverse=True)[:limit]
+    return sorted(found, reverse=not oldest_first)[:limit]

@@ -8,11 +8,12 @@ from fastapi import APIRouter, Query, Request, Response
 
 from hookline.model.entries import Status
 from hookline.model.errors import Fault, InvalidError
+from hookline.runtime import Runtime
 from hookline.store.selections import Selection, count_selected
-from hookline.streams.batches import cancel_batch, retry_batch
+from hookline_gateway import bulk_changes
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.batch_query import BatchQuery
-from hookline_gateway.bulk_changes import CANCELLABLE, RETRYABLE, change_page
+from hookline_gateway.bulk_changes import CANCELLABLE, RETRYABLE, PageDone
 from hookline_gateway.bulk_paging import (
     BulkCursor,
     Progress,
@@ -40,9 +41,9 @@ async def count_to_retry(caller: Admin, query: Annotated[BatchQuery, Query()], r
 
 @router.post("/retry", openapi_extra=takes(Retry))
 async def retry_page(caller: Admin, query: Annotated[BulkPage, Query()], request: Request) -> Response:
-    """Retries one page of the failed batches that fit. Repeat it with `next`."""
+    """Retries one page of the failed batches that fit, oldest first. Repeat it with `next`."""
     latest_version = (await read_as(Retry, request)).latest_version
-    retry = partial(retry_batch, caller.runtime, caller.tenant, latest_version=latest_version)
+    retry = partial(bulk_changes.retry_page, latest_version=latest_version)
     return await _change(caller, _selection(caller, request, query, RETRYABLE), query, retry)
 
 
@@ -54,10 +55,9 @@ async def count_to_cancel(caller: Admin, query: Annotated[BatchQuery, Query()], 
 
 @router.post("/cancel")
 async def cancel_page(caller: Admin, query: Annotated[BulkPage, Query()], request: Request) -> Response:
-    """Cancels one page of the unended batches that fit. Repeat it with `next`."""
+    """Cancels one page of the unended batches that fit, newest first. Repeat it with `next`."""
     await refuse_body(request)
-    cancel = partial(cancel_batch, caller.runtime, caller.tenant)
-    return await _change(caller, _selection(caller, request, query, CANCELLABLE), query, cancel)
+    return await _change(caller, _selection(caller, request, query, CANCELLABLE), query, bulk_changes.cancel_page)
 
 
 def _selection(caller: Caller, request: Request, query: BatchQuery, statuses: tuple[Status, ...]) -> Selection:
@@ -73,9 +73,11 @@ async def _count(caller: Caller, selection: Selection) -> Response:
 
 
 async def _change(
-    caller: Caller, selection: Selection, query: BulkPage, change: Callable[[str], Awaitable[None]]
+    caller: Caller,
+    selection: Selection,
+    query: BulkPage,
+    change: Callable[[Runtime, Selection, str, int], Awaitable[PageDone]],
 ) -> Response:
-    as_of_ms, before = Progress.of(query.cursor, selection.as_of_ms)
-    counted = selection._replace(as_of_ms=as_of_ms)
-    done, skipped, last = await change_page(caller.runtime.database, counted, change, before, query.limit)
-    return page_reply(done, skipped, as_of_ms, last)
+    as_of_ms, place = Progress.of(query.cursor, selection.as_of_ms)
+    page = await change(caller.runtime, selection._replace(as_of_ms=as_of_ms), place, query.limit)
+    return page_reply(page.done, page.skipped, as_of_ms, page.place)
