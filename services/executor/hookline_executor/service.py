@@ -8,12 +8,13 @@ from hookline.runner.service import Service
 from hookline.runtime import Runtime
 from hookline.schedules.running import advance_run
 from hookline.store.gates import ChangeGate, MemberKey
+from hookline.streams.lines import review_lines
 
 
 def executor(runtime: Runtime, runner: Runner) -> Service:
     def handle(message: Wake | RunDue | PermitDue, _: Release) -> Awaitable[None]:
         if isinstance(message, Wake):
-            return runner.wake(message)
+            return review_lines(runtime, message) if message.lines_of else runner.wake(message)
         if isinstance(message, RunDue):
             return advance_run(runtime, message)
         return runtime.journal.commit(

@@ -18,7 +18,8 @@ from hookline.schedules.saving import schedule_change, schedule_faults
 from hookline.store import definitions
 from hookline.store.definitions import DefinitionRow, Kind, PutDefinition
 from hookline.store.vault import SealError
-from hookline.store.writes import ConflictError
+from hookline.store.writes import ConflictError, Write
+from hookline.streams.lines import review_after_save
 
 
 class PathTakenError(StateError):
@@ -84,10 +85,13 @@ class Editor:
 
     async def _commit(self, catalog: Catalog, row: DefinitionRow, job: Job | None) -> bool:
         """False if another change took the revision first."""
-        if row.kind != Kind.JOB or not (change := schedule_change(catalog, row.name, job, row.saved_at)):
+        with_it: list[Write | None] = [review_after_save(catalog, job)] if job else []
+        if row.kind == Kind.JOB:
+            with_it.append(schedule_change(catalog, row.name, job, row.saved_at))
+        if not any(with_it):
             return await definitions.put(self._runtime.database, row)
         try:
-            await self._runtime.journal.commit([PutDefinition(row), change])
+            await self._runtime.journal.commit([PutDefinition(row), *filter(None, with_it)])
         except ConflictError:
             return False
         return True

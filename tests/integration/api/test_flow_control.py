@@ -53,6 +53,28 @@ def test_of_each_keys_burst_the_last_runs(tenant):
     assert "newer batch" in ended[0]["reason"]
 
 
+DAILY = {"limit": 1, "per_seconds": 86_400}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"throttle": DAILY}, {}),
+        ({"throttle": DAILY}, {"throttle": DAILY | {"limit": 3}}),
+        ({"throttle": DAILY}, {"throttle": DAILY | {"per_seconds": 0.1}}),
+        ({"concurrency": {"limit": 1}}, {"concurrency": {"limit": 3}}),
+        ({"concurrency": {"limit": 1}, "throttle": DAILY}, {}),
+    ],
+)
+def test_a_save_that_eases_a_limit_admits_the_line(tenant, before, after):
+    tenant.save("j", APPROVAL, **before)
+    first, *line = (tenant.start("j") for _ in range(3))
+    read(tenant, first, "waiting")
+    assert [tenant.read(f"/batches/{batch}")["status"] for batch in line] == ["queued"] * 2
+    tenant.save("j", APPROVAL, **after)
+    assert [read(tenant, batch, "waiting")["job_version"] for batch in line] == [1, 1]
+
+
 def test_a_key_that_does_not_render_fails_its_batch_by_name(tenant):
     batch = tenant.run(render("a"), throttle={"limit": 1, "per_seconds": 1, "key": "{{ 1 / 0 }}"})
     assert "throttle.key" in batch["error"]["message"]

@@ -17,6 +17,9 @@ class Wake(Stored, frozen=True, tag="wake", tag_field="message"):
     tenant: str
     stream: str
     priority: int = MEDIUM  # its place in PRIORITIES
+    # With a job's name: look at that job's lines instead, from the batch after `stream`. It is no message of its own,
+    # so that an older release can read it.
+    lines_of: str | None = None
 
 
 class ElementRange(Stored, frozen=True, tag="range", tag_field="message"):

@@ -2,6 +2,8 @@
 
 A concurrency permit is held until its batch ends. A throttle's is held until one period after its batch started, so no
 period has more starts than there are permits. At a debounce gate a newcomer turns out whoever is still waiting.
+
+A transaction admits a bounded number. If that leaves permits free, it wakes the next in line, which calls for more.
 """
 
 from collections import defaultdict
@@ -9,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import delete, false, select, tuple_, update
+from sqlalchemy import delete, false, func, select, true, tuple_, update
 
 from hookline.model.gates import Gate
 from hookline.model.messages import Wake
@@ -21,7 +23,8 @@ from hookline.store.tables.flow import gate_members as members
 from hookline.store.tables.flow import gates
 from hookline.store.writes import Group, Turn, Write
 
-MOST_ADMITTED_AT_ONCE = 10_000
+MOST_EXTRA_ADMITTED = 1_000  # in one transaction, besides one for each change of a gate
+HOLDERS_SAMPLED = 100
 
 
 class MemberKey(NamedTuple):
@@ -79,7 +82,7 @@ _READ_MEMBERS = Bulk(
 
 @dataclass(slots=True)
 class ChangeGate(Write):
-    """The member joins the gate given, or else leaves. Leaving twice is no error."""
+    """The member joins the gate given, or stays and sets its `permits`, or else leaves. Leaving twice is no error."""
 
     turn = Turn.GATE
 
@@ -87,6 +90,7 @@ class ChangeGate(Write):
     joins: Gate | None = None
     priority: int = 0
     until: int | None = None  # at a debounce gate, when its wait is over
+    permits: int | None = None  # 0 keeps what the gate has
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
@@ -94,13 +98,17 @@ class ChangeGate(Write):
         keys = sorted({(write.member.tenant, write.member.gate) for write in writes})
         locked = [_GateRow(*row) for row in await connection.bulk(_LOCK, [astuple(_GateRow(*key)) for key in keys])]
         rows = {(row.tenant, row.id): row for row in locked}
-        for left in await connection.bulk(_DELETE_MEMBERS, [write.member for write in writes if not write.joins]):
+        leaving = [write.member for write in writes if not write.joins and write.permits is None]
+        for left in await connection.bulk(_DELETE_MEMBERS, leaving):
             _count(rows, Member(*left), -1)
-        joining = defaultdict(list)
+        changes = defaultdict(list)
         for write in writes:
-            if write.joins:
-                joining[write.member.tenant, write.member.gate].append(write)
-        changed = [member for key, row in rows.items() for member in await _settle(group, row, joining[key])]
+            changes[write.member.tenant, write.member.gate].append(write)
+        changed, extra = [], MOST_EXTRA_ADMITTED
+        for key, row in rows.items():
+            before = row.admitted
+            changed += await _settle(group, row, changes[key], len(changes[key]) + extra)
+            extra -= max(row.admitted - before - len(changes[key]), 0)
         await connection.bulk(_PUT_MEMBERS, changed)
         await connection.bulk(_PUT, [astuple(row) for row in locked if row.admitted or row.waiting])
         await connection.bulk(_DELETE, [(row.tenant, row.id) for row in locked if not (row.admitted or row.waiting)])
@@ -128,24 +136,40 @@ def _count(rows: dict[tuple[str, str], _GateRow], member: Member, by: int) -> No
     row.waiting += by * (not member.admitted)
 
 
-async def _settle(group: Group, row: _GateRow, joining: Sequence[ChangeGate]) -> list[Member]:
+async def _settle(group: Group, row: _GateRow, changes: Sequence[ChangeGate], most_admitted: int) -> list[Member]:
     """Returns the members to write."""
+    joining = [write for write in changes if write.joins]
     newcomers = [
         Member(*write.member, False, place, write.priority, write.until)
         for place, write in enumerate(joining, start=row.last_place + 1)
     ]
     row.last_place += len(newcomers)
-    if joining and (gate := joining[-1].joins):
-        if gate.kind == "debounce":
-            return await _keep_newest(group, row, newcomers)
-        row.permits = gate.permits  # the newest batch has the job's newest limit
-    free = min(max(row.permits - row.admitted, 0), MOST_ADMITTED_AT_ONCE)
-    line = [*await _first_waiting(group, row, free), *newcomers]
-    admitted = [member._replace(admitted=True) for member in line[:free]]
+    gate = joining[-1].joins if joining else None
+    if gate and gate.kind == "debounce":
+        return await _keep_newest(group, row, newcomers)
+    for write in changes:  # the last has the job's newest limit
+        row.permits = write.joins.permits if write.joins else write.permits or row.permits
+    free, had_line = max(row.permits - row.admitted, 0), row.waiting > 0
+    count, is_cut_short = min(free, most_admitted), free > most_admitted
+    known = await _first_waiting(group, row, count + is_cut_short)
+    line = known + newcomers
+    admitted = [member._replace(admitted=True) for member in line[:count]]
     row.admitted += len(admitted)
     row.waiting += len(newcomers) - len(admitted)
     _wake(group, admitted)
-    return admitted + line[free:]
+    if is_cut_short or (gate and row.waiting and not had_line and await _has_permit_past_period(group, row, gate)):
+        _wake(group, line[count : count + 1])
+    return admitted + line[max(count, len(known)) :]
+
+
+async def _has_permit_past_period(group: Group, row: _GateRow, gate: Gate) -> bool:
+    """So it is after a throttle's period was shortened while nobody stood in line."""
+    if gate.kind != "throttle":
+        return False
+    holders = select(members.c.until).where(members.c.gate == row.id, members.c.admitted == true())
+    oldest = holders.order_by(members.c.place).limit(HOLDERS_SAMPLED).subquery()
+    [[latest]] = await group.connection.run(select(func.max(oldest.c.until)), row.tenant)
+    return bool((latest or 0) > group.now_ms + gate.period_ms)
 
 
 async def _keep_newest(group: Group, row: _GateRow, newcomers: list[Member]) -> list[Member]:

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Hashable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, exists, select, tuple_
+from sqlalchemy import ColumnElement, Select, exists, func, select, tuple_
 
 from hookline.engine.loops import Loop
 from hookline.model.entries import ENDED, Status
@@ -11,9 +11,10 @@ from hookline.model.mail import MessageStatus
 from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake
 from hookline.model.topics import Topic
 from hookline.store.database import Database
+from hookline.store.definitions import Kind
 from hookline.store.loops import select_loops
 from hookline.store.scoping import ALL_TENANTS, Scope
-from hookline.store.tables import batches, elements, loops, outbox
+from hookline.store.tables import batches, definitions, elements, loops, outbox
 from hookline.store.tables.flow import gate_members, parked
 from hookline.store.tables.mail import messages
 from hookline.store.tables.processes import processes
@@ -58,6 +59,7 @@ async def find_unended(database: Database, tenants: list[str], busy: set[tuple[s
 
     for found in (
         _batches(database, free_on(Topic.BATCHES)),
+        _lines(database, free_on(Topic.BATCHES)),
         _others_on_batches(database, free_on(Topic.BATCHES)),
         _loops(database, free_on(Topic.ELEMENTS)),
         _mail(database, free_on(Topic.MAIL)),
@@ -78,6 +80,19 @@ async def _batches(database: Database, tenants: list[str]) -> AsyncIterator[Unen
         query = query.where(batches.c.tenant.in_(tenants), batches.c.status == status.value)
         async for tenant, batch, seq in _paged(database, ALL_TENANTS, query, batches.c.tenant, batches.c.id):
             yield Unended(Wake(tenant, batch), seq)
+
+
+async def _lines(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    """The jobs that have batches of an older version in line, perhaps behind limits that are gone."""
+    own = (gate_members.c.tenant == batches.c.tenant) & (gate_members.c.batch == batches.c.id)
+    in_line = select(batches.c.tenant, batches.c.job, func.min(batches.c.job_version).label("version"))
+    in_line = in_line.where(batches.c.tenant.in_(tenants), batches.c.status == Status.QUEUED.value)
+    in_line = in_line.where(exists().where(own, ~gate_members.c.admitted))
+    oldest, jobs = in_line.group_by(batches.c.tenant, batches.c.job).subquery(), definitions.c
+    query = select(jobs.tenant, jobs.name, jobs.version).where(jobs.kind == Kind.JOB.value)
+    query = query.where(jobs.tenant == oldest.c.tenant, jobs.name == oldest.c.job, jobs.version > oldest.c.version)
+    async for tenant, job, version in _paged(database, ALL_TENANTS, query, jobs.tenant, jobs.name):
+        yield Unended(Wake(tenant, "", lines_of=job), version)
 
 
 async def _others_on_batches(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:

@@ -9,13 +9,18 @@ from hookline.model.ids import derived_id
 from hookline.model.job import Job
 from hookline.model.messages import PermitDue
 from hookline.model.values import MASK
-from hookline.store.gates import ChangeGate, KeepPermit
+from hookline.runtime import Runtime
+from hookline.store.gates import ChangeGate, KeepPermit, MemberKey
+from hookline.store.lines import permits_due_sooner
 from hookline.store.outbox import SetTimer
+from hookline.store.writes import Write
 from hookline.streams.scope import event_renderer
 from hookline.streams.stream import Stream
 from hookline.templates import TemplateError
 
 LONGEST_SHOWN_KEY = 100
+NO_LIMIT = 2**31 - 1  # the permits of a gate that its job no longer has
+PERMITS_AT_ONCE = 500
 
 
 async def queue_batch(stream: Stream, catalog: Catalog, job: Job) -> None:
@@ -25,9 +30,7 @@ async def queue_batch(stream: Stream, catalog: Catalog, job: Job) -> None:
     except TemplateError as error:
         stream.record(Ended(stream.runtime.clock.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error)))))
         return
-    if gates:
-        _join_first(stream, catalog, gates)
-    else:
+    if not _join_first(stream, catalog, gates):
         stream.enqueue()
 
 
@@ -42,19 +45,28 @@ async def _gates(stream: Stream, catalog: Catalog, job: Job) -> tuple[Gate, ...]
     return tuple(gates)
 
 
-def _with_newest_limit(gate: Gate, catalog: Catalog, job: str) -> Gate:
-    """Whoever joins a gate sets its limit, so a batch of an older version must not bring the old one back."""
-    controls = catalog.jobs[job].job.controls if job in catalog.jobs else []
-    return next((replace(gate, permits=each.permits) for each in controls if each.kind == gate.kind), gate)
+def _as_newest(gate: Gate, catalog: Catalog, job: str) -> Gate:
+    """With the limits of the job's newest version, whichever version the batch runs. A deleted job keeps its own."""
+    if job not in catalog.jobs:
+        return gate
+    for control in catalog.jobs[job].job.controls:
+        if control.kind == gate.kind:
+            return replace(gate, permits=control.permits, period_ms=round(control.seconds * 1000))
+    return replace(gate, permits=NO_LIMIT, period_ms=0)
 
 
-def _join_first(stream: Stream, catalog: Catalog, gates: tuple[Gate, ...]) -> None:
-    gate, now = _with_newest_limit(gates[0], catalog, stream.state.batch.job), stream.runtime.clock.now_ms()
+def _join_first(stream: Stream, catalog: Catalog, ahead: tuple[Gate, ...]) -> bool:
+    """False if the job has none of these gates."""
+    newest = (_as_newest(gate, catalog, stream.state.batch.job) for gate in ahead)
+    if not ahead or not (gates := tuple(gate for gate in newest if gate.permits != NO_LIMIT)):
+        return False
+    gate, now = gates[0], stream.runtime.clock.now_ms()
     until = now + gate.period_ms if gate.kind == "debounce" else None
-    stream.record(Held(now, (gate, *gates[1:])))
+    stream.record(Held(now, gates))
     stream.writes.append(ChangeGate(stream.member_of(gate), gate, stream.priority, until))
     if until:
         stream.wake_at(until)
+    return True
 
 
 async def pass_gates(stream: Stream) -> bool:
@@ -68,19 +80,41 @@ async def pass_gates(stream: Stream) -> bool:
             stream.record(Ended(now, Status.SKIPPED, reason="debounce: a newer batch took its place"))
             return False
         if member.until and now < member.until:
-            stream.wake_at(member.until)
-            return False
+            newest = _as_newest(gate, await runtime.catalogs.get(stream.tenant), stream.state.batch.job)
+            until = member.until - max(gate.period_ms - newest.period_ms, 0)
+            if now < until:
+                stream.wake_at(until)
+                return False
         stream.writes.append(ChangeGate(stream.member_of(gate)))
     elif not (member and member.admitted):
+        if member:
+            await _renew_limits(runtime, stream.member_of(gate), gate, stream.state.batch.job)
         return False
-    if gates[1:]:
-        _join_first(stream, await runtime.catalogs.get(stream.tenant), gates[1:])
-        return False
-    return True
+    return not (gates[1:] and _join_first(stream, await runtime.catalogs.get(stream.tenant), gates[1:]))
 
 
-def keep_permit(stream: Stream, started_at: int) -> None:
+async def _renew_limits(runtime: Runtime, member: MemberKey, joined: Gate, job: str) -> None:
+    """A batch is woken in line when its gate may have room: the limit is higher, or the period shorter, than it was."""
+    catalog = await runtime.catalogs.get(member.tenant)
+    gate, is_deleted, place = _as_newest(joined, catalog, job), job not in catalog.jobs, 0
+    renewal = ChangeGate(member, permits=0 if is_deleted else gate.permits)
+    await runtime.journal.commit([renewal])
+    while gate.kind == "throttle" and gate.permits != NO_LIMIT and not is_deleted:
+        now = runtime.clock.now_ms()
+        holders = await permits_due_sooner(runtime.database, member.tenant, gate, now, place, PERMITS_AT_ONCE)
+        if not holders:
+            return
+        sooner = [write for holder in holders for write in _permit_until(MemberKey(*holder[:4]), holder.until or now)]
+        await runtime.journal.commit([renewal, *sooner])  # the gate's lock keeps them from leaving meanwhile
+        place = holders[-1].place
+
+
+def keep_permit(stream: Stream, catalog: Catalog, started_at: int) -> None:
     """A throttle's period counts from the start itself, which slow conditions put some time after the gate."""
     if (gates := stream.state.gates) and gates[0].kind == "throttle":
-        permit, until = stream.member_of(gates[0]), started_at + gates[0].period_ms
-        stream.writes += [KeepPermit(permit, until), SetTimer(derived_id(*permit), PermitDue(*permit), until)]
+        period_ms = _as_newest(gates[0], catalog, stream.state.batch.job).period_ms
+        stream.writes += _permit_until(stream.member_of(gates[0]), started_at + period_ms)
+
+
+def _permit_until(permit: MemberKey, until: int) -> list[Write]:
+    return [KeepPermit(permit, until), SetTimer(derived_id(*permit), PermitDue(*permit), until)]

@@ -55,7 +55,7 @@ async def start_batch(
         return
     now = runtime.clock.now_ms()
     if not job.synchronous:
-        keep_permit(stream, now)
+        keep_permit(stream, catalog, now)
         stream.record(Started(now))
         return
     deadline = now + runtime.settings.max_synchronous_seconds * 1000
@@ -74,24 +74,30 @@ async def load_batch(runtime: Runtime, tenant: str, batch: str) -> Stream:
 async def retry_batch(runtime: Runtime, tenant: str, batch: str, latest_version: bool) -> None:
     conflicts = Conflicts()
     while True:
-        stream = await load_batch(runtime, tenant, batch)
-        state = stream.state
-        if state.status is not Status.ERROR:
-            raise StateError(f"only a batch that ended with an error can be retried; this one is {state.status}")
-        catalog = await runtime.catalogs.get(tenant)
-        version = state.job_version
-        if latest_version:
-            if state.batch.job not in catalog.jobs:
-                raise StateError(f"job {state.batch.job!r} has been deleted, so it has no latest version")
-            version = catalog.jobs[state.batch.job].version
-        job = await runtime.catalogs.job(catalog, state.batch.job, version)
-        redo = actions_to_redo(batch_frame(catalog, job, state).plan, state)
-        stream.record(Retried(runtime.clock.now_ms(), version, state.round + 1, redo))
-        await queue_batch(stream, catalog, job)
+        stream = await prepare_retry(runtime, tenant, batch, latest_version)
         try:
             return await stream.commit()
         except ConflictError as conflict:
             conflicts.note(conflict)
+
+
+async def prepare_retry(runtime: Runtime, tenant: str, batch: str, latest_version: bool) -> Stream:
+    """The stream's next commit retries the batch."""
+    stream = await load_batch(runtime, tenant, batch)
+    state = stream.state
+    if state.status is not Status.ERROR:
+        raise StateError(f"only a batch that ended with an error can be retried; this one is {state.status}")
+    catalog = await runtime.catalogs.get(tenant)
+    version = state.job_version
+    if latest_version:
+        if state.batch.job not in catalog.jobs:
+            raise StateError(f"job {state.batch.job!r} has been deleted, so it has no latest version")
+        version = catalog.jobs[state.batch.job].version
+    job = await runtime.catalogs.job(catalog, state.batch.job, version)
+    redo = actions_to_redo(batch_frame(catalog, job, state).plan, state)
+    stream.record(Retried(runtime.clock.now_ms(), version, state.round + 1, redo))
+    await queue_batch(stream, catalog, job)
+    return stream
 
 
 async def resume_batch(runtime: Runtime, tenant: str, batch: str, approved: bool, data: Json, actor: str) -> None:
