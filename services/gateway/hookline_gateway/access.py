@@ -5,18 +5,31 @@ from typing import Annotated, NamedTuple
 from fastapi import Depends, Request
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
+from starlette.datastructures import Headers
 
 from hookline.catalog.catalog import Catalog
 from hookline.model.tenant import KeyScope
 from hookline.runtime import Runtime
+from hookline_gateway.editor import Editor
 from hookline_gateway.gateway import Gateway, gateway_of
-from hookline_gateway.keyring import ForbiddenError
+from hookline_gateway.keyring import ScopeError
+from hookline_gateway.preconditions import Precondition
 
 
 class Caller(NamedTuple):
     tenant: str
     key_name: str
     gateway: Gateway
+    headers: Headers
+
+    @property
+    def precondition(self) -> Precondition:
+        return Precondition.of(self.headers)
+
+    @property
+    def editor(self) -> Editor:
+        """It keeps to the request's precondition."""
+        return Editor(self.runtime, self.precondition, self.gateway.editing_turns)
 
     @property
     def runtime(self) -> Runtime:
@@ -32,25 +45,24 @@ class _Bearer(SecurityBase):
 
 
 class _TenantKey(_Bearer):
-    """Lets in `admin`, `read` for a GET, and the scopes given."""
+    """Lets in `admin`, `read` for a GET, and the scopes given, of which the last is the least."""
 
     def __init__(self, *scopes: KeyScope) -> None:
         self._scopes = ("admin", *scopes)
 
     async def __call__(self, request: Request) -> Caller:
         gateway = gateway_of(request)
-        if (key := await gateway.keyring.identify(request.headers.get("authorization"))) is None:
-            raise ForbiddenError("this route needs a tenant's key, not the operator's")
-        if key.scope not in self._scopes and not (key.scope == "read" and request.method == "GET"):
-            raise ForbiddenError(f"the key's scope is {key.scope}, and this route needs {' or '.join(self._scopes)}")
-        return Caller(key.tenant, key.name, gateway)
+        key, is_reading = await gateway.keyring.identify(request.headers.get("authorization")), request.method == "GET"
+        if key is None or not (key.scope in self._scopes or (key.scope == "read" and is_reading)):
+            raise ScopeError(key, "read" if is_reading else self._scopes[-1])
+        return Caller(key.tenant, key.name, gateway, request.headers)
 
 
 class _OperatorKey(_Bearer):
     async def __call__(self, request: Request) -> Runtime:
         gateway = gateway_of(request)
-        if await gateway.keyring.identify(request.headers.get("authorization")) is not None:
-            raise ForbiddenError("this route needs the operator's key, not a tenant's")
+        if key := await gateway.keyring.identify(request.headers.get("authorization")):
+            raise ScopeError(key, "operator")
         return gateway.runtime
 
 

@@ -14,6 +14,7 @@ from hookline_gateway.console import console_routes
 from hookline_gateway.exchange import BODY_MODELS
 from hookline_gateway.gateway import Gateway
 from hookline_gateway.observing import observe
+from hookline_gateway.parameters import with_warning_headers
 from hookline_gateway.problems import MEDIA_TYPE, SCHEMA, answer_errors_as_problems
 from hookline_gateway.routes import api_routers
 from hookline_gateway.shortcuts import shortcut_for, take_shortcut
@@ -38,7 +39,7 @@ class _App(FastAPI):
             scope["app"] = self
             await take_shortcut(handle, scope, receive, send)
         else:
-            await super().__call__(scope, receive, send)
+            await super().__call__(scope, receive, with_warning_headers(scope, send))
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()

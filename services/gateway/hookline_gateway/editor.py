@@ -20,6 +20,9 @@ from hookline.store.definitions import DefinitionRow, Kind, PutDefinition
 from hookline.store.vault import SealError
 from hookline.store.writes import ConflictError, Write
 from hookline.streams.lines import review_after_save
+from hookline_gateway.preconditions import UNCONDITIONAL, Precondition
+
+Turns = WeakValueDictionary[str, asyncio.Lock]  # by tenant, so that one process's saves do not race for a revision
 
 
 class PathTakenError(StateError):
@@ -33,9 +36,18 @@ class Saved(NamedTuple):
 
 
 class Editor:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, expects: Precondition = UNCONDITIONAL, turns: Turns | None = None) -> None:
         self._runtime = runtime
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._expects = expects
+        self._turns = Turns() if turns is None else turns
+
+    def expecting(self, row: DefinitionRow) -> "Editor":
+        return Editor(self._runtime, Precondition(if_match=str(row.version)), self._turns)
+
+    def check(self, catalog: Catalog, kind: Kind, name: str) -> None:
+        """Each write does this itself. Call it first where other work comes before the write."""
+        version = None if catalog.body(kind, name) is None else catalog.rows[kind][name].version
+        self._expects.check(f"{kind.replace('_', ' ')} {name!r:.200}", version)
 
     async def save_job(self, tenant: str, job: Job, written: Json) -> Saved:
         def is_change(catalog: Catalog) -> bool:
@@ -59,7 +71,7 @@ class Editor:
         return await self._put(tenant, kind, name, body, lambda catalog: catalog.body(kind, name) != body)
 
     async def delete(self, tenant: str, kind: Kind, name: str) -> None:
-        await self._put(tenant, kind, name, None, lambda catalog: bool(catalog.row(kind, name)))
+        await self._put(tenant, kind, name, None, lambda _: True)
 
     async def _put(
         self,
@@ -73,7 +85,8 @@ class Editor:
         async with self._turns.setdefault(tenant, asyncio.Lock()):
             while True:
                 catalog = await self._runtime.catalogs.get(tenant)
-                last = catalog.rows[kind].get(name)
+                last = catalog.row(kind, name) if body is None else catalog.rows[kind].get(name)
+                self.check(catalog, kind, name)  # it holds at the commit too, which is lost if the revision has moved
                 if not is_change(catalog) and last:
                     return Saved(catalog, last, created=False)
                 version = (last.version if last else 0) + (body is not None)

@@ -1,17 +1,19 @@
 """Reading requests and writing replies. Bodies bypass the framework's JSON, which would not keep them as they came."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, NotRequired, TypeVar
 
 from fastapi import Query, Request, Response
 from pydantic import BaseModel
+from starlette.types import Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from hookline.http.bodies import decode_text, media_type, parse_json
 from hookline.http.receiving import read_limited
 from hookline.model.definition import parse_definition
-from hookline.model.values import Json, dump_json
+from hookline.model.values import Json, JsonObject, dump_json
 from hookline_gateway.gateway import gateway_of
+from hookline_gateway.parameters import parameter_warnings
 
 T = TypeVar("T")
 D = TypeVar("D", bound=BaseModel)
@@ -28,6 +30,19 @@ DEFAULT_LIMIT = 50
 class Page(TypedDict, Generic[T]):
     items: list[T]
     next: str | None
+    warnings: NotRequired[list[dict[str, str]]]
+
+
+class ListReply(Response):
+    """A page of any list. It is written only as it is sent, when the request is at hand to be warned of."""
+
+    def __init__(self, items: Sequence[Json], following: str | None) -> None:
+        super().__init__()
+        self._page: JsonObject = {"items": items, "next": following}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        warnings = [warning._asdict() for warning in parameter_warnings(scope)]
+        await reply(self._page | ({"warnings": warnings} if warnings else {}))(scope, receive, send)
 
 
 def reply(body: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -37,7 +52,7 @@ def reply(body: Json, status: int = 200, headers: Mapping[str, str] | None = Non
 def page(found: Sequence[T], limit: int, show: Callable[[T], Json], cursor: Callable[[T], object]) -> Response:
     """`found` was asked for with one more than `limit`, which shows whether a page follows."""
     following = str(cursor(found[limit - 1])) if len(found) > limit else None
-    return reply({"items": [show(item) for item in found[:limit]], "next": following})
+    return ListReply([show(item) for item in found[:limit]], following)
 
 
 async def read_body(request: Request) -> bytes:

@@ -9,7 +9,7 @@ from hookline.runner.runner import Runner
 from hookline.runtime import Runtime
 from hookline.store.coalescer import Coalescer
 from hookline.store.listings import batch_statuses
-from hookline_gateway.editor import Editor
+from hookline_gateway.editor import Turns
 from hookline_gateway.keyring import Keyring
 from hookline_gateway.rates import Rates
 
@@ -20,7 +20,7 @@ class Gateway:
     def __init__(self, runtime: Runtime, runner: Runner) -> None:
         self.runtime = runtime
         self.runner = runner
-        self.editor = Editor(runtime)
+        self.editing_turns = Turns()
         self.keyring = Keyring(runtime)
         self.import_askings = asyncio.Semaphore(MOST_IMPORT_ASKINGS)
         self.rates = Rates(runtime)

@@ -1,8 +1,10 @@
 """Finds whose key a request bears."""
 
 import hmac
+from typing import Literal
 
 from hookline.model.errors import HooklineError
+from hookline.model.tenant import KeyScope
 from hookline.runtime import Runtime
 from hookline.store.tenants import ApiKey, digest_of
 
@@ -16,6 +18,15 @@ class UnauthorizedError(HooklineError):
 
 class ForbiddenError(HooklineError):
     pass
+
+
+class ScopeError(ForbiddenError):
+    def __init__(self, key: ApiKey | None, least_scope: KeyScope | Literal["operator"]) -> None:
+        """`key` is None for the operator's."""
+        has = "the key is the operator's" if key is None else f"the key's scope is {key.scope}"
+        needs = "the operator's key" if least_scope == "operator" else f"a tenant's key of scope {least_scope} at least"
+        super().__init__(f"{has}, and this route needs {needs}")
+        self.least_scope = least_scope
 
 
 class Keyring:

@@ -11,7 +11,9 @@ from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
 from hookline.store.definitions import DefinitionRow, Kind
 from hookline_gateway.access import Admin, Caller
+from hookline_gateway.editor import Saved
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_json, reply
+from hookline_gateway.preconditions import etag
 
 
 def _view(row: DefinitionRow) -> JsonObject:
@@ -28,9 +30,17 @@ async def read_named(request: Request, name: str) -> Json:
     return {"name": name} | without_annotations(written)
 
 
+def saved_reply(saved: Saved, view: JsonObject | None = None) -> Response:
+    """The answer to the PUT of any definition. A document needs no `view`."""
+    return reply(view or _view(saved.row), 201 if saved.created else 200, etag(saved.row.version))
+
+
+def as_stored(document: BaseModel) -> JsonObject:
+    return document.model_dump(exclude={"kind"})
+
+
 async def save_document(caller: Caller, kind: Kind, name: str, document: BaseModel) -> Response:
-    saved = await caller.gateway.editor.save(caller.tenant, kind, name, document.model_dump(exclude={"kind"}))
-    return reply(_view(saved.row), 201 if saved.created else 200)
+    return saved_reply(await caller.editor.save(caller.tenant, kind, name, as_stored(document)))
 
 
 def add_reading_routes(router: APIRouter, kind: Kind) -> None:
@@ -40,11 +50,12 @@ def add_reading_routes(router: APIRouter, kind: Kind) -> None:
 
     @router.get("/{name}", name=f"get_{kind}")
     async def get_one(caller: Admin, name: str) -> Response:
-        return reply(_view((await caller.catalog()).row(kind, name)))
+        row = (await caller.catalog()).row(kind, name)
+        return reply(_view(row), headers=etag(row.version))
 
 
 def add_deleting_route(router: APIRouter, kind: Kind) -> None:
     @router.delete("/{name}", status_code=204, name=f"delete_{kind}")
     async def delete_one(caller: Admin, name: str) -> Response:
-        await caller.gateway.editor.delete(caller.tenant, kind, name)
+        await caller.editor.delete(caller.tenant, kind, name)
         return Response(status_code=204)

@@ -22,16 +22,13 @@ from hookline.model.values import JsonObject, dump_json
 from hookline.records.staging import TakenError
 from hookline.store.vault import SealError
 from hookline_gateway.editor import PathTakenError
-from hookline_gateway.keyring import ForbiddenError, UnauthorizedError
+from hookline_gateway.keyring import ForbiddenError, ScopeError, UnauthorizedError
+from hookline_gateway.preconditions import VersionError
 from hookline_gateway.rates import RateError
 from hookline_gateway.signatures import SignatureError
 
 MEDIA_TYPE = "application/problem+json"
 EXPECTED_ERRORS = (RequestValidationError, HTTPException, ClientDisconnect, HooklineError)
-
-
-class VersionError(HooklineError):
-    """If-Match names a version that is no longer the current one."""
 
 
 _CAUSES: dict[type[Exception], tuple[int, str]] = {
@@ -61,6 +58,7 @@ SCHEMA = {
         "title": _TEXT,
         "status": {"type": "integer"},
         "detail": _TEXT,
+        "least_scope": _TEXT,
         "errors": {"type": "array", "items": {"type": "object", "properties": {"path": _TEXT, "message": _TEXT}}},
     },
 }
@@ -85,6 +83,8 @@ async def answer_error(request: Request, error: Exception) -> Response:
             )
         case ClientDisconnect():
             return problem(400, "malformed", "the connection closed before the whole body had come")
+        case ScopeError():
+            return problem(403, "forbidden", str(error), extra={"least_scope": error.least_scope})
         case RateError():
             return problem(429, "rate-limited", str(error), {"Retry-After": str(error.retry_after_s)})
         case HooklineError():

@@ -22,16 +22,13 @@ from hookline_gateway.asker import begin, outcome
 from hookline_gateway.exchange import reply
 from hookline_gateway.idempotency import Answer, Prepared, commit_once
 from hookline_gateway.observing import trace_for
+from hookline_gateway.preconditions import etag
 from hookline_gateway.problems import problem
 
 
 class Imported(Enum):
     CREATED = auto()
     DEFERRED = auto()
-
-
-def etag(record: Record) -> str:
-    return f'"{record.version}"'
 
 
 async def write_record(
@@ -71,7 +68,7 @@ def _answer(before: Record | None, after: Record | None, event_id: str | None) -
     headers = {"Hookline-Event": event_id} if event_id else {}
     if after is None:
         return Answer(204, None, headers)
-    return Answer(200 if before else 201, after.as_json(), headers | {"ETag": etag(after)})
+    return Answer(200 if before else 201, after.as_json(), headers | etag(after.version))
 
 
 def _reason(process: Process) -> str:

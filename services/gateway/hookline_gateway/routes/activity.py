@@ -9,7 +9,7 @@ from hookline.store.activity import MOST_COUNTED, StepCounts, Steps, count_activ
 from hookline.store.definitions import Kind
 from hookline.store.listings import BatchFilter, find_batches
 from hookline_gateway.access import Admin
-from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Page, reply
+from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, ListReply, Page, reply
 from hookline_gateway.views import BatchSummary, batch_summary
 
 router = APIRouter(prefix="/activity", tags=["batches"])
@@ -78,4 +78,4 @@ async def list_job_activity(
     for name in names[:limit]:
         found = await find_batches(caller.runtime.database, caller.tenant, BatchFilter(name), None, RECENT_BATCHES)
         items.append(JobActivity(job=name, batches=[batch_summary(row) for row in found]))
-    return reply({"items": items, "next": names[limit - 1] if len(names) > limit else None})
+    return ListReply(items, names[limit - 1] if len(names) > limit else None)

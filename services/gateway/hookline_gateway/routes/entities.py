@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 
 from fastapi import APIRouter, Request, Response
 
@@ -8,7 +9,8 @@ from hookline.records.schemas import accept_entity
 from hookline.store.definitions import Kind
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import takes
-from hookline_gateway.library import add_reading_routes, read_named, save_document
+from hookline_gateway.library import add_reading_routes, as_stored, read_named, save_document, saved_reply
+from hookline_gateway.preconditions import VersionError
 
 router = APIRouter(prefix="/entities", tags=["records"])
 add_reading_routes(router, Kind.ENTITY)
@@ -18,17 +20,19 @@ add_reading_routes(router, Kind.ENTITY)
 async def save_entity(caller: Admin, name: str, request: Request) -> Response:
     """A changed schema applies to later writes. A field can become `unique` only if no two records share it."""
     entity = await asyncio.to_thread(accept_entity, await read_named(request, name))
-    old = (await caller.catalog()).entities.get(name)
-    if old is None or old.unique == entity.unique:
+    catalog = await caller.catalog()
+    if (old := catalog.entities.get(name)) is None or old.unique == entity.unique:
         return await save_document(caller, Kind.ENTITY, name, entity)
+    caller.editor.check(catalog, Kind.ENTITY, name)
     await caller.runtime.records.reindex(caller.tenant, old, entity)
-    saved = await save_document(caller, Kind.ENTITY, name, entity)
+    saved = await caller.editor.save(caller.tenant, Kind.ENTITY, name, as_stored(entity))
     try:
         await caller.runtime.records.reindex(caller.tenant, old, entity)  # what was written meanwhile
     except StateError:
-        await save_document(caller, Kind.ENTITY, name, old)
+        with contextlib.suppress(VersionError):  # someone else has saved since
+            await caller.editor.expecting(saved.row).save(caller.tenant, Kind.ENTITY, name, as_stored(old))
         raise
-    return saved
+    return saved_reply(saved)
 
 
 @router.delete("/{name}", status_code=204)
@@ -37,5 +41,5 @@ async def delete_entity(caller: Admin, name: str) -> Response:
     (await caller.catalog()).entity(name)
     if await caller.runtime.records.any_of(caller.tenant, name):
         raise StateError(f"entity {name!r} still has records; delete them first")
-    await caller.gateway.editor.delete(caller.tenant, Kind.ENTITY, name)
+    await caller.editor.delete(caller.tenant, Kind.ENTITY, name)
     return Response(status_code=204)

@@ -8,7 +8,7 @@ from hookline.model.events import Dispatched
 from hookline.model.times import format_time
 from hookline.store.event_listing import events_before
 from hookline_gateway.access import Admin
-from hookline_gateway.exchange import DEFAULT_LIMIT, Limit, Page, reply
+from hookline_gateway.exchange import DEFAULT_LIMIT, Limit, ListReply, Page
 
 router = APIRouter(tags=["events"])
 
@@ -49,8 +49,8 @@ async def list_events(
         if event_type in (dispatched := decode_dispatched(text)).event.type:
             items.append(_summary(dispatched))
         if searched < len(rows) and (len(items) == limit or searched == most or read_bytes > MOST_READ_BYTES):
-            return reply({"items": items, "next": f"{row.at}-{row.id}"})
-    return reply({"items": items, "next": None})
+            return ListReply(items, f"{row.at}-{row.id}")
+    return ListReply(items, None)
 
 
 def _summary(dispatched: Dispatched) -> EventSummary:

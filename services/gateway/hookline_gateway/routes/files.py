@@ -8,8 +8,10 @@ from hookline.model.errors import NotFoundError
 from hookline.model.files import MOST_EXPIRES_DAYS, MOST_NAME_BYTES, full_name
 from hookline.store.files import prepended
 from hookline.store.named_files import Blobs, StoredFile, delete_file, files_after, find_file
+from hookline.store.writes import ConflictError
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.exchange import DEFAULT_LIMIT, UNTRUSTED_CONTENT, Cursor, Limit, page, reply, takes_content
+from hookline_gateway.preconditions import UNCONDITIONAL, etag
 from hookline_gateway.uploads import upload_chunks
 
 router = APIRouter(prefix="/files", tags=["files"])
@@ -22,10 +24,21 @@ Prefix = Annotated[str, Query(max_length=MOST_NAME_BYTES, pattern=r"^[^\x00]*$",
 async def save_file(caller: Admin, name: str, request: Request, expires_days: ExpiresDays = None) -> Response:
     runtime, name = caller.runtime, full_name(name, None)
     blobs = Blobs(caller.tenant, runtime.files, runtime.journal, runtime.clock)
+    if is_conditional := caller.precondition != UNCONDITIONAL:
+        await _as_expected(caller, name)  # before a long upload
     naming = await blobs.write(name, upload_chunks(request), request.headers.get("content-type"), expires_days)
-    replaced = await _find(caller, name)
-    await runtime.journal.commit([naming])
-    return reply(naming.file.as_json(), 200 if replaced else 201)
+    replaced = await _as_expected(caller, name)
+    while True:
+        if is_conditional:
+            naming.only_over = replaced.key if replaced else ""
+        try:
+            await runtime.journal.commit([naming])
+        except ConflictError:
+            before, replaced = replaced, await _as_expected(caller, name)
+            if replaced == before:  # no other writer is the cause
+                raise
+        else:
+            return reply(naming.file.as_json(), 200 if replaced else 201, etag(naming.file.sha256))
 
 
 @router.get("")
@@ -39,7 +52,7 @@ async def list_files(caller: Admin, prefix: Prefix = "", limit: Limit = DEFAULT_
 async def get_file(caller: Admin, name: str, request: Request) -> Response:
     if (file := await _find(caller, name := full_name(name, None))) is None:
         raise _no_file(name)
-    headers = {**UNTRUSTED_CONTENT, "ETag": f'"{file.sha256}"'}
+    headers = UNTRUSTED_CONTENT | etag(file.sha256)
     if headers["ETag"] in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
     headers |= {
@@ -55,9 +68,17 @@ async def get_file(caller: Admin, name: str, request: Request) -> Response:
 @router.delete("/{name:path}", status_code=204)
 async def remove_file(caller: Admin, name: str) -> Response:
     runtime, name = caller.runtime, full_name(name, None)
-    if not await delete_file(runtime.database, caller.tenant, name, runtime.clock.now_ms()):
-        raise _no_file(name)
-    return Response(status_code=204)
+    while file := await _find(caller, name):
+        caller.precondition.check(f"file {name}", file.sha256)
+        if await delete_file(runtime.database, caller.tenant, name, runtime.clock.now_ms(), file.key):
+            return Response(status_code=204)
+    raise _no_file(name)
+
+
+async def _as_expected(caller: Caller, name: str) -> StoredFile | None:
+    file = await _find(caller, name)
+    caller.precondition.check(f"file {name}", file.sha256 if file else None)
+    return file
 
 
 async def _find(caller: Caller, name: str) -> StoredFile | None:

@@ -31,8 +31,9 @@ from hookline_gateway.exchange import (
     takes,
 )
 from hookline_gateway.idempotency import Answer, Prepared, commit_once
-from hookline_gateway.library import add_deleting_route, read_named
+from hookline_gateway.library import add_deleting_route, read_named, saved_reply
 from hookline_gateway.observing import trace_for
+from hookline_gateway.preconditions import etag
 
 router = APIRouter(prefix="/hooks", tags=["hooks"])
 add_deleting_route(router, Kind.JOB)
@@ -94,8 +95,8 @@ async def save_job(caller: Admin, name: str, request: Request) -> Response:
     """A changed job gets a new version, which applies to every event accepted after this returns."""
     runtime, written = caller.runtime, await read_named(request, name)
     job = await run_in_turn(caller.tenant, partial(accept_job, written, runtime.catalogs.types, runtime.settings))
-    catalog, row, created = await caller.gateway.editor.save_job(caller.tenant, job, written)
-    return reply(await _view_with_warnings(row, job, catalog), 201 if created else 200)
+    saved = await caller.editor.save_job(caller.tenant, job, written)
+    return saved_reply(saved, await _view_with_warnings(saved.row, job, saved.catalog))
 
 
 @router.post("/{name}/check", openapi_extra=takes(Job))
@@ -116,7 +117,8 @@ async def list_jobs(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor 
 @router.get("/{name}")
 async def get_job(caller: Admin, name: str) -> Response:
     catalog = await caller.catalog()
-    return reply(await _view_with_warnings(catalog.row(Kind.JOB, name), catalog.job(name).job, catalog))
+    row = catalog.row(Kind.JOB, name)
+    return reply(await _view_with_warnings(row, catalog.job(name).job, catalog), headers=etag(row.version))
 
 
 @router.get("/{name}/versions")

@@ -11,9 +11,9 @@ from hookline.model.values import JsonObject
 from hookline.records.changes import RecordWrite
 from hookline.store import records
 from hookline_gateway.access import Caller, Publisher
-from hookline_gateway.exchange import DEFAULT_LIMIT, Limit, read_as, reply, takes
-from hookline_gateway.problems import VersionError
-from hookline_gateway.record_writer import etag, write_record
+from hookline_gateway.exchange import DEFAULT_LIMIT, Limit, ListReply, read_as, reply, takes
+from hookline_gateway.preconditions import etag
+from hookline_gateway.record_writer import write_record
 
 router = APIRouter(prefix="/records", tags=["records"])
 
@@ -56,13 +56,13 @@ async def list_records(
         page = await caller.runtime.records.find(caller.tenant, found, query)
     except CriteriaError as error:
         raise InvalidError([Fault("criteria", str(error))]) from None
-    return reply({"items": [record.as_json() for record in page.records], "next": page.next})
+    return ListReply([record.as_json() for record in page.records], page.next)
 
 
 @router.get("/{entity}/{record_id:path}")
 async def get_record(caller: Publisher, entity: str, record_id: str) -> Response:
     record = await _stored(caller, (await caller.catalog()).entity(entity), record_id)
-    return reply(record.as_json(), headers={"ETag": etag(record)})
+    return reply(record.as_json(), headers=etag(record.version))
 
 
 @router.patch("/{entity}/{record_id:path}", openapi_extra=takes(RecordPatch))
@@ -71,7 +71,7 @@ async def change_record(caller: Publisher, entity: str, record_id: str, request:
     patch = await read_as(RecordPatch, request)
 
     async def plan(found: Entity) -> RecordWrite:
-        record = await _stored(caller, found, record_id, request.headers.get("if-match"))
+        record = await _as_expected(caller, found, record_id)
         return RecordWrite.update(found, record, patch.data, patch.published, caller.runtime.clock)
 
     return await write_record(caller, request, entity, plan)
@@ -80,16 +80,18 @@ async def change_record(caller: Publisher, entity: str, record_id: str, request:
 @router.delete("/{entity}/{record_id:path}", status_code=204)
 async def delete_record(caller: Publisher, entity: str, record_id: str, request: Request) -> Response:
     async def plan(found: Entity) -> RecordWrite:
-        return RecordWrite.delete(found, await _stored(caller, found, record_id, request.headers.get("if-match")))
+        return RecordWrite.delete(found, await _as_expected(caller, found, record_id))
 
     return await write_record(caller, request, entity, plan)
 
 
-async def _stored(caller: Caller, entity: Entity, record_id: str, if_match: str | None = None) -> Record:
+async def _stored(caller: Caller, entity: Entity, record_id: str) -> Record:
     if (record := await caller.runtime.records.get(caller.tenant, entity.name, record_id)) is None:
         raise NotFoundError(f"there is no {entity.name} with the id {record_id!r:.200}")
-    # A proxy that compresses replies marks their ETag as weak.
-    tags = [tag.strip().removeprefix("W/").strip('"') for tag in ("*" if if_match is None else if_match).split(",")]
-    if "*" not in tags and str(record.version) not in tags:
-        raise VersionError(f"If-Match is {if_match:.100}, but the record's ETag is now {etag(record)}")
+    return record
+
+
+async def _as_expected(caller: Caller, entity: Entity, record_id: str) -> Record:
+    record = await _stored(caller, entity, record_id)
+    caller.precondition.check("record", record.version)
     return record

@@ -11,6 +11,8 @@ from hookline.store.definitions import DefinitionRow, Kind
 from hookline.store.vault import SealError
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, reply, takes
+from hookline_gateway.library import saved_reply
+from hookline_gateway.preconditions import etag
 
 router = APIRouter(prefix="/site-data", tags=["site data"])
 
@@ -22,6 +24,7 @@ def _view(row: DefinitionRow) -> JsonObject:
         "key": row.name,
         "value": stored.get("value", MASK),
         "secret": secret,
+        "version": row.version,
         "saved_at": format_time(row.saved_at),
     }
 
@@ -29,8 +32,8 @@ def _view(row: DefinitionRow) -> JsonObject:
 @router.put("/{key}", openapi_extra=takes(SiteData))
 async def save_site_data(caller: Admin, key: Annotated[Name, Path()], request: Request) -> Response:
     """A secret is encrypted, and reads back as `***`."""
-    saved = await caller.gateway.editor.save_site_data(caller.tenant, key, await read_as(SiteData, request))
-    return reply(_view(saved.row), 201 if saved.created else 200)
+    saved = await caller.editor.save_site_data(caller.tenant, key, await read_as(SiteData, request))
+    return saved_reply(saved, _view(saved.row))
 
 
 @router.post("/{key}/compare", openapi_extra=takes(SiteData))
@@ -52,10 +55,11 @@ async def list_site_data(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cu
 
 @router.get("/{key}")
 async def get_site_data(caller: Admin, key: str) -> Response:
-    return reply(_view((await caller.catalog()).row(Kind.SITE_DATA, key)))
+    row = (await caller.catalog()).row(Kind.SITE_DATA, key)
+    return reply(_view(row), headers=etag(row.version))
 
 
 @router.delete("/{key}", status_code=204)
 async def delete_site_data(caller: Admin, key: str) -> Response:
-    await caller.gateway.editor.delete(caller.tenant, Kind.SITE_DATA, key)
+    await caller.editor.delete(caller.tenant, Kind.SITE_DATA, key)
     return Response(status_code=204)

@@ -16,9 +16,10 @@ from hookline_gateway.exchange import (
     Limit,
     page,
     read_text,
-    reply,
     takes_content,
 )
+from hookline_gateway.library import saved_reply
+from hookline_gateway.preconditions import etag
 
 router = APIRouter(prefix="/templates", tags=["template files"])
 
@@ -31,9 +32,10 @@ def _view(row: DefinitionRow) -> JsonObject:
 async def save_template(caller: Admin, path: str, request: Request) -> Response:
     check_template_path(path)
     source = await read_text(request)
-    catalog, row, created = await caller.gateway.editor.save(caller.tenant, Kind.TEMPLATE, path, source)
+    saved = await caller.editor.save(caller.tenant, Kind.TEMPLATE, path, source)
+    catalog = saved.catalog
     warnings = await run_in_turn(catalog.name, partial(template_warnings, path, source, catalog.templates))
-    return reply(_view(row) | {"warnings": [warning._asdict() for warning in warnings]}, 201 if created else 200)
+    return saved_reply(saved, _view(saved.row) | {"warnings": [warning._asdict() for warning in warnings]})
 
 
 @router.get("")
@@ -44,11 +46,12 @@ async def list_templates(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cu
 
 @router.get("/{path:path}")
 async def get_template(caller: Admin, path: str) -> Response:
-    source = json.loads((await caller.catalog()).row(Kind.TEMPLATE, path).body or '""')
-    return Response(source.encode(errors="backslashreplace"), headers=UNTRUSTED_CONTENT, media_type="text/plain")
+    row = (await caller.catalog()).row(Kind.TEMPLATE, path)
+    source = json.loads(row.body or '""').encode(errors="backslashreplace")
+    return Response(source, headers=UNTRUSTED_CONTENT | etag(row.version), media_type="text/plain")
 
 
 @router.delete("/{path:path}", status_code=204)
 async def delete_template(caller: Admin, path: str) -> Response:
-    await caller.gateway.editor.delete(caller.tenant, Kind.TEMPLATE, path)
+    await caller.editor.delete(caller.tenant, Kind.TEMPLATE, path)
     return Response(status_code=204)

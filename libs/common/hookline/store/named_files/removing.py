@@ -20,9 +20,10 @@ _FULL_NAME = tuple_(files.c.tenant, files.c.name)
 _DELETE = delete_all(files)
 
 
-async def delete_file(database: Database, tenant: str, name: str, now_ms: int) -> bool:
-    """Whether it was there."""
-    return await _unname(database, tenant, and_(files.c.name == name, unexpired(now_ms)), now_ms) > 0
+async def delete_file(database: Database, tenant: str, name: str, now_ms: int, key: str | None = None) -> bool:
+    """Whether it was there. With `key`, only if the name points to that blob."""
+    of_blob = [files.c.key == key] if key else []
+    return await _unname(database, tenant, and_(files.c.name == name, unexpired(now_ms), *of_blob), now_ms) > 0
 
 
 def _in_folder(given: Given) -> ColumnElement[bool]:

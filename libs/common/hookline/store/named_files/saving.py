@@ -53,10 +53,10 @@ class Blobs:
 
 
 def _insert_or_lock(given: Given) -> ClauseElement:
-    """Returns the key that each name has now: its old one, if the name was taken."""
+    """Returns the file that each name has now: its old one, if the name was taken."""
     insert = given.insert_into(files)
     unchanged = insert.on_conflict_do_update(index_elements=list(files.primary_key), set_={"key": files.c.key})
-    return unchanged.returning(files.c.tenant, files.c.name, files.c.key)
+    return unchanged.returning(files.c.tenant, files.c.name, files.c.key, files.c.expires_at)
 
 
 def _claim(given: Given) -> ClauseElement:
@@ -78,6 +78,7 @@ class NameFile(Write):
 
     tenant: str
     file: StoredFile
+    only_over: str | None = None  # it loses unless the name points to the blob of this key; with "", to none
 
     def guard(self) -> Hashable:
         return files.name, self.tenant, self.file.name
@@ -92,7 +93,12 @@ class NameFile(Write):
             return lost
         rows = {(write.tenant, write.file.name): (write.tenant, *write.file) for write in writes}
         in_lock_order = [rows[name] for name in sorted(rows)]
-        held = {(tenant, name): key for tenant, name, key in await connection.bulk(_INSERT_OR_LOCK, in_lock_order)}
+        locked = await connection.bulk(_INSERT_OR_LOCK, in_lock_order)
+        held = {(tenant, name): key for tenant, name, key, _ in locked}
+        live = {key for *_, key, expires_at in locked if expires_at is None or expires_at > group.now_ms} - claimed
+        found = {name: key if key in live else "" for name, key in held.items()}
+        if lost := [write for write in writes if write.only_over not in (None, found[write.tenant, write.file.name])]:
+            return lost
         await connection.bulk(_REPLACE, [rows[name] for name, key in held.items() if key not in claimed])
         named = {row[-1] for row in rows.values()}
         await release(connection, (claimed | set(held.values())) - named, group.now_ms)
