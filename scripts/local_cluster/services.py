@@ -28,16 +28,18 @@ class Service(Process):
         port: int,
         environment: Mapping[str, str],
         metrics_port: int | None = None,
+        program: Path = HOOKLINE,
     ) -> None:
         super().__init__(name, data_dir, port)
         self.kind = kind
         self.url = f"http://{HOST}:{port}"
         self.environment = environment
         self.metrics_port = metrics_port
+        self.program = program
 
     def prepare(self) -> Command:
         metrics = ["--metrics-port", str(self.metrics_port)] if self.metrics_port else []
-        return Command([HOOKLINE, "serve", self.kind, "--port", str(self.port), *metrics], self.environment)
+        return Command([self.program, "serve", self.kind, "--port", str(self.port), *metrics], self.environment)
 
     def is_ready(self) -> bool:
         try:
@@ -51,7 +53,8 @@ class Service(Process):
 class Services:
     """A process for each of `kinds`. Those of one kind are named `executor`, `executor-2` and so on.
 
-    `settings` are `HOOKLINE_*` variables, laid over this process's own. A context manager, which starts and stops.
+    `settings` are `HOOKLINE_*` variables, laid over this process's own. `program` may be another release's
+    `hookline`. A context manager, which starts and stops.
     """
 
     def __init__(
@@ -64,7 +67,9 @@ class Services:
         gateway_port: int | None = None,
         settings: Mapping[str, str] | None = None,
         with_metrics: bool = False,
+        program: Path = HOOKLINE,
     ) -> None:
+        self.program = program
         self.environment = {
             "HOOKLINE_FILES_URL": (data_dir.resolve() / "files").as_uri(),
             "HOOKLINE_SMTP_URL": (data_dir.resolve() / "mail").as_uri(),
@@ -84,7 +89,7 @@ class Services:
             name = kind if counts[kind] == 1 else f"{kind}-{counts[kind]}"
             port = gateway_port if gateway_port and name == GATEWAY else free_port()
             metrics_port = free_port() if with_metrics else None
-            self.processes.append(Service(kind, name, data_dir, port, self.environment, metrics_port))
+            self.processes.append(Service(kind, name, data_dir, port, self.environment, metrics_port, program))
 
     def __getitem__(self, name: str) -> Service:
         return {service.name: service for service in self.processes}[name]
@@ -99,7 +104,7 @@ class Services:
 
     def start(self) -> None:
         """Migrate, then start the gateway last, so that its /readyz means that everything is up."""
-        Command([HOOKLINE, "migrate"], self.environment).run("migrate")
+        Command([self.program, "migrate"], self.environment).run("migrate")
         for stage in self._stages():
             for service in stage:
                 service.launch()

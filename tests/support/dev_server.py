@@ -10,10 +10,10 @@ class DevServer(Service):
 
     operator_key = "the-operator-key-of-the-tests"
 
-    def __init__(self, data_dir, settings=None):
+    def __init__(self, data_dir, settings=None, program=HOOKLINE):
         environment = {**os.environ, "HOOKLINE_OPERATOR_KEY": self.operator_key, **(settings or {})}
-        super().__init__("dev", "dev", data_dir, free_port(), environment)
+        super().__init__("dev", "dev", data_dir, free_port(), environment, program=program)
 
     def prepare(self):
-        arguments = [HOOKLINE, "dev", "--port", str(self.port), "--data-dir", self.data_dir / "state"]
+        arguments = [self.program, "dev", "--port", str(self.port), "--data-dir", self.data_dir / "state"]
         return Command(arguments, self.environment)

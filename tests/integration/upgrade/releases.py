@@ -1,0 +1,40 @@
+"""Past releases, built from git history with the library versions that they were locked to."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[3]
+RELEASES = ["000f58c"]
+
+
+class Build(NamedTuple):
+    source: Path
+    python: Path
+
+    @property
+    def program(self):
+        return self.python.with_name("hookline")
+
+
+MAIN = Build(ROOT, Path(sys.executable))
+
+
+def output_of(*command, **options):
+    done = subprocess.run(command, capture_output=True, **options)
+    assert done.returncode == 0, f"{command} failed:\n{done.stderr.decode()}"
+    return done.stdout
+
+
+def build(commit, folder):
+    """Needs the whole history, which a shallow clone gets with `git fetch --unshallow`."""
+    built = Build(folder / "source", folder / "venv/bin/python")
+    built.source.mkdir()
+    output_of("tar", "-x", "-C", built.source, input=output_of("git", "-C", ROOT, "archive", commit))
+    uv = shutil.which("uv") or ROOT / ".tools/bin/uv"
+    output_of(uv, "venv", "--python", sys.executable, folder / "venv")
+    pins = built.source / "requirements.lock"
+    output_of(uv, "pip", "install", "--python", built.python, "--constraints", pins, built.source)
+    return built
