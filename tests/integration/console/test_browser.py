@@ -181,6 +181,17 @@ def test_the_keyboard_alone_finds_edits_and_runs_a_job(sign_in, tenant):
     expect(page.locator("#state summary strong")).to_have_text(["a", "b"])
 
 
+@pytest.mark.parametrize("path", ["/jobs/main/edit", "/templates/edit?path=a.txt"])
+def test_a_click_on_a_line_of_an_editor_puts_the_caret_there(sign_in, tenant, path):
+    tenant.save("main", render("a", "Hello"), render("b"))
+    tenant.put("/templates/a.txt", content="Hello\nand goodbye\n").raise_for_status()
+    page = sign_in(tenant.key, path)
+    line = page.locator("#main .editor .line:visible", has_text="Hello").first.bounding_box()
+    page.mouse.click(line["x"] + line["width"] - 40, line["y"] + line["height"] / 2)
+    page.keyboard.type(" gj")  # outside a field, these keys go to the jobs
+    expect(page.locator(".editor textarea").first).to_have_value(re.compile("Hello gj\n"))
+
+
 def test_every_page_loads_without_an_error_and_fits_a_narrow_screen(sign_in, furnished):
     page = sign_in(furnished.tenant.key)
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
