@@ -1,12 +1,15 @@
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from hookline.actions.base import ActionType
 from hookline.actions.context import ActionContext
+from hookline.actions.file_formats import Format, promised_format
 from hookline.actions.file_target import TargetSettings
 from hookline.actions.kept_bytes import response_bytes
 from hookline.actions.outcomes import ActionError, Done
+from hookline.model.action import Notice, Place
 from hookline.model.fields import ActionName, Template, TemplateFileName
 from hookline.store.files import one_chunk
 from hookline.templates import Escape, Rendered, escape_for_file
@@ -35,11 +38,22 @@ class CreateFile(ActionType, TargetSettings):
         self.require_one_of("content", "template_file", "source")
         return self
 
+    def notices(self, place: Place) -> Iterator[Notice]:
+        if not (promised := promised_format(self.filename)) or promised.fits(
+            (self.content or "").encode(errors="replace")
+        ):
+            return
+        rendered = {action.name for action, _ in place.job.walk() if action.type == "render_template"}
+        if self.source is None or self.source in rendered:
+            yield Notice("format_mismatch", f"{place.path}.filename", _not_converted("the file", promised))
+
     async def run(self, context: ActionContext) -> Done:
         target = await self.target(context)
         content = await self._content(context, escape_for_file(target.name))
         if content.secret:
             context.warn(f"{target.name} was made from a secret or a sensitive result; a file is not encrypted")
+        if (promised := promised_format(target.name)) and not promised.fits(content.data):
+            context.warn(_not_converted(target.name, promised))
         return await target.save(one_chunk(content.data), content.declared_type)
 
     async def _content(self, context: ActionContext, escape: Escape) -> _Content:
@@ -48,6 +62,13 @@ class CreateFile(ActionType, TargetSettings):
         if self.template_file is not None:
             return _Content.of(await context.render_file(self.template_file, None if escape is Escape.NONE else escape))
         return _Content.of(await context.render.text("content", self.content or "", escape))
+
+
+def _not_converted(file: str, promised: Format) -> str:
+    return (
+        f"{file} is named as {promised.name}, but its content is not one, and create_file converts nothing; "
+        "change the name, or save the response of a service that makes one"
+    )
 
 
 async def _content_of(context: ActionContext, source: str) -> _Content:

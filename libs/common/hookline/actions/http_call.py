@@ -1,5 +1,6 @@
 """From a job's settings to a request, and from a response to a result."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import quote, urlencode
 
@@ -9,6 +10,7 @@ from hookline.actions.context import ActionContext
 from hookline.actions.http_auth import BasicAuth, OAuth2, pick_auth
 from hookline.actions.http_message import MessageSettings, encode_body, set_default
 from hookline.actions.outcomes import ActionError, shown
+from hookline.http.bodies import media_type
 from hookline.http.client import Request
 from hookline.http.oauth import Credentials
 from hookline.http.statuses import parse_accept_status
@@ -72,6 +74,22 @@ class RequestSettings(MessageSettings):
         self.require_one_of("body", "json_body", "form", optional=True)
         return self
 
+    def mislabellings(self, headers: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        """The Content-Type header's name and a warning, if it names another format than the body is sent in."""
+        for name, value in headers.items():
+            if name.lower() != "content-type":
+                continue
+            media = media_type(value)
+            if self.form is not None and (media.is_multipart or media.is_json or media.is_xml):
+                sent = "form is sent URL-encoded"
+            elif self.json_body is not None and (media.is_multipart or media.is_form or media.is_xml):
+                sent = "json is sent as JSON"
+            elif self.body is not None and media.is_multipart and "boundary=" not in value.lower():
+                sent = "body is sent with no boundary named"
+            else:
+                continue
+            yield name, f"{sent}, which a server cannot read as {media.name:.100}; remove or change the Content-Type"
+
     async def prepare(self, context: ActionContext) -> Prepared:
         if context.crashed and self.on_crash == "fail":
             raise ActionError("outcome unknown: the process died while the request was in flight")
@@ -93,6 +111,9 @@ class RequestSettings(MessageSettings):
                 context.secrets += spellings([value.value, *tokens])
         context.secrets += spellings([part.value for part in (url, body) if part and part.secret])
         real = {name: value.value for name, value in headers.items()}
+        if context.previous is None:  # once, and not for each attempt
+            for _, warning in self.mislabellings({name: shown(value) for name, value in headers.items()}):
+                context.warn(warning)
         if isinstance(self.auth, BasicAuth):
             real["Authorization"] = await self.auth.header(context)
         shown_headers = {name: shown(value) for name, value in headers.items()}

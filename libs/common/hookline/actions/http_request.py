@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from hookline.actions.kept_bytes import keep_bytes
 from hookline.actions.outcomes import Done, TryAgain
 from hookline.http.client import RequestError
 from hookline.http.responses import claims_data, read_response, why_unread
+from hookline.model.action import Notice, Place
 
 
 class HttpRequest(ActionType, RequestSettings):
@@ -17,6 +19,10 @@ class HttpRequest(ActionType, RequestSettings):
 
     type: Literal["http_request"]
     parse: bool = Field(default=True, description="Whether JSON and XML become `responseData`")
+
+    def notices(self, place: Place) -> Iterator[Notice]:
+        for header, warning in self.mislabellings(self.headers):
+            yield Notice("format_mismatch", f"{place.path}.headers.{header}", warning)
 
     async def run(self, context: ActionContext) -> Done | TryAgain:
         call = await self.prepare(context)

@@ -2,6 +2,7 @@ from typing import Literal
 
 from hookline.actions.base import ActionType
 from hookline.actions.context import ActionContext
+from hookline.actions.file_formats import PDF, promised_format
 from hookline.actions.file_parts import PartSettings, long_work, read_parts
 from hookline.actions.file_target import TargetSettings
 from hookline.actions.outcomes import Done
@@ -15,4 +16,11 @@ class MergeFiles(ActionType, TargetSettings, PartSettings):
     async def run(self, context: ActionContext) -> Done:
         target = await self.target(context)
         async with long_work(context):
-            return await target.save(read_parts(context, await self.parts(context)))
+            parts = await self.parts(context)
+            # Pieces of one file, such as a.zip.001, do belong end to end.
+            if (promised := promised_format(target.name)) and sum(
+                promised_format(p.name) == promised for p in parts
+            ) > 1:
+                advice = "; use merge_pdfs" if promised is PDF else ""
+                context.warn(f"{target.name} is whole files joined end to end, which is not {promised.name}{advice}")
+            return await target.save(read_parts(context, parts))
