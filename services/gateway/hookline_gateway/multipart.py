@@ -1,11 +1,15 @@
 """Splits a stream of `multipart/form-data` into parts, each a stream of its own."""
 
 from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import suppress
+from email.message import Message
 from typing import NamedTuple
 
+import webencodings
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
+from hookline.http.bodies import TEXT, decode_text
 from hookline.model.errors import LimitError, MalformedError
 
 MOST_PARTS = 1_000
@@ -88,14 +92,28 @@ class _Splitter:
         self._part_count += 1
         if self._part_count > MOST_PARTS:
             raise LimitError(f"the number of parts in the body is past the limit of {MOST_PARTS:,}")
-        options = parse_options_header(headers.get("content-disposition"))[1]
-        if b"name" not in options:
+        options = _options(headers.get("content-disposition", ""))
+        if "name" not in options:
             raise MalformedError(f"not valid multipart: part {self._part_count} has no name in a Content-Disposition")
-        name = options[b"name"].decode(errors="replace")
+        name = options["name"]
         if headers.get("content-transfer-encoding", "").strip().lower() in ("base64", "quoted-printable"):
             raise MalformedError(f"the part {name!r:.100} has a Content-Transfer-Encoding; send its bytes as they are")
-        filename = options[b"filename"].decode(errors="replace") if b"filename" in options else None
-        self._pieces.append(PartHead(name, filename, headers.get("content-type")))
+        self._pieces.append(PartHead(name, options.get("filename"), headers.get("content-type")))
 
     def _end(self) -> None:
         self.has_ended = True
+
+
+def _options(disposition: str) -> dict[str, str]:
+    """A `filename*` outranks the `filename`, which is for older readers, unless it cannot be read."""
+    plain = parse_options_header(disposition)[1]
+    options = {name.decode("latin-1"): webencodings.decode(value, "utf-8")[0] for name, value in plain.items()}
+    if "*" in disposition:  # python-multipart passes over these
+        message = Message()
+        message["Content-Disposition"] = disposition
+        with suppress(MalformedError, TypeError, ValueError):
+            for name, value in message.get_params([], "Content-Disposition"):
+                if isinstance(value, tuple) and value[2]:
+                    charset, _language, content = value
+                    options[name] = decode_text(content.encode("latin-1"), TEXT._replace(charset=charset))
+    return options

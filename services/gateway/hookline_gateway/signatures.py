@@ -57,13 +57,15 @@ def verify_stripe(secrets: Sequence[str], headers: Mapping[str, str], body: byte
 
 def verify_standard_webhooks(secrets: Sequence[str], headers: Mapping[str, str], body: bytes, *, now_s: float) -> None:
     """`webhook-signature: v1,BASE64 v1,BASE64`. The key is the secret's base64, after its `whsec_`."""
-    message_id = _required(headers, "webhook-id")
-    timestamp = _required(headers, "webhook-timestamp")
-    _check_time(timestamp, now_s, "webhook-timestamp")
-    digests = _decoded(_with_prefix(_required(headers, "webhook-signature").split(), "v1,"), _from_base64)
+    # Svix's names are the same scheme. The id chooses them, so the id that `dedupe` reads is the one that was signed.
+    family = "svix" if "svix-id" in headers and not headers.get("webhook-id") else "webhook"
+    message_id = _required(headers, f"{family}-id")
+    timestamp = _required(headers, f"{family}-timestamp")
+    _check_time(timestamp, now_s, f"{family}-timestamp")
+    digests = _decoded(_with_prefix(_required(headers, f"{family}-signature").split(), "v1,"), _from_base64)
     # A `whpk_` key is public: were it read as base64, anyone could sign. Its underscore keeps it out.
     keys = _decoded((secret.strip().removeprefix("whsec_") for secret in secrets), _from_base64)
-    _verify(keys, _to_bytes(f"{message_id}.{timestamp}.") + body, digests, "webhook-signature")
+    _verify(keys, _to_bytes(f"{message_id}.{timestamp}.") + body, digests, f"{family}-signature")
 
 
 def _verify(keys: Iterable[bytes], signed: bytes, digests: Sequence[bytes], header: str) -> None:

@@ -26,7 +26,7 @@ _SIGNATURES = frozenset(
 )
 _NOT_STORED = _CREDENTIALS | _SIGNATURES
 _TIMED_VERIFIERS = {"standard_webhooks": verify_standard_webhooks, "stripe": verify_stripe, "slack": verify_slack}
-_WEBHOOK_ID = "{{ event.getRequest().headers['webhook-id'] }}"
+_WEBHOOK_ID = "{{ event.getRequest().headers['webhook-id'] or event.getRequest().headers['svix-id'] }}"
 
 
 async def check_key(keyring: Keyring, catalog: Catalog, headers: dict[str, str]) -> str:
@@ -42,8 +42,8 @@ async def check_key(keyring: Keyring, catalog: Catalog, headers: dict[str, str])
 def check_signature(auth: WebAuth, catalog: Catalog, headers: dict[str, str], body: bytes, now_ms: int) -> None:
     if isinstance(auth, PlainAuth):
         return
-    if (found := catalog.site_value(auth.secret)) is None:
-        raise SignatureError(f"the signature cannot be checked: there is no site data {auth.secret!r}")
+    if (found := catalog.site_value(auth.secret)) is None:  # not quoted: it may be the secret itself, pasted
+        raise SignatureError("the signature cannot be checked: the job's secret names no site data")
     values = found.value if isinstance(found.value, list) else [found.value]
     secrets = [str(value) for value in values if type(value) in (str, int)]
     if isinstance(auth, HmacAuth):

@@ -1,19 +1,33 @@
-"""What a synchronous web job answers."""
+"""What a web job answers."""
 
-from fastapi import Response
+from fastapi import Request, Response
 
 from hookline.actions.http_message import encode_body
 from hookline.catalog.catalog import Catalog
 from hookline.engine.state import State
+from hookline.http.bodies import media_type
 from hookline.model.entries import Status
+from hookline.model.events import Event
+from hookline.model.triggers import WebTrigger
 from hookline_gateway.exchange import UNTRUSTED_CONTENT, reply
 from hookline_gateway.problems import problem
 
 _SERVERS_OWN = frozenset({"connection", "content-length", "transfer-encoding", "upgrade"})
+# A job's page may send its form. It must never get allow-same-origin: the origin is the console's too.
+_JOBS_CONTENT = UNTRUSTED_CONTENT | {"Content-Security-Policy": "sandbox allow-forms"}
+
+
+def receipt(trigger: WebTrigger, event: Event, request: Request) -> Response:
+    """An asynchronous job's answer. Slack's commands and dialogs come as forms, and would show a 200's body."""
+    headers = {**UNTRUSTED_CONTENT, "Hookline-Event": str(event.id)}
+    is_slack_form = trigger.auth.type == "slack" and media_type(request.headers.get("content-type")).is_form
+    if trigger.status == 204 or (trigger.status == 200 and is_slack_form):
+        return Response(status_code=trigger.status, headers=headers)
+    return reply({"event_id": event.id}, trigger.status, headers)
 
 
 def batch_reply(batch: str, state: State, catalog: Catalog) -> Response:
-    own = {**UNTRUSTED_CONTENT, "Hookline-Batch": batch}
+    own = {**_JOBS_CONTENT, "Hookline-Batch": batch}
     for action in reversed(state.actions.values()):
         if action.type == "http_response" and action.status is Status.SUCCESS:
             result = catalog.reveal(action.result, action.sealed)

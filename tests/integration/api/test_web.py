@@ -91,11 +91,11 @@ def test_a_body_that_is_not_what_its_type_says_starts_nothing(tenant):
     for headers in [
         {"Content-Type": "application/json"},
         {"Content-Type": "application/xml"},
-        {"Content-Type": "text/plain; charset=unheard-of"},
-        {"Content-Type": "text/plain; charset=hex"},
         {"Content-Encoding": "gzip"},
     ]:
         expect(tenant.web("in", content=b"{<", headers=headers), 400)
+    for media in ("text/plain", "text/plain; charset=unheard-of", "text/plain; charset=hex"):
+        expect(tenant.web("in", content=b"caf\xe9", headers={"Content-Type": media}), 400)
     assert tenant.items("/batches") == []
 
 
@@ -114,7 +114,11 @@ def test_the_last_successful_reply_is_sent_whatever_follows(tenant):
     last = respond("last", status="{{ 200 + 1 }}", headers=headers, body="<p>{{ event.getData() }}")
     serve(tenant, respond("first"), last, respond("bad", status="{{ 600 }}"))
     reply = tenant.web("in", json="<b>")
-    assert (reply.status_code, reply.text, reply.headers["content-security-policy"]) == (201, "<p>&lt;b&gt;", "sandbox")
+    assert (reply.status_code, reply.text, reply.headers["content-security-policy"]) == (
+        201,
+        "<p>&lt;b&gt;",
+        "sandbox allow-forms",
+    )
     assert tenant.ended(reply.headers["hookline-batch"])["error"]["action"] == "bad"
 
 

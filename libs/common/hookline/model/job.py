@@ -84,6 +84,8 @@ class Job(Definition):
         """The rules that span several settings."""
         if self.synchronous and isinstance(self.trigger, WebTrigger) and self.trigger.dedupe is not None:
             yield Fault("trigger.dedupe", "is for asynchronous jobs: a synchronous one answers every request itself")
+        if self.synchronous and isinstance(self.trigger, WebTrigger) and self.trigger.status != 202:
+            yield Fault("trigger.status", "is for asynchronous jobs: a synchronous one sets it in an http_response")
         for control in self.controls if self.synchronous else ():
             yield Fault(control.kind, "cannot hold back a synchronous or before job: its caller is waiting for it")
         paths: dict[str, str] = {}

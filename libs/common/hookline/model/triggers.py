@@ -98,6 +98,7 @@ class WebTrigger(Definition):
     methods: list[Method] = Field(default=["POST"], min_length=1)
     auth: WebAuth = PlainAuth(type="api_key")
     dedupe: Template | None = Field(default=None, description="Requests with the same key start one batch")
+    status: Literal[200, 201, 202, 204] = Field(default=202, description="What an asynchronous job answers with")
 
     @field_validator("path")
     @classmethod

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from hookline.catalog.catalog import Catalog
 from hookline.catalog.triggers import WebRoute
-from hookline.http.bodies import decode_text, media_type, parse_body, parse_form
-from hookline.model.errors import MalformedError, NotFoundError
+from hookline.http.bodies import decode_text, media_type, parse_form
+from hookline.intake.web_data import web_data
+from hookline.model.errors import NotFoundError
 from hookline.model.events import Event, WebRequest
 from hookline.model.ids import derived_id, is_name
 from hookline.model.job import JobVersion
@@ -28,7 +29,7 @@ from hookline_gateway.observing import trace_for
 from hookline_gateway.publishing import publish
 from hookline_gateway.uploads import save_form, upload_chunks
 from hookline_gateway.web_auth import challenge_answer, check_key, check_signature, dedupe_template, without_credentials
-from hookline_gateway.web_reply import batch_reply
+from hookline_gateway.web_reply import batch_reply, receipt
 
 logger = structlog.get_logger()
 
@@ -51,7 +52,7 @@ async def receive(request: Request) -> Response:
     if template := dedupe_template(found.trigger):
         event = await _deduplicated(gateway.runtime, catalog, found.saved.job.name, template, event)
     await publish(gateway.runtime, [event])
-    return reply({"event_id": event.id}, 202, UNTRUSTED_CONTENT)
+    return receipt(found.trigger, event, request)
 
 
 def _nothing_at(request: Request) -> NotFoundError:
@@ -114,11 +115,8 @@ async def _read_data(
     check_signature(auth, catalog, headers, body, runtime.clock.now_ms())
     if media.is_multipart:
         return await save_form(runtime, catalog.name, content_type, one_chunk(body)), None
-    data = parse_body(body, media, runtime.settings)
-    try:
-        return data, decode_text(body, media)
-    except MalformedError:  # XML in the encoding that it declares itself
-        return data, None
+    text = decode_text(body, media)
+    return web_data(text, media, auth, runtime.settings), text
 
 
 async def _deduplicated(runtime: Runtime, catalog: Catalog, job: str, template: str, event: Event) -> Event:

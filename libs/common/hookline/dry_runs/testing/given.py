@@ -20,8 +20,9 @@ from hookline.dry_runs.testing.format import (
     JobTest,
     Message,
 )
-from hookline.http.bodies import media_type, parse_body, parse_form
+from hookline.http.bodies import media_type, parse_form
 from hookline.intake.cloudevents import upstream_change
+from hookline.intake.web_data import web_data
 from hookline.model.errors import Fault, HooklineError, InvalidError
 from hookline.model.events import RECORD_PREFIX, Event, RecordChange, WebRequest
 from hookline.model.files import full_name
@@ -130,7 +131,7 @@ async def given_event(test: JobTest, job: Job, runtime: ScratchRuntime, catalog:
         with at("request"):
             request = _request(test.request, job.name, trigger)
             media = media_type(request.headers.get("content-type"))
-            data = parse_body((request.body or "").encode(errors="backslashreplace"), media, runtime.settings)
+            data = web_data((request.body or "").removeprefix("\ufeff"), media, trigger.auth, runtime.settings)
         return replace(event, trigger="web", type="hookline.web.request", data=data, request=request)
     given = next(name for name in BEGINNINGS if getattr(test, name))
     fitting = {"web": "request or run", "job": "run"}.get(trigger.type, f"{trigger.type} or run")
