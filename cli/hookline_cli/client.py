@@ -8,7 +8,7 @@ from urllib.parse import quote
 import httpx
 
 from hookline.model.errors import HooklineError, UnavailableError
-from hookline.model.values import Json, JsonObject, dump_json
+from hookline.model.values import Json, JsonObject, dump_json, load_json
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 LARGEST_PAGE = 1_000
@@ -128,6 +128,6 @@ class Client:
 
 def _json_in(response: httpx.Response) -> Json:
     try:
-        return response.json()
+        return load_json(response.content)
     except ValueError:
         return None

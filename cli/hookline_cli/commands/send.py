@@ -1,6 +1,5 @@
 """`send`."""
 
-import json
 import os
 import sys
 import uuid
@@ -10,7 +9,7 @@ from typing import Annotated
 import typer
 
 from hookline.model.errors import MalformedError
-from hookline.model.values import Json, JsonObject, dump_json
+from hookline.model.values import Json, JsonObject, load_json
 from hookline_cli.commands.batches import exit_as
 from hookline_cli.commands.options import DEFAULT_TIMEOUT_S, AsJson, Timeout, Wait
 
@@ -65,8 +64,7 @@ def read_data(argument: str | None) -> Json:
             content = sys.stdin.buffer.read() if argument == "-" else os.fsencode(argument)
         if not (text := decode_text(content)).strip():
             raise MalformedError(f"{origin} is empty; leave DATA out to send none")
-        data = json.loads(text)
-        dump_json(data)  # refuses NaN and infinity, which Python reads but JSON does not have
+        data = load_json(text)
     except OSError as error:
         raise MalformedError(f"cannot read {origin}: {error.strerror}") from None
     except NotTextError as error:

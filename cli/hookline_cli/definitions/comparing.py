@@ -1,11 +1,10 @@
 """How a definition in a file differs from the one on the server."""
 
-import json
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from hookline.documents.writing import write_yaml
-from hookline.model.values import MASK, Json, dump_json
+from hookline.model.values import MASK, Json, dump_json, load_json
 from hookline_cli.definitions.checking import Item
 from hookline_cli.definitions.kinds import SITE_DATA, TEMPLATE, Accepted
 from hookline_cli.definitions.stored import Stored
@@ -35,7 +34,7 @@ def _settings(accepted: Accepted) -> str:
 
 
 def _as_yaml(settings: str) -> str:
-    return write_yaml(_names_first(json.loads(settings))).removesuffix("\n")
+    return write_yaml(_names_first(load_json(settings))).removesuffix("\n")
 
 
 def _names_first(value: Json) -> Json:

@@ -1,6 +1,5 @@
 """The one way to the terminal. Whatever passes here is shown as text, never obeyed."""
 
-import json
 import re
 import sys
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from hookline.model.errors import HooklineError
-from hookline.model.values import Json
+from hookline.model.values import Json, show_json
 
 # Controls, line separators, the marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -64,7 +63,7 @@ def confirm(question: str) -> None:
 
 
 def say_json(value: Json) -> None:
-    print(json.dumps(value, indent=2))
+    print(show_json(value, indent=2, ensure_ascii=True))
 
 
 def aligned(rows: Sequence[Sequence[Part]]) -> list[list[Part]]:

@@ -1,9 +1,8 @@
 """Statuses, times and values, spelt for people."""
 
-import json
 from datetime import datetime
 
-from hookline.model.values import Json
+from hookline.model.values import Json, show_json
 from hookline_cli.display.terminal import Styled
 
 _LOOKS = {
@@ -46,7 +45,7 @@ def duration(start: str | None, end: str | None) -> str:
 
 
 def spelt(value: Json) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else show_json(value)
 
 
 def shortened(text: str, most: int | None) -> str:

@@ -1,13 +1,12 @@
 """Commits what a request asks for. A POST repeated with the same Idempotency-Key gets the first one's answer."""
 
-import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar, cast
 
 from fastapi import Request, Response
 
 from hookline.model.ids import derived_id
-from hookline.model.values import Json, dump_json
+from hookline.model.values import Json, dump_json, load_json
 from hookline.records.staging import Waiter, run_followers
 from hookline.store.once import ReplyGiven
 from hookline.store.writes import ConflictError, Write
@@ -43,7 +42,7 @@ async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Aw
     while True:
         now = runtime.clock.now_ms()
         if key and (given := await ReplyGiven.find(runtime.database, caller.tenant, key, now - ReplyGiven.window_ms)):
-            first = json.loads(given)
+            first = load_json(given)
             return cast(A, first if isinstance(first, str) else Answer(*first))
         answer, writes, batches = await prepare()
         transition = [*writes, *[write for batch in batches for write in await batch.pending()]]

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from hookline.engine.state import ActionState, State
 from hookline.model.entries import Entry, Status
+from hookline.model.numbers import WrittenNumber
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
 from hookline.store.projections import BatchRow
@@ -138,7 +139,7 @@ def _action_view(action: ActionState) -> ActionView:
 
 
 def entry_view(seq: int, entry: Entry) -> EntryView:
-    data = _for_show(msgspec.to_builtins(entry))
+    data = _for_show(msgspec.to_builtins(entry, builtin_types=(WrittenNumber,)))
     if "event" in data:
         data["event"] = _for_show(data["event"])
         del data["event"]["message"]

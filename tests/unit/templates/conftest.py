@@ -20,7 +20,7 @@ class SiteData(Exposed):
 def renderer():
     """Makes a renderer: keyword arguments are its names."""
 
-    def make(files=None, limits=None, **names):
-        return Renderer({"siteData": SiteData(), **names}, files or {}, limits or Limits())
+    def make(files=None, limits=None, on_warning=None, **names):
+        return Renderer({"siteData": SiteData(), **names}, files or {}, limits or Limits(), on_warning)
 
     return make

@@ -108,7 +108,7 @@ async def test_functions(renderer):
         ("{{ d.absent|required }}", "body, line 1: 'absent' is required"),
         ("{{ d.none|required('give a name') }}", "body, line 1: give a name"),
         ("{% if false %}{{ 1|jsonencode }}{% endif %}", "did you mean 'json_encode'"),
-        ("{{ 'soon'|date }}", "'soon' is not an ISO 8601 date"),
+        ("{{ 'soon'|date }}", "'soon' is not a date: give ISO 8601"),
         ("{{ now()|date('%H', '../Mars') }}", "'../Mars' is not an IANA time zone"),
         ("{{ now()|date_add(years=1) }}", "wrong arguments: the filter or function got an unexpected keyword"),
         ("{{ 'x'|hmac(d.absent) }}", "the key of hmac is missing"),

@@ -1,12 +1,12 @@
 """Keeps each tenant's catalog current, at one cheap query for all who ask at once."""
 
-import json
 from typing import Any
 
 from hookline.catalog.catalog import Catalog
 from hookline.model.action import ActionTypes
 from hookline.model.errors import NotFoundError
 from hookline.model.job import Job, parse_job
+from hookline.model.values import load_json
 from hookline.store import definitions
 from hookline.store.coalescer import Coalescer
 from hookline.store.database import Database
@@ -43,7 +43,7 @@ class Catalogs:
             if not rows:
                 raise NotFoundError(f"there is no version {version} of job {name!r}")
             _make_room(self._old_versions, MOST_OLD_VERSIONS)
-            self._old_versions[key] = parse_job(json.loads(rows[0].body), self.types)
+            self._old_versions[key] = parse_job(load_json(rows[0].body), self.types)
         return self._old_versions[key]
 
     async def _refresh(self, tenants: list[str]) -> dict[str, Catalog]:

@@ -1,7 +1,5 @@
 """Matches bound criteria against one value, and says why they do not hold."""
 
-import json
-
 from hookline.criteria.fields import locate, read
 from hookline.criteria.semantics import as_instant, holds
 from hookline.criteria.tree import (
@@ -16,7 +14,7 @@ from hookline.criteria.tree import (
     Operator,
     comparisons,
 )
-from hookline.model.values import MASK, Json
+from hookline.model.values import MASK, Json, show_json
 
 _MAX_QUOTED_CHARS = 80
 _MAX_QUOTED_ITEMS = 8
@@ -109,4 +107,4 @@ def _quoted(value: Json) -> str:
         return f"[{', '.join(map(_quoted, value))}]"
     if isinstance(value, str) and len(value) > _MAX_QUOTED_CHARS:
         return f"a text of {len(value):,} characters"
-    return json.dumps(value, ensure_ascii=isinstance(value, str) and not value.isprintable())
+    return show_json(value, ensure_ascii=isinstance(value, str) and not value.isprintable())

@@ -18,6 +18,7 @@ from hookline.criteria.tree import (
     Not,
     Operator,
 )
+from hookline.model.numbers import read_number
 from hookline.model.values import Json, JsonObject
 from hookline.templates import has_syntax
 
@@ -33,7 +34,7 @@ def parse_criteria(written: JsonObject | str) -> Criteria:
 
 def _from_json(text: str) -> Json:
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(text, parse_float=read_number, object_pairs_hook=_without_repeats)
     except RecursionError:
         raise CriteriaError(_TOO_DEEP) from None
     except ValueError as error:

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from hookline.model.numbers import read_number
 from hookline.model.values import Json
 
 QUOTE_TEMPLATES = 'put quotes around a value that holds a template, as in "{{ name }}"'
@@ -66,7 +67,7 @@ def plain_value(token: Token) -> Json:
         return int(text, 0)
     if _NOT_FINITE.fullmatch(text) or (_FLOAT.fullmatch(text) and not math.isfinite(float(text))):
         raise UnreadableError(token.line, f"{text:.40} is not a finite number; if it is text, put quotes around it")
-    return float(text) if _FLOAT.fullmatch(text) else text
+    return read_number(text) if _FLOAT.fullmatch(text) else text
 
 
 def yaml_tokens(text: str) -> Iterator[Token]:

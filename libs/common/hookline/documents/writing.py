@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from hookline.model.values import Json
+from hookline.model.values import Json, dump_json
 
 _PLAIN = re.compile(r"[A-Za-z_/$](?:[\w ./@$()+=?&%'*-]|:(?=[\w/]))*(?<! )")
 # YAML 1.1's words too, for whoever pastes the text into another tool.
@@ -64,7 +64,7 @@ def _inline(value: Json) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_inline, value))}]"
     if not isinstance(value, str):
-        return json.dumps(value)
+        return dump_json(value)
     if _PLAIN.fullmatch(value) and value.lower() not in _WORDS:
         return value
     if '"' in value and "'" not in value and value.isprintable():

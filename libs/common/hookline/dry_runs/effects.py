@@ -1,7 +1,6 @@
 """What a job would have done, as values that can be compared and shown."""
 
 import contextlib
-import json
 from typing import NamedTuple
 
 from hookline.actions.context import ActionContext
@@ -14,7 +13,7 @@ from hookline.model.entries import Status
 from hookline.model.errors import MalformedError
 from hookline.model.files import batch_holding
 from hookline.model.mail import Address, Content, Mail
-from hookline.model.values import MASK, Json, JsonObject, dump_json
+from hookline.model.values import MASK, Json, JsonObject, load_json
 from hookline.runtime import Runtime
 from hookline.store.mail import AddMessage
 from hookline.store.named_files import StoredFile
@@ -108,7 +107,7 @@ def _body(text: str, content_type: str | None) -> JsonObject:
     media = media_type(content_type)
     if media.is_json:
         with contextlib.suppress(ValueError, RecursionError):
-            dump_json(value := json.loads(text))  # which refuses NaN
+            value = load_json(text)
             return {"json": value}
     return {"form": parse_form(text)} if media.name == "application/x-www-form-urlencoded" else {"body": text}
 

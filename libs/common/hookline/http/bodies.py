@@ -1,7 +1,6 @@
 """From the bytes of a request or a response to its data."""
 
 import json
-import math
 import re
 import sys
 from collections.abc import Iterable
@@ -15,6 +14,7 @@ import xmltodict
 
 from hookline.model.errors import MalformedError
 from hookline.model.limits import Limits
+from hookline.model.numbers import read_number
 from hookline.model.values import Json
 
 _WHITE_SPACE = " \t\r\n"
@@ -118,14 +118,7 @@ def parse_json(text: str, limits: Limits) -> Json:
     return value
 
 
-def _finite_float(literal: str) -> float:
-    number = float(literal)
-    if not math.isfinite(number):
-        raise ValueError(literal)
-    return number
-
-
-_decoder = json.JSONDecoder(parse_float=_finite_float, parse_constant=_finite_float)
+_decoder = json.JSONDecoder(parse_float=read_number, parse_constant=read_number)
 
 
 def _find_refused_number(text: str) -> json.JSONDecodeError:

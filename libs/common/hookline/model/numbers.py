@@ -10,6 +10,7 @@ from decimal import Decimal
 from operator import eq, ge, gt, le, lt, ne
 from typing import Any, Self
 
+MOST_KEPT_CHARACTERS = 4_300  # as many as Python reads of an integer
 MOST_PADDING_ZEROS = 30  # a number that needs more is easier to read with its exponent
 
 # An exponent has three digits at most, so that writing a number out is always cheap.
@@ -21,8 +22,8 @@ def _by_digits(compare: Callable[[Any, Any], bool]) -> Callable[["WrittenNumber"
     def method(number: "WrittenNumber", other: object) -> Any:
         if not isinstance(other, int | float):
             return NotImplemented
-        if isinstance(other, float) and math.isnan(other):  # which a Decimal refuses to be ordered against
-            return compare(float(number), other)
+        if isinstance(other, float) and float(number) != float(other):  # then the further digits change nothing
+            return compare(float(number), float(other))
         return compare(as_decimal(number), as_decimal(other))
 
     return method
@@ -69,7 +70,7 @@ def read_number(text: str) -> float:
         return number
     if not math.isfinite(number):
         raise ValueError("NaN and Infinity are not JSON numbers")
-    if text == repr(number):
+    if text == repr(number) or len(text) > MOST_KEPT_CHARACTERS:
         return number
     if _JSON_FRACTION.fullmatch(text):
         return WrittenNumber(text)
@@ -82,8 +83,9 @@ def as_decimal(number: int | float) -> Decimal:
 
 
 def from_decimal(exact: Decimal) -> float:
-    """A plain float if that shows the same value. It must be within a float's range."""
-    number = float(exact)
+    """A plain float if that shows the same value."""
+    if math.isinf(number := float(exact)):
+        raise OverflowError("the number is too large")
     return number if as_decimal(number) == exact else WrittenNumber(_spelled(exact))
 
 

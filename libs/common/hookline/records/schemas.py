@@ -1,7 +1,7 @@
 """Checks values against a JSON Schema: an entity's, or any other that a tenant wrote."""
 
-import json
 from collections.abc import Iterable
+from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
 
@@ -9,8 +9,9 @@ import jsonschema_rs
 
 from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
+from hookline.model.numbers import WrittenNumber
 from hookline.model.records import Entity
-from hookline.model.values import Json, JsonObject, dump_json
+from hookline.model.values import Json, JsonObject, dump_json, load_json
 
 MOST_FAULTS = 20
 _BACKTRACK_STEPS = 100_000
@@ -39,7 +40,7 @@ def check_schema(path: str, schema: Json) -> None:
 
 
 def check_value(path: str, schema_text: str, value: Json) -> None:
-    validator, checkable = _validator(schema_text), _well_formed(value)
+    validator, checkable = _validator(schema_text), _checkable(value)
     if not validator.is_valid(checkable):
         errors = islice(validator.iter_errors(checkable), MOST_FAULTS)
         raise InvalidError([Fault(_under(path, error.instance_path), f"{error.message:.300}") for error in errors])
@@ -51,9 +52,9 @@ def _under(path: str, steps: Iterable[str | int]) -> str:
 
 @lru_cache(maxsize=2_000)
 def _validator(schema_text: str) -> jsonschema_rs.Validator:
-    schema = json.loads(schema_text)
+    schema = load_json(schema_text)
     return jsonschema_rs.validator_for(
-        {} if schema is None else _well_formed(schema),
+        {} if schema is None else _checkable(schema),
         validate_formats=True,
         retriever=_refuse_to_fetch,
         pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=_BACKTRACK_STEPS),
@@ -64,8 +65,12 @@ def _refuse_to_fetch(uri: str) -> Json:
     raise ValueError("a $ref must point into the schema itself")
 
 
-def _well_formed(value: Json) -> Json:
-    """The validator cannot take a lone surrogate, so it sees a question mark in its place."""
-    if "\\ud" not in dump_json(value):
-        return value
-    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+def _checkable(value: Json) -> Json:
+    """The validator takes a number's digits as a Decimal. For a lone surrogate it sees a question mark."""
+    if isinstance(value, str):
+        return str(value) if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {_checkable(key): _checkable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_checkable(item) for item in value]
+    return Decimal(value.digits) if isinstance(value, WrittenNumber) else value

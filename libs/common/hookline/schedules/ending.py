@@ -1,7 +1,5 @@
 """What follows a run's last batch: the wrap-up, and then, in the transition that ends it, the next job and the mail."""
 
-import json
-
 from msgspec.structs import replace
 
 from hookline.catalog.catalog import Catalog
@@ -17,7 +15,7 @@ from hookline.model.job import Job, JobVersion
 from hookline.model.mail import Origin
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.traces import Trace
-from hookline.model.values import dump_json
+from hookline.model.values import dump_json, load_json
 from hookline.runtime import Runtime
 from hookline.schedules.starting import keep_ms, schedule_of, start_run
 from hookline.store.definitions import Kind, PutDefinition
@@ -58,7 +56,7 @@ async def end_on_faulty_source(runtime: Runtime, job: Job, run: Run, cause: Even
             revision=catalog.revision + 1,
             version=row.version + 1,
             saved_at=runtime.clock.now_ms(),
-            body=dump_json(json.loads(row.body) | {"active": False}),
+            body=dump_json(load_json(row.body) | {"active": False}),
         )
         switch = ChangeSchedule(
             run.tenant, run.job, lambda stored: stored and schedules.switched_off(stored, error, run.was_due_at)

@@ -1,6 +1,5 @@
 """The items of a loop or a run, sealed in chunks before the first one starts, and what a loop's elements collected."""
 
-import json
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -10,7 +9,7 @@ from sqlalchemy import Column, Integer, Select, func, select
 from hookline.engine.loops import Loop
 from hookline.model.codec import decode_entry
 from hookline.model.entries import Ended, Status
-from hookline.model.values import MASK, Json, dump_json
+from hookline.model.values import MASK, Json, dump_json, load_json
 from hookline.store.bulk import Bulk, Given, insert_all
 from hookline.store.database import Database
 from hookline.store.last_entries import LastRow, last_entries, last_row_columns
@@ -92,7 +91,7 @@ class Items:
         rows = await self._database.bulk(_CHUNKS_OF_SPAN, [(owner.tenant, owner.sealing, span.start, span.stop)])
         found: list[Item] = []
         for offset, body in rows:
-            chunk = json.loads(await self._payloads.unpack(body))
+            chunk = load_json(await self._payloads.unpack(body))
             wanted = slice(max(span.start - offset, 0), span.stop - offset)
             if isinstance(chunk, dict):
                 found += [Item(MASK, sealed) for sealed in chunk["sealed"][wanted]]

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 import os
 
 from cryptography.exceptions import InvalidTag
@@ -11,7 +10,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from hookline.model.errors import HooklineError
-from hookline.model.values import Json, dump_json
+from hookline.model.values import Json, dump_json, load_json
 
 _NONCE_BYTES = 12
 
@@ -57,4 +56,4 @@ class Vault:
             raise SealError(
                 "a secret does not open with the HOOKLINE_SECRET_KEY that it names: it is damaged, or another tenant's"
             ) from None
-        return json.loads(plain)
+        return load_json(plain)

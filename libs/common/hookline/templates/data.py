@@ -1,15 +1,15 @@
 """A template's values as text, as JSON text and as plain JSON values, and what they weigh."""
 
-import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Any, NoReturn
+from typing import Any
 
 from jinja2 import Undefined
 
-from hookline.model.values import Json
+from hookline.model.numbers import WrittenNumber, number_text
+from hookline.model.values import Json, JsonWriter
 from hookline.templates.errors import RefusedError
 from hookline.templates.exposed import Unplaceable
 from hookline.templates.render import WALKED_ITEMS_PER_STEP, Render, current
@@ -45,7 +45,7 @@ def to_text(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, (int, float)):
-        return str(value)
+        return number_text(value)
     if is_missing(value):
         _refuse_unplaceable(value)
         return ""
@@ -63,26 +63,16 @@ def to_json(value: object, indent: int | None = None) -> str:
     render = current.render
     render.allocate(weigh(value))
     if indent is None:
-        text = _encoder.encode(value)
+        text = _writer.encode(value)
     else:
         render.fit(indent)
-        encoder = json.JSONEncoder(indent=indent, ensure_ascii=False, allow_nan=False, default=_stand_in)
-        text = "".join(_metered(encoder.iterencode(value), render))
+        text = _IndentingWriter(indent=indent, ensure_ascii=False, allow_nan=False, default=_stand_in).encode(value)
     return checked(escape_surrogates(text))
 
 
 def escape_surrogates(json_text: str) -> str:
     """Half a surrogate pair cannot be sent as UTF-8, but its JSON escape can."""
     return json_text if json_text.isascii() else _SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", json_text)
-
-
-def _metered(pieces: Iterable[str], render: Render) -> Iterable[str]:
-    size = 0
-    for piece in pieces:
-        size += len(piece)
-        render.fit(size)
-        render.spend(0.5)
-        yield piece
 
 
 def _stand_in(value: object) -> Json:
@@ -101,19 +91,27 @@ def _stand_in(value: object) -> Json:
     raise RefusedError("this object is not a value: use one of its members, as in batch.id")
 
 
-def _refuse_constant(_: str) -> NoReturn:
-    raise RefusedError("NaN and Infinity are not JSON numbers")
+def _finite(number: float) -> float:
+    if not math.isfinite(number):
+        raise RefusedError("NaN and Infinity are not JSON numbers")
+    return number
 
 
-def _finite(number: str | float) -> float:
-    value = float(number)
-    return value if math.isfinite(value) else _refuse_constant("")
+class _IndentingWriter(JsonWriter):
+    """Indentation can make far more text than its value weighs, so it pays piece by piece."""
+
+    def iterencode(self, o: Json, _one_shot: bool = False) -> Iterator[str]:
+        render, size = current.render, 0
+        for piece in super().iterencode(o):
+            size += len(piece)
+            render.fit(size)
+            render.spend(0.5)
+            yield piece
 
 
-_encoder = json.JSONEncoder(
+_writer = JsonWriter(
     separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False, default=_stand_in
 )
-from_json = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite).decode
 
 
 def size_of(text: str) -> int:
@@ -143,7 +141,7 @@ def _weigh(items: Any, render: Render) -> int:
         elif isinstance(item, int):
             size += item.bit_length() // 3
         elif item is None or isinstance(item, float):
-            size += _SCALAR_BYTES
+            size += len(item.digits) if type(item) is WrittenNumber else _SCALAR_BYTES
         elif isinstance(item, SEQUENCES):
             size += _weigh(item, render)
         elif isinstance(item, (dict, Mapping)):

@@ -2,11 +2,11 @@
 
 import re
 
-from hookline.model.values import Json
+from hookline.model.values import Json, load_json
 from hookline.templates import compiler
 from hookline.templates.compiled import Compiled
 from hookline.templates.compiler import Form, load, load_file
-from hookline.templates.data import exact_str, from_json, size_of, to_plain, too_deep
+from hookline.templates.data import exact_str, size_of, to_plain, too_deep
 from hookline.templates.errors import InvalidJsonError, RefusedError
 from hookline.templates.escaping import Escape
 from hookline.templates.exposed import Exposed, is_record
@@ -111,8 +111,8 @@ def value(render: Render, written: Json) -> Json:
         render.output_bytes = 0
     render.allocate(len(written))
     try:
-        parsed = from_json(written)
-    except (ValueError, RefusedError) as error:
+        parsed = load_json(written)
+    except ValueError as error:
         raise InvalidJsonError(f"the rendered text is not valid JSON: {error}") from None
     except RecursionError:
         raise too_deep() from None

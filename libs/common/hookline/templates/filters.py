@@ -5,10 +5,12 @@ import hashlib
 import hmac
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
-from hookline.templates.data import SEQUENCES, from_json, is_missing, timestamp, to_json, to_text, utf8
+from hookline.model.values import load_json
+from hookline.templates.data import SEQUENCES, is_missing, timestamp, to_json, to_text, utf8
+from hookline.templates.dates import Moment, read_moment
 from hookline.templates.errors import RefusedError
 from hookline.templates.escaping import JsonText, paid_text
 from hookline.templates.render import PARSED_CHARS_PER_STEP, current, spend
@@ -18,8 +20,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _DIRECTIVE = re.compile("%.")
-_DAY = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}")
-_UNIX_SECONDS = re.compile(r"[0-9]{9,11}(?:\.[0-9]+)?")
+_DATE_STEPS = 4
 # Python lets strftime fill a buffer of up to this many times the length of its format.
 _STRFTIME_GROWTH = 256
 
@@ -34,23 +35,14 @@ def json_decode(value: object) -> object:
     text = paid_text(value)
     spend(len(text) / PARSED_CHARS_PER_STEP)
     try:
-        return from_json(text)
+        return load_json(text)
     except ValueError as error:
         raise RefusedError(f"json_decode was given text that is not JSON: {error}") from None
 
 
-def _moment(value: object) -> datetime:
-    """ISO 8601 text, in UTC unless it says otherwise, or Unix seconds."""
-    if isinstance(value, (int, float)) and not isinstance(value, bool):
-        return datetime.fromtimestamp(value, UTC)
-    text = paid_text(value).strip()
-    if _UNIX_SECONDS.fullmatch(text):
-        return datetime.fromtimestamp(float(text), UTC)
-    try:
-        moment = datetime.fromisoformat(text.upper())
-    except ValueError:
-        raise ValueError(f"{text[:60]!r} is not an ISO 8601 date") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _moment(value: object) -> Moment:
+    spend(_DATE_STEPS)
+    return read_moment(value if isinstance(value, (int, float)) and not isinstance(value, bool) else paid_text(value))
 
 
 def _zone(name: str) -> ZoneInfo:
@@ -60,17 +52,13 @@ def _zone(name: str) -> ZoneInfo:
         raise ValueError(f"{name[:60]!r} is not an IANA time zone, such as Europe/Berlin") from None
 
 
-def _is_day(value: object) -> bool:
-    return isinstance(value, str) and _DAY.fullmatch(value.strip()) is not None
-
-
 def format_date(value: object, format: str = "%Y-%m-%d", timezone: str = "UTC") -> str:
     if is_missing(value) or value == "":
         return ""
     current.render.allocate(len(format) * _STRFTIME_GROWTH)
-    moment, zone = _moment(value), _zone(paid_text(timezone) or "UTC")
+    (moment, is_day), zone = _moment(value), _zone(paid_text(timezone) or "UTC")
     # A day without a time is that day in every zone.
-    moment = moment.replace(tzinfo=zone) if _is_day(value) else moment.astimezone(zone)
+    moment = moment.replace(tzinfo=zone) if is_day else moment.astimezone(zone)
     # The C library would read %s in the machine's own zone.
     seconds = str(int(moment.timestamp()))
     return moment.strftime(_DIRECTIVE.sub(lambda found: seconds if found[0] == "%s" else found[0], format))
@@ -80,8 +68,9 @@ def date_add(value: object, days: float = 0, hours: float = 0, minutes: float = 
     if is_missing(value) or value == "":
         return None
     span = timedelta(days=float(days), hours=float(hours), minutes=float(minutes), seconds=float(seconds))
-    moment = _moment(value) + span
-    return date.isoformat(moment) if _is_day(value) and not span % timedelta(days=1) else timestamp(moment)
+    moment, is_day = _moment(value)
+    moment += span
+    return date.isoformat(moment) if is_day and not span % timedelta(days=1) else timestamp(moment)
 
 
 def as_list(value: object) -> object:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from markupsafe import Markup
 
+from hookline.model.numbers import WrittenNumber
 from hookline.templates.data import SEQUENCES, checked, is_missing, to_text, weigh
 from hookline.templates.errors import RefusedError
 from hookline.templates.render import (
@@ -103,7 +104,7 @@ def weighed(value: T) -> T:
     """Pay for going through the whole of a value, as comparing or hashing it does."""
     if isinstance(value, str):
         spend(len(value) / COPIED_CHARS_PER_STEP)
-    elif not isinstance(value, (int, float)):
+    elif isinstance(value, WrittenNumber) or not isinstance(value, (int, float)):
         spend(weigh(value) / COPIED_CHARS_PER_STEP)
     return value
 
@@ -115,6 +116,8 @@ def is_in(member: Any, container: Any) -> bool:
         return not is_missing(member) and to_text(member) in weighed(container)
     if isinstance(container, (dict, Mapping)):
         weighed(member)
+    elif isinstance(member, WrittenNumber):
+        spend(len(container) * (1 + len(member.digits) / COPIED_CHARS_PER_STEP))
     elif isinstance(member, (str, int, float)):
         length = len(member) if isinstance(member, str) else 0
         spend(len(container) * (1 + length / COPIED_CHARS_PER_STEP) / (2 * WALKED_ITEMS_PER_STEP))

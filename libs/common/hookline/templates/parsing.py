@@ -1,20 +1,24 @@
 """From a template's source to Jinja's syntax tree."""
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
-from jinja2.lexer import TOKEN_DATA, Lexer, TokenStream
+from jinja2.lexer import TOKEN_DATA, TOKEN_FLOAT, Lexer, Token, TokenStream
 from jinja2.parser import Parser
 
 from hookline.model.limits import Limits
+from hookline.model.numbers import as_decimal, from_decimal, read_number
 from hookline.templates.errors import RefusedError, SourceError
 
 _STEPS_PER_TOKEN = 10
 # Up to these, no step of a compile keeps the GIL for more than about 20 ms.
 _LIGHT_CHARS = 128 * 1024
 _LIGHT_TOKENS = 2_000
+_UNREAD_FLOAT = "unread float"  # a kind of token that Jinja leaves as text
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -67,8 +71,18 @@ def lone_expression(tree: nodes.Template) -> nodes.Expr | None:
 
 def _parser(source: str, limits: Limits, state: str | None) -> Parser:
     parser = Parser(_environment, "")
-    parser.stream = TokenStream(_lexer.wrap(_tokens(source, limits, state)), None, None)
+    parser.stream = TokenStream(map(_with_float_read, _lexer.wrap(_tokens(source, limits, state))), None, None)
     return parser
+
+
+def _with_float_read(token: Token) -> Token:
+    """A literal keeps the digits that a float would lose, so that it equals the same number in data."""
+    if token.type != _UNREAD_FLOAT:
+        return token
+    number: Any = float(token.value)
+    if math.isfinite(number):
+        number = from_decimal(as_decimal(read_number(token.value)))
+    return Token(token.lineno, TOKEN_FLOAT, number)
 
 
 def _tokens(source: str, limits: Limits, state: str | None) -> Iterator[tuple[int, str, str]]:
@@ -82,4 +96,4 @@ def _tokens(source: str, limits: Limits, state: str | None) -> Iterator[tuple[in
         if line_ends and kind == TOKEN_DATA:
             *lines, rest = text.split("\n")
             text = "".join(each + line_ends[line - 1 + offset] for offset, each in enumerate(lines)) + rest
-        yield line, kind, text
+        yield line, _UNREAD_FLOAT if kind == TOKEN_FLOAT else kind, text

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from hookline.model.limits import Limits
 from hookline.templates.errors import RefusedError
+from hookline.templates.warnings import TemplateWarning, quote
 
 COPIED_CHARS_PER_STEP = 512
 PARSED_CHARS_PER_STEP = 20
@@ -19,6 +20,7 @@ BYTES_PER_ITEM = 8
 INLINE_STEPS = 2_000
 INLINE_BYTES = 256 * 1024
 _STEPS_PER_TURN = 500
+_MOST_WARNINGS = 10
 
 
 class OutgrownError(Exception):
@@ -39,6 +41,7 @@ class Render:
         "output_bytes",
         "secret",
         "setting",
+        "warnings",
     )
 
     def __init__(
@@ -53,6 +56,7 @@ class Render:
         self.abandoned = False
         self.loaded: dict[object, str] = {}
         self.output_bytes = 0
+        self.warnings: tuple[TemplateWarning, ...] = ()
         steps, size = limits.max_template_steps, limits.max_template_bytes
         self._steps: float = (steps if steps < INLINE_STEPS else INLINE_STEPS) if inline else 0
         self._reserve_steps: float = steps
@@ -78,6 +82,12 @@ class Render:
         self.output_bytes += size_bytes
         if self.output_bytes > self.max_bytes:
             self.fit(self.output_bytes)
+
+    def warn(self, problem: str, value: object = None) -> None:
+        """Of the values that have one problem in one setting, the first is kept."""
+        self.spend(1)
+        if len(self.warnings) < _MOST_WARNINGS and all(old[:2] != (self.setting, problem) for old in self.warnings):
+            self.warnings += (TemplateWarning(self.setting, problem, quote(value)),)
 
     def past(self, limit: str, subject: str) -> Exception:
         return OutgrownError() if self.inline else RefusedError(str(self.limits.exceeded(limit, subject)))

@@ -14,6 +14,7 @@ from hookline.templates.failures import explain
 from hookline.templates.parsing import has_syntax
 from hookline.templates.render import OutgrownError, Render, current
 from hookline.templates.threads import run_in_turn
+from hookline.templates.warnings import OnWarning
 
 T = TypeVar("T")
 
@@ -29,14 +30,22 @@ class Renderer:
 
     Renderers that share one `files` object are one tenant's, and their heavy renders run one after another.
     In each method `setting` is the name that errors give. Every failure is a `TemplateError`.
+    `on_warning` is called on the event loop, once a render has ended, even by failing.
     """
 
-    __slots__ = ("_files", "_limits", "_names")
+    __slots__ = ("_files", "_limits", "_names", "_on_warning")
 
-    def __init__(self, names: Mapping[str, object], files: Mapping[str, str], limits: Limits) -> None:
+    def __init__(
+        self, names: Mapping[str, object], files: Mapping[str, str], limits: Limits, on_warning: OnWarning | None = None
+    ) -> None:
         self._names = names
         self._files = files
         self._limits = limits
+        self._on_warning = on_warning
+
+    def with_names(self, names: Mapping[str, object]) -> "Renderer":
+        """One that sees only these names, and warns the same batch."""
+        return Renderer(names, self._files, self._limits, self._on_warning)
 
     async def text(self, setting: str, source: str, escape: Escape = Escape.NONE) -> Rendered[str]:
         if not has_syntax(source):
@@ -82,14 +91,18 @@ class Renderer:
         return await self._run(setting, evaluation.items, source)
 
     async def _run(self, setting: str, evaluate: Callable[..., T], *args: object) -> Rendered[T]:
+        render = Render(setting, self._names, self._files, self._limits, True)
         try:
-            return _attempt(Render(setting, self._names, self._files, self._limits, True), evaluate, args)
-        except OutgrownError:
-            render = Render(setting, self._names, self._files, self._limits, False)
-        try:
+            try:
+                return _attempt(render, evaluate, args)
+            except OutgrownError:
+                render = Render(setting, self._names, self._files, self._limits, False)
             return await run_in_turn(id(self._files), partial(_attempt, render, evaluate, args))
         finally:
             render.abandoned = True
+            if render.warnings and self._on_warning:
+                for warning in render.warnings:
+                    self._on_warning(warning._replace(quoted=None) if render.secret else warning)
 
 
 def _attempt(render: Render, evaluate: Callable[..., T], args: tuple[Any, ...]) -> Rendered[T]:

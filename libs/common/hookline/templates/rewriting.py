@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from jinja2 import Environment, nodes
 from jinja2.visitor import NodeTransformer
 
+from hookline.model.numbers import WrittenNumber
 from hookline.templates import access, operators
 from hookline.templates.errors import SourceError
 from hookline.templates.escaping import Escape
@@ -54,6 +55,8 @@ class Rewriter(NodeTransformer):
 
     def _rewritten(self, node: nodes.Node) -> nodes.Node:
         match node:
+            case nodes.Const(value=WrittenNumber(digits=digits)):
+                return self._hook(WrittenNumber, node, nodes.Const(digits))
             case nodes.Getattr():
                 return self._hook(access.member, node, node.node, nodes.Const(node.attr))
             case nodes.Getitem(arg=nodes.Slice() as part):

@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any
 
 from jinja2 import Environment, Undefined, pass_environment, pass_eval_context
-from jinja2.filters import FILTERS, do_int, do_replace, make_attrgetter, sync_do_join
+from jinja2.filters import FILTERS, do_replace, make_attrgetter, sync_do_join
 from jinja2.nodes import EvalContext
 from jinja2.tests import TESTS as JINJA_TESTS
 from markupsafe import Markup
@@ -22,6 +22,7 @@ from hookline.templates.escaping import Escape, JsonText, paid_text
 from hookline.templates.exposed import Unplaceable
 from hookline.templates.filters import OWN_FILTERS
 from hookline.templates.functions import chance
+from hookline.templates.numbers import rounded, to_float, to_int
 from hookline.templates.operators import weighed
 from hookline.templates.render import BYTES_PER_ITEM, COPIED_CHARS_PER_STEP, PARSED_CHARS_PER_STEP, current, spend
 from hookline.templates.strings import (
@@ -195,8 +196,8 @@ def _attributes(value: object) -> dict[object, str]:
     return {name: paid_text(item) for name, item in weighed(_mapping(value)).items() if not is_missing(item)}
 
 
-def _int(value: Any, default: int = 0, base: int = 10) -> object:
-    return operators.bounded(do_int(value, default, base))
+def _int(*args: Any, **kwargs: Any) -> object:
+    return operators.bounded(to_int(*args, **kwargs))
 
 
 def _stock(names: str, prepare: Function | None = None, foresee: Function | None = None) -> dict[str, Function]:
@@ -207,8 +208,7 @@ def _stock(names: str, prepare: Function | None = None, foresee: Function | None
 _FILTERS: dict[str, Function] = {
     **_stock("abs d default"),
     **_stock("count first last length", operators.iterable),
-    **_stock("filesizeformat float", _scalar),
-    **_stock("round", _number, _foresee_round),
+    **_stock("filesizeformat", _scalar),
     **_stock("capitalize e escape forceescape lower string truncate upper", paid_text),
     **_stock("striptags title wordcount", _parsed_text),
     **_stock("center", paid_text, foresee_width),
@@ -225,12 +225,14 @@ _FILTERS: dict[str, Function] = {
     **_stock("dictsort", lambda value: weighed(_mapping(value))),
     **_stock("xmlattr", _attributes),
     "attr": _metered(member),
+    "float": _metered(to_float, _scalar),
     "format": _metered(_format, paid_text),
     "int": _metered(_int, _scalar),
     "join": _metered(_join),
     "pprint": _metered(lambda value: to_json(value, 2)),
     "random": _metered(_random, operators.iterable),
     "replace": _metered(_replace, paid_text),
+    "round": _metered(rounded, _number, _foresee_round),
     "sum": _metered(_sum),
     "urlencode": _metered(_urlencode),
     **{name: _metered(function) for name, function in OWN_FILTERS.items()},

@@ -2,15 +2,20 @@
 
 import re
 import string
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hookline.templates.data import checked, is_missing, to_text, weigh
 from hookline.templates.errors import RefusedError
 from hookline.templates.escaping import paid_text
+from hookline.templates.numbers import formatted
 from hookline.templates.render import BYTES_PER_ITEM, COPIED_CHARS_PER_STEP, PARSED_CHARS_PER_STEP, current, spend
 
-_PERCENT_FIELD = re.compile(r"%(?:\([^()]*\))?[-#0 +]*([0-9]*)(?:\.([0-9]*))?[hlL]?(.?)", re.DOTALL)
+_PERCENT_FIELD = re.compile(
+    r"%(?:\((?P<name>[^()]*)\))?(?P<flags>[-#0 +]*)(?P<width>[0-9]*)(?:\.(?P<places>[0-9]*))?[hlL]?(?P<conversion>.?)",
+    re.DOTALL,
+)
 _CONVERSIONS = frozenset("diouxXeEfFgGcrsa%")
 _DIGITS = re.compile(r"\d+")
 
@@ -26,13 +31,13 @@ def items_of(value: Any) -> list[Any]:
 
 
 def _formattable(value: object) -> object:
-    return value if type(value) in (int, float) else to_text(value)
+    return value if type(value) is int or isinstance(value, float) else to_text(value)
 
 
 def percent_format(template: str, values: object) -> str:
     spend(template.count("%"))
     fields = _PERCENT_FIELD.findall(template)
-    if any(conversion not in _CONVERSIONS for _, _, conversion in fields):
+    if any(conversion not in _CONVERSIONS for *_, conversion in fields):
         raise RefusedError("the format has a % that is not followed by a known conversion, such as %s or %.2f")
     size = weigh(values)
     if isinstance(values, Mapping) and "%(" in template:
@@ -40,9 +45,41 @@ def percent_format(template: str, values: object) -> str:
         values = {name: _formattable(value) for name, value in values.items()}
     else:
         values = tuple(map(_formattable, values if isinstance(values, tuple) else (values,)))
-    padding = sum(int(width or 0) + int(precision or 0) for width, precision, _ in fields)
+    padding = sum(int(width or 0) + int(precision or 0) for _, _, width, precision, _ in fields)
     current.render.allocate(len(template) + padding + size)
+    template, values = _with_floats_placed(template, values)
     return checked(template % values)
+
+
+def _with_floats_placed(template: str, values: Any) -> tuple[str, Any]:
+    """And the values that are still to place. `%` itself would write a float from its binary value."""
+    by_name = isinstance(values, dict)
+    if not any(isinstance(value, float) for value in (values.values() if by_name else values)):
+        return template, values
+    waiting, passed = deque(() if by_name else values), []
+
+    def place(field: re.Match[str]) -> str:
+        spend(2)
+        takes_next = field["conversion"] != "%" and field["name"] is None and bool(waiting)
+        value = waiting.popleft() if takes_next else values.get(field["name"]) if by_name else None
+        if isinstance(value, float) and (text := _float_text(field, value)):
+            return text
+        if takes_next:
+            passed.append(value)
+        return field[0]
+
+    return type(template)(_PERCENT_FIELD.sub(place, template)), values if by_name else (*passed, *waiting)
+
+
+def _float_text(field: re.Match[str], value: float) -> str | None:
+    flags, width, places = field["flags"], field["width"], field["places"]
+    if field["conversion"] == "s":
+        return f"%{flags}{width}{'' if places is None else f'.{places}'}s" % to_text(value)
+    if field["conversion"] not in "fF" or "#" in flags:
+        return None
+    sign = "+" if "+" in flags else " " if " " in flags else ""
+    padding = f"<{sign}{width}" if "-" in flags else f"{sign}0{width}" if "0" in flags and width else f"{sign}{width}"
+    return formatted(value, f"{padding}.{6 if places is None else int(places or 0)}{field['conversion']}")
 
 
 class _BraceFormatter(string.Formatter):
@@ -58,7 +95,7 @@ class _BraceFormatter(string.Formatter):
     def format_field(self, value: object, format_spec: str) -> str:
         render = current.render
         render.fit(sum(map(int, _DIGITS.findall(format_spec))))
-        text = format(value, format_spec)
+        text = formatted(value, format_spec)
         self.size += len(text)
         render.fit(self.size)
         render.allocate(len(text))

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
@@ -11,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hookline.model.errors import Fault
-from hookline.model.values import Json, JsonObject, dump_json
+from hookline.model.values import Json, JsonObject, dump_json, load_json
 
 Query = Mapping[str, object]
 
@@ -48,7 +47,7 @@ class Answer(NamedTuple):
 
     @property
     def json(self) -> Json:
-        return json.loads(self.body or "null")
+        return load_json(self.body or "null")
 
 
 class Client:

@@ -1,6 +1,5 @@
 """Values as people read them. Whatever returns markup here escapes the text in it."""
 
-import json
 import re
 from collections.abc import Callable
 from datetime import datetime
@@ -8,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
-from hookline.model.values import Json, JsonObject
+from hookline.model.values import Json, JsonObject, show_json
 
 MOST_SHOWN_CHARACTERS = 20_000
 
@@ -25,7 +24,7 @@ def url(*segments: object, **query: object) -> str:
 
 
 def as_json(value: Json) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)
+    return show_json(value, indent=2)
 
 
 def highlighted(value: Json) -> Markup:
@@ -51,7 +50,7 @@ def is_plain_text(value: Json) -> bool:
 
 
 def brief(value: Json, most_characters: int = 120) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = value if isinstance(value, str) else show_json(value)
     return text if len(text) <= most_characters else f"{text[: most_characters - 1]}…"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from hookline.model.numbers import WrittenNumber
 from hookline.model.values import Json, JsonObject
 
 DEEPEST_PATH = 5
@@ -14,6 +15,7 @@ _JSON_TYPES = {
     bool: "boolean",
     int: "integer",
     float: "number",
+    WrittenNumber: "number",
     list: "array",
     dict: "object",
     type(None): "null",

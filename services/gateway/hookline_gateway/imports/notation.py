@@ -1,9 +1,10 @@
 """Numbers and dates as spreadsheets write them. One that can be read in two ways is never guessed."""
 
-import math
 import re
 from datetime import date, time
 from typing import Literal, NamedTuple
+
+from hookline.model import numbers
 
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["day-first", "month-first"]
@@ -67,9 +68,10 @@ def read_number(text: str, notation: Notation, whole_only: bool) -> int | float:
         raise CellError("is not a whole number")
     if whole_only or not (fraction or exponent):
         return int(whole)
-    if not math.isfinite(number := float(f"{whole}.{fraction}{exponent}")):
-        raise CellError("is too large a number")
-    return number
+    try:
+        return numbers.read_number(f"{whole.removeprefix('+')}.{fraction}{exponent}")
+    except ValueError:
+        raise CellError("is too large a number") from None
 
 
 def shown_date_order(text: str) -> DateOrder | None:

@@ -3,14 +3,13 @@
 A mapping needs only the keys that matter, and null stands for one that is missing. A list is whole, and in order.
 """
 
-import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from hookline.dry_runs.diffs import Absent, diff_lines, look_alike
 from hookline.model.definition import unknown_choice
 from hookline.model.errors import Fault
-from hookline.model.values import Json, JsonObject, same_json
+from hookline.model.values import Json, JsonObject, same_json, show_json
 
 CONTAINS, EXACTLY = "$contains", "$exactly"
 
@@ -96,7 +95,7 @@ def _compared(expected: Json, came: Json, path: str) -> Iterator[Mismatch]:
 
 
 def _spelt(value: Json, escaped: bool) -> str:
-    return "nothing" if value is Absent or value is None else f"{json.dumps(value, ensure_ascii=escaped):.300}"
+    return "nothing" if value is Absent or value is None else f"{show_json(value, ensure_ascii=escaped):.300}"
 
 
 def _diff(expected: Json, came: Json) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Select, select
 
+from hookline.model.numbers import read_number
 from hookline.model.records import Record
 from hookline.model.values import dump_json
 from hookline.store.bulk import Bulk, Given, Values
@@ -16,7 +17,8 @@ Row = Sequence[Any]  # the columns of `records`, in their order
 Address = tuple[str, str, str]  # tenant, entity and id
 ADDRESS = ("tenant", "entity", "id")
 
-_decode = json.JSONDecoder().raw_decode  # quicker than `loads`, for text known to be one compact value
+# Quicker than `load_json`, for text known to be one compact value.
+_decode = json.JSONDecoder(parse_float=read_number).raw_decode
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 

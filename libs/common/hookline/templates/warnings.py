@@ -1,0 +1,34 @@
+"""What a template tells its batch, when it goes on with a value that is probably wrong."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hookline.model.values import show_json
+
+LONGEST_QUOTED = 100
+_LONGEST_SETTING = 200
+
+
+class TemplateWarning(NamedTuple):
+    setting: str
+    problem: str
+    """It holds no value."""
+    quoted: str | None = None
+    """The value at fault. None after a secret was read."""
+
+    @property
+    def headline(self) -> str:
+        """The same for every value, so that a loop says it once."""
+        return f"{self.setting[:_LONGEST_SETTING]}: {self.problem}"
+
+    @property
+    def detail(self) -> str:
+        return f" (the value: {self.quoted})" if self.quoted else ""
+
+
+OnWarning = Callable[[TemplateWarning], None]
+
+
+def quote(value: object) -> str | None:
+    """Whole or not at all: a secret that is cut in half could not be masked."""
+    return show_json(value) if isinstance(value, str) and len(value) <= LONGEST_QUOTED else None
