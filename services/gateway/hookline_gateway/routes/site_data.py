@@ -1,4 +1,3 @@
-import json
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
@@ -6,7 +5,7 @@ from fastapi import APIRouter, Path, Request, Response
 from hookline.model.fields import Name
 from hookline.model.tenant import SiteData
 from hookline.model.times import format_time
-from hookline.model.values import MASK, JsonObject, dump_json
+from hookline.model.values import MASK, JsonObject, dump_json, load_json
 from hookline.store.definitions import DefinitionRow, Kind
 from hookline.store.vault import SealError
 from hookline_gateway.access import Admin
@@ -18,7 +17,7 @@ router = APIRouter(prefix="/site-data", tags=["site data"])
 
 
 def _view(row: DefinitionRow) -> JsonObject:
-    stored = json.loads(row.body or "{}")
+    stored = load_json(row.body or "{}")
     secret = "sealed" in stored
     return {
         "key": row.name,

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import json
 from collections.abc import Callable, Iterator
 from urllib.parse import unquote, urlencode
 
@@ -29,7 +28,7 @@ from hookline.model.files import full_name
 from hookline.model.job import Job
 from hookline.model.records import Record
 from hookline.model.triggers import EventTrigger, OperationTrigger, RecordTrigger, WebTrigger
-from hookline.model.values import JsonObject, dump_json
+from hookline.model.values import JsonObject, dump_json, load_json
 from hookline.records.changes import RecordWrite
 from hookline.records.staging import check_is_free
 from hookline.store.definitions import Kind
@@ -56,7 +55,7 @@ def at(path: str) -> Iterator[None]:
 
 def site_data_for(test: JobTest, catalog: Catalog, vault: Vault) -> dict[str, JsonObject]:
     """As it is stored. No test sees a real secret: one that it does not give has a stand-in."""
-    stored = {key: json.loads(row.body) for key, row in catalog.rows[Kind.SITE_DATA].items() if row.body}
+    stored = {key: load_json(row.body) for key, row in catalog.rows[Kind.SITE_DATA].items() if row.body}
     for key, old in stored.items():
         if "sealed" in old:
             stored[key] = {"sealed": vault.seal(catalog.name, test.site_data.get(key, stand_in(key)))}
