@@ -11,11 +11,11 @@ import psutil
 
 from hookline.actions.registry import installed_action_types
 from hookline.bus.embedded import EmbeddedBus
-from hookline.catalog.review import accept_job
 from hookline.clock import Clock
 from hookline.model.events import Event
 from hookline.model.records import Entity, Record
 from hookline.model.tenant import Tenant
+from hookline.review import accept_job
 from hookline.runner.runner import Runner
 from hookline.runtime import Runtime
 from hookline.schedules.starting import start_run

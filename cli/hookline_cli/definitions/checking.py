@@ -8,20 +8,21 @@ from typing import NamedTuple
 
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from hookline.catalog.review import Neighbours, template_warnings, warnings_for
+from hookline.catalog.search import Neighbours
 from hookline.documents import UnreadableError
 from hookline.model.action import Notice
+from hookline.model.agent import Agent
 from hookline.model.definition import unknown_choice
 from hookline.model.errors import Fault, InvalidError
-from hookline.model.fields import TemplateFileName
 from hookline.model.job import Job, JobVersion
 from hookline.model.limits import Limits
 from hookline.model.values import Json, dump_json
+from hookline.review import agent_warnings, template_warnings, warnings_for
 from hookline.schedules.saving import schedule_faults
 from hookline_cli.definitions.documents import Document
 from hookline_cli.definitions.files import File, find_definitions
 from hookline_cli.definitions.findings import Finding
-from hookline_cli.definitions.kinds import JOB, KINDS, TEMPLATE, WRITTEN_KINDS, Accepted, Kind, Surroundings
+from hookline_cli.definitions.kinds import JOB, KINDS, SITE_DATA, TEMPLATE, WRITTEN_KINDS, Accepted, Kind, Surroundings
 from hookline_cli.environment import read_settings
 
 
@@ -145,13 +146,22 @@ def _schedule_errors(loaded: Loaded) -> Iterator[Finding]:
         yield from map(item.document.error, schedule_faults(job, versions))
 
 
-def warnings_among(loaded: Loaded, others: Sequence[tuple[Kind, Accepted]] = ()) -> Iterator[Finding]:
-    """What a server would warn of, that has these definitions and no more than the `others`."""
-    known = [*others, *((item.kind, item.accepted) for item in loaded.items)]
-    jobs = {each.name: JobVersion(each.parsed, 1) for _, each in known if isinstance(each.parsed, Job)}
-    names = {kind.reference: {each.name for of, each in known if of is kind} for kind in KINDS if kind.reference}
-    templates, neighbours = names[TemplateFileName], Neighbours(jobs, names)
+def warnings_among(loaded: Loaded, on_server: Sequence[tuple[Kind, Accepted]] | None = None) -> Iterator[Finding]:
+    """What a server would warn of, that has these definitions and no more than those `on_server`.
+
+    Without a server, nothing is said of site data: secrets are often set outside the files.
+    """
+    known = [*(on_server or ()), *((item.kind, item.accepted) for item in loaded.items)]
+    neighbours = Neighbours(
+        {each.name: JobVersion(each.parsed, 1) for _, each in known if isinstance(each.parsed, Job)},
+        {each.name: each.body for kind, each in known if kind is TEMPLATE},
+        None if on_server is None else {each.name for kind, each in known if kind is SITE_DATA},
+        {kind.reference: {each.name for of, each in known if of is kind} for kind in KINDS if kind.reference},
+    )
+    for item in loaded.items:
+        if isinstance(item.accepted.parsed, Agent):
+            yield from map(item.warning, agent_warnings(item.accepted.parsed, neighbours))
     for item in loaded.of_kind(TEMPLATE):
-        yield from map(item.warning, template_warnings(item.name, item.accepted.body, templates))
+        yield from map(item.warning, template_warnings(item.name, item.accepted.body, neighbours))
     for item, job in loaded.jobs:
         yield from map(item.warning, warnings_for(job, neighbours))

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from hookline.actions.registry import installed_action_types
 from hookline.agents.library import accept_agent
-from hookline.catalog.review import accept_job, check_template_path
 from hookline.catalog.search import settings_in
 from hookline.catalog.triggers import web_addresses
 from hookline.model.action import Notice
@@ -22,6 +21,7 @@ from hookline.model.site_data_document import SiteDataDocument
 from hookline.model.triggers import WebTrigger
 from hookline.model.values import MASK, Json, JsonObject
 from hookline.records.schemas import accept_entity
+from hookline.review import accept_job, check_template_path
 from hookline.templates import inspect_template
 from hookline_cli.client import segment
 
@@ -79,7 +79,7 @@ def _accept_site_data(written: JsonObject, surroundings: Surroundings) -> Accept
 
 def _accept_template(written: JsonObject, _: Surroundings) -> Accepted:
     check_template_path(written["path"])
-    return Accepted(written["path"], written["source"], needs=frozenset(inspect_template(written["source"]).files))
+    return Accepted(written["path"], written["source"], needs=inspect_template(written["source"]).usage.files)
 
 
 def _accepted_by(accept: Callable[[Json], Any]) -> Callable[[JsonObject, Surroundings], Accepted]:

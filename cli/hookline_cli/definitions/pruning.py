@@ -66,7 +66,8 @@ def _used_by(kind: Kind, accepted: Accepted) -> Iterator[tuple[Kind, str]]:
             if named := _KIND_NAMED_BY.get(type(setting)):
                 yield named, setting.removeprefix("/")
         elif isinstance(setting, Template | Expression):
-            yield from ((TEMPLATE, name.removeprefix("/")) for name in inspect_template(setting).files)
+            usage = inspect_template(setting).usage
+            yield from ((TEMPLATE, name) for name in usage.files | usage.optional_files)
             yield from ((SITE_DATA, key) for key in _SITE_DATA_READ.findall(setting))
         elif kind is JOB and not accepted.parsed and isinstance(setting, str):  # so any text may be a name
             yield from ((any_kind, name) for any_kind in KINDS for name in re.findall(r"[\w./-]+", setting))

@@ -16,7 +16,7 @@ from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_j
 from hookline_gateway.preconditions import etag
 
 
-def _view(row: DefinitionRow) -> JsonObject:
+def document_view(row: DefinitionRow) -> JsonObject:
     stored: JsonObject = json.loads(row.body or "{}")
     return stored | {"version": row.version, "saved_at": format_time(row.saved_at)}
 
@@ -32,7 +32,7 @@ async def read_named(request: Request, name: str) -> Json:
 
 def saved_reply(saved: Saved, view: JsonObject | None = None) -> Response:
     """The answer to the PUT of any definition. A document needs no `view`."""
-    return reply(view or _view(saved.row), 201 if saved.created else 200, etag(saved.row.version))
+    return reply(view or document_view(saved.row), 201 if saved.created else 200, etag(saved.row.version))
 
 
 def as_stored(document: BaseModel) -> JsonObject:
@@ -46,12 +46,14 @@ async def save_document(caller: Caller, kind: Kind, name: str, document: BaseMod
 def add_reading_routes(router: APIRouter, kind: Kind) -> None:
     @router.get("", name=f"list_{kind}")
     async def list_all(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
-        return page((await caller.catalog()).rows_after(kind, cursor, limit + 1), limit, _view, lambda row: row.name)
+        return page(
+            (await caller.catalog()).rows_after(kind, cursor, limit + 1), limit, document_view, lambda row: row.name
+        )
 
     @router.get("/{name}", name=f"get_{kind}")
     async def get_one(caller: Admin, name: str) -> Response:
         row = (await caller.catalog()).row(kind, name)
-        return reply(_view(row), headers=etag(row.version))
+        return reply(document_view(row), headers=etag(row.version))
 
 
 def add_deleting_route(router: APIRouter, kind: Kind) -> None:

@@ -48,6 +48,7 @@ def test_the_library_keeps_each_tenants_agents(tenant, other_tenant, remote):
     assert "no agent 'triage'" in tenant.ended(tenant.start("j"))["error"]["message"]
     saved = expect(tenant.put("/agents/triage", json=agent), 201)
     assert expect(tenant.put("/agents/triage", json=tenant.read("/agents/triage")), 200) == saved
+    assert saved.pop("warnings") == []
     assert tenant.items("/agents") == [saved] and not tenant.save("j", ask())["warnings"]
     expect(other_tenant.get("/agents/triage"), 404)
     expect(tenant.delete("/agents/triage"), 204)
@@ -137,6 +138,14 @@ def test_a_slow_model_times_out(tenant, one_model):
     save_agent(tenant, one_model)
     with one_model.remote.holding(one_model.path):
         assert "timeout after 1 s" in error_of(tenant, timeout=1)
+
+
+def test_a_save_warns_until_the_key_is_there(tenant):
+    agent = {"provider": "openai", "model": "small", "api_key": "model-key"}
+    [warning] = expect(tenant.put("/agents/triage", json=agent), 201)["warnings"]
+    assert (warning["code"], warning["path"]) == ("unknown_reference", "api_key")
+    expect(tenant.put("/site-data/model-key", json={"value": "hush", "secret": True}), 201)
+    assert expect(tenant.put("/agents/triage", json=agent), 200)["warnings"] == []
 
 
 def test_a_key_in_place_of_its_name_is_neither_sent_nor_quoted(tenant, one_model):

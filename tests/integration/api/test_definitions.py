@@ -58,7 +58,7 @@ def test_an_invalid_job_is_refused_with_the_path_at_fault(tenant, settings, path
     ("actions", "code", "path"),
     [
         ([render("a", "{{ x ")], "template_syntax", "actions.0.template"),
-        ([call("a", "u", json={"k": ["{$x}"]})], "template_syntax", "actions.0.json.k.0"),
+        ([call("a", "https://a.example", json={"k": ["{$x}"]})], "template_syntax", "actions.0.json.k.0"),
         ([loop("a", render("b", published=False))], "unpublished_nested", "actions.0.actions.0.published"),
         ([when("a", "true", stop(), render("b"))], "stop_not_last", "actions.0.branches.0.actions.0"),
         ([render("a", "{{ runData.get('b') }}")], "unknown_reference", "actions.0.template"),
@@ -109,3 +109,13 @@ def test_template_files(tenant):
     expect(tenant.delete("/templates/mail/base.html"), 204)
     assert "mail/base.html" in tenant.run(page)["error"]["message"]
     expect(tenant.put("/templates/a/%2E%2E/b", content=""), 422)
+
+
+def test_warnings_follow_the_site_data_and_the_template_files(tenant):
+    expect(tenant.put("/templates/sign.txt", content="{{ siteData.get('sender') }}"), 201)
+    [warning] = tenant.save("job", render("a", "{% include 'sign.txt' %}"), **{"x-mine": 1})["warnings"]
+    assert warning["message"].startswith("template file 'sign.txt', line 1: there is no site data 'sender'")
+    expect(tenant.put("/site-data/sender", json={"value": "Ann"}), 201)
+    assert tenant.read("/hooks/job")["warnings"] == []
+    expect(tenant.put("/templates/sign.txt", content="{% if %}"), 200)
+    assert [warning["code"] for warning in tenant.read("/hooks/job")["warnings"]] == ["template_syntax"]

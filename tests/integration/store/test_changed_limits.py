@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from hookline.catalog.review import accept_job
 from hookline.model.codec import decode_message
 from hookline.model.entries import Status
 from hookline.model.messages import PermitDue, Wake
+from hookline.review import accept_job
 from hookline.runner.runner import Runner
 from hookline.store import outbox
 from hookline.store.definitions import Kind

@@ -5,7 +5,6 @@ import random
 
 import pytest
 
-from hookline.catalog.review import accept_job
 from hookline.engine.runs import WINDOW
 from hookline.model.codec import decode_message
 from hookline.model.entries import Status
@@ -13,6 +12,7 @@ from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
 from hookline.model.messages import RunDue, Wake
 from hookline.model.times import DAY_MS
+from hookline.review import accept_job
 from hookline.runner.runner import Runner
 from hookline.schedules.running import advance_run
 from hookline.schedules.starting import start_run

@@ -5,10 +5,10 @@ from uuid import uuid4
 import pytest
 
 from hookline.actions.registry import ENTRY_POINT, action_types_with
-from hookline.catalog.review import accept_job
 from hookline.extension import ActionError
 from hookline.model.errors import InvalidError
 from hookline.model.limits import Limits
+from hookline.review import accept_job
 
 HEAD = "from typing import Literal\nfrom hookline.extension import *\n"
 GREET = "class Greet(ActionType):\n    type: Literal['greet']\n"

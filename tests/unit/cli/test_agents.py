@@ -1,4 +1,4 @@
-AGENT = "kind: agent\nname: triage\nprovider: openai\nmodel: small\n"
+AGENT = "kind: agent\nname: triage\nprovider: openai\nmodel: small\napi_key: model-key\n"
 JOB = "kind: job\nname: j\ntrigger: {type: job}\nactions:\n  - {name: a, type: ai_agent, agent: triage}\n"
 
 
@@ -10,4 +10,4 @@ def test_a_job_finds_its_agent_among_the_files(check):
 
 def test_a_faulty_output_schema_has_its_line(check):
     [finding] = check({"agent.yaml": AGENT + "output_schema:\n  type: text\n"})[1]
-    assert finding.startswith("agent.yaml:6 error output_schema.type: is not a usable JSON Schema")
+    assert finding.startswith("agent.yaml:7 error output_schema.type: is not a usable JSON Schema")

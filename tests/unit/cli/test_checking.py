@@ -17,6 +17,16 @@ def test_each_error_of_each_file_has_its_line(check):
     ]
 
 
+def test_site_data_may_be_set_elsewhere(check):
+    signed = "{type: web, path: a, auth: {type: github, secret: hush}}"
+    files = {
+        "a.yaml": job("a", signed, "type: stop\n    message: \"{{ siteData.get('why') }}\""),
+        "b.yaml": "kind: agent\nname: b\nprovider: openai\nmodel: m\napi_key: model-key\n",
+        "templates/c.txt": "{{ siteData.get('sender') }}",
+    }
+    assert check(files)[1] == []
+
+
 def test_names_and_web_paths_clash_across_files(check):
     _, findings = check(
         {
@@ -43,6 +53,7 @@ def test_references_are_looked_up_in_all_the_files(check):
     )
     assert [finding.split(": ")[0] for finding in findings] == [
         "templates/mail/hi.json:2 warning ",
+        "b.yaml:7 warning actions.0.template_file",
         "c.yaml:7 warning actions.0.job",
     ]
 

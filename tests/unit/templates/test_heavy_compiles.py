@@ -42,6 +42,6 @@ async def test_a_heavy_template_keeps_its_errors_and_its_budget():
 
 
 def test_a_heavy_source_is_inspected_elsewhere(compiled_here):
-    assert inspect_template(MANY_TOKENS + "{% include 'a.html' %}") == (None, {"a.html"}, set())
-    assert inspect_expression("[" + "1, " * 1_000 + "runData.get('call')]") == (None, set(), {"call"})
-    assert compiled_here == []
+    assert inspect_template(MANY_TOKENS + "{% include 'a.html' %}").usage.files == {"a.html"}
+    [access] = inspect_expression("[" + "1, " * 1_000 + "runData.get('call')]").usage.accesses
+    assert access.name == "runData" and compiled_here == []

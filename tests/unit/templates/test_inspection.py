@@ -3,6 +3,7 @@ import random
 import pytest
 
 from hookline.templates import inspect_expression, inspect_template
+from hookline.templates.usage import Call
 
 
 def test_literal_references_are_found():
@@ -10,8 +11,10 @@ def test_literal_references_are_found():
         "{% extends 'base.html' %}{% import '/m.html' as m %}{% include name %}{% include 'o' ignore missing %}"
         "{% block a %}{% include 'p.html' %}{{ runData.get('find').record }}{{ runData.get(name) }}{% endblock %}"
     )
-    assert found == (None, {"base.html", "m.html", "p.html"}, {"find"})
-    assert inspect_expression("runData.get('a').n > 1") == (None, set(), {"a"})
+    assert found.fault is None
+    assert (found.usage.files, found.usage.optional_files) == ({"base.html", "m.html", "p.html"}, {"o"})
+    [access] = inspect_expression("runData.get('a').n > 1").usage.accesses
+    assert (access.name, access.steps) == ("runData", ("get", Call(("a",)), "n"))
 
 
 @pytest.mark.parametrize(
@@ -30,7 +33,10 @@ def test_faults(source, fault):
     assert fault in inspect_template(source).fault
 
 
-@pytest.mark.parametrize("source", ["", "costs $5", '{"$any": []}', "`${x}`", "a { color: red }", "{{ x }}"])
+@pytest.mark.parametrize(
+    "source",
+    ["", "costs $5", '{"$any": []}', "`${x}`", "a { color: red }", "{{ x }}", "{% raw %}f(){$el.hide()}{% endraw %}"],
+)
 def test_no_fault(source):
     assert inspect_template(source).fault is None
 

@@ -1,23 +1,22 @@
 """One tenant's definitions at one revision."""
 
 import heapq
-import json
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import structlog
 
-from hookline.catalog.review import Neighbours
+from hookline.catalog.search import Neighbours
 from hookline.catalog.triggers import TriggerIndex
 from hookline.model.action import ActionTypes
 from hookline.model.errors import InvalidError, NotFoundError
-from hookline.model.fields import AgentName, EntityName, OperationName, TemplateFileName
+from hookline.model.fields import AgentName, EntityName, OperationName
 from hookline.model.job import Job, JobVersion, parse_job
 from hookline.model.masking import masked, spellings
 from hookline.model.records import Entity
 from hookline.model.tenant import Tenant
-from hookline.model.values import Json, JsonObject
+from hookline.model.values import Json, JsonObject, load_json
 from hookline.store.definitions import DefinitionRow, Kind, TenantRow
 from hookline.store.vault import SealError, Vault
 
@@ -50,14 +49,14 @@ class Catalog:
 
     def catch_up(self, tenant: TenantRow, changed: list[DefinitionRow]) -> None:
         self.revision = tenant.revision
-        self.tenant = Tenant.model_validate(json.loads(tenant.body))
+        self.tenant = Tenant.model_validate(load_json(tenant.body))
         for row in changed:
             if row.kind in self.rows:  # otherwise it is a newer release's
                 self._take(Kind(row.kind), row)
 
     def _take(self, kind: Kind, row: DefinitionRow) -> None:
         self.rows[kind][row.name] = row
-        body = json.loads(row.body or "null")
+        body = load_json(row.body or "null")
         match kind:
             case Kind.JOB:
                 self._replace_job(row.name, body and self._parse(row, body))
@@ -123,12 +122,9 @@ class Catalog:
     def neighbours(self) -> Neighbours:
         return Neighbours(
             self.jobs,
-            {
-                TemplateFileName: self.templates,
-                EntityName: self.entities,
-                OperationName: self.operations,
-                AgentName: self.agents,
-            },
+            self.templates,
+            self._site_data.keys(),
+            {EntityName: self.entities, OperationName: self.operations, AgentName: self.agents},
         )
 
     @cached_property

@@ -1,13 +1,23 @@
 """Looks through a job: for its settings, and for the jobs that it can start."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from hookline.model.action import CriteriaSetting, RecordEffect
 from hookline.model.definition import Definition
-from hookline.model.fields import JobName
+from hookline.model.fields import JobName, Reference
 from hookline.model.job import Job, JobVersion
 from hookline.model.triggers import RecordTrigger
+
+
+class Neighbours(NamedTuple):
+    """What else the tenant has defined."""
+
+    jobs: Mapping[str, JobVersion]
+    templates: Mapping[str, str | None]  # None for one whose text is not at hand
+    site_data: Collection[str] | None  # the keys; None where they are not known
+    names: Mapping[type[Reference], Container[str]]  # of the other kinds
 
 
 def settings_in(value: object, path: str = "") -> Iterator[tuple[str, object]]:

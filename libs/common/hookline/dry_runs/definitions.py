@@ -1,7 +1,6 @@
 """The definitions that a dry run sees, and the one place where it gets between the runner and an action."""
 
 import asyncio
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import cache
@@ -12,13 +11,13 @@ from hookline.actions.context import ActionContext
 from hookline.actions.outcomes import Outcome
 from hookline.catalog.cache import Catalogs
 from hookline.catalog.catalog import Catalog
-from hookline.catalog.review import accept_job
 from hookline.documents import Node, UnreadableError, build_roots, yaml_tokens
 from hookline.model.action import Action, ActionTypes
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.job import Job, JobVersion, parse_job, without_annotations
 from hookline.model.limits import Limits
-from hookline.model.values import Json, JsonObject, dump_json
+from hookline.model.values import Json, JsonObject, dump_json, load_json
+from hookline.review import accept_job
 from hookline.store.definitions import DefinitionRow, Kind, TenantRow
 from hookline.store.vault import Vault
 
@@ -106,7 +105,7 @@ def definition_row(kind: Kind, name: str, body: Json) -> DefinitionRow:
 
 
 def written_job(catalog: Catalog, name: str) -> JsonObject:
-    written: JsonObject = json.loads(catalog.row(Kind.JOB, name).body or "{}")
+    written: JsonObject = load_json(catalog.row(Kind.JOB, name).body or "{}")
     return written
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from itertools import islice
 from typing import Any, NoReturn, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
@@ -11,6 +12,7 @@ from hookline.model.errors import Fault, InvalidError
 from hookline.model.values import Json, JsonObject
 
 NOT_BOTH = ", not both "  # in the fault of two settings that exclude each other
+_MOST_COMPARED = 1_000
 
 
 class Definition(BaseModel):
@@ -29,8 +31,8 @@ class Definition(BaseModel):
     @classmethod
     def _faults_of_known_settings(cls, written: JsonObject, known: list[str], context: object) -> list[Fault]:
         """A misspelt setting stands in for the one that was meant, so that this one is not also said to be missing."""
-        absent = [name for name in known if name not in written]
-        meant = {name: written[key] for key in written if key not in known and (name := nearest(key, absent))}
+        misspelt = ((nearest(key, known), value) for key, value in written.items() if key not in known)
+        meant = {name: value for name, value in misspelt if name and name not in written}
         try:
             parse_definition(cls, meant | {name: written[name] for name in known if name in written}, context)
         except InvalidError as error:
@@ -96,7 +98,7 @@ def _safe(text: str) -> str:
 
 def nearest(came: object, known: Iterable[str]) -> str | None:
     """What may have been meant."""
-    return next(iter(get_close_matches(str(came)[:100], known, n=1)), None)
+    return next(iter(get_close_matches(str(came)[:100], list(islice(known, _MOST_COMPARED)), n=1)), None)
 
 
 def unknown_choice(what: str, came: object, known: Collection[str]) -> str:

@@ -106,6 +106,14 @@ def _zone_names() -> frozenset[str]:
     return frozenset(available_timezones() - {"localtime"})  # which differs from machine to machine
 
 
+def check_zone(name: str) -> str:
+    if name not in _zone_names():
+        meant = nearest(name, _zone_names())
+        hint = f"did you mean {meant!r}?" if meant else "give an IANA name, such as 'Europe/Berlin'"
+        raise ValueError(f"unknown time zone {name!r:.100}; {hint}")
+    return name
+
+
 class ScheduleTrigger(Definition):
     type: Literal["schedule"]
     frequency: Frequency | None = None
@@ -155,11 +163,7 @@ class ScheduleTrigger(Definition):
     @field_validator("timezone")
     @classmethod
     def _check_zone(cls, name: str) -> str:
-        if name not in _zone_names():
-            meant = nearest(name, _zone_names())
-            hint = f"did you mean {meant!r}?" if meant else "give an IANA name, such as 'Europe/Berlin'"
-            raise ValueError(f"unknown time zone {name!r:.100}; {hint}")
-        return name
+        return check_zone(name)
 
     @model_validator(mode="after")
     def _has_one_timing(self) -> Self:

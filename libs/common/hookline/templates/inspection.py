@@ -1,7 +1,6 @@
 """What can be told about a template without running it, for the warnings on save."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from jinja2 import nodes
@@ -10,27 +9,32 @@ from hookline.model.limits import Limits
 from hookline.templates.compiler import EXPRESSION, PLAIN, Broken, Form, translate, where_it_fits
 from hookline.templates.errors import RefusedError
 from hookline.templates.parsing import has_syntax
+from hookline.templates.usage import Usage, usage_of
 
-_SMARTY = re.compile(r"(?<![{$])\{(?:\$[A-Za-z_]|(?:if|foreach) \$|/(?:if|foreach)\})")
+_SMARTY = re.compile(
+    r"(?<![{$])\{(?:\$[A-Za-z_]|(?:if|foreach) !?\$|/(?:if|foreach|literal|block)\}"
+    r"|(?:include|extends) file=|assign var=)"
+)
+_RAW_BLOCK = re.compile(r"\{%[-+]?\s*+raw\b.*?(?:endraw|\Z)", re.DOTALL)
 _DEFAULT_LIMITS = Limits()
 
 
 class Inspection(NamedTuple):
-    fault: str | None
+    fault: str | None = None
     """Why it does not compile, or looks like Smarty, and what to do."""
-    files: frozenset[str]
-    """The template files that it needs, by literal name."""
-    actions: frozenset[str]
-    """The literal names in `runData.get('...')`."""
+    usage: Usage = Usage()
 
 
 def inspect_template(source: str, limits: Limits = _DEFAULT_LIMITS) -> Inspection:
-    found = _inspect(source, PLAIN, limits) if has_syntax(source) else Inspection(None, frozenset(), frozenset())
-    smarty = _SMARTY.search(source)
-    if smarty is None:
+    found = _inspect(source, PLAIN, limits) if has_syntax(source) else Inspection()
+    meant_as_code = _RAW_BLOCK.sub(lambda block: "\n" * block[0].count("\n"), source)
+    if (smarty := _SMARTY.search(meant_as_code)) is None:
         return found
-    line = source.count("\n", 0, smarty.start()) + 1
-    advice = f"line {line}: this looks like Smarty, but templates are Jinja; write {{{{ x }}}} for {{$x}}"
+    line = meant_as_code.count("\n", 0, smarty.start()) + 1
+    advice = (
+        f"line {line}: this looks like Smarty, which is left as it is written; templates are Jinja,"
+        " so write {{ x }} for {$x}, or put {% raw %} around text that is meant"
+    )
     return found._replace(fault=f"{found.fault}; {advice}" if found.fault else advice)
 
 
@@ -42,34 +46,17 @@ def _inspect(source: str, form: Form, limits: Limits) -> Inspection:
     try:
         return where_it_fits(_inspect_here, source, form, limits)
     except RefusedError as error:
-        return Inspection(f"{error}; shorten the template", frozenset(), frozenset())
+        return Inspection(f"{error}; shorten the template")
 
 
 def _inspect_here(source: str, form: Form, limits: Limits) -> Inspection:
-    files: set[str] = set()
-    actions: set[str] = set()
+    usage = Usage()
 
     def read_tree(tree: nodes.Template) -> None:
-        files.update(_files(tree))
-        actions.update(_actions(tree))
+        nonlocal usage
+        usage = usage_of(tree, form is EXPRESSION)
 
     fault = None
     if isinstance(broken := translate(source, form, limits, read_tree), Broken):
         fault = f"line {broken.line}: {broken.reason.rstrip('.')} (correct it, or it will fail when it runs)"
-    return Inspection(fault, frozenset(files), frozenset(actions))
-
-
-def _files(tree: nodes.Template) -> Iterator[str]:
-    for node in tree.find_all((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
-        match node:
-            case nodes.Include(ignore_missing=True):
-                pass
-            case object(template=nodes.Const(value=str(name))):
-                yield name.removeprefix("/")
-
-
-def _actions(tree: nodes.Template) -> Iterator[str]:
-    for call in tree.find_all(nodes.Call):
-        match call.node, call.args:
-            case nodes.Getattr(node=nodes.Name(name="runData"), attr="get"), [nodes.Const(value=str(name)), *_]:
-                yield name
+    return Inspection(fault, usage)

@@ -4,7 +4,6 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from hookline.catalog.catalog import Catalog
-from hookline.catalog.review import accept_job, warnings_for
 from hookline.model.definition import Definition
 from hookline.model.errors import StateError
 from hookline.model.events import Event
@@ -12,6 +11,7 @@ from hookline.model.job import Job
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
+from hookline.review import accept_job, warnings_for
 from hookline.schedules.starting import start_run
 from hookline.store import definitions
 from hookline.store.definitions import DefinitionRow, Kind, VersionRow

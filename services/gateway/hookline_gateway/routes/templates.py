@@ -3,9 +3,9 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from hookline.catalog.review import check_template_path, template_warnings
 from hookline.model.times import format_time
 from hookline.model.values import JsonObject
+from hookline.review import check_template_path, template_warnings
 from hookline.store.definitions import DefinitionRow, Kind
 from hookline.templates import run_in_turn
 from hookline_gateway.access import Admin
@@ -34,7 +34,7 @@ async def save_template(caller: Admin, path: str, request: Request) -> Response:
     source = await read_text(request)
     saved = await caller.editor.save(caller.tenant, Kind.TEMPLATE, path, source)
     catalog = saved.catalog
-    warnings = await run_in_turn(catalog.name, partial(template_warnings, path, source, catalog.templates))
+    warnings = await run_in_turn(catalog.name, partial(template_warnings, path, source, catalog.neighbours))
     return saved_reply(saved, _view(saved.row) | {"warnings": [warning._asdict() for warning in warnings]})
 
 
