@@ -1,14 +1,12 @@
 """The routes that are alike for every kind of definition that is a JSON document."""
 
-import json
-
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.job import without_annotations
 from hookline.model.times import format_time
-from hookline.model.values import Json, JsonObject
+from hookline.model.values import Json, JsonObject, load_json
 from hookline.store.definitions import DefinitionRow, Kind
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.editor import Saved
@@ -17,7 +15,7 @@ from hookline_gateway.preconditions import etag
 
 
 def document_view(row: DefinitionRow) -> JsonObject:
-    stored: JsonObject = json.loads(row.body or "{}")
+    stored: JsonObject = load_json(row.body or "{}")
     return stored | {"version": row.version, "saved_at": format_time(row.saved_at)}
 
 

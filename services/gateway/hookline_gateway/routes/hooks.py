@@ -1,4 +1,3 @@
-import json
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
@@ -10,7 +9,7 @@ from hookline.model.events import Event
 from hookline.model.job import Job
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.times import format_time
-from hookline.model.values import Json, JsonObject
+from hookline.model.values import Json, JsonObject, load_json
 from hookline.review import accept_job, warnings_for
 from hookline.schedules.starting import start_run
 from hookline.store import definitions
@@ -45,7 +44,7 @@ class ManualRun(Definition):
 
 def _view(row: DefinitionRow | VersionRow) -> JsonObject:
     """As it was written, so that it can be edited and saved again."""
-    written: JsonObject = json.loads(row.body or "{}")
+    written: JsonObject = load_json(row.body or "{}")
     return written | {
         "active": written.get("active", True),
         "version": row.version,
