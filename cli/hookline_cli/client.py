@@ -9,6 +9,7 @@ import httpx
 
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.values import Json, JsonObject, dump_json, load_json
+from hookline_cli.display.terminal import complain
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 LARGEST_PAGE = 1_000
@@ -44,6 +45,7 @@ class Client:
             timeout=httpx.Timeout(60, connect=5),
             trust_env=use_proxies,
         )
+        self._warned: set[str] = set()
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -93,8 +95,17 @@ class Client:
     ) -> JsonObject:
         response = self._send(method, path, content, media_type, query)
         if response.is_success and isinstance(body := _json_in(response), dict):
+            self._show_warnings(response, body)
             return body
         raise self._problem(response)
+
+    def _show_warnings(self, response: httpx.Response, body: JsonObject) -> None:
+        """Those about the request, each once. A definition's own are shown by whoever saves it."""
+        of_list = [warning["message"] for warning in body.get("warnings", ())] if "items" in body else []
+        for message in of_list or response.headers.get_list("hookline-warning"):
+            if message not in self._warned:
+                self._warned.add(message)
+                complain(f"warning: {message}")
 
     def _send(
         self,

@@ -10,7 +10,7 @@ from hookline_cli.client import Client, ProblemError
 from hookline_cli.definitions.checking import Item, Loaded, warnings_among
 from hookline_cli.definitions.comparing import difference
 from hookline_cli.definitions.findings import Finding, has_errors
-from hookline_cli.definitions.kinds import JOB, KINDS, UNSET_VARIABLE, Accepted, Kind
+from hookline_cli.definitions.kinds import JOB, KINDS, SITE_DATA, UNSET_VARIABLE, Accepted, Kind
 from hookline_cli.definitions.pruning import Leftover, leftovers
 from hookline_cli.definitions.stored import Stored
 
@@ -97,7 +97,7 @@ class Plan:
                 else:
                     diff = difference(self._stored, item)
                     change: Change = "unchanged" if diff is None else "updated"
-                    saved.append(Saved(item.kind.name, item.name, change, before.get("version"), diff or ()))
+                    saved.append(Saved(item.kind.name, item.name, change, _version(item, before), diff or ()))
         return Applied(saved, [*self.findings, *warnings_among(self._loaded, self._staying())], self.leftovers)
 
     def _staying(self) -> list[tuple[Kind, Accepted]]:
@@ -123,7 +123,7 @@ class Plan:
                     except ProblemError as problem:
                         refusal = Fault("", f"the server refused it, so the rest was not saved: {problem}")
                         return Applied(saved, [*self.findings, item.document.error(refusal)], list(settled.values()))
-                    saved.append(Saved(item.kind.name, item.name, plan.change(item, answer), answer.get("version")))
+                    saved.append(Saved(item.kind.name, item.name, plan.change(item, answer), _version(item, answer)))
                     if answer.get("warnings"):
                         warned.append(item)
             for leftover in self.leftovers:
@@ -148,6 +148,11 @@ class Plan:
             if problem.status != 404:
                 raise
         return leftover
+
+
+def _version(item: Item, stored: JsonObject) -> int | None:
+    """That of site data only serves as its ETag."""
+    return None if item.kind is SITE_DATA else stored.get("version")
 
 
 def _pruned(left: Sequence[Leftover], kind: Kind) -> set[str]:

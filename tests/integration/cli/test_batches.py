@@ -4,6 +4,7 @@ import io
 import json
 import sys
 
+from hookline_cli.client import Client
 from tests.integration.cli.commands import job, render, write
 from tests.support.waiting import eventually
 
@@ -117,6 +118,17 @@ def test_a_retry_by_filter_counts_and_asks_first(hookline, answer):
     assert hookline(*retry)[:2] == (0, "Retried 2 failed batches.\n")
     eventually(lambda: len(hookline("batches", "--status", "success", "--json").json) == 2)
     assert hookline("retry", "--all", "--yes", "--json").json == {"count": 1, "done": 1, "skipped": []}
+
+
+def test_a_filter_that_the_server_does_not_know_is_told_once(hookline, capsys):
+    hookline("apply", write(job("a"), job("b")))
+    with Client.from_environment() as client:
+        assert len(list(client.items("/hooks", {"colour": "red"}, page_size=1))) == 2
+        client.get("/hooks/a", {"size": 1})
+    assert capsys.readouterr().err.splitlines() == [
+        "warning: unknown parameter 'colour'; the known ones are limit, cursor",
+        "warning: unknown parameter 'size'; this route takes none",
+    ]
 
 
 def test_a_cancel_by_filter_goes_through_every_page(hookline, api):
