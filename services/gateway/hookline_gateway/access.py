@@ -12,7 +12,7 @@ from hookline.model.tenant import KeyScope
 from hookline.runtime import Runtime
 from hookline_gateway.editor import Editor
 from hookline_gateway.gateway import Gateway, gateway_of
-from hookline_gateway.keyring import ScopeError
+from hookline_gateway.keyring import ForbiddenError
 from hookline_gateway.preconditions import Precondition
 
 
@@ -54,7 +54,7 @@ class _TenantKey(_Bearer):
         gateway = gateway_of(request)
         key, is_reading = await gateway.keyring.identify(request.headers.get("authorization")), request.method == "GET"
         if key is None or not (key.scope in self._scopes or (key.scope == "read" and is_reading)):
-            raise ScopeError(key, "read" if is_reading else self._scopes[-1])
+            raise ForbiddenError(key, "read" if is_reading else self._scopes[-1])
         return Caller(key.tenant, key.name, gateway, request.headers)
 
 
@@ -62,7 +62,7 @@ class _OperatorKey(_Bearer):
     async def __call__(self, request: Request) -> Runtime:
         gateway = gateway_of(request)
         if key := await gateway.keyring.identify(request.headers.get("authorization")):
-            raise ScopeError(key, "operator")
+            raise ForbiddenError(key, "operator")
         return gateway.runtime
 
 

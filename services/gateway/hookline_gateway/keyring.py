@@ -17,10 +17,6 @@ class UnauthorizedError(HooklineError):
 
 
 class ForbiddenError(HooklineError):
-    pass
-
-
-class ScopeError(ForbiddenError):
     def __init__(self, key: ApiKey | None, least_scope: KeyScope | Literal["operator"]) -> None:
         """`key` is None for the operator's."""
         has = "the key is the operator's" if key is None else f"the key's scope is {key.scope}"

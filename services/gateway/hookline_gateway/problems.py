@@ -22,7 +22,7 @@ from hookline.model.values import JsonObject, dump_json
 from hookline.records.staging import TakenError
 from hookline.store.vault import SealError
 from hookline_gateway.editor import PathTakenError
-from hookline_gateway.keyring import ForbiddenError, ScopeError, UnauthorizedError
+from hookline_gateway.keyring import ForbiddenError, UnauthorizedError
 from hookline_gateway.preconditions import VersionError
 from hookline_gateway.rates import RateError
 from hookline_gateway.signatures import SignatureError
@@ -35,7 +35,6 @@ _CAUSES: dict[type[Exception], tuple[int, str]] = {
     MalformedError: (400, "malformed"),
     UnauthorizedError: (401, "unauthorized"),
     SignatureError: (401, "bad-signature"),
-    ForbiddenError: (403, "forbidden"),
     NotFoundError: (404, "not-found"),
     PathTakenError: (409, "path-taken"),
     TakenError: (409, "taken"),
@@ -83,7 +82,7 @@ async def answer_error(request: Request, error: Exception) -> Response:
             )
         case ClientDisconnect():
             return problem(400, "malformed", "the connection closed before the whole body had come")
-        case ScopeError():
+        case ForbiddenError():
             return problem(403, "forbidden", str(error), extra={"least_scope": error.least_scope})
         case RateError():
             return problem(429, "rate-limited", str(error), {"Retry-After": str(error.retry_after_s)})

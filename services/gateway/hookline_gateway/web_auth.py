@@ -35,7 +35,7 @@ async def check_key(keyring: Keyring, catalog: Catalog, headers: dict[str, str])
     if key is None or key.tenant != catalog.name:
         raise UnauthorizedError("the key in the Authorization header is not one of this tenant's")
     if key.scope == "read":
-        raise ForbiddenError("the key's scope is read, and a web job needs web, publish or admin")
+        raise ForbiddenError(key, "web")
     return key.name
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from hookline_gateway.console.careful_writes import delete_as_opened
 from hookline_gateway.console.drafts import as_text, save_draft, saved_notice
 from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit
@@ -64,7 +65,7 @@ def _add_pages(kind: Kind) -> None:
 
     @area.post(f"{path}/{{name}}/delete")
     async def delete(visit: Visit, name: str) -> Response:
-        await visit.api.send("DELETE", f"{path}/{name}")
+        await delete_as_opened(visit, kind.name, f"{path}/{name}")
         return visit.done(url(kind.plural), f"Deleted {name}")
 
 
