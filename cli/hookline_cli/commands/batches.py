@@ -133,6 +133,10 @@ def retry(
     latest_version: Annotated[
         bool, typer.Option("--latest-version", help="Go on with the job's newest definition.")
     ] = False,
+    elements: Annotated[
+        bool, typer.Option("--elements", help="Retry the failed elements of loops that the batch went on from.")
+    ] = False,
+    action: Annotated[str | None, typer.Option(callback=not_empty, help="With --elements: of this loop only.")] = None,
     wait: Wait = False,
     timeout: Timeout = DEFAULT_TIMEOUT_S,
     as_json: AsJson = False,
@@ -144,6 +148,11 @@ def retry(
 
     query, body = _query(job, status, trigger, event, parent, run, since, until), {"latest_version": latest_version}
     check_choice(batch_id, query, everything=everything, dry_run=dry_run)
+    if elements or action:
+        if batch_id is None or wait or not elements:
+            raise typer.BadParameter("--elements goes with an ID, and not with --wait; --action goes with --elements")
+        _retry_elements(batch_id, action, body, as_json=as_json)
+        return
     if batch_id is None:
         if wait:
             raise typer.BadParameter("--wait goes with an ID")
@@ -157,6 +166,28 @@ def retry(
         say_json(answer)
     else:
         say("Retrying. Follow it with ", bold(f"hookline batch {batch_id} --wait"))
+
+
+def _retry_elements(batch_id: str, action: str | None, body: JsonObject, *, as_json: bool) -> None:
+    from hookline_cli.client import Client, segment
+    from hookline_cli.display.terminal import complain, say, say_json
+    from hookline_cli.display.words import counted
+
+    loops, failed, skipped, cursor = 0, 0, [], None
+    with Client.from_environment() as client:
+        while True:
+            query = {"action": action, "cursor": cursor}
+            page = client.post(f"/batches/{segment(batch_id)}/elements/retry", body, query)
+            loops, failed, cursor = loops + page["loops"], failed + page["failed"], page["next"]
+            skipped += page["skipped"]
+            if cursor is None:
+                break
+    if as_json:
+        say_json({"batch": batch_id, "loops": loops, "failed": failed, "skipped": skipped})
+        return
+    say(f"Retrying {counted(failed, 'failed element')} of {counted(loops, 'loop')}.")
+    for loop in skipped:
+        complain(f"Skipped loop {loop['id']}: {loop['reason']}")
 
 
 def cancel(

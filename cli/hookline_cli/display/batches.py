@@ -8,6 +8,7 @@ from hookline_cli.display.words import counted, duration, local_time, shortened,
 
 LABEL_WIDTH = 9
 NARROWEST_VALUE = 100
+ELEMENT_ENDS = ("success", "error", "skipped", "cancelled")
 
 
 def show_batches(batches: Sequence[JsonObject]) -> None:
@@ -23,6 +24,22 @@ def show_batches(batches: Sequence[JsonObject]) -> None:
             shortened(_failure(batch["error"]), 60) if batch["error"] else "",
         ]
         for batch in batches
+    ]
+    say_table([heading, *rows])
+
+
+def show_approvals(approvals: Sequence[JsonObject]) -> None:
+    heading = [dim(title) for title in ("BATCH", "QUESTION", "JOB", "ACTION", "ASKED", "MESSAGE")]
+    rows = [
+        [
+            asked["batch"],
+            asked["question"],
+            bold(asked["job"]),
+            asked["action"],
+            local_time(asked["asked_at"]),
+            shortened(asked["message"] or "", 60),
+        ]
+        for asked in approvals
     ]
     say_table([heading, *rows])
 
@@ -72,6 +89,8 @@ def show_batch(batch: JsonObject, *, full: bool = False) -> None:
     if batch["retry_at"]:
         label = "waits until " if batch["status"] == "waiting" else "next attempt at "
         say("  ", dim(label), local_time(batch["retry_at"]))
+    if question := batch.get("question"):
+        say(dim(f"  To answer, run hookline approve {batch['id']} {question}, or reject"))
 
 
 def _show_title(work: JsonObject) -> None:
@@ -132,7 +151,7 @@ def _gist(action: JsonObject, result: JsonObject) -> Iterator[tuple[str, str]]:
         case "http_response":
             yield "reply", f"{result['status']} {result['body']}"
         case "loop":
-            ends = ", ".join(f"{result[end]:,} {end}" for end in ("success", "error", "skipped") if result.get(end))
+            ends = ", ".join(f"{result[end]:,} {end}" for end in ELEMENT_ENDS if result.get(end))
             yield "result", counted(result["total"], "element") + (f": {ends}" if ends else "")
             if "results" in result:
                 yield "", spelt(result["results"])

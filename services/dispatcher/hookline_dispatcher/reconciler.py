@@ -3,19 +3,25 @@
 A hint too many does no harm: an open call stays with its live process, and a wait goes on.
 """
 
+import asyncio
+import contextlib
 from collections.abc import Hashable
 
 from hookline.engine.loops import Loop
-from hookline.model.messages import Message
+from hookline.model.errors import HooklineError
+from hookline.model.messages import Message, Wake
 from hookline.runtime import Runtime
 from hookline.store import unended
+from hookline.store.loops import search_hint
 from hookline.store.outbox import Send
+from hookline.streams.stream import Stream
 from hookline_dispatcher.chores import repeat
 
 LOOK_EVERY_MS = 60_000
 MOST_LOOKS_BETWEEN_HINTS = 64
 MOST_WATCHED = 200_000
 AT_ONCE = 500
+LOGS_AT_ONCE = 25
 
 
 async def reconcile(runtime: Runtime) -> None:
@@ -40,8 +46,25 @@ class Reconciler:
                 key = hash(found)
                 count = looks[key] = self._looks.get(key, -1) + 1
                 if count and (count.bit_count() == 1 or count % MOST_LOOKS_BETWEEN_HINTS == 0):
-                    hint = found.hint
-                    hints += await unended.hints_for_loop(database, hint) if isinstance(hint, Loop) else [hint]
+                    hints += await _hints_for(runtime, found.hint)
         self._looks = looks
+        for start in range(0, len(hints), LOGS_AT_ONCE):
+            some = slice(start, start + LOGS_AT_ONCE)
+            hints[some] = await asyncio.gather(*(_with_priority(runtime, hint) for hint in hints[some]))
         for start in range(0, len(hints), AT_ONCE):
             await runtime.journal.commit([Send.of(hint) for hint in hints[start : start + AT_ONCE]])
+
+
+async def _hints_for(runtime: Runtime, stalled: Message | Loop) -> list[Message]:
+    if not isinstance(stalled, Loop):
+        return [stalled]
+    search = [search_hint(stalled)] if stalled.is_searching else []
+    return [*await unended.hints_for_loop(runtime.database, stalled), *search]
+
+
+async def _with_priority(runtime: Runtime, hint: Message) -> Message:
+    """Only a batch's log has it. One whose log cannot be read is woken all the same, so that a worker says why."""
+    with contextlib.suppress(HooklineError):
+        if isinstance(hint, Wake) and (batch := await Stream.load(runtime, hint.tenant, hint.stream)):
+            return Wake(hint.tenant, hint.stream, batch.priority)
+    return hint

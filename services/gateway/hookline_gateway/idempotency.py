@@ -5,11 +5,13 @@ from typing import Generic, NamedTuple, TypeVar, cast
 
 from fastapi import Request, Response
 
+from hookline.model.errors import StateError
 from hookline.model.ids import derived_id
 from hookline.model.values import Json, dump_json, load_json
 from hookline.records.staging import Waiter, run_followers
 from hookline.store.once import ReplyGiven
 from hookline.store.writes import ConflictError, Write
+from hookline.streams.conflicts import Conflicts
 from hookline.streams.stream import Stream
 from hookline_gateway.access import Caller
 from hookline_gateway.exchange import reply
@@ -34,25 +36,48 @@ class Prepared(NamedTuple, Generic[A]):
 
 
 async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Awaitable[Prepared[A]]]) -> A:
-    """`prepare` is called again whenever its transition loses. The answer commits with the transition."""
-    runtime = caller.runtime
-    header = request.headers.get("idempotency-key") if request.method == "POST" else None
-    key = derived_id(request.scope["path"], header) if header else None
+    """For new work, which counts against the tenant's rate."""
     await caller.gateway.rates.spend(caller.tenant)
+    return await change_once(caller, request, prepare)
+
+
+async def change_once(
+    caller: Caller, request: Request, prepare: Callable[[], Awaitable[Prepared[A]]], part: str | None = None
+) -> A:
+    """`prepare` is called again whenever its transition loses. The answer commits with the transition.
+
+    `part` tells apart the requests that one path and key may stand for, such as pages.
+    """
+    runtime, conflicts = caller.runtime, Conflicts()
+    header = request.headers.get("idempotency-key") if request.method == "POST" else None
+    key = derived_id(request.scope["path"], header, *([part] if part else [])) if header else None
     while True:
         now = runtime.clock.now_ms()
-        if key and (given := await ReplyGiven.find(runtime.database, caller.tenant, key, now - ReplyGiven.window_ms)):
-            first = load_json(given)
-            return cast(A, first if isinstance(first, str) else Answer(*first))
-        answer, writes, batches = await prepare()
+        if given := await _given(caller, key):
+            return cast(A, given)
+        try:
+            answer, writes, batches = await prepare()
+        except StateError:
+            if await _given(caller, key):  # its twin has just made the change
+                continue
+            raise
         transition = [*writes, *[write for batch in batches for write in await batch.pending()]]
         if key:
             transition.append(ReplyGiven(caller.tenant, key, now, dump_json(answer)))
         try:
             if transition:
                 await runtime.journal.commit(transition)
-        except ConflictError:
+        except ConflictError as conflict:
+            conflicts.note(conflict)
             continue
         started = [batch.id for batch in batches if batch.state.attended]
         await run_followers(caller.gateway.runner, caller.tenant, started, Waiter(attended=True))
         return answer
+
+
+async def _given(caller: Caller, key: str | None) -> Answer | str | None:
+    since = caller.runtime.clock.now_ms() - ReplyGiven.window_ms
+    if not (key and (given := await ReplyGiven.find(caller.runtime.database, caller.tenant, key, since))):
+        return None
+    first = load_json(given)
+    return first if isinstance(first, str) else Answer(*first)

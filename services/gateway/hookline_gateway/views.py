@@ -5,6 +5,7 @@ import json
 import msgspec
 from typing_extensions import TypedDict
 
+from hookline.engine.questions import open_question
 from hookline.engine.state import ActionState, State
 from hookline.model.entries import Entry, Status
 from hookline.model.numbers import WrittenNumber
@@ -54,6 +55,7 @@ class BatchView(BatchSummary):
     started_at: str | None
     reason: str | None
     retry_at: str | None
+    question: str | None
     actions: list[ActionView]
 
 
@@ -96,11 +98,13 @@ def batch_summary(row: BatchRow) -> BatchSummary:
 
 
 def batch_view(tenant: str, batch: str, state: State) -> BatchView:
+    question = open_question(batch, state)
     return {
         **batch_summary(BatchRow.of(tenant, batch, state)),
         "started_at": format_time(state.started_at),
         "reason": state.reason or (QUEUED_REASON if state.status is Status.QUEUED else None),
         "retry_at": format_time(state.retry_at),
+        "question": question.id if question else None,
         "actions": [_action_view(action) for action in state.actions.values()],
     }
 

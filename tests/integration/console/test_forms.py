@@ -238,11 +238,32 @@ def test_an_answer_to_a_closed_question_does_not_answer_the_next(tenant, console
     tenant.save("main", *({"name": name, "type": "approval"} for name in ("order", "pay")))
     batch = tenant.start("main")
     asks("order")
-    form = {"approved": "true", "expires_at": hidden(console, "/approvals", "expires_at")}
+    form = {"approved": "true", "question": hidden(console, "/approvals", "question"), "comment": "Fine"}
     assert console.submit(f"/batches/{batch}/resume", **form).status_code == 204
     asks("pay")
     assert "this question is closed" in text_of(console.submit(f"/batches/{batch}/resume", **form)).lower()
-    assert tenant.read(f"/batches/{batch}")["status"] == "waiting"
+    assert tenant.read(f"/batches/{batch}")["actions"][0]["result"]["comment"] == "Fine"
+    assert console.submit(f"/batches/{batch}/resume", approved="true").status_code != 204
+    assert hidden(console, f"/batches/{batch}", "question") == tenant.items("/approvals")[0]["question"]
+
+
+def test_the_elements_of_a_batch_that_has_ended_are_retried_and_cancelled(tenant, console):
+    def save(*actions):
+        tenant.save("main", {"name": "l", "type": "loop", "source": {"body": ""}, "wait": "done", "actions": actions})
+
+    def has_only(status):
+        return eventually(lambda: [each["status"] for each in tenant.elements(batch)] == [status])
+
+    save({"name": "a", "type": "render_template", "template": "{{ 1 // 0 }}"})
+    batch = tenant.ended(tenant.start("main", [1]))["id"]
+    save({"name": "a", "type": "delay", "seconds": 3600})
+    page = f"/admin/batches/{batch}/elements"
+    assert "Retry them on version 2" in text_of(console.get(page))
+    assert console.submit(f"/batches/{batch}/elements/retry", latest_version="yes").status_code == 204
+    has_only("waiting")
+    assert "Cancel the elements" in text_of(console.get(page))
+    assert console.submit(f"/batches/{batch}/cancel", elements="yes").status_code == 204
+    has_only("cancelled")
 
 
 def test_schedules_are_paged(tenant, console):

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from hookline.actions.base import ActionType
 from hookline.actions.context import ActionContext
-from hookline.actions.outcomes import ActionError, Done, TryAgain, Wait, shown
+from hookline.actions.outcomes import ActionError, Done, RefusedError, TryAgain, Wait, comment_of, shown
 from hookline.actions.retrying import next_attempt
 from hookline.agents.exchange import AgentError, Connection
 from hookline.agents.library import check_result
@@ -120,14 +120,14 @@ class AiAgent(ActionType):
         if (answer := waiting.answer) is None:
             raise ActionError("timeout: the agent handed over, and nobody answered in time")
         if not answer.approved:
-            raise ActionError(f"the agent handed over, and {answer.actor} refused")
+            raise RefusedError(f"the agent handed over, and {answer.actor} refused", answer, self.sensitive)
         try:
             if agent := await self._find_agent(context):
                 check_result(agent, answer.data)
         except InvalidError as error:
             cause = MASK if self.sensitive else error
             context.warn(f"the answer of {answer.actor} stands, but does not fit output_schema: {cause}")
-        return Done({"result": answer.data, "usage": waiting.result["usage"], "escalated": True})
+        return Done({"result": answer.data, "usage": waiting.result["usage"], "escalated": True, **comment_of(answer)})
 
 
 def _api_key(context: ActionContext, agent: Agent) -> str | None:

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from hookline.actions.base import ActionType
 from hookline.actions.context import ActionContext
-from hookline.actions.outcomes import ActionError, Done, Wait, shown
+from hookline.actions.outcomes import ActionError, Done, RefusedError, Wait, result_of_answer, shown
 from hookline.model.action import Place
 from hookline.model.errors import Fault
 from hookline.model.fields import Number, Template, within
@@ -13,7 +13,7 @@ from hookline.model.times import DAY_MS, MOST_WAIT_S
 
 
 class Approval(ActionType):
-    """Leaves `approved` and `data`, once a person has resumed the batch."""
+    """Leaves `approved`, `data` and any `comment`, once a person has resumed the batch."""
 
     type: Literal["approval"]
     message: Template | None = None
@@ -35,5 +35,5 @@ class Approval(ActionType):
         if (answer := context.previous.answer) is None:
             raise ActionError("timeout: nobody answered the approval in time")
         if not answer.approved:
-            raise ActionError(f"the approval was refused by {answer.actor}")
-        return Done({"approved": True, "data": answer.data})
+            raise RefusedError(f"the approval was refused by {answer.actor}", answer, self.sensitive)
+        return Done(result_of_answer(answer))

@@ -48,11 +48,7 @@ class ActionContext:
 
     @property
     def occasion(self) -> str:
-        """The action's name, marked when it runs afresh and not as a retry: after a deferral, or for a new failure."""
-        state, name = self.stream.state, self._action.name
-        if state.deferrals:
-            name = f"{name}~d{state.deferrals}"
-        return f"{name}~{state.round}" if self._handles_failure and state.round > 1 else name
+        return self.stream.state.occasion(self._action.name, self._handles_failure)
 
     @property
     def as_caller(self) -> Caller:

@@ -9,7 +9,7 @@ from hookline.actions.context import ActionContext
 from hookline.actions.http_pages import Bookmark, PostponedError
 from hookline.actions.loop_source import LoopSource
 from hookline.actions.outcomes import ActionError, Done, Pause, TryAgain
-from hookline.engine.loops import Loop
+from hookline.engine.loops import Loop, reopened
 from hookline.model.action import Action, Actions, ElementRules
 from hookline.model.entries import Status, Stop
 from hookline.model.fields import Expression, Number, within
@@ -64,7 +64,7 @@ class LoopAction(ActionType):
         if loop.awaited and not loop.is_finished and loop.halt != "timeout":
             if context.now_ms() < loop.deadline:
                 return Pause(loop.deadline)
-            context.write(ChangeLoop(loop.tenant, loop.id))
+            context.write(ChangeLoop(loop.tenant, loop.id, batch_priority=context.stream.priority))
             await context.commit()
             loop = replace(loop, halt="timeout")
         return await self._conclude(context, loop)
@@ -91,8 +91,10 @@ class LoopAction(ActionType):
             awaited=self.wait != "none",
         )
         if stream.state.attempts > 1 and (earlier := await runtime.loops.get(loop.tenant, loop.id)):
-            loop = replace(loop, total=earlier.total)
-            context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop))
+            if earlier.cancelled:
+                raise ActionError("the loop's elements were cancelled, so it cannot go on")
+            loop = replace(loop, total=earlier.total, inline=reopened(earlier, loop).inline)
+            context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop, batch_priority=stream.priority))
         else:
             loop = await self._seal_items(context, replace(loop, sealing=f"{loop.id}/{runtime.clock.new_id()}"))
             if not loop.total:
@@ -134,11 +136,21 @@ class LoopAction(ActionType):
             )
         if not loop.awaited:
             return Done({"total": loop.total})
+        if failure := await self.failure_of(context, loop):
+            raise ActionError(failure)
+        return await self.result_of(context, loop)
+
+    async def failure_of(self, context: ActionContext, loop: Loop) -> str | None:
+        ended = loop.success + loop.error + loop.skipped
+        if loop.cancelled:
+            return f"{ended:,} of {loop.total:,} elements had ended when the rest were cancelled"
         if loop.halt == "timeout":
-            ended = loop.success + loop.error + loop.skipped
-            raise ActionError(f"timeout: {ended:,} of {loop.total:,} elements had ended at the loop's time limit")
+            return f"timeout: {ended:,} of {loop.total:,} elements had ended at the loop's time limit"
         if loop.error and (self.wait == "success" or self.stop_on_error):
-            raise ActionError(f"{loop.error:,} of {loop.total:,} elements failed{await _first_failure(context, loop)}")
+            return f"{loop.error:,} of {loop.total:,} elements failed{await _first_failure(context, loop)}"
+        return None
+
+    async def result_of(self, context: ActionContext, loop: Loop) -> Done:
         return await _with_results(context, loop) if self.collect is not None else Done(loop.counts())
 
 

@@ -2,14 +2,30 @@
 
 from typing import NamedTuple
 
-from hookline.model.entries import Status, Stop
+from hookline.model.entries import Resumed, Status, Stop
 from hookline.model.errors import HooklineError
-from hookline.model.values import MASK, Json
+from hookline.model.values import MASK, Json, JsonObject
 from hookline.templates import Rendered
 
 
 class ActionError(HooklineError):
     """Fails the action, with this message."""
+
+
+class RefusedError(ActionError):
+    """A person said no. What they sent with that stays as the failed action's result."""
+
+    def __init__(self, message: str, answer: Resumed, sensitive: bool) -> None:
+        super().__init__(f"{message}: {answer.comment}" if answer.comment and not sensitive else message)
+        self.result = result_of_answer(answer) if answer.comment or answer.data is not None else None
+
+
+def result_of_answer(answer: Resumed) -> JsonObject:
+    return {"approved": answer.approved, "data": answer.data, **comment_of(answer)}
+
+
+def comment_of(answer: Resumed) -> JsonObject:
+    return {"comment": answer.comment} if answer.comment else {}
 
 
 class Done(NamedTuple):

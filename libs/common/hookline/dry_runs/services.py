@@ -16,7 +16,8 @@ from hookline.runner.runner import Runner
 from hookline.schedules.running import advance_run
 from hookline.store.gates import ChangeGate, MemberKey
 from hookline.streams.admission import queue_batch
-from hookline.streams.batches import resume_batch, start_batch
+from hookline.streams.answering import PersonsAnswer, answer_question
+from hookline.streams.batches import start_batch
 from hookline.streams.matching import match_jobs
 from hookline.streams.stream import Stream
 
@@ -65,7 +66,8 @@ class Services(ABC):
             stream = await self.stream(message.stream) if isinstance(message, Wake) else None
             if stream and (answer := await self._answer_for(stream)):
                 self.runtime.clock.move_to(min(answer.at, at_ms - 1))
-                await resume_batch(self.runtime, stream.tenant, stream.id, answer.approved, answer.data, answer.actor)
+                answer_question(stream, PersonsAnswer(answer.approved, answer.actor, answer.data, answer.comment))
+                await stream.commit()
                 return await self.runtime.next_message()
             if await self.waits_for(at_ms, stream):
                 self.runtime.clock.move_to(at_ms)

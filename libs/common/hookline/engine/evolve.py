@@ -15,6 +15,8 @@ from hookline.model.entries import (
     BatchCreated,
     Deferred,
     ElementCreated,
+    ElementsRecounted,
+    ElementsRetried,
     Ended,
     Entry,
     Held,
@@ -48,8 +50,8 @@ def evolve(state: State, entry: Entry) -> State:
             followers = entry.followers if isinstance(entry, ActionEnded) else ()
             return replace(state, seq=seq, actions=actions, retry_at=retry_at, followers=followers)
         case ActionWaiting():
-            actions = {**state.actions, entry.action: _evolve_action(state.actions.get(entry.action), entry)}
-            return replace(_waiting(state, entry.until, entry.reason), actions=actions)
+            paused = replace(_evolve_action(state.actions.get(entry.action), entry), waiting_seq=seq)
+            return replace(_waiting(state, entry.until, entry.reason), actions={**state.actions, entry.action: paused})
         case Resumed():
             answered = replace(state.actions[entry.action], status=Status.RUNNING, for_person=False, answer=entry)
             actions = {**state.actions, entry.action: answered}
@@ -95,6 +97,7 @@ def evolve(state: State, entry: Entry) -> State:
                 status=Status.QUEUED,
                 job_version=entry.job_version,
                 actions={name: action for name, action in state.actions.items() if name not in entry.redo},
+                retried_loops=_other_than(state.retried_loops, entry.redo),
                 round=entry.round,
                 retries=state.retries + 1 if entry.round == state.round else 0,
                 retry_at=entry.retry_at,
@@ -109,6 +112,14 @@ def evolve(state: State, entry: Entry) -> State:
             )
         case Warned():
             return replace(state, seq=seq, warnings=(*state.warnings, entry))
+        case ElementsRetried():
+            others = _other_than(state.retried_loops, [entry.action])
+            return replace(state, seq=seq, retried_loops=(*others, entry) if entry.awaited_loop else others)
+        case ElementsRecounted(action=name, result=result, sealed=sealed, error=error):
+            status = Status.ERROR if error else Status.SUCCESS
+            recounted = replace(state.actions[name], status=status, result=result, sealed=sealed, error=error)
+            others = _other_than(state.retried_loops, [name])
+            return replace(state, seq=seq, actions={**state.actions, name: recounted}, retried_loops=others)
     raise ValueError(f"{type(entry).__name__} can only begin a stream")
 
 
@@ -117,6 +128,10 @@ def _waiting(state: State, until: int, reason: str | None) -> State:
     return replace(
         state, seq=state.seq + 1, status=Status.WAITING, retry_at=until, reason=reason, deadline=None, attended=False
     )
+
+
+def _other_than(retried: tuple[ElementsRetried, ...], actions: Sequence[str]) -> tuple[ElementsRetried, ...]:
+    return tuple(each for each in retried if each.action not in actions)
 
 
 def _was_resumed(state: State) -> bool:

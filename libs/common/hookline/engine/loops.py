@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from hookline.model.entries import Status
 
 # Why no further element starts. "retry" holds a new round back until the old one's elements have ended.
-Halt = Literal["error", "timeout", "verdict", "retry"]
+Halt = Literal["error", "timeout", "verdict", "retry", "cancel"]
 
 
 class Loop(Struct, frozen=True):
@@ -38,7 +38,7 @@ class Loop(Struct, frozen=True):
     skipped: int = 0
     halt: Halt | None = None
     sealing: str = ""  # names its chunks of items; an attempt to open the loop that lost has left others
-    cancelled: bool = False  # read from the batch, so that a cancel reaches nested loops at once
+    cancelled: bool = False  # by its own halt, or by its batch's status, which reaches nested loops at once
 
     @property
     def is_halted(self) -> bool:
@@ -53,6 +53,11 @@ class Loop(Struct, frozen=True):
         return self.running == 0 and (self.is_halted or (self.cursor == self.total and self.redo_from is None))
 
     @property
+    def is_searching(self) -> bool:
+        """It has room, and has not yet looked at all of the earlier rounds' elements."""
+        return self.redo_from is not None and self.room > 0
+
+    @property
     def last_handed_out(self) -> int:
         return (self.redo_from or self.cursor) - 1
 
@@ -63,8 +68,11 @@ class Loop(Struct, frozen=True):
         return Status.SKIPPED if self.halt not in (None, "retry") and index >= self.cursor else Status.QUEUED
 
     def counts(self) -> dict[str, int]:
-        skipped = self.skipped + self.total - self.cursor
-        return {"total": self.total, "success": self.success, "error": self.error, "skipped": skipped}
+        counts = {"total": self.total, "success": self.success, "error": self.error}
+        if self.cancelled:
+            rest = self.total - self.success - self.error - self.skipped
+            return counts | {"skipped": self.skipped, "cancelled": rest}
+        return counts | {"skipped": self.skipped + self.total - self.cursor}
 
 
 def element_ended(loop: Loop, status: Status, has_verdict: bool = False) -> Loop:
@@ -80,22 +88,27 @@ def element_ended(loop: Loop, status: Status, has_verdict: bool = False) -> Loop
 
 
 def at_time(loop: Loop, now_ms: int) -> Loop:
-    if now_ms < loop.deadline or loop.is_finished or loop.halt == "timeout":
+    if now_ms < loop.deadline or loop.is_finished or loop.halt in ("timeout", "cancel"):
         return loop
     return replace(loop, halt="timeout")
 
 
+def cancelled(loop: Loop) -> Loop:
+    return replace(loop, halt="cancel", cancelled=True)
+
+
 def reopened(loop: Loop, anew: Loop) -> Loop:
     """Keep the items and the progress, with the settings of `anew`."""
+    inline = anew.inline or (loop.inline and loop.running > 0)  # no message was sent for the element that it handed out
     return replace(
         loop,
         halt="retry",
         job_version=anew.job_version,
         owner_seq=anew.owner_seq,
-        width=1 if loop.inline else anew.width,
+        width=1 if inline else anew.width,
         deadline=anew.deadline,
         stop_on_error=anew.stop_on_error,
-        inline=loop.inline or anew.inline,  # no message was sent for the element that it may have handed out
+        inline=inline,
         awaited=anew.awaited,
     )
 
@@ -106,16 +119,22 @@ def begin_due_round(loop: Loop) -> Loop:
     return loop
 
 
-def hand_out(loop: Loop, redo: Sequence[tuple[int, Status]] = ()) -> tuple[Loop, list[range]]:
-    """Fill the window. `redo` holds the next unfinished elements from `redo_from`, as many as there is room for."""
+def hand_out(
+    loop: Loop, redo: Sequence[tuple[int, Status]] = (), searched_to: int | None = None
+) -> tuple[Loop, list[range]]:
+    """Fill the window. `redo` holds the next unfinished elements from `redo_from`, as many as there is room for.
+
+    `searched_to` is set if the search for them stopped short of the cursor.
+    """
     if not (room := loop.room):
         return loop, []
-    fresh = range(loop.cursor, min(loop.cursor + room - len(redo), loop.total))
+    redo_from = redo[-1][0] + 1 if len(redo) == room else searched_to
+    fresh = range(loop.cursor, min(loop.cursor + room - len(redo), loop.total) if redo_from is None else loop.cursor)
     failed = sum(status is Status.ERROR for _, status in redo)
     loop = replace(
         loop,
         cursor=fresh.stop,
-        redo_from=redo[-1][0] + 1 if len(redo) == room else None,
+        redo_from=redo_from,
         running=loop.running + len(redo) + len(fresh),
         error=loop.error - failed,
         skipped=loop.skipped - (len(redo) - failed),

@@ -2,7 +2,18 @@
 
 from msgspec import Struct
 
-from hookline.model.entries import ENDED, BatchCreated, ElementCreated, Failure, Resumed, Status, Stop, Verdict, Warned
+from hookline.model.entries import (
+    ENDED,
+    BatchCreated,
+    ElementCreated,
+    ElementsRetried,
+    Failure,
+    Resumed,
+    Status,
+    Stop,
+    Verdict,
+    Warned,
+)
 from hookline.model.gates import Gate
 from hookline.model.times import DAY_MS
 from hookline.model.values import Json
@@ -26,6 +37,7 @@ class ActionState(Struct, frozen=True):
     stop: Stop | None = None
     content: str | None = None
     for_person: bool = False
+    waiting_seq: int = 0  # of the entry with which it last began to wait
     answer: Resumed | None = None
 
 
@@ -52,6 +64,7 @@ class State(Struct, frozen=True):
     deferrals: int = 0
     redo: tuple[str, ...] = ()  # forgotten when a deferred job begins again
     followers: tuple[str, ...] = ()  # of the action that ended last
+    retried_loops: tuple[ElementsRetried, ...] = ()  # whose actions are yet to be recounted
 
     @property
     def has_ended(self) -> bool:
@@ -61,6 +74,12 @@ class State(Struct, frozen=True):
     def batch(self) -> BatchCreated:
         assert isinstance(self.origin, BatchCreated)
         return self.origin
+
+    def occasion(self, action: str, handles_failure: bool) -> str:
+        """The action's name, marked when it runs afresh and not as a retry: after a deferral, or for a new failure."""
+        if self.deferrals:
+            action = f"{action}~d{self.deferrals}"
+        return f"{action}~{self.round}" if handles_failure and self.round > 1 else action
 
     @property
     def delete_at(self) -> int | None:

@@ -17,9 +17,15 @@ def verdict_of(state: State | None) -> Verdict | None:
     if state.verdict:
         return state.verdict
     if state.status in (Status.SUCCESS, Status.SKIPPED):
-        return Verdict("accepted")
+        return Verdict("accepted", _last_comment(state))
     cause = f"failed: {state.error.message}" if state.error else "was cancelled"
     return Verdict("rejected", f"before job {state.batch.job!r} {cause}")
+
+
+def _last_comment(state: State) -> str | None:
+    """Read from the results as they are shown, so that of a sensitive action stays hidden."""
+    answered = [action.result for action in state.actions.values() if action.answer and isinstance(action.result, dict)]
+    return next((str(result["comment"]) for result in reversed(answered) if result.get("comment")), None)
 
 
 def within_limits(verdict: Verdict, state: State, now_ms: int) -> Verdict:

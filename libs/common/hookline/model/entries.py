@@ -112,6 +112,7 @@ class Resumed(BaseEntry, frozen=True, tag="resumed"):
     approved: bool
     actor: str
     data: Json = None
+    comment: str | None = None
 
 
 class ActionEnded(BaseEntry, frozen=True, tag="action.ended"):
@@ -138,6 +139,23 @@ class Retried(BaseEntry, frozen=True, tag="retried"):
     round: int
     redo: tuple[str, ...] = ()
     retry_at: int | None = None
+
+
+class ElementsRetried(BaseEntry, frozen=True, tag="elements.retried"):
+    """A loop that the stream has gone on from runs its failed elements again."""
+
+    action: str
+    actor: str
+    awaited_loop: str | None = None  # set if the action's result is to follow that loop
+
+
+class ElementsRecounted(BaseEntry, frozen=True, tag="elements.recounted"):
+    """Those elements have ended, and this replaces what the loop action left."""
+
+    action: str
+    result: Json = None
+    sealed: str | None = None
+    error: str | None = None
 
 
 class Deferred(BaseEntry, frozen=True, tag="deferred"):
@@ -169,6 +187,8 @@ Entry = (
     | ActionEnded
     | Warned
     | Retried
+    | ElementsRetried
+    | ElementsRecounted
     | Deferred
     | Ended
 )

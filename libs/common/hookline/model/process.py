@@ -15,6 +15,11 @@ MOST_DEFERRED_MS = 7 * DAY_MS
 MOST_ROUNDS = 1_000
 
 
+def process_has_ended(process: str) -> str:
+    """Why a before job's batch does not run again."""
+    return f"this batch's failure ended process {process}, which cannot be taken up again; ask anew"
+
+
 class Operation(Definition):
     kind: Literal["operation"] = "operation"
     name: Name

@@ -4,27 +4,25 @@ from msgspec.structs import replace
 
 from hookline.catalog.catalog import Catalog
 from hookline.engine.verdicts import verdict_of
-from hookline.model.entries import Verdict
+from hookline.model.entries import Verdict, Warned
 from hookline.model.errors import HooklineError, StateError, UnavailableError
 from hookline.model.events import Event, check_depth
 from hookline.model.messages import Wake
 from hookline.model.process import PROCESS_ENDED, Process
+from hookline.processes.held_writes import StaleError, checked_write
 from hookline.records.changes import RecordWrite
-from hookline.records.staging import Staged, Waiter, check_is_free, run_followers, stage
+from hookline.records.staging import Staged, Waiter, run_followers, stage
 from hookline.runtime import Runtime
 from hookline.store.outbox import SetTimer
 from hookline.store.writes import ConflictError, Write
 from hookline.streams.announcing import announce
 from hookline.streams.batches import ATTENDED_GRACE_MS, start_batch
+from hookline.streams.conflicts import Conflicts
 from hookline.streams.inline import InlineRunner
 from hookline.streams.matching import match_jobs
 from hookline.streams.stream import Stream
 
 MOST_ASKINGS = 25  # about one write. A before job that changes the record itself would otherwise be asked for ever
-
-
-class _StaleError(HooklineError):
-    pass
 
 
 def check_askings(askings: int) -> None:
@@ -53,13 +51,15 @@ class Asking:
 
     async def advance(self, tenant: str, process_id: str) -> Process | None:
         """Until it is decided or deferred, or its batch is in other hands."""
+        conflicts = Conflicts()
         while (process := await self._runtime.processes.get(tenant, process_id)) and process.status == "deferred":
             verdict = await self._last_verdict(process)
             if verdict is None or (verdict.status == "deferred" and _already_says(process, verdict)):
                 return process
             try:
                 await self._runtime.journal.commit(await self.after(process, verdict))
-            except ConflictError:
+            except ConflictError as conflict:
+                conflicts.note(conflict)
                 continue
             if verdict.status == "deferred":
                 return _deferred(process, verdict)
@@ -89,9 +89,20 @@ class Asking:
         except UnavailableError:
             raise
         except HooklineError as error:
-            return await self._end(
-                replace(process, is_stale=isinstance(error, _StaleError)), Verdict("rejected", str(error))
-            )
+            process = replace(process, is_stale=isinstance(error, StaleError))
+            ending = await self._end(process, Verdict("rejected", str(error)))
+            return [*ending, *await self._warn_last_batch(process, str(error))]
+
+    async def _warn_last_batch(self, process: Process, cause: str) -> list[Write]:
+        """It has accepted and ended, and would otherwise look as if that had been the last word."""
+        runtime = self._runtime
+        batch = await Stream.load(runtime, process.event.tenant, process.batches[-1]) if process.batches else None
+        if batch is None:
+            return []
+        last_action = next(reversed(batch.state.actions), batch.state.batch.job)
+        message = f"the job accepted, but process {process.id} was rejected: {cause}"
+        batch.record(Warned(runtime.clock.now_ms(), last_action, message))
+        return await batch.pending()
 
     async def _ask_next(self, catalog: Catalog, process: Process) -> list[Write] | None:
         runtime, event = self._runtime, replace(process.event, id=None, process=process.id)
@@ -106,7 +117,7 @@ class Asking:
                     await start_batch(batch, catalog, saved.job, attended=True, outer_deadline=self._waiter.deadline)
                     # Should the asker die once the batch has ended, an executor is woken to go on.
                     late = (batch.state.deadline or 0) + ATTENDED_GRACE_MS
-                    writes.append(SetTimer(process.id, Wake(event.tenant, batch.id), late))
+                    writes.append(SetTimer(process.id, Wake(event.tenant, batch.id, batch.priority), late))
                 else:
                     batch.enqueue()
                 return writes + await batch.pending()
@@ -119,14 +130,8 @@ class Asking:
         return [*ending, *staged.writes, *[write for batch in staged.followers for write in await batch.pending()]]
 
     async def _apply_write(self, catalog: Catalog, process: Process) -> Staged:
-        assert process.record
-        runtime, before = self._runtime, process.before
-        write = RecordWrite(catalog.entity(process.record.entity), before, process.after)
-        if before:
-            stored = await runtime.records.get(catalog.name, before.entity, before.id)
-            if stored is None or (stored.serial, stored.version) != (before.serial, before.version):
-                raise _StaleError(f"{before.entity} {before.id!r} has changed since the write was asked for")
-        await check_is_free(runtime, catalog.name, write)
+        runtime = self._runtime
+        write = await checked_write(runtime, catalog, process)
         event = replace(process.event, at=runtime.clock.now_ms())
         if process.has_waited and event.change:
             write = write.made_now(runtime.clock)

@@ -4,7 +4,8 @@ import structlog
 
 from hookline.actions.base import ActionType
 from hookline.actions.context import ActionContext
-from hookline.actions.outcomes import Done, Outcome, Pause, TryAgain, Wait, shown
+from hookline.actions.loop import LoopAction
+from hookline.actions.outcomes import Done, Outcome, Pause, RefusedError, TryAgain, Wait, shown
 from hookline.engine.decide import End, Perform, Skip, Start, decide
 from hookline.engine.retry import actions_to_redo, backoff_ms
 from hookline.engine.state import ActionState
@@ -25,7 +26,11 @@ from hookline.model.entries import (
 )
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.ids import batch_of
+from hookline.model.messages import PRIORITIES
+from hookline.model.process import process_has_ended
 from hookline.model.schedule import ITEMS_LOOP
+from hookline.processes.held_writes import why_not_made
+from hookline.runner.recounting import recount
 from hookline.store.writes import ConflictError
 from hookline.streams.admission import pass_gates
 from hookline.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
@@ -53,12 +58,15 @@ class Execution:
         self._handling = frame.around.handling
         self._render = self._renderer()
         stream.in_loop = frame.around.in_loop
+        stream.batch_priority = PRIORITIES.index(frame.around.batch.priority)
 
     async def advance(self) -> None:
         stream, batch = self._stream, self._frame.around.batch
         work = working_on(
             {"trace_id": batch.event.trace_id, "tenant": stream.tenant, "job": batch.job, "batch": batch_of(stream.id)}
         )
+        if stream.state.retried_loops:
+            await self._recount_loops()
         await self._run_followers()
         while not stream.state.has_ended:
             if stream.state.gates and not await pass_gates(stream):
@@ -74,6 +82,15 @@ class Execution:
                 await self._clock.sleep_until(until)
         await stream.commit()
         done_with(work)  # not after an error, whose log line is still to come
+
+    async def _recount_loops(self) -> None:
+        stream = self._stream
+        for retried in stream.state.retried_loops:
+            loop = await self._runtime.loops.get(stream.tenant, retried.awaited_loop or "")
+            action = self._frame.job.actions_by_name[retried.action]
+            if loop and loop.is_finished and isinstance(action, LoopAction):
+                context = ActionContext(Perform(action), stream, self._frame, self._render, self._inline)
+                await recount(action, context, loop)
 
     @property
     def _deadline(self) -> int | None:
@@ -99,6 +116,8 @@ class Execution:
                 stream.record(Started(now))
                 if self._deadline:  # if the request around it dies, nothing else would bring it to an end
                     stream.wake_at(self._deadline + ATTENDED_GRACE_MS)
+            case Start() if state.round > 1 and state.batch.event.process:  # an older release let it be retried
+                stream.record(Ended(now, Status.ERROR, Failure(None, process_has_ended(state.batch.event.process))))
             case Start():
                 await start_batch(stream, self._frame.catalog, self._frame.job)
             case Skip(action):
@@ -137,9 +156,8 @@ class Execution:
                 if context.children or done.commit:
                     await context.commit()
                     await self._run_followers()
-            case str(error):
-                masked = self._frame.catalog.masked(error, context.secrets)
-                stream.record(ActionEnded(self._clock.now_ms(), action.name, action.type, Status.ERROR, error=masked))
+            case RefusedError() | str() as error:
+                stream.record(self._failure(action, error, context))
         return None
 
     async def _run_followers(self) -> None:
@@ -155,7 +173,7 @@ class Execution:
         alive_until = await heartbeats.alive_until(call.process)
         return alive_until + 1 if alive_until >= self._clock.now_ms() else None
 
-    async def _attempt(self, action: Action, context: ActionContext) -> Outcome | str:
+    async def _attempt(self, action: Action, context: ActionContext) -> Outcome | RefusedError | str:
         """The action's outcome, or why it failed."""
         assert isinstance(action, ActionType)
         writes_before = list(self._stream.writes)
@@ -165,6 +183,8 @@ class Execution:
             return await action.run(context)
         except (ConflictError, UnavailableError):
             raise
+        except RefusedError as refusal:
+            return refusal
         except HooklineError as error:
             failure = str(error)
         except Exception as error:
@@ -172,6 +192,12 @@ class Execution:
             failure = f"the {action.type} action raised {type(error).__name__}; the service's log has the details"
         self._stream.writes = [write for write in self._stream.writes if write in writes_before]
         return failure
+
+    def _failure(self, action: Action, error: RefusedError | str, context: ActionContext) -> ActionEnded:
+        left = error.result if isinstance(error, RefusedError) else None
+        result, sealed = context.as_logged(Done(left)) if left else (None, None)
+        masked = self._frame.catalog.masked(str(error), context.secrets)
+        return ActionEnded(self._clock.now_ms(), action.name, action.type, Status.ERROR, result, sealed, masked)
 
     def _success(self, action: Action, done: Done, context: ActionContext) -> ActionEnded:
         return ActionEnded(
@@ -187,6 +213,10 @@ class Execution:
 
     async def _end(self, end: End) -> None:
         stream, state, rules, now = self._stream, self._stream.state, self._frame.element_rules, self._clock.now_ms()
+        if not rules and (cause := await self._obstacle_to_write(end)):
+            failure = end.error or Failure(None, f"the write was not made: {cause}")
+            stream.record(Ended(now, Status.ERROR, failure, cause, verdict=Verdict("rejected", cause)))
+            return
         if end.verdict and not rules:
             self._decide(end, within_limits(end.verdict, state, now))
             return
@@ -200,6 +230,14 @@ class Execution:
             stream.record(await self._collect(rules.collect, end))
         else:
             stream.record(Ended(now, end.status, end.error, end.reason, verdict=end.verdict))
+
+    async def _obstacle_to_write(self, end: End) -> str | None:
+        """For a before job that is about to accept a write which was held."""
+        state = self._stream.state
+        if state.attended or not (process := state.batch.event.process):
+            return None
+        accepts = end.verdict.status == "accepted" if end.verdict else end.status is not Status.ERROR
+        return await why_not_made(self._runtime, self._stream.tenant, process) if accepts else None
 
     def _decide(self, end: End, verdict: Verdict) -> None:
         state, now = self._stream.state, self._clock.now_ms()

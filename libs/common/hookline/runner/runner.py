@@ -1,6 +1,7 @@
 """Loads a stream and advances it, again if it loses a transition, and never twice at once in one process."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 
 from hookline.catalog.catalog import Catalog
@@ -16,13 +17,12 @@ from hookline.processes.asking import Asking
 from hookline.runner.execution import Execution, LookAgainError
 from hookline.runtime import Runtime
 from hookline.store.items import Item
+from hookline.store.loops import ChangeLoop
 from hookline.store.writes import ConflictError
 from hookline.streams.batches import ATTENDED_GRACE_MS
 from hookline.streams.conflicts import Conflicts, GoneError
 from hookline.streams.frame import Frame, Frames, batch_frame
-from hookline.streams.stream import CallOutcome, Stream
-
-OUTAGE_PAUSE_MS = 500
+from hookline.streams.stream import OUTAGE_PAUSE_MS, CallOutcome, Stream
 
 Opened = tuple[Stream, Frame]
 
@@ -56,8 +56,16 @@ class Runner:
         catalog, loop = await asyncio.gather(
             self._runtime.catalogs.find(message.tenant), self._runtime.loops.get(message.tenant, message.loop)
         )
-        if catalog and loop:
+        if loop and message.start == message.stop:
+            await self._search_on(loop)
+        elif catalog and loop:
             await self._run_elements(catalog, loop, range(message.start, message.stop), message.round, on_rest)
+
+    async def _search_on(self, loop: Loop) -> None:
+        if loop.is_searching and (batch := await Stream.load(self._runtime, loop.tenant, loop.batch)):
+            change = ChangeLoop(loop.tenant, loop.id, searches_on=True, batch_priority=batch.priority)
+            with contextlib.suppress(ConflictError):  # the batch has been deleted
+                await self._runtime.journal.commit([change])
 
     async def run_element(self, loop: Loop, index: int) -> None:
         catalog = await self._runtime.catalogs.get(loop.tenant)

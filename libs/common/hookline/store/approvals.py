@@ -12,6 +12,8 @@ from hookline.store.tables import batches
 MOST_SEARCHED = 10_000
 MOST_READ_BYTES = 32 << 20
 READ_AT_ONCE = 250
+# A question, and the entries that may follow one while it is open.
+_SIGNS = ('"for_person":true', '"entry":"warned"', '"entry":"elements.')
 
 
 class Candidates(NamedTuple):
@@ -48,4 +50,4 @@ async def _waiting(database: Database, tenant: str, before: str) -> list[LastRow
 
 
 def _may_ask(packed_entry: str) -> bool:
-    return packed_entry.startswith("@") or '"for_person":true' in packed_entry
+    return packed_entry.startswith("@") or any(sign in packed_entry for sign in _SIGNS)

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from msgspec.structs import astuple
-from sqlalchemy import Select, select, update
+from msgspec.structs import astuple, replace
+from sqlalchemy import ColumnElement, Select, func, select, update
 
 from hookline.engine import loops as rules
 from hookline.engine.loops import Loop
 from hookline.model.entries import Status
-from hookline.model.ids import owner_of
-from hookline.model.messages import ElementRange, Wake
+from hookline.model.ids import is_element, owner_of
+from hookline.model.messages import MEDIUM, ElementRange, Wake
 from hookline.store.bulk import Bulk, Given, insert_all
 from hookline.store.coalescer import Coalescer
 from hookline.store.database import Connection, Database
@@ -20,6 +20,7 @@ from hookline.store.tables import batches, elements, loops
 from hookline.store.writes import Group, Turn, Write
 
 MOST_RANGE_ELEMENTS = 64  # so that one loop's window spreads over the loop workers
+MOST_SEARCHED = 10_000  # elements that one transaction looks through for those to run again
 
 LoopKey = tuple[str, str]
 
@@ -27,7 +28,8 @@ LoopKey = tuple[str, str]
 def select_loops() -> Select[Any]:
     """Rows to make a `Loop` of. A loop whose batch is gone has none."""
     of_batch = (batches.c.tenant == loops.c.tenant) & (batches.c.id == loops.c.batch)
-    return select(*loops.c[:-1], batches.c.status == Status.CANCELLED.value).join_from(loops, batches, of_batch)
+    is_cancelled = (batches.c.status == Status.CANCELLED.value) | (func.coalesce(loops.c.halt, "") == "cancel")
+    return select(*loops.c[:-1], is_cancelled).join_from(loops, batches, of_batch)
 
 
 def _select_given(given: Given) -> Select[Any]:
@@ -47,7 +49,7 @@ _UPDATE = Bulk(list(loops.c), _update_given)
 
 
 def _row(loop: Loop) -> tuple[Any, ...]:
-    return *astuple(loop)[:-1], loop.running > 0 and not loop.inline
+    return *astuple(loop)[:-1], not (loop.is_finished or loop.inline)
 
 
 @dataclass(slots=True)
@@ -77,6 +79,9 @@ class ChangeLoop(Write):
     ends_element: Status | None = None
     has_verdict: bool = False
     reopens_as: Loop | None = None
+    searches_on: bool = False
+    cancels: bool = False
+    batch_priority: int = MEDIUM  # for waking the batch, should this change finish the loop
 
     def describe(self) -> str:
         return f"loop {self.loop} has been halted"
@@ -86,7 +91,11 @@ class ChangeLoop(Write):
             return None
         if self.ends_element:
             return rules.element_ended(loop, self.ends_element, self.has_verdict)
-        return rules.reopened(loop, self.reopens_as) if self.reopens_as else loop
+        if self.reopens_as:
+            return None if loop.cancelled else rules.reopened(loop, self.reopens_as)
+        if self.cancels and not loop.is_finished:
+            return rules.cancelled(loop)
+        return replace(loop) if self.searches_on and loop.is_searching else loop  # a copy counts as moved
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
@@ -105,33 +114,49 @@ class ChangeLoop(Write):
             group.write_at_end(_UPDATE, [_row(loop) for loop in moved])
             for loop in moved:
                 if loop.is_finished and loop.awaited and not loop.inline:
-                    group.consequences.append(Send.of(Wake(loop.tenant, owner_of(loop.id))))
+                    group.consequences.append(_wake_owner(loop, writes))
         return lost
+
+
+def _wake_owner(loop: Loop, changes: Sequence[ChangeLoop]) -> Send:
+    owner = owner_of(loop.id)
+    if is_element(owner):
+        return Send.of(Wake(loop.tenant, owner))
+    return Send.of(Wake(loop.tenant, owner, next(each.batch_priority for each in changes if each.loop == loop.id)))
+
+
+def search_hint(loop: Loop) -> ElementRange:
+    """A range with no elements has the loop search on for those to run again."""
+    return ElementRange(loop.tenant, loop.id, loop.cursor, loop.cursor, loop.round)
 
 
 async def _refill(group: Group, loop: Loop) -> Loop:
     loop = rules.begin_due_round(loop)
-    loop, ranges = rules.hand_out(loop, await _next_to_redo(group.connection, loop))
+    loop, ranges = rules.hand_out(loop, *await _next_to_redo(group.connection, loop))
     if not loop.inline:
         group.consequences += [
             Send.of(ElementRange(loop.tenant, loop.id, start, min(start + MOST_RANGE_ELEMENTS, span.stop), loop.round))
             for span in ranges
             for start in span[::MOST_RANGE_ELEMENTS]
         ]
+        if loop.is_searching:
+            group.consequences.append(Send.of(search_hint(loop)))
     return loop
 
 
-async def _next_to_redo(connection: Connection, loop: Loop) -> list[tuple[int, Status]]:
+async def _next_to_redo(connection: Connection, loop: Loop) -> tuple[list[tuple[int, Status]], int | None]:
+    """With where the search had to stop, if that was short of the cursor. An inline loop is too small for that."""
     if loop.redo_from is None or not loop.room:
-        return []
+        return [], None
+    stop = loop.cursor if loop.inline else min(loop.redo_from + MOST_SEARCHED, loop.cursor)
     rows = await connection.run(
         select(elements.c.position, elements.c.status)
-        .where(elements.c.loop == loop.id, elements.c.position >= loop.redo_from, elements.c.unfinished)
+        .where(elements.c.loop == loop.id, elements.c.position.between(loop.redo_from, stop - 1), elements.c.unfinished)
         .order_by(elements.c.position)
         .limit(loop.room),
         loop.tenant,
     )
-    return [(position, Status(status)) for position, status in rows]
+    return [(position, Status(status)) for position, status in rows], stop if stop < loop.cursor else None
 
 
 class Loops:
@@ -148,6 +173,24 @@ class Loops:
             select(elements.c.position).where(*failed).order_by(elements.c.position).limit(1), loop.tenant
         )
         return int(rows[0].position) if rows else None
+
+    async def with_failures(self, tenant: str, batch: str, action: str | None, after: str, limit: int) -> list[Loop]:
+        """Those of a batch in which an element failed, or a halt left some unstarted. By id."""
+        has_failures = (loops.c.error > 0) | loops.c.halt.in_(("error", "timeout"))
+        of_action = [loops.c.action == action] if action else []
+        return await self._of_batch(tenant, batch, after, limit, has_failures, *of_action)
+
+    async def still_going(self, tenant: str, batch: str, after: str, limit: int) -> list[Loop]:
+        """Those of a batch that have neither finished nor been cancelled. By id, so each before those within it."""
+        is_going = loops.c.is_open & loops.c.halt.is_distinct_from("cancel")
+        return await self._of_batch(tenant, batch, after, limit, is_going, batches.c.status != Status.CANCELLED.value)
+
+    async def _of_batch(
+        self, tenant: str, batch: str, after: str, limit: int, *also: ColumnElement[bool]
+    ) -> list[Loop]:
+        within = loops.c.id > max(after, f"{batch}/"), loops.c.id < f"{batch}0"  # "0" follows the slash
+        query = select_loops().where(*within, *also).order_by(loops.c.id).limit(limit)
+        return [Loop(*row) for row in await self._database.search(query, tenant)]
 
     async def _fetch(self, keys: list[LoopKey]) -> dict[LoopKey, Loop]:
         return {(row[0], row[1]): Loop(*row) for row in await self._database.bulk(_READ, keys)}

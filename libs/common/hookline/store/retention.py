@@ -47,7 +47,10 @@ def _delete_piece(column: Column[str]) -> Bulk:
 _WITH_RUNNING_ELEMENTS = Bulk(
     _KEY,
     lambda given: (
-        select(loops.c.batch).join(given.rows, _within(given, loops.c.id)).where(loops.c.running > 0).distinct()
+        select(loops.c.batch)
+        .join(given.rows, _within(given, loops.c.id))
+        .where((loops.c.running > 0) | loops.c.is_open)
+        .distinct()
     ),
 )
 _HIDE = Bulk(

@@ -4,12 +4,12 @@ import contextlib
 
 from hookline.catalog.catalog import Catalog
 from hookline.engine.retry import actions_to_redo
-from hookline.model.entries import BatchCreated, Ended, Failure, Resumed, Retried, Started, Status
+from hookline.model.entries import BatchCreated, Ended, Failure, Retried, Started, Status, Warned
 from hookline.model.errors import HooklineError, NotFoundError, StateError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.job import Job, JobVersion
-from hookline.model.values import Json
+from hookline.model.process import process_has_ended
 from hookline.runtime import Runtime
 from hookline.store.listings import BatchFilter, find_batches
 from hookline.store.outbox import hasten_element_timers
@@ -17,6 +17,7 @@ from hookline.store.writes import ConflictError
 from hookline.streams.admission import keep_permit, queue_batch
 from hookline.streams.conditions import unmet_condition
 from hookline.streams.conflicts import Conflicts
+from hookline.streams.elements import cancel_loops
 from hookline.streams.frame import batch_frame
 from hookline.streams.stream import Stream
 
@@ -87,12 +88,10 @@ async def prepare_retry(runtime: Runtime, tenant: str, batch: str, latest_versio
     state = stream.state
     if state.status is not Status.ERROR:
         raise StateError(f"only a batch that ended with an error can be retried; this one is {state.status}")
+    if process := state.batch.event.process:
+        raise StateError(process_has_ended(process))
+    version = await version_to_retry_on(stream, latest_version)
     catalog = await runtime.catalogs.get(tenant)
-    version = state.job_version
-    if latest_version:
-        if state.batch.job not in catalog.jobs:
-            raise StateError(f"job {state.batch.job!r} has been deleted, so it has no latest version")
-        version = catalog.jobs[state.batch.job].version
     job = await runtime.catalogs.job(catalog, state.batch.job, version)
     redo = actions_to_redo(batch_frame(catalog, job, state).plan, state)
     stream.record(Retried(runtime.clock.now_ms(), version, state.round + 1, redo))
@@ -100,43 +99,52 @@ async def prepare_retry(runtime: Runtime, tenant: str, batch: str, latest_versio
     return stream
 
 
-async def resume_batch(runtime: Runtime, tenant: str, batch: str, approved: bool, data: Json, actor: str) -> None:
-    conflicts = Conflicts()
-    while True:
-        stream = await load_batch(runtime, tenant, batch)
-        state, now = stream.state, runtime.clock.now_ms()
-        asking = [action for action in state.actions.values() if action.for_person and action.status is Status.WAITING]
-        if state.status is not Status.WAITING or not asking or (state.retry_at or 0) <= now:
-            raise StateError(f"the batch is not waiting for a person's answer; it is {state.status}")
-        stream.record(Resumed(now, asking[0].name, approved, actor, data))
-        stream.enqueue()
-        try:
-            return await stream.commit()
-        except ConflictError as conflict:
-            conflicts.note(conflict)
+async def version_to_retry_on(stream: Stream, latest_version: bool) -> int:
+    if not latest_version:
+        return stream.state.job_version
+    job, catalog = stream.state.batch.job, await stream.runtime.catalogs.get(stream.tenant)
+    if job not in catalog.jobs:
+        raise StateError(f"job {job!r} has been deleted, so it has no latest version")
+    return catalog.jobs[job].version
 
 
 async def cancel_batch(runtime: Runtime, tenant: str, batch: str) -> None:
-    """The synchronous batches that it is waiting for are cancelled with it."""
+    """One that has ended keeps its status, and the elements that outlast it are cancelled."""
     conflicts = Conflicts()
+    halted: list[str] = []
     while True:
-        streams = [await load_batch(runtime, tenant, batch)]
-        if streams[0].state.has_ended:
-            raise StateError(f"the batch has already ended: it is {streams[0].state.status}")
-        for stream in streams:
-            # Found by their parent, since a loop's element may be the one that waits.
-            running = BatchFilter(status=Status.RUNNING.value, parent=stream.id)
-            for row in await find_batches(runtime.database, tenant, running, None, MOST_CHILDREN):
-                child = await Stream.load(runtime, tenant, row.id)
-                if child and child.state.deadline and not child.state.has_ended:
-                    streams.append(child)
-            stream.record(Ended(runtime.clock.now_ms(), Status.CANCELLED))
-            if stream.state.batch.event.process:  # for an executor to reject it
-                stream.enqueue()
+        stream = await load_batch(runtime, tenant, batch)
         try:
-            await streams[0].commit(*streams[1:])
+            if not stream.state.has_ended:
+                _record_cancel(stream)
+            elif halted := halted or await cancel_loops(stream):
+                for action in halted:
+                    stream.record(Warned(runtime.clock.now_ms(), action, "its unfinished elements were cancelled"))
+            else:
+                raise StateError(f"the batch has already ended: it is {stream.state.status}")
+            await stream.commit(*await _cancel_awaited(stream))
             break
         except ConflictError as conflict:
             conflicts.note(conflict)
     with contextlib.suppress(UnavailableError):  # then elements that wait see the cancel when their time comes
         await hasten_element_timers(runtime.database, batch, runtime.clock.now_ms())
+
+
+def _record_cancel(stream: Stream) -> None:
+    stream.record(Ended(stream.runtime.clock.now_ms(), Status.CANCELLED))
+    if stream.state.batch.event.process:  # for an executor to reject it
+        stream.enqueue()
+
+
+async def _cancel_awaited(batch: Stream) -> list[Stream]:
+    """The synchronous batches that it is waiting for, at any depth, to commit with it."""
+    runtime, streams = batch.runtime, [batch]
+    for stream in streams:
+        # Found by their parent, since a loop's element may be the one that waits.
+        running = BatchFilter(status=Status.RUNNING.value, parent=stream.id)
+        for row in await find_batches(runtime.database, batch.tenant, running, None, MOST_CHILDREN):
+            child = await Stream.load(runtime, batch.tenant, row.id)
+            if child and child.state.deadline and not child.state.has_ended:
+                _record_cancel(child)
+                streams.append(child)
+    return streams[1:]

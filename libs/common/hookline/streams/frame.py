@@ -55,7 +55,7 @@ def batch_frame(catalog: Catalog, job: Job, state: State) -> Frame:
 class Frames:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._surroundings: dict[tuple[str, int], tuple[asyncio.Task[Surroundings], int]] = {}
+        self._surroundings: dict[tuple[str, int, bool], tuple[asyncio.Task[Surroundings], int]] = {}
 
     async def of(self, catalog: Catalog, stream: str, state: State) -> Frame:
         """Raises GoneError if the batch has been deleted."""
@@ -82,7 +82,7 @@ class Frames:
 
     async def _shared_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
         """The owner's log is read once for all the elements that follow each other closely."""
-        now, key = self._runtime.clock.now_ms(), (loop.id, loop.owner_seq)
+        now, key = self._runtime.clock.now_ms(), (loop.id, loop.owner_seq, loop.inline)
         if key in self._surroundings:
             reading, _ = self._surroundings.pop(key)
         else:
@@ -109,7 +109,7 @@ class Frames:
         return Surroundings(
             outer.batch,
             results,
-            outer.deadline or state.deadline,
+            (outer.deadline or state.deadline) if loop.inline else None,  # retried elements outlive the request
             outer.handling or handling,
             outer.deferrals + state.deferrals,
             InLoop(outer.batch.job, trace),

@@ -1,6 +1,7 @@
 """A stream in memory: its state, and the entries and writes that its next commit will carry."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple, Self
 
 from hookline.engine.evolve import evolve, fold, initial
@@ -9,13 +10,17 @@ from hookline.engine.state import ActionState, State
 from hookline.model.codec import encode
 from hookline.model.entries import (
     ActionEnded,
+    ActionStarted,
     ActionWaiting,
     AttemptFailed,
     BatchCreated,
     ElementCreated,
+    Ended,
     Entry,
     Status,
+    Warned,
 )
+from hookline.model.errors import UnavailableError
 from hookline.model.events import BATCH_FAILED
 from hookline.model.gates import Gate
 from hookline.model.ids import batch_of, is_element, owner_of
@@ -34,12 +39,14 @@ from hookline.store.writes import Write
 from hookline.streams.announcing import announce
 from hookline.telemetry.moves import InLoop, Move, stream_span, trace_of
 
+OUTAGE_PAUSE_MS = 500
+
 
 class CallOutcome(NamedTuple):
     """What came of an outside call, not yet committed. It is never thrown away while the call is still open."""
 
     call: ActionState
-    entry: ActionEnded | AttemptFailed | ActionWaiting
+    entries: Sequence[Entry]  # the one that closes the call, and its action's warnings
 
 
 class Stream:
@@ -51,6 +58,8 @@ class Stream:
         self.state = state
         self.writes: list[Write] = []
         self.in_loop: InLoop | None = None  # set by whoever runs an element
+        self.batch_priority = MEDIUM  # likewise
+        self._is_calling = False  # its last commit opened an outside call
         self._log = log
         self._saved = state if log else None
         self._entries: list[Entry] = [] if log else [state.origin]
@@ -95,21 +104,34 @@ class Stream:
 
     @property
     def call_outcome(self) -> CallOutcome | None:
-        first = self._entries[0] if self._entries else None
-        if self._saved and isinstance(first, ActionEnded | AttemptFailed | ActionWaiting):
-            call = self._saved.actions.get(first.action)
-            if call and call.process:
-                return CallOutcome(call, first)
-        return None
+        saved_actions = self._saved.actions.values() if self._saved else ()
+        if (call := next((action for action in saved_actions if action.process), None)) is None:
+            return None
+
+        def is_of_call(entry: Entry) -> bool:
+            return isinstance(entry, ActionEnded | AttemptFailed | ActionWaiting | Warned) and entry.action == call.name
+
+        entries = list(takewhile(is_of_call, self._entries))
+        return None if all(isinstance(entry, Warned) for entry in entries) else CallOutcome(call, entries)
 
     def keep(self, outcome: CallOutcome) -> None:
         if self.state.actions.get(outcome.call.name) == outcome.call:
-            self.record(outcome.entry)
+            for entry in outcome.entries:
+                self.record(entry)
 
     async def commit(self, *others: "Stream") -> None:
         """One transition, with what is pending on the other streams. After an error, load them again."""
-        if transition := [write for stream in (self, *others) for write in await stream.pending()]:
-            await self.runtime.journal.commit(transition)
+        while True:
+            try:
+                if transition := [write for stream in (self, *others) for write in await stream.pending()]:
+                    await self.runtime.journal.commit(transition)
+                break
+            except UnavailableError:
+                if not self._is_calling:  # if it is, giving up would repeat the call
+                    raise
+                await self.runtime.clock.sleep_until(self.runtime.clock.now_ms() + OUTAGE_PAUSE_MS)
+        if self._entries:
+            self._is_calling = isinstance(last := self._entries[-1], ActionStarted) and last.process is not None
         for stream in (self, *others):
             stream._may_have_timer |= stream._wake_at is not None
             stream._log = [*stream._log, *stream._entries]
@@ -125,11 +147,11 @@ class Stream:
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
         move = Move(self.tenant, self.id, self._log, self._entries, self._saved, self.state, self.in_loop)
         writes += self.runtime.telemetry.moved(move)
-        ends = self.state.has_ended and bool(self._entries)
+        ends = self.state.has_ended and any(type(entry) is Ended for entry in reversed(self._entries))
         if self._may_have_timer if ends else self._wake_at is not None:
             writes.append(SetTimer(self.id, self._wake, None if ends else self._wake_at))
         if is_element(self.id):
-            return [*writes, self._loop_change(ends)]
+            return [*writes, self._loop_change(ends)] if ends or not self.state.has_ended else writes
         if ends and (self.state.slot or self.state.gates):
             joined = dict.fromkeys(gate for gate in (self.state.slot, *self.state.gates[:1]) if gate)
             writes += [ChangeGate(self.member_of(gate)) for gate in joined]
@@ -160,6 +182,7 @@ class Stream:
             continues_element=not ends or bool(self.writes),
             ends_element=self.state.status if ends else None,
             has_verdict=self.state.verdict is not None,
+            batch_priority=self.batch_priority,
         )
 
     async def _announce_failure(self) -> Send:

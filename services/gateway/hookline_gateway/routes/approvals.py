@@ -5,18 +5,19 @@ from fastapi import APIRouter, Response
 from typing_extensions import TypedDict
 
 from hookline.engine.evolve import fold
+from hookline.engine.questions import open_question
 from hookline.engine.state import State
-from hookline.model.entries import Status
 from hookline.model.times import format_time
 from hookline.store.approvals import find_candidates
 from hookline_gateway.access import Admin
-from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, Page, reply
+from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, ListReply, Page
 
 router = APIRouter(tags=["batches"])
 
 
 class ApprovalView(TypedDict):
     batch: str
+    question: str
     job: str
     action: str
     type: str
@@ -33,19 +34,19 @@ async def list_approvals(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cu
     batches, searched_to = await find_candidates(runtime.database, caller.tenant, cursor, limit)
     logs = await asyncio.gather(*(runtime.log.read(caller.tenant, batch) for batch in batches))
     items = [view for batch, log in zip(batches, logs, strict=True) if log for view in _views(batch, fold(log))]
-    return reply({"items": items, "next": searched_to})
+    return ListReply(items, searched_to)
 
 
 def _views(batch: str, state: State) -> Iterator[ApprovalView]:
-    for action in state.actions.values():
-        if action.for_person and action.status is Status.WAITING:
-            yield ApprovalView(
-                batch=batch,
-                job=state.batch.job,
-                action=action.name,
-                type=action.type,
-                message=state.reason,
-                process=state.batch.event.process,
-                asked_at=format_time(action.started_at),
-                expires_at=format_time(state.retry_at),
-            )
+    if question := open_question(batch, state):
+        yield ApprovalView(
+            batch=batch,
+            question=question.id,
+            job=state.batch.job,
+            action=question.action.name,
+            type=question.action.type,
+            message=state.reason,
+            process=state.batch.event.process,
+            asked_at=format_time(question.action.started_at),
+            expires_at=format_time(state.retry_at),
+        )

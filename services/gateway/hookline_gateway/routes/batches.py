@@ -1,6 +1,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
 
 from hookline.engine.evolve import fold
 from hookline.model.definition import Definition
@@ -10,14 +11,18 @@ from hookline.model.ids import NAME_PATTERN, is_id
 from hookline.model.values import Json
 from hookline.store.listings import find_batches
 from hookline.store.rebuild import rebuild_page
-from hookline.streams.batches import cancel_batch, resume_batch, retry_batch
+from hookline.streams.answering import PersonsAnswer, answer_question
+from hookline.streams.batches import cancel_batch, load_batch, prepare_retry
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.batch_query import BatchQuery
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, NumberCursor, Page, page, read_as, reply, takes
 from hookline_gateway.holding import HoldSeconds, hold_while
+from hookline_gateway.idempotency import Answer, Prepared, change_once
 from hookline_gateway.views import BatchSummary, BatchView, EntryView, batch_summary, batch_view, entry_view
 
 router = APIRouter(tags=["batches"])
+
+LONGEST_COMMENT = 2_000
 
 Word = Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")]
 
@@ -30,6 +35,8 @@ class Listing(BatchQuery):
 class Resume(Definition):
     approved: bool = True
     data: Json = None
+    comment: str | None = Field(default=None, max_length=LONGEST_COMMENT)
+    question: str | None = Field(default=None, description="The question's id; 409 unless that one is open")
 
 
 class Retry(Definition):
@@ -83,23 +90,35 @@ async def get_log(
 @router.post("/batches/{batch}/retry", status_code=202, openapi_extra=takes(Retry))
 async def retry(caller: Admin, batch: str, request: Request) -> Response:
     """A failed batch goes on from its failed action, in the same log."""
-    await retry_batch(caller.runtime, caller.tenant, batch, (await read_as(Retry, request)).latest_version)
-    return reply({"batch": batch}, 202)
+    latest_version = (await read_as(Retry, request)).latest_version
+
+    async def prepare() -> Prepared[Answer]:
+        stream = await prepare_retry(caller.runtime, caller.tenant, batch, latest_version)
+        return Prepared(Answer(202, {"batch": batch}), await stream.pending())
+
+    return (await change_once(caller, request, prepare)).as_response()
 
 
 @router.post("/batches/{batch}/resume", status_code=202, openapi_extra=takes(Resume))
 async def resume(caller: Admin, batch: str, request: Request) -> Response:
     """Answers an approval, or an agent that has handed over to a person."""
-    answer = await read_as(Resume, request)
-    if not answer.model_fields_set:
+    sent = await read_as(Resume, request)
+    if sent.model_fields_set.isdisjoint({"approved", "data"}):
         raise InvalidError([Fault("approved", "is required: true or false")])
-    await resume_batch(caller.runtime, caller.tenant, batch, answer.approved, answer.data, caller.key_name)
-    return reply({"batch": batch}, 202)
+    answer = PersonsAnswer(sent.approved, caller.key_name, sent.data, (sent.comment or "").strip() or None)
+
+    async def prepare() -> Prepared[Answer]:
+        stream = await load_batch(caller.runtime, caller.tenant, batch)
+        question = answer_question(stream, answer, sent.question)
+        answered = {"batch": batch, "action": question.action.name, "question": question.id}
+        return Prepared(Answer(202, answered), await stream.pending())
+
+    return (await change_once(caller, request, prepare)).as_response()
 
 
 @router.post("/batches/{batch}/cancel", status_code=202)
 async def cancel(caller: Admin, batch: str) -> Response:
-    """No further action or element starts."""
+    """No further action or element starts. Of a batch that has ended, it cancels the elements that still run."""
     await cancel_batch(caller.runtime, caller.tenant, batch)
     return reply({"batch": batch}, 202)
 

@@ -73,8 +73,30 @@ async def list_elements(visit: Visit, batch_id: str) -> Response:
         elements=elements,
         spans={element["id"]: spans_of(element["actions"], now) for element in elements.rows},
         statuses=list(Status),
+        has_failed=await _has_elements(visit, batch_id, wanted.get("action"), Status.ERROR),
+        is_going=await _has_elements(visit, batch_id, None, Status.RUNNING, Status.WAITING, Status.QUEUED),
         **await _for_heading(visit, batch),
     )
+
+
+async def _has_elements(visit: Visit, batch_id: str, action: str | None, *statuses: Status) -> bool:
+    for status in statuses:
+        if (await visit.api.listing(f"/batches/{batch_id}/elements", action=action, status=status, limit=1)).rows:
+            return True
+    return False
+
+
+@area.post("/batches/{batch_id}/elements/retry")
+async def retry_elements(visit: Visit, batch_id: str) -> Response:
+    action, body = visit.field("action") or None, {"latest_version": bool(visit.field("latest_version"))}
+    failed, cursor = 0, None
+    while True:
+        page = await visit.api.send("POST", f"/batches/{batch_id}/elements/retry", body, action=action, cursor=cursor)
+        failed += page["failed"]
+        if (cursor := page["next"]) is None:
+            return visit.done(
+                url("batches", batch_id, "elements", action=action), f"Failed elements retried: {failed:,}"
+            )
 
 
 @area.get("/batches/{batch_id}/log")
@@ -95,4 +117,6 @@ async def retry(visit: Visit, batch_id: str) -> Response:
 @area.post("/batches/{batch_id}/cancel")
 async def cancel(visit: Visit, batch_id: str) -> Response:
     await visit.api.send("POST", f"/batches/{batch_id}/cancel")
+    if visit.field("elements"):
+        return visit.done(url("batches", batch_id, "elements"), "Cancelled the elements")
     return visit.done(url("batches", batch_id), "Cancelled the batch")

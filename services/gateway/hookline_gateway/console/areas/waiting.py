@@ -2,7 +2,6 @@
 
 from starlette.responses import Response
 
-from hookline_gateway.console.client import ProblemError
 from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit
 
@@ -18,14 +17,11 @@ async def list_approvals(visit: Visit) -> Response:
 
 @area.post("/batches/{batch_id}/resume")
 async def answer(visit: Visit, batch_id: str) -> Response:
-    """A question is known by when it expires, since the batch may have gone on to another."""
-    batch = await visit.api.get(f"/batches/{batch_id}")
-    if batch["status"] == "waiting" and batch["retry_at"] != visit.field("expires_at"):
-        raise ProblemError(409, "this question is closed, and the batch has gone on; reload the page")
+    """Always names its question, since the batch may have gone on to another."""
     approved = visit.field("approved") == "true"
-    await visit.api.send(
-        "POST", f"/batches/{batch_id}/resume", {"approved": approved, "data": visit.json_field("data")}
-    )
+    texts = {name: visit.field(name) for name in ("question", "comment")}
+    answered = {"approved": approved, "data": visit.json_field("data"), **texts}
+    await visit.api.send("POST", f"/batches/{batch_id}/resume", answered)
     location = url("approvals") if visit.field("stay") else url("batches", batch_id)
     return visit.done(location, "Approved: the batch goes on" if approved else "Rejected")
 
@@ -40,6 +36,5 @@ async def list_processes(visit: Visit) -> Response:
 async def show_process(visit: Visit, process_id: str) -> Response:
     process = await visit.api.get(f"/processes/{process_id}")
     batches = [batch for each in process["batches"] if (batch := await visit.api.find(f"/batches/{each}"))]
-    # A before job is synchronous, so the only action that it can wait in is an approval.
-    asking = [batch for batch in batches if any(action["status"] == "waiting" for action in batch["actions"])]
+    asking = [batch for batch in batches if batch["question"]]
     return visit.page("waiting/process", process=process, batches=batches, asking=asking)

@@ -1,0 +1,20 @@
+"""What a batch is asking a person."""
+
+from typing import NamedTuple
+
+from hookline.engine.state import ActionState, State
+from hookline.model.entries import Status
+from hookline.model.ids import derived_id
+
+
+class Question(NamedTuple):
+    id: str
+    action: ActionState
+
+
+def open_question(batch: str, state: State) -> Question | None:
+    """Its id comes from its place in the log, so each asking has its own, and none needs storing."""
+    for action in state.actions.values():
+        if action.for_person and action.status is Status.WAITING:
+            return Question(derived_id(batch, "question", action.waiting_seq), action)
+    return None
