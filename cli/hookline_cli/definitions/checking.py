@@ -14,6 +14,7 @@ from hookline.model.action import Notice
 from hookline.model.agent import Agent
 from hookline.model.definition import unknown_choice
 from hookline.model.errors import Fault, InvalidError
+from hookline.model.fields import JobName
 from hookline.model.job import Job, JobVersion
 from hookline.model.limits import Limits
 from hookline.model.values import Json, dump_json
@@ -63,9 +64,14 @@ class Loaded:
     surroundings: Surroundings
     items: list[Item] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # those that hold whatever a server has
+    refused: list[Json] = field(default_factory=list)  # the documents that have errors
 
     def of_kind(self, kind: Kind) -> list[Item]:
         return [item for item in self.items if item.kind is kind]
+
+    def refused_names(self, kind: Kind) -> set[str]:
+        named = (each for each in self.refused if isinstance(each, dict) and isinstance(each.get("name"), str))
+        return {each["name"] for each in named if each.get("kind") == kind.name}
 
     @property
     def jobs(self) -> list[tuple[Item, Job]]:
@@ -97,6 +103,7 @@ def load_files(files: Sequence[File], environment: Mapping[str, str]) -> Loaded:
                 loaded.findings += map(item.warning, item.accepted.notices)
             except InvalidError as error:
                 loaded.findings += map(document.error, error.faults)
+                loaded.refused.append(document.root.value)
     loaded.findings += _clashes(loaded.items)
     loaded.findings += _schedule_errors(loaded)
     return loaded
@@ -152,11 +159,17 @@ def warnings_among(loaded: Loaded, on_server: Sequence[tuple[Kind, Accepted]] | 
     Without a server, nothing is said of site data: secrets are often set outside the files.
     """
     known = [*(on_server or ()), *((item.kind, item.accepted) for item in loaded.items)]
+    # What has an error is there all the same: a reference to it needs no mending.
+    names = {
+        reference: {each.name for of, each in known if of is kind} | loaded.refused_names(kind)
+        for kind in KINDS
+        if (reference := kind.reference)
+    }
     neighbours = Neighbours(
         {each.name: JobVersion(each.parsed, 1) for _, each in known if isinstance(each.parsed, Job)},
         {each.name: each.body for kind, each in known if kind is TEMPLATE},
         None if on_server is None else {each.name for kind, each in known if kind is SITE_DATA},
-        {kind.reference: {each.name for of, each in known if of is kind} for kind in KINDS if kind.reference},
+        names | {JobName: loaded.refused_names(JOB)},
     )
     for item in loaded.items:
         if isinstance(item.accepted.parsed, Agent):

@@ -17,6 +17,16 @@ def test_each_error_of_each_file_has_its_line(check):
     ]
 
 
+def test_a_job_with_errors_shows_them_all_and_is_not_missed(check):
+    faulty = job("b", action="type: delay\n    seconds: -1\n  - {name: first, type: stop}") + "titel: B\n"
+    _, findings = check({"a.yaml": job("a", action="type: trigger_job\n    job: b"), "b.yaml": faulty})
+    assert sorted(finding.split(": ")[0] for finding in findings) == [
+        "b.yaml:7 error actions.0.seconds",
+        "b.yaml:8 error actions.1.name",
+        "b.yaml:9 error titel",
+    ]
+
+
 def test_site_data_may_be_set_elsewhere(check):
     signed = "{type: web, path: a, auth: {type: github, secret: hush}}"
     files = {

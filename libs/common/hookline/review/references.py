@@ -15,8 +15,8 @@ def no_such(name: Reference) -> str:
 
 
 def missing_definition(name: Reference, job: Job, neighbours: Neighbours) -> Iterator[str]:
-    if isinstance(name, JobName):
-        exists = name == job.name or name in neighbours.jobs
+    if isinstance(name, JobName) and (name == job.name or name in neighbours.jobs):
+        exists = True
     elif isinstance(name, TemplateFileName):
         exists = name.removeprefix("/") in neighbours.templates
     else:
