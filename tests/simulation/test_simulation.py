@@ -61,9 +61,9 @@ async def _no_outbox_row(group, writes):
     return ()
 
 
-def _one_permit_too_many(group, row, joining, settle=gates._settle):
-    row.admitted -= bool(joining and row.admitted)
-    return settle(group, row, joining)
+def _one_permit_too_many(group, row, changes, most_admitted, settle=gates._settle):
+    row.admitted -= bool(row.admitted and any(change.joins for change in changes))
+    return settle(group, row, changes, most_admitted)
 
 
 BUGS = {
