@@ -241,6 +241,26 @@ def test_a_refused_save_says_why_even_after_the_drafts_check(sign_in, tenant):
     expect(page.locator("#findings")).to_contain_text("saved version 2 since")
 
 
+def test_a_template_that_was_warned_of_is_saved_again_but_not_over_another_persons(sign_in, tenant):
+    def save(text):
+        page.get_by_label("The template").fill(text)
+        with page.expect_response(lambda reply: reply.request.method == "POST"):
+            click(page, "Save")
+        expect(page.locator("#draft")).not_to_have_class(re.compile("htmx-request"))
+
+    tenant.put("/templates/a.txt", content="first")
+    page = sign_in(tenant.key, "/templates/edit?path=a.txt")
+    for text in ("{{ one", "{{ two"):
+        save(text)
+        assert tenant.get("/templates/a.txt").text == text
+    expect(page.locator("input[name=version]").first).to_have_value("3")  # that of the button that deletes
+    tenant.put("/templates/a.txt", content="theirs")
+    save("mine")
+    expect(page.locator("#draft .outcome")).to_contain_text("saved version 4 since")
+    expect(page.get_by_label("The template")).to_have_value("mine")
+    assert tenant.get("/templates/a.txt").text == "theirs"
+
+
 def test_a_draft_outlives_its_session(sign_in, tenant):
     tenant.save("main", render("a"))
     page = sign_in(tenant.key, "/jobs/main/edit")

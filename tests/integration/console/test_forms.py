@@ -85,7 +85,7 @@ def test_a_save_never_replaces_a_job_that_the_editor_did_not_load(tenant, consol
     assert tenant.read("/hooks/greet")["version"] == 2
 
 
-def test_of_saves_at_one_moment_none_replaces_another_without_a_word(tenant, console):
+def test_of_saves_at_one_moment_one_is_taken(tenant, console):
     def save(title):
         return console.submit("/editor/save", text=f"{JOB}title: {title}", name="greet", version=1)
 
@@ -93,7 +93,32 @@ def test_of_saves_at_one_moment_none_replaces_another_without_a_word(tenant, con
     with ThreadPoolExecutor() as pool:
         saved = [each for each in pool.map(save, "abcd") if each.status_code != 409]
     notices = [unquote(each.cookies["hookline_notice"]) for each in saved]
-    assert [notice for notice in notices if "over version" not in notice] == ["Saved greet as version 2"]
+    assert notices == ["Saved greet as version 2"]
+
+
+@pytest.mark.parametrize(
+    ("page", "action", "path", "body"),
+    [
+        ("/jobs/it", "/jobs/it/delete", "/hooks/it", '{"trigger": {"type": "job"}, "actions": [], "title": "%d"}'),
+        ("/entities/edit?name=it", "/entities/it/delete", "/entities/it", '{"unique": ["field%d"]}'),
+        ("/site-data", "/site-data/it/delete", "/site-data/it", '{"value": %d}'),
+        ("/templates/edit?path=it", "/templates/delete", "/templates/it", "%d"),
+    ],
+)
+def test_what_someone_has_changed_is_deleted_only_once_it_was_seen(tenant, console, page, action, path, body):
+    tenant.put(path, content=body % 1)
+    version = hidden(console, page, "version")
+    tenant.put(path, content=body % 2)
+    assert "saved version 2 since" in text_of(console.submit(action, path="it", version=version))
+    assert console.submit(action, path="it", version=hidden(console, page, "version")).status_code == 204
+    expect(tenant.get(path), 404)
+
+
+def test_a_save_does_not_bring_back_a_job_that_someone_deleted(tenant, console):
+    tenant.save("greet")
+    tenant.delete("/hooks/greet")
+    assert "deleted the job since" in text_of(console.submit("/editor/save", text=JOB, name="greet", version=1))
+    expect(tenant.get("/hooks/greet"), 404)
 
 
 def test_a_changed_name_is_said_to_make_a_copy(tenant, console):
@@ -216,18 +241,18 @@ def test_a_template_is_saved_with_its_warning_at_its_line(tenant, console):
 
 def test_a_template_keeps_its_line_ends_and_is_not_saved_over_another_persons_change(tenant, console):
     tenant.put("/templates/list.csv", content="a\r\n")
-    digest = hidden(console, "/templates/edit?path=list.csv", "digest")
-    assert console.submit("/templates", path="list.csv", text="a\r\nb\r\n", digest=digest).status_code == 204
-    assert "since you opened" in text_of(console.submit("/templates", path="list.csv", text="c", digest=digest))
+    opened = {name: hidden(console, "/templates/edit?path=list.csv", name) for name in ("name", "version")}
+    assert console.submit("/templates", path="list.csv", text="a\r\nb\r\n", **opened).status_code == 204
+    assert "since you opened" in text_of(console.submit("/templates", path="list.csv", text="c", **opened))
     assert tenant.get("/templates/list.csv").text == "a\r\nb\r\n"
 
 
 def test_site_data_is_not_saved_over_a_value_that_the_form_did_not_show(tenant, console):
     tenant.set("token", "first", secret=True)
     assert "already a value" in text_of(console.submit("/site-data", key="token", value="new"))
-    saved_at = hidden(console, "/site-data", "saved_at")
-    assert console.submit("/site-data", key="token", value="mine", saved_at=saved_at).status_code == 204
-    assert console.submit("/site-data", key="token", value="theirs", saved_at=saved_at).status_code == 409
+    version = hidden(console, "/site-data", "version")
+    assert console.submit("/site-data", key="token", value="mine", version=version).status_code == 204
+    assert console.submit("/site-data", key="token", value="theirs", version=version).status_code == 409
     assert tenant.read("/site-data/token")["value"] == "mine"
 
 

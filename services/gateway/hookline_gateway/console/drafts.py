@@ -11,6 +11,7 @@ from hookline.model.ids import is_name
 from hookline.model.job import without_annotations
 from hookline.model.limits import Limits
 from hookline.model.values import JsonObject
+from hookline_gateway.console.careful_writes import NameTakenError, OvertakenError, save_as_opened
 from hookline_gateway.console.client import ProblemError
 from hookline_gateway.console.visits import Visit
 
@@ -48,7 +49,7 @@ class Draft(NamedTuple):
         try:
             yield
         except ProblemError as problem:
-            if problem.status not in (409, 422):
+            if problem.status not in (409, 422) or isinstance(problem, OvertakenError):
                 raise
             errors = [Finding("error", self.root.line_of(path), message, path) for path, message in problem.faults]
             raise DraftError(errors or [Finding("error", None, str(problem))]) from None
@@ -86,28 +87,18 @@ async def check_job(visit: Visit) -> tuple[Draft, list[Finding]]:
 async def save_draft(visit: Visit, kind: str, path: str) -> JsonObject:
     """Never over a definition that the editor did not load: another one of that name, or a newer version."""
     draft = await read_draft(visit.field("text"), kind, visit.settings)
-    if saved := await visit.api.find(f"{path}/{draft.name}"):
-        if draft.name != visit.field("name"):
-            raise draft.error("name", f"another {kind} is called {draft.name!r}; choose another name")
-        if saved["version"] != visit.number("version", 0):
-            raise overtaken(kind, f"version {saved['version']}")
+    is_new = draft.name != visit.field("name")
     with draft.placing_faults():
-        answer: JsonObject = await visit.api.send("PUT", f"{path}/{draft.name}", draft.written)
+        try:
+            answer: JsonObject = await save_as_opened(visit, kind, f"{path}/{draft.name}", draft.written, is_new=is_new)
+        except NameTakenError:
+            raise draft.error("name", f"another {kind} is called {draft.name!r}; choose another name") from None
     return answer
 
 
 def saved_notice(visit: Visit, saved: JsonObject) -> str:
     notice, opened = f"Saved {saved['name']} as version {saved['version']}", visit.field("name")
-    if opened and opened != saved["name"]:
-        return f"{notice}. It is a copy: {opened} is still there"
-    if opened and saved["version"] > visit.number("version", 0) + 1:  # it came between the check and the save
-        return f"{notice}, over version {saved['version'] - 1}, which someone saved at the same moment"
-    return notice
-
-
-def overtaken(kind: str, change: str = "a change") -> ProblemError:
-    advice = "open it in another tab, and make your changes there"
-    return ProblemError(409, f"someone has saved {change} since you opened the {kind}; {advice}")
+    return f"{notice}. It is a copy: {opened} is still there" if opened and opened != saved["name"] else notice
 
 
 def as_text(kind: str, saved: JsonObject) -> str:

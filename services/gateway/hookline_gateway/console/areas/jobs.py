@@ -1,7 +1,8 @@
 from starlette.responses import Response
 
 from hookline.model.job import Job
-from hookline.model.values import JsonObject
+from hookline.model.values import JsonObject, dump_json
+from hookline_gateway.console.careful_writes import delete_as_opened
 from hookline_gateway.console.client import Client, ProblemError
 from hookline_gateway.console.diffs import hunks_between
 from hookline_gateway.console.flows import flow_of, trigger_summary
@@ -69,11 +70,13 @@ async def run_job(visit: Visit, name: str) -> Response:
 @area.post("/jobs/{name}/active")
 async def switch_job(visit: Visit, name: str) -> Response:
     is_active = visit.field("active") == "true"
-    await visit.api.send("PUT", f"/hooks/{name}", await visit.api.get(f"/hooks/{name}") | {"active": is_active})
+    read = await visit.api.request("GET", f"/hooks/{name}")
+    switched = dump_json(read.json | {"active": is_active}).encode()
+    await visit.api.request("PUT", f"/hooks/{name}", body=switched, headers={"if-match": read.headers["etag"]})
     return visit.done(url("jobs", name), f"{name} is {'active' if is_active else 'inactive: nothing starts it'}")
 
 
 @area.post("/jobs/{name}/delete")
 async def delete_job(visit: Visit, name: str) -> Response:
-    await visit.api.send("DELETE", f"/hooks/{name}")
+    await delete_as_opened(visit, "job", f"/hooks/{name}")
     return visit.done(url("jobs"), f"Deleted {name}")

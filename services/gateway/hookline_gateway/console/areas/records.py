@@ -6,6 +6,7 @@ from pathlib import PurePath
 from starlette.responses import Response
 
 from hookline.model.values import JsonObject, dump_json
+from hookline_gateway.console.careful_writes import delete_as_opened
 from hookline_gateway.console.client import Answer, Listing, ProblemError
 from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit, chunks_of
@@ -56,7 +57,7 @@ async def change_record(visit: Visit, entity: str) -> Response:
 
 @area.post("/records/{entity}/delete")
 async def delete_record(visit: Visit, entity: str) -> Response:
-    answer = await visit.api.request("DELETE", f"/records/{entity}/{visit.request.query_params.get('id')}")
+    answer = await delete_as_opened(visit, "record", f"/records/{entity}/{visit.request.query_params.get('id')}")
     return _written(visit, entity, answer)
 
 

@@ -1,8 +1,8 @@
 from starlette.responses import Response
 
 from hookline.model.values import MASK
+from hookline_gateway.console.careful_writes import delete_as_opened, save_as_opened
 from hookline_gateway.console.client import ProblemError
-from hookline_gateway.console.drafts import overtaken
 from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit
 
@@ -20,16 +20,12 @@ async def save_site_data(visit: Visit) -> Response:
     value = visit.json_field("value") if visit.field("is_json") else visit.field("value")
     if secret and value in ("", MASK):
         raise ProblemError(422, "give the secret's value; the saved one is never shown")
-    if saved := await visit.api.find(f"/site-data/{key}"):
-        if not visit.field("saved_at"):
-            raise ProblemError(409, f"there is already a value for {key!r}; choose another key, or change that one")
-        if visit.field("saved_at") != saved["saved_at"]:
-            raise overtaken("page")
-    await visit.api.send("PUT", f"/site-data/{key}", {"value": value, "secret": secret})
+    body = {"value": value, "secret": secret}
+    await save_as_opened(visit, "value", f"/site-data/{key}", body, is_new=not visit.field("version"))
     return visit.done(url("site-data"), f"Saved {key}")
 
 
 @area.post("/site-data/{key}/delete")
 async def delete_site_data(visit: Visit, key: str) -> Response:
-    await visit.api.send("DELETE", f"/site-data/{key}")
+    await delete_as_opened(visit, "value", f"/site-data/{key}")
     return visit.done(url("site-data"), f"Deleted {key}")
