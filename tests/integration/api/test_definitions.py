@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.actions import call, loop, on_web, render, respond, stop, trigger, when
+from hookline.review.names import KEYS
+from tests.support.actions import call, fail, loop, on_web, render, respond, stop, trigger, when
 from tests.support.client import action, expect
 
 
@@ -119,3 +120,12 @@ def test_warnings_follow_the_site_data_and_the_template_files(tenant):
     assert tenant.read("/hooks/job")["warnings"] == []
     expect(tenant.put("/templates/sign.txt", content="{% if %}"), 200)
     assert [warning["code"] for warning in tenant.read("/hooks/job")["warnings"]] == ["template_syntax"]
+
+
+def test_the_review_knows_every_key_that_a_template_sees(tenant):
+    mappings = {"a": "batch", "b": "error", "c": "event.getRequest()"}
+    listing = [render(name, f"{{{{ {mapping}|join(' ') }}}}") for name, mapping in mappings.items()]
+    tenant.save("main", fail("fails"), on_error=listing, trigger=on_web("in"))
+    [batch] = tenant.batches_of(expect(tenant.web("in"), 202)["event_id"])
+    for name, mapping in mappings.items():
+        assert set() < set(action(batch, name)["result"]["content"].split()) <= set(KEYS[mapping])

@@ -69,6 +69,11 @@ def test_every_starter_saves_without_a_warning(tenant, console):
         assert console.submit("/editor/save", text=text).status_code == 204
 
 
+def test_an_agent_is_saved_with_its_warning(console):
+    console.submit("/agents", text=editor_text(console, "/agents/edit"))
+    assert "Warning on api_key: there is no site data 'model-api-key'" in console.read("/agents")
+
+
 def test_a_job_comes_through_the_editor_unchanged(tenant, console):
     data = {"large": LARGE, "code": "007", "no": "NO", "odd": "\x00\ud800\r", "lines": "a\n  b\n"}
     saved = tenant.save("main", {"name": "a", "type": "trigger_job", "job": "other", "data": data})

@@ -61,7 +61,9 @@ def _add_pages(kind: Kind) -> None:
 
     @area.post(path)
     async def save(visit: Visit) -> Response:
-        return visit.done(url(kind.plural), saved_notice(visit, await save_draft(visit, kind.name, path)))
+        saved = await save_draft(visit, kind.name, path)
+        warnings = [f"Warning on {each['path']}: {each['message']}" for each in saved.get("warnings", ())]
+        return visit.done(url(kind.plural), ". ".join([saved_notice(visit, saved), *warnings]))
 
     @area.post(f"{path}/{{name}}/delete")
     async def delete(visit: Visit, name: str) -> Response:
