@@ -16,6 +16,7 @@ from hookline.model.values import Json, JsonObject
 
 LONGEST_ATTRIBUTE = 2_000
 
+_DATA = ("data", "data_base64")
 _RECORD_TYPES = [RECORD_PREFIX + change for change in get_args(Change)]
 
 
@@ -47,6 +48,7 @@ def to_event(cloud_event: Json, sender: Sender, clock: Clock, limits: Limits) ->
         change=change,
         parent_span=trace.parent_span,
         sampling=trace.sampling,
+        attributes={name: value for name, value in cloud_event.items() if name not in _DATA and value is not None},
     )
 
 

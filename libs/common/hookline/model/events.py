@@ -45,15 +45,17 @@ class RecordChange(Stored, frozen=True):
     record: JsonObject
     previous: JsonObject | None = None
     imported: bool = False
+    maybe_changed: tuple[str, ...] = ()  # fields that are null or unknown in an update with no previous data
 
     @property
     def entity(self) -> str:
         return str(self.record["entity"])
 
     def changed_fields(self) -> list[str]:
-        """Without the previous data, every field counts as changed."""
+        """Without the previous data, every field that has a value counts as changed."""
         now, before = self.record["data"], self.previous["data"] if self.previous else {}
-        return [name for name in now | before if not same_json(now.get(name), before.get(name))]
+        changed = [name for name in now | before if not same_json(now.get(name), before.get(name))]
+        return [*changed, *self.maybe_changed]
 
 
 class Caller(Stored, frozen=True):
@@ -102,6 +104,7 @@ class Event(Stored, frozen=True, tag="event", tag_field="message"):
     settled: tuple[Match, ...] = ()  # synchronous jobs, matched where the write was made
     run: InRun | None = None
     sampling: Sampling = AT_ROOT
+    attributes: JsonObject | None = None  # what the sender says about the event, beside its data
 
     @property
     def trace(self) -> Trace:

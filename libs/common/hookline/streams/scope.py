@@ -19,6 +19,7 @@ class EventView(Exposed):
 
     exposed = {
         "getData": "data",
+        "getAttributes": "attributes",
         "getRecord": "record",
         "getRecordId": "record_id",
         "getPrevious": "previous",
@@ -39,6 +40,9 @@ class EventView(Exposed):
 
     def data(self) -> Json:
         return _noted(self._catalog, self._event.payload, self._event.sealed)
+
+    def attributes(self) -> JsonObject:
+        return self._event.attributes or {}
 
     def record(self) -> JsonObject | None:
         return self._event.change.record if self._event.change else None

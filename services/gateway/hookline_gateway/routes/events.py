@@ -1,9 +1,7 @@
-from urllib.parse import unquote
-
 from fastapi import APIRouter, Request, Response
 
-from hookline.http.bodies import media_type, parse_body
 from hookline.intake.cloudevents import Sender, to_event
+from hookline.intake.http_binding import consent_headers, from_binary_mode, is_binary_mode
 from hookline.intake.traceparent import parse_traceparent
 from hookline.model.codec import decode_dispatched
 from hookline.model.errors import Fault, InvalidError, NotFoundError
@@ -44,11 +42,9 @@ async def publish_events(caller: Publisher, request: Request) -> Response:
 
 
 async def _read_cloud_events(request: Request, runtime: Runtime) -> Json:
-    media = media_type(request.headers.get("content-type"))
-    if media.name.startswith("application/cloudevents") or "ce-specversion" not in request.headers:
-        return await read_json(request)
-    attributes = {name[3:]: unquote(value) for name, value in request.headers.items() if name.startswith("ce-")}
-    return attributes | {"data": parse_body(await read_body(request), media, runtime.settings)}
+    if is_binary_mode(request.headers):
+        return from_binary_mode(request.headers, await read_body(request), runtime.settings)
+    return await read_json(request)
 
 
 def _to_events(written: Json, sender: Sender, runtime: Runtime) -> list[Event]:
@@ -68,6 +64,12 @@ def _to_events(written: Json, sender: Sender, runtime: Runtime) -> list[Event]:
     return events
 
 
+@router.options("", include_in_schema=False)
+async def consent_to_deliveries(request: Request) -> Response:
+    """The CloudEvents webhook handshake. It needs no key, and grants none."""
+    return Response(headers={"Allow": "GET, OPTIONS, POST", **consent_headers(request.headers)})
+
+
 @router.get("/{event_id}")
 async def get_event(caller: Publisher, event_id: str) -> Response:
     """With why each job whose trigger fits ran, or did not. Not found until the event has been dispatched."""
@@ -83,6 +85,7 @@ async def get_event(caller: Publisher, event_id: str) -> Response:
             "source": event.source,
             "accepted_at": format_time(event.at),
             "trace_id": event.trace_id,
+            "attributes": event.attributes or {},
             "data": event.payload,
             "batches": [match.batch for match in matches if match.batch],
             "jobs": [{"job": match.job, "matched": bool(match.batch), "reason": match.reason} for match in matches],

@@ -2,6 +2,7 @@ import uuid
 
 from starlette.responses import Response
 
+from hookline_gateway.console.client import ProblemError
 from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit
 
@@ -17,7 +18,10 @@ async def list_events(visit: Visit) -> Response:
 @area.post("/events")
 async def send_event(visit: Visit) -> Response:
     event = {"specversion": "1.0", "id": str(uuid.uuid4()), "source": "console", "type": visit.field("type").strip()}
-    [event_id] = (await visit.api.send("POST", "/events", event | {"data": visit.json_field("data")}))["event_ids"]
+    if not isinstance(attributes := visit.json_field("attributes"), dict | None):
+        raise ProblemError(422, 'the attributes must be a JSON object, such as {"subject": "invoice-7"}')
+    event |= (attributes or {}) | {"data": visit.json_field("data")}
+    [event_id] = (await visit.api.send("POST", "/events", event))["event_ids"]
     return visit.done(url("events", event_id, sent=1), "Sent the event")
 
 
