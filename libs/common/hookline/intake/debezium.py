@@ -1,32 +1,44 @@
 """Debezium's change events, as Kafka Connect's JSON converter writes them, with or without `schema`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
 
 from hookline.bus.interface import Delivery
 from hookline.clock import Clock
 from hookline.http.bodies import JSON, decode_text, parse_json
 from hookline.intake.cloudevents import Sender, upstream_change
+from hookline.intake.debezium_rows import Rows, decode_rows
 from hookline.model.errors import Fault, InvalidError, MalformedError
 from hookline.model.events import RECORD_PREFIX, Change, Event
 from hookline.model.ids import derived_id
 from hookline.model.limits import Limits
 from hookline.model.traces import Trace
 from hookline.model.values import Json, JsonObject, dump_json
+from hookline.store.sources import Source
 
 _CHANGES: dict[str, Change] = {"c": "created", "r": "created", "u": "updated", "d": "deleted"}
 _LOG_POSITIONS = ("lsn", "pos", "change_lsn", "scn")  # of PostgreSQL; MySQL and MariaDB; SQL Server and Db2; Oracle
 _CONNECTOR_STATE = ("version", "sequence", "snapshot", "xmin")  # may differ when one change is sent again
 
 
-def debezium_event(delivery: Delivery, topic: str, sender: Sender, clock: Clock, limits: Limits) -> Event | None:
+def debezium_event(
+    delivery: Delivery, headers: Mapping[str, bytes], source: Source, sender: Sender, clock: Clock, limits: Limits
+) -> Event | None:
     """None for a tombstone."""
-    if not delivery.value or (envelope := _payload(_parse(delivery.value, limits))) is None:
+    schema, envelope = _schema_and_payload(delivery.value, limits)
+    if envelope is None:
         return None
     if faults := list(_faults(envelope)):
         raise InvalidError(faults)
-    op, before, after = envelope["op"], envelope.get("before"), envelope.get("after")
-    kind, record_id = _CHANGES[op], _record_id(delivery.key, limits)
-    identity = dump_json([_position(envelope["source"], delivery), op, record_id, before, after])
+    op, kind = envelope["op"], _CHANGES[envelope["op"]]
+    rows = Rows(_key(delivery.key, limits), envelope.get("before"), envelope.get("after"))
+    # Of the values as they came, so that a change is the same event whether or not it is decoded.
+    identity = dump_json([_position(envelope["source"], delivery), op, _record_id(rows.key), rows.before, rows.after])
+    if source.decode:
+        rows = decode_rows(envelope, schema, rows.key, headers, limits)
+    table = envelope["source"]["table"]
+    change = upstream_change(kind, table, _record_id(rows.key), rows.after, rows.before, imported=op == "r")
     trace = sender.trace or Trace(clock.new_trace_id())
     return Event(
         sender.tenant,
@@ -34,23 +46,25 @@ def debezium_event(delivery: Delivery, topic: str, sender: Sender, clock: Clock,
         RECORD_PREFIX + kind,
         clock.now_ms(),
         trace.id,
-        id=derived_id(sender.tenant, "debezium", topic, identity),
-        source=topic,
+        id=derived_id(sender.tenant, "debezium", source.topic, identity),
+        source=source.topic,
         actor=sender.actor,
-        change=upstream_change(kind, envelope["source"]["table"], record_id, after, before, imported=op == "r"),
+        change=replace(change, maybe_changed=rows.maybe_changed),
         parent_span=trace.parent_span,
         sampling=trace.sampling,
+        attributes={"unknown": list(rows.unknown)} if source.decode else None,
     )
 
 
-def _parse(content: bytes, limits: Limits) -> Json:
+def _schema_and_payload(content: bytes | None, limits: Limits) -> tuple[Json, Json]:
+    if not content:
+        return None, None
     if content.startswith(b"\0"):
         raise MalformedError("the message is in a schema registry's format; use Kafka Connect's JsonConverter")
-    return parse_json(decode_text(content, JSON), limits)
-
-
-def _payload(written: Json) -> Json:
-    return written["payload"] if isinstance(written, dict) and written.keys() == {"schema", "payload"} else written
+    written = parse_json(decode_text(content, JSON), limits)
+    if isinstance(written, dict) and written.keys() == {"schema", "payload"}:
+        return written["schema"], written["payload"]
+    return None, written
 
 
 def _faults(envelope: Json) -> Iterator[Fault]:
@@ -69,13 +83,16 @@ def _faults(envelope: Json) -> Iterator[Fault]:
         yield Fault("before", "must be an object: the row before the change")
 
 
-def _record_id(key: bytes | None, limits: Limits) -> str:
-    """The value of a key of one column; those of several, as a JSON array."""
+def _key(content: bytes | None, limits: Limits) -> Json:
     try:
-        written = _payload(_parse(key, limits)) if key else None
+        return _schema_and_payload(content, limits)[1]
     except MalformedError as error:
         raise InvalidError([Fault("key", str(error))]) from None
-    values = list(written.values()) if isinstance(written, dict) else [written]
+
+
+def _record_id(key: Json) -> str:
+    """The value of a key of one column; those of several, as a JSON array."""
+    values = list(key.values()) if isinstance(key, dict) else [key]
     if all(value is None or value == "" for value in values):
         raise InvalidError([Fault("key", "is missing; give the table a primary key, or set message.key.columns")])
     if len(values) > 1:

@@ -21,7 +21,7 @@ def upstream_event(delivery: Delivery, source: Source, clock: Clock, limits: Lim
     trace = parse_traceparent(headers.get("traceparent", b"").decode(errors="replace"))
     sender = Sender(source.tenant, source.topic, trace)
     if source.format == "debezium":
-        return debezium_event(delivery, source.topic, sender, clock, limits)
+        return debezium_event(delivery, headers, source, sender, clock, limits)
     if not delivery.value and "ce_specversion" not in headers:
         return None
     return to_event(_cloud_event(delivery.value, headers, limits), sender, clock, limits)
@@ -38,4 +38,6 @@ def _cloud_event(value: bytes, headers: dict[str, bytes], limits: Limits) -> Jso
         attributes = {name[3:]: text.decode() for name, text in headers.items() if name.startswith("ce_")}
     except UnicodeDecodeError:
         raise MalformedError("a ce_ header is not valid UTF-8") from None
+    if "content-type" in headers:
+        attributes["datacontenttype"] = headers["content-type"].decode(errors="replace")
     return attributes | {"data": binary_data(value, media, limits)}

@@ -21,6 +21,7 @@ class Source(NamedTuple):
     topic: str
     format: SourceFormat
     created_at: int
+    decode: bool = False
 
 
 def is_topic_name(text: str) -> bool:
@@ -32,8 +33,8 @@ async def save_source(database: Database, source: Source) -> bool:
     try:
         await database.run(insert(sources).values(source._asdict()), source.tenant)
     except IntegrityError:
-        change = update(sources).where(sources.c.topic == source.topic).values(format=source.format)
-        await database.run(change, source.tenant)
+        change = update(sources).where(sources.c.topic == source.topic)
+        await database.run(change.values(format=source.format, decode=source.decode), source.tenant)
         return False
     return True
 

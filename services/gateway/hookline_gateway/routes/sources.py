@@ -1,6 +1,7 @@
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
+from pydantic import Field
 
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError
@@ -19,18 +20,29 @@ _NOT_READ = {
     "path": "",
     "message": "`hookline dev` has no Kafka, so nothing reads this topic; POST its events to /api/v1/events instead",
 }
+_NOT_DECODED = {
+    "code": "not_decoded",
+    "path": "decode",
+    "message": "jobs get values as Debezium writes them: a date as a count of days, a decimal in Base64, and made-up "
+    "values for columns that a change does not carry; set decode to true",
+}
 
 
 class SourceSettings(Definition):
     format: SourceFormat
+    decode: bool = Field(default=False, description="For `debezium`: read values by the message's schema")
 
 
 def _view(runtime: Runtime, source: Source) -> JsonObject:
+    warnings = [] if runtime.bus.reads_upstream else [_NOT_READ]
+    if source.format == "debezium" and not source.decode:
+        warnings.append(_NOT_DECODED)
     return {
         "topic": source.topic,
         "format": source.format,
+        "decode": source.decode,
         "created_at": format_time(source.created_at),
-        "warnings": [] if runtime.bus.reads_upstream else [_NOT_READ],
+        "warnings": warnings,
     }
 
 
@@ -48,7 +60,10 @@ async def save_source(runtime: Operator, name: str, topic: str, request: Request
     if runtime.bus.is_own_topic(topic):
         raise InvalidError([Fault("topic", f"{topic} is one of Hookline's own topics")])
     settings = await read_as(SourceSettings, request)
-    is_new = await sources.save_source(runtime.database, Source(name, topic, settings.format, runtime.clock.now_ms()))
+    if settings.decode and settings.format != "debezium":
+        raise InvalidError([Fault("decode", "is for the format debezium only")])
+    source = Source(name, topic, settings.format, runtime.clock.now_ms(), settings.decode)
+    is_new = await sources.save_source(runtime.database, source)
     return reply(_view(runtime, await sources.get_source(runtime.database, name, topic)), 201 if is_new else 200)
 
 

@@ -1,6 +1,6 @@
 """The upstream Kafka topics that are read for tenants."""
 
-from sqlalchemy import BigInteger, Column, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Table, Text, false
 
 from hookline.store.tables.base import key_column, metadata
 
@@ -11,4 +11,5 @@ sources = Table(
     key_column("topic"),
     Column("format", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
+    Column("decode", Boolean, nullable=False, server_default=false()),
 )

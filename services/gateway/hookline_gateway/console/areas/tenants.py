@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from hookline.model.values import JsonObject
+from hookline.store.sources import is_topic_name
 from hookline_gateway.console.client import ProblemError
 from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit
@@ -44,6 +45,26 @@ async def create_tenant_key(visit: Visit, name: str) -> Response:
     wanted = {"name": visit.field("name").strip(), "scope": visit.field("scope")}
     created = await visit.api.send("POST", f"/tenants/{name}/keys", wanted)
     return visit.page("new_key", api_key=created["api_key"], onward=url("tenants", name))
+
+
+@area.post("/tenants/{name}/sources")
+async def save_source(visit: Visit, name: str) -> Response:
+    chosen = visit.field("format")
+    settings = {"format": "debezium", "decode": True} if chosen == "decoded" else {"format": chosen}
+    saved = await visit.api.send("PUT", _source_path(visit, name), settings)
+    return visit.done(url("tenants", name), f"Saved {saved['topic']}")
+
+
+@area.post("/tenants/{name}/sources/delete")
+async def delete_source(visit: Visit, name: str) -> Response:
+    await visit.api.send("DELETE", _source_path(visit, name))
+    return visit.done(url("tenants", name), f"Stopped reading {visit.field('topic')}")
+
+
+def _source_path(visit: Visit, tenant: str) -> str:
+    if not is_topic_name(topic := visit.field("topic").strip()):
+        raise ProblemError(422, "a topic's name is 1 to 249 letters, digits, dots, dashes and underscores")
+    return f"/tenants/{tenant}/sources/{topic}"
 
 
 @area.post("/tenants/{name}/delete")
