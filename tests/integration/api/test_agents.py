@@ -156,6 +156,13 @@ def test_a_key_in_place_of_its_name_is_neither_sent_nor_quoted(tenant, one_model
     assert "no site data 'model-kee'" in error_of(tenant)
 
 
+def test_a_refused_handover_says_why(tenant, model):
+    batch = handed_over(tenant, model)
+    answer = {"approved": False, "comment": "Not ours", "question": batch["question"]}
+    expect(tenant.post(f"/batches/{batch['id']}/resume", json=answer), 202)
+    assert tenant.ended(batch["id"])["error"]["message"] == "the agent handed over, and admin refused: Not ours"
+
+
 def test_a_persons_data_becomes_the_result(tenant, model):
     batch = handed_over(tenant, model)
     assert (batch["status"], batch["reason"]) == ("waiting", "agent 'triage' handed over: It is a legal threat")

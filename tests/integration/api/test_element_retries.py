@@ -64,6 +64,27 @@ def test_each_kind_of_loop_that_a_batch_goes_on_from(tenant, settings, job):
         assert (ended["status"], ended["error"], ended["result"]["success"]) == ("success", None, 3)
 
 
+def test_a_loop_that_is_not_waited_for_can_be_retried_while_it_runs(tenant, remote):
+    with remote.holding("/") as url:
+        batch = tenant.run(loop("l", DIVIDE, call("a", url), wait="none", max_parallel=1), data=[0, 1, 2])["id"]
+        remote.wait_for("/")
+        [going] = tenant.items(f"/batches/{batch}/loops", only="running")
+        assert (going["id"], going["error"], going["finished"]) == ("l", 1, False)
+        tenant.save("main", loop("l", MENDED, call("a", url), wait="none"))
+        retry(tenant, batch)
+    until_elements(tenant, batch, ["success"] * 3)
+    assert tenant.items(f"/batches/{batch}/loops") == [going | {"round": 2, "finished": True, "success": 3, "error": 0}]
+    assert len(remote.requests) == 3 and tenant.items(f"/batches/{batch}/loops", only="failing") == []
+
+
+def test_a_loop_of_on_error_is_retried_as_of_the_last_failure(tenant):
+    batch = tenant.run(fail("a"), on_error=[loop("l", DIVIDE, wait="done")], data=[0])["id"]
+    tenant.retry(batch)
+    retried = retry(tenant, batch)
+    assert (retried["loops"], retried["skipped"]) == (1, [{"id": "l", "reason": "a retry has put it aside"}])
+    assert recounted(tenant, batch)["status"] == "error"
+
+
 def test_a_loop_that_failed_its_batch_is_retried_with_the_batch(tenant):
     batch = tenant.run(loop("l", DIVIDE), data=[0])["id"]
     assert "retry the batch" in retry(tenant, batch, 409)["detail"]

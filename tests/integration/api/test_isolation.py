@@ -60,6 +60,7 @@ ROUTES = {
     "GET /batches/{batch}": Route("admin", 404),
     "GET /batches/{batch}/log": Route("admin", 404),
     "GET /batches/{batch}/elements": Route("admin", 404),
+    "GET /batches/{batch}/loops": Route("admin", 404),
     "POST /batches/{batch}/elements/retry": Route("admin", 404),
     "POST /batches/{batch}/retry": Route("admin", 404),
     "POST /batches/{batch}/resume": Route("admin", 404, {"approved": True}),

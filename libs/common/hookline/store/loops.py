@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from msgspec.structs import astuple, replace
 from sqlalchemy import ColumnElement, Select, func, select, update
@@ -23,13 +23,19 @@ MOST_RANGE_ELEMENTS = 64  # so that one loop's window spreads over the loop work
 MOST_SEARCHED = 10_000  # elements that one transaction looks through for those to run again
 
 LoopKey = tuple[str, str]
+LoopFilter = Literal["failing", "running"]
+
+_IS_CANCELLED = (batches.c.status == Status.CANCELLED.value) | (func.coalesce(loops.c.halt, "") == "cancel")
+_FILTERS: dict[LoopFilter, ColumnElement[bool]] = {
+    "failing": (loops.c.error > 0) | loops.c.halt.in_(("error", "timeout")),
+    "running": loops.c.is_open & ~_IS_CANCELLED,
+}
 
 
 def select_loops() -> Select[Any]:
     """Rows to make a `Loop` of. A loop whose batch is gone has none."""
     of_batch = (batches.c.tenant == loops.c.tenant) & (batches.c.id == loops.c.batch)
-    is_cancelled = (batches.c.status == Status.CANCELLED.value) | (func.coalesce(loops.c.halt, "") == "cancel")
-    return select(*loops.c[:-1], is_cancelled).join_from(loops, batches, of_batch)
+    return select(*loops.c[:-1], _IS_CANCELLED).join_from(loops, batches, of_batch)
 
 
 def _select_given(given: Given) -> Select[Any]:
@@ -112,17 +118,16 @@ class ChangeLoop(Write):
             after = {key: rules.at_time(loop, group.now_ms) for key, loop in after.items()}
             moved = [await _refill(group, loop) for key, loop in after.items() if loop is not before[key]]
             group.write_at_end(_UPDATE, [_row(loop) for loop in moved])
+            priorities = {write.loop: write.batch_priority for write in writes}
             for loop in moved:
                 if loop.is_finished and loop.awaited and not loop.inline:
-                    group.consequences.append(_wake_owner(loop, writes))
+                    group.consequences.append(_wake_owner(loop, priorities[loop.id]))
         return lost
 
 
-def _wake_owner(loop: Loop, changes: Sequence[ChangeLoop]) -> Send:
+def _wake_owner(loop: Loop, batch_priority: int) -> Send:
     owner = owner_of(loop.id)
-    if is_element(owner):
-        return Send.of(Wake(loop.tenant, owner))
-    return Send.of(Wake(loop.tenant, owner, next(each.batch_priority for each in changes if each.loop == loop.id)))
+    return Send.of(Wake(loop.tenant, owner, MEDIUM if is_element(owner) else batch_priority))
 
 
 def search_hint(loop: Loop) -> ElementRange:
@@ -174,23 +179,16 @@ class Loops:
         )
         return int(rows[0].position) if rows else None
 
-    async def with_failures(self, tenant: str, batch: str, action: str | None, after: str, limit: int) -> list[Loop]:
-        """Those of a batch in which an element failed, or a halt left some unstarted. By id."""
-        has_failures = (loops.c.error > 0) | loops.c.halt.in_(("error", "timeout"))
-        of_action = [loops.c.action == action] if action else []
-        return await self._of_batch(tenant, batch, after, limit, has_failures, *of_action)
-
-    async def still_going(self, tenant: str, batch: str, after: str, limit: int) -> list[Loop]:
-        """Those of a batch that have neither finished nor been cancelled. By id, so each before those within it."""
-        is_going = loops.c.is_open & loops.c.halt.is_distinct_from("cancel")
-        return await self._of_batch(tenant, batch, after, limit, is_going, batches.c.status != Status.CANCELLED.value)
-
-    async def _of_batch(
-        self, tenant: str, batch: str, after: str, limit: int, *also: ColumnElement[bool]
+    async def of_batch(
+        self, tenant: str, batch: str, after: str, limit: int, only: LoopFilter | None, action: str | None = None
     ) -> list[Loop]:
-        within = loops.c.id > max(after, f"{batch}/"), loops.c.id < f"{batch}0"  # "0" follows the slash
-        query = select_loops().where(*within, *also).order_by(loops.c.id).limit(limit)
-        return [Loop(*row) for row in await self._database.search(query, tenant)]
+        """By id, so each comes before the loops within it."""
+        query = select_loops().where(loops.c.id > max(after, f"{batch}/"), loops.c.id < f"{batch}0")  # "0" follows "/"
+        if only:
+            query = query.where(_FILTERS[only])
+        if action:
+            query = query.where(loops.c.action == action)
+        return [Loop(*row) for row in await self._database.search(query.order_by(loops.c.id).limit(limit), tenant)]
 
     async def _fetch(self, keys: list[LoopKey]) -> dict[LoopKey, Loop]:
         return {(row[0], row[1]): Loop(*row) for row in await self._database.bulk(_READ, keys)}

@@ -35,7 +35,7 @@ async def reopen_loops(batch: Stream, action: str | None, after: str, actor: str
     runtime = batch.runtime
     if batch.state.batch.event.process:
         raise StateError("a before job's elements cannot be retried: they would have no say in its process")
-    found = await runtime.loops.with_failures(batch.tenant, batch.id, action, after, LOOPS_AT_ONCE + 1)
+    found = await runtime.loops.of_batch(batch.tenant, batch.id, after, LOOPS_AT_ONCE + 1, "failing", action)
     page = _first_page(found)
     catalog, frames = await runtime.catalogs.get(batch.tenant), Frames(runtime)
     owners, reopened, refused = {batch.id: batch}, [], {}
@@ -106,7 +106,7 @@ def _reopen(loop: Loop, owner: Stream, written: Action, version: int, actor: str
 async def cancel_loops(batch: Stream) -> list[str]:
     """Halts the loops that outlast an ended batch, a page to a transaction. Returns their actions' names."""
     runtime, actions, after = batch.runtime, dict[str, None](), ""
-    while (page := await runtime.loops.still_going(batch.tenant, batch.id, after, LOOPS_AT_ONCE)) or after:
+    while (page := await runtime.loops.of_batch(batch.tenant, batch.id, after, LOOPS_AT_ONCE, "running")) or after:
         if page:
             await runtime.journal.commit(
                 [ChangeLoop(loop.tenant, loop.id, cancels=True, batch_priority=batch.priority) for loop in page]

@@ -66,24 +66,17 @@ async def list_elements(visit: Visit, batch_id: str) -> Response:
     batch = await visit.api.get(f"/batches/{batch_id}")
     wanted = visit.queries("action", "status", "cursor")
     elements = await visit.api.listing(f"/batches/{batch_id}/elements", **wanted, limit=ELEMENTS_PER_PAGE)
-    now = visit.now()
+    now, loops = visit.now(), f"/batches/{batch_id}/loops"
     return visit.page(
         "batches/elements",
         batch=batch,
         elements=elements,
         spans={element["id"]: spans_of(element["actions"], now) for element in elements.rows},
         statuses=list(Status),
-        has_failed=await _has_elements(visit, batch_id, wanted.get("action"), Status.ERROR),
-        is_going=await _has_elements(visit, batch_id, None, Status.RUNNING, Status.WAITING, Status.QUEUED),
+        has_failed=(await visit.api.listing(loops, only="failing", action=visit.query("action"), limit=1)).rows,
+        is_going=(await visit.api.listing(loops, only="running", limit=1)).rows,
         **await _for_heading(visit, batch),
     )
-
-
-async def _has_elements(visit: Visit, batch_id: str, action: str | None, *statuses: Status) -> bool:
-    for status in statuses:
-        if (await visit.api.listing(f"/batches/{batch_id}/elements", action=action, status=status, limit=1)).rows:
-            return True
-    return False
 
 
 @area.post("/batches/{batch_id}/elements/retry")
