@@ -67,6 +67,7 @@ class ElementView(TypedDict):
     attempts: int
     error: ErrorView | None
     reason: str | None
+    warnings: list[ErrorView]
     actions: list[ActionView]
 
 
@@ -119,10 +120,12 @@ def element_view(stream: str, index: int, item: Json, state: State | Status) -> 
         "attempts": 0,
         "error": None,
         "reason": None,
+        "warnings": [],
         "actions": [],
     }
     if isinstance(state, State):
         view["attempts"], view["reason"] = state.attempts, state.reason
+        view["warnings"] = [{"action": warning.action, "message": warning.message} for warning in state.warnings]
         view["error"] = {"action": state.error.action, "message": state.error.message} if state.error else None
         view["actions"] = [_action_view(action) for action in state.actions.values()]
     return view

@@ -125,7 +125,7 @@ def warned(renderer):
     async def render(source, **names):
         warnings = []
         text = await renderer(on_warning=warnings.append, **names).text("body", source)
-        return text.value, [warning.headline + warning.detail for warning in warnings]
+        return text.value, [warning.message for warning in warnings]
 
     return render
 

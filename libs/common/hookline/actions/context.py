@@ -4,7 +4,7 @@ from hookline.actions.outcomes import ActionError, Done
 from hookline.engine.decide import Perform
 from hookline.http.client import HttpClient
 from hookline.intake.traceparent import format_traceparent
-from hookline.model.entries import ActionStarted, Status, Warned
+from hookline.model.entries import ActionStarted, Status
 from hookline.model.events import Caller
 from hookline.model.fields import NumberTemplate, whole_number
 from hookline.model.ids import batch_of, derived_id, is_element
@@ -15,6 +15,7 @@ from hookline.store.writes import Write
 from hookline.streams.frame import Frame
 from hookline.streams.inline import InlineRunner
 from hookline.streams.stream import Stream
+from hookline.streams.warnings import warn
 from hookline.telemetry.moves import action_span
 from hookline.templates import Escape, Rendered, Renderer
 
@@ -35,6 +36,7 @@ class ActionContext:
         self.deadline = frame.around.deadline or stream.state.deadline  # set in a synchronous job
         self.secrets: list[str] = []  # made from secrets by this action, and so masked in its errors
         self.children: list[Stream] = []  # created in this action's next commit
+        self.has_stored_secret = False  # in a file
         self._action = action
         self._handles_failure = step.handling is not None
 
@@ -125,7 +127,7 @@ class ActionContext:
         return " ".join(self.catalog.masked(text, self.secrets)[:QUOTED_CHARACTERS].split())
 
     def warn(self, message: str) -> None:
-        self.stream.record(Warned(self.now_ms(), self._action.name, self.catalog.masked(message)))
+        warn(self.stream, self.catalog, self._action.name, self.catalog.masked(message, self.secrets))
 
     def write(self, *writes: Write) -> None:
         """They commit with the action's next entry, or not at all."""

@@ -51,6 +51,7 @@ class CreateFile(ActionType, TargetSettings):
         target = await self.target(context)
         content = await self._content(context, escape_for_file(target.name))
         if content.secret:
+            context.has_stored_secret = True
             context.warn(f"{target.name} was made from a secret or a sensitive result; a file is not encrypted")
         if (promised := promised_format(target.name)) and not promised.fits(content.data):
             context.warn(_not_converted(target.name, promised))

@@ -16,6 +16,7 @@ from hookline.http.oauth import Credentials
 from hookline.http.statuses import parse_accept_status
 from hookline.model.fields import Number, Template, ValueSetting, is_templated, within
 from hookline.model.masking import spellings
+from hookline.model.numbers import number_text
 from hookline.model.values import MASK, Json, JsonObject, dump_json
 from hookline.templates import Rendered
 
@@ -140,13 +141,19 @@ class RequestSettings(MessageSettings):
         return Rendered(base + joint + query.value, url.secret or query.secret)
 
 
+def _field_text(value: Json) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return number_text(value) if isinstance(value, float) else dump_json(value)
+
+
 async def _render_fields(context: ActionContext, setting: str, written: Json) -> Rendered[str]:
     """As a query string. A list repeats its name."""
     fields, secret = await context.render.value(setting, written)
     if not isinstance(fields, dict):
         raise ActionError(f"{setting} must render to a mapping of names to values")
     pairs = [
-        (name, item if isinstance(item, str) else "" if item is None else dump_json(item))
+        (name, _field_text(item))
         for name, value in fields.items()
         for item in (value if isinstance(value, list) else [value])
     ]

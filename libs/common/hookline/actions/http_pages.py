@@ -15,7 +15,7 @@ from hookline.model.errors import MalformedError
 from hookline.model.ids import derived_id
 from hookline.model.values import Json, JsonObject
 from hookline.streams.scope import event_names
-from hookline.templates import Rendered, Renderer
+from hookline.templates import Rendered
 
 MOST_PAGES = 10_000
 
@@ -84,7 +84,7 @@ async def _link_onward(context: ActionContext, expression: str | None, result: J
     if expression is None:
         return next_link(result["responseHeaders"].get("link", ""))
     names = event_names(context.event, context.catalog) | result
-    render = Renderer(names, context.catalog.templates, context.runtime.settings)
+    render = context.render.with_names(names)
     link = (await render.expression("source.next", expression)).value
     if not (isinstance(link, str) or link is None or link is False):
         raise _fault(at, "next must give the next page's URL, or nothing after the last")

@@ -18,6 +18,7 @@ from hookline.model.values import MASK, JsonObject, dump_json
 from hookline.store.loops import ChangeLoop, OpenLoop
 from hookline.streams.items import Sealer
 from hookline.streams.stream import Stream
+from hookline.streams.warnings import pass_on_warnings
 
 MOST_SECONDS = 28_800
 
@@ -128,6 +129,8 @@ class LoopAction(ActionType):
         raise ActionError("the loop's batch has been deleted")
 
     async def _conclude(self, context: ActionContext, loop: Loop) -> Done:
+        if loop.awaited and loop.total:
+            await pass_on_warnings(context.stream, context.catalog, loop)
         if loop.halt == "verdict":  # it ends the whole job, however deep the element that gave it
             element = await Stream.load(context.runtime, loop.tenant, element_id(loop.id, loop.last_handed_out))
             assert element

@@ -130,11 +130,10 @@ class DryRun(Services):
         self.runtime.clock.begin(f"{context.stream.id} {action.name}")
         call = Call(action, context, Actor(context.frame.job.name, context.stream.id, action.name))
         is_own = kind.__module__.startswith("hookline.actions.") and action.type != "ai_agent"
-        warnings = len(context.stream.state.warnings)
         self._calls.append(call)
         try:
             outcome = await kind.run(action, context if is_own else cast(ActionContext, _UpToTheCall(context)))
-            self._has_stored_secret |= action.type == "create_file" and len(context.stream.state.warnings) > warnings
+            self._has_stored_secret |= context.has_stored_secret
             await self._note(context.stream.writes)
             return outcome
         except _CallReached:

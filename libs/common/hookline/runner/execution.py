@@ -38,8 +38,10 @@ from hookline.streams.frame import Frame
 from hookline.streams.inline import InlineRunner
 from hookline.streams.scope import RunData, element_names, event_names
 from hookline.streams.stream import Stream
+from hookline.streams.warnings import warn_outside_actions
 from hookline.telemetry.log_context import done_with, working_on
 from hookline.templates import Renderer
+from hookline.templates.warnings import TemplateWarning
 
 INLINE_LOOK_MS = 250
 
@@ -56,6 +58,7 @@ class Execution:
         self._runtime = stream.runtime
         self._clock = stream.runtime.clock
         self._handling = frame.around.handling
+        self._performing: ActionContext | None = None
         self._render = self._renderer()
         stream.in_loop = frame.around.in_loop
         stream.batch_priority = PRIORITIES.index(frame.around.batch.priority)
@@ -130,7 +133,7 @@ class Execution:
         frame = self._frame
         if self._stream.state.started_at is not None:
             return None
-        return await end_by_conditions(self._runtime, frame.catalog, frame.job, frame.around.batch.event)
+        return await end_by_conditions(self._stream, frame.catalog, frame.job, frame.around.batch.event)
 
     async def _run(self, step: Perform) -> int | None:
         stream, action = self._stream, step.action
@@ -176,7 +179,7 @@ class Execution:
     async def _attempt(self, action: Action, context: ActionContext) -> Outcome | RefusedError | str:
         """The action's outcome, or why it failed."""
         assert isinstance(action, ActionType)
-        writes_before = list(self._stream.writes)
+        writes_before, self._performing = list(self._stream.writes), context
         try:
             if context.deadline and context.now_ms() >= context.deadline:
                 raise self._runtime.settings.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time")
@@ -190,6 +193,8 @@ class Execution:
         except Exception as error:
             logger.exception("action.crashed", tenant=self._stream.tenant, stream=self._stream.id, action=action.name)
             failure = f"the {action.type} action raised {type(error).__name__}; the service's log has the details"
+        finally:
+            self._performing = None
         self._stream.writes = [write for write in self._stream.writes if write in writes_before]
         return failure
 
@@ -271,7 +276,13 @@ class Execution:
             }
         if self._handling:
             names["error"] = {"action": self._handling.action, "message": self._handling.message}
-        return Renderer(names, catalog.templates, self._runtime.settings)
+        return Renderer(names, catalog.templates, self._runtime.settings, self._warn)
+
+    def _warn(self, warning: TemplateWarning) -> None:
+        if (context := self._performing) is None:
+            warn_outside_actions(self._stream, self._frame.catalog, warning)
+        else:
+            context.warn((warning._replace(quoted=None) if context.is_sensitive else warning).message)
 
 
 class LookAgainError(Exception):

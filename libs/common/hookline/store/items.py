@@ -71,6 +71,15 @@ class PutChunk(Write):
         return ()
 
 
+def note_warned(tenant: str, loop: str, index: int) -> PutChunk:
+    """The elements that have warnings are listed beside the loop's items, so that none has to be read to find them."""
+    return PutChunk(tenant, _warned_in(loop), index, "[]")
+
+
+def _warned_in(loop: str) -> str:
+    return f"{loop}/warned"
+
+
 class Items:
     def __init__(self, database: Database, payloads: Payloads, vault: Vault) -> None:
         self._database = database
@@ -98,6 +107,12 @@ class Items:
             else:
                 found += map(Item, chunk[wanted])
         return found
+
+    async def warned(self, loop: Loop, limit: int) -> tuple[list[int], int]:
+        """The first elements that have warnings, and how many there are."""
+        query = select(loop_chunks.c.start, func.count().over()).where(loop_chunks.c.sealing == _warned_in(loop.id))
+        rows = await self._database.run(query.order_by(loop_chunks.c.start).limit(limit), loop.tenant)
+        return [index for index, _ in rows], rows[0][1] if rows else 0
 
     async def collected(self, loop: Loop) -> AsyncIterator[Item]:
         """What each successful element left in its last entry, in element order."""

@@ -1,5 +1,7 @@
 """Takes a batch through its job's gates: debounce, then concurrency, then throttle."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from hookline.catalog.catalog import Catalog
@@ -16,6 +18,7 @@ from hookline.store.outbox import SetTimer
 from hookline.store.writes import Write
 from hookline.streams.scope import event_renderer
 from hookline.streams.stream import Stream
+from hookline.streams.warnings import warn_outside_actions
 from hookline.templates import TemplateError
 
 LONGEST_SHOWN_KEY = 100
@@ -35,7 +38,8 @@ async def queue_batch(stream: Stream, catalog: Catalog, job: Job) -> None:
 
 
 async def _gates(stream: Stream, catalog: Catalog, job: Job) -> tuple[Gate, ...]:
-    render = event_renderer(stream.runtime, catalog, stream.state.batch.event)
+    on_warning = partial(warn_outside_actions, stream, catalog)
+    render = event_renderer(stream.runtime, catalog, stream.state.batch.event).reporting_to(on_warning)
     gates = []
     for kind, written_key, permits, seconds in job.controls:
         if kind != "debounce" or stream.state.round == 1:  # whoever retries a batch means that very one

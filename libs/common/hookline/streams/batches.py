@@ -1,6 +1,7 @@
 """The transitions of a batch that come from outside its actions: create, start, retry, cancel."""
 
 import contextlib
+from functools import partial
 
 from hookline.catalog.catalog import Catalog
 from hookline.engine.retry import actions_to_redo
@@ -20,6 +21,7 @@ from hookline.streams.conflicts import Conflicts
 from hookline.streams.elements import cancel_loops
 from hookline.streams.frame import batch_frame
 from hookline.streams.stream import Stream
+from hookline.streams.warnings import warn_outside_actions
 
 # Past its deadline, an attended batch has this long to end by itself before an executor closes it.
 ATTENDED_GRACE_MS = 5_000
@@ -34,10 +36,11 @@ def create_batch(runtime: Runtime, saved: JobVersion, event: Event, checked: boo
     return Stream.create(runtime, event.tenant, runtime.clock.new_id(), origin)
 
 
-async def end_by_conditions(runtime: Runtime, catalog: Catalog, job: Job, event: Event) -> Ended | None:
+async def end_by_conditions(stream: Stream, catalog: Catalog, job: Job, event: Event) -> Ended | None:
     """None if the job's conditions hold."""
+    runtime = stream.runtime
     try:
-        reason = await unmet_condition(runtime, catalog, job, event)
+        reason = await unmet_condition(runtime, catalog, job, event, partial(warn_outside_actions, stream, catalog))
     except UnavailableError:
         raise
     except HooklineError as error:
@@ -51,7 +54,7 @@ async def start_batch(
     """Record that the batch starts or, if its conditions do not let it, that it ends."""
     runtime, state = stream.runtime, stream.state
     is_unchecked = not state.batch.checked and state.started_at is None
-    if is_unchecked and (end := await end_by_conditions(runtime, catalog, job, state.batch.event)):
+    if is_unchecked and (end := await end_by_conditions(stream, catalog, job, state.batch.event)):
         stream.record(end)
         return
     now = runtime.clock.now_ms()

@@ -10,6 +10,7 @@ from hookline.model.job import Job
 from hookline.runtime import Runtime
 from hookline.streams.scope import event_renderer
 from hookline.templates import Renderer
+from hookline.templates.warnings import OnWarning
 
 _parsed = lru_cache(maxsize=20_000)(parse_criteria)
 
@@ -34,10 +35,12 @@ async def objection(test: Test, path: str, render: Renderer, event: Event, catal
     return reason and f"{path}: {'the criteria do not hold' if event.sealed else reason}"
 
 
-async def unmet_condition(runtime: Runtime, catalog: Catalog, job: Job, event: Event) -> str | None:
+async def unmet_condition(
+    runtime: Runtime, catalog: Catalog, job: Job, event: Event, on_warning: OnWarning
+) -> str | None:
     if not job.conditions:
         return None
-    render = event_renderer(runtime, catalog, event)
+    render = event_renderer(runtime, catalog, event).reporting_to(on_warning)
     for index, test in enumerate(job.conditions):
         if reason := await objection(test, f"conditions.{index}", render, event, catalog):
             return catalog.masked(reason)

@@ -15,6 +15,8 @@ from hookline.store.payloads import events_folder
 from hookline.streams.batches import create_batch
 from hookline.streams.conditions import unmet_condition
 from hookline.streams.stream import Stream
+from hookline.streams.warnings import warn_outside_actions
+from hookline.templates.warnings import OnWarning, TemplateWarning
 
 
 class Matched(NamedTuple):
@@ -40,22 +42,29 @@ async def match_jobs(
 ) -> tuple[list[Match], list[Stream]]:
     matches, batches = [], []
     for saved in jobs:
+        warnings: list[TemplateWarning] = []
         try:
-            reason, checked = await _why_not(runtime, catalog, event, saved), True
+            reason, checked = await _why_not(runtime, catalog, event, saved, warnings.append), True
         except HooklineError:
             reason, checked = None, False  # its batch meets the error again, and shows it
         if reason:
+            if warnings:  # there is no batch to warn, and this may be why
+                reason += f"; {catalog.masked(warnings[0].message)}"
             matches.append(Match(saved.job.name, reason=reason))
         else:
             batches.append(batch := create_batch(runtime, saved, event, checked))
+            for warning in warnings:
+                warn_outside_actions(batch, catalog, warning)
             matches.append(Match(saved.job.name, batch.id))
     return matches, batches
 
 
-async def _why_not(runtime: Runtime, catalog: Catalog, event: Event, saved: JobVersion) -> str | None:
+async def _why_not(
+    runtime: Runtime, catalog: Catalog, event: Event, saved: JobVersion, on_warning: OnWarning
+) -> str | None:
     job = saved.job
     if not job.active:
         return "the job is inactive"
     if event.change and isinstance(job.trigger, RecordTrigger) and (objection := job.trigger.objection(event.change)):
         return objection
-    return await unmet_condition(runtime, catalog, job, event)
+    return await unmet_condition(runtime, catalog, job, event, on_warning)

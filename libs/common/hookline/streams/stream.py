@@ -23,11 +23,12 @@ from hookline.model.entries import (
 from hookline.model.errors import UnavailableError
 from hookline.model.events import BATCH_FAILED
 from hookline.model.gates import Gate
-from hookline.model.ids import batch_of, is_element, owner_of
+from hookline.model.ids import batch_of, owner_of
 from hookline.model.messages import MEDIUM, PRIORITIES, Wake
 from hookline.model.traces import Trace
 from hookline.runtime import Runtime
 from hookline.store.gates import ChangeGate, MemberKey
+from hookline.store.items import note_warned
 from hookline.store.log import Append
 from hookline.store.loops import ChangeLoop
 from hookline.store.loose_blobs import ExpectBlob, KeepBlob
@@ -150,7 +151,9 @@ class Stream:
         ends = self.state.has_ended and any(type(entry) is Ended for entry in reversed(self._entries))
         if self._may_have_timer if ends else self._wake_at is not None:
             writes.append(SetTimer(self.id, self._wake, None if ends else self._wake_at))
-        if is_element(self.id):
+        if isinstance(origin := self.state.origin, ElementCreated):
+            if self.state.warnings and not (self._saved and self._saved.warnings):
+                writes.append(note_warned(self.tenant, owner_of(self.id), origin.index))
             return [*writes, self._loop_change(ends)] if ends or not self.state.has_ended else writes
         if ends and (self.state.slot or self.state.gates):
             joined = dict.fromkeys(gate for gate in (self.state.slot, *self.state.gates[:1]) if gate)

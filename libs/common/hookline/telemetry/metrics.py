@@ -9,6 +9,7 @@ from hookline.model.entries import (
     Held,
     Started,
     Status,
+    Warned,
 )
 from hookline.model.events import Event
 from hookline.model.mail import MailMessage, MessageStatus
@@ -49,7 +50,11 @@ class Metrics:
 
     def count_move(self, move: Move) -> None:
         last = move.earlier[-1] if move.earlier else move.entries[0]
+        if type(last) is Warned:
+            last = next(entry for entry in reversed(move.earlier) if type(entry) is not Warned)
         for entry in move.entries:
+            if type(entry) is Warned:
+                continue
             if type(entry) is ActionEnded:
                 # One with no outside effect has this entry only, and began when the last was made.
                 action = move.after.actions.get(entry.action)

@@ -141,8 +141,8 @@ class StreamSpans:
 
     def _waited(self, place: int, state: State) -> Iterator[Span]:
         """The time between the last entry and this one, if nothing ran in it."""
-        last, now = self._log[place - 1], self._log[place].at
-        if now <= last.at or (wait := _wait_after(last)) is None:
+        last, now = self._last_before(place), self._log[place].at
+        if now <= last.at or isinstance(self._log[place], Warned) or (wait := _wait_after(last)) is None:
             return
         name, until = wait
         trace, about = self._place_of_wait(last, state)
@@ -153,7 +153,7 @@ class StreamSpans:
 
     def _signposts(self, state: State) -> Iterator[Span]:
         """A span exists only once it is over. These take no time, and show a batch that is under way."""
-        last, place = self._log[-1], len(self._log)
+        last, place = self._last_before(len(self._log)), len(self._log)
         wait = _wait_after(last)
         if wait and (wait[1] or isinstance(last, Held)):
             trace, about = self._place_of_wait(last, state)

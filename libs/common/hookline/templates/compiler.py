@@ -29,6 +29,7 @@ from hookline.templates.operators import weighed
 from hookline.templates.parsing import is_heavy, lone_expression, parse_expression, parse_template
 from hookline.templates.render import current, spend
 from hookline.templates.rewriting import Rewriter
+from hookline.templates.site_keys import declare_site_keys, site_keys_of
 from hookline.templates.stock import TESTS, filters_for
 from hookline.templates.urls import join_url_pieces, place_in_url
 
@@ -128,7 +129,11 @@ def translate(
         is_value = expression is not None and form.keeps_type(expression)
         rewriter = Rewriter(environment, environment.escape)
         generator = Generator(environment, None if is_value else environment.escape)
-        generator.visit(rewriter.visit(tree))
+        site_keys = site_keys_of(tree, form is EXPRESSION) if "siteData" in source else {}
+        tree = rewriter.visit(tree)
+        if site_keys:
+            rewriter.begin_with(tree, declare_site_keys, site_keys)
+        generator.visit(tree)
         python = generator.python.getvalue()
         code = marshal.dumps(compile(python, "<template>", "exec"))
     except SourceError as error:

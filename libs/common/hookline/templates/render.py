@@ -41,6 +41,7 @@ class Render:
         "output_bytes",
         "secret",
         "setting",
+        "site_keys",
         "warnings",
     )
 
@@ -56,6 +57,7 @@ class Render:
         self.abandoned = False
         self.loaded: dict[object, str] = {}
         self.output_bytes = 0
+        self.site_keys: dict[str | None, bool] = {}  # those that its templates read, and whether they test for them
         self.warnings: tuple[TemplateWarning, ...] = ()
         steps, size = limits.max_template_steps, limits.max_template_bytes
         self._steps: float = (steps if steps < INLINE_STEPS else INLINE_STEPS) if inline else 0

@@ -43,6 +43,9 @@ class Renderer:
         self._limits = limits
         self._on_warning = on_warning
 
+    def reporting_to(self, on_warning: OnWarning) -> "Renderer":
+        return Renderer(self._names, self._files, self._limits, on_warning)
+
     def with_names(self, names: Mapping[str, object]) -> "Renderer":
         """One that sees only these names, and warns the same batch."""
         return Renderer(names, self._files, self._limits, self._on_warning)

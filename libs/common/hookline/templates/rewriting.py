@@ -44,6 +44,9 @@ class Rewriter(NodeTransformer):
         self.hooks[name] = function
         return nodes.Call(nodes.EnvironmentAttribute(name), list(args), [], None, None, lineno=at.lineno)
 
+    def begin_with(self, tree: nodes.Template, function: Callable[..., object], constant: object) -> None:
+        tree.body.insert(0, nodes.ExprStmt(self._hook(function, tree, nodes.Const(constant)), lineno=tree.lineno))
+
     def generic_visit(self, node: nodes.Node, *args: object, **kwargs: object) -> nodes.Node:
         """Children first; then the node itself."""
         if isinstance(node, _Repeatable):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hookline.model.values import show_json
 
 LONGEST_QUOTED = 100
+VALUE_FOLLOWS = " (the value: "
 _LONGEST_SETTING = 200
 
 
@@ -17,13 +18,9 @@ class TemplateWarning(NamedTuple):
     """The value at fault. None after a secret was read."""
 
     @property
-    def headline(self) -> str:
-        """The same for every value, so that a loop says it once."""
-        return f"{self.setting[:_LONGEST_SETTING]}: {self.problem}"
-
-    @property
-    def detail(self) -> str:
-        return f" (the value: {self.quoted})" if self.quoted else ""
+    def message(self) -> str:
+        value = f"{VALUE_FOLLOWS}{self.quoted})" if self.quoted else ""
+        return f"{self.setting[:_LONGEST_SETTING]}: {self.problem}{value}"
 
 
 OnWarning = Callable[[TemplateWarning], None]
