@@ -12,6 +12,7 @@ from hookline.model.values import Json, JsonObject
 from hookline.runtime import Runtime
 from hookline.templates import Exposed, Headers, Renderer, Secret, is_record, note_secret
 from hookline.templates.exposed import WithUnplaceable
+from hookline.templates.site_keys import note_missing_site_data
 
 
 class EventView(Exposed):
@@ -121,6 +122,7 @@ class SiteDataView(Exposed):
 
     def get(self, key: str) -> Json:
         if (found := self._catalog.site_value(key)) is None:
+            note_missing_site_data(key)
             return None
         if found.secret:
             note_secret()
