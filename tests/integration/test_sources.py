@@ -65,8 +65,8 @@ async def upstream(kafka_servers):
     await admin.close()
 
 
-def put_source(operator, tenant, topic, source_format):
-    return operator.put(f"/tenants/{tenant.name}/sources/{topic}", json={"format": source_format})
+def put_source(operator, tenant, topic, source_format, **settings):
+    return operator.put(f"/tenants/{tenant.name}/sources/{topic}", json={"format": source_format, **settings})
 
 
 def ended(tenant, count):
@@ -184,8 +184,16 @@ def test_the_operator_manages_sources(operator, tenant):
     assert operator.read(f"{path}/b")["format"] == "debezium"
 
 
+def test_a_debezium_source_warns_until_it_decodes(operator, tenant):
+    plain = expect(put_source(operator, tenant, "a", "debezium"), 201)
+    assert (plain["decode"], [warning["code"] for warning in plain["warnings"]]) == (False, ["not_decoded"])
+    decoded = expect(put_source(operator, tenant, "a", "debezium", decode=True), 200)
+    assert (decoded["decode"], decoded["warnings"]) == (True, [])
+    expect(put_source(operator, tenant, "a", "cloudevents", decode=True), 422)
+
+
 def test_the_embedded_mode_keeps_a_source_and_says_that_nothing_reads_it(tmp_path):
     with DevServer(tmp_path) as dev, Operator(dev.url, dev.operator_key) as operator, operator.new_tenant() as tenant:
-        [warning] = expect(put_source(operator, tenant, "orders", "debezium"), 201)["warnings"]
+        [warning] = expect(put_source(operator, tenant, "orders", "debezium", decode=True), 201)["warnings"]
         assert "no Kafka" in warning["message"]
         expect(put_source(operator, tenant, "orders", "cloudevents"), 200)

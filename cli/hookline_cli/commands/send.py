@@ -20,6 +20,9 @@ def send(
     job: Annotated[bool, typer.Option("--job", help="Run the job of this name, whatever its trigger.")] = False,
     source: Annotated[str, typer.Option(help="The event's source.")] = "hookline-cli",
     given_id: Annotated[str | None, typer.Option("--id", help="Sending the same id again starts nothing.")] = None,
+    attribute: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=TEXT", help="The event's subject, time or an extension.")
+    ] = None,
     wait: Wait = False,
     timeout: Timeout = DEFAULT_TIMEOUT_S,
     as_json: AsJson = False,
@@ -29,8 +32,9 @@ def send(
     from hookline_cli.display.terminal import say_json
     from hookline_cli.following import Deadline, batch_at_rest, dispatched_event, ended_run, with_elements
 
-    if job and given_id is not None:
-        raise typer.BadParameter("is for events, not for --job", param_hint="--id")
+    if job and (given_id is not None or attribute):
+        raise typer.BadParameter("is for events, not for --job", param_hint="--attribute" if attribute else "--id")
+    attributes = dict(map(_name_and_text, attribute or ()))
     payload = read_data(data)
     with Client.from_environment() as client:
         deadline = Deadline(timeout)
@@ -38,7 +42,7 @@ def send(
             sent = client.post(f"/hooks/{segment(name)}/run", {"data": payload})
         else:
             event = {"specversion": "1.0", "id": given_id or str(uuid.uuid4()), "source": source, "type": name}
-            sent = {"event_id": client.post("/events", event | {"data": payload})["event_ids"][0]}
+            sent = {"event_id": client.post("/events", event | attributes | {"data": payload})["event_ids"][0]}
         if wait and "run" in sent:
             sent["runs"] = [ended_run(client, sent["run"], deadline)]
         elif wait:
@@ -49,6 +53,13 @@ def send(
             sent["batches"] = [with_elements(client, batch_at_rest(client, str(one), deadline)) for one in started]
     say_json(sent) if as_json else _show(name, sent)
     exit_as(sent.get("runs") or sent.get("batches", ()), timeout)
+
+
+def _name_and_text(attribute: str) -> tuple[str, str]:
+    name, equals, text = attribute.partition("=")
+    if not name or not equals:
+        raise typer.BadParameter(f"{attribute!r} is not NAME=TEXT", param_hint="--attribute")
+    return name, text
 
 
 def read_data(argument: str | None) -> Json:

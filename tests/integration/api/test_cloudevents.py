@@ -121,3 +121,14 @@ def test_the_handshake_needs_no_key_and_grants_none(tenant):
         assert answer.headers["WebHook-Allowed-Origin"] == answer.headers["WebHook-Allowed-Rate"] == "*"
         assert "WebHook-Allowed-Origin" not in stranger.options("/events").headers
         assert post(stranger, HANDSHAKE).status_code == 401
+
+
+def test_a_web_trigger_answers_the_handshake_and_starts_nothing(tenant):
+    tenant.save("in", trigger={"type": "web", "path": "in"})
+    tenant.save("page", trigger={"type": "web", "path": "page", "methods": ["GET"]})
+    answer = tenant.web("in", "OPTIONS", headers=HANDSHAKE)
+    assert (answer.status_code, answer.headers["WebHook-Allowed-Origin"], answer.headers["Allow"]) == (200, "*", "POST")
+    assert tenant.web("in", "OPTIONS").status_code == 405
+    assert tenant.web("page", "OPTIONS", headers=HANDSHAKE).status_code == 405
+    assert tenant.web("none", "OPTIONS", headers=HANDSHAKE).status_code == 404
+    assert tenant.items("/events") == []

@@ -30,6 +30,12 @@ def test_send_shows_the_batches_and_why_jobs_did_not_run(hookline, monkeypatch):
     assert listed("--status=error") == listed("--until=1h") == []
 
 
+def test_send_gives_an_event_attributes(hookline):
+    hookline("apply", write(job("greet", render("{{ event.getAttributes().subject }}"))))
+    assert "content: a=b" in hookline("send", "greet", "--attribute", "subject=a=b", "--wait").out
+    assert "NAME=TEXT" in hookline("send", "greet", "--attribute", "subject").err
+
+
 def test_send_starts_and_awaits_the_run_of_a_scheduled_job(hookline):
     source = {"type": "list", "items": "{{ event.getData() }}"}
     trigger = {"type": "schedule", "frequency": "ignore", "overlap": "allow", "source": source}

@@ -43,6 +43,12 @@ def report(*arguments):
     return json.loads(hookline("test", *arguments, "--json").stdout)
 
 
+def test_a_given_event_has_attributes():
+    Path("job.yaml").write_text(JOB.replace("event.getData().n", "event.getAttributes().shelf"))
+    Path("job.test.yaml").write_text(PASSING.replace("{data: {n: 1}}", "{data: {n: 2}, attributes: {shelf: 1}}"))
+    assert hookline("test", ".").exit_code == 0
+
+
 def test_every_example_has_tests_and_they_pass():
     found = report(ROOT / "examples")
     assert (found["findings"], [test["failures"] for test in found["tests"] if test["failures"]]) == ([], [])

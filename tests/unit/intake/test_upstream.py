@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from cloudevents.core.bindings.kafka import to_binary_event, to_structured_event
+from cloudevents.core.v1.event import CloudEvent
 
 from hookline.bus.interface import Delivery
 from hookline.clock import Clock
@@ -39,6 +41,14 @@ def test_both_modes_give_the_same_event():
         read("cloudevents", ROW, headers=BINARY | {"content-type": None}),
     ]
     assert [(each.id, each.type, each.data) for each in events] == [(events[0].id, "order.paid", ROW)] * 5
+
+
+@pytest.mark.parametrize("mode", [to_binary_event, to_structured_event])
+def test_what_the_sdk_writes_keeps_its_attributes(mode):
+    attributes = ATTRIBUTES | {"subject": "Köln", "region": "north", "datacontenttype": "application/json"}
+    message = mode(CloudEvent(dict(attributes), ROW))
+    event = read("cloudevents", message.value, headers=message.headers)
+    assert event.data == ROW and event.attributes.items() >= attributes.items()
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from hookline.catalog.catalog import Catalog
 from hookline.catalog.triggers import WebRoute
 from hookline.http.bodies import decode_text, media_type, parse_form
 from hookline.intake.web_data import web_data
+from hookline.intake.http_binding import consent_headers
 from hookline.model.errors import NotFoundError
 from hookline.model.events import Event, WebRequest
 from hookline.model.ids import derived_id, is_name
@@ -42,7 +43,10 @@ async def receive(request: Request) -> Response:
     catalog = await gateway.runtime.catalogs.find(tenant) if is_name(tenant) else None
     if catalog is None:
         raise _nothing_at(request)
-    found = _find_route(catalog, segments, request)
+    if not (routes := [route for route in catalog.triggers.web_routes(segments) if route.saved.job.active]):
+        raise _nothing_at(request)
+    if (found := next((route for route in routes if request.method in route.trigger.methods), None)) is None:
+        return _answer_other_method(routes, request)
     event = await _to_event(gateway, catalog, found, segments, request)
     if answer := challenge_answer(found.trigger.auth, event.data):
         return reply(answer, 200, UNTRUSTED_CONTENT)
@@ -59,13 +63,12 @@ def _nothing_at(request: Request) -> NotFoundError:
     return NotFoundError(f"no active job answers at {request.scope['path']:.200}")
 
 
-def _find_route(catalog: Catalog, segments: list[str], request: Request) -> WebRoute:
-    if not (routes := [route for route in catalog.triggers.web_routes(segments) if route.saved.job.active]):
-        raise _nothing_at(request)
-    for found in routes:
-        if request.method in found.trigger.methods:
-            return found
-    allowed = ", ".join(sorted({method for found in routes for method in found.trigger.methods}))
+def _answer_other_method(routes: list[WebRoute], request: Request) -> Response:
+    """One that no job takes is refused, unless it is a CloudEvents sender's handshake."""
+    methods = {method for route in routes for method in route.trigger.methods}
+    allowed = ", ".join(sorted(methods))
+    if request.method == "OPTIONS" and "POST" in methods and (consent := consent_headers(request.headers)):
+        return Response(headers={"Allow": allowed, **consent})
     raise HTTPException(405, f"the path takes {allowed} only", {"Allow": allowed})
 
 

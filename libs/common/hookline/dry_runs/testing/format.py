@@ -42,6 +42,7 @@ class GivenData(Definition):
 
 class GivenEvent(GivenData):
     type: str | None = None  # by default, the trigger's
+    attributes: JsonObject = {}
 
 
 class GivenChange(Definition):

@@ -121,7 +121,9 @@ async def given_event(test: JobTest, job: Job, runtime: ScratchRuntime, catalog:
     if test.event and isinstance(trigger, EventTrigger):
         if test.event.type is None and "*" in trigger.event_type:
             raise InvalidError([Fault("event.type", f"is required, as the trigger's is {trigger.event_type!r}")])
-        return replace(event, trigger="event", type=test.event.type or trigger.event_type, data=test.event.data)
+        event_type = test.event.type or trigger.event_type
+        attributes = {"specversion": "1.0", "id": event.id, "source": ACTOR, "type": event_type} | test.event.attributes
+        return replace(event, trigger="event", type=event_type, data=test.event.data, attributes=attributes)
     if test.record and isinstance(trigger, RecordTrigger | EventTrigger):
         with at("record"):
             change = await _change(test.record, job, runtime, catalog)
