@@ -59,6 +59,16 @@ def test_a_response_that_holds_nothing_is_no_items(tenant, remote):
         assert (action(batch, "each")["result"]["total"], warned(batch)) == (0, [])
 
 
+def test_a_template_that_reads_data_from_a_page_that_has_none_is_warned(tenant, remote):
+    def reading(name, key):
+        return render(f"{name}-{key}", f"{{{{ runData.get('{name}').{key} }}}}")
+
+    page, empty = call("page", remote.on("/", typed(b"<h1>Sign in", "text/html"))), call("empty", remote.url("/empty"))
+    readers = reading("page", "responseData.id"), reading("page", "responseBody"), reading("empty", "responseData")
+    [warning] = tenant.run(page, empty, *readers)["warnings"]
+    assert warning["action"] == "page-responseData.id" and "'page' is not JSON or XML" in warning["message"]
+
+
 def test_what_ordinary_servers_send_is_read(tenant, remote):
     text = b'{"a": "\xc3\xa9"}'
     packed = {

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from hookline.catalog.catalog import Catalog
 from hookline.engine.state import ActionState, State
-from hookline.http.responses import NOT_TEXT, is_response
+from hookline.http.responses import is_response
 from hookline.model.entries import ElementCreated
 from hookline.model.events import Event
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
 from hookline.runtime import Runtime
+from hookline.streams.response_view import UnparsedResponse
 from hookline.templates import Exposed, Headers, Renderer, Secret, is_record, note_secret
-from hookline.templates.exposed import WithUnplaceable
 from hookline.templates.site_keys import note_missing_site_data
 
 
@@ -103,12 +103,8 @@ class RunData(Exposed):
     def get(self, name: str) -> Json:
         action = self._find(name)
         result = _noted(self._catalog, action.result, action.sealed) if action else None
-        if is_response(result) and result["responseBody"] is None:
-            reason = (
-                f"responseBody cannot be placed, as the response {NOT_TEXT}; "
-                f"keep its bytes as a file, by a create_file action with source: {name}"
-            )
-            return WithUnplaceable(result, "responseBody", reason)
+        if is_response(result) and result["responseData"] is None:
+            return UnparsedResponse(result, name)
         return result
 
 

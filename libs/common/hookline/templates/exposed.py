@@ -61,20 +61,6 @@ class Unplaceable(ChainableUndefined):
         return hash(None)
 
 
-class WithUnplaceable(dict[str, Any]):
-    """A mapping with a null under `key`, which is `Unplaceable` when a template asks for it by name."""
-
-    __slots__ = ("_key", "_reason")
-
-    def __init__(self, items: Mapping[str, Any], key: str, reason: str) -> None:
-        super().__init__(items)
-        self._key = key
-        self._reason = reason
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return Unplaceable(self._reason) if key == self._key else super().get(key, default)
-
-
 def is_record(value: object) -> bool:
     """Records are known by their shape, which survives being stored as an action's result."""
     return isinstance(value, Mapping) and value.keys() == _RECORD_KEYS
