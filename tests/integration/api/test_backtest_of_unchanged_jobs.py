@@ -31,7 +31,7 @@ def result(name):
 
 def requests(remote):
     token = remote.on("/token", Answer(body={"access_token": "a-token"}))
-    xml = Answer(body="<a b='ö'/>".encode("latin-1"), headers={"Content-Type": "text/xml; charset=latin-1"})
+    xml = Answer(body="<a b='ö'/>".encode("latin-1"), headers={"Content-Type": "text/xml; charset=latin1"})
     return [
         call("xml", remote.on("/xml", xml), query={"at": CHANCE}, headers={"Idempotency-Key": CHANCE}),
         call("moved", remote.on("/moved", Answer(302, headers={"Location": "/xml"}))),

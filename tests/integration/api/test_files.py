@@ -117,7 +117,7 @@ def test_content_is_escaped_for_the_file_that_it_lands_in(tenant):
     ("body", "content_type"),
     [
         (b"\xef\xbb\xbfa;b\r\n", "text/csv"),
-        (b"caf\xe9", "text/plain; charset=latin-1"),
+        (b"caf\xe9", "text/plain; charset=latin1"),
         (random.Random(1).randbytes(400_000), "image/png"),
         (b"{broken", "application/json"),
     ],

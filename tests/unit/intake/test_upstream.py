@@ -53,7 +53,7 @@ def test_what_the_sdk_writes_keeps_its_attributes(mode):
 
 @pytest.mark.parametrize(
     ("media", "value", "data"),
-    [(b"text/plain; charset=latin-1", b"\xe9", "é"), (b"application/avro", b"\xff\0", "/wA="), (b"a/b", b"", None)],
+    [(b"text/plain; charset=latin1", b"\xe9", "é"), (b"application/avro", b"\xff\0", "/wA="), (b"a/b", b"", None)],
 )
 def test_binary_data_follows_its_type(media, value, data):
     assert read("cloudevents", value, headers=BINARY | {"content-type": media}).data == data
