@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from hookline.catalog.catalog import Catalog
 from hookline.catalog.triggers import WebRoute
 from hookline.http.bodies import decode_text, media_type, parse_form
-from hookline.intake.web_data import web_data
 from hookline.intake.http_binding import consent_headers
+from hookline.intake.web_data import web_data
 from hookline.model.errors import NotFoundError
 from hookline.model.events import Event, WebRequest
 from hookline.model.ids import derived_id, is_name
