@@ -11,6 +11,7 @@ from hookline.extension import (
     Number,
     Request,
     Template,
+    show_json,
     shown,
     within,
 )
@@ -27,7 +28,8 @@ class DescribeChange(ActionType):
     async def run(self, context: ActionContext) -> Done:
         changed = await context.render.expression("type", "event.getChangedFields()")
         data = context.event.payload
-        lines = [f"{field} is now {json.dumps(data.get(field))}" for field in changed.value if field not in self.ignore]
+        fields = [field for field in changed.value if field not in self.ignore]
+        lines = [f"{field} is now {show_json(data.get(field), ensure_ascii=True)}" for field in fields]
         return Done({"text": "\n".join(lines)})
 
 

@@ -7,7 +7,7 @@ from hookline.http.client import Request, RequestError, Response
 from hookline.model.action import Notice, Place
 from hookline.model.errors import Fault
 from hookline.model.fields import Expression, Number, Template, ValueSetting, within
-from hookline.model.values import Json
+from hookline.model.values import Json, dump_json, load_json, show_json
 from hookline.templates import Rendered
 
 __all__ = [
@@ -31,6 +31,9 @@ __all__ = [
     "TryAgain",
     "ValueSetting",
     "Wait",
+    "dump_json",
+    "load_json",
+    "show_json",
     "shown",
     "within",
 ]

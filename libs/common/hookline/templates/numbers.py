@@ -25,6 +25,8 @@ def to_float(value: object, default: object = _NO_DEFAULT) -> object:
     if not math.isfinite(number):
         _instead("float", value, default, number)
         return number
+    if type(value) is float or (isinstance(value, str) and len(value) < 16):  # a float holds any 15 digits
+        return number
     exact = read_number(value) if isinstance(value, str) else value
     return from_decimal(as_decimal(exact)) if isinstance(exact, int | float) else number
 
