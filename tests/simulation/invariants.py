@@ -3,7 +3,18 @@
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from hookline.model.entries import ActionEnded, ActionStarted, Ended, Held, Retried, Started, Status
+from hookline.model.entries import (
+    ActionEnded,
+    ActionStarted,
+    ElementsRecounted,
+    ElementsRetried,
+    Ended,
+    Held,
+    Retried,
+    Started,
+    Status,
+    Warned,
+)
 from hookline.model.ids import is_element, owner_of
 from hookline.store.projections import project
 
@@ -18,7 +29,8 @@ def nothing_acknowledged_is_lost(history):
         if started[event.id] != 1:
             yield f"event {event.id} started {started[event.id]} batches"
     for _, batch in history.user.cancelled:
-        if history.states[batch].status is not Status.CANCELLED:
+        loops_cancelled = any(loop["batch"] == batch and loop["halt"] == "cancel" for loop in history.loops)
+        if history.states[batch].status is not Status.CANCELLED and not loops_cancelled:
             yield f"{batch} was cancelled, and is {history.states[batch].status}"
     for (body,) in history.rows("SELECT body FROM dead_letters"):
         yield f"a message was set aside: {body}"
@@ -28,13 +40,21 @@ def every_stream_ends_once(history):
     for stream, entries in history.logs.items():
         if not history.states[stream].has_ended:
             yield f"{stream} is still {history.states[stream].status}"
-        for before, after in pairwise(entries):
+        steps = (entry for entry in entries if not isinstance(entry, Warned | ElementsRetried | ElementsRecounted))
+        for before, after in pairwise(steps):
             if isinstance(before, Ended) and not isinstance(after, Retried):
                 yield f"{stream} went on after its end, with {after}"
 
 
 def actions_fail_only_for_a_cause(history):
-    causes = ("HTTP status 503", "the connection broke", "elements failed", "timeout", "Triggered hook exited")
+    causes = (
+        "HTTP status 503",
+        "the connection broke",
+        "elements failed",
+        "timeout",
+        "Triggered hook exited",
+        "were cancelled",
+    )
     for stream, _, entry, _ in history.commits:
         if isinstance(entry, ActionEnded) and entry.error and not any(cause in entry.error for cause in causes):
             yield f"{stream} failed at {entry.action}: {entry.error}"
@@ -165,6 +185,23 @@ def loop_counts_add_up(history):
             yield f"{loop['id']} ran {most} elements at once"
 
 
+def retried_loops_are_recounted(history):
+    rows = {loop["id"]: loop for loop in history.loops}
+    for stream, entries in history.logs.items():
+        state = history.states[stream]
+        yield from (f"{each.awaited_loop} was never recounted" for each in state.retried_loops)
+        retried = {}
+        for entry in entries:
+            if isinstance(entry, ElementsRetried):
+                retried[entry.action] = entry.awaited_loop
+            elif isinstance(entry, Retried):
+                retried = {action: loop for action, loop in retried.items() if action not in entry.redo}
+        for action, loop in retried.items():
+            result = state.actions[action].result
+            if loop and result and any(result[end] != rows[loop][end] for end in ("success", "error")):
+                yield f"{loop} left {result}, and is {rows[loop]}"
+
+
 def projections_equal_the_fold(history):
     stored = {*history.rows("SELECT * FROM batches"), *history.rows("SELECT * FROM elements")}
     folded = {tuple(project(history.tenant_of[stream], stream, state)) for stream, state in history.states.items()}
@@ -205,5 +242,6 @@ CHECKS = (
     calls_repeat_only_after_a_crash,
     gates_are_never_exceeded,
     loop_counts_add_up,
+    retried_loops_are_recounted,
     projections_equal_the_fold,
 )

@@ -24,9 +24,9 @@ MUST_BE_SEEN = (
     *CHANCES,
     *("SIGKILL", "SIGTERM", "SIGSTOP"),
     *("batch success", "batch error", "batch skipped", "batch cancelled", "record", "parked message"),
-    *("AttemptFailed", "ActionWaiting", "Retried"),
+    *("AttemptFailed", "ActionWaiting", "Retried", "ElementsRecounted"),
     *("held by concurrency", "held by throttle", "held by debounce"),
-    *("nested loop", "loop halted by error", "loop halted by timeout"),
+    *("nested loop", "loop halted by error", "loop halted by timeout", "loop halted by cancel"),
 )
 
 

@@ -12,7 +12,9 @@ from hookline.model.topics import Topic
 from hookline.model.values import dump_json
 from hookline.store import definitions
 from hookline.store.definitions import DefinitionRow, Kind
-from hookline.streams.batches import cancel_batch, retry_batch
+from hookline.store.writes import ConflictError
+from hookline.streams.batches import cancel_batch, load_batch, retry_batch
+from hookline.streams.elements import reopen_loops
 from tests.support.actions import call, loop, on_event, render, trigger
 
 KEY = "{{ event.getData().key }}"
@@ -122,6 +124,7 @@ class User:
             (random.choice(bursts) + random.uniform(0, 3), self._cancel) for _ in range(random.randint(0, 1 + scale))
         ]
         plans += [(random.uniform(2, duration_s * min(scale, 2)), self._retry) for _ in range(4 * scale)]
+        plans += [(random.uniform(2, duration_s * min(scale, 2)), self._retry_elements) for _ in range(2 * scale)]
 
         async def later(delay_s, deed):
             await asyncio.sleep(delay_s)
@@ -143,7 +146,7 @@ class User:
                 self.events.append(event)
 
     async def _cancel(self):
-        if batch := self._pick("finished_at IS NULL"):
+        if batch := self._pick("finished_at IS NULL OR id IN (SELECT batch FROM loops WHERE is_open)"):
             self._world.note(f"the user cancels {batch[1]}")
             with contextlib.suppress(StateError, UnavailableError):
                 await cancel_batch(self._runtime, *batch)
@@ -154,6 +157,13 @@ class User:
             self._world.note(f"the user retries {batch[1]}")
             with contextlib.suppress(StateError, UnavailableError):
                 await retry_batch(self._runtime, *batch, latest_version=False)
+
+    async def _retry_elements(self):
+        if batch := self._pick("id IN (SELECT batch FROM loops WHERE error > 0)"):
+            self._world.note(f"the user retries the elements of {batch[1]}")
+            with contextlib.suppress(ConflictError, UnavailableError):
+                reopened = await reopen_loops(await load_batch(self._runtime, *batch), None, "", "user", None)
+                await reopened.owners[0].commit(*reopened.owners[1:])
 
     def _pick(self, condition):
         found = self._world.database.rows(f"SELECT tenant, id FROM batches WHERE {condition} ORDER BY id")
