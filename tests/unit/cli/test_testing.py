@@ -155,3 +155,10 @@ def test_finding_nothing_to_do_is_no_success(arguments, cause):
 def test_check_passes_over_tests_but_not_over_a_template_of_such_a_name(check):
     items, findings = check({"templates/a.test.yaml": "a: 1"}, paths=(".", "job.test.yaml"))
     assert ([item.name for item in items], findings) == (["order", "a.test.yaml"], [])
+
+
+def test_a_test_gives_a_refusal_its_comment():
+    Path("job.yaml").write_text(JOB.partition("actions:")[0] + "actions: [{name: ask, type: approval}]\n")
+    refusal = "approvals: [{action: ask, approved: false, comment: No receipt}]\n"
+    Path("job.test.yaml").write_text(f"name: one\nevent: {{data: {{n: 1}}}}\n{refusal}expect: {{status: success}}\n")
+    assert "No receipt" in hookline("test", ".").stdout

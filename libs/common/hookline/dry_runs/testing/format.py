@@ -114,6 +114,7 @@ class GivenApproval(Definition):
     action: str
     approved: bool = True
     data: Json = None
+    comment: str | None = None
 
 
 class _Acted(Definition):

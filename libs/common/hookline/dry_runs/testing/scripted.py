@@ -154,7 +154,7 @@ class Scripted(DryRun):
         if (given := next((each for each in self._approvals if each.action == action), None)) is None:
             return None
         self._approvals.remove(given)
-        return Resumed(self.runtime.clock.now_ms(), action, given.approved, ACTOR, given.data)
+        return Resumed(self.runtime.clock.now_ms(), action, given.approved, ACTOR, given.data, given.comment)
 
     async def waits_for(self, at_ms: int, stream: Stream | None) -> bool:
         """Unless the test says how long it waits, delays and backoff pass, and an approval or a deferral does not."""
