@@ -235,3 +235,11 @@ async def test_gzip_that_inflates_to_nothing_is_bounded_too():
 async def test_broken_compression(body, encoding, message):
     with pytest.raises(MalformedError, match=message):
         await read(body, encoding)
+
+
+@pytest.mark.parametrize(
+    ("label", "body", "text"),
+    [("latin-1", b"\xe9", "é"), ("cp850", b"\x82", "é"), ("iso-8859-1", b"\x80\x81", "€\x81"), ("rot13", b"a", "a")],
+)
+def test_pythons_labels_and_a_code_pages_unassigned_bytes_are_read(label, body, text):
+    assert decode_text(body, media_type(f"text/plain; charset={label}")) == text

@@ -12,6 +12,7 @@ from xml.parsers import expat
 import webencodings
 import xmltodict
 
+from hookline.http.charsets import AS_BROWSERS, encoding_named
 from hookline.model.errors import MalformedError
 from hookline.model.limits import Limits
 from hookline.model.numbers import read_number
@@ -57,7 +58,7 @@ class NotTextError(MalformedError):
         self.charset = (
             encoding_of(media, error.object).name if error.encoding == "charmap" else error.encoding
         ).upper()
-        if media.charset and not (media.charset.isascii() and webencodings.lookup(media.charset)):
+        if media.charset and not encoding_named(media.charset):
             self.charset += f" (the charset {media.charset!r:.60} is not known)"
         self.line = error.object.count(b"\n", 0, error.start) + 1
         advice = "" if media.charset else "; name its charset in the Content-Type"
@@ -73,17 +74,17 @@ def media_type(header: str | None) -> MediaType:
 
 
 def encoding_of(media: MediaType, body: bytes = b"") -> webencodings.Encoding:
-    """What the charset's label means to a browser, which ignores one that it does not know. XML may carry its own."""
+    """A label that is not known is ignored, as a browser does. XML may carry its own."""
     label = media.charset
     if not label and media.is_xml and (declared := _XML_DECLARED_ENCODING.match(body)):
         label = declared[1].decode()
-    return (label and label.isascii() and webencodings.lookup(label)) or webencodings.UTF8
+    return (label and encoding_named(label)) or webencodings.UTF8
 
 
 def decode_text(body: bytes, media: MediaType = TEXT) -> str:
     """Users' bytes as text. A byte order mark outranks the charset."""
     try:
-        text: str = webencodings.decode(body, encoding_of(media, body), errors="strict")[0]
+        text: str = webencodings.decode(body, encoding_of(media, body), errors=AS_BROWSERS)[0]
     except UnicodeDecodeError as error:
         raise NotTextError(error, media) from None
     return text
@@ -159,7 +160,7 @@ def _parse_form_body(text: str, media: MediaType) -> dict[str, str | list[str]]:
     encoding = encoding_of(media)
     try:
         fields = parse_qsl(
-            text.rstrip("\r\n"), keep_blank_values=True, encoding=encoding.codec_info.name, errors="strict"
+            text.rstrip("\r\n"), keep_blank_values=True, encoding=encoding.codec_info.name, errors=AS_BROWSERS
         )
     except (UnicodeDecodeError, LookupError):
         raise MalformedError(f"the form has percent-escapes that are not valid {encoding.name.upper()}") from None

@@ -7,6 +7,7 @@ from typing import TextIO
 import webencodings
 
 from hookline.http.bodies import MediaType, NotTextError, encoding_of
+from hookline.http.charsets import AS_BROWSERS
 from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.records import Entity
 from hookline.model.traces import Trace
@@ -21,7 +22,7 @@ PIECE_CHARACTERS = 1 << 20
 
 async def write_text(file: TextIO, chunks: AsyncIterable[bytes], media: MediaType) -> None:
     """`decode_text` for a body that does not fit in memory."""
-    decoder = webencodings.IncrementalDecoder(encoding_of(media), errors="strict")
+    decoder = webencodings.IncrementalDecoder(encoding_of(media), errors=AS_BROWSERS)
 
     def write(chunk: bytes, is_last: bool) -> None:
         file.write(decoder.decode(chunk, is_last))
