@@ -101,7 +101,9 @@ class UnderWay:
     def finish(self, tenant, busy_tenant):
         def approve(batch):
             eventually(lambda: tenant.read(f"/batches/{batch}")["status"] == "waiting")
-            expect(tenant.post(f"/batches/{batch}/resume", json={"approved": True}), 202)
+            [asked] = [each for each in tenant.items("/approvals") if each["batch"] == batch]
+            named = {"question": asked["question"]} if "question" in asked else {}  # the first release has none
+            expect(tenant.post(f"/batches/{batch}/resume", json={"approved": True, **named}), 202)
             assert tenant.ended(batch)["status"] == "success"
 
         tenant.set("paid", True)
