@@ -19,7 +19,7 @@ import httpx
 import pypdf
 from pypdf.generic import ContentStream
 
-from hookline.actions import pdf_joiner
+from hookline.features.files import pdf_joiner
 from local_cluster.postgres import temporary_data_dir
 from local_cluster.seaweed import Seaweed
 from local_cluster.services import Services

@@ -11,15 +11,15 @@ from collections.abc import Awaitable, Callable
 
 from sqlalchemy import text
 
-from hookline.clock import Clock
-from hookline.criteria import parse_criteria
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.schema import migrate
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.core.journal.journal import Journal
+from hookline.features.records.store import Query, Records, WriteRecord
+from hookline.language.criteria import parse_criteria
 from hookline.model.records import Entity, Record
 from hookline.model.values import JsonObject
-from hookline.store.database import Database
-from hookline.store.journal import Journal
-from hookline.store.records import Query, Records, WriteRecord
-from hookline.store.schema import migrate
-from hookline.store.scoping import ALL_TENANTS
 from local_cluster.postgres import Postgres, temporary_data_dir
 
 TENANT = "bench"

@@ -9,20 +9,20 @@ from pathlib import Path
 
 import psutil
 
-from hookline.actions.registry import installed_action_types
-from hookline.bus.embedded import EmbeddedBus
-from hookline.clock import Clock
+from hookline.adapters.bus.embedded import EmbeddedBus
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.schema import migrate
+from hookline.adapters.settings import Settings
+from hookline.core.catalog.definitions import Kind
+from hookline.core.runner.runner import Runner
+from hookline.core.runtime import Runtime
+from hookline.features.installed.action_types import installed_action_types
+from hookline.features.records.store import WriteRecord
+from hookline.features.review import accept_job
+from hookline.features.schedules.starting import start_run
 from hookline.model.events import Event
 from hookline.model.records import Entity, Record
 from hookline.model.tenant import Tenant
-from hookline.review import accept_job
-from hookline.runner.runner import Runner
-from hookline.runtime import Runtime
-from hookline.schedules.starting import start_run
-from hookline.settings import Settings
-from hookline.store.definitions import Kind
-from hookline.store.records import WriteRecord
-from hookline.store.schema import migrate
 from hookline_dispatcher.scheduler import fire_due
 from hookline_executor.service import executor
 from hookline_gateway.editor import Editor

@@ -1,12 +1,12 @@
 """One service of a cluster, on Kafka and PostgreSQL."""
 
-from hookline.actions.registry import installed_action_types
-from hookline.bus.kafka import KafkaBus
-from hookline.clock import Clock
-from hookline.runtime import Runtime
-from hookline.settings import DatabaseSettings, KafkaSettings, Settings
-from hookline.store.schema import migrate
-from hookline.telemetry.telemetry import reporting
+from hookline.adapters.bus.kafka import KafkaBus
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.schema import migrate
+from hookline.adapters.settings import DatabaseSettings, KafkaSettings, Settings
+from hookline.core.monitoring.telemetry import reporting
+from hookline.core.runtime import Runtime
+from hookline.features.installed.action_types import installed_action_types
 from hookline_cli.environment import read_settings
 from hookline_cli.hosting import hosting, listen, until_stopped
 from hookline_cli.roles import Role

@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 from sqlalchemy import URL
 
-from hookline.actions.registry import installed_action_types
-from hookline.bus.embedded import EmbeddedBus
-from hookline.clock import Clock
+from hookline.adapters.bus.embedded import EmbeddedBus
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.schema import migrate
+from hookline.adapters.settings import Settings
+from hookline.core.monitoring.telemetry import Telemetry
+from hookline.core.runtime import Runtime
+from hookline.core.tenants.tenants import digest_of
+from hookline.features.installed.action_types import installed_action_types
 from hookline.model.errors import HooklineError, StateError
 from hookline.model.tenant import Tenant
-from hookline.runtime import Runtime
-from hookline.settings import Settings
-from hookline.store.schema import migrate
-from hookline.store.tenants import digest_of
-from hookline.telemetry.telemetry import Telemetry
 from hookline_cli.environment import read_settings
 from hookline_cli.hosting import hosting, listen
 from hookline_cli.roles import Role

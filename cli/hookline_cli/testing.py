@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from hookline.actions.registry import installed_action_types
-from hookline.catalog.catalog import Catalog
-from hookline.documents import UnreadableError
+from hookline.adapters.telemetry.logs import configure_logs
+from hookline.adapters.vault import Vault
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.catalog.definitions import Kind, TenantRow
 from hookline.dry_runs.definitions import definition_row
+from hookline.dry_runs.memory import MOST_FILE_BYTES
 from hookline.dry_runs.reports import TestResult
 from hookline.dry_runs.testing.given import stand_in
 from hookline.dry_runs.testing.running import run_test
+from hookline.features.installed.action_types import installed_action_types
+from hookline.language.documents import UnreadableError
 from hookline.model.errors import HooklineError, NotFoundError
 from hookline.model.values import Json, JsonObject, dump_json
-from hookline.store.definitions import Kind, TenantRow
-from hookline.store.scratch import MOST_FILE_BYTES
-from hookline.store.vault import Vault
-from hookline.telemetry.logs import configure_logs
 from hookline_cli.definitions.checking import Item, load_files
 from hookline_cli.definitions.documents import Document
 from hookline_cli.definitions.files import SUFFIXES, File, find_files

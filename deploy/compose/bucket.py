@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import os
 
+from hookline.adapters.blobs import FileStore
 from hookline.model.errors import UnavailableError
-from hookline.store.files import FileStore
 
 PATIENCE_S = 120
 # The first write to a new server is taken at once, and the next stalls until its master has been elected.

@@ -5,10 +5,10 @@ from ipaddress import ip_network
 
 import pytest
 
-from hookline.agents.exchange import AgentError, Connection
-from hookline.agents.prompting import question_for
-from hookline.agents.providers import load_provider
-from hookline.http.client import HttpClient
+from hookline.adapters.http.client import HttpClient
+from hookline.features.agents.exchange import AgentError, Connection
+from hookline.features.agents.prompting import question_for
+from hookline.features.agents.providers.loading import load_provider
 from hookline.model.agent import Agent
 from hookline.model.limits import Limits
 from tests.support.models import Anthropic, OpenAi
@@ -59,7 +59,7 @@ async def test_any_schema_can_be_asked_for(model, schema):
 
 
 async def test_a_missing_library_says_what_to_install(monkeypatch):
-    monkeypatch.delitem(sys.modules, "hookline.agents.openai_chat", raising=False)
+    monkeypatch.delitem(sys.modules, "hookline.features.agents.providers.openai_chat", raising=False)
     monkeypatch.setitem(sys.modules, "openai", None)
     with pytest.raises(AgentError, match=r"install hookline\[agents\]"):
         await load_provider("openai")

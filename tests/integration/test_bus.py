@@ -7,13 +7,13 @@ import sys
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from hookline.bus.embedded import EmbeddedBus
-from hookline.bus.interface import Outgoing
-from hookline.bus.kafka import KafkaBus
-from hookline.bus.rounds import MAX_VALUE_BYTES
+from hookline.adapters.bus.embedded import EmbeddedBus
+from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.bus.kafka import KafkaBus
+from hookline.adapters.bus.rounds import MAX_VALUE_BYTES
+from hookline.adapters.settings import KafkaSettings
 from hookline.model.errors import LimitError, MalformedError, UnavailableError
 from hookline.model.topics import Topic
-from hookline.settings import KafkaSettings
 from tests.support.buses import (
     PATIENCE_S,
     migrated_bus,
@@ -29,9 +29,9 @@ from tests.support.buses import (
 DOOMED_MEMBER = """
 import asyncio, sys
 from pathlib import Path
-from hookline.bus.embedded import EmbeddedBus
-from hookline.bus.interface import Outgoing
-from hookline.bus.kafka import KafkaBus
+from hookline.adapters.bus.embedded import EmbeddedBus
+from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.bus.kafka import KafkaBus
 from hookline.model.topics import Topic
 from hookline.settings import KafkaSettings
 

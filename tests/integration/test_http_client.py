@@ -15,8 +15,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from hookline.http.client import HttpClient, Request, RequestError
-from hookline.http.statuses import parse_accept_status
+from hookline.adapters.http.client import HttpClient, Request, RequestError
+from hookline.features.calls.statuses import parse_accept_status
 from hookline.model.limits import Limits
 
 HANG_UP = b""

@@ -6,21 +6,21 @@ import contextlib
 import pytest
 from sqlalchemy import select
 
-from hookline.bus.embedded import EmbeddedBus
-from hookline.mail.queueing import queue_mail, queue_notice
+from hookline.adapters.bus.embedded import EmbeddedBus
+from hookline.adapters.database.schema import migrate
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.core.journal.heartbeats import LAPSE_MS
+from hookline.core.journal.tables import outbox
+from hookline.features.files import sweep_files
+from hookline.features.mail import rows as stored
+from hookline.features.mail.queueing import queue_mail, queue_notice
+from hookline.features.mail.rows import find_message, sweep_messages
 from hookline.model.codec import decode_message
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.mail import Address, Heading, Mail, Origin
 from hookline.model.messages import MailDue
 from hookline.model.times import DAY_MS
-from hookline.store import mail as stored
-from hookline.store.heartbeats import LAPSE_MS
-from hookline.store.mail import find_message, sweep_messages
-from hookline.store.named_files import sweep_files
-from hookline.store.schema import migrate
-from hookline.store.scoping import ALL_TENANTS
-from hookline.store.tables import outbox
 from hookline_mailer.delivery import Mailer
 from hookline_mailer.service import mailer
 from hookline_mailer.smtp import SmtpServer

@@ -13,7 +13,7 @@ import requests
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 
-from hookline.actions.registry import installed_action_types
+from hookline.features.installed.action_types import installed_action_types
 from tests.integration.api.test_isolation import OWN, furnish
 from tests.support.client import Operator, expect
 from tests.support.dev_server import DevServer

@@ -12,11 +12,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from hookline.bus.interface import Outgoing
-from hookline.bus.kafka import KafkaBus
+from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.bus.kafka import KafkaBus
+from hookline.adapters.settings import KafkaSettings
 from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
-from hookline.settings import KafkaSettings
 from local_cluster.kafka import Kafka
 from local_cluster.ports import free_port
 from local_cluster.services import HOOKLINE, Services

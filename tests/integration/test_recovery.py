@@ -11,14 +11,14 @@ import asyncpg
 import httpx
 import pytest
 
-from hookline.bus.interface import Outgoing
-from hookline.bus.kafka import KafkaBus
+from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.bus.kafka import KafkaBus
+from hookline.adapters.database.compression import compress
+from hookline.adapters.settings import KafkaSettings
 from hookline.model.codec import encode
 from hookline.model.events import Event, RecordChange
 from hookline.model.messages import Wake
 from hookline.model.topics import Topic
-from hookline.settings import KafkaSettings
-from hookline.store.compression import compress
 from local_cluster.services import SERVICES, Services
 from tests.support.actions import call, loop, on_event, on_web, render
 from tests.support.client import Operator, action, cloud_event, expect

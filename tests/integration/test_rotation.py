@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
+from hookline.adapters.settings import Settings
+from hookline.adapters.vault import SealError, Vault
 from hookline.model.errors import HooklineError
-from hookline.settings import Settings
-from hookline.store.vault import SealError, Vault
 from hookline_cli.environment import read_settings
 from local_cluster.services import HOOKLINE
 from tests.support.actions import call, render

@@ -5,7 +5,7 @@ import contextlib
 import zlib
 from collections import defaultdict
 
-from hookline.bus.interface import Delivery
+from hookline.adapters.bus.interface import Delivery
 from hookline.model.errors import UnavailableError
 
 PARTITIONS = 4

@@ -9,9 +9,9 @@ import sqlite3
 import sqlalchemy
 from alembic import command
 
-from hookline.store.database import Database
-from hookline.store.schema import alembic_config
-from hookline.store.scoping import parameters_for
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.schema import alembic_config
+from hookline.adapters.database.scoping import parameters_for
 
 _NOTE_COMMITS = """
 CREATE TABLE commits (tenant, stream, seq, at);

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from hookline.core.streams.projections import project
 from hookline.model.entries import (
     ActionEnded,
     ActionStarted,
@@ -16,7 +17,6 @@ from hookline.model.entries import (
     Warned,
 )
 from hookline.model.ids import is_element, owner_of
-from hookline.store.projections import project
 
 
 def violations(history):

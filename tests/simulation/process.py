@@ -5,9 +5,9 @@ import contextvars
 from functools import partial
 from unittest.mock import patch
 
-from hookline.actions.registry import installed_action_types
-from hookline.runner.runner import Runner
-from hookline.runtime import Runtime
+from hookline.core.runner.runner import Runner
+from hookline.core.runtime import Runtime
+from hookline.features.installed.action_types import installed_action_types
 from hookline_dispatcher.service import dispatcher
 from hookline_dispatcher.sweeper import sweep_outbox
 from hookline_executor.service import executor

@@ -6,14 +6,14 @@ from unittest.mock import patch
 
 import pytest
 
-from hookline.bus.interface import Outgoing
+from hookline.adapters.bus.interface import Outgoing
+from hookline.core.worker import parked_rows as parking
+from hookline.core.worker.fair_worker import FairWorker
+from hookline.core.worker.parking import Parking
+from hookline.core.worker.service import Service
 from hookline.model.codec import encode
 from hookline.model.events import Event, RecordChange
 from hookline.model.topics import Topic
-from hookline.runner.fair_worker import FairWorker
-from hookline.runner.parking import Parking
-from hookline.runner.service import Service
-from hookline.store import parking
 from tests.simulation import process, world
 from tests.simulation.virtual_time import VirtualLoop, current_process
 
@@ -54,11 +54,11 @@ async def _run(seed):
     services = {"dispatcher": lambda runtime: Service([FairWorker(runtime, Topic.EVENTS, writer.dispatch)])}
     with (
         patch.dict(process.SERVICES, services, clear=True),
-        patch("hookline.runner.parking.MOST_IN_LANE", place.random.choice([1, 3])),
-        patch("hookline.runner.parking.MOST_DRAWN", 8),
-        patch("hookline.runner.parking.PARK_AT_ONCE", place.random.choice([2, 4_096])),
-        patch("hookline.runner.fair_worker.SMALL_SHARE_OF_EVENTS", 2),
-        patch("hookline.runner.fair_worker.logger", place.logger),
+        patch("hookline.core.worker.parking.MOST_IN_LANE", place.random.choice([1, 3])),
+        patch("hookline.core.worker.parking.MOST_DRAWN", 8),
+        patch("hookline.core.worker.parking.PARK_AT_ONCE", place.random.choice([2, 4_096])),
+        patch("hookline.core.worker.fair_worker.SMALL_SHARE_OF_EVENTS", 2),
+        patch("hookline.core.worker.fair_worker.logger", place.logger),
     ):
         place.settings = place.settings.model_copy(update={"max_in_hand": place.random.choice([2, 6])})
         await place.run()
@@ -85,7 +85,7 @@ def test_events_of_one_key_are_dispatched_in_order(monkeypatch):
 
 @pytest.mark.parametrize("rule", ["_send_away", "prepare_for_keys"])
 def test_each_rule_of_ordered_parking_is_needed(monkeypatch, rule):
-    monkeypatch.setattr(f"hookline.runner.ordered_parking.OrderedParking.{rule}", getattr(Parking, rule))
+    monkeypatch.setattr(f"hookline.core.worker.ordered_parking.OrderedParking.{rule}", getattr(Parking, rule))
     if rule == "prepare_for_keys":
-        monkeypatch.setattr("hookline.runner.ordered_parking.OrderedParking.queue", Parking.queue)
+        monkeypatch.setattr("hookline.core.worker.ordered_parking.OrderedParking.queue", Parking.queue)
     assert not all(keeps_order(seed) for seed in range(30))

@@ -9,12 +9,13 @@ from unittest.mock import patch
 
 import pytest
 
-from hookline.actions.context import ActionContext
-from hookline.runner.execution import Execution
-from hookline.store import gates, parking
-from hookline.store.once import EventSeen
-from hookline.store.outbox import Send
-from hookline.store.writes import OutboxRow
+from hookline.core.actions.context import ActionContext
+from hookline.core.gates import gates
+from hookline.core.journal.once import EventSeen
+from hookline.core.journal.outbox import Send
+from hookline.core.journal.writes import OutboxRow
+from hookline.core.runner.execution import Execution
+from hookline.core.worker import parked_rows as parking
 from tests.simulation import world
 from tests.simulation.weather import CHANCES
 from tests.simulation.world import simulate

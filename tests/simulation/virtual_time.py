@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import random
 
-from hookline.clock import Clock
+from hookline.adapters.clock import Clock
 
 EPOCH_US = 1_800_000_000_000_000
 MOST_LOOKS_AT_ONE_INSTANT = 20_000

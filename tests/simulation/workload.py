@@ -3,18 +3,18 @@
 import asyncio
 import contextlib
 
-from hookline.bus.interface import Outgoing
+from hookline.adapters.bus.interface import Outgoing
+from hookline.core.catalog import definitions
+from hookline.core.catalog.definitions import DefinitionRow, Kind
+from hookline.core.journal.writes import ConflictError
+from hookline.core.streams.batches import cancel_batch, load_batch, retry_batch
+from hookline.core.streams.elements import reopen_loops
 from hookline.model.codec import encode
 from hookline.model.errors import StateError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.tenant import Tenant
 from hookline.model.topics import Topic
 from hookline.model.values import dump_json
-from hookline.store import definitions
-from hookline.store.definitions import DefinitionRow, Kind
-from hookline.store.writes import ConflictError
-from hookline.streams.batches import cancel_batch, load_batch, retry_batch
-from hookline.streams.elements import reopen_loops
 from tests.support.actions import call, loop, on_event, render, trigger
 
 KEY = "{{ event.getData().key }}"

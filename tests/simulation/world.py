@@ -13,7 +13,7 @@ from unittest.mock import patch
 import structlog
 from pydantic import SecretStr
 
-from hookline.settings import Settings
+from hookline.adapters.settings import Settings
 from tests.simulation.bus import Broker
 from tests.simulation.database import Server
 from tests.simulation.history import History
@@ -30,11 +30,11 @@ MUST_DRAIN = ("outbox", "gates", "gate_members", "parked", "batches WHERE finish
 
 # Small limits let a few batches reach the code that is there for thousands.
 LIMITS = {
-    "hookline.runner.parking.MOST_IN_LANE": [1, 2, 2_048],
-    "hookline.runner.parking.MOST_DRAWN": [8, 512],
-    "hookline.runner.parking.LONGEST_IN_LANE_MS": [100, 3_000],
-    "hookline.store.loops.MOST_RANGE_ELEMENTS": [1, 64],
-    "hookline.store.journal.MOST_GROUP_WRITES": [4, 4_000],
+    "hookline.core.worker.parking.MOST_IN_LANE": [1, 2, 2_048],
+    "hookline.core.worker.parking.MOST_DRAWN": [8, 512],
+    "hookline.core.worker.parking.LONGEST_IN_LANE_MS": [100, 3_000],
+    "hookline.core.loops.rows.MOST_RANGE_ELEMENTS": [1, 64],
+    "hookline.core.journal.journal.MOST_GROUP_WRITES": [4, 4_000],
     "hookline_dispatcher.sweeper.ROWS_AT_ONCE": [2, 500],
     "hookline_dispatcher.sweeper.LOOK_EVERY_MS": [250, 1_000, 1_000, 2_000, 2_000],
 }

@@ -4,10 +4,10 @@ import asyncio
 import uuid
 from contextlib import asynccontextmanager
 
-from hookline.bus.interface import Outgoing
-from hookline.bus.kafka import KafkaBus
+from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.bus.kafka import KafkaBus
+from hookline.adapters.settings import KafkaSettings
 from hookline.model.topics import Topic
-from hookline.settings import KafkaSettings
 
 PATIENCE_S = 60
 

@@ -1,10 +1,10 @@
-from hookline.bus.interface import Delivery
-from hookline.clock import Clock
+from hookline.adapters.bus.interface import Delivery
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.core.worker.dead_letters import DeadLetter
+from hookline.core.worker.tables import dead_letters
 from hookline.model.codec import encode
-from hookline.store.database import Database
-from hookline.store.dead_letters import DeadLetter
-from hookline.store.scoping import ALL_TENANTS
-from hookline.store.tables import dead_letters
 from tests.support.dev_server import DevServer
 
 CLOCK = Clock()

@@ -1,6 +1,6 @@
 import hashlib
 
-from hookline.store.compression import _DICTIONARY, compress, expand
+from hookline.adapters.database.compression import _DICTIONARY, compress, expand
 
 ENTRIES = '{"entry":"started","at":5,"v":1}\n{"entry":"ended","at":6,"status":"success","v":1}'
 

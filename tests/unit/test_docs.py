@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from hookline.adapters.settings import KafkaSettings, Settings
 from hookline.model.limits import Limits
-from hookline.settings import KafkaSettings, Settings
 from hookline_gateway.problems import _CAUSES
 from hookline_gateway.routes import api_routers
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookline.documents import build_roots, write_yaml, yaml_tokens
+from hookline.language.documents import build_roots, write_yaml, yaml_tokens
 from hookline.model.limits import Limits
 from hookline.model.values import dump_json
 

@@ -70,7 +70,7 @@ def apply(
 
 def schema() -> None:
     """Print the JSON Schema of definition and test files, for an editor. It has the action types installed here."""
-    from hookline.actions.registry import installed_action_types
+    from hookline.features.installed.action_types import installed_action_types
     from hookline.file_schema import file_schema
     from hookline_cli.display.terminal import say_json
 

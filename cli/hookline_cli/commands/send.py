@@ -65,7 +65,7 @@ def _name_and_text(attribute: str) -> tuple[str, str]:
 def read_data(argument: str | None) -> Json:
     if argument is None:
         return None
-    from hookline.http.bodies import NotTextError, decode_text
+    from hookline.adapters.http.bodies import NotTextError, decode_text
 
     origin = "standard input" if argument == "-" else argument[1:] if argument.startswith("@") else "the data"
     try:

@@ -19,9 +19,9 @@ def dev(
     metrics_port: MetricsPort = None,
 ) -> None:
     """Run every service in this process, on SQLite and 127.0.0.1."""
-    from hookline.clock import Clock
-    from hookline.telemetry.logs import configure_logs
-    from hookline.telemetry.telemetry import reporting
+    from hookline.adapters.clock import Clock
+    from hookline.adapters.telemetry.logs import configure_logs
+    from hookline.core.monitoring.telemetry import reporting
     from hookline_cli.embedded import embedded
     from hookline_cli.hosting import until_stopped
 
@@ -51,7 +51,7 @@ def serve(
     metrics_port: MetricsPort = None,
 ) -> None:
     """Run one service of a cluster. Start more of it to scale."""
-    from hookline.telemetry.logs import configure_logs
+    from hookline.adapters.telemetry.logs import configure_logs
     from hookline_cli import cluster
 
     configure_logs()

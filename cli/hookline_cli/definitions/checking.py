@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from hookline.catalog.search import Neighbours
-from hookline.documents import UnreadableError
+from hookline.core.catalog.search import Neighbours
+from hookline.features.review import agent_warnings, template_warnings, warnings_for
+from hookline.features.schedules.saving import schedule_faults
+from hookline.language.documents import UnreadableError
 from hookline.model.action import Notice
 from hookline.model.agent import Agent
 from hookline.model.definition import unknown_choice
@@ -18,8 +20,6 @@ from hookline.model.fields import JobName
 from hookline.model.job import Job, JobVersion
 from hookline.model.limits import Limits
 from hookline.model.values import Json, dump_json
-from hookline.review import agent_warnings, template_warnings, warnings_for
-from hookline.schedules.saving import schedule_faults
 from hookline_cli.definitions.documents import Document
 from hookline_cli.definitions.files import File, find_definitions
 from hookline_cli.definitions.findings import Finding

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from hookline.documents.writing import write_yaml
+from hookline.language.documents.writing import write_yaml
 from hookline.model.values import MASK, Json, dump_json, load_json
 from hookline_cli.definitions.checking import Item
 from hookline_cli.definitions.kinds import SITE_DATA, TEMPLATE, Accepted

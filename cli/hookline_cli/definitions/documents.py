@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hookline.documents import Node
+from hookline.language.documents import Node
 from hookline.model.action import Notice
 from hookline.model.errors import Fault
 from hookline_cli.definitions.findings import Finding

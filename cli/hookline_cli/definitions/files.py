@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hookline.documents import Node, UnreadableError, build_roots, json_tokens, yaml_tokens
-from hookline.http.bodies import NotTextError, decode_text
+from hookline.adapters.http.bodies import NotTextError, decode_text
+from hookline.language.documents import Node, UnreadableError, build_roots, json_tokens, yaml_tokens
 from hookline.model.errors import NotFoundError
 from hookline.model.limits import Limits
 from hookline_cli.definitions.documents import Document

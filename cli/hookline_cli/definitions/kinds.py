@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from hookline.actions.registry import installed_action_types
-from hookline.agents.library import accept_agent
-from hookline.catalog.search import settings_in
-from hookline.catalog.triggers import web_addresses
+from hookline.core.catalog.search import settings_in
+from hookline.core.catalog.triggers import web_addresses
+from hookline.features.agents.library import accept_agent
+from hookline.features.installed.action_types import installed_action_types
+from hookline.features.records.schemas import accept_entity
+from hookline.features.review import accept_job, check_template_path
+from hookline.language.templates import inspect_template
 from hookline.model.action import Notice
 from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
@@ -20,9 +23,6 @@ from hookline.model.process import Operation
 from hookline.model.site_data_document import SiteDataDocument
 from hookline.model.triggers import WebTrigger
 from hookline.model.values import MASK, Json, JsonObject
-from hookline.records.schemas import accept_entity
-from hookline.review import accept_job, check_template_path
-from hookline.templates import inspect_template
 from hookline_cli.client import segment
 
 UNSET_VARIABLE = "unset_variable"

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hookline.catalog.search import settings_in
+from hookline.core.catalog.search import settings_in
+from hookline.language.templates import inspect_template
 from hookline.model.fields import Expression, JobName, Reference, Template
 from hookline.model.values import Json
-from hookline.templates import inspect_template
 from hookline_cli.client import segment
 from hookline_cli.definitions.checking import Loaded
 from hookline_cli.definitions.kinds import ENTITY, JOB, KINDS, SITE_DATA, TEMPLATE, Accepted, Kind

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from hookline.adapters.telemetry.logs import configure_logs
 from hookline.model.errors import HooklineError
-from hookline.telemetry.logs import configure_logs
 from hookline_cli.client import Client
 from hookline_cli.demo.driver import Driver
 from hookline_cli.demo.mailbox import Mailbox

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from hookline.documents import write_yaml
 from hookline.dry_runs.reports import BacktestPage, Difference, Example, TestResult
+from hookline.language.documents import write_yaml
 from hookline_cli.display.terminal import Styled, bold, dim, say
 from hookline_cli.display.words import counted, local_time, status_mark
 

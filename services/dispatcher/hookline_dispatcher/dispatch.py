@@ -2,11 +2,11 @@
 
 import contextlib
 
+from hookline.core.gates.admission import queue_batch
+from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.runtime import Runtime
+from hookline.core.streams.matching import match_event
 from hookline.model.events import Event
-from hookline.runtime import Runtime
-from hookline.store.writes import ConflictError, Write
-from hookline.streams.admission import queue_batch
-from hookline.streams.matching import match_event
 
 
 async def dispatch(runtime: Runtime, event: Event) -> None:

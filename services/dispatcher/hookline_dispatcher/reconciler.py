@@ -7,14 +7,14 @@ import asyncio
 import contextlib
 from collections.abc import Hashable
 
+from hookline.core.journal.outbox import Send
+from hookline.core.loops.rows import search_hint
+from hookline.core.runtime import Runtime
+from hookline.core.streams.stream import Stream
 from hookline.engine.loops import Loop
 from hookline.model.errors import HooklineError
 from hookline.model.messages import Message, Wake
-from hookline.runtime import Runtime
-from hookline.store import unended
-from hookline.store.loops import search_hint
-from hookline.store.outbox import Send
-from hookline.streams.stream import Stream
+from hookline_dispatcher import unended
 from hookline_dispatcher.chores import repeat
 
 LOOK_EVERY_MS = 60_000

@@ -6,22 +6,24 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from hookline.adapters.blobs.payloads import DEAD_LETTERS_FOLDER, batch_folder, events_folder, processes_folder
+from hookline.core.journal.once import EventSeen, ReplyGiven
+from hookline.core.journal.tables import events, receipts, replies
+from hookline.core.runtime import Runtime
+from hookline.core.streams.listings import batch_statuses
+from hookline.core.streams.stream import Stream
+from hookline.core.worker.tables import dead_letters
 from hookline.engine.runs import Run
+from hookline.features.before_jobs.tables import processes
+from hookline.features.files import delete_batch_files, sweep_files
+from hookline.features.mail.rows import sweep_messages
+from hookline.features.schedules.run_rows import ChangeRun
 from hookline.model.entries import ENDED
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS
-from hookline.runtime import Runtime
-from hookline.store import retention, tables
-from hookline.store.listings import batch_statuses
-from hookline.store.mail import sweep_messages
-from hookline.store.named_files import delete_batch_files, sweep_files
-from hookline.store.once import EventSeen, ReplyGiven
-from hookline.store.payloads import DEAD_LETTERS_FOLDER, batch_folder, events_folder, processes_folder
-from hookline.store.retention import DueBatch
-from hookline.store.runs import ChangeRun
-from hookline.store.tables.processes import processes
-from hookline.streams.stream import Stream
+from hookline_dispatcher import deleting as retention
 from hookline_dispatcher.chores import repeat
+from hookline_dispatcher.deleting import DueBatch
 
 BATCHES_AT_ONCE = 200
 RUNS_AT_ONCE = 200
@@ -111,11 +113,11 @@ async def _sweep_files(runtime: Runtime) -> bool:
 async def delete_old_rows(runtime: Runtime) -> bool:
     database, now = runtime.database, runtime.clock.now_ms()
     more = [
-        await retention.delete_older(database, tables.events.c.at, now - EventSeen.window_ms),
-        await retention.delete_older(database, tables.replies.c.at, now - ReplyGiven.window_ms),
+        await retention.delete_older(database, events.c.at, now - EventSeen.window_ms),
+        await retention.delete_older(database, replies.c.at, now - ReplyGiven.window_ms),
         await retention.delete_older(database, processes.c.ended_at, now - KEEP_PROCESSES_MS),
-        await retention.delete_made_before(database, tables.dead_letters.c.id, now - KEEP_DEAD_LETTERS_MS),
-        await retention.delete_made_before(database, tables.receipts.c.id, now - KEEP_RECEIPTS_MS),
+        await retention.delete_made_before(database, dead_letters.c.id, now - KEEP_DEAD_LETTERS_MS),
+        await retention.delete_made_before(database, receipts.c.id, now - KEEP_RECEIPTS_MS),
         await sweep_messages(database, runtime.files, now),
     ]
     return any(more)

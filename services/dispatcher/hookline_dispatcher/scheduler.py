@@ -6,12 +6,12 @@ import contextlib
 import structlog
 from msgspec.structs import replace
 
-from hookline.engine.schedules import Schedule
+from hookline.core.journal.writes import ConflictError
+from hookline.core.runtime import Runtime
+from hookline.features.schedules.schedule_rows import ChangeSchedule, due_schedules
+from hookline.features.schedules.schedule_state import Schedule
+from hookline.features.schedules.starting import fire
 from hookline.model.errors import UnavailableError
-from hookline.runtime import Runtime
-from hookline.schedules.starting import fire
-from hookline.store.schedules import ChangeSchedule, due_schedules
-from hookline.store.writes import ConflictError
 
 LOOK_EVERY_MS = 500
 PAUSE_AFTER_FAILURE_MS = 60_000

@@ -7,9 +7,9 @@ from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 from starlette.datastructures import Headers
 
-from hookline.catalog.catalog import Catalog
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.runtime import Runtime
 from hookline.model.tenant import KeyScope
-from hookline.runtime import Runtime
 from hookline_gateway.editor import Editor
 from hookline_gateway.gateway import Gateway, gateway_of
 from hookline_gateway.keyring import ForbiddenError

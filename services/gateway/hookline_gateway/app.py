@@ -8,8 +8,8 @@ from fastapi.telemetry import TelemetryConfig
 from pydantic.json_schema import models_json_schema
 from starlette.types import Receive, Scope, Send
 
-from hookline.runner.runner import Runner
-from hookline.runtime import Runtime
+from hookline.core.runner.runner import Runner
+from hookline.core.runtime import Runtime
 from hookline_gateway.console import console_routes
 from hookline_gateway.exchange import BODY_MODELS
 from hookline_gateway.gateway import Gateway

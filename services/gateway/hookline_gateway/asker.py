@@ -1,11 +1,11 @@
 """A request that asks the before jobs, and waits for them."""
 
+from hookline.core.journal.writes import Write
+from hookline.features.before_jobs.asking import Asking
+from hookline.features.records.staging import Waiter
 from hookline.model.entries import Verdict
 from hookline.model.errors import NotFoundError
 from hookline.model.process import Process
-from hookline.processes.asking import Asking
-from hookline.records.staging import Waiter
-from hookline.store.writes import Write
 from hookline_gateway.access import Caller
 
 

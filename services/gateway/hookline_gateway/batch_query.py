@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from hookline.core.streams.listings import BatchFilter
 from hookline.model.entries import Status
 from hookline.model.events import TriggerKind
 from hookline.model.ids import NAME_PATTERN
 from hookline.model.times import to_ms
-from hookline.store.listings import BatchFilter
 
 _Word = Annotated[str | None, Field(pattern=f"^{NAME_PATTERN}$")]
 

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from hookline.core.journal.writes import ConflictError
+from hookline.core.runtime import Runtime
+from hookline.core.streams.batches import cancel_batch, prepare_retry, retry_batch
 from hookline.model.entries import Status
 from hookline.model.errors import HooklineError, UnavailableError
-from hookline.runtime import Runtime
-from hookline.store.selections import Selection, selected_ids
-from hookline.store.writes import ConflictError
-from hookline.streams.batches import cancel_batch, prepare_retry, retry_batch
+from hookline_gateway.queries.selections import Selection, selected_ids
 
 T = TypeVar("T")
 

@@ -1,17 +1,17 @@
 """Sends dead letters on their way again, or drops them."""
 
-from hookline.intake.upstream import upstream_event
+from hookline.adapters.blobs.payloads import events_folder
+from hookline.core.journal.outbox import Send
+from hookline.core.journal.writes import ConflictError
+from hookline.core.runtime import Runtime
+from hookline.core.worker.dead_letters import DeadLetter, LetterRow, RemoveLetter, decode_dead_letter, find_letter
+from hookline.features.senders.sources import get_source
+from hookline.features.senders.upstream import upstream_event
 from hookline.model.codec import decode_message, encode
 from hookline.model.errors import HooklineError, MalformedError, NotFoundError, StateError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.messages import Message
 from hookline.model.topics import Topic
-from hookline.runtime import Runtime
-from hookline.store.dead_letters import DeadLetter, LetterRow, RemoveLetter, decode_dead_letter, find_letter
-from hookline.store.outbox import Send
-from hookline.store.payloads import events_folder
-from hookline.store.sources import get_source
-from hookline.store.writes import ConflictError
 
 
 async def letter_row(runtime: Runtime, letter: str) -> LetterRow:

@@ -6,20 +6,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from hookline.catalog.catalog import Catalog
-from hookline.catalog.triggers import web_addresses
+from hookline.adapters.vault import SealError
+from hookline.core.catalog import definitions
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.catalog.definitions import DefinitionRow, Kind, PutDefinition
+from hookline.core.catalog.triggers import web_addresses
+from hookline.core.gates.lines import review_after_save
+from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.runtime import Runtime
+from hookline.features.schedules.saving import schedule_change, schedule_faults
 from hookline.model.errors import InvalidError, StateError
 from hookline.model.job import Job
 from hookline.model.tenant import SiteData
 from hookline.model.triggers import WebTrigger
 from hookline.model.values import Json, dump_json
-from hookline.runtime import Runtime
-from hookline.schedules.saving import schedule_change, schedule_faults
-from hookline.store import definitions
-from hookline.store.definitions import DefinitionRow, Kind, PutDefinition
-from hookline.store.vault import SealError
-from hookline.store.writes import ConflictError, Write
-from hookline.streams.lines import review_after_save
 from hookline_gateway.preconditions import UNCONDITIONAL, Precondition
 
 Turns = WeakValueDictionary[str, asyncio.Lock]  # by tenant, so that one process's saves do not race for a revision

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 from typing_extensions import TypedDict
 
-from hookline.http.bodies import decode_text, media_type, parse_json
-from hookline.http.receiving import read_limited
+from hookline.adapters.http.bodies import decode_text, media_type, parse_json
+from hookline.adapters.http.receiving import read_limited
 from hookline.model.definition import parse_definition
 from hookline.model.values import Json, JsonObject, dump_json
 from hookline_gateway.gateway import gateway_of

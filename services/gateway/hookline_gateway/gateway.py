@@ -5,10 +5,10 @@ from functools import partial
 
 from starlette.requests import Request
 
-from hookline.runner.runner import Runner
-from hookline.runtime import Runtime
-from hookline.store.coalescer import Coalescer
-from hookline.store.listings import batch_statuses
+from hookline.adapters.database.coalescer import Coalescer
+from hookline.core.runner.runner import Runner
+from hookline.core.runtime import Runtime
+from hookline.core.streams.listings import batch_statuses
 from hookline_gateway.editor import Turns
 from hookline_gateway.keyring import Keyring
 from hookline_gateway.rates import Rates

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from hookline.clock import Clock
+from hookline.adapters.clock import Clock
 
 MOST_HOLD_S = 300
 

@@ -5,14 +5,14 @@ from typing import Generic, NamedTuple, TypeVar, cast
 
 from fastapi import Request, Response
 
+from hookline.core.journal.once import ReplyGiven
+from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.streams.conflicts import Conflicts
+from hookline.core.streams.stream import Stream
+from hookline.features.records.staging import Waiter, run_followers
 from hookline.model.errors import StateError
 from hookline.model.ids import derived_id
 from hookline.model.values import Json, dump_json, load_json
-from hookline.records.staging import Waiter, run_followers
-from hookline.store.once import ReplyGiven
-from hookline.store.writes import ConflictError, Write
-from hookline.streams.conflicts import Conflicts
-from hookline.streams.stream import Stream
 from hookline_gateway.access import Caller
 from hookline_gateway.exchange import reply
 

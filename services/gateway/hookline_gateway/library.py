@@ -3,11 +3,11 @@
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
+from hookline.core.catalog.definitions import DefinitionRow, Kind
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.job import without_annotations
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject, load_json
-from hookline.store.definitions import DefinitionRow, Kind
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.editor import Saved
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_json, reply

@@ -9,7 +9,7 @@ import webencodings
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from hookline.http.bodies import TEXT, decode_text
+from hookline.adapters.http.bodies import TEXT, decode_text
 from hookline.model.errors import LimitError, MalformedError
 
 MOST_PARTS = 1_000

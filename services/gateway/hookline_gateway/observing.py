@@ -6,14 +6,14 @@ from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from hookline.intake.traceparent import parse_traceparent
+from hookline.adapters.telemetry.calls import known_method
+from hookline.adapters.telemetry.causes import Cause
+from hookline.adapters.telemetry.log_context import working_on
+from hookline.adapters.telemetry.spans import Span
+from hookline.adapters.telemetry.traceparent import parse_traceparent
+from hookline.core.runtime import Runtime
 from hookline.model.events import Event
 from hookline.model.traces import Trace
-from hookline.runtime import Runtime
-from hookline.telemetry.calls import known_method
-from hookline.telemetry.causes import Cause
-from hookline.telemetry.log_context import working_on
-from hookline.telemetry.spans import Span
 from hookline_gateway.gateway import gateway_of
 
 API = "/api/v1"

@@ -8,6 +8,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from hookline.adapters.vault import SealError
+from hookline.features.records.staging import TakenError
 from hookline.model.definition import to_fault
 from hookline.model.errors import (
     HooklineError,
@@ -19,8 +21,6 @@ from hookline.model.errors import (
     UnavailableError,
 )
 from hookline.model.values import JsonObject, dump_json
-from hookline.records.staging import TakenError
-from hookline.store.vault import SealError
 from hookline_gateway.editor import PathTakenError
 from hookline_gateway.keyring import ForbiddenError, UnauthorizedError
 from hookline_gateway.preconditions import VersionError

@@ -7,16 +7,16 @@ from enum import Enum, auto
 
 from fastapi import Request, Response
 
-from hookline.catalog.catalog import Catalog
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.journal.writes import ConflictError
+from hookline.features.before_jobs.asking import check_askings, new_process
+from hookline.features.records.changes import RecordWrite
+from hookline.features.records.staging import Waiter, Writer, check_is_free, event_of, stage
 from hookline.model.errors import HooklineError, StateError, UnavailableError
 from hookline.model.process import Process
 from hookline.model.records import Entity, Record
 from hookline.model.traces import Trace
 from hookline.model.values import JsonObject
-from hookline.processes.asking import check_askings, new_process
-from hookline.records.changes import RecordWrite
-from hookline.records.staging import Waiter, Writer, check_is_free, event_of, stage
-from hookline.store.writes import ConflictError
 from hookline_gateway.access import Caller
 from hookline_gateway.asker import begin, outcome
 from hookline_gateway.exchange import reply

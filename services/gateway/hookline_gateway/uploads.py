@@ -4,14 +4,14 @@ from collections.abc import AsyncIterable, AsyncIterator
 
 from fastapi import Request
 
-from hookline.http.bodies import decode_text, media_type
-from hookline.http.receiving import stream_limited
+from hookline.adapters.blobs import prepended
+from hookline.adapters.http.bodies import decode_text, media_type
+from hookline.adapters.http.receiving import stream_limited
+from hookline.core.runtime import Runtime
+from hookline.features.files import Blobs, NameFile
 from hookline.model.errors import MalformedError
 from hookline.model.files import upload_name
 from hookline.model.values import Json
-from hookline.runtime import Runtime
-from hookline.store.files import prepended
-from hookline.store.named_files import Blobs, NameFile
 from hookline_gateway.gateway import gateway_of
 from hookline_gateway.multipart import Part, read_parts
 

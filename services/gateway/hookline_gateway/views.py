@@ -5,13 +5,13 @@ import json
 import msgspec
 from typing_extensions import TypedDict
 
+from hookline.core.streams.projections import BatchRow
 from hookline.engine.questions import open_question
 from hookline.engine.state import ActionState, State
 from hookline.model.entries import Entry, Status
 from hookline.model.numbers import WrittenNumber
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
-from hookline.store.projections import BatchRow
 
 QUEUED_REASON = "its turn at an executor, within the tenant's max_running"
 

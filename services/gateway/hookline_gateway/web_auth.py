@@ -1,6 +1,6 @@
 """A web trigger's `auth`."""
 
-from hookline.catalog.catalog import Catalog
+from hookline.core.catalog.catalog import Catalog
 from hookline.model.triggers import HmacAuth, PlainAuth, WebAuth, WebTrigger
 from hookline.model.values import Json, JsonObject
 from hookline_gateway.keyring import ForbiddenError, Keyring, UnauthorizedError

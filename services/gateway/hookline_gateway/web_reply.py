@@ -2,10 +2,10 @@
 
 from fastapi import Request, Response
 
-from hookline.actions.http_message import encode_body
-from hookline.catalog.catalog import Catalog
+from hookline.adapters.http.bodies import media_type
+from hookline.core.catalog.catalog import Catalog
 from hookline.engine.state import State
-from hookline.http.bodies import media_type
+from hookline.features.calls.message import encode_body
 from hookline.model.entries import Status
 from hookline.model.events import Event
 from hookline.model.triggers import WebTrigger

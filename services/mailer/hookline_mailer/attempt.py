@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from hookline.core.runtime import Runtime
+from hookline.features.mail.rows import read_content
 from hookline.model.codec import Decoder
 from hookline.model.mail import Address, Mail, MailMessage, MessageStatus, Outcome
 from hookline.model.masking import spellings
-from hookline.runtime import Runtime
-from hookline.store.mail import read_content
 from hookline_mailer.mime import compose
 from hookline_mailer.transport import Envelope, Transport
 

@@ -6,18 +6,18 @@ from weakref import WeakValueDictionary
 
 import structlog
 
-from hookline.mail.addresses import domain_of
+from hookline.adapters.blobs.payloads import events_folder
+from hookline.adapters.telemetry.log_context import working_on
+from hookline.core.journal.outbox import Send, SetTimer
+from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.runtime import Runtime
+from hookline.features.mail.addresses import domain_of
+from hookline.features.mail.rows import AdvanceMessage, find_message
 from hookline.model.codec import encode
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.mail import Address, MailMessage, MessageStatus, Outcome
 from hookline.model.messages import MailDue
 from hookline.model.topics import Topic
-from hookline.runtime import Runtime
-from hookline.store.mail import AdvanceMessage, find_message
-from hookline.store.outbox import Send, SetTimer
-from hookline.store.payloads import events_folder
-from hookline.store.writes import ConflictError, Write
-from hookline.telemetry.log_context import working_on
 from hookline_mailer import policy
 from hookline_mailer.attempt import Attempt, prepare_attempt
 from hookline_mailer.transport import OutageError, Transport

@@ -8,7 +8,7 @@ from email.header import Header
 from email.message import EmailMessage
 from email.utils import format_datetime, formataddr
 
-from hookline.mail.addresses import show_address
+from hookline.features.mail.addresses import show_address
 from hookline.model.mail import Address, Attachment, Mail
 from hookline_mailer.plain_text import plain_text
 

@@ -8,7 +8,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from aiosmtplib import SMTP, SMTPException, SMTPRecipientRefused, SMTPResponseException, SMTPSenderRefused, SMTPStatus
 
-from hookline.clock import Clock
+from hookline.adapters.clock import Clock
 from hookline.model.errors import HooklineError
 from hookline.model.mail import MessageStatus, Outcome
 from hookline_mailer.transport import SENT, Envelope, OutageError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from hookline.actions.registry import installed_action_types
+from hookline.features.installed.action_types import installed_action_types
 from tests.support.actions import call, fail, loop, on_event, on_web, render, respond, stop, trigger, when
 from tests.support.client import expect
 from tests.support.recorder import Answer

@@ -9,12 +9,12 @@ import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-from hookline.bus.interface import Upstream
-from hookline.clock import Clock
+from hookline.adapters.bus.interface import Upstream
+from hookline.adapters.clock import Clock
+from hookline.core.worker.dead_letters import count_dead_letters
 from hookline.model.codec import encode
 from hookline.model.events import Event
 from hookline.model.topics import Topic
-from hookline.store.dead_letters import count_dead_letters
 from tests.support.actions import on_event, render
 from tests.support.client import action, cloud_event, expect
 from tests.support.dead_letters import database_of, plant

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookline.review.names import KEYS
+from hookline.features.review.names import KEYS
 from tests.support.actions import call, fail, loop, on_web, render, respond, stop, trigger, when
 from tests.support.client import action, expect
 

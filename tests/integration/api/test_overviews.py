@@ -1,6 +1,6 @@
 """The routes that sum things up: whose key it is, activity, approvals and the list of events."""
 
-from hookline.store.approvals import READ_AT_ONCE
+from hookline.features.waiting.approvals import READ_AT_ONCE
 from tests.support.actions import fail, on_event, on_web, render
 from tests.support.client import cloud_event, expect
 from tests.support.waiting import eventually

@@ -8,7 +8,7 @@ from pathlib import Path
 import asyncpg
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from hookline.store.compression import expand
+from hookline.adapters.database.compression import expand
 from tests.support.actions import call, loop, on_web, render, respond, stop, trigger, when
 from tests.support.client import expect
 from tests.support.dev_server import DevServer

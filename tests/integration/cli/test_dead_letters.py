@@ -4,10 +4,10 @@ import sqlite3
 import time
 from contextlib import closing
 
-from hookline.bus.interface import Delivery
+from hookline.adapters.bus.interface import Delivery
+from hookline.core.worker.dead_letters import DeadLetter
 from hookline.model.codec import encode
 from hookline.model.topics import Topic
-from hookline.store.dead_letters import DeadLetter
 from tests.integration.cli.commands import OPERATOR_KEY
 
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from hookline.bus.interface import Upstream
+from hookline.adapters.bus.interface import Upstream
 from hookline_gateway.console.areas.job_editor import starters
 from hookline_gateway.console.areas.schedules import PER_PAGE
 from tests.integration.console.furniture import LARGE, MARKUP

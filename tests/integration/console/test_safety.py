@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-from hookline.store.vault import Vault
+from hookline.adapters.vault import Vault
 from hookline_gateway.console import sessions, signing_in
 from hookline_gateway.console.areas import all_areas
 from tests.integration.console.furniture import LARGE, LISTS, MARKUP, SECRET

@@ -8,12 +8,12 @@ from unittest.mock import Mock
 import pytest
 import typer.main
 
-from hookline.actions import merge_pdfs
-from hookline.actions.ai_agent import AiAgent
-from hookline.actions.http_request import HttpRequest
-from hookline.bus.kafka.clients import Clients
+from hookline.adapters.bus.kafka.clients import Clients
+from hookline.adapters.settings import DatabaseSettings, KafkaSettings, Settings
+from hookline.features.agents.ai_agent import AiAgent
+from hookline.features.calls.http_request import HttpRequest
+from hookline.features.files import merge_pdfs
 from hookline.model.limits import Limits
-from hookline.settings import DatabaseSettings, KafkaSettings, Settings
 from hookline_cli.main import app
 from hookline_cli.roles import Role
 from hookline_dispatcher.service import dispatcher

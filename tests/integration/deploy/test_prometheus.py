@@ -12,14 +12,14 @@ import asyncpg
 import httpx
 import pytest
 
-from hookline.bus.interface import Outgoing
-from hookline.bus.kafka import KafkaBus
+from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.bus.kafka import KafkaBus
+from hookline.adapters.database.database import Database
+from hookline.adapters.settings import KafkaSettings
+from hookline.adapters.telemetry.busiest import MOST_TENANTS, OTHERS
+from hookline.adapters.telemetry.names import Metric
+from hookline.core.worker.parked_rows import ParkedRow, park
 from hookline.model.topics import Topic
-from hookline.settings import KafkaSettings
-from hookline.store.database import Database
-from hookline.store.parking import ParkedRow, park
-from hookline.telemetry.busiest import MOST_TENANTS, OTHERS
-from hookline.telemetry.names import Metric
 from hookline_cli.roles import Role
 from local_cluster.ports import HOST
 from local_cluster.services import SERVICES, Services

@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from hookline.store.files import FileStore
+from hookline.adapters.blobs import FileStore
 from local_cluster.postgres import temporary_data_dir
 from local_cluster.seaweed import Seaweed
 from tests.integration.store.conftest import (  # noqa: F401

@@ -5,15 +5,16 @@ from itertools import pairwise
 
 import pytest
 
+from hookline.adapters.blobs import one_chunk
+from hookline.adapters.blobs.payloads import batch_folder
+from hookline.core.journal.journal import Journal
+from hookline.core.journal.tables import loose_blobs
+from hookline.core.journal.writes import ConflictError
+from hookline.features.files import Blobs, delete_batch_files, delete_file, files_after, find_file, sweep_files
+from hookline.features.files.tables import files
 from hookline.model.errors import MalformedError
 from hookline.model.files import full_name, natural_order, upload_name
 from hookline.model.times import DAY_MS
-from hookline.store.files import one_chunk
-from hookline.store.journal import Journal
-from hookline.store.named_files import Blobs, delete_batch_files, delete_file, files_after, find_file, sweep_files
-from hookline.store.payloads import batch_folder
-from hookline.store.tables.files import files, loose_blobs
-from hookline.store.writes import ConflictError
 from tests.integration.store.parts import TENANT, rows_of
 
 
@@ -75,7 +76,7 @@ async def test_writers_of_one_name_leave_one_blob(runtime, clock, blobs):
 
 
 async def test_a_file_is_gone_when_it_expires_and_is_swept_in_pieces(runtime, clock, blobs, monkeypatch):
-    monkeypatch.setattr("hookline.store.named_files.removing.ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("hookline.features.files.removing.ROWS_AT_ONCE", 2)
     for n in range(6):
         await save(runtime, f"/{n}", days=1)
     kept = await save(runtime, "/5", b"written again, for good")
@@ -88,7 +89,7 @@ async def test_a_file_is_gone_when_it_expires_and_is_swept_in_pieces(runtime, cl
 
 
 async def test_a_batch_takes_its_own_files_with_it(runtime, clock, blobs, monkeypatch):
-    monkeypatch.setattr("hookline.store.named_files.removing.ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("hookline.features.files.removing.ROWS_AT_ONCE", 2)
     doomed, empty, spared = (clock.new_id() for _ in range(3))
     for name in "abcd€":
         await save(runtime, full_name(name, doomed))

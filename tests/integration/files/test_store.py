@@ -5,9 +5,9 @@ import random
 
 import pytest
 
+from hookline.adapters.blobs import FileStore
+from hookline.adapters.blobs.store import CHUNK_BYTES
 from hookline.model.errors import HooklineError, LimitError, NotFoundError, UnavailableError
-from hookline.store.files import FileStore
-from hookline.store.files.store import CHUNK_BYTES
 from local_cluster.ports import HOST, free_port
 from tests.support.client import Operator, action, expect
 from tests.support.dev_server import DevServer
@@ -64,7 +64,7 @@ async def test_deleting_a_folder_spares_its_namesakes(store):
 
 async def test_only_older_blobs_directly_in_the_folder_are_deleted(store, monkeypatch):
     for backend in ("folder", "bucket"):
-        monkeypatch.setattr(f"hookline.store.files.{backend}.KEYS_AT_ONCE", 2)
+        monkeypatch.setattr(f"hookline.adapters.blobs.{backend}.KEYS_AT_ONCE", 2)
     old, kept = [f"t/events/0{n}" for n in range(5)], ["t/events/05", "t/events/10", "t/events/00a/1", "t/events2/00"]
     for key in old + kept:
         await store.put(key, b"x")

@@ -5,8 +5,8 @@ import uuid
 
 import pytest
 
-from hookline.store.database import Database
-from hookline.store.schema import migrate
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.schema import migrate
 from tests.integration.records.shelf import Shelf
 
 
@@ -31,5 +31,5 @@ async def shelf(records_url):
 @pytest.fixture
 def small_pieces(monkeypatch):
     for module in ("reading", "search"):
-        monkeypatch.setattr(f"hookline.store.records.{module}.MOST_PIECE_ROWS", 23)
-    monkeypatch.setattr("hookline.store.records.reading.MOST_PIECE_BYTES", 3_000)
+        monkeypatch.setattr(f"hookline.features.records.store.{module}.MOST_PIECE_ROWS", 23)
+    monkeypatch.setattr("hookline.features.records.store.reading.MOST_PIECE_BYTES", 3_000)

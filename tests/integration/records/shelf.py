@@ -4,12 +4,12 @@ import asyncio
 
 from msgspec.structs import replace
 
-from hookline.clock import Clock
-from hookline.criteria import parse_criteria
+from hookline.adapters.clock import Clock
+from hookline.core.journal.journal import Journal
+from hookline.core.journal.writes import ConflictError
+from hookline.features.records.store import Query, Records, WriteRecord
+from hookline.language.criteria import parse_criteria
 from hookline.model.records import Record
-from hookline.store.journal import Journal
-from hookline.store.records import Query, Records, WriteRecord
-from hookline.store.writes import ConflictError
 
 CLOCK = Clock()
 

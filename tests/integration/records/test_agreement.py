@@ -5,10 +5,10 @@ from functools import cmp_to_key
 
 import pytest
 
-from hookline.criteria import CriteriaError, Operator, as_instant, as_number, mismatch, parse_criteria
+from hookline.features.records.store import Query
+from hookline.language.criteria import CriteriaError, Operator, as_instant, as_number, mismatch, parse_criteria
 from hookline.model.records import Entity
 from hookline.model.values import dump_json
-from hookline.store.records import Query
 from tests.integration.records.shelf import record
 
 NUMBERS = [0, -0.0, 1, -1, 7, 30, 30.0, 123, 0.1, -1.5, -1.55, 1e22, 1e-7, 1e308, 10**22, 10**40, 10**40 + 1, 20240131]

@@ -1,10 +1,10 @@
 import pytest
 
-from hookline.criteria import parse_criteria
+from hookline.features.records.store import Query, Records
+from hookline.features.records.store.reading import MOST_PIECE_BYTES, Reader
+from hookline.language.criteria import parse_criteria
 from hookline.model.errors import LimitError, MalformedError
 from hookline.model.records import Entity
-from hookline.store.records import Query, Records
-from hookline.store.records.reading import MOST_PIECE_BYTES, Reader
 from tests.integration.records.shelf import changed, record
 
 PERSON = Entity(name="person", unique=["email"])

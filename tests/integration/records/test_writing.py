@@ -4,11 +4,11 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from hookline.adapters.database.database import Database
+from hookline.core.tenants.tenants import Tenants
 from hookline.model.errors import StateError
 from hookline.model.records import Entity
 from hookline.model.values import dump_json
-from hookline.store.database import Database
-from hookline.store.tenants import Tenants
 from tests.integration.records.shelf import CLOCK, Shelf, changed, record
 
 PLAIN = Entity(name="person")

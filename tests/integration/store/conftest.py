@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
-from hookline.bus.embedded import EmbeddedBus
+from hookline.adapters.bus.embedded import EmbeddedBus
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.schema import migrate
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.features.installed.tables import metadata
 from hookline.model.tenant import Tenant
-from hookline.store.database import Database
-from hookline.store.schema import migrate
-from hookline.store.scoping import ALL_TENANTS
-from hookline.store.tables import metadata
 from tests.integration.store.parts import TENANT, StillClock, new_runtime
 
 

@@ -4,20 +4,20 @@ import asyncio
 
 from sqlalchemy import select
 
-from hookline.actions.registry import installed_action_types
-from hookline.clock import Clock
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.adapters.settings import Settings
+from hookline.core.catalog import definitions
+from hookline.core.catalog.definitions import DefinitionRow, Kind
+from hookline.core.runner.runner import Runner
+from hookline.core.runtime import Runtime
+from hookline.core.streams.stream import Stream
+from hookline.features.installed.action_types import installed_action_types
 from hookline.model.codec import decode_message
 from hookline.model.entries import BatchCreated
 from hookline.model.events import Event
 from hookline.model.messages import ElementRange, Wake
 from hookline.model.values import dump_json
-from hookline.runner.runner import Runner
-from hookline.runtime import Runtime
-from hookline.settings import Settings
-from hookline.store import definitions
-from hookline.store.definitions import DefinitionRow, Kind
-from hookline.store.scoping import ALL_TENANTS
-from hookline.streams.stream import Stream
 
 TENANT = "acme"
 ODD_VALUE = {"z": "a\0b\ud800é", "a": [2**70, 1.0, True, None], "'\"\\": "$1 ? %s :name"}

@@ -1,8 +1,8 @@
+from hookline.core.journal import outbox
+from hookline.core.journal.outbox import CLAIM_MS, Send
+from hookline.core.monitoring.backlog import OutboxWatch, count_parked
+from hookline.core.worker.parked_rows import ParkedRow, park
 from hookline.model.topics import Topic
-from hookline.store import outbox
-from hookline.store.backlog import OutboxWatch, count_parked
-from hookline.store.outbox import CLAIM_MS, Send
-from hookline.store.parking import ParkedRow, park
 from tests.integration.store.parts import TENANT, saved_batch
 
 

@@ -9,13 +9,14 @@ import signal
 import pytest
 from sqlalchemy import make_url
 
+from hookline.adapters.database.connections import Connection
+from hookline.adapters.database.schema import migrate
+from hookline.core.journal.receipts import Receipts
+from hookline.core.journal.tables import outbox, receipts
+from hookline.core.journal.writes import Group
+from hookline.core.streams.tables import batches
 from hookline.model.errors import UnavailableError
 from hookline.model.tenant import Tenant
-from hookline.store import tables
-from hookline.store.connections import Connection
-from hookline.store.receipts import Receipts
-from hookline.store.schema import migrate
-from hookline.store.writes import Group
 from local_cluster.postgres import Postgres, temporary_data_dir
 from tests.integration.store.parts import TENANT, new_batch, new_runtime, rows_of, saved_batch
 
@@ -93,7 +94,7 @@ async def test_a_commit_that_never_arrived_fails_sends_nothing_and_can_be_repeat
     proxy.cut = "before"
     with pytest.raises(UnavailableError):
         await batch.commit()
-    assert (await runtime.log.read(TENANT, batch.id), await rows_of(runtime, tables.outbox), sent) == ([], [], [])
+    assert (await runtime.log.read(TENANT, batch.id), await rows_of(runtime, outbox), sent) == ([], [], [])
     await batch.commit()
     assert len(await runtime.log.read(TENANT, batch.id)) == len(sent) == 1
 
@@ -104,7 +105,7 @@ async def test_receipts_do_not_pile_up(runtime, proxied):
     with pytest.raises(UnavailableError):
         await saved_batch(process)
     await saved_batch(process)
-    assert len(await rows_of(runtime, tables.receipts)) == 1
+    assert len(await rows_of(runtime, receipts)) == 1
 
 
 async def test_the_question_waits_for_a_commit_that_is_still_on_its_way(runtime, rival, clock):
@@ -137,5 +138,5 @@ async def test_a_commit_lost_in_a_crash_is_not_taken_for_a_later_one(database_ur
         monkeypatch.setattr(Connection, "sql", crash_at_commit)
         with pytest.raises(UnavailableError):
             await saved_batch(process)
-        assert await rows_of(process, tables.batches) == []
+        assert await rows_of(process, batches) == []
         await process.database.close()

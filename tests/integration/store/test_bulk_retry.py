@@ -2,13 +2,13 @@
 
 import pytest
 
+from hookline.core.gates.tables import gate_members
+from hookline.core.streams.batches import retry_batch
+from hookline.core.streams.listings import BatchFilter
 from hookline.model.entries import Status
 from hookline.model.errors import UnavailableError
-from hookline.store.listings import BatchFilter
-from hookline.store.selections import Selection
-from hookline.store.tables.flow import gate_members
-from hookline.streams.batches import retry_batch
 from hookline_gateway.bulk_changes import RETRYABLE, retry_page
+from hookline_gateway.queries.selections import Selection
 from tests.integration.store.parts import TENANT, deliver, rows_of, save_job, state_of
 from tests.integration.store.test_reconciler import queued
 from tests.support.actions import fail

@@ -2,10 +2,10 @@
 
 import random
 
-from hookline.catalog.cache import Catalogs
+from hookline.core.catalog.cache import Catalogs
+from hookline.core.catalog.definitions import Kind
+from hookline.features.schedules.saving import schedule_faults
 from hookline.model.events import Event, RecordChange
-from hookline.schedules.saving import schedule_faults
-from hookline.store.definitions import Kind
 from tests.integration.store.parts import TENANT, define, save_job
 
 NAMES = [f"job{number}" for number in range(6)]

@@ -4,16 +4,16 @@ import asyncio
 
 import pytest
 
+from hookline.core.catalog.definitions import Kind
+from hookline.core.gates.gates import ChangeGate, MemberKey
+from hookline.core.gates.lines import review_lines
+from hookline.core.journal import outbox
+from hookline.core.runner.runner import Runner
+from hookline.core.streams.batches import cancel_batch, retry_batch
+from hookline.features.review import accept_job
 from hookline.model.codec import decode_message
 from hookline.model.entries import Status
 from hookline.model.messages import PermitDue, Wake
-from hookline.review import accept_job
-from hookline.runner.runner import Runner
-from hookline.store import outbox
-from hookline.store.definitions import Kind
-from hookline.store.gates import ChangeGate, MemberKey
-from hookline.streams.batches import cancel_batch, retry_batch
-from hookline.streams.lines import review_lines
 from hookline_gateway.editor import Editor
 from tests.integration.store.parts import TENANT, define, state_of
 from tests.integration.store.test_reconciler import hints, lose, queued
@@ -60,9 +60,9 @@ async def started(runtime, batches):
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    monkeypatch.setattr("hookline.store.gates.MOST_EXTRA_ADMITTED", 3)
-    monkeypatch.setattr("hookline.streams.lines.BATCHES_AT_ONCE", 7)
-    monkeypatch.setattr("hookline.streams.admission.PERMITS_AT_ONCE", 2)
+    monkeypatch.setattr("hookline.core.gates.gates.MOST_EXTRA_ADMITTED", 3)
+    monkeypatch.setattr("hookline.core.gates.lines.BATCHES_AT_ONCE", 7)
+    monkeypatch.setattr("hookline.core.gates.admission.PERMITS_AT_ONCE", 2)
 
 
 async def test_a_raised_limit_admits_as_many_as_it_allows_from_the_front_of_each_line(runtime, sent, small_steps):
@@ -86,7 +86,7 @@ async def test_a_lowered_limit_holds_for_the_line_even_once_the_job_is_deleted(r
 
 
 async def test_a_long_line_is_admitted_in_small_transactions(runtime, sent, small_steps, monkeypatch):
-    monkeypatch.setattr("hookline.streams.lines.BATCHES_AT_ONCE", 100)
+    monkeypatch.setattr("hookline.core.gates.lines.BATCHES_AT_ONCE", 100)
     await save(runtime, throttle=DAILY)
     batches = await line_up(runtime, sent, range(30))
     sizes = []

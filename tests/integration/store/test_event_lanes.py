@@ -5,17 +5,17 @@ import contextlib
 
 import pytest
 
-from hookline.bus.interface import Outgoing
+from hookline.adapters.bus.interface import Outgoing
+from hookline.core.worker import parked_rows as parking
+from hookline.core.worker.fair_worker import FairWorker
+from hookline.core.worker.parked_rows import ParkedRow
+from hookline.core.worker.parking import LONGEST_IN_LANE_MS
+from hookline.features.installed.tables import metadata
 from hookline.model.codec import encode
 from hookline.model.events import Event
 from hookline.model.messages import Wake, topic_of
 from hookline.model.tenant import Tenant, TenantLimits
 from hookline.model.topics import Topic
-from hookline.runner.fair_worker import FairWorker
-from hookline.runner.parking import LONGEST_IN_LANE_MS
-from hookline.store import parking
-from hookline.store.parking import ParkedRow
-from hookline.store.tables import metadata
 from tests.integration.store.parts import TENANT, rows_of
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -107,7 +107,7 @@ async def test_when_memory_is_full_the_largest_lane_is_parked(runtime, bus, park
 async def test_what_holds_back_an_offset_is_parked(
     runtime, bus, clock, parked_rows, monkeypatch, waited_ms, overtaking
 ):
-    monkeypatch.setattr("hookline.runner.parking.MOST_OVERTAKING", 100)
+    monkeypatch.setattr("hookline.core.worker.parking.MOST_OVERTAKING", 100)
     await runtime.tenants.update(Tenant(name=TENANT, limits=TenantLimits(max_running=1)))
     async with working(runtime, Topic.BATCHES) as handler:
         await publish(bus, [wake(TENANT, 0), wake(TENANT, 1), *(wake("other", each) for each in range(overtaking))])

@@ -7,17 +7,17 @@ from collections import defaultdict
 
 import pytest
 
+from hookline.core.gates.admission import queue_batch
+from hookline.core.gates.gates import ChangeGate, MemberKey
+from hookline.core.gates.tables import gate_members, gates
+from hookline.core.journal import outbox
+from hookline.core.runner.runner import Runner
+from hookline.core.streams.batches import cancel_batch, create_batch, retry_batch
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Held, Started, Status
 from hookline.model.errors import StateError
 from hookline.model.events import Event
 from hookline.model.messages import PermitDue
-from hookline.runner.runner import Runner
-from hookline.store import outbox
-from hookline.store.gates import ChangeGate, MemberKey
-from hookline.store.tables.flow import gate_members, gates
-from hookline.streams.admission import queue_batch
-from hookline.streams.batches import cancel_batch, create_batch, retry_batch
 from tests.integration.store.parts import TENANT, new_runtime, rows_of, save_job, state_of
 from tests.support.actions import fail, render
 
@@ -141,7 +141,7 @@ async def test_a_throttle_counts_from_the_start_however_long_the_conditions_took
     async def slow_conditions(*_):
         cluster.clock.at_ms += next(delays_ms, 0)
 
-    monkeypatch.setattr("hookline.streams.batches.unmet_condition", slow_conditions)
+    monkeypatch.setattr("hookline.core.streams.batches.unmet_condition", slow_conditions)
     await save_job(runtime, render("a"), throttle={"limit": 1, "per_seconds": 10})
     batches = [await cluster.queue(), await cluster.queue()]
     await cluster.finish()

@@ -4,7 +4,15 @@ from typing import Literal
 
 import pytest
 
+from hookline.core.catalog.definitions import Kind
+from hookline.core.journal.writes import ConflictError
+from hookline.core.loops import rows as loops
+from hookline.core.runner.runner import Runner
+from hookline.core.streams import stream as streams
+from hookline.core.streams.batches import create_batch, load_batch, retry_batch
+from hookline.core.streams.elements import reopen_loops
 from hookline.extension import ActionError, ActionType, Done, Pause
+from hookline.features.before_jobs.asking import Asking
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Failure, Retried, Status, Verdict
 from hookline.model.errors import UnavailableError
@@ -12,14 +20,6 @@ from hookline.model.events import Event
 from hookline.model.messages import PRIORITIES, Wake
 from hookline.model.process import Process
 from hookline.model.records import Record
-from hookline.processes.asking import Asking
-from hookline.runner.runner import Runner
-from hookline.store import loops
-from hookline.store.definitions import Kind
-from hookline.store.writes import ConflictError
-from hookline.streams import stream as streams
-from hookline.streams.batches import create_batch, load_batch, retry_batch
-from hookline.streams.elements import reopen_loops
 from tests.integration.store.parts import TENANT, define, deliver, run_batch, save_job, state_of
 from tests.integration.store.test_reconciler import hints, lose, queued, take_steps
 from tests.support.actions import fail, loop, render, when

@@ -3,15 +3,16 @@ from dataclasses import dataclass
 
 import pytest
 
+from hookline.adapters.database.connections import Connection
+from hookline.core.journal.journal import MOST_GROUP_BYTES
+from hookline.core.journal.once import EventSeen
+from hookline.core.journal.outbox import Send
+from hookline.core.journal.tables import events, outbox
+from hookline.core.journal.writes import ConflictError, Turn, Write
+from hookline.core.streams.stream import Stream
+from hookline.core.streams.tables import batches as batches_table
 from hookline.model.entries import Started, Warned
 from hookline.model.messages import Wake
-from hookline.store import tables
-from hookline.store.connections import Connection
-from hookline.store.journal import MOST_GROUP_BYTES
-from hookline.store.once import EventSeen
-from hookline.store.outbox import Send
-from hookline.store.writes import ConflictError, Turn, Write
-from hookline.streams.stream import Stream
 from tests.integration.store.parts import TENANT, new_batch, rows_of, saved_batch, state_of
 
 
@@ -64,9 +65,9 @@ async def test_a_conflict_fails_its_own_transition_whole_and_no_other(runtime, s
 
     assert (await state_of(runtime, stale.id)).started_at == 1
     assert await runtime.log.read(TENANT, child.id) == []
-    assert await rows_of(runtime, tables.events) == []
+    assert await rows_of(runtime, events) == []
     assert sorted(row.body for row in sent) == [Send.of(Wake(TENANT, batch.id)).body for batch in (before, after)]
-    assert len(await rows_of(runtime, tables.outbox)) == 2
+    assert len(await rows_of(runtime, outbox)) == 2
 
 
 async def test_a_bad_value_fails_its_own_transition_only(runtime):
@@ -75,7 +76,7 @@ async def test_a_bad_value_fails_its_own_transition_only(runtime):
     failures = await outcomes(*(batch.commit() for batch in batches))
     assert [index for index, failure in enumerate(failures) if failure] == [5]
     kept = [batch.id for batch in batches if batch is not batches[5]]
-    assert [row[1] for row in await rows_of(runtime, tables.batches)] == kept
+    assert [row[1] for row in await rows_of(runtime, batches_table)] == kept
 
 
 @pytest.mark.parametrize("processes", [1, 2])

@@ -5,9 +5,10 @@ import tracemalloc
 
 import pytest
 
+from hookline.core.streams import last_entries
+from hookline.features.waiting import approvals
+from hookline.features.waiting.approvals import find_candidates
 from hookline.model.entries import ActionWaiting, Ended, Started, Status, Warned
-from hookline.store import approvals, last_entries
-from hookline.store.approvals import find_candidates
 from tests.integration.store.parts import TENANT, new_batch
 from tests.integration.store.test_loops import open_loop, start
 

@@ -3,10 +3,10 @@
 import itertools
 import random
 
+from hookline.core.streams.listings import BatchFilter, find_batches
+from hookline.core.streams.stream import Stream
 from hookline.model.entries import BatchCreated, Ended, Status
 from hookline.model.events import Event
-from hookline.store.listings import BatchFilter, find_batches
-from hookline.streams.stream import Stream
 from tests.integration.store.parts import TENANT
 
 JOBS, STATUSES, TRIGGERS = ("a", "b"), ("queued", "success", "skipped"), ("event", "web", "manual")

@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 
+from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
+from hookline.core.journal.once import EventSeen, ReplyGiven
+from hookline.core.journal.writes import ConflictError
+from hookline.core.streams.tables import entries as entries_table
 from hookline.model.entries import Started, Warned
 from hookline.model.errors import MalformedError
 from hookline.model.times import DAY_MS
-from hookline.store import tables
-from hookline.store.once import EventSeen, ReplyGiven
-from hookline.store.payloads import MOST_INLINE_BYTES
-from hookline.store.writes import ConflictError
 from tests.integration.store.parts import ODD_VALUE, TENANT, rows_of, saved_batch, state_of
 
 
@@ -31,7 +31,7 @@ async def test_a_commit_is_one_row_of_lines_under_the_number_of_the_last(runtime
     batch.record(Warned(2, "a", "b\n"))
     await batch.commit()
     lines = '{"entry":"started","at":1,"v":1}\n{"entry":"warned","at":2,"action":"a","message":"b\\n","v":1}'
-    assert (await rows_of(runtime, tables.entries))[1:] == [(TENANT, batch.id, 3, lines)]
+    assert (await rows_of(runtime, entries_table))[1:] == [(TENANT, batch.id, 3, lines)]
 
 
 async def test_reads_at_once_each_get_their_own_stream(runtime):
@@ -47,7 +47,7 @@ async def test_another_tenant_has_no_such_stream(runtime):
 async def test_a_large_value_travels_by_reference(runtime, rival):
     data = {"text": "é" * MOST_INLINE_BYTES, "odd": ODD_VALUE}
     batch = await saved_batch(runtime, data)
-    [(*_, body)] = await rows_of(runtime, tables.entries)
+    [(*_, body)] = await rows_of(runtime, entries_table)
     assert body.startswith(f"@{TENANT}/batches/{batch.id}/")
     assert (await state_of(rival, batch.id)).batch.event.data == data
 

@@ -4,18 +4,18 @@ import asyncio
 
 import pytest
 
+from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
+from hookline.core.journal.writes import ConflictError
+from hookline.core.loops.items import COLLECTED_PAGE, Item
+from hookline.core.loops.rows import ChangeLoop, OpenLoop
+from hookline.core.loops.tables import loop_chunks
+from hookline.core.streams.batches import cancel_batch
+from hookline.core.streams.stream import Stream
 from hookline.engine.loops import Loop
 from hookline.model.codec import decode_message
 from hookline.model.entries import ElementCreated, Ended, Started, Status
 from hookline.model.ids import element_id, loop_id
 from hookline.model.messages import ElementRange, Wake
-from hookline.store import tables
-from hookline.store.items import COLLECTED_PAGE, Item
-from hookline.store.loops import ChangeLoop, OpenLoop
-from hookline.store.payloads import MOST_INLINE_BYTES
-from hookline.store.writes import ConflictError
-from hookline.streams.batches import cancel_batch
-from hookline.streams.stream import Stream
 from tests.integration.store.parts import ODD_VALUE, TENANT, rows_of, saved_batch
 
 
@@ -122,14 +122,14 @@ async def test_any_span_of_items_reads_back_across_chunks(runtime):
     loop = await open_loop(runtime, items, width=1)
     for span in (range(1), range(255, 257), range(256, 512), range(599, 604), range(603, 604), range(604)):
         assert await runtime.items.read(loop, span) == [Item(items[index]) for index in span]
-    assert max(len(row[-1]) for row in await rows_of(runtime, tables.loop_chunks)) < MOST_INLINE_BYTES
+    assert max(len(row[-1]) for row in await rows_of(runtime, loop_chunks)) < MOST_INLINE_BYTES
 
 
 async def test_secret_items_are_stored_encrypted(runtime):
     loop = await open_loop(runtime, ["first-secret", "second-secret"], width=1, secret=True)
     [item] = await runtime.items.read(loop, range(1, 2))
     assert (item.shown, runtime.vault.open(TENANT, item.sealed)) == ("***", "second-secret")
-    assert "-secret" not in str(await rows_of(runtime, tables.loop_chunks))
+    assert "-secret" not in str(await rows_of(runtime, loop_chunks))
 
 
 async def test_what_successful_elements_collected_comes_in_element_order(runtime):

@@ -1,12 +1,13 @@
 import asyncio
 
+from hookline.core.journal import outbox
+from hookline.core.journal.heartbeats import LAPSE_MS
+from hookline.core.journal.outbox import CLAIM_MS, Send, SendInOrder
+from hookline.core.journal.tables import outbox as outbox_table
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Status
 from hookline.model.messages import Wake
 from hookline.model.topics import Topic
-from hookline.store import outbox, tables
-from hookline.store.heartbeats import LAPSE_MS
-from hookline.store.outbox import CLAIM_MS, Send, SendInOrder
 from hookline_dispatcher.sweeper import sweep_outbox
 from tests.integration.store.parts import TENANT, rows_of, saved_batch
 
@@ -39,7 +40,7 @@ async def test_messages_leave_in_order_after_their_commit_and_then_their_rows_go
     await runtime.journal.commit([Send(Topic.BATCHES, body, "key") for body in bodies])
     assert await received(bus, 20) == bodies
     await runtime.relay.close()
-    assert await rows_of(runtime, tables.outbox) == []
+    assert await rows_of(runtime, outbox_table) == []
 
 
 async def test_what_a_dead_process_left_is_swept_when_its_claim_lapses(runtime, sent, rival, bus, clock):
@@ -51,7 +52,7 @@ async def test_what_a_dead_process_left_is_swept_when_its_claim_lapses(runtime, 
     await rival.relay.close()
     sweeping.cancel()
     await asyncio.wait([sweeping])
-    assert await rows_of(runtime, tables.outbox) == []
+    assert await rows_of(runtime, outbox_table) == []
 
 
 async def test_a_timer_is_claimed_when_due_and_again_if_its_sweeper_dies(runtime):
@@ -71,10 +72,10 @@ async def test_a_stream_has_one_timer_and_none_once_it_ends(runtime):
     batch = await saved_batch(runtime)
     await set_timer(batch, 5_000)
     await set_timer(batch, 9_000)
-    assert [row[1] for row in await rows_of(runtime, tables.outbox)] == [9_000]
+    assert [row[1] for row in await rows_of(runtime, outbox_table)] == [9_000]
     batch.record(Ended(1, Status.SUCCESS))
     await batch.commit()
-    assert await rows_of(runtime, tables.outbox) == []
+    assert await rows_of(runtime, outbox_table) == []
 
 
 async def test_a_timer_set_anew_while_claimed_survives(runtime):

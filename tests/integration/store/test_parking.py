@@ -3,20 +3,20 @@ import contextlib
 
 import pytest
 
-from hookline.bus.interface import Outgoing
+from hookline.adapters.bus.interface import Outgoing
+from hookline.core.worker.fair_worker import FairWorker
+from hookline.core.worker.tables import parked
 from hookline.model.codec import encode
 from hookline.model.messages import Wake
 from hookline.model.tenant import Tenant, TenantLimits
 from hookline.model.topics import Topic
-from hookline.runner.fair_worker import FairWorker
-from hookline.store.tables.flow import parked
 from tests.integration.store.parts import TENANT, rows_of
 
 
 @pytest.fixture(autouse=True)
 async def small_lanes(runtime, monkeypatch):
-    monkeypatch.setattr("hookline.runner.parking.MOST_IN_LANE", 4)
-    monkeypatch.setattr("hookline.runner.parking.MOST_DRAWN", 8)
+    monkeypatch.setattr("hookline.core.worker.parking.MOST_IN_LANE", 4)
+    monkeypatch.setattr("hookline.core.worker.parking.MOST_DRAWN", 8)
     await runtime.tenants.update(Tenant(name=TENANT, limits=TenantLimits(max_running=1)))
 
 

@@ -6,12 +6,13 @@ import itertools
 import pytest
 from sqlalchemy.dialects.postgresql.asyncpg import dialect
 
-from hookline.store import connections
-from hookline.store.bulk import Bulk
-from hookline.store.database import Database
-from hookline.store.listings import BatchFilter, select_batches
-from hookline.store.schema import migrate
-from hookline.store.tables import batches, metadata
+from hookline.adapters.database import connections
+from hookline.adapters.database.bulk import Bulk
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.schema import migrate
+from hookline.core.streams.listings import BatchFilter, select_batches
+from hookline.core.streams.tables import batches
+from hookline.features.installed.tables import metadata
 
 DISTINCT = {"id", "batch", "place"}
 BUSY_TABLES = ("batches", "gate_members", "loops", "messages", "outbox", "parked", "processes", "runs")

@@ -2,13 +2,13 @@
 
 import pytest
 
+from hookline.core.journal import outbox
+from hookline.core.runner.runner import Runner
+from hookline.features.before_jobs.asking import Asking, new_process
+from hookline.features.records.staging import Waiter
 from hookline.model.entries import Verdict
 from hookline.model.events import Event
 from hookline.model.times import DAY_MS
-from hookline.processes.asking import Asking, new_process
-from hookline.records.staging import Waiter
-from hookline.runner.runner import Runner
-from hookline.store import outbox
 from tests.integration.store.parts import TENANT, deliver, save_job
 from tests.support.actions import render, when
 

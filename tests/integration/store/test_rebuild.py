@@ -1,11 +1,11 @@
 import pytest
 from sqlalchemy import delete, update
 
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.core.streams.batches import cancel_batch, retry_batch
+from hookline.core.streams.tables import batches, elements
 from hookline.model.entries import Status
-from hookline.store.rebuild import rebuild_page
-from hookline.store.scoping import ALL_TENANTS
-from hookline.store.tables import batches, elements
-from hookline.streams.batches import cancel_batch, retry_batch
+from hookline_gateway.queries.rebuild import rebuild_page
 from tests.integration.store.parts import TENANT, deliver, rows_of, run_batch, save_job, saved_batch, state_of
 from tests.support.actions import loop, render, trigger
 

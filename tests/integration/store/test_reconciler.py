@@ -2,16 +2,17 @@
 
 import pytest
 
+from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
+from hookline.core.gates.admission import queue_batch
+from hookline.core.journal import outbox
+from hookline.core.journal.loose_blobs import TIME_TO_NAME_MS
+from hookline.core.runner.runner import Runner
+from hookline.core.streams.batches import create_batch, retry_batch
+from hookline.core.streams.tables import elements
+from hookline.features.files import sweep_files
 from hookline.model.codec import decode_message
 from hookline.model.events import Event
 from hookline.model.messages import ElementRange, PermitDue, Wake
-from hookline.runner.runner import Runner
-from hookline.store import outbox, tables
-from hookline.store.loose_blobs import TIME_TO_NAME_MS
-from hookline.store.named_files import sweep_files
-from hookline.store.payloads import MOST_INLINE_BYTES
-from hookline.streams.admission import queue_batch
-from hookline.streams.batches import create_batch, retry_batch
 from hookline_dispatcher.dispatch import dispatch
 from hookline_dispatcher.reconciler import LOOK_EVERY_MS, Reconciler
 from tests.integration.store.parts import TENANT, deliver, rows_of, run_batch, save_job, state_of
@@ -59,7 +60,7 @@ async def test_nested_loops_end_whenever_their_messages_are_lost(runtime, sent, 
     await hints(runtime, sent)
     await deliver(runtime, sent)
     assert (await state_of(runtime, batch)).actions["outer"].result["success"] == 3
-    assert len(await rows_of(runtime, tables.elements)) == 12
+    assert len(await rows_of(runtime, elements)) == 12
 
 
 async def test_the_elements_of_a_retry_are_found_too(runtime, sent):

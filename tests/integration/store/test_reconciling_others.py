@@ -2,16 +2,17 @@
 
 import pytest
 
-from hookline.mail.queueing import queue_notice
+from hookline.core.journal import outbox
+from hookline.core.journal.outbox import SetTimer
+from hookline.core.runner.runner import Runner
+from hookline.core.streams.batches import cancel_batch
+from hookline.core.worker import parked_rows as parking
+from hookline.core.worker.parked_rows import ParkedRow
+from hookline.features.mail.queueing import queue_notice
+from hookline.features.mail.rows import find_message
+from hookline.features.schedules.running import advance_run
 from hookline.model.mail import Address
 from hookline.model.messages import MailDue, RunDue, Wake
-from hookline.runner.runner import Runner
-from hookline.schedules.running import advance_run
-from hookline.store import outbox, parking
-from hookline.store.mail import find_message
-from hookline.store.outbox import SetTimer
-from hookline.store.parking import ParkedRow
-from hookline.streams.batches import cancel_batch
 from hookline_mailer.delivery import Mailer
 from hookline_mailer.transport import Folder
 from tests.integration.store import test_processes as processes

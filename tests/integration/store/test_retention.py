@@ -1,20 +1,23 @@
 import pytest
 from msgspec.structs import replace
 
+from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES, events_folder
+from hookline.core.journal.once import EventSeen, ReplyGiven
+from hookline.core.journal.tables import events, replies
+from hookline.core.loops.tables import loop_chunks, loops
+from hookline.core.runner.runner import Runner
+from hookline.core.streams.batches import retry_batch
+from hookline.core.streams.tables import batches, elements, entries
 from hookline.model.errors import NotFoundError
 from hookline.model.events import Event
 from hookline.model.process import Process
 from hookline.model.times import DAY_MS
-from hookline.runner.runner import Runner
-from hookline.store import retention, tables
-from hookline.store.once import EventSeen, ReplyGiven
-from hookline.store.payloads import MOST_INLINE_BYTES, events_folder
-from hookline.streams.batches import retry_batch
+from hookline_dispatcher import deleting as retention
 from hookline_dispatcher.retention import delete_due_batches, delete_old_blobs, delete_old_rows
 from tests.integration.store.parts import TENANT, rows_of, run_batch, save_job, state_of
 from tests.support.actions import fail, loop, render, trigger
 
-STREAM_TABLES = (tables.batches, tables.entries, tables.elements, tables.loops, tables.loop_chunks)
+STREAM_TABLES = (batches, entries, elements, loops, loop_chunks)
 
 
 async def stream_rows(runtime):
@@ -67,7 +70,7 @@ async def test_events_and_replies_go_when_their_keys_lapse(runtime, clock):
         clock.at_ms += days * DAY_MS + 1
         await delete_old_rows(runtime)
         await delete_old_blobs(runtime)
-        return [len(await rows_of(runtime, table)) for table in (tables.events, tables.replies)]
+        return [len(await rows_of(runtime, table)) for table in (events, replies)]
 
     assert [await left_after(0), await left_after(1), await left_after(5)] == [[1, 1], [1, 0], [1, 0]]
     assert await runtime.payloads.unpack(blob)
@@ -107,4 +110,4 @@ async def test_a_called_batch_stays_until_its_calling_element_has_read_it(runtim
     batch = await run_batch(runtime, sent, [1])
     assert (await state_of(runtime, f"{batch}/l/0")).status == "success"
     await delete_due_batches(runtime)
-    assert [row[1] for row in await rows_of(runtime, tables.batches)] == [batch]
+    assert [row[1] for row in await rows_of(runtime, batches)] == [batch]

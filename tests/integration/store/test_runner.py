@@ -6,15 +6,16 @@ import shutil
 import pytest
 from sqlalchemy import delete, update
 
+from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.core.journal import outbox
+from hookline.core.runner.runner import Runner
+from hookline.core.streams.batches import cancel_batch, retry_batch, start_batch
+from hookline.core.streams.tables import batches
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Failure, Status
 from hookline.model.errors import NotFoundError
 from hookline.model.messages import Wake
-from hookline.runner.runner import Runner
-from hookline.store import outbox, tables
-from hookline.store.payloads import MOST_INLINE_BYTES
-from hookline.store.scoping import ALL_TENANTS
-from hookline.streams.batches import cancel_batch, retry_batch, start_batch
 from tests.integration.store.parts import TENANT, deliver, new_batch, run_batch, save_job, saved_batch, state_of
 from tests.support.actions import call, loop, render, trigger
 from tests.support.recorder import Recorder
@@ -63,9 +64,7 @@ async def test_a_range_that_reaches_a_second_process_repeats_no_call(runtime, ri
     assert (ended.status, ended.actions["each"].result["success"], len(server.requests)) == (Status.SUCCESS, 3, 3)
 
 
-@pytest.mark.parametrize(
-    "damage", [delete(tables.batches), update(tables.batches).values(seq=99)], ids=["gone", "wrong"]
-)
+@pytest.mark.parametrize("damage", [delete(batches), update(batches).values(seq=99)], ids=["gone", "wrong"])
 async def test_work_on_a_stream_without_its_head_is_dropped(runtime, damage):
     await save_job(runtime, render("a"))
     queued, failed = await saved_batch(runtime), await saved_batch(runtime)

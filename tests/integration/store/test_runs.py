@@ -5,21 +5,21 @@ import random
 
 import pytest
 
+from hookline.core.journal.writes import ConflictError
+from hookline.core.loops.tables import loop_chunks
+from hookline.core.runner.runner import Runner
+from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.engine.runs import WINDOW
+from hookline.features.review import accept_job
+from hookline.features.schedules.running import advance_run
+from hookline.features.schedules.schedule_rows import read_schedule
+from hookline.features.schedules.starting import start_run
 from hookline.model.codec import decode_message
 from hookline.model.entries import Status
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
 from hookline.model.messages import RunDue, Wake
 from hookline.model.times import DAY_MS
-from hookline.review import accept_job
-from hookline.runner.runner import Runner
-from hookline.schedules.running import advance_run
-from hookline.schedules.starting import start_run
-from hookline.store import tables
-from hookline.store.listings import BatchFilter, find_batches
-from hookline.store.schedules import read_schedule
-from hookline.store.writes import ConflictError
 from hookline_dispatcher.retention import sweep_runs
 from hookline_dispatcher.scheduler import fire_due
 from hookline_gateway.editor import Editor
@@ -201,10 +201,10 @@ async def test_items_go_when_the_run_ends_and_the_run_after_keep_days(runtime, s
     run_id = await start(runtime, [1, 2])
     await advance_run(runtime, RunDue(TENANT, run_id))
     await sweep_runs(runtime)
-    assert await rows_of(runtime, tables.loop_chunks)
+    assert await rows_of(runtime, loop_chunks)
     await deliver(runtime, sent)
     for days, is_kept in ((0, True), (29, True), (1, False)):
         clock.at_ms += days * DAY_MS
         await sweep_runs(runtime)
-        assert await rows_of(runtime, tables.loop_chunks) == []
+        assert await rows_of(runtime, loop_chunks) == []
         assert bool(await runtime.runs.get(TENANT, run_id)) == is_kept

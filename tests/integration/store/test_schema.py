@@ -5,11 +5,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.schema import check_schema, migrate, needed_revision
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.features.installed.tables import metadata
 from hookline.model.errors import HooklineError, UnavailableError
-from hookline.store.database import Database
-from hookline.store.schema import check_schema, migrate, needed_revision
-from hookline.store.scoping import ALL_TENANTS
-from hookline.store.tables import metadata
 from local_cluster.ports import free_port
 
 

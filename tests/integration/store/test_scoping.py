@@ -6,10 +6,12 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.dialects.postgresql import asyncpg
 from sqlalchemy.engine.interfaces import CacheStats
 
+from hookline.adapters.database.bulk import Bulk, insert_all
+from hookline.adapters.database.scoping import ALL_TENANTS, UnscopedError
+from hookline.core.journal.tables import events
+from hookline.core.streams.tables import entries
+from hookline.core.tenants.tables import tenants
 from hookline.model.tenant import Tenant
-from hookline.store.bulk import Bulk, insert_all
-from hookline.store.scoping import ALL_TENANTS, UnscopedError
-from hookline.store.tables import entries, events, tenants
 from tests.integration.store.parts import TENANT, rows_of
 
 # Only the other tenant has an entry for "b".

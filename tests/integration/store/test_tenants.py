@@ -2,14 +2,14 @@
 
 import pytest
 
+from hookline.adapters.vault import SealError, Vault
+from hookline.core.catalog import definitions
+from hookline.core.catalog.definitions import DefinitionRow, Kind
+from hookline.core.journal.once import EventSeen, ReplyGiven
+from hookline.core.tenants.tenants import digest_of
+from hookline.features.installed.tables import metadata
 from hookline.model.errors import NotFoundError, StateError
 from hookline.model.tenant import Tenant
-from hookline.store import definitions
-from hookline.store.definitions import DefinitionRow, Kind
-from hookline.store.once import EventSeen, ReplyGiven
-from hookline.store.tables import metadata
-from hookline.store.tenants import digest_of
-from hookline.store.vault import SealError, Vault
 from tests.integration.store.parts import ODD_VALUE, TENANT, define, rows_of, run_batch, save_job
 from tests.support.actions import loop, render
 
@@ -78,7 +78,7 @@ def test_a_sealed_value_opens_for_its_own_tenant_and_key_only():
 
 
 async def test_deleting_a_tenant_removes_all_its_rows_and_nobody_elses(runtime, sent, monkeypatch):
-    monkeypatch.setattr("hookline.store.tenants.DELETE_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("hookline.core.tenants.tenants.DELETE_ROWS_AT_ONCE", 2)
     await runtime.tenants.create(Tenant(name="other"), "other key")
     for tenant in (TENANT, "other"):
         await save_job(runtime, loop("each", render("a")), tenant=tenant)

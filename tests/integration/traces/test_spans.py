@@ -7,8 +7,8 @@ from collections import Counter
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
+from hookline.adapters.telemetry.tracer import MOST_LATE_FAILURES
 from hookline.model.traces import TRACED_ITEMS
-from hookline.telemetry.tracer import MOST_LATE_FAILURES
 from tests.integration.traces.tracing import (
     PAYLOAD,
     SECRET,

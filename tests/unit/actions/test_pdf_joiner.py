@@ -2,7 +2,7 @@ import pytest
 from pypdf import PdfReader, PdfWriter
 from pypdf.generic import ArrayObject, BooleanObject, DictionaryObject, NameObject, NumberObject, TextStringObject
 
-from hookline.actions.pdf_joiner import join, part_path, result_path
+from hookline.features.files.pdf_joiner import join, part_path, result_path
 
 
 def as_pdf(value):

@@ -4,11 +4,11 @@ from uuid import uuid4
 
 import pytest
 
-from hookline.actions.registry import ENTRY_POINT, action_types_with
 from hookline.extension import ActionError
+from hookline.features.installed.action_types import ENTRY_POINT, action_types_with
+from hookline.features.review import accept_job
 from hookline.model.errors import InvalidError
 from hookline.model.limits import Limits
-from hookline.review import accept_job
 
 HEAD = "from typing import Literal\nfrom hookline.extension import *\n"
 GREET = "class Greet(ActionType):\n    type: Literal['greet']\n"
@@ -64,7 +64,7 @@ def test_neither_of_two_claims_wins(entry):
 
 def test_a_built_in_type_stays(entry, caplog):
     types = action_types_with([entry(GREET.replace("'greet'", "'stop'") + RUN, name="stop")])
-    assert types["stop"].__module__ == "hookline.actions.stop" and "may not replace a built-in type" in caplog.text
+    assert types["stop"].__module__ == "hookline.core.actions.stop" and "may not replace a built-in type" in caplog.text
 
 
 def test_triggers_hold_beside_a_types_own_faults(entry):

@@ -1,8 +1,8 @@
 import jsonschema_rs
 import pytest
 
-from hookline.agents.exchange import AgentError, Reply
-from hookline.agents.prompting import Answer, question_for, read_answer
+from hookline.features.agents.exchange import AgentError, Reply
+from hookline.features.agents.prompting import Answer, question_for, read_answer
 from hookline.model.agent import Agent
 from hookline.model.limits import Limits
 

@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookline.bus.interface import Delivery
-from hookline.bus.kafka.offsets import Offsets
+from hookline.adapters.bus.interface import Delivery
+from hookline.adapters.bus.kafka.offsets import Offsets
 
 
 def at(partition, *offsets):

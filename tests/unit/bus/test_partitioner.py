@@ -1,5 +1,5 @@
-from hookline.bus.interface import Outgoing
-from hookline.bus.kafka.partitioner import Partitioner
+from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.bus.kafka.partitioner import Partitioner
 from hookline.model.topics import Topic
 
 TWELVE = dict.fromkeys(Topic, 12)

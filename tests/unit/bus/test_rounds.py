@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from hookline.bus.interface import Outgoing
-from hookline.bus.rounds import Rounds
+from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.bus.rounds import Rounds
 from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
 

@@ -9,11 +9,11 @@ import jsonschema_rs
 import pytest
 from ruamel.yaml import YAML
 
-from hookline.actions.registry import ENTRY_POINT, action_types_with, installed_action_types
+from hookline.features.installed.action_types import ENTRY_POINT, action_types_with, installed_action_types
+from hookline.features.review import accept_job
 from hookline.file_schema import file_schema
 from hookline.model.errors import InvalidError
 from hookline.model.limits import Limits
-from hookline.review import accept_job
 from hookline_cli.definitions.checking import load
 from hookline_cli.definitions.kinds import TEMPLATE, WRITTEN_KINDS
 from tests.support.actions import call, loop, render, when

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from hookline.criteria import CriteriaError, Operator, holds, mismatch, parse_criteria
+from hookline.language.criteria import CriteriaError, Operator, holds, mismatch, parse_criteria
 
 DATA = {
     "n": 30,

@@ -2,9 +2,19 @@ import re
 
 import pytest
 
-from hookline.criteria import AllOf, AnyOf, Comparison, CriteriaError, Not, Operator, bind, mismatch, parse_criteria
+from hookline.language.criteria import (
+    AllOf,
+    AnyOf,
+    Comparison,
+    CriteriaError,
+    Not,
+    Operator,
+    bind,
+    mismatch,
+    parse_criteria,
+)
+from hookline.language.templates import Renderer, TemplateError, note_secret
 from hookline.model.limits import Limits
-from hookline.templates import Renderer, TemplateError, note_secret
 
 
 def secret():

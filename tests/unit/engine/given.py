@@ -1,8 +1,8 @@
 """Short ways to write a job and what has happened to it, so that each test reads given, when, then."""
 
-from hookline.actions.registry import installed_action_types
 from hookline.engine.decide import Perform, Plan, Skip, decide
 from hookline.engine.evolve import fold
+from hookline.features.installed.action_types import installed_action_types
 from hookline.model.entries import ActionEnded, BatchCreated, Started, Status, Stop
 from hookline.model.events import Event
 from hookline.model.job import parse_job

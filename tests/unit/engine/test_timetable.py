@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from hookline.engine.timetable import MINUTE_MS, MOST_CAUGHT_UP, Timetable
+from hookline.features.schedules.timetable import MINUTE_MS, MOST_CAUGHT_UP, Timetable
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.times import DAY_MS, to_ms
 

@@ -10,8 +10,8 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookline.http.bodies import decode_text, media_type, parse_body, parse_form, parse_json
-from hookline.http.receiving import read_limited
+from hookline.adapters.http.bodies import decode_text, media_type, parse_body, parse_form, parse_json
+from hookline.adapters.http.receiving import read_limited
 from hookline.model.errors import HooklineError, LimitError, MalformedError
 from hookline.model.limits import MIB, Limits
 

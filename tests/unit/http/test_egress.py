@@ -2,7 +2,7 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 
-from hookline.http.egress import is_allowed
+from hookline.adapters.http.egress import is_allowed
 
 PUBLIC = "1.1.1.1 100.128.0.1 172.32.0.1 223.255.255.255 2606:4700::1 ::ffff:1.1.1.1 64:ff9b::1.1.1.1"
 NOT_PUBLIC = """

@@ -1,6 +1,6 @@
 import pytest
 
-from hookline.http.headers import check_header
+from hookline.adapters.http.headers import check_header
 from hookline.model.errors import MalformedError
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hookline.http.urls import parse_location, parse_url
+from hookline.adapters.http.urls import parse_location, parse_url
 from hookline.model.errors import MalformedError
 
 

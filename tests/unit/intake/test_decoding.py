@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookline.bus.interface import Delivery
-from hookline.clock import Clock
-from hookline.intake.connect_values import decode_value
-from hookline.intake.upstream import upstream_event
+from hookline.adapters.bus.interface import Delivery
+from hookline.adapters.clock import Clock
+from hookline.features.senders.connect_values import decode_value
+from hookline.features.senders.sources import Source
+from hookline.features.senders.upstream import upstream_event
 from hookline.model.errors import InvalidError
 from hookline.model.limits import Limits
 from hookline.model.values import dump_json
-from hookline.store.sources import Source
 
 DATE = {"type": "int32", "name": "io.debezium.time.Date"}
 TEXT, NUMBER = {"type": "string"}, {"type": "int32"}

@@ -4,12 +4,12 @@ import pytest
 from cloudevents.core.bindings.kafka import to_binary_event, to_structured_event
 from cloudevents.core.v1.event import CloudEvent
 
-from hookline.bus.interface import Delivery
-from hookline.clock import Clock
-from hookline.intake.upstream import upstream_event
+from hookline.adapters.bus.interface import Delivery
+from hookline.adapters.clock import Clock
+from hookline.features.senders.sources import Source
+from hookline.features.senders.upstream import upstream_event
 from hookline.model.errors import HooklineError
 from hookline.model.limits import Limits
-from hookline.store.sources import Source
 
 TRACE = "4b" * 16
 ATTRIBUTES = {"specversion": "1.0", "id": "7%20", "source": "/shop", "type": "order.paid"}

@@ -2,7 +2,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from hookline.mail.addresses import AddressError, is_in_domains, parse_address
+from hookline.features.mail.addresses import AddressError, is_in_domains, parse_address
 from hookline.model.mail import Address
 from hookline_mailer.smtp import requires_starttls
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hookline.actions.registry import installed_action_types
+from hookline.features.installed.action_types import installed_action_types
 from hookline.model.errors import InvalidError
 from hookline.model.job import parse_job
 from hookline.model.limits import Limits

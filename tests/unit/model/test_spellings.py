@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import jsonschema_rs
 import pytest
 
-from hookline.actions.registry import installed_action_types
-from hookline.documents import build_roots, yaml_tokens
-from hookline.engine.timetable import Timetable
+from hookline.features.installed.action_types import installed_action_types
+from hookline.features.schedules.timetable import Timetable
 from hookline.file_schema import file_schema
+from hookline.language.documents import build_roots, yaml_tokens
 from hookline.model.errors import InvalidError
 from hookline.model.job import parse_job, without_annotations
 from hookline.model.limits import Limits

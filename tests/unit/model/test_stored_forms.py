@@ -6,8 +6,10 @@ from typing import get_args
 import msgspec.inspect
 import pytest
 
+from hookline.adapters.vault import Vault
+from hookline.core.worker.dead_letters import DeadLetter
 from hookline.engine.runs import Run
-from hookline.engine.schedules import Schedule
+from hookline.features.schedules.schedule_state import Schedule
 from hookline.model.codec import Decoder, encode
 from hookline.model.entries import Entry, Status
 from hookline.model.events import Dispatched
@@ -16,8 +18,6 @@ from hookline.model.mail import Content, Mail, Progress, Summary
 from hookline.model.messages import PRIORITIES, Message
 from hookline.model.process import Process
 from hookline.model.traces import Sampling
-from hookline.store.dead_letters import DeadLetter
-from hookline.store.vault import Vault
 
 OTHERS = Dispatched, DeadLetter, Process, Run, Schedule, Mail, Content, Summary, Progress
 KINDS = {kind.__name__: kind for kind in (*get_args(Message), *get_args(Entry), *OTHERS)}

@@ -1,7 +1,7 @@
 import random
 
-from hookline.actions.registry import installed_action_types
-from hookline.catalog.triggers import TriggerIndex
+from hookline.core.catalog.triggers import TriggerIndex
+from hookline.features.installed.action_types import installed_action_types
 from hookline.model.events import Event
 from hookline.model.job import JobVersion, parse_job
 

@@ -3,11 +3,11 @@ import random
 
 import pytest
 
-from hookline.actions.registry import installed_action_types
-from hookline.agents.library import accept_agent
+from hookline.features.agents.library import accept_agent
+from hookline.features.installed.action_types import installed_action_types
+from hookline.features.review import accept_job
 from hookline.model.errors import InvalidError
 from hookline.model.limits import Limits
-from hookline.review import accept_job
 from tests.support.actions import call, loop, render, when
 
 URL = "https://crm.example"

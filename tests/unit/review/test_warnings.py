@@ -2,12 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from hookline.actions.registry import installed_action_types
-from hookline.catalog.search import Neighbours
+from hookline.core.catalog.search import Neighbours
+from hookline.features.installed.action_types import installed_action_types
+from hookline.features.review import accept_job, agent_warnings, sources, template_warnings, warnings_for
+from hookline.features.review.warnings import MOST_WARNINGS
 from hookline.model.agent import Agent
 from hookline.model.limits import Limits
-from hookline.review import accept_job, agent_warnings, sources, template_warnings, warnings_for
-from hookline.review.warnings import MOST_WARNINGS
 from hookline_cli.definitions.checking import load, warnings_among
 from tests.support.actions import call, loop, on_web, render, when
 

@@ -1,4 +1,4 @@
-from hookline.runner.lanes import SMALL_SHARE, Lanes, Ticket
+from hookline.core.worker.lanes import SMALL_SHARE, Lanes, Ticket
 
 
 def queue(lanes, tenant, count=1, priority=1, weight=1, limit=1_000):

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from hookline.telemetry.causes import cause_of, mail_cause
+from hookline.adapters.telemetry.causes import cause_of, mail_cause
 
 PRIVATE = "private"
 FAILED = f"the request to {PRIVATE}.example:443 failed: "

@@ -8,9 +8,9 @@ import pytest
 import structlog
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 
+from hookline.adapters.telemetry.log_context import done_with, ids_of, working_on
+from hookline.adapters.telemetry.logs import configure_logs
 from hookline.model.messages import Wake
-from hookline.telemetry.log_context import done_with, ids_of, working_on
-from hookline.telemetry.logs import configure_logs
 
 SECRET = "the-secret-marker"
 

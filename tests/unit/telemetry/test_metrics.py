@@ -2,6 +2,11 @@ import random
 from collections import Counter
 from pathlib import Path
 
+from hookline.adapters.telemetry.busiest import HALF_LIFE_MS, MOST_TENANTS, OTHERS, Busiest, largest_by_tenant
+from hookline.adapters.telemetry.metrics import Metrics
+from hookline.adapters.telemetry.moves import Move
+from hookline.adapters.telemetry.names import Metric
+from hookline.adapters.telemetry.series import Series
 from hookline.engine.evolve import fold
 from hookline.model.entries import (
     ActionEnded,
@@ -16,11 +21,6 @@ from hookline.model.entries import (
 )
 from hookline.model.events import Event
 from hookline.model.gates import Gate
-from hookline.telemetry.busiest import HALF_LIFE_MS, MOST_TENANTS, OTHERS, Busiest, largest_by_tenant
-from hookline.telemetry.metrics import Metrics
-from hookline.telemetry.moves import Move
-from hookline.telemetry.names import Metric
-from hookline.telemetry.series import Series
 
 CREATED = BatchCreated(1_000, "main", 1, Event("acme", "event", "tick", 500, "0" * 32))
 

@@ -6,9 +6,15 @@ from unittest.mock import patch
 
 import pytest
 
-from hookline.clock import Clock
+from hookline.adapters.clock import Clock
+from hookline.adapters.telemetry.metrics import Metrics
+from hookline.adapters.telemetry.moves import Move
+from hookline.adapters.telemetry.spans import Span
+from hookline.adapters.telemetry.traceparent import parse_traceparent
+from hookline.adapters.telemetry.tracer import Tracer
+from hookline.core.monitoring.telemetry import Telemetry, reporting
+from hookline.core.runtime import Runtime
 from hookline.engine.evolve import fold
-from hookline.intake.traceparent import parse_traceparent
 from hookline.model.entries import (
     ActionEnded,
     ActionStarted,
@@ -25,12 +31,6 @@ from hookline.model.errors import HooklineError
 from hookline.model.events import Event
 from hookline.model.traces import Sampling, Trace
 from hookline.model.values import MASK
-from hookline.runtime import Runtime
-from hookline.telemetry.metrics import Metrics
-from hookline.telemetry.moves import Move
-from hookline.telemetry.spans import Span
-from hookline.telemetry.telemetry import Telemetry, reporting
-from hookline.telemetry.tracer import Tracer
 from tests.simulation.weather import CHANCES
 from tests.simulation.world import simulate
 

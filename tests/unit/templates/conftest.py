@@ -1,7 +1,7 @@
 import pytest
 
+from hookline.language.templates import Exposed, Renderer, note_secret
 from hookline.model.limits import Limits
-from hookline.templates import Exposed, Renderer, note_secret
 
 
 class SiteData(Exposed):

@@ -2,8 +2,8 @@
 
 import pytest
 
+from hookline.language.templates import TemplateError
 from hookline.model.values import load_json
-from hookline.templates import TemplateError
 
 IN_FULL = "{{ x|date('%Y-%m-%d %H:%M:%S.%f') }}"
 

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
-from hookline.templates import Escape, TemplateError, escape_for, escape_for_file
+from hookline.language.templates import Escape, TemplateError, escape_for, escape_for_file
 
 ALPHABET = [*"\"'\\/<>&?#=%@:;,+. \t\r\n\0ab1{}[]é🎉\u2028", "{{ 1 }}", "&amp;", "%2F"]
 PLACINGS = [

@@ -1,9 +1,9 @@
 import asyncio
 import threading
 
+from hookline.language.templates import Exposed, Renderer
+from hookline.language.templates.threads import THREADS
 from hookline.model.limits import Limits
-from hookline.templates import Exposed, Renderer
-from hookline.templates.threads import THREADS
 
 HEAVY = "{% for _ in range(5000) %}{% endfor %}"  # too much for the event loop
 

@@ -1,7 +1,7 @@
 import pytest
 
+from hookline.language.templates import Escape, Renderer, TemplateError, compiler, inspect_expression, inspect_template
 from hookline.model.limits import Limits
-from hookline.templates import Escape, Renderer, TemplateError, compiler, inspect_expression, inspect_template
 
 MANY_TOKENS = "{{ a.b }}," * 400
 

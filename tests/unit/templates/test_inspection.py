@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from hookline.templates import inspect_expression, inspect_template
-from hookline.templates.usage import Call
+from hookline.language.templates import inspect_expression, inspect_template
+from hookline.language.templates.usage import Call
 
 
 def test_literal_references_are_found():

@@ -4,9 +4,9 @@ import tracemalloc
 
 import pytest
 
+from hookline.language.templates import Escape, TemplateError
+from hookline.language.templates.compiler import PLAIN, _Cache
 from hookline.model.limits import MIB, Limits
-from hookline.templates import Escape, TemplateError
-from hookline.templates.compiler import PLAIN, _Cache
 
 SMALL = Limits(max_template_steps=20_000, max_template_bytes=MIB)
 

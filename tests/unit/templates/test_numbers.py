@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hookline.language.templates import Escape, TemplateError
+from hookline.language.templates.numbers import formatted
 from hookline.model.limits import Limits
 from hookline.model.values import dump_json, load_json
-from hookline.templates import Escape, TemplateError
-from hookline.templates.numbers import formatted
 
 LONG = "1.123456789012345678"
 DATA = load_json(

@@ -4,7 +4,7 @@ import pytest
 from jinja2.filters import FILTERS
 from jinja2.tests import TESTS
 
-from hookline.templates import Secret, TemplateError, inspect_expression, inspect_template, note_secret
+from hookline.language.templates import Secret, TemplateError, inspect_expression, inspect_template, note_secret
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from hookline.templates import Escape, Headers, TemplateError
+from hookline.language.templates import Escape, Headers, TemplateError
 
 DATA = {
     "items": [1, 2],

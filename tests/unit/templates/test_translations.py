@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from hookline.core.streams.scope import EventView
+from hookline.language.templates import Escape, inspect_template
 from hookline.model.events import Event
-from hookline.streams.scope import EventView
-from hookline.templates import Escape, inspect_template
 
 PAGE = (Path(__file__).parents[3] / "docs/smarty-and-twig.md").read_text()
 ROWS = [

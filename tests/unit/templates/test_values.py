@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from hookline.language.templates import Headers, NotJsonError, TemplateError, is_record
 from hookline.model.limits import Limits
-from hookline.templates import Headers, NotJsonError, TemplateError, is_record
 
 DATA = {"zip": "007", "n": 5, "list": [1], "json": '{"a": 1}', "quote": '", "admin": "'}
 RECORD = dict.fromkeys(("id", "entity", "data", "published", "version", "created_at", "updated_at"))

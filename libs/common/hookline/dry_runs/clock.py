@@ -4,7 +4,7 @@ import asyncio
 import random
 from collections import Counter
 
-from hookline.clock import Clock
+from hookline.adapters.clock import Clock
 from hookline.model.ids import ordered_id
 
 

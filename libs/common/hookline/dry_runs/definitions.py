@@ -6,20 +6,20 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Protocol, Self
 
-from hookline.actions.base import ActionType
-from hookline.actions.context import ActionContext
-from hookline.actions.outcomes import Outcome
-from hookline.catalog.cache import Catalogs
-from hookline.catalog.catalog import Catalog
-from hookline.documents import Node, UnreadableError, build_roots, yaml_tokens
+from hookline.adapters.vault import Vault
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import Outcome
+from hookline.core.catalog.cache import Catalogs
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.catalog.definitions import DefinitionRow, Kind, TenantRow
+from hookline.features.review import accept_job
+from hookline.language.documents import Node, UnreadableError, build_roots, yaml_tokens
 from hookline.model.action import Action, ActionTypes
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.job import Job, JobVersion, parse_job, without_annotations
 from hookline.model.limits import Limits
 from hookline.model.values import Json, JsonObject, dump_json, load_json
-from hookline.review import accept_job
-from hookline.store.definitions import DefinitionRow, Kind, TenantRow
-from hookline.store.vault import Vault
 
 
 class Watcher(Protocol):

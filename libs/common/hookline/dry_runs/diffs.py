@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from unicodedata import normalize
 
-from hookline.documents import write_yaml
+from hookline.language.documents import write_yaml
 from hookline.model.values import Json
 
 MOST_COMPARED_LINES = 400  # the comparison is quadratic at worst

@@ -6,31 +6,31 @@ from abc import abstractmethod
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple, cast
 
-from hookline.actions.base import ActionType
-from hookline.actions.context import ActionContext
-from hookline.actions.outcomes import Outcome
-from hookline.actions.record_writing import WritingAction
+from hookline.adapters.http.client import Request, RequestError, Response
+from hookline.adapters.http.urls import parse_url
+from hookline.adapters.settings import Settings
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import Outcome
+from hookline.core.journal.writes import Transition, Write
+from hookline.core.loops.items import PutChunk
+from hookline.core.streams.log import Append
 from hookline.dry_runs import effects
 from hookline.dry_runs.budget import MOST_ITEMS, MOST_SECONDS, Halt
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions, watcher
 from hookline.dry_runs.effects import Actor, Effect
+from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.scratch import ScratchRuntime
 from hookline.dry_runs.services import Services
-from hookline.http.client import Request, RequestError, Response
-from hookline.http.urls import parse_url
+from hookline.features.files import NameFile
+from hookline.features.mail.rows import AddMessage
+from hookline.features.records.action_writing import WritingAction
+from hookline.features.records.store import WriteRecord
+from hookline.language.templates.functions import Chance, chance
 from hookline.model.errors import MalformedError
 from hookline.model.ids import is_element
 from hookline.model.values import Json
-from hookline.settings import Settings
-from hookline.store.items import PutChunk
-from hookline.store.log import Append
-from hookline.store.mail import AddMessage
-from hookline.store.named_files import NameFile
-from hookline.store.records import WriteRecord
-from hookline.store.scratch import ScratchDatabase, ScratchFiles
-from hookline.store.writes import Transition, Write
-from hookline.templates.functions import Chance, chance
 
 _TOKEN = b'{"access_token": "stand-in-token"}'
 

@@ -3,21 +3,21 @@
 import contextlib
 from typing import NamedTuple
 
-from hookline.actions.context import ActionContext
+from hookline.adapters.http.bodies import decode_text, media_type, parse_form
+from hookline.adapters.http.client import Request
+from hookline.core.actions.context import ActionContext
+from hookline.core.runtime import Runtime
 from hookline.dry_runs.reports import EffectKind
 from hookline.engine.state import State
-from hookline.http.bodies import decode_text, media_type, parse_form
-from hookline.http.client import Request
+from hookline.features.files import StoredFile
+from hookline.features.mail.rows import AddMessage
+from hookline.features.records.store import WriteRecord
 from hookline.model.codec import Decoder
 from hookline.model.entries import Status
 from hookline.model.errors import MalformedError
 from hookline.model.files import batch_holding
 from hookline.model.mail import Address, Content, Mail
 from hookline.model.values import MASK, Json, JsonObject, load_json
-from hookline.runtime import Runtime
-from hookline.store.mail import AddMessage
-from hookline.store.named_files import StoredFile
-from hookline.store.records import WriteRecord
 
 MOST_SHOWN_FILE_BYTES = 256 << 10
 

@@ -8,22 +8,22 @@ from typing import cast
 
 from pydantic import SecretStr
 
-from hookline.bus.interface import Bus
+from hookline.adapters.bus.interface import Bus
+from hookline.adapters.http.client import HttpClient, Request, Response
+from hookline.adapters.settings import Settings
+from hookline.core.catalog.definitions import PutDefinition
+from hookline.core.journal.journal import Journal
+from hookline.core.journal.outbox import Send, SetTimer
+from hookline.core.journal.writes import OutboxRow, Transition
+from hookline.core.runtime import Runtime
+from hookline.core.streams.log import Append
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
-from hookline.http.client import HttpClient, Request, Response
+from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.model.codec import decode_message
 from hookline.model.limits import Limits
 from hookline.model.messages import Message
 from hookline.model.topics import Topic
-from hookline.runtime import Runtime
-from hookline.settings import Settings
-from hookline.store.definitions import PutDefinition
-from hookline.store.journal import Journal
-from hookline.store.log import Append
-from hookline.store.outbox import Send, SetTimer
-from hookline.store.scratch import ScratchDatabase, ScratchFiles
-from hookline.store.writes import OutboxRow, Transition
 
 
 def scratch_settings(limits: Limits) -> Settings:

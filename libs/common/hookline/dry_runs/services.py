@@ -4,22 +4,22 @@ from abc import ABC, abstractmethod
 
 from msgspec.structs import replace
 
-from hookline.catalog.catalog import Catalog
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.gates.admission import queue_batch
+from hookline.core.gates.gates import ChangeGate, MemberKey
+from hookline.core.runner.runner import Runner
+from hookline.core.streams.answering import PersonsAnswer, answer_question
+from hookline.core.streams.batches import start_batch
+from hookline.core.streams.matching import match_jobs
+from hookline.core.streams.stream import Stream
 from hookline.dry_runs.budget import Budget
 from hookline.dry_runs.scratch import ScratchRuntime
 from hookline.engine.state import State
+from hookline.features.schedules.running import advance_run
 from hookline.model.entries import BatchCreated, Resumed, Status
 from hookline.model.events import Event
 from hookline.model.job import JobVersion
 from hookline.model.messages import ElementRange, Message, PermitDue, RunDue, Wake
-from hookline.runner.runner import Runner
-from hookline.schedules.running import advance_run
-from hookline.store.gates import ChangeGate, MemberKey
-from hookline.streams.admission import queue_batch
-from hookline.streams.answering import PersonsAnswer, answer_question
-from hookline.streams.batches import start_batch
-from hookline.streams.matching import match_jobs
-from hookline.streams.stream import Stream
 
 
 class Services(ABC):

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from hookline.catalog.catalog import Catalog
+from hookline.core.catalog.catalog import Catalog
 from hookline.model.events import Event
 from hookline.model.triggers import When
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from hookline.documents import Node, UnreadableError, build_roots, write_yaml, yaml_tokens
+from hookline.language.documents import Node, UnreadableError, build_roots, write_yaml, yaml_tokens
 from hookline.model.ids import is_name
 from hookline.model.job import without_annotations
 from hookline.model.limits import Limits

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from hookline.templates import run_in_turn
+from hookline.language.templates import run_in_turn
 from hookline_gateway.console import showing
 
 T = TypeVar("T")

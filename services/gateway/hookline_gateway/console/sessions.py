@@ -6,8 +6,8 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hookline.runtime import Runtime
-from hookline.store.vault import SealError
+from hookline.adapters.vault import SealError
+from hookline.core.runtime import Runtime
 
 COOKIE = "hookline_session"
 LIFETIME_S = 12 * 3_600

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from hookline.http.bodies import parse_json
+from hookline.adapters.http.bodies import parse_json
 from hookline.model.errors import HooklineError
 from hookline.model.limits import Limits
 from hookline.model.values import Json

@@ -6,8 +6,8 @@ from typing import TextIO
 
 import webencodings
 
-from hookline.http.bodies import MediaType, NotTextError, encoding_of
-from hookline.http.charsets import AS_BROWSERS
+from hookline.adapters.http.bodies import MediaType, NotTextError, encoding_of
+from hookline.adapters.http.charsets import AS_BROWSERS
 from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.records import Entity
 from hookline.model.traces import Trace

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
-from hookline.http.bodies import parse_json
+from hookline.adapters.http.bodies import parse_json
 from hookline.model.errors import HooklineError, MalformedError
 from hookline.model.limits import Limits
 from hookline_gateway.imports.rows import Lines, Row

@@ -3,13 +3,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from typing_extensions import TypedDict
 
+from hookline.core.catalog.definitions import Kind
+from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.model.entries import Status
 from hookline.model.times import format_time
-from hookline.store.activity import MOST_COUNTED, StepCounts, Steps, count_activity
-from hookline.store.definitions import Kind
-from hookline.store.listings import BatchFilter, find_batches
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, ListReply, Page, reply
+from hookline_gateway.queries.activity import MOST_COUNTED, StepCounts, Steps, count_activity
 from hookline_gateway.views import BatchSummary, batch_summary
 
 router = APIRouter(prefix="/activity", tags=["batches"])

@@ -1,9 +1,9 @@
 from fastapi import APIRouter, Request, Response
 
-from hookline.agents.library import accept_agent
+from hookline.core.catalog.definitions import Kind
+from hookline.features.agents.library import accept_agent
+from hookline.features.review import agent_warnings
 from hookline.model.agent import Agent
-from hookline.review import agent_warnings
-from hookline.store.definitions import Kind
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import takes
 from hookline_gateway.library import (

@@ -7,8 +7,8 @@ from typing_extensions import TypedDict
 from hookline.engine.evolve import fold
 from hookline.engine.questions import open_question
 from hookline.engine.state import State
+from hookline.features.waiting.approvals import find_candidates
 from hookline.model.times import format_time
-from hookline.store.approvals import find_candidates
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, ListReply, Page
 

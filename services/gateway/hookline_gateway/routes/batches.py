@@ -3,21 +3,21 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from hookline.core.streams.answering import PersonsAnswer, answer_question
+from hookline.core.streams.batches import cancel_batch, load_batch, prepare_retry
+from hookline.core.streams.listings import find_batches
 from hookline.engine.evolve import fold
 from hookline.model.definition import Definition
 from hookline.model.entries import Entry, Status
 from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.ids import NAME_PATTERN, is_id
 from hookline.model.values import Json
-from hookline.store.listings import find_batches
-from hookline.store.rebuild import rebuild_page
-from hookline.streams.answering import PersonsAnswer, answer_question
-from hookline.streams.batches import cancel_batch, load_batch, prepare_retry
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.batch_query import BatchQuery
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, NumberCursor, Page, page, read_as, reply, takes
 from hookline_gateway.holding import HoldSeconds, hold_while
 from hookline_gateway.idempotency import Answer, Prepared, change_once
+from hookline_gateway.queries.rebuild import rebuild_page
 from hookline_gateway.views import BatchSummary, BatchView, EntryView, batch_summary, batch_view, entry_view
 
 router = APIRouter(tags=["batches"])

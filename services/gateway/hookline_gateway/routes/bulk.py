@@ -6,10 +6,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from hookline.core.runtime import Runtime
 from hookline.model.entries import Status
 from hookline.model.errors import Fault, InvalidError
-from hookline.runtime import Runtime
-from hookline.store.selections import Selection, count_selected
 from hookline_gateway import bulk_changes
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.batch_query import BatchQuery
@@ -23,6 +22,7 @@ from hookline_gateway.bulk_paging import (
     refuse_stray_parameters,
 )
 from hookline_gateway.exchange import Limit, read_as, takes
+from hookline_gateway.queries.selections import Selection, count_selected
 from hookline_gateway.routes.batches import Retry
 
 router = APIRouter(prefix="/bulk", tags=["batches"])

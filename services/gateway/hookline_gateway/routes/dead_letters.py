@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from hookline.core.runtime import Runtime
+from hookline.core.worker.dead_letters import LetterRow, count_dead_letters, newest_letters, oldest_letter_ids
 from hookline.model.errors import HooklineError, MalformedError, NotFoundError, UnavailableError
 from hookline.model.times import format_time
 from hookline.model.values import JsonObject
-from hookline.runtime import Runtime
-from hookline.store.dead_letters import LetterRow, count_dead_letters, newest_letters, oldest_letter_ids
 from hookline_gateway.access import Operator
 from hookline_gateway.bulk_changes import Skipped
 from hookline_gateway.bulk_paging import (

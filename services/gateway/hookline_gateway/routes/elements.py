@@ -3,13 +3,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from hookline.core.runtime import Runtime
+from hookline.core.streams.listings import find_elements, find_loops
 from hookline.engine.evolve import fold
 from hookline.engine.loops import Loop
 from hookline.model.entries import ElementCreated, Status
 from hookline.model.errors import NotFoundError
 from hookline.model.ids import element_id, is_id
-from hookline.runtime import Runtime
-from hookline.store.listings import find_elements, find_loops
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.exchange import DEFAULT_LIMIT, Limit, Page, page
 from hookline_gateway.routes.batches import Word

@@ -3,10 +3,10 @@ import contextlib
 
 from fastapi import APIRouter, Request, Response
 
+from hookline.core.catalog.definitions import Kind
+from hookline.features.records.schemas import accept_entity
 from hookline.model.errors import StateError
 from hookline.model.records import Entity
-from hookline.records.schemas import accept_entity
-from hookline.store.definitions import Kind
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import takes
 from hookline_gateway.library import add_reading_routes, as_stored, read_named, save_document, saved_reply

@@ -6,9 +6,9 @@ from typing_extensions import TypedDict
 from hookline.model.codec import decode_dispatched
 from hookline.model.events import Dispatched
 from hookline.model.times import format_time
-from hookline.store.event_listing import events_before
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import DEFAULT_LIMIT, Limit, ListReply, Page
+from hookline_gateway.queries.events import events_before
 
 router = APIRouter(tags=["events"])
 

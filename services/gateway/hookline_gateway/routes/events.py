@@ -1,16 +1,16 @@
 from fastapi import APIRouter, Request, Response
 
-from hookline.intake.cloudevents import Sender, to_event
-from hookline.intake.http_binding import consent_headers, from_binary_mode, is_binary_mode
-from hookline.intake.traceparent import parse_traceparent
+from hookline.adapters.telemetry.traceparent import parse_traceparent
+from hookline.core.journal.once import EventSeen
+from hookline.core.runtime import Runtime
+from hookline.features.senders.cloudevents import Sender, to_event
+from hookline.features.senders.http_binding import consent_headers, from_binary_mode, is_binary_mode
 from hookline.model.codec import decode_dispatched
 from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.times import format_time
 from hookline.model.values import Json
-from hookline.runtime import Runtime
-from hookline.store.once import EventSeen
 from hookline_gateway.access import Publisher
 from hookline_gateway.exchange import read_body, read_json, reply, takes_content
 from hookline_gateway.observing import brought_by

@@ -4,11 +4,11 @@ from urllib.parse import quote
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from hookline.adapters.blobs import prepended
+from hookline.core.journal.writes import ConflictError
+from hookline.features.files import Blobs, StoredFile, delete_file, files_after, find_file
 from hookline.model.errors import NotFoundError
 from hookline.model.files import MOST_EXPIRES_DAYS, MOST_NAME_BYTES, full_name
-from hookline.store.files import prepended
-from hookline.store.named_files import Blobs, StoredFile, delete_file, files_after, find_file
-from hookline.store.writes import ConflictError
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.exchange import DEFAULT_LIMIT, UNTRUSTED_CONTENT, Cursor, Limit, page, reply, takes_content
 from hookline_gateway.preconditions import UNCONDITIONAL, etag

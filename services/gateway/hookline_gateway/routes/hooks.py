@@ -2,7 +2,14 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from hookline.catalog.catalog import Catalog
+from hookline.core.catalog import definitions
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.catalog.definitions import DefinitionRow, Kind, VersionRow
+from hookline.core.gates.admission import queue_batch
+from hookline.core.streams.batches import create_batch
+from hookline.features.review import accept_job, warnings_for
+from hookline.features.schedules.starting import start_run
+from hookline.language.templates import run_in_turn
 from hookline.model.definition import Definition
 from hookline.model.errors import StateError
 from hookline.model.events import Event
@@ -10,13 +17,6 @@ from hookline.model.job import Job
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject, load_json
-from hookline.review import accept_job, warnings_for
-from hookline.schedules.starting import start_run
-from hookline.store import definitions
-from hookline.store.definitions import DefinitionRow, Kind, VersionRow
-from hookline.streams.admission import queue_batch
-from hookline.streams.batches import create_batch
-from hookline.templates import run_in_turn
 from hookline_gateway.access import Admin
 from hookline_gateway.editor import check_among_others
 from hookline_gateway.exchange import (

@@ -5,14 +5,14 @@ from typing import Annotated, TextIO
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from hookline.http.bodies import MediaType, media_type
-from hookline.http.receiving import stream_limited
+from hookline.adapters.http.bodies import MediaType, media_type
+from hookline.adapters.http.receiving import stream_limited
+from hookline.core.journal.once import ReplyGiven
+from hookline.core.journal.writes import ConflictError
 from hookline.model.errors import StateError
 from hookline.model.ids import derived_id
 from hookline.model.limits import Limits
 from hookline.model.records import Entity
-from hookline.store.once import ReplyGiven
-from hookline.store.writes import ConflictError
 from hookline_gateway.access import Caller, Publisher
 from hookline_gateway.exchange import takes_content
 from hookline_gateway.imports.csv_rows import CsvReader

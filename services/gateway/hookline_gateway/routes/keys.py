@@ -1,12 +1,12 @@
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from hookline.core.runtime import Runtime
+from hookline.core.tenants.tenants import ApiKey, new_api_key
 from hookline.model.definition import Definition
 from hookline.model.tenant import KeyScope
 from hookline.model.times import format_time
 from hookline.model.values import JsonObject
-from hookline.runtime import Runtime
-from hookline.store.tenants import ApiKey, new_api_key
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, reply, takes
 

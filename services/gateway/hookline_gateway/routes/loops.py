@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from typing_extensions import TypedDict
 
+from hookline.core.loops.rows import LoopFilter
+from hookline.core.streams.batches import load_batch, version_to_retry_on
+from hookline.core.streams.elements import Reopened, reopen_loops
 from hookline.engine.loops import Loop
 from hookline.model.errors import StateError
-from hookline.store.loops import LoopFilter
-from hookline.streams.batches import load_batch, version_to_retry_on
-from hookline.streams.elements import Reopened, reopen_loops
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import DEFAULT_LIMIT, Limit, Page, page, read_as, takes
 from hookline_gateway.idempotency import Answer, Prepared, change_once

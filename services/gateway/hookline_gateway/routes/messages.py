@@ -3,12 +3,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from typing_extensions import TypedDict
 
-from hookline.mail.addresses import show_address
+from hookline.features.mail.addresses import show_address
+from hookline.features.mail.rows import find_message, find_messages, read_content
 from hookline.model.errors import NotFoundError
 from hookline.model.ids import NAME_PATTERN, is_id
 from hookline.model.mail import MailFormat, MailMessage, MessageStatus
 from hookline.model.times import format_time
-from hookline.store.mail import find_message, find_messages, read_content
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, Page, page, reply
 

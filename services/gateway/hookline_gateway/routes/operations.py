@@ -1,11 +1,11 @@
 from fastapi import APIRouter, Request, Response
 
+from hookline.core.catalog.definitions import Kind
+from hookline.features.before_jobs.asking import new_process
 from hookline.model.definition import Definition, parse_definition
 from hookline.model.events import Event
 from hookline.model.process import Operation
 from hookline.model.values import Json
-from hookline.processes.asking import new_process
-from hookline.store.definitions import Kind
 from hookline_gateway.access import Admin, Publisher
 from hookline_gateway.asker import begin, outcome
 from hookline_gateway.exchange import read_as, reply, takes

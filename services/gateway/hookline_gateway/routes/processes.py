@@ -4,12 +4,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from msgspec.structs import replace
 
+from hookline.core.journal.writes import ConflictError
+from hookline.core.streams.announcing import send_event
+from hookline.features.before_jobs.rows import ProcessFilter
 from hookline.model.entries import VerdictStatus
 from hookline.model.errors import NotFoundError, StateError
 from hookline.model.process import Process
-from hookline.store.processes import ProcessFilter
-from hookline.store.writes import ConflictError
-from hookline.streams.announcing import send_event
 from hookline_gateway.access import Caller, Publisher
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, reply
 from hookline_gateway.holding import HoldSeconds, hold_while

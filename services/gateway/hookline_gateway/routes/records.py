@@ -3,13 +3,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BeforeValidator
 
-from hookline.criteria import CriteriaError, parse_criteria
+from hookline.features.records import store as records
+from hookline.features.records.changes import RecordWrite
+from hookline.language.criteria import CriteriaError, parse_criteria
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.records import Entity, Record
 from hookline.model.values import JsonObject
-from hookline.records.changes import RecordWrite
-from hookline.store import records
 from hookline_gateway.access import Caller, Publisher
 from hookline_gateway.exchange import DEFAULT_LIMIT, Limit, ListReply, read_as, reply, takes
 from hookline_gateway.preconditions import etag

@@ -4,11 +4,11 @@ import json
 
 from fastapi import APIRouter, Response
 
+from hookline.adapters.vault import SealError
+from hookline.core.catalog import definitions
+from hookline.core.catalog.definitions import Kind
+from hookline.core.runtime import Runtime
 from hookline.model.values import dump_json
-from hookline.runtime import Runtime
-from hookline.store import definitions
-from hookline.store.definitions import Kind
-from hookline.store.vault import SealError
 from hookline_gateway.access import Operator
 from hookline_gateway.exchange import reply
 

@@ -6,17 +6,17 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import AfterValidator
 
+from hookline.core.journal.writes import ConflictError
 from hookline.engine.runs import Run
-from hookline.engine.schedules import Schedule, edited
-from hookline.engine.timetable import Timetable
+from hookline.features.schedules.schedule_rows import ChangeSchedule, read_schedule
+from hookline.features.schedules.schedule_state import Schedule, edited
+from hookline.features.schedules.timetable import Timetable
 from hookline.model.definition import Definition
 from hookline.model.entries import Status
 from hookline.model.errors import NotFoundError, StateError
 from hookline.model.schedule import ScheduleTrigger, parse_moment
 from hookline.model.times import format_time
 from hookline.model.values import JsonObject
-from hookline.store.schedules import ChangeSchedule, read_schedule
-from hookline.store.writes import ConflictError
 from hookline_gateway.access import Admin, Caller
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, reply, takes
 from hookline_gateway.holding import HoldSeconds, hold_while

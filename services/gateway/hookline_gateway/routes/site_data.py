@@ -2,12 +2,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
+from hookline.adapters.vault import SealError
+from hookline.core.catalog.definitions import DefinitionRow, Kind
 from hookline.model.fields import Name
 from hookline.model.tenant import SiteData
 from hookline.model.times import format_time
 from hookline.model.values import MASK, JsonObject, dump_json, load_json
-from hookline.store.definitions import DefinitionRow, Kind
-from hookline.store.vault import SealError
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, reply, takes
 from hookline_gateway.library import saved_reply

@@ -3,13 +3,13 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from hookline.core.runtime import Runtime
+from hookline.features.senders import sources
+from hookline.features.senders.sources import Source, SourceFormat
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.times import format_time
 from hookline.model.values import JsonObject
-from hookline.runtime import Runtime
-from hookline.store import sources
-from hookline.store.sources import Source, SourceFormat
 from hookline_gateway.access import Operator
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, reply, takes
 

@@ -3,11 +3,11 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
+from hookline.core.catalog.definitions import DefinitionRow, Kind
+from hookline.features.review import check_template_path, template_warnings
+from hookline.language.templates import run_in_turn
 from hookline.model.times import format_time
 from hookline.model.values import JsonObject
-from hookline.review import check_template_path, template_warnings
-from hookline.store.definitions import DefinitionRow, Kind
-from hookline.templates import run_in_turn
 from hookline_gateway.access import Admin
 from hookline_gateway.exchange import (
     DEFAULT_LIMIT,

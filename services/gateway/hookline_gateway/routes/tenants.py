@@ -1,11 +1,11 @@
 from fastapi import APIRouter, Request, Response
 
+from hookline.core.tenants.tenants import StoredTenant, new_api_key
 from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.tenant import Tenant
 from hookline.model.times import format_time
 from hookline.model.values import JsonObject
-from hookline.store.tenants import StoredTenant, new_api_key
 from hookline_gateway.access import Operator
 from hookline_gateway.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, read_json, reply, takes
 from hookline_gateway.gateway import gateway_of

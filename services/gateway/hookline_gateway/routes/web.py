@@ -6,24 +6,24 @@ import structlog
 from fastapi import HTTPException, Request, Response
 from msgspec.structs import replace
 
-from hookline.catalog.catalog import Catalog
-from hookline.catalog.triggers import WebRoute
-from hookline.http.bodies import decode_text, media_type, parse_form
-from hookline.intake.http_binding import consent_headers
-from hookline.intake.web_data import web_data
+from hookline.adapters.blobs import one_chunk
+from hookline.adapters.http.bodies import decode_text, media_type, parse_form
+from hookline.adapters.telemetry.causes import cause_of
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.catalog.triggers import WebRoute
+from hookline.core.runtime import Runtime
+from hookline.core.streams.batches import start_batch
+from hookline.core.streams.matching import match_event
+from hookline.core.streams.scope import event_renderer
+from hookline.features.senders.http_binding import consent_headers
+from hookline.features.senders.web_data import web_data
+from hookline.language.templates import TemplateError
 from hookline.model.errors import NotFoundError
 from hookline.model.events import Event, WebRequest
 from hookline.model.ids import derived_id, is_name
 from hookline.model.job import JobVersion
 from hookline.model.triggers import PlainAuth, WebAuth
 from hookline.model.values import Json
-from hookline.runtime import Runtime
-from hookline.store.files import one_chunk
-from hookline.streams.batches import start_batch
-from hookline.streams.matching import match_event
-from hookline.streams.scope import event_renderer
-from hookline.telemetry.causes import cause_of
-from hookline.templates import TemplateError
 from hookline_gateway.exchange import UNTRUSTED_CONTENT, read_body, reply
 from hookline_gateway.gateway import Gateway, gateway_of
 from hookline_gateway.observing import trace_for

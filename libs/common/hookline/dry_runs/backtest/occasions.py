@@ -5,6 +5,8 @@ import re
 from datetime import datetime
 from typing import NamedTuple, Self
 
+from hookline.core.runtime import Runtime
+from hookline.dry_runs.backtest import history
 from hookline.dry_runs.backtest.recording import Past
 from hookline.model.codec import decode_dispatched
 from hookline.model.entries import BatchCreated
@@ -12,8 +14,6 @@ from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.events import Event
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS, to_ms
-from hookline.runtime import Runtime
-from hookline.store import history
 
 READ_AT_ONCE = 50
 

@@ -3,7 +3,8 @@
 import asyncio
 import time
 
-from hookline.catalog.catalog import Catalog
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.runtime import Runtime
 from hookline.dry_runs.backtest.comparing import Finding, differences, unknowns
 from hookline.dry_runs.backtest.occasions import Found, Place, count_from, read_from
 from hookline.dry_runs.backtest.recording import Past
@@ -11,6 +12,7 @@ from hookline.dry_runs.backtest.replay import Occasion, Replay
 from hookline.dry_runs.backtest.stored_files import StoredFiles
 from hookline.dry_runs.definitions import Definitions, accept_draft, written_job
 from hookline.dry_runs.diffs import Absent, diff_lines
+from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.reports import MOST_EXAMPLES, BacktestPage, Difference, Example, grouped, no_counts
 from hookline.dry_runs.scratch import scratch_settings
 from hookline.dry_runs.triggers import as_received_by
@@ -18,8 +20,6 @@ from hookline.model.events import Event
 from hookline.model.ids import derived_id
 from hookline.model.times import format_time
 from hookline.model.values import Json, dump_json
-from hookline.runtime import Runtime
-from hookline.store.scratch import ScratchDatabase, ScratchFiles
 
 PAGE_SECONDS = 1.5
 MOST_GROUPS = 200  # on one page

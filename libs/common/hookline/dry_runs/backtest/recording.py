@@ -5,8 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hookline.catalog.catalog import Catalog
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.runtime import Runtime
+from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.dry_runs.budget import MOST_ITEMS
+from hookline.features.files import StoredFile, files_after, find_files
 from hookline.model.entries import (
     ActionEnded,
     ActionStarted,
@@ -22,9 +25,6 @@ from hookline.model.entries import (
 from hookline.model.errors import NotFoundError
 from hookline.model.records import Record
 from hookline.model.values import Json
-from hookline.runtime import Runtime
-from hookline.store.listings import BatchFilter, find_batches
-from hookline.store.named_files import StoredFile, files_after, find_files
 
 MOST_CHILDREN = 1_000
 

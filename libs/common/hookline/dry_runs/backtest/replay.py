@@ -5,11 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hookline.actions.base import ActionType
-from hookline.actions.context import ActionContext
-from hookline.actions.loop import LoopAction
-from hookline.actions.outcomes import ActionError, Done, Outcome, TryAgain, Wait
-from hookline.actions.record_writing import SourcedAction
+from hookline.adapters.http.bodies import encoding_of, media_type
+from hookline.adapters.http.client import Request, RequestError, Response
+from hookline.adapters.settings import Settings
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError, Done, Outcome, TryAgain, Wait
+from hookline.core.journal.loose_blobs import ExpectBlob
+from hookline.core.loops.loop import LoopAction
+from hookline.core.streams.matching import match_jobs
+from hookline.core.streams.stream import Stream
 from hookline.dry_runs.backtest.answers import Answer, Answers, Question
 from hookline.dry_runs.backtest.recording import Past, RecordedStream
 from hookline.dry_runs.backtest.replayed_records import ReplayedRecords
@@ -18,22 +23,17 @@ from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
 from hookline.dry_runs.dry_run import Call, DryRun
 from hookline.dry_runs.effects import Actor, Effect, reply_effect
+from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.services import asking_a_person
 from hookline.engine.state import State
-from hookline.http.bodies import encoding_of, media_type
-from hookline.http.client import Request, RequestError, Response
+from hookline.features.files import NameFile, StoredFile
+from hookline.features.records.action_writing import SourcedAction
 from hookline.model.entries import ActionEnded, ActionWaiting, AttemptFailed, BatchCreated, Resumed, Status
 from hookline.model.events import Event
 from hookline.model.ids import batch_of, loop_id
 from hookline.model.masking import spellings
 from hookline.model.messages import ElementRange, Message, Wake
 from hookline.model.values import Json, dump_json
-from hookline.settings import Settings
-from hookline.store.loose_blobs import ExpectBlob
-from hookline.store.named_files import NameFile, StoredFile
-from hookline.store.scratch import ScratchDatabase, ScratchFiles
-from hookline.streams.matching import match_jobs
-from hookline.streams.stream import Stream
 
 
 class Occasion(NamedTuple):

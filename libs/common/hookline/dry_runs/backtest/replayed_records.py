@@ -3,16 +3,16 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from datetime import datetime
 
+from hookline.core.journal.writes import ConflictError
 from hookline.dry_runs.backtest.recording import Past
 from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.scratch import ScratchRuntime
+from hookline.features.records.store import Found, Query, Records, WriteRecord
+from hookline.language.templates import is_record
 from hookline.model.events import Event
 from hookline.model.records import Entity, Record
 from hookline.model.times import to_ms
 from hookline.model.values import Json
-from hookline.store.records import Found, Query, Records, WriteRecord
-from hookline.store.writes import ConflictError
-from hookline.templates import is_record
 
 
 class ReplayedRecords(Records):

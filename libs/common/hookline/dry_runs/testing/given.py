@@ -7,7 +7,11 @@ from urllib.parse import unquote, urlencode
 
 from msgspec.structs import replace
 
-from hookline.catalog.catalog import Catalog
+from hookline.adapters.blobs import one_chunk
+from hookline.adapters.http.bodies import media_type, parse_form
+from hookline.adapters.vault import Vault
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.catalog.definitions import Kind
 from hookline.dry_runs.scratch import ScratchRuntime
 from hookline.dry_runs.testing.format import (
     BEGINNINGS,
@@ -19,9 +23,12 @@ from hookline.dry_runs.testing.format import (
     JobTest,
     Message,
 )
-from hookline.http.bodies import media_type, parse_form
-from hookline.intake.cloudevents import upstream_change
-from hookline.intake.web_data import web_data
+from hookline.features.files import Blobs
+from hookline.features.records.changes import RecordWrite
+from hookline.features.records.staging import check_is_free
+from hookline.features.records.store import WriteRecord
+from hookline.features.senders.cloudevents import upstream_change
+from hookline.features.senders.web_data import web_data
 from hookline.model.errors import Fault, HooklineError, InvalidError
 from hookline.model.events import RECORD_PREFIX, Event, RecordChange, WebRequest
 from hookline.model.files import full_name
@@ -29,13 +36,6 @@ from hookline.model.job import Job
 from hookline.model.records import Record
 from hookline.model.triggers import EventTrigger, OperationTrigger, RecordTrigger, WebTrigger
 from hookline.model.values import JsonObject, dump_json, load_json
-from hookline.records.changes import RecordWrite
-from hookline.records.staging import check_is_free
-from hookline.store.definitions import Kind
-from hookline.store.files import one_chunk
-from hookline.store.named_files import Blobs
-from hookline.store.records import WriteRecord
-from hookline.store.vault import Vault
 
 ReadFile = Callable[[str], bytes]  # by a path from the test's folder
 

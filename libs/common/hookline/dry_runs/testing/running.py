@@ -5,21 +5,21 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator
 
-from hookline.catalog.catalog import Catalog
-from hookline.documents import Node
+from hookline.adapters.vault import Vault
+from hookline.core.catalog.catalog import Catalog
 from hookline.dry_runs.definitions import Definitions, accept_draft, read_documents, written_job
+from hookline.dry_runs.memory import ScratchDatabase
 from hookline.dry_runs.reports import TestFailure, TestReport, TestResult
 from hookline.dry_runs.scratch import scratch_settings
 from hookline.dry_runs.testing.expectations import Mismatch, matcher_faults, mismatches
 from hookline.dry_runs.testing.format import JobTest
 from hookline.dry_runs.testing.given import ReadFile, site_data_for
 from hookline.dry_runs.testing.scripted import Scripted
+from hookline.language.documents import Node
 from hookline.model.definition import parse_definition, unknown_choice
 from hookline.model.errors import Fault, HooklineError, InvalidError, LimitError
 from hookline.model.limits import Limits
 from hookline.model.values import Json, JsonObject, dump_json
-from hookline.store.scratch import ScratchDatabase
-from hookline.store.vault import Vault
 
 MOST_TESTS_AT_ONCE = 200
 MOST_REQUEST_SECONDS = 30

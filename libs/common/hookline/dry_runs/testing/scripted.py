@@ -5,21 +5,26 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from hookline.actions.outcomes import ActionError, Done, Outcome, Wait
-from hookline.agents.library import check_result
+from hookline.adapters.http.bodies import parse_form
+from hookline.adapters.http.client import Request, RequestError, Response
+from hookline.adapters.settings import Settings
+from hookline.core.actions.outcomes import ActionError, Done, Outcome, Wait
+from hookline.core.streams.matching import match_jobs
+from hookline.core.streams.stream import Stream
 from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
 from hookline.dry_runs.dry_run import Call, DryRun
 from hookline.dry_runs.effects import Actor, Effect, reply_effect
+from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.services import asking_a_person
 from hookline.dry_runs.testing.format import CannedResponse, JobTest
 from hookline.dry_runs.testing.given import ACTOR, ReadFile, at, content_of, given_event, headers_and_text, store_given
 from hookline.dry_runs.triggers import as_received_by
 from hookline.engine.state import State
 from hookline.engine.verdicts import verdict_of
-from hookline.http.bodies import parse_form
-from hookline.http.client import Request, RequestError, Response
+from hookline.features.agents.library import check_result
+from hookline.features.schedules.starting import start_run
 from hookline.model.agent import Agent
 from hookline.model.entries import Failure, Resumed, Status
 from hookline.model.errors import InvalidError
@@ -27,11 +32,6 @@ from hookline.model.events import Event
 from hookline.model.job import JobVersion
 from hookline.model.times import to_ms
 from hookline.model.values import Json, JsonObject
-from hookline.schedules.starting import start_run
-from hookline.settings import Settings
-from hookline.store.scratch import ScratchDatabase, ScratchFiles
-from hookline.streams.matching import match_jobs
-from hookline.streams.stream import Stream
 
 _LISTS = {"request": "requests", "mail": "mail", "write": "writes", "file": "files"}
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from hookline.documents import write_yaml
+from hookline.language.documents import write_yaml
 from hookline.model.values import Json, dump_json
 from hookline_gateway.console.areas.jobs import version_of
 from hookline_gateway.console.client import Client

@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
+from hookline.features.senders.sources import is_topic_name
 from hookline.model.values import JsonObject
-from hookline.store.sources import is_topic_name
 from hookline_gateway.console.client import ProblemError
 from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit

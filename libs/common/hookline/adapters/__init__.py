@@ -1,0 +1,1 @@
+"""The world outside the process: database, file store, bus, HTTP, telemetry, clock and settings."""

@@ -1,0 +1,115 @@
+"""Blobs in a folder that every process of the cluster can reach. A write returns once it would survive a power cut."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import IO, TypeVar
+
+from hookline.adapters.blobs.backend import KEYS_AT_ONCE
+from hookline.model.errors import NotFoundError, UnavailableError
+
+T = TypeVar("T")
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    async def put(self, key: str, content: bytes) -> None:
+        def put() -> None:
+            with self._create(key) as file:
+                file.write(content)
+                self._make_durable(key, file)
+
+        await _off_loop(put)
+
+    async def write(self, key: str, chunks: AsyncIterable[bytes]) -> None:
+        file = await _off_loop(self._create, key)
+        try:
+            async for chunk in chunks:
+                await _off_loop(file.write, chunk)
+            await _off_loop(self._make_durable, key, file)
+        except BaseException:
+            with suppress(UnavailableError):
+                await self.delete([key])
+            raise
+        finally:
+            await _off_loop(file.close)
+
+    async def get(self, key: str) -> bytes:
+        def get() -> bytes:
+            with self._open(key) as file:
+                return file.read()
+
+        return await _off_loop(get)
+
+    async def get_range(self, key: str, start: int, stop: int) -> bytes:
+        def get_range() -> bytes:
+            with self._open(key) as file:
+                file.seek(start)
+                return file.read(stop - start)
+
+        return await _off_loop(get_range)
+
+    async def copy(self, source_key: str, target_key: str) -> None:
+        def copy() -> None:
+            with self._open(source_key) as source, self._create(target_key) as target:
+                shutil.copyfileobj(source, target)
+                self._make_durable(target_key, target)
+
+        await _off_loop(copy)
+
+    async def delete(self, keys: Sequence[str]) -> None:
+        def delete() -> None:
+            for key in keys:
+                (self._root / key).unlink(missing_ok=True)
+
+        await _off_loop(delete)
+
+    async def delete_folder(self, prefix: str) -> None:
+        def delete_folder() -> None:
+            while (self._root / prefix).exists():
+                with suppress(FileNotFoundError):  # another process is deleting here too
+                    shutil.rmtree(self._root / prefix)
+
+        await _off_loop(delete_folder)
+
+    async def keys_before(self, prefix: str, last_part: str) -> AsyncIterator[list[str]]:
+        if not await _off_loop((self._root / prefix).is_dir):
+            return
+        with await _off_loop(lambda: os.scandir(self._root / prefix)) as entries:
+            keys = (f"{prefix}/{entry.name}" for entry in entries if entry.name < last_part and entry.is_file())
+            while piece := await _off_loop(lambda: list(islice(keys, KEYS_AT_ONCE))):
+                yield piece
+
+    def _open(self, key: str) -> IO[bytes]:
+        try:
+            return (self._root / key).open("rb")
+        except FileNotFoundError:
+            raise NotFoundError(f"the file store has no {key}") from None
+
+    def _create(self, key: str) -> IO[bytes]:
+        path = self._root / key
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path.open("wb")
+
+    def _make_durable(self, key: str, file: IO[bytes]) -> None:
+        file.flush()
+        os.fsync(file.fileno())
+        for folder in Path(key).parents:
+            descriptor = os.open(self._root / folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+async def _off_loop(work: Callable[..., T], *arguments: object) -> T:
+    try:
+        return await asyncio.to_thread(work, *arguments)
+    except OSError as error:
+        raise UnavailableError(f"the file store is unavailable: {error.strerror}") from error

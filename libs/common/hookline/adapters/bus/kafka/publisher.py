@@ -1,0 +1,105 @@
+"""Publishes to Kafka: a round of calls becomes one record batch per partition, and one request per broker."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from aiokafka.errors import KafkaConnectionError, KafkaError, UnknownTopicOrPartitionError
+from aiokafka.producer.message_accumulator import BatchBuilder
+
+from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.bus.kafka.clients import Clients, Producer
+from hookline.adapters.bus.kafka.partitioner import Partitioner
+from hookline.adapters.bus.rounds import PUBLISH_TIMEOUT_S, Rounds
+from hookline.model.errors import UnavailableError
+from hookline.model.topics import Topic
+
+PROBE_TIMEOUT_S = 2.5
+RECONNECT_DELAY_S = 0.25
+
+
+class Publisher:
+    def __init__(self, clients: Clients) -> None:
+        self._clients = clients
+        self._names = {topic: clients.name_of(topic) for topic in Topic}
+        self._medium = f"Kafka at {clients.settings.servers}"
+        self._rounds = Rounds(self._write, self._medium)
+        self._partitioner = Partitioner()
+        self._producer: Producer | None = None
+        self._connecting = asyncio.Lock()
+
+    async def publish(self, messages: Sequence[Outgoing]) -> None:
+        await self._rounds.publish(messages)
+
+    async def is_reachable(self) -> bool:
+        try:
+            async with asyncio.timeout(PROBE_TIMEOUT_S):
+                client = (await self._connected()).client
+                client.set_topics(self._names.values())
+                if await client.force_metadata_update():
+                    return all(client.cluster.available_partitions_for_topic(name) for name in self._names.values())
+        except (KafkaError, OSError):
+            pass
+        if self._rounds.is_idle:
+            self._disconnect()  # only a new client goes back to the configured servers, should the brokers have moved
+        return False
+
+    async def close(self) -> None:
+        await self._rounds.close()
+        self._disconnect()
+
+    async def _write(self, messages: Sequence[Outgoing]) -> None:
+        try:
+            async with asyncio.timeout(PUBLISH_TIMEOUT_S):
+                await self._send(await self._connected_patiently(), messages)
+        except (KafkaError, OSError) as error:
+            self._disconnect()  # a batch that was given up leaves a gap in the producer's sequence numbers
+            if isinstance(error, UnknownTopicOrPartitionError):
+                raise UnavailableError(f"{self._medium} lacks Hookline's topics: run `hookline migrate`") from error
+            raise UnavailableError(f"{self._medium} did not take the messages: {str(error) or 'timeout'}") from error
+
+    async def _send(self, producer: Producer, messages: Sequence[Outgoing]) -> None:
+        topics = {message.topic for message in messages}
+        partition_counts = {topic: len(await producer.partitions_for(self._names[topic])) for topic in topics}
+        placed = self._partitioner.place(messages, partition_counts)
+        # A request holds at most one batch of a partition, so a large round goes in waves.
+        for wave in zip_longest(*(_batches(producer, values) for values in placed.values())):
+            acknowledgements = [
+                await producer.send_batch(batch, self._names[topic], partition=partition)
+                for (topic, partition), batch in zip(placed, wave, strict=True)
+                if batch is not None
+            ]
+            await asyncio.gather(*acknowledgements)
+
+    async def _connected_patiently(self) -> Producer:
+        while True:
+            try:
+                return await self._connected()
+            except KafkaConnectionError:
+                await asyncio.sleep(RECONNECT_DELAY_S)
+
+    async def _connected(self) -> Producer:
+        async with self._connecting:
+            if self._producer is None:
+                producer = self._clients.producer()
+                try:
+                    await producer.start()
+                except BaseException:
+                    self._clients.close_in_background(producer.abort())
+                    raise
+                self._producer = producer
+            return self._producer
+
+    def _disconnect(self) -> None:
+        if self._producer:
+            self._clients.close_in_background(self._producer.abort())
+            self._producer = None
+
+
+def _batches(producer: Producer, values: Sequence[bytes]) -> Iterator[BatchBuilder]:
+    batch = producer.create_batch()
+    for value in values:
+        while batch.append(key=None, value=value, timestamp=None) is None:  # an empty batch takes any value
+            yield batch
+            batch = producer.create_batch()
+    yield batch

@@ -1,0 +1,1 @@
+"""PostgreSQL and SQLite behind one interface. Every query takes its tenant."""

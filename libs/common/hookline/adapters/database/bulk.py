@@ -1,0 +1,126 @@
+"""Statements that take any number of rows in one round trip, written once for both databases."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sqlalchemy import (
+    ARRAY,
+    Column,
+    Dialect,
+    FromClause,
+    LargeBinary,
+    Table,
+    and_,
+    bindparam,
+    func,
+    literal_column,
+    select,
+    true,
+    tuple_,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.sql import ClauseElement, ColumnElement
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from hookline.adapters.database.compression import Compressed, compress
+from hookline.adapters.database.scoping import check_matches_tenant
+from hookline.model.values import dump_json
+
+Values = tuple[Any, ...]
+
+
+class Given:
+    """The rows given to a statement, as a table."""
+
+    def __init__(self, columns: Sequence[Column[Any]], dialect: Dialect) -> None:
+        self.is_postgres = dialect.name == "postgresql"
+        self.rows = _unnested(columns) if self.is_postgres else _from_json(columns)
+        self.c = self.rows.c
+
+    def matches(self, table: FromClause, *names: str) -> ColumnElement[bool]:
+        return and_(*(table.c[name] == self.c[name] for name in names))
+
+    def insert_into(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+        insert = postgresql.insert(table) if self.is_postgres else sqlite.insert(table)
+        # Without a WHERE, SQLite reads a following ON CONFLICT as part of a join.
+        return insert.from_select(self.c.keys(), select(self.rows).where(true()))
+
+
+def _unnested(columns: Sequence[Column[Any]]) -> FromClause:
+    kinds = [LargeBinary if column.type is Compressed else type(column.type) for column in columns]
+    arrays = [bindparam(f"given_{n}", None, type_=ARRAY(kind)) for n, kind in enumerate(kinds)]
+    # A planner that sees their length plans every small group anew, which costs as much as running it.
+    hidden = [select(array).scalar_subquery() for array in arrays]
+    return func.unnest(*hidden).table_valued(*(column.name for column in columns)).render_derived("given")
+
+
+def _from_json(columns: Sequence[Column[Any]]) -> FromClause:
+    row = func.json_each(bindparam("given_0", None)).table_valued("value")
+    cells = (func.json_extract(row.c.value, literal_column(f"'$[{n}]'")).label(c.name) for n, c in enumerate(columns))
+    return select(*cells).subquery("given")
+
+
+class Bulk:
+    """Compiled once for each database. Each given row has a value for each of `columns`.
+
+    It is refused unless it matches each tenant's table with the given `tenant`, or is marked `across_tenants`.
+    """
+
+    def __init__(
+        self, columns: Sequence[Column[Any]], build: Callable[[Given], ClauseElement], *, across_tenants: bool = False
+    ) -> None:
+        self._columns = list(columns)
+        self._places = {f"given_{place}": place for place in range(len(columns))}
+        self._compressed = [place for place, column in enumerate(columns) if column.type is Compressed]
+        self._build = build
+        self._across_tenants = across_tenants
+        self._compiled: dict[str, tuple[str, list[tuple[int | None, object]]]] = {}
+
+    def bind(self, dialect: Dialect, rows: Sequence[Values]) -> tuple[str, Values]:
+        if dialect.name not in self._compiled:
+            compiled = self._statement(dialect).compile(dialect=dialect)
+            assert isinstance(compiled, SQLCompiler)
+            constants = compiled.params or {}
+            self._compiled[dialect.name] = (
+                str(compiled),
+                [(self._places.get(name), constants[name]) for name in compiled.positiontup or ()],
+            )
+        sql, parameters = self._compiled[dialect.name]
+        given = self._by_column(rows) if dialect.name == "postgresql" else [dump_json(rows)]
+        return sql, tuple([value if place is None else given[place] for place, value in parameters])
+
+    def _by_column(self, rows: Sequence[Values]) -> list[Any]:
+        arrays = list(zip(*rows, strict=True))
+        for place in self._compressed:
+            arrays[place] = tuple(map(compress, arrays[place]))
+        return arrays
+
+    def _statement(self, dialect: Dialect) -> ClauseElement:
+        statement = self._build(given := Given(self._columns, dialect))
+        if not self._across_tenants:
+            check_matches_tenant(statement, given.c.get("tenant"))
+        return statement
+
+
+def insert_all(table: Table) -> Bulk:
+    return Bulk(list(table.c), lambda given: given.insert_into(table))
+
+
+def delete_all(table: Table, by: Sequence[Column[Any]] = ()) -> Bulk:
+    """Each given row is a primary key, unless other columns are named."""
+    key = list(by or table.primary_key)
+    return Bulk(key, lambda given: table.delete().where(tuple_(*key).in_(select(given.rows))))
+
+
+def upsert_all(table: Table, only_if: Callable[[Any], ColumnElement[bool]] | None = None) -> Bulk:
+    """Returns the keys of the rows written. `only_if` takes the new row, and says whether it replaces the old."""
+
+    def build(given: Given) -> ClauseElement:
+        insert = given.insert_into(table)
+        return insert.on_conflict_do_update(
+            index_elements=list(table.primary_key),
+            set_={column.name: insert.excluded[column.name] for column in table.c if not column.primary_key},
+            where=only_if(insert.excluded) if only_if else None,
+        ).returning(*table.primary_key)
+
+    return Bulk(list(table.c), build)

@@ -1,0 +1,152 @@
+"""Opening connections, and telling an outage from a fault.
+
+SQLAlchemy builds every statement. The hot ones, which are compiled once, go straight to asyncpg: running a statement
+through SQLAlchemy costs more CPU than PostgreSQL spends on it.
+"""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import asyncpg
+import sqlalchemy
+from sqlalchemy import URL, Executable, NullPool, event, make_url
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from hookline.adapters.database.bulk import Bulk, Values
+from hookline.adapters.database.scoping import Scope, parameters_for
+from hookline.model.errors import HooklineError
+
+T = TypeVar("T")
+Rows = Sequence[Any]
+
+KEEP_PLANS_S = 1.0
+
+_POSTGRES_SETTINGS = {
+    "application_name": "hookline",
+    # So that a frozen process cannot stall the others.
+    "lock_timeout": "5s",
+    "idle_in_transaction_session_timeout": "10s",
+    # Every statement has an index, which it must use however small its table looks. And nested loops
+    # take their locks in the order that the rows were given.
+    "enable_seqscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "jit": "off",
+}
+# Connection lost, transaction rolled back, out of resources, lock timeout, shutdown, I/O error, read-only standby.
+_PASSING_STATES = ("08", "40", "53", "55P03", "57", "58", "25P03", "25006")
+_PASSING_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
+
+
+class Connection:
+    """Rows from `run` have their columns as attributes; those from `bulk` and `sql` are plain sequences."""
+
+    def __init__(self, connection: AsyncConnection, driver: "asyncpg.Connection[Any] | None") -> None:
+        self._connection = connection
+        self._dialect = connection.dialect
+        self._driver = driver
+        self.is_postgres = driver is not None
+        self._plans_made_at = time.monotonic()
+
+    @classmethod
+    async def open(cls, engine: AsyncEngine) -> "Connection":
+        connection = await engine.connect()
+        is_postgres = engine.dialect.name == "postgresql"
+        return cls(connection, (await connection.get_raw_connection()).driver_connection if is_postgres else None)
+
+    @property
+    def is_lost(self) -> bool:
+        return self._driver.is_closed() if self._driver else self._connection.invalidated
+
+    async def close(self) -> None:
+        """PostgreSQL's is cut without a goodbye, which a server that hangs would never answer."""
+        if self._driver:
+            self._driver.terminate()
+            await self._connection.invalidate()
+        await self._connection.close()
+
+    async def forget_old_plans(self) -> None:
+        """A plan made for an empty queue reads a full one whole, and PostgreSQL keeps it until its next ANALYZE."""
+        if self._driver and (now := time.monotonic()) > self._plans_made_at + KEEP_PLANS_S:
+            self._plans_made_at = now
+            await self._driver.execute("DISCARD PLANS")
+
+    async def run(self, statement: Executable, scope: Scope) -> Rows:
+        """For a tenant, it reads and changes that tenant's rows only, and needs no filter of its own."""
+        result = await self._connection.execute(statement, parameters_for(statement, scope))
+        return result.all() if result.returns_rows else ()
+
+    async def bulk(self, statement: Bulk, rows: Sequence[Values]) -> Rows:
+        return await self.sql(*statement.bind(self._dialect, rows)) if rows else ()
+
+    async def write_together(self, writes: Sequence[tuple[Bulk, Sequence[Values]]]) -> None:
+        """On PostgreSQL, in one round trip."""
+        bound = [statement.bind(self._dialect, rows) for statement, rows in writes]
+        if self.is_postgres:
+            text = _as_one_statement(tuple([(sql, len(parameters)) for sql, parameters in bound]))
+            bound = [(text, tuple([each for _, parameters in bound for each in parameters]))]
+        for text, parameters in bound:
+            await self.sql(text, parameters)
+
+    async def sql(self, text: str, parameters: Values = ()) -> Rows:
+        if self._driver:
+            return await self._driver.fetch(text, *parameters)
+        result = await self._connection.exec_driver_sql(text, parameters)
+        return result.all() if result.returns_rows else ()
+
+    async def run_sync(self, work: Callable[[sqlalchemy.Connection], T]) -> T:
+        return await self._connection.run_sync(work)
+
+
+@lru_cache(maxsize=256)
+def _as_one_statement(writes: tuple[tuple[str, int], ...]) -> str:
+    """Each is a statement and its number of parameters, which are numbered on from those before it."""
+    parts: list[str] = []
+    taken = 0
+    for sql, count in writes:
+        pieces = re.split(r"(?<=\$)(\d+)", sql)
+        pieces[1::2] = [str(int(number) + taken) for number in pieces[1::2]]
+        parts.append(f"write_{len(parts)} AS ({''.join(pieces)})")
+        taken += count
+    return f"WITH {', '.join(parts)} SELECT 1"  # asyncpg 0.32 writes past the end of a row with no columns
+
+
+def is_outage(error: BaseException) -> bool:
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    return (
+        isinstance(cause, OSError)
+        or (getattr(cause, "sqlstate", None) or "").startswith(_PASSING_STATES)
+        or getattr(cause, "sqlite_errorname", "").startswith(_PASSING_SQLITE_ERRORS)
+    )
+
+
+def create_engine(url: str, command_timeout_s: float | None) -> AsyncEngine:
+    """An engine on which each statement commits by itself, unless a BEGIN went before it."""
+    try:
+        address = make_url(url)
+    except ValueError:  # its message quotes what stands in the port's place, which may be part of the password
+        raise HooklineError("HOOKLINE_DATABASE_URL has a bad port; write an @ in its password as %40") from None
+    options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "poolclass": NullPool}
+    if address.get_backend_name() == "sqlite":
+        engine = create_async_engine(address.set(drivername="sqlite+aiosqlite"), connect_args={"timeout": 5}, **options)
+        event.listen(engine.sync_engine, "connect", _make_durable)
+        return engine
+    # asyncpg reads the URL itself, so that `sslmode` and the like mean what they do to libpq.
+    connect_args = {
+        "dsn": address.set(drivername="postgresql").render_as_string(hide_password=False),
+        "timeout": 3,
+        "command_timeout": command_timeout_s,
+        "server_settings": _POSTGRES_SETTINGS,
+    }
+    return create_async_engine(URL.create("postgresql+asyncpg"), connect_args=connect_args, **options)
+
+
+def _make_durable(connection: Any, _: object) -> None:
+    cursor = connection.cursor()
+    cursor.execute("PRAGMA journal_mode = WAL")
+    cursor.execute("PRAGMA synchronous = FULL")
+    cursor.close()

@@ -1,0 +1,63 @@
+"""Takes in the bytes of a request or a response: decompressed, and no more than a limit allows."""
+
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator
+
+from hookline.adapters.http.compressions import COMPRESSIONS, DECODING_ERRORS, STEP_BYTES
+from hookline.model.errors import MalformedError
+from hookline.model.limits import Limits
+
+_PADDING = b"\0 \t\r\n"  # some servers write a line end after the compressed data
+_LONG_PIECE_BYTES = 256 << 10
+
+
+async def read_limited(
+    chunks: AsyncIterable[bytes], content_encoding: str | None, limits: Limits, limit: str, subject: str
+) -> bytes:
+    return b"".join([chunk async for chunk in stream_limited(chunks, content_encoding, limits, limit, subject)])
+
+
+async def stream_limited(
+    chunks: AsyncIterable[bytes], content_encoding: str | None, limits: Limits, limit: str, subject: str
+) -> AsyncIterator[bytes]:
+    """Decompress a stream, giving up as soon as it is past the field `limit` of `limits`."""
+    encoding = (content_encoding or "").strip().lower()
+    if encoding in COMPRESSIONS:
+        chunks = _decompress(chunks, encoding, limits, limit, subject)
+    elif encoding not in ("", "identity"):
+        known = ", ".join(COMPRESSIONS)
+        raise MalformedError(f"{subject} has the Content-Encoding {encoding!r:.60}; only {known} are read")
+    room_bytes = getattr(limits, limit)
+    async for chunk in chunks:
+        room_bytes -= len(chunk)
+        if room_bytes < 0:
+            raise limits.exceeded(limit, subject)
+        yield chunk
+
+
+async def _decompress(
+    chunks: AsyncIterable[bytes], encoding: str, limits: Limits, limit: str, subject: str
+) -> AsyncIterator[bytes]:
+    # Empty blocks give nothing, so the input needs a bound too: one that no honest compressor reaches.
+    room_bytes = 2 * getattr(limits, limit) + STEP_BYTES
+    decoder, is_first = None, True
+    async for chunk in chunks:
+        room_bytes -= len(chunk)
+        if room_bytes < 0:
+            raise limits.exceeded(limit, subject)
+        for start in range(0, len(chunk), STEP_BYTES):
+            step = chunk[start : start + STEP_BYTES]
+            while step := step if decoder or is_first else step.lstrip(_PADDING):
+                decoder, is_first = decoder or COMPRESSIONS[encoding](step[0]), False
+                try:
+                    for piece in filter(None, decoder.feed(step)):
+                        yield piece
+                        if len(piece) > _LONG_PIECE_BYTES:  # a few bytes may stand for gigabytes: let others run
+                            await asyncio.sleep(0)
+                except DECODING_ERRORS as error:
+                    raise MalformedError(f"{subject} is not valid {encoding}: {error}") from None
+                if (rest := decoder.rest()) is None:
+                    break
+                decoder, step = None, rest
+    if decoder:
+        raise MalformedError(f"{subject} is not valid {encoding}: it ends early")

@@ -1,0 +1,101 @@
+"""What a process counts."""
+
+from hookline.adapters.telemetry.busiest import Busiest
+from hookline.adapters.telemetry.moves import Move
+from hookline.adapters.telemetry.names import Metric
+from hookline.adapters.telemetry.series import Series
+from hookline.model.entries import (
+    ENDED,
+    ActionEnded,
+    AttemptFailed,
+    BatchCreated,
+    Ended,
+    Held,
+    Started,
+    Status,
+    Warned,
+)
+from hookline.model.events import Event
+from hookline.model.mail import MailMessage, MessageStatus
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._plain: list[Series] = []
+        self._by_tenant: list[Series] = []
+        self.requests = self._series(Metric.REQUESTS)
+        self.request_time = self._series(Metric.REQUEST_TIME)
+        self.events = self._series(Metric.EVENTS, "event", "record", "web", "operation")
+        self.batches = self._series(Metric.BATCHES, *sorted(ENDED))
+        self.elements = self._series(Metric.ELEMENTS, *sorted(ENDED))
+        self.start_delay = self._series(Metric.START_DELAY)
+        self.gate_time = self._series(Metric.GATE_TIME)
+        self.action_time = self._series(Metric.ACTION_TIME)
+        self.retries = self._series(Metric.RETRIES)
+        self.mail = self._series(Metric.MAIL, *MessageStatus)
+        self.mail_delay = self._series(Metric.MAIL_DELAY)
+        self.commit_time = self._series(Metric.COMMIT_TIME)
+        self.commit_size = self._series(Metric.COMMIT_SIZE)
+        self.refused = self._series(Metric.REFUSED, "conflict", "outage", "error")
+        self.set_aside = self._series(Metric.SET_ASIDE)
+        self.tenant_events = self._series(Metric.TENANT_EVENTS)
+        self.tenant_batches = self._series(Metric.TENANT_BATCHES)
+        self.tenant_elements = self._series(Metric.TENANT_ELEMENTS)
+        self.tenant_mail = self._series(Metric.TENANT_MAIL)
+        self.tenant_start_delay = self._series(Metric.TENANT_START_DELAY)
+        self._busiest = Busiest(self._by_tenant)
+
+    def series(self, now_ms: int) -> list[Series]:
+        return [*self._plain, *self._busiest.series(now_ms)]
+
+    def count_move(self, move: Move) -> None:
+        last = move.earlier[-1] if move.earlier else move.entries[0]
+        if type(last) is Warned:
+            last = next(entry for entry in reversed(move.earlier) if type(entry) is not Warned)
+        for entry in move.entries:
+            if type(entry) is Warned:
+                continue
+            if type(entry) is ActionEnded:
+                # One with no outside effect has this entry only, and began when the last was made.
+                action = move.after.actions.get(entry.action)
+                began = action.started_at if action and action.started_at < entry.at else last.at
+                self.action_time.observe((entry.at - began) / 1000, entry.type, entry.status)
+            elif type(entry) is Started and type(last) is BatchCreated:
+                self._count_start(move.tenant, last, entry.at)
+            elif type(entry) is Ended:
+                self._count_end(move, entry.status)
+            elif type(entry) is AttemptFailed:
+                self.retries.add()
+            if type(last) is Held:
+                self.gate_time.observe((entry.at - last.at) / 1000, last.gates[0].kind)
+            last = entry
+
+    def count_event(self, event: Event) -> None:
+        self.events.add(event.trigger)
+        self.tenant_events.add(event.tenant)
+
+    def count_mail(self, message: MailMessage) -> None:
+        status = message.progress.status
+        self.mail.add(status)
+        self.tenant_mail.add(message.tenant, status)
+        if message.finished_at and status is MessageStatus.SENT:
+            self.mail_delay.observe((message.finished_at - message.created_at) / 1000)
+
+    def _count_end(self, move: Move, status: Status) -> None:
+        (self.elements if move.in_loop else self.batches).add(status)
+        (self.tenant_elements if move.in_loop else self.tenant_batches).add(move.tenant, status)
+
+    def _count_start(self, tenant: str, created: BatchCreated, at: int) -> None:
+        # A run makes its batches a few at a time, long after its event.
+        delay_s = (at - (created.at if created.event.run else created.event.at)) / 1000
+        self.start_delay.observe(delay_s)
+        self.tenant_start_delay.observe(delay_s, tenant)
+
+    def _series(self, metric: Metric, *known: str) -> Series:
+        series, labels = Series(metric), metric.value.labels
+        (self._by_tenant if "tenant" in labels else self._plain).append(series)
+        for value in known:
+            series.begin_at_zero(value)
+        if not labels:
+            series.begin_at_zero()
+        return series

@@ -1,0 +1,38 @@
+"""A span that has ended, and where it goes. No span is ever open in memory."""
+
+from collections.abc import Mapping
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from hookline.adapters.telemetry.causes import Cause
+from hookline.model.traces import Trace
+
+Attributes = Mapping[str, str | int | bool]
+SpanKind = Literal["INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER"]
+
+
+class Span(Struct, frozen=True):
+    trace: Trace  # with its parent
+    id: str
+    name: str
+    start_ms: int
+    end_ms: int
+    attributes: Attributes
+    kind: SpanKind = "INTERNAL"
+    failure: Cause | None = None
+
+
+class Exporter(Protocol):
+    @property
+    def outcomes(self) -> Mapping[str, int]:
+        """How many spans were `exported`, `failed` or were `dropped`."""
+
+    def samples(self, trace: Trace) -> bool:
+        """The same answer in every process."""
+
+    def export(self, span: Span) -> None:
+        """Never blocks."""
+
+    def close(self) -> None:
+        """Sends what is left, for a few seconds at most."""

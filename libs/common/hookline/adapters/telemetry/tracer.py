@@ -1,0 +1,109 @@
+"""Decides which spans are made, and makes those that are no stream's."""
+
+from collections.abc import Iterable
+
+from hookline.adapters.telemetry.causes import Cause, cause_of, mail_cause
+from hookline.adapters.telemetry.moves import Move, run_span, trace_of
+from hookline.adapters.telemetry.spans import Exporter, Span
+from hookline.adapters.telemetry.stream_spans import StreamSpans
+from hookline.engine.runs import Run
+from hookline.model.entries import Status
+from hookline.model.events import Event
+from hookline.model.mail import MailMessage, MessageStatus
+from hookline.model.topics import Topic
+from hookline.model.traces import Trace, span_id
+
+MOST_LATE_FAILURES = 20  # of what was left out of one trace, in one process
+REMEMBERED_TRACES = 10_000
+LONGEST_EVENT_TYPE = 200
+
+
+def dispatch_span(event: Event) -> str:
+    return span_id(f"event {event.id}")
+
+
+class Tracer:
+    def __init__(self, exporter: Exporter, on_kafka: bool) -> None:
+        self.exporter = exporter
+        self._system = "kafka" if on_kafka else "hookline"
+        self._late_failures: dict[str, int] = {}
+
+    def follows(self, trace: Trace) -> bool:
+        return not trace.sampling.left_out and self.exporter.samples(trace)
+
+    def moved(self, move: Move) -> None:
+        trace = trace_of(move.after.origin, move.in_loop)
+        if self.follows(trace):
+            self._export(StreamSpans(move, trace).of_commit())
+        elif move.after.status is Status.ERROR and self._takes_failure(trace):
+            self._export(StreamSpans(move, Trace(trace.id, trace.parent_span)).of_round())
+
+    def dispatched(self, event: Event, batches: int, now_ms: int) -> None:
+        """It begins when the event was accepted, so it holds the time in Kafka and in the tenant's lane."""
+        about: dict[str, str | int] = {
+            **self._consuming(Topic.EVENTS, event.id or ""),
+            "hookline.tenant": event.tenant,
+            "hookline.trigger": event.trigger,
+            "hookline.event.type": event.type[:LONGEST_EVENT_TYPE].encode(errors="replace").decode(),
+            "hookline.event.batches": batches,
+        }
+        self.exporter.export(
+            Span(event.trace, dispatch_span(event), "process events", event.at, now_ms, about, "CONSUMER")
+        )
+
+    def run_ended(self, run: Run, trace: Trace) -> None:
+        failure = cause_of(run.error) if run.error else None
+        if run.errors:
+            failure = Cause("batches_failed", f"{run.errors:,} of {run.total_batches:,} batches failed")
+        if self.follows(trace) or (failure and self._takes_failure(trace)):
+            about: dict[str, str | int] = {
+                "hookline.tenant": run.tenant,
+                "hookline.job.name": run.job,
+                "hookline.run.id": run.id,
+                "hookline.run.batches": run.total_batches,
+                "hookline.status": run.status.value,
+            }
+            name, ended = f"run {run.job}", run.finished_at or 0
+            self.exporter.export(Span(trace, run_span(run.id), name, run.created_at, ended, about, failure=failure))
+
+    def mail_attempted(self, message: MailMessage, began_ms: int, now_ms: int) -> None:
+        origin, progress = message.summary.origin, message.progress
+        missed = [each.reason or "" for each in progress.outcomes if each.status is not MessageStatus.SENT]
+        trace, failure = origin.trace, mail_cause(missed[0]) if missed else None
+        if not (self.follows(trace) or (failure and message.finished_at and self._takes_failure(trace))):
+            return
+        known = {
+            "hookline.job.name": origin.job,
+            "hookline.batch.id": origin.batch,
+            "hookline.action.name": origin.action,
+        }
+        about: dict[str, str | int] = {name: value for name, value in known.items() if value}
+        about |= {"hookline.tenant": message.tenant, "hookline.attempt": progress.attempts}
+        whole, attempt = span_id(f"mail {message.id}"), span_id(f"mail {message.id} {progress.attempts}")
+        self.exporter.export(Span(Trace(trace.id, whole), attempt, "SMTP", began_ms, now_ms, about, "CLIENT", failure))
+        if message.finished_at:
+            about = about | self._consuming(Topic.MAIL, message.id) | {"hookline.status": progress.status.value}
+            self.exporter.export(
+                Span(trace, whole, "process mail", message.created_at, now_ms, about, "CONSUMER", failure)
+            )
+
+    def _consuming(self, topic: Topic, message_id: str) -> dict[str, str | int]:
+        return {
+            "messaging.system.name": self._system,
+            "messaging.operation.name": "process",
+            "messaging.operation.type": "process",
+            "messaging.destination.name": topic.value,
+            "messaging.message.id": message_id,
+        }
+
+    def _takes_failure(self, trace: Trace) -> bool:
+        if not (trace.sampling.left_out and self.exporter.samples(trace)):
+            return False
+        self._late_failures[trace.id] = count = self._late_failures.pop(trace.id, 0) + 1
+        if len(self._late_failures) > REMEMBERED_TRACES:
+            del self._late_failures[next(iter(self._late_failures))]
+        return count <= MOST_LATE_FAILURES
+
+    def _export(self, spans: Iterable[Span]) -> None:
+        for span in spans:
+            self.exporter.export(span)

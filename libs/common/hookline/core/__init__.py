@@ -1,0 +1,1 @@
+"""What every job needs, whichever features it uses."""

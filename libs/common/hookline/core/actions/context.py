@@ -1,0 +1,161 @@
+"""What a running action can see and do."""
+
+from hookline.adapters.http.client import HttpClient
+from hookline.adapters.telemetry.moves import action_span
+from hookline.adapters.telemetry.traceparent import format_traceparent
+from hookline.core.actions.outcomes import ActionError, Done
+from hookline.core.journal.writes import Write
+from hookline.core.streams.frame import Frame
+from hookline.core.streams.inline import InlineRunner
+from hookline.core.streams.stream import Stream
+from hookline.core.streams.warnings import warn
+from hookline.engine.decide import Perform
+from hookline.language.templates import Escape, Rendered, Renderer
+from hookline.model.entries import ActionStarted, Status
+from hookline.model.events import Caller
+from hookline.model.fields import NumberTemplate, whole_number
+from hookline.model.ids import batch_of, derived_id, is_element
+from hookline.model.masking import spellings
+from hookline.model.traces import Trace
+from hookline.model.values import MASK, Json
+
+QUOTED_CHARACTERS = 300
+
+
+class ActionContext:
+    def __init__(self, step: Perform, stream: Stream, frame: Frame, render: Renderer, inline: InlineRunner) -> None:
+        action = step.action
+        self.stream = stream
+        self.frame = frame
+        self.render = render
+        self.inline = inline
+        self.runtime = stream.runtime
+        self.catalog = frame.catalog
+        self.event = frame.around.batch.event
+        self.previous = stream.state.actions.get(action.name)  # None the first time
+        self.deadline = frame.around.deadline or stream.state.deadline  # set in a synchronous job
+        self.secrets: list[str] = []  # made from secrets by this action, and so masked in its errors
+        self.children: list[Stream] = []  # created in this action's next commit
+        self.has_stored_secret = False  # in a file
+        self._action = action
+        self._handles_failure = step.handling is not None
+
+    @property
+    def http(self) -> HttpClient:
+        return self.runtime.http
+
+    @property
+    def batch_id(self) -> str:
+        return batch_of(self.stream.id)
+
+    @property
+    def occasion(self) -> str:
+        return self.stream.state.occasion(self._action.name, self._handles_failure)
+
+    @property
+    def as_caller(self) -> Caller:
+        job, element = self.frame.job, self.stream.id if is_element(self.stream.id) else None
+        return Caller(job.name, self.batch_id, self._action.name, job.title, element)
+
+    @property
+    def idempotency_key(self) -> str:
+        """Distinct per batch, element and action; the same on every attempt."""
+        return derived_id(self.stream.id, self.occasion)
+
+    @property
+    def trace(self) -> Trace:
+        """For what the action starts."""
+        stream = self.stream
+        if self.runtime.telemetry.tracer is None:
+            return Trace(self.event.trace_id, self.event.parent_span, stream.trace.sampling)
+        return stream.trace.under(action_span(stream.id, stream.state, self._action.name))
+
+    @property
+    def traceparent(self) -> str:
+        """For this attempt's outside call. It names the attempt's span or, with tracing off, the upstream one."""
+        stream, event, tracer = self.stream, self.event, self.runtime.telemetry.tracer
+        if tracer is None:
+            parent = event.parent_span or self.batch_id[-16:]
+            return format_traceparent(event.trace_id, parent, event.sampling.upstream is not False)
+        attempt = self.previous.attempts + 1 if self.previous else 1
+        span = action_span(stream.id, stream.state, self._action.name, attempt)
+        return format_traceparent(event.trace_id, span, tracer.follows(stream.trace))
+
+    @property
+    def is_sensitive(self) -> bool:
+        return self._action.sensitive
+
+    @property
+    def crashed(self) -> bool:
+        """Whether the last attempt's process died with its call in flight."""
+        return bool(self.previous and self.previous.process)
+
+    def now_ms(self) -> int:
+        return self.runtime.clock.now_ms()
+
+    async def number(self, setting: str, written: int | NumberTemplate) -> int:
+        if isinstance(written, int):
+            return written
+        rendered = await self.render.text(setting, written)
+        try:
+            return whole_number(rendered.value, written.allowed)
+        except ValueError as error:
+            raise ActionError(
+                f"{setting} {error}" + ("" if rendered.secret else f", not {rendered.value!r:.60}")
+            ) from None
+
+    async def render_file(self, template_file: str, escape: Escape | None = None) -> Rendered[str]:
+        """The name is a template too, so that data can choose among the tenant's files."""
+        name = await self.render.line("template_file", template_file)
+        path = name.value.removeprefix("/")
+        if name.secret:
+            self.secrets += spellings(path)
+        content = await self.render.file("template_file", path, escape)
+        return Rendered(content.value, content.secret or name.secret)
+
+    def result_of(self, name: str) -> Rendered[Json]:
+        """An earlier action's result, which must be there."""
+        earlier = self.stream.state.actions.get(name) or self.frame.around.results.get(name)
+        if earlier is None or earlier.status is not Status.SUCCESS:
+            raise ActionError(
+                f"action {name!r} has no result: it {f'is {earlier.status}' if earlier else 'has not run'}"
+            )
+        return Rendered(self.catalog.reveal(earlier.result, earlier.sealed), earlier.sealed is not None)
+
+    def excerpt(self, text: str) -> str:
+        """What a server said, for a message. Masked before it is cut, or half a secret could stay."""
+        return " ".join(self.catalog.masked(text, self.secrets)[:QUOTED_CHARACTERS].split())
+
+    def warn(self, message: str) -> None:
+        warn(self.stream, self.catalog, self._action.name, self.catalog.masked(message, self.secrets))
+
+    def write(self, *writes: Write) -> None:
+        """They commit with the action's next entry, or not at all."""
+        self.stream.writes += writes
+
+    def start(self, *, child: str | None = None, deadline: int | None = None, expected: Done | None = None) -> None:
+        """Open the action, which then outlasts this call of `run`. `expected` is kept as its result so far."""
+        action = self._action
+        result, sealed = self.as_logged(expected) if expected else (None, None)
+        request = opened.request if (opened := self.stream.state.actions.get(action.name)) else None
+        now = self.now_ms()
+        self.stream.record(ActionStarted(now, action.name, action.type, None, request, child, deadline, result, sealed))
+
+    def as_logged(self, done: Done) -> tuple[Json, str | None]:
+        """The result as it may be shown and, if that has masks in it, the real one sealed."""
+        masked = MASK if self._action.sensitive else done.shown
+        return (
+            (done.result, None)
+            if masked is None
+            else (masked, self.runtime.vault.seal(self.stream.tenant, done.result))
+        )
+
+    async def start_call(self, request: Json) -> None:
+        """Make the log durable, with the request as it may be shown. Only then may anything leave."""
+        action, process = self._action, self.runtime.heartbeats.process
+        self.stream.record(ActionStarted(self.now_ms(), action.name, action.type, process, request))
+        await self.commit()
+
+    async def commit(self) -> None:
+        children, self.children = self.children, []
+        await self.stream.commit(*children)

@@ -1,0 +1,74 @@
+"""What an action's `run` gives back."""
+
+from typing import NamedTuple
+
+from hookline.language.templates import Rendered
+from hookline.model.entries import Resumed, Status, Stop
+from hookline.model.errors import HooklineError
+from hookline.model.values import MASK, Json, JsonObject
+
+
+class ActionError(HooklineError):
+    """Fails the action, with this message."""
+
+
+class RefusedError(ActionError):
+    """A person said no. What they sent with that stays as the failed action's result."""
+
+    def __init__(self, message: str, answer: Resumed, sensitive: bool) -> None:
+        super().__init__(f"{message}: {answer.comment}" if answer.comment and not sensitive else message)
+        self.result = result_of_answer(answer) if answer.comment or answer.data is not None else None
+
+
+def result_of_answer(answer: Resumed) -> JsonObject:
+    return {"approved": answer.approved, "data": answer.data, **comment_of(answer)}
+
+
+def comment_of(answer: Resumed) -> JsonObject:
+    return {"comment": answer.comment} if answer.comment else {}
+
+
+class Done(NamedTuple):
+    result: Json = None
+    shown: Json = None  # the result with masks in it, if part of it is secret
+    stop: Stop | None = None
+    status: Status = Status.SUCCESS
+    commit: bool = False  # the action's writes commit before the next action runs
+    content: str | None = None  # kept with the result for later actions, and never shown
+
+    @classmethod
+    def of(cls, stop: Stop | None = None, **fields: Rendered[Json]) -> "Done":
+        """A result whose fields were rendered, each masked if it read a secret."""
+        result = {name: field.value for name, field in fields.items()}
+        if any(field.secret for field in fields.values()):
+            return cls(result, {name: shown(field) for name, field in fields.items()}, stop)
+        return cls(result, stop=stop)
+
+
+class TryAgain(NamedTuple):
+    """The attempt failed; `run` is called again at that time."""
+
+    error: str
+    at: int
+
+
+class Pause(NamedTuple):
+    """The action stays open and holds no worker. `run` is called again by that time, perhaps sooner."""
+
+    until: int
+
+
+class Wait(NamedTuple):
+    """The batch is waiting, and holds no worker. `run` is called again at that time, or when a person resumes it."""
+
+    until: int
+    reason: str
+    for_person: bool = False
+    result: Json = None  # what it has so far, for `context.previous.result`
+
+
+Outcome = Done | TryAgain | Pause | Wait
+
+
+def shown(rendered: Rendered[Json]) -> Json:
+    return MASK if rendered.secret else rendered.value

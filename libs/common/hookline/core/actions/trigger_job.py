@@ -1,0 +1,90 @@
+from typing import Literal
+
+from pydantic import Field
+
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError, Done, shown
+from hookline.core.gates.admission import queue_batch
+from hookline.core.streams.batches import create_batch, start_batch
+from hookline.features.schedules.starting import start_run
+from hookline.language.templates import NotJsonError, Rendered
+from hookline.model.entries import Status
+from hookline.model.events import Event, check_depth
+from hookline.model.fields import JobName, ValueSetting
+from hookline.model.job import JobVersion
+from hookline.model.schedule import ScheduleTrigger
+from hookline.model.values import Json
+
+
+class TriggerJob(ActionType):
+    """Leaves `targetBatch`, and waits for it if the target is synchronous. A scheduled job leaves `targetRun`."""
+
+    type: Literal["trigger_job"]
+    job: JobName
+    data: ValueSetting = Field(default=None, description="The target's `event.getData()`")
+
+    async def run(self, context: ActionContext) -> Done:
+        if context.previous and context.previous.child:
+            return await self._see_through(context, context.previous.child)
+        target = await self._target(context)
+        event = await self._event(context, target)
+        if isinstance(target.job.trigger, ScheduleTrigger):
+            run = await start_run(context.runtime, target, event)
+            context.write(*run.writes)
+            return Done({"targetRun": run.id}, commit=True)
+        child = create_batch(context.runtime, target, event)
+        context.children.append(child)
+        if not target.job.synchronous:
+            await queue_batch(child, context.catalog, target.job)
+            return Done({"targetBatch": child.id})
+        attended = context.stream.state.attended
+        await start_batch(child, context.catalog, target.job, attended=attended, outer_deadline=context.deadline)
+        context.start(child=child.id)
+        await context.commit()
+        return await self._see_through(context, child.id)
+
+    async def _target(self, context: ActionContext) -> JobVersion:
+        name = await context.render.line("job", self.job)
+        # The batch may have been running since before the target's last save.
+        target = (await context.runtime.catalogs.get(context.catalog.name)).jobs.get(name.value)
+        if target is None:
+            raise ActionError(f"there is no job {shown(name)!r}")
+        if not target.job.active:
+            raise ActionError(f"job {shown(name)!r} is inactive")
+        return target
+
+    async def _event(self, context: ActionContext, target: JobVersion) -> Event:
+        caller, cause = context.frame.job, context.event
+        chain = (*cause.chain, caller.name)
+        check_depth(chain, target.job.name)
+        data: Rendered[Json]
+        try:
+            data = await context.render.value("data", self.data)
+        except NotJsonError as error:
+            context.warn(f"{error}; job {target.job.name!r} got null instead")
+            data = Rendered(None, False)
+        return Event(
+            cause.tenant,
+            "job",
+            "hookline.job.called",
+            context.now_ms(),
+            cause.trace_id,
+            data=shown(data),
+            sealed=context.runtime.vault.seal(cause.tenant, data.value) if data.secret else None,
+            actor=caller.name,
+            caller=context.as_caller,
+            chain=chain,
+            muted=cause.muted,
+        ).in_trace(context.trace)
+
+    async def _see_through(self, context: ActionContext, child: str) -> Done:
+        end = await context.inline.run_batch(context.catalog.name, child, attending=context.stream.state.attended)
+        if end is None:
+            raise ActionError(f"the triggered batch {child} has been deleted")
+        if end.status not in (Status.SUCCESS, Status.SKIPPED):
+            cause = f": {end.error.message}" if end.error else ""
+            raise ActionError(
+                f"Triggered hook exited with {end.status} status (job {end.batch.job}, batch {child}){cause}"
+            )
+        return Done({"targetBatch": child})

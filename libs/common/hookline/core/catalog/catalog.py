@@ -1,0 +1,167 @@
+"""One tenant's definitions at one revision."""
+
+import heapq
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import structlog
+
+from hookline.adapters.vault import SealError, Vault
+from hookline.core.catalog.definitions import DefinitionRow, Kind, TenantRow
+from hookline.core.catalog.search import Neighbours
+from hookline.core.catalog.triggers import TriggerIndex
+from hookline.model.action import ActionTypes
+from hookline.model.errors import InvalidError, NotFoundError
+from hookline.model.fields import AgentName, EntityName, OperationName
+from hookline.model.job import Job, JobVersion, parse_job
+from hookline.model.masking import masked, spellings
+from hookline.model.records import Entity
+from hookline.model.tenant import Tenant
+from hookline.model.values import Json, JsonObject, load_json
+
+T = TypeVar("T")
+
+logger = structlog.get_logger()
+
+
+class SiteValue(NamedTuple):
+    value: Json
+    secret: bool
+
+
+class Catalog:
+    def __init__(self, row: TenantRow, types: ActionTypes, vault: Vault) -> None:
+        self.name = row.name
+        self.created_at = row.created_at
+        self.revision = 0
+        self.tenant = Tenant(name=row.name)
+        self.rows: dict[Kind, dict[str, DefinitionRow]] = {kind: {} for kind in Kind}  # deleted ones too
+        self.jobs: dict[str, JobVersion] = {}
+        self.templates: dict[str, str] = {}
+        self.entities: dict[str, Entity] = {}
+        self.operations: dict[str, JsonObject] = {}
+        self.agents: dict[str, JsonObject] = {}
+        self._with_next_job: dict[str, JobVersion] = {}
+        self._site_data: dict[str, Json] = {}
+        self.types = types
+        self._vault = vault
+
+    def catch_up(self, tenant: TenantRow, changed: list[DefinitionRow]) -> None:
+        self.revision = tenant.revision
+        self.tenant = Tenant.model_validate(load_json(tenant.body))
+        for row in changed:
+            if row.kind in self.rows:  # otherwise it is a newer release's
+                self._take(Kind(row.kind), row)
+
+    def _take(self, kind: Kind, row: DefinitionRow) -> None:
+        self.rows[kind][row.name] = row
+        body = load_json(row.body or "null")
+        match kind:
+            case Kind.JOB:
+                self._replace_job(row.name, body and self._parse(row, body))
+            case Kind.SITE_DATA:
+                vars(self).pop("_secret_texts", None)
+                _set(self._site_data, row.name, body)
+            case Kind.TEMPLATE:
+                _set(self.templates, row.name, body)
+            case Kind.OPERATION:
+                _set(self.operations, row.name, body)
+            case Kind.AGENT:
+                _set(self.agents, row.name, body)
+            case Kind.ENTITY:
+                _set(self.entities, row.name, body and Entity.model_validate(body))
+
+    def _replace_job(self, name: str, saved: JobVersion | None) -> None:
+        if index := vars(self).get("triggers"):  # once built, it is kept up: building it again would take all the jobs
+            if name in self.jobs:
+                index.remove(self.jobs[name])
+            if saved:
+                index.add(saved)
+        _set(self.jobs, name, saved)
+        _set(self._with_next_job, name, saved if saved and _next_job(saved.job) else None)
+
+    def chained_to(self, job: Job) -> dict[str, JobVersion]:
+        """The job's `next_job`, and those whose `next_job` it is."""
+        chained = {name: saved for name, saved in self._with_next_job.items() if _next_job(saved.job) == job.name}
+        if (following := _next_job(job)) and following in self.jobs:
+            chained[following] = self.jobs[following]
+        return chained
+
+    def _parse(self, row: DefinitionRow, body: Json) -> JobVersion | None:
+        try:
+            return JobVersion(parse_job(body, self.types), row.version)
+        except InvalidError as error:  # one job that this process cannot read must not stop the tenant's others
+            logger.error("job.unreadable", tenant=row.tenant, job=row.name, reason=str(error))
+            return None
+
+    def body(self, kind: Kind, name: str) -> str | None:
+        row = self.rows[kind].get(name)
+        return row.body if row else None
+
+    def row(self, kind: Kind, name: str) -> DefinitionRow:
+        if self.body(kind, name) is None:
+            raise NotFoundError(f"there is no {kind.replace('_', ' ')} {name!r:.200}")
+        return self.rows[kind][name]
+
+    def job(self, name: str) -> JobVersion:
+        if name not in self.jobs:
+            raise NotFoundError(f"there is no job {name!r:.200}")
+        return self.jobs[name]
+
+    def entity(self, name: str) -> Entity:
+        if name not in self.entities:
+            raise NotFoundError(f"there is no entity {name!r:.200}")
+        return self.entities[name]
+
+    def rows_after(self, kind: Kind, name: str, limit: int) -> list[DefinitionRow]:
+        later = (row for row in self.rows[kind].values() if row.name > name and row.body is not None)
+        return heapq.nsmallest(limit, later, key=lambda row: row.name)
+
+    @property
+    def neighbours(self) -> Neighbours:
+        return Neighbours(
+            self.jobs,
+            self.templates,
+            self._site_data.keys(),
+            {EntityName: self.entities, OperationName: self.operations, AgentName: self.agents},
+        )
+
+    @cached_property
+    def triggers(self) -> TriggerIndex:
+        return TriggerIndex(self.jobs.values())
+
+    def site_value(self, key: str) -> SiteValue | None:
+        if (stored := self._site_data.get(key)) is None:
+            return None
+        if "sealed" in stored:
+            return SiteValue(self._vault.open(self.name, stored["sealed"]), secret=True)
+        return SiteValue(stored["value"], secret=False)
+
+    def reveal(self, shown: Json, sealed: str | None) -> Json:
+        return self._vault.open(self.name, sealed) if sealed else shown
+
+    def masked(self, value: T, also: Iterable[str] = ()) -> T:
+        hidden: T = masked(value, [*self._secret_texts, *also])
+        return hidden
+
+    @cached_property
+    def _secret_texts(self) -> list[str]:
+        texts: list[str] = []
+        for stored in self._site_data.values():
+            try:
+                texts += spellings(self._vault.open(self.name, stored["sealed"])) if "sealed" in stored else ()
+            except SealError:
+                continue  # no job can have read it either
+        return texts
+
+
+def _next_job(job: Job) -> str | None:
+    return job.trigger.next_job if job.trigger.type == "schedule" else None
+
+
+def _set(values: dict[str, Json], name: str, value: Json) -> None:
+    if value is None:
+        values.pop(name, None)
+    else:
+        values[name] = value

@@ -1,0 +1,110 @@
+"""What a tenant has defined. Every change moves its revision, so one cheap read shows a stale cache."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from sqlalchemy import insert, select, update
+
+from hookline.adapters.database.bulk import Bulk, upsert_all
+from hookline.adapters.database.database import Connection, Database
+from hookline.core.catalog.tables import definitions, job_versions
+from hookline.core.journal.writes import Group, Turn, Write
+from hookline.core.tenants.tables import tenants
+
+_PUT = upsert_all(definitions)
+_READ_TENANTS = Bulk(
+    [definitions.c.tenant], lambda given: select(tenants).where(tenants.c.name.in_(select(given.rows)))
+)
+
+
+class Kind(StrEnum):
+    JOB = "job"
+    SITE_DATA = "site_data"
+    TEMPLATE = "template"
+    ENTITY = "entity"
+    OPERATION = "operation"
+    AGENT = "agent"
+
+
+class TenantRow(NamedTuple):
+    name: str
+    created_at: int
+    revision: int
+    body: str
+
+
+class DefinitionRow(NamedTuple):
+    tenant: str
+    kind: str
+    name: str
+    revision: int
+    version: int
+    saved_at: int
+    body: str | None
+
+
+class VersionRow(NamedTuple):
+    version: int
+    saved_at: int
+    body: str
+
+
+async def read_tenants(database: Database, names: list[str]) -> list[TenantRow]:
+    return [TenantRow(*row) for row in await database.bulk(_READ_TENANTS, [(name,) for name in names])]
+
+
+async def changed_since(database: Database, tenant: str, revision: int) -> list[DefinitionRow]:
+    query = select(definitions).where(definitions.c.revision > revision)
+    return [DefinitionRow(*row) for row in await database.run(query, tenant)]
+
+
+async def put(database: Database, row: DefinitionRow) -> bool:
+    """Write the row as the tenant's next revision. False if another change took that revision first."""
+    async with database.transaction() as connection:
+        return await _put(connection, row)
+
+
+@dataclass(slots=True)
+class PutDefinition(Write):
+    """The same, as part of a transition."""
+
+    turn = Turn.DEFINITION
+
+    row: DefinitionRow
+
+    def guard(self) -> Hashable:
+        return "revision", self.row.tenant, self.row.revision
+
+    def size(self) -> int:
+        return 200 + len(self.row.body or "")
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        in_order = sorted(writes, key=lambda write: write.row.tenant)
+        return [write for write in in_order if not await _put(group.connection, write.row)]
+
+
+async def _put(connection: Connection, row: DefinitionRow) -> bool:
+    advance = update(tenants).where(tenants.c.revision == row.revision - 1).values(revision=row.revision)
+    if not await connection.run(advance.returning(tenants), row.tenant):
+        return False
+    await connection.bulk(_PUT, [row])
+    if row.kind == Kind.JOB and row.body is not None:
+        version = {column.name: getattr(row, column.name) for column in job_versions.c}
+        await connection.run(insert(job_versions).values(version), row.tenant)
+    return True
+
+
+async def versions(database: Database, tenant: str, job: str, newest: int, limit: int) -> list[VersionRow]:
+    """Newest first. They outlive their job, so that its batches can finish."""
+    version = job_versions.c.version
+    rows = await database.run(
+        select(version, job_versions.c.saved_at, job_versions.c.body)
+        .where(job_versions.c.name == job, version <= newest)
+        .order_by(version.desc())
+        .limit(limit),
+        tenant,
+    )
+    return [VersionRow(*row) for row in rows]

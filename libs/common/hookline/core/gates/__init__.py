@@ -1,0 +1,1 @@
+"""Debounce, concurrency and throttle: when a batch may start."""

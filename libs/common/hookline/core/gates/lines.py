@@ -1,0 +1,38 @@
+"""Brings a job's changed limits to the batches that already stand in line.
+
+The save commits one message. Each such message covers a page of the job's queued batches, wakes one of them at each
+gate, and sends the message for the next page. A batch that is woken in line gives its gate the newest limit.
+"""
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.catalog.definitions import Kind
+from hookline.core.gates.members import last_in_each_line
+from hookline.core.journal.outbox import Send
+from hookline.core.runtime import Runtime
+from hookline.core.streams.listings import BatchFilter, find_batches
+from hookline.model.entries import Status
+from hookline.model.job import Job
+from hookline.model.messages import Wake
+
+BATCHES_AT_ONCE = 500
+
+
+def review_after_save(catalog: Catalog, job: Job) -> Send | None:
+    """To commit with the job's new version. A job that was deleted may have left a line, under any limits."""
+    if job.name not in catalog.rows[Kind.JOB]:
+        return None
+    earlier = catalog.jobs.get(job.name)
+    if earlier and set(earlier.job.controls) <= set(job.controls):
+        return None
+    return Send.of(Wake(catalog.name, "", lines_of=job.name))
+
+
+async def review_lines(runtime: Runtime, message: Wake) -> None:
+    database, tenant, queued = runtime.database, message.tenant, BatchFilter(message.lines_of, Status.QUEUED.value)
+    page = await find_batches(database, tenant, queued, message.stream, BATCHES_AT_ONCE, oldest_first=True)
+    waiting = await last_in_each_line(database, tenant, [row.id for row in page])
+    wakes = [Wake(tenant, member.batch, member.priority) for member in waiting]
+    if len(page) == BATCHES_AT_ONCE:
+        wakes.append(Wake(tenant, page[-1].id, lines_of=message.lines_of))
+    if wakes:
+        await runtime.journal.commit([Send.of(wake) for wake in wakes])

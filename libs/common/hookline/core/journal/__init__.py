@@ -1,0 +1,1 @@
+"""Commits transitions in groups, and sends their messages."""

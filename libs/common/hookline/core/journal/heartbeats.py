@@ -1,0 +1,73 @@
+"""Which processes are alive. An open call is taken over only when its maker's heartbeat has lapsed."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from sqlalchemy import delete, select
+
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.bulk import Bulk, upsert_all
+from hookline.adapters.database.coalescer import Coalescer
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.core.journal.tables import heartbeats
+from hookline.model.errors import UnavailableError
+
+BEAT_EVERY_MS = 2_500
+LAPSE_MS = 10_000
+GRACE_MS = 3 * BEAT_EVERY_MS
+FORGET_AFTER_MS = 3_600_000
+
+_BEAT = upsert_all(heartbeats)
+_READ = Bulk(
+    [heartbeats.c.process], lambda given: select(heartbeats).where(heartbeats.c.process.in_(select(given.rows)))
+)
+
+
+class Heartbeats:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self.process = clock.new_id()
+        self._database = database
+        self._clock = clock
+        self._outage_seen_at = 0
+        self._rows = Coalescer(self._fetch)
+
+    async def alive_until(self, process: str) -> int:
+        """Right after an outage, the others get time to beat again: they could not have written either."""
+        written = await self._rows.get(process)
+        return 0 if written is None else max(written, self._outage_seen_at + GRACE_MS)
+
+    async def forget_others(self) -> None:
+        """For a process that knows itself to be the only one: open calls need not wait for a heartbeat to lapse."""
+        await self._database.run(delete(heartbeats).where(heartbeats.c.process != self.process), ALL_TENANTS)
+
+    @contextlib.asynccontextmanager
+    async def beating(self) -> AsyncIterator[None]:
+        """The first beat is written before the block, so no call is ever made in the name of an unknown process."""
+        await self._beat()
+        task = asyncio.create_task(self._keep_beating())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+            with contextlib.suppress(UnavailableError):
+                lapsed = heartbeats.c.alive_until < self._clock.now_ms() - FORGET_AFTER_MS
+                is_own = heartbeats.c.process == self.process
+                await self._database.run(delete(heartbeats).where(lapsed | is_own), ALL_TENANTS)
+
+    async def _keep_beating(self) -> None:
+        while True:
+            await self._clock.sleep_until(self._clock.now_ms() + BEAT_EVERY_MS)
+            try:
+                await self._beat()
+            except UnavailableError:
+                self._outage_seen_at = self._clock.now_ms()
+
+    async def _beat(self) -> None:
+        async with self._database.transaction() as connection:
+            await connection.bulk(_BEAT, [(self.process, self._clock.now_ms() + LAPSE_MS)])
+
+    async def _fetch(self, processes: list[str]) -> dict[str, int]:
+        return dict(map(tuple, await self._database.bulk(_READ, [(process,) for process in processes])))

@@ -1,0 +1,61 @@
+"""Rows whose insertion makes a transition happen once: an event's in the inbox, a reply's under an idempotency key."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from sqlalchemy import Table, select
+
+from hookline.adapters.database.bulk import Bulk, upsert_all
+from hookline.adapters.database.database import Database
+from hookline.core.journal.tables import events, replies
+from hookline.core.journal.writes import Group, Turn, Write
+from hookline.model.times import DAY_MS
+
+
+@dataclass(slots=True)
+class _Once(Write):
+    table: ClassVar[Table]
+    window_ms: ClassVar[int]  # after which the key may be used again
+    _put: ClassVar[Bulk]
+
+    tenant: str
+    key: str
+    at: int
+    body: str
+
+    def __init_subclass__(cls) -> None:
+        cls._put = upsert_all(cls.table, only_if=lambda new: cls.table.c.at + cls.window_ms <= new.at)
+
+    def guard(self) -> Hashable:
+        return self.table.name, self.tenant, self.key
+
+    def size(self) -> int:
+        return 100 + len(self.body)
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        rows = sorted((write.tenant, write.key, write.at, write.body) for write in writes)
+        won = await group.connection.bulk(cls._put, rows)
+        if len(won) == len(writes):
+            return ()
+        keys = {tuple(key) for key in won}
+        return [write for write in writes if (write.tenant, write.key) not in keys]
+
+    @classmethod
+    async def find(cls, database: Database, tenant: str, key: str, since: int = 0) -> str | None:
+        _, name, at, body = cls.table.c
+        rows = await database.run(select(body).where(name == key, at > since), tenant)
+        return str(rows[0].body) if rows else None
+
+
+class EventSeen(_Once):
+    turn = Turn.EVENT
+    table = events
+    window_ms = 7 * DAY_MS
+
+
+class ReplyGiven(_Once):
+    turn = Turn.REPLY
+    table = replies
+    window_ms = DAY_MS

@@ -1,0 +1,44 @@
+"""Whether a commit happened, when the connection broke before its answer. Each transaction writes a row that says so.
+
+Its transaction id would not do: PostgreSQL gives the id out again if it crashed before anything of it reached the disk.
+"""
+
+from sqlalchemy import ClauseElement
+
+from hookline.adapters.database.bulk import Bulk, Given, delete_all, insert_all
+from hookline.adapters.database.database import Database
+from hookline.core.journal.tables import receipts
+from hookline.core.journal.writes import Group
+
+
+def _insert_or_read(given: Given) -> ClauseElement:
+    as_it_is = {"committed": receipts.c.committed}
+    return given.insert_into(receipts).on_conflict_do_update(index_elements=["id"], set_=as_it_is).returning(receipts)
+
+
+_INSERT = insert_all(receipts)
+_DELETE = delete_all(receipts)
+_INSERT_OR_READ = Bulk(list(receipts.c), _insert_or_read)
+
+
+class Receipts:
+    """Of one journal. Each commit deletes the receipts before it."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._spent: list[tuple[str]] = []
+
+    def write(self, group: Group) -> str:
+        receipt = group.new_id()
+        group.write_at_end(_INSERT, [(receipt, True)])
+        group.write_at_end(_DELETE, self._spent)
+        return receipt
+
+    def settle(self, receipt: str, is_committed: bool) -> None:
+        self._spent = [(receipt,)] if is_committed else [*self._spent, (receipt,)]
+
+    async def is_committed(self, receipt: str) -> bool:
+        """An insert, since that waits for a transaction that is still open. A plain read would miss its row."""
+        async with self._database.transaction() as connection:
+            [[_, committed]] = await connection.bulk(_INSERT_OR_READ, [(receipt, False)])
+        return bool(committed)

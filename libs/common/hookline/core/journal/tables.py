@@ -1,0 +1,63 @@
+"""What comes in once, what goes out, and who is there to carry it."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
+
+from hookline.adapters.database.columns import Key, key_column, metadata
+from hookline.adapters.database.compression import Compressed
+
+# The inbox: an event is dispatched in the transaction that inserts its row.
+events = Table(
+    "events",
+    metadata,
+    key_column("tenant"),
+    key_column("id"),
+    Column("at", BigInteger, nullable=False),
+    Column("body", Compressed, nullable=False),
+    Index("events_by_age", "at"),
+    Index("events_by_tenant", "tenant", "at"),
+)
+
+replies = Table(
+    "replies",
+    metadata,
+    key_column("tenant"),
+    key_column("key"),
+    Column("at", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("replies_by_age", "at"),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    key_column("id"),
+    Column("due_at", BigInteger, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("key", Key),
+    Column("body", Text, nullable=False),
+    Index("outbox_by_due_time", "due_at"),
+)
+
+heartbeats = Table(
+    "heartbeats",
+    metadata,
+    key_column("process"),
+    Column("alive_until", BigInteger, nullable=False),
+)
+
+receipts = Table(
+    "receipts",
+    metadata,
+    key_column("id"),
+    Column("committed", Boolean, nullable=False),
+)
+
+
+# A blob is here from before its first byte until a name points to it, and again once none does.
+loose_blobs = Table(
+    "loose_blobs",
+    metadata,
+    key_column("key"),
+    Column("sweep_at", BigInteger, nullable=False),
+    Index("loose_blobs_by_sweep_time", "sweep_at"),
+)

@@ -1,0 +1,88 @@
+"""What a transition is made of: writes, each of which may name a guard, and all of which commit together."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from enum import IntEnum, auto
+from typing import ClassVar, NamedTuple, Self
+
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.bulk import Bulk, Values
+from hookline.adapters.database.database import Connection
+
+
+class ConflictError(Exception):
+    """Another transition got to a guard first. Nothing was written: reload, and decide again."""
+
+    def __init__(self, write: "Write") -> None:
+        super().__init__(f"lost to another transition: {write.describe()}")
+        self.write = write
+
+
+class Turn(IntEnum):
+    """The one order in which every transaction takes its locks."""
+
+    DEAD_LETTER = auto()
+    REPLY = auto()
+    EVENT = auto()
+    HEAD = auto()
+    PROCESS = auto()
+    RECORD = auto()
+    FILE = auto()
+    MESSAGE = auto()
+    NEW_LOOP = auto()
+    LOOP = auto()
+    DEFINITION = auto()
+    SCHEDULE = auto()
+    RUN = auto()
+    GATE = auto()
+    UNGUARDED = auto()
+    OUTBOX = auto()
+
+
+class OutboxRow(NamedTuple):
+    id: str
+    due_at: int
+    topic: str
+    key: str | None
+    body: str
+
+
+class Group:
+    """One transaction of the journal, as a write sees it."""
+
+    def __init__(self, connection: Connection, clock: Clock) -> None:
+        self.connection = connection
+        self.now_ms = clock.now_ms()
+        self.new_id = clock.new_id
+        self.consequences: list[Write] = []  # further writes, of a later turn
+        self.to_send: list[OutboxRow] = []
+        self.closing: list[tuple[Bulk, Sequence[Values]]] = []
+
+    def write_at_end(self, statement: Bulk, rows: Sequence[Values]) -> None:
+        """For rows that nothing else in the transaction reads or waits for. They all share one round trip."""
+        if rows:
+            self.closing.append((statement, rows))
+
+
+class Write:
+    __slots__ = ()
+
+    turn: ClassVar[Turn]
+
+    def guard(self) -> Hashable | None:
+        """Two writes with one guard never share a transaction."""
+        return None
+
+    def size(self) -> int:
+        """Roughly how many bytes it adds to a transaction."""
+        return 100
+
+    def describe(self) -> str:
+        return f"{type(self).__name__} {self.guard()}"
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        """Write all of a group's writes of this class, and return those whose guard did not hold."""
+        raise NotImplementedError
+
+
+Transition = Sequence[Write]

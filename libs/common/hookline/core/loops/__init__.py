@@ -1,0 +1,1 @@
+"""The `loop` action, its items and its progress."""

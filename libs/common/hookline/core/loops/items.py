@@ -1,0 +1,145 @@
+"""The items of a loop or a run, sealed in chunks before the first one starts, and what a loop's elements collected."""
+
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from sqlalchemy import Column, Integer, Select, func, select
+
+from hookline.adapters.blobs.payloads import Payloads, batch_folder
+from hookline.adapters.database.bulk import Bulk, Given, insert_all
+from hookline.adapters.database.database import Database
+from hookline.adapters.vault import Vault
+from hookline.core.journal.writes import Group, Turn, Write
+from hookline.core.loops.tables import loop_chunks
+from hookline.core.streams.last_entries import LastRow, last_entries, last_row_columns
+from hookline.core.streams.projections import element_stream
+from hookline.core.streams.tables import elements
+from hookline.engine.loops import Loop
+from hookline.model.codec import decode_entry
+from hookline.model.entries import Ended, Status
+from hookline.model.values import MASK, Json, dump_json, load_json
+
+MOST_CHUNK_ITEMS = 256
+MOST_CHUNK_BYTES = 32 << 10
+COLLECTED_PAGE = 1_000
+
+
+def _select_chunks(given: Given) -> Select[Any]:
+    """From the last that starts at or before the span's own start."""
+    earlier, start = loop_chunks.alias(), loop_chunks.c.start
+    first = select(func.max(earlier.c.start)).where(
+        given.matches(earlier, "tenant", "sealing"), earlier.c.start <= given.c.start
+    )
+    in_span = given.matches(loop_chunks, "tenant", "sealing") & (start >= first.scalar_subquery())
+    return select(start, loop_chunks.c.body).join(given.rows, in_span & (start < given.c.stop)).order_by(start)
+
+
+_INSERT = insert_all(loop_chunks)
+_CHUNKS_OF_SPAN = Bulk([*loop_chunks.primary_key, Column("stop", Integer)], _select_chunks)
+
+
+class Item(NamedTuple):
+    shown: Json
+    sealed: str | None = None
+
+
+class Sealing(NamedTuple):
+    """Where a run's items are. A loop says the same of its own."""
+
+    tenant: str
+    batch: str  # whose folder takes the large chunks
+    sealing: str
+
+
+@dataclass(slots=True)
+class PutChunk(Write):
+    turn = Turn.UNGUARDED
+
+    tenant: str
+    sealing: str
+    start: int
+    body: str  # a JSON list of items or, if they are secret, `{"sealed": [...]}`
+
+    def size(self) -> int:
+        return len(self.body)
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        await group.connection.bulk(
+            _INSERT, [(write.tenant, write.sealing, write.start, write.body) for write in writes]
+        )
+        return ()
+
+
+def note_warned(tenant: str, loop: str, index: int) -> PutChunk:
+    """The elements that have warnings are listed beside the loop's items, so that none has to be read to find them."""
+    return PutChunk(tenant, _warned_in(loop), index, "[]")
+
+
+def _warned_in(loop: str) -> str:
+    return f"{loop}/warned"
+
+
+class Items:
+    def __init__(self, database: Database, payloads: Payloads, vault: Vault) -> None:
+        self._database = database
+        self._payloads = payloads
+        self._vault = vault
+
+    async def seal(
+        self, owner: Loop | Sealing, items: Iterable[Json], secret: bool, start: int = 0
+    ) -> AsyncIterator[PutChunk]:
+        for texts in _chunks(dump_json(self._vault.seal(owner.tenant, item) if secret else item) for item in items):
+            body = f"[{','.join(texts)}]"
+            body = f'{{"sealed":{body}}}' if secret else body
+            packed = await self._payloads.pack(body, batch_folder(owner.tenant, owner.batch))
+            yield PutChunk(owner.tenant, owner.sealing, start, packed)
+            start += len(texts)
+
+    async def read(self, owner: Loop | Sealing, span: range) -> list[Item]:
+        rows = await self._database.bulk(_CHUNKS_OF_SPAN, [(owner.tenant, owner.sealing, span.start, span.stop)])
+        found: list[Item] = []
+        for offset, body in rows:
+            chunk = load_json(await self._payloads.unpack(body))
+            wanted = slice(max(span.start - offset, 0), span.stop - offset)
+            if isinstance(chunk, dict):
+                found += [Item(MASK, sealed) for sealed in chunk["sealed"][wanted]]
+            else:
+                found += map(Item, chunk[wanted])
+        return found
+
+    async def warned(self, loop: Loop, limit: int) -> tuple[list[int], int]:
+        """The first elements that have warnings, and how many there are."""
+        query = select(loop_chunks.c.start, func.count().over()).where(loop_chunks.c.sealing == _warned_in(loop.id))
+        rows = await self._database.run(query.order_by(loop_chunks.c.start).limit(limit), loop.tenant)
+        return [index for index, _ in rows], rows[0][1] if rows else 0
+
+    async def collected(self, loop: Loop) -> AsyncIterator[Item]:
+        """What each successful element left in its last entry, in element order."""
+        query = (
+            select(elements.c.position, *last_row_columns(element_stream, elements.c.seq))
+            .where(elements.c.loop == loop.id, elements.c.status == Status.SUCCESS.value)
+            .order_by(elements.c.position)
+            .limit(COLLECTED_PAGE)
+        )
+        after = -1
+        while rows := await self._database.run(query.where(elements.c.position > after), loop.tenant):
+            after = rows[-1].position
+            async for last in last_entries(self._database, loop.tenant, (LastRow(*row[1:]) for row in rows)):
+                end = decode_entry(await self._payloads.unpack(last.packed))
+                assert isinstance(end, Ended)
+                yield Item(end.collected, end.sealed)
+
+
+def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
+    chunk: list[str] = []
+    size = 0
+    for text in texts:
+        chunk.append(text)
+        size += len(text)
+        if len(chunk) == MOST_CHUNK_ITEMS or size >= MOST_CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,177 @@
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal
+
+from msgspec.structs import replace
+from pydantic import Field
+
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError, Done, Pause, TryAgain
+from hookline.core.loops.rows import ChangeLoop, OpenLoop
+from hookline.core.loops.sealing import Sealer
+from hookline.core.loops.sources import LoopSource
+from hookline.core.streams.stream import Stream
+from hookline.core.streams.warnings import pass_on_warnings
+from hookline.engine.loops import Loop, reopened
+from hookline.features.calls.pages import Bookmark, PostponedError
+from hookline.model.action import Action, Actions, ElementRules
+from hookline.model.entries import Status, Stop
+from hookline.model.fields import Expression, Number, within
+from hookline.model.ids import element_id, loop_id
+from hookline.model.values import MASK, JsonObject, dump_json
+
+MOST_SECONDS = 28_800
+
+
+class LoopAction(ActionType):
+    """Leaves `total`, `success`, `error`, `skipped` and, with `collect`, `results`."""
+
+    type: Literal["loop"]
+    source: LoopSource = Field(description="Where the items come from; each is `loopElement`")
+    actions: Actions
+    processing: Literal["parallel", "sequential"] = "parallel"
+    max_parallel: Annotated[Number, within(1, 10_000)] = 16
+    wait: Literal["success", "done", "none"] = Field(
+        default="success", description="`success` fails if an element did; `done` goes on regardless"
+    )
+    retries: int = Field(default=0, ge=0, le=5, description="For each element, from its failed action")
+    stop_on_error: bool = Field(default=False, description="After a failure, start no further element")
+    timeout: Annotated[Number, within(1, MOST_SECONDS)] = Field(default=MOST_SECONDS, description="Seconds")
+    collect: Expression | None = Field(default=None, description="An expression; each element's value joins `results`")
+
+    def nested(self) -> Iterator[tuple[str, Sequence[Action]]]:
+        yield "actions", self.actions
+
+    def element_rules(self) -> ElementRules:
+        return ElementRules(self.actions, self.retries, self.collect)
+
+    async def run(self, context: ActionContext) -> Done | Pause | TryAgain:
+        if context.previous is None or context.previous.deadline is None:  # a source's calls come before the deadline
+            try:
+                opened = await self._open(context)
+            except PostponedError as postponed:
+                return postponed.retry
+            if not opened.total:
+                return await self._conclude(context, opened)
+            if opened.awaited and not opened.inline:
+                return Pause(opened.deadline)
+            await context.commit()
+        loop = await self._current(context)
+        while loop.inline and not loop.is_finished:
+            await context.inline.run_element(loop, loop.last_handed_out)
+            before, loop = loop, await self._current(context)
+            if loop == before:  # the element is in another process's hands
+                await context.runtime.clock.sleep_until(context.now_ms() + 100)
+        if loop.awaited and not loop.is_finished and loop.halt != "timeout":
+            if context.now_ms() < loop.deadline:
+                return Pause(loop.deadline)
+            context.write(ChangeLoop(loop.tenant, loop.id, batch_priority=context.stream.priority))
+            await context.commit()
+            loop = replace(loop, halt="timeout")
+        return await self._conclude(context, loop)
+
+    async def _open(self, context: ActionContext) -> Loop:
+        """Fix the items or, after a retry, take up those that are fixed."""
+        stream, runtime = context.stream, context.runtime
+        inline = context.deadline is not None
+        width = await context.number("max_parallel", self.max_parallel)
+        width = min(width, context.catalog.tenant.limits.max_running)
+        deadline = context.now_ms() + 1000 * await context.number("timeout", self.timeout)
+        loop = Loop(
+            stream.tenant,
+            loop_id(stream.id, context.occasion),
+            context.batch_id,
+            self.name,
+            stream.state.job_version,
+            owner_seq=stream.state.seq,
+            total=0,
+            width=1 if inline or self.processing == "sequential" else width,
+            deadline=min(deadline, context.deadline or deadline),
+            stop_on_error=self.stop_on_error,
+            inline=inline,
+            awaited=self.wait != "none",
+        )
+        if stream.state.attempts > 1 and (earlier := await runtime.loops.get(loop.tenant, loop.id)):
+            if earlier.cancelled:
+                raise ActionError("the loop's elements were cancelled, so it cannot go on")
+            loop = replace(loop, total=earlier.total, inline=reopened(earlier, loop).inline)
+            context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop, batch_priority=stream.priority))
+        else:
+            loop = await self._seal_items(context, replace(loop, sealing=f"{loop.id}/{runtime.clock.new_id()}"))
+            if not loop.total:
+                return loop
+            context.write(OpenLoop(loop))
+        context.start(deadline=loop.deadline)
+        return loop
+
+    async def _seal_items(self, context: ActionContext, loop: Loop) -> Loop:
+        previous, bookmark = context.previous, Bookmark()
+        if previous and previous.sealed:  # postponed; after a crash there is none, and the source begins again
+            sealing, total, place = context.catalog.reveal(previous.result, previous.sealed)
+            loop, bookmark = replace(loop, sealing=sealing, total=total), Bookmark(*place)
+        sealer = Sealer(context.runtime, loop, "elements", loop.total)
+        try:
+            async for items, secret in self.source.pages(context, bookmark):
+                if self.source.request and context.now_ms() >= loop.deadline:
+                    raise ActionError("timeout: the source's pages had not all come at the loop's time limit")
+                await sealer.add(items, secret)
+        except PostponedError as postponed:
+            context.write(*sealer.chunks)
+            so_far = Done([loop.sealing, sealer.total, list(postponed.bookmark)], {"total": sealer.total})
+            context.start(expected=so_far)
+            raise
+        context.write(*sealer.chunks)
+        return replace(loop, total=sealer.total)
+
+    async def _current(self, context: ActionContext) -> Loop:
+        if loop := await context.runtime.loops.get(context.stream.tenant, loop_id(context.stream.id, context.occasion)):
+            return loop
+        raise ActionError("the loop's batch has been deleted")
+
+    async def _conclude(self, context: ActionContext, loop: Loop) -> Done:
+        if loop.awaited and loop.total:
+            await pass_on_warnings(context.stream, context.catalog, loop)
+        if loop.halt == "verdict":  # it ends the whole job, however deep the element that gave it
+            element = await Stream.load(context.runtime, loop.tenant, element_id(loop.id, loop.last_handed_out))
+            assert element
+            return Done(
+                loop.counts(), stop=Stop(Status.SUCCESS, element.state.reason, True, verdict=element.state.verdict)
+            )
+        if not loop.awaited:
+            return Done({"total": loop.total})
+        if failure := await self.failure_of(context, loop):
+            raise ActionError(failure)
+        return await self.result_of(context, loop)
+
+    async def failure_of(self, context: ActionContext, loop: Loop) -> str | None:
+        ended = loop.success + loop.error + loop.skipped
+        if loop.cancelled:
+            return f"{ended:,} of {loop.total:,} elements had ended when the rest were cancelled"
+        if loop.halt == "timeout":
+            return f"timeout: {ended:,} of {loop.total:,} elements had ended at the loop's time limit"
+        if loop.error and (self.wait == "success" or self.stop_on_error):
+            return f"{loop.error:,} of {loop.total:,} elements failed{await _first_failure(context, loop)}"
+        return None
+
+    async def result_of(self, context: ActionContext, loop: Loop) -> Done:
+        return await _with_results(context, loop) if self.collect is not None else Done(loop.counts())
+
+
+async def _first_failure(context: ActionContext, loop: Loop) -> str:
+    index = await context.runtime.loops.first_failed(loop)
+    element = None if index is None else await Stream.load(context.runtime, loop.tenant, element_id(loop.id, index))
+    if element and (error := element.state.error):
+        return f"; the first is element {index}, at {error.action or 'collect'}: {error.message}"
+    return ""
+
+
+async def _with_results(context: ActionContext, loop: Loop) -> Done:
+    results, size, secret = [], 0, False
+    async for value, sealed in context.runtime.items.collected(loop):
+        results.append(context.catalog.reveal(value, sealed))
+        size += len(dump_json(results[-1]))
+        secret |= sealed is not None
+        if size > context.runtime.settings.max_collected_bytes:
+            raise context.runtime.settings.exceeded("max_collected_bytes", "the size of the collected results")
+    counts: JsonObject = dict(loop.counts())
+    return Done(counts | {"results": results}, counts | {"results": MASK} if secret else None)

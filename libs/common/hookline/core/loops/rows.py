@@ -1,0 +1,195 @@
+"""Loop rows. A change to one is applied under its lock, and refills the loop's window in the same transaction."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from msgspec.structs import astuple, replace
+from sqlalchemy import ColumnElement, Select, func, select, update
+
+from hookline.adapters.database.bulk import Bulk, Given, insert_all
+from hookline.adapters.database.coalescer import Coalescer
+from hookline.adapters.database.database import Connection, Database
+from hookline.core.journal.outbox import Send
+from hookline.core.journal.writes import Group, Turn, Write
+from hookline.core.loops.tables import loops
+from hookline.core.streams.tables import batches, elements
+from hookline.engine import loops as rules
+from hookline.engine.loops import Loop
+from hookline.model.entries import Status
+from hookline.model.ids import is_element, owner_of
+from hookline.model.messages import MEDIUM, ElementRange, Wake
+
+MOST_RANGE_ELEMENTS = 64  # so that one loop's window spreads over the loop workers
+MOST_SEARCHED = 10_000  # elements that one transaction looks through for those to run again
+
+LoopKey = tuple[str, str]
+LoopFilter = Literal["failing", "running"]
+
+_IS_CANCELLED = (batches.c.status == Status.CANCELLED.value) | (func.coalesce(loops.c.halt, "") == "cancel")
+_FILTERS: dict[LoopFilter, ColumnElement[bool]] = {
+    "failing": (loops.c.error > 0) | loops.c.halt.in_(("error", "timeout")),
+    "running": loops.c.is_open & ~_IS_CANCELLED,
+}
+
+
+def select_loops() -> Select[Any]:
+    """Rows to make a `Loop` of. A loop whose batch is gone has none."""
+    of_batch = (batches.c.tenant == loops.c.tenant) & (batches.c.id == loops.c.batch)
+    return select(*loops.c[:-1], _IS_CANCELLED).join_from(loops, batches, of_batch)
+
+
+def _select_given(given: Given) -> Select[Any]:
+    return select_loops().join(given.rows, given.matches(loops, "tenant", "id"))
+
+
+def _update_given(given: Given) -> Any:
+    values = {column.name: given.c[column.name] for column in loops.c if not column.primary_key}
+    return update(loops).where(given.matches(loops, "tenant", "id")).values(values)
+
+
+_KEY = list(loops.primary_key)
+_READ = Bulk(_KEY, _select_given)
+_LOCK = Bulk(_KEY, lambda given: _select_given(given).order_by(*_KEY).with_for_update(of=loops))
+_INSERT = insert_all(loops)
+_UPDATE = Bulk(list(loops.c), _update_given)
+
+
+def _row(loop: Loop) -> tuple[Any, ...]:
+    return *astuple(loop)[:-1], not (loop.is_finished or loop.inline)
+
+
+@dataclass(slots=True)
+class OpenLoop(Write):
+    """Goes with the append to its owner's stream, which guards it."""
+
+    turn = Turn.NEW_LOOP
+
+    loop: Loop
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        await group.connection.bulk(_INSERT, [_row(await _refill(group, write.loop)) for write in writes])
+        return ()
+
+
+@dataclass(slots=True)
+class ChangeLoop(Write):
+    """Loses if the loop is gone, or does not allow what an element is about to do. Any change notices a timeout."""
+
+    turn = Turn.LOOP
+
+    tenant: str
+    loop: str
+    starts_element: bool = False
+    continues_element: bool = False
+    ends_element: Status | None = None
+    has_verdict: bool = False
+    reopens_as: Loop | None = None
+    searches_on: bool = False
+    cancels: bool = False
+    batch_priority: int = MEDIUM  # for waking the batch, should this change finish the loop
+
+    def describe(self) -> str:
+        return f"loop {self.loop} has been halted"
+
+    def applied_to(self, loop: Loop | None) -> Loop | None:
+        if loop is None or (self.starts_element and loop.is_halted) or (self.continues_element and loop.cancelled):
+            return None
+        if self.ends_element:
+            return rules.element_ended(loop, self.ends_element, self.has_verdict)
+        if self.reopens_as:
+            return None if loop.cancelled else rules.reopened(loop, self.reopens_as)
+        if self.cancels and not loop.is_finished:
+            return rules.cancelled(loop)
+        return replace(loop) if self.searches_on and loop.is_searching else loop  # a copy counts as moved
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        keys = sorted({(write.tenant, write.loop) for write in writes})
+        before = {(row[0], row[1]): Loop(*row) for row in await group.connection.bulk(_LOCK, keys)}
+        after = dict(before)
+        lost = []
+        for write in writes:
+            if changed := write.applied_to(after.get((write.tenant, write.loop))):
+                after[write.tenant, write.loop] = changed
+            else:
+                lost.append(write)
+        if not lost:
+            after = {key: rules.at_time(loop, group.now_ms) for key, loop in after.items()}
+            moved = [await _refill(group, loop) for key, loop in after.items() if loop is not before[key]]
+            group.write_at_end(_UPDATE, [_row(loop) for loop in moved])
+            priorities = {write.loop: write.batch_priority for write in writes}
+            for loop in moved:
+                if loop.is_finished and loop.awaited and not loop.inline:
+                    group.consequences.append(_wake_owner(loop, priorities[loop.id]))
+        return lost
+
+
+def _wake_owner(loop: Loop, batch_priority: int) -> Send:
+    owner = owner_of(loop.id)
+    return Send.of(Wake(loop.tenant, owner, MEDIUM if is_element(owner) else batch_priority))
+
+
+def search_hint(loop: Loop) -> ElementRange:
+    """A range with no elements has the loop search on for those to run again."""
+    return ElementRange(loop.tenant, loop.id, loop.cursor, loop.cursor, loop.round)
+
+
+async def _refill(group: Group, loop: Loop) -> Loop:
+    loop = rules.begin_due_round(loop)
+    loop, ranges = rules.hand_out(loop, *await _next_to_redo(group.connection, loop))
+    if not loop.inline:
+        group.consequences += [
+            Send.of(ElementRange(loop.tenant, loop.id, start, min(start + MOST_RANGE_ELEMENTS, span.stop), loop.round))
+            for span in ranges
+            for start in span[::MOST_RANGE_ELEMENTS]
+        ]
+        if loop.is_searching:
+            group.consequences.append(Send.of(search_hint(loop)))
+    return loop
+
+
+async def _next_to_redo(connection: Connection, loop: Loop) -> tuple[list[tuple[int, Status]], int | None]:
+    """With where the search had to stop, if that was short of the cursor. An inline loop is too small for that."""
+    if loop.redo_from is None or not loop.room:
+        return [], None
+    stop = loop.cursor if loop.inline else min(loop.redo_from + MOST_SEARCHED, loop.cursor)
+    rows = await connection.run(
+        select(elements.c.position, elements.c.status)
+        .where(elements.c.loop == loop.id, elements.c.position.between(loop.redo_from, stop - 1), elements.c.unfinished)
+        .order_by(elements.c.position)
+        .limit(loop.room),
+        loop.tenant,
+    )
+    return [(position, Status(status)) for position, status in rows], stop if stop < loop.cursor else None
+
+
+class Loops:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._rows = Coalescer(self._fetch)
+
+    async def get(self, tenant: str, loop: str) -> Loop | None:
+        return await self._rows.get((tenant, loop))
+
+    async def first_failed(self, loop: Loop) -> int | None:
+        failed = (elements.c.loop == loop.id, elements.c.status == Status.ERROR.value)
+        rows = await self._database.run(
+            select(elements.c.position).where(*failed).order_by(elements.c.position).limit(1), loop.tenant
+        )
+        return int(rows[0].position) if rows else None
+
+    async def of_batch(
+        self, tenant: str, batch: str, after: str, limit: int, only: LoopFilter | None, action: str | None = None
+    ) -> list[Loop]:
+        """By id, so each comes before the loops within it."""
+        query = select_loops().where(loops.c.id > max(after, f"{batch}/"), loops.c.id < f"{batch}0")  # "0" follows "/"
+        if only:
+            query = query.where(_FILTERS[only])
+        if action:
+            query = query.where(loops.c.action == action)
+        return [Loop(*row) for row in await self._database.search(query.order_by(loops.c.id).limit(limit), tenant)]
+
+    async def _fetch(self, keys: list[LoopKey]) -> dict[LoopKey, Loop]:
+        return {(row[0], row[1]): Loop(*row) for row in await self._database.bulk(_READ, keys)}

@@ -1,0 +1,41 @@
+"""The items of a loop or a run: sealing them, and the event that one of them stands for."""
+
+from msgspec.structs import replace
+
+from hookline.core.loops.items import PutChunk, Sealing
+from hookline.core.runtime import Runtime
+from hookline.engine.loops import Loop
+from hookline.language.templates import is_record
+from hookline.model.events import Event, RecordChange
+from hookline.model.values import Json
+
+CHUNKS_AT_ONCE = 32
+
+
+class Sealer:
+    """Many items are written ahead, piece by piece. They count once their owner commits, with the last `chunks`."""
+
+    def __init__(self, runtime: Runtime, owner: Loop | Sealing, noun: str, total: int = 0) -> None:
+        self.total = total
+        self.chunks: list[PutChunk] = []
+        self._runtime = runtime
+        self._owner = owner
+        self._noun = noun
+
+    async def add(self, items: list[Json], secret: bool) -> None:
+        runtime = self._runtime
+        if self.total + len(items) > runtime.settings.max_elements:
+            raise runtime.settings.exceeded("max_elements", f"the number of {self._noun}")
+        async for chunk in runtime.items.seal(self._owner, items, secret, start=self.total):
+            self.chunks.append(chunk)
+            if len(self.chunks) == CHUNKS_AT_ONCE:
+                await runtime.journal.commit(self.chunks)
+                self.chunks = []
+        self.total += len(items)
+
+
+def about_item(event: Event, shown: Json, sealed: str | None) -> Event:
+    """A record is seen as in a record event: it is the event's record, and its data is the event's data."""
+    if is_record(shown) and isinstance(shown["data"], dict):
+        return replace(event, data=None, sealed=None, change=RecordChange((), shown))
+    return replace(event, data=shown, sealed=sealed)

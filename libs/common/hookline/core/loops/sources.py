@@ -1,0 +1,87 @@
+"""Where a loop's items come from."""
+
+from collections.abc import AsyncIterator
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from hookline.adapters.http.responses import is_response, why_no_items
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError
+from hookline.features.calls.call import RequestSettings
+from hookline.features.calls.pages import Bookmark, fetch_pages
+from hookline.features.records.action_settings import RecordQuery, permitted_entity
+from hookline.language.templates import Rendered
+from hookline.model.definition import Definition
+from hookline.model.fields import ActionName, Expression, Template
+from hookline.model.values import Json
+
+
+class LoopSource(Definition):
+    action: ActionName | None = None
+    path: str | None = Field(default=None, description="Dotted, in the action's result or each page")
+    template: Template | None = Field(default=None, description="The items are what it passes to `loopHelper.add`")
+    body: str | None = Field(default=None, description="A dotted path in the event's data")
+    site_data: str | None = None
+    query: RecordQuery | None = None
+    request: RequestSettings | None = Field(default=None, description="The first page of an API")
+    next: Expression | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        self.require_one_of("action", "template", "body", "site_data", "query", "request")
+        if self.path is not None and self.action is None and self.request is None:
+            raise ValueError("path goes with action or request; for the event's data, give the path as body")
+        if self.next is not None and self.request is None:
+            raise ValueError("next goes with request")
+        return self
+
+    async def pages(self, context: ActionContext, bookmark: Bookmark) -> AsyncIterator[Rendered[list[Json]]]:
+        """Only a `request` source can be postponed, and taken up at a bookmark."""
+        if self.request is not None:
+            async for number, (data, secret) in fetch_pages(context, self.request, self.next, bookmark):
+                yield Rendered(items_at(data, self.path or "", f"page {number:,}"), secret)
+            return
+        if self.query is None:
+            yield await self._items(context)
+            return
+        entity = await permitted_entity(context, "source.query.entity", self.query.entity, "retrieve")
+        query = await self.query.bound(context, "source.query.")
+        async for records in context.runtime.records.scan(context.catalog.name, entity, query):
+            yield Rendered([record.as_json() for record in records], False)
+
+    async def _items(self, context: ActionContext) -> Rendered[list[Json]]:
+        if self.template is not None:
+            return await context.render.items("source.template", self.template)
+        if self.action is not None:
+            result, secret = context.result_of(self.action)
+            if is_response(result) and (cause := why_no_items(result, context.runtime.settings)):
+                raise ActionError(f"source: the response of {self.action!r} {cause}")
+            data = result
+            if isinstance(result, dict) and (own := [key for key in ("responseData", "records") if key in result]):
+                data = result if own[0] == "records" and self.path else result[own[0]]
+            return Rendered(items_at(data, self.path or "", f"the result of {self.action!r}"), secret)
+        if self.site_data is not None:
+            if (found := context.catalog.site_value(self.site_data)) is None:
+                raise ActionError(f"source: there is no site data {self.site_data!r}")
+            return Rendered(items_at(found.value, "", "site data"), found.secret)
+        event = context.event
+        data = context.catalog.reveal(event.payload, event.sealed)
+        return Rendered(items_at(data, self.body or "", "the event's data"), event.sealed is not None)
+
+
+def items_at(value: Json, path: str, origin: str) -> list[Json]:
+    """A list gives its items, null none, and anything else itself."""
+    keys = path.split(".") if path else []
+    for depth, key in enumerate(keys):
+        if value is None:
+            break
+        if isinstance(value, dict) and key in value:
+            value = value[key]
+        elif isinstance(value, list) and key.isdecimal() and len(key) < 10 and int(key) < len(value):
+            value = value[int(key)]
+        else:
+            raise ActionError(f"source: {origin} has no key {'.'.join(keys[: depth + 1])!r}")
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,1 @@
+"""Turns what commits into metrics and spans, and answers scrapes."""

@@ -1,0 +1,289 @@
+"""Takes one stream as far as it can go: decide, do, record, again."""
+
+import structlog
+
+from hookline.adapters.telemetry.log_context import done_with, working_on
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import Done, Outcome, Pause, RefusedError, TryAgain, Wait, shown
+from hookline.core.gates.admission import pass_gates
+from hookline.core.journal.writes import ConflictError
+from hookline.core.loops.loop import LoopAction
+from hookline.core.runner.recounting import recount
+from hookline.core.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
+from hookline.core.streams.frame import Frame
+from hookline.core.streams.inline import InlineRunner
+from hookline.core.streams.scope import RunData, element_names, event_names
+from hookline.core.streams.stream import Stream
+from hookline.core.streams.warnings import warn_outside_actions
+from hookline.engine.decide import End, Perform, Skip, Start, decide
+from hookline.engine.retry import actions_to_redo, backoff_ms
+from hookline.engine.state import ActionState
+from hookline.engine.verdicts import forgotten_next_round, last_round_at, within_limits
+from hookline.features.before_jobs.held_writes import why_not_made
+from hookline.language.templates import Renderer
+from hookline.language.templates.warnings import TemplateWarning
+from hookline.model.action import Action
+from hookline.model.entries import (
+    ActionEnded,
+    ActionWaiting,
+    AttemptFailed,
+    Deferred,
+    ElementCreated,
+    Ended,
+    Failure,
+    Retried,
+    Started,
+    Status,
+    Verdict,
+)
+from hookline.model.errors import HooklineError, UnavailableError
+from hookline.model.ids import batch_of
+from hookline.model.messages import PRIORITIES
+from hookline.model.process import process_has_ended
+from hookline.model.schedule import ITEMS_LOOP
+
+INLINE_LOOK_MS = 250
+
+logger = structlog.get_logger()
+
+
+class Execution:
+    """Entries pile up on the stream until an action, a pause or the end commits them."""
+
+    def __init__(self, stream: Stream, frame: Frame, inline: InlineRunner) -> None:
+        self._stream = stream
+        self._frame = frame
+        self._inline = inline
+        self._runtime = stream.runtime
+        self._clock = stream.runtime.clock
+        self._handling = frame.around.handling
+        self._performing: ActionContext | None = None
+        self._render = self._renderer()
+        stream.in_loop = frame.around.in_loop
+        stream.batch_priority = PRIORITIES.index(frame.around.batch.priority)
+
+    async def advance(self) -> None:
+        stream, batch = self._stream, self._frame.around.batch
+        work = working_on(
+            {"trace_id": batch.event.trace_id, "tenant": stream.tenant, "job": batch.job, "batch": batch_of(stream.id)}
+        )
+        if stream.state.retried_loops:
+            await self._recount_loops()
+        await self._run_followers()
+        while not stream.state.has_ended:
+            if stream.state.gates and not await pass_gates(stream):
+                break
+            if self._runtime.is_stopping and self._deadline is None and not stream.state.gates:
+                stream.enqueue()
+                break
+            if until := await self._take_step():
+                if self._deadline is None:
+                    stream.wake_at(until)
+                    break
+                await stream.commit()  # a synchronous job waits where it is
+                await self._clock.sleep_until(until)
+        await stream.commit()
+        done_with(work)  # not after an error, whose log line is still to come
+
+    async def _recount_loops(self) -> None:
+        stream = self._stream
+        for retried in stream.state.retried_loops:
+            loop = await self._runtime.loops.get(stream.tenant, retried.awaited_loop or "")
+            action = self._frame.job.actions_by_name[retried.action]
+            if loop and loop.is_finished and isinstance(action, LoopAction):
+                context = ActionContext(Perform(action), stream, self._frame, self._render, self._inline)
+                await recount(action, context, loop)
+
+    @property
+    def _deadline(self) -> int | None:
+        return self._frame.around.deadline or self._stream.state.deadline
+
+    async def _take_step(self) -> int | None:
+        """Returns a time, if there is nothing to do before it."""
+        stream, state, loop, now = self._stream, self._stream.state, self._frame.loop, self._clock.now_ms()
+        if loop and loop.cancelled:
+            stream.record(Ended(now, Status.CANCELLED))
+            return None
+        if loop and loop.is_halted and state.started_at is None:
+            stream.record(Ended(now, Status.SKIPPED, reason=f"the loop was halted ({loop.halt}) before it started"))
+            return None
+        if state.retry_at and state.retry_at > now:
+            return state.retry_at
+        match decide(self._frame.plan, state):
+            case Perform() as step:
+                return await self._run(step)
+            case Start() if loop and loop.action == ITEMS_LOOP and (unmet := await self._end_by_conditions()):
+                stream.record(unmet)
+            case Start() if loop:
+                stream.record(Started(now))
+                if self._deadline:  # if the request around it dies, nothing else would bring it to an end
+                    stream.wake_at(self._deadline + ATTENDED_GRACE_MS)
+            case Start() if state.round > 1 and state.batch.event.process:  # an older release let it be retried
+                stream.record(Ended(now, Status.ERROR, Failure(None, process_has_ended(state.batch.event.process))))
+            case Start():
+                await start_batch(stream, self._frame.catalog, self._frame.job)
+            case Skip(action):
+                stream.record(ActionEnded(now, action.name, action.type, Status.SKIPPED))
+            case End() as end:
+                await self._end(end)
+        return None
+
+    async def _end_by_conditions(self) -> Ended | None:
+        frame = self._frame
+        if self._stream.state.started_at is not None:
+            return None
+        return await end_by_conditions(self._stream, frame.catalog, frame.job, frame.around.batch.event)
+
+    async def _run(self, step: Perform) -> int | None:
+        stream, action = self._stream, step.action
+        if (call := stream.state.actions.get(action.name)) and (until := await self._in_other_hands(call)):
+            if self._deadline is None:
+                return until
+            await self._clock.sleep_until(self._clock.now_ms() + INLINE_LOOK_MS)
+            raise LookAgainError
+        if step.handling and step.handling != self._handling:
+            self._handling = step.handling
+            self._render = self._renderer()
+        context = ActionContext(step, stream, self._frame, self._render, self._inline)
+        match await self._attempt(action, context):
+            case Pause(until):
+                return until
+            case Wait() as wait:
+                stream.record(ActionWaiting(self._clock.now_ms(), action.name, action.type, *wait))
+            case TryAgain(error, at):
+                masked = self._frame.catalog.masked(error, context.secrets)
+                stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at))
+            case Done() as done:
+                stream.record(self._success(action, done, context))
+                if context.children or done.commit:
+                    await context.commit()
+                    await self._run_followers()
+            case RefusedError() | str() as error:
+                stream.record(self._failure(action, error, context))
+        return None
+
+    async def _run_followers(self) -> None:
+        """Their failure is their own."""
+        for batch in self._stream.state.followers:
+            await self._inline.run_batch(self._stream.tenant, batch, attending=self._stream.state.attended)
+
+    async def _in_other_hands(self, call: ActionState) -> int | None:
+        """Until when a live process is known to be making this call. It is never this one, whose turn it is."""
+        heartbeats = self._runtime.heartbeats
+        if call.process is None or call.process == heartbeats.process:
+            return None
+        alive_until = await heartbeats.alive_until(call.process)
+        return alive_until + 1 if alive_until >= self._clock.now_ms() else None
+
+    async def _attempt(self, action: Action, context: ActionContext) -> Outcome | RefusedError | str:
+        """The action's outcome, or why it failed."""
+        assert isinstance(action, ActionType)
+        writes_before, self._performing = list(self._stream.writes), context
+        try:
+            if context.deadline and context.now_ms() >= context.deadline:
+                raise self._runtime.settings.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time")
+            return await action.run(context)
+        except (ConflictError, UnavailableError):
+            raise
+        except RefusedError as refusal:
+            return refusal
+        except HooklineError as error:
+            failure = str(error)
+        except Exception as error:
+            logger.exception("action.crashed", tenant=self._stream.tenant, stream=self._stream.id, action=action.name)
+            failure = f"the {action.type} action raised {type(error).__name__}; the service's log has the details"
+        finally:
+            self._performing = None
+        self._stream.writes = [write for write in self._stream.writes if write in writes_before]
+        return failure
+
+    def _failure(self, action: Action, error: RefusedError | str, context: ActionContext) -> ActionEnded:
+        left = error.result if isinstance(error, RefusedError) else None
+        result, sealed = context.as_logged(Done(left)) if left else (None, None)
+        masked = self._frame.catalog.masked(str(error), context.secrets)
+        return ActionEnded(self._clock.now_ms(), action.name, action.type, Status.ERROR, result, sealed, masked)
+
+    def _success(self, action: Action, done: Done, context: ActionContext) -> ActionEnded:
+        return ActionEnded(
+            self._clock.now_ms(),
+            action.name,
+            action.type,
+            done.status,
+            *context.as_logged(done),
+            stop=done.stop,
+            content=done.content,
+            followers=tuple(child.id for child in context.children if child.state.status is Status.RUNNING),
+        )
+
+    async def _end(self, end: End) -> None:
+        stream, state, rules, now = self._stream, self._stream.state, self._frame.element_rules, self._clock.now_ms()
+        if not rules and (cause := await self._obstacle_to_write(end)):
+            failure = end.error or Failure(None, f"the write was not made: {cause}")
+            stream.record(Ended(now, Status.ERROR, failure, cause, verdict=Verdict("rejected", cause)))
+            return
+        if end.verdict and not rules:
+            self._decide(end, within_limits(end.verdict, state, now))
+            return
+        if rules and end.by_failure and state.retries < rules.retries:
+            retry_at = now + backoff_ms(state.retries + 1, self._clock.random.random())
+            if self._deadline is None or retry_at < self._deadline:
+                redo = actions_to_redo(self._frame.plan, state)
+                stream.record(Retried(now, state.job_version, state.round, redo, retry_at))
+                return
+        if rules and rules.collect is not None and end.status is Status.SUCCESS and not end.verdict:
+            stream.record(await self._collect(rules.collect, end))
+        else:
+            stream.record(Ended(now, end.status, end.error, end.reason, verdict=end.verdict))
+
+    async def _obstacle_to_write(self, end: End) -> str | None:
+        """For a before job that is about to accept a write which was held."""
+        state = self._stream.state
+        if state.attended or not (process := state.batch.event.process):
+            return None
+        accepts = end.verdict.status == "accepted" if end.verdict else end.status is not Status.ERROR
+        return await why_not_made(self._runtime, self._stream.tenant, process) if accepts else None
+
+    def _decide(self, end: End, verdict: Verdict) -> None:
+        state, now = self._stream.state, self._clock.now_ms()
+        if verdict.status == "deferred":
+            retry_at = min(now + 1000 * (verdict.retry_after_s or 0), last_round_at(state))
+            redo = forgotten_next_round(self._frame.job.actions_by_name, state)
+            self._stream.record(Deferred(now, verdict, retry_at, redo))
+        else:
+            self._stream.record(Ended(now, end.status, end.error, verdict.reason, verdict=verdict))
+
+    async def _collect(self, expression: str, end: End) -> Ended:
+        try:
+            value = await self._render.expression("collect", expression)
+        except HooklineError as error:
+            return Ended(self._clock.now_ms(), Status.ERROR, Failure(None, self._frame.catalog.masked(str(error))))
+        sealed = self._runtime.vault.seal(self._stream.tenant, value.value) if value.secret else None
+        return Ended(self._clock.now_ms(), end.status, reason=end.reason, collected=shown(value), sealed=sealed)
+
+    def _renderer(self) -> Renderer:
+        stream, catalog, around = self._stream, self._frame.catalog, self._frame.around
+        names = event_names(around.batch.event, catalog)
+        names["runData"] = RunData(lambda name: stream.state.actions.get(name) or around.results.get(name), catalog)
+        run = around.batch.event.run
+        names["batch"] = {"id": batch_of(stream.id), **({"index": run.index} if run else {})}
+        if isinstance(origin := stream.state.origin, ElementCreated):
+            names |= element_names(origin, catalog)
+        if self._frame.job.is_before:
+            names["process"] = {
+                "id": around.batch.event.process,
+                "round": around.deferrals + stream.state.deferrals + 1,
+            }
+        if self._handling:
+            names["error"] = {"action": self._handling.action, "message": self._handling.message}
+        return Renderer(names, catalog.templates, self._runtime.settings, self._warn)
+
+    def _warn(self, warning: TemplateWarning) -> None:
+        if (context := self._performing) is None:
+            warn_outside_actions(self._stream, self._frame.catalog, warning)
+        else:
+            context.warn((warning._replace(quoted=None) if context.is_sensitive else warning).message)
+
+
+class LookAgainError(Exception):
+    """Another process is moving the stream: load it again."""

@@ -1,0 +1,27 @@
+"""Brings a loop action's result up to date, once the elements that were retried have ended."""
+
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import Done
+from hookline.core.journal.outbox import SetTimer
+from hookline.core.loops.loop import LoopAction
+from hookline.engine.loops import Loop
+from hookline.model.entries import ElementsRecounted, Status
+from hookline.model.errors import LimitError
+from hookline.model.messages import Wake
+
+
+async def recount(action: LoopAction, context: ActionContext, loop: Loop) -> None:
+    """An action that had succeeded stays so, since its stream has gone on. What would fail it is a warning."""
+    failure = await action.failure_of(context, loop)
+    try:
+        done = await action.result_of(context, loop)
+    except LimitError as error:
+        done, failure = Done(loop.counts()), failure or str(error)
+    if failure and context.previous and context.previous.status is Status.ERROR:
+        entry = ElementsRecounted(context.now_ms(), action.name, error=context.catalog.masked(failure))
+    else:
+        entry = ElementsRecounted(context.now_ms(), action.name, *context.as_logged(done))
+        if failure:
+            context.warn(f"after the retry of its elements: {failure}")
+    context.stream.record(entry)
+    context.write(SetTimer(loop.id, Wake(loop.tenant, context.stream.id), None))

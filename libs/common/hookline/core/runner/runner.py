@@ -1,0 +1,162 @@
+"""Loads a stream and advances it, again if it loses a transition, and never twice at once in one process."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.journal.writes import ConflictError
+from hookline.core.loops.items import Item
+from hookline.core.loops.rows import ChangeLoop
+from hookline.core.runner.execution import Execution, LookAgainError
+from hookline.core.runtime import Runtime
+from hookline.core.streams.batches import ATTENDED_GRACE_MS
+from hookline.core.streams.conflicts import Conflicts, GoneError
+from hookline.core.streams.frame import Frame, Frames, batch_frame
+from hookline.core.streams.stream import OUTAGE_PAUSE_MS, CallOutcome, Stream
+from hookline.engine.loops import Loop
+from hookline.engine.retry import actions_to_redo
+from hookline.engine.state import State
+from hookline.features.before_jobs.asking import Asking
+from hookline.model.entries import BatchCreated, ElementCreated, Ended, Failure, Retried, Status
+from hookline.model.errors import UnavailableError
+from hookline.model.ids import element_id
+from hookline.model.job import Job
+from hookline.model.messages import ElementRange, Wake
+
+Opened = tuple[Stream, Frame]
+
+
+class Runner:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._frames = Frames(runtime)
+        self._turns: dict[str, asyncio.Event] = {}
+
+    async def wake(self, message: Wake) -> None:
+        state = await self.run_batch(message.tenant, message.stream, attending=False)
+        if state and isinstance(state.origin, BatchCreated) and (process := state.origin.event.process):
+            await Asking(self._runtime, self, waiter=None).advance(message.tenant, process)
+
+    async def run_batch(self, tenant: str, batch: str, attending: bool) -> State | None:
+        """`attending`: the caller is the request that the batch runs inside. None if the stream is gone."""
+        return await self._drive(batch, lambda: self._load(tenant, batch, attending))
+
+    async def run_new(self, stream: Stream, catalog: Catalog, job: Job) -> State | None:
+        """Run a batch that has not been committed yet, inside the request that made it."""
+        first = [(stream, batch_frame(catalog, job, stream.state))]
+
+        async def open_stream() -> Opened | None:
+            return first.pop() if first else await self._load(stream.tenant, stream.id, attending=True)
+
+        return await self._drive(stream.id, open_stream)
+
+    async def run_range(self, message: ElementRange, on_rest: Callable[[], None] = lambda: None) -> None:
+        """`on_rest` is called for each element, when it has ended or waits."""
+        catalog, loop = await asyncio.gather(
+            self._runtime.catalogs.find(message.tenant), self._runtime.loops.get(message.tenant, message.loop)
+        )
+        if loop and message.start == message.stop:
+            await self._search_on(loop)
+        elif catalog and loop:
+            await self._run_elements(catalog, loop, range(message.start, message.stop), message.round, on_rest)
+
+    async def _search_on(self, loop: Loop) -> None:
+        if loop.is_searching and (batch := await Stream.load(self._runtime, loop.tenant, loop.batch)):
+            change = ChangeLoop(loop.tenant, loop.id, searches_on=True, batch_priority=batch.priority)
+            with contextlib.suppress(ConflictError):  # the batch has been deleted
+                await self._runtime.journal.commit([change])
+
+    async def run_element(self, loop: Loop, index: int) -> None:
+        catalog = await self._runtime.catalogs.get(loop.tenant)
+        await self._run_elements(catalog, loop, range(index, index + 1), loop.round, lambda: None)
+
+    async def _run_elements(
+        self, catalog: Catalog, loop: Loop, span: range, handed_in_round: int, on_rest: Callable[[], None]
+    ) -> None:
+        async def run(index: int, item: Item) -> None:
+            rows = [loop]  # the row at hand serves the first try; a conflict may mean that it has changed
+
+            async def open_stream() -> Opened:
+                # Most likely it has no log yet. If it has, its first commit loses, before it has done anything.
+                is_new = bool(rows) and loop.round == 1 and not loop.inline
+                current = rows.pop() if rows else await self._runtime.loops.get(loop.tenant, loop.id)
+                if current is None:
+                    raise GoneError(f"there is no loop {loop.id}")
+                stream = None if is_new else await Stream.load(self._runtime, loop.tenant, element_id(loop.id, index))
+                return await self._open_element(catalog, current, stream, index, item, handed_in_round)
+
+            await self._drive(element_id(loop.id, index), open_stream)
+            on_rest()
+
+        items = await self._runtime.items.read(loop, span)
+        # Each is seen to its rest before any error is raised, since the whole range will then come again.
+        for error in await asyncio.gather(*map(run, span, items), return_exceptions=True):
+            if error:
+                raise error
+
+    async def _open_element(
+        self, catalog: Catalog, loop: Loop, stream: Stream | None, index: int, item: Item, in_round: int
+    ) -> Opened:
+        runtime, stream_id = self._runtime, element_id(loop.id, index)
+        if stream is None:
+            origin = ElementCreated(runtime.clock.now_ms(), loop.job_version, index, item.shown, item.sealed, in_round)
+            stream = Stream.create(runtime, loop.tenant, stream_id, origin)
+        is_redone = stream.state.is_unfinished_work and stream.state.round < in_round
+        job_version = loop.job_version if is_redone else stream.state.job_version
+        frame = await self._frames.in_loop(catalog, loop, stream.state, job_version)
+        if is_redone:
+            redo = actions_to_redo(frame.plan, stream.state)
+            stream.record(Retried(runtime.clock.now_ms(), loop.job_version, in_round, redo))
+        return stream, frame
+
+    async def _load(self, tenant: str, stream_id: str, attending: bool) -> Opened | None:
+        stream = await Stream.load(self._runtime, tenant, stream_id)
+        if stream is None:
+            return None
+        state, now = stream.state, self._runtime.clock.now_ms()
+        if state.attended and state.deadline and not attending and not state.has_ended:
+            if now < state.deadline + ATTENDED_GRACE_MS:
+                stream.wake_at(state.deadline + ATTENDED_GRACE_MS)
+                await stream.commit()
+                return None
+            open_action = next((action.name for action in state.actions.values() if not action.finished_at), None)
+            failure = Failure(open_action, "timeout: the request that ran this batch did not finish it in time")
+            stream.record(Ended(now, Status.ERROR, failure))
+        return stream, await self._frames.of(await self._runtime.catalogs.get(tenant), stream_id, state)
+
+    async def _drive(self, stream_id: str, open_stream: Callable[[], Awaitable[Opened | None]]) -> State | None:
+        while turn := self._turns.get(stream_id):
+            await turn.wait()
+        self._turns[stream_id] = turn = asyncio.Event()
+        try:
+            return await self._advance(open_stream)
+        except GoneError:
+            return None
+        finally:
+            del self._turns[stream_id]
+            turn.set()
+
+    async def _advance(self, open_stream: Callable[[], Awaitable[Opened | None]]) -> State | None:
+        clock = self._runtime.clock
+        outcome: CallOutcome | None = None
+        conflicts = Conflicts()
+        while True:
+            stream = None
+            try:
+                if (opened := await open_stream()) is None:
+                    return None
+                stream, frame = opened
+                if outcome:
+                    stream.keep(outcome)
+                await Execution(stream, frame, self).advance()
+                return stream.state
+            except (ConflictError, LookAgainError) as error:
+                if isinstance(error, ConflictError):
+                    conflicts.note(error)
+                outcome = stream.call_outcome if stream else outcome
+            except UnavailableError:
+                outcome = stream.call_outcome if stream else outcome
+                if outcome is None:
+                    raise
+                await clock.sleep_until(clock.now_ms() + OUTAGE_PAUSE_MS)  # giving up would repeat the call

@@ -1,0 +1,47 @@
+"""Whether tests hold and, if not, why."""
+
+from functools import lru_cache
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.runtime import Runtime
+from hookline.core.streams.scope import event_renderer
+from hookline.language.criteria import Criteria, bind, mismatch, parse_criteria
+from hookline.language.templates import Renderer
+from hookline.language.templates.warnings import OnWarning
+from hookline.model.action import Test, WithCriteria
+from hookline.model.events import Event
+from hookline.model.job import Job
+
+_parsed = lru_cache(maxsize=20_000)(parse_criteria)
+
+
+async def bound_criteria(settings: WithCriteria, render: Renderer, path: str) -> Criteria:
+    return await bind(_parsed(settings.criteria_text), render, path)
+
+
+async def objection(test: Test, path: str, render: Renderer, event: Event, catalog: Catalog) -> str | None:
+    """None if the test holds. Raises a HooklineError if it cannot be told."""
+    if test.expression is not None:
+        holds = await render.is_true(f"{path}.expression", test.expression)
+        return None if holds else f"{path}: the expression is false: {test.expression:.200}"
+    if test.template is not None:
+        holds = await render.matches(f"{path}.template", test.template)
+        return None if holds else f"{path}: the template did not call setMatching(true)"
+    criteria = await bound_criteria(test, render, f"{path}.criteria")
+    subject = event.change.record if event.change else catalog.reveal(event.data, event.sealed)
+    entity = catalog.entities.get(event.change.entity) if event.change else None
+    date_fields = entity.date_fields if entity else frozenset()
+    reason = mismatch(criteria, subject, is_record=event.change is not None, date_fields=date_fields)
+    return reason and f"{path}: {'the criteria do not hold' if event.sealed else reason}"
+
+
+async def unmet_condition(
+    runtime: Runtime, catalog: Catalog, job: Job, event: Event, on_warning: OnWarning
+) -> str | None:
+    if not job.conditions:
+        return None
+    render = event_renderer(runtime, catalog, event).reporting_to(on_warning)
+    for index, test in enumerate(job.conditions):
+        if reason := await objection(test, f"conditions.{index}", render, event, catalog):
+            return catalog.masked(reason)
+    return None

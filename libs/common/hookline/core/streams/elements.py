@@ -1,0 +1,116 @@
+"""Retries and cancels the elements of loops that their batch has gone on from."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.journal.outbox import SetTimer
+from hookline.core.loops.rows import MOST_SEARCHED, ChangeLoop
+from hookline.core.streams.conflicts import GoneError
+from hookline.core.streams.frame import Frame, Frames
+from hookline.core.streams.stream import Stream
+from hookline.engine.decide import reached
+from hookline.engine.loops import Loop
+from hookline.model.action import Action
+from hookline.model.entries import ENDED, ElementsRetried, Status
+from hookline.model.errors import StateError
+from hookline.model.ids import loop_id, owner_of
+from hookline.model.messages import Wake
+
+LOOPS_AT_ONCE = 200
+
+
+class Reopened(NamedTuple):
+    """One page of a batch's loops. Nothing has happened until the owners commit."""
+
+    loops: list[Loop]
+    refused: dict[str, str]  # why, by the loop's id
+    owners: list[Stream]
+    last: str | None  # the loop to go on after; None at the end
+
+
+async def reopen_loops(batch: Stream, action: str | None, after: str, actor: str, job_version: int | None) -> Reopened:
+    """Each begins a new round, as in a retry of the batch. A page is as much as one transaction should take."""
+    runtime = batch.runtime
+    if batch.state.batch.event.process:
+        raise StateError("a before job's elements cannot be retried: they would have no say in its process")
+    found = await runtime.loops.of_batch(batch.tenant, batch.id, after, LOOPS_AT_ONCE + 1, "failing", action)
+    page = _first_page(found)
+    catalog, frames = await runtime.catalogs.get(batch.tenant), Frames(runtime)
+    owners, reopened, refused = {batch.id: batch}, [], {}
+    for loop in page:
+        owner = owners.get(owner_of(loop.id)) or await Stream.load(runtime, batch.tenant, owner_of(loop.id))
+        if owner is None:
+            raise GoneError(f"batch {batch.id} is being deleted")
+        owners[owner.id] = owner
+        frame = await frames.of(catalog, owner.id, owner.state)
+        owner.in_loop = frame.around.in_loop
+        if reason := _obstacle(loop, owner, frame) or _still_in_request(loop, batch):
+            refused[loop.id] = reason
+            continue
+        version = job_version or max(loop.job_version, owner.state.job_version)
+        _reopen(loop, owner, await _definition(batch, catalog, loop, version), version, actor)
+        reopened.append(loop)
+    return Reopened(reopened, refused, list(owners.values()), page[-1].id if len(found) > len(page) else None)
+
+
+def _first_page(loops: list[Loop]) -> list[Loop]:
+    searched = 0
+    for count, loop in enumerate(loops[:LOOPS_AT_ONCE], start=1):
+        if (searched := searched + loop.cursor) >= MOST_SEARCHED:
+            return loops[:count]
+    return loops[:LOOPS_AT_ONCE]
+
+
+def _obstacle(loop: Loop, owner: Stream, frame: Frame) -> str | None:
+    state = owner.state
+    if loop.cancelled or (frame.loop and frame.loop.cancelled):
+        return "its elements were cancelled"
+    handles_failure = any(each.name == loop.action for top in frame.plan.on_error for each in reached(top, state))
+    done = state.actions.get(loop.action)
+    if done is None or loop.id != loop_id(owner.id, state.occasion(loop.action, handles_failure)):
+        return "a retry has put it aside"
+    if done.status not in ENDED or (loop.awaited and not loop.is_finished):
+        return "it is still running"
+    written = frame.job.actions_by_name.get(loop.action)
+    if done.status is not Status.SUCCESS and not (written and written.continue_on_error):
+        return "it failed, so retry the element around it" if frame.loop else "it failed, so retry the batch"
+    return None
+
+
+def _still_in_request(loop: Loop, batch: Stream) -> str | None:
+    return "it is still running" if loop.inline and not (loop.is_finished and batch.state.has_ended) else None
+
+
+async def _definition(batch: Stream, catalog: Catalog, loop: Loop, version: int) -> Action:
+    job = await batch.runtime.catalogs.job(catalog, batch.state.batch.job, version)
+    if (written := job.actions_by_name.get(loop.action)) is None or written.element_rules() is None:
+        raise StateError(f"version {version} of job {job.name!r} has no loop {loop.action!r}")
+    return written
+
+
+def _reopen(loop: Loop, owner: Stream, written: Action, version: int, actor: str) -> None:
+    now, first = owner.runtime.clock.now_ms(), owner.state.actions[loop.action]
+    timeout_s = getattr(written, "timeout", None)  # if it is a template, the loop gets as long as it first did
+    allowed_ms = (
+        1000 * timeout_s if isinstance(timeout_s, int) else (first.deadline or loop.deadline) - first.started_at
+    )
+    anew = replace(loop, job_version=version, deadline=now + allowed_ms, inline=False)
+    owner.record(ElementsRetried(now, loop.action, actor, loop.id if loop.awaited else None))
+    owner.writes.append(ChangeLoop(loop.tenant, loop.id, reopens_as=anew, batch_priority=owner.priority))
+    if loop.awaited:  # the reconciler passes over an owner that has ended, should the loop's wake be lost
+        owner.writes.append(SetTimer(loop.id, Wake(loop.tenant, owner.id, owner.priority), anew.deadline))
+
+
+async def cancel_loops(batch: Stream) -> list[str]:
+    """Halts the loops that outlast an ended batch, a page to a transaction. Returns their actions' names."""
+    runtime, actions, after = batch.runtime, dict[str, None](), ""
+    while (page := await runtime.loops.of_batch(batch.tenant, batch.id, after, LOOPS_AT_ONCE, "running")) or after:
+        if page:
+            await runtime.journal.commit(
+                [ChangeLoop(loop.tenant, loop.id, cancels=True, batch_priority=batch.priority) for loop in page]
+            )
+        actions |= dict.fromkeys(loop.action for loop in page)
+        after = page[-1].id if page else ""  # then once more, for those that elements have opened meanwhile
+    return list(actions)

@@ -1,0 +1,116 @@
+"""What a stream runs within: its job, its batch and, for an element, its loop and the results from before it."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from hookline.adapters.telemetry.moves import InLoop, action_span, trace_of
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.loops.sealing import about_item
+from hookline.core.runtime import Runtime
+from hookline.core.streams.conflicts import GoneError
+from hookline.engine.decide import Perform, Plan, decide
+from hookline.engine.evolve import fold
+from hookline.engine.loops import Loop
+from hookline.engine.state import ActionState, State
+from hookline.model.action import ElementRules
+from hookline.model.entries import BatchCreated, ElementCreated, Failure
+from hookline.model.ids import is_element, owner_of
+from hookline.model.job import Job
+from hookline.model.schedule import ITEMS_LOOP
+
+KEEP_SURROUNDINGS_MS = 5_000
+
+
+class Surroundings(NamedTuple):
+    """All that a loop's elements inherit, fixed when the loop opened."""
+
+    batch: BatchCreated
+    results: Mapping[str, ActionState] = {}
+    deadline: int | None = None
+    handling: Failure | None = None
+    deferrals: int = 0
+    in_loop: InLoop | None = None
+
+
+class Frame(NamedTuple):
+    catalog: Catalog
+    job: Job
+    plan: Plan
+    around: Surroundings
+    loop: Loop | None = None
+    element_rules: ElementRules | None = None
+
+
+def batch_frame(catalog: Catalog, job: Job, state: State) -> Frame:
+    plan = Plan(job.actions, job.on_error)
+    if (run := state.batch.event.run) and run.as_elements:
+        each = {"name": "each", "type": "loop", "source": {"body": ""}, "actions": [], "processing": "sequential"}
+        plan = Plan([catalog.types["loop"].model_validate(each).model_copy(update={"name": ITEMS_LOOP})])
+    return Frame(catalog, job, plan, Surroundings(state.batch))
+
+
+class Frames:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._surroundings: dict[tuple[str, int, bool], tuple[asyncio.Task[Surroundings], int]] = {}
+
+    async def of(self, catalog: Catalog, stream: str, state: State) -> Frame:
+        """Raises GoneError if the batch has been deleted."""
+        if not is_element(stream):
+            return batch_frame(
+                catalog, await self._runtime.catalogs.job(catalog, state.batch.job, state.job_version), state
+            )
+        if (loop := await self._runtime.loops.get(catalog.name, owner_of(stream))) is None:
+            raise GoneError(f"there is no loop {owner_of(stream)}")
+        return await self.in_loop(catalog, loop, state, state.job_version)
+
+    async def in_loop(self, catalog: Catalog, loop: Loop, element: State, job_version: int) -> Frame:
+        around = await self._shared_surroundings(catalog, loop)
+        job = await self._runtime.catalogs.job(catalog, around.batch.job, job_version)
+        if loop.action == ITEMS_LOOP:  # the job runs for this item as it would in a batch of its own
+            origin = element.origin
+            assert isinstance(origin, ElementCreated)
+            batch = replace(around.batch, event=about_item(around.batch.event, origin.item, origin.sealed))
+            plan, as_one = Plan(job.actions, job.on_error), ElementRules(job.actions, retries=0, collect=None)
+            return Frame(catalog, job, plan, around._replace(batch=batch), loop, as_one)
+        rules = job.actions_by_name[loop.action].element_rules()
+        assert rules
+        return Frame(catalog, job, Plan(rules.actions, in_loop=True), around, loop, rules)
+
+    async def _shared_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
+        """The owner's log is read once for all the elements that follow each other closely."""
+        now, key = self._runtime.clock.now_ms(), (loop.id, loop.owner_seq, loop.inline)
+        if key in self._surroundings:
+            reading, _ = self._surroundings.pop(key)
+        else:
+            reading = asyncio.create_task(self._read_surroundings(catalog, loop))
+        self._surroundings[key] = reading, now
+        while self._surroundings[oldest := next(iter(self._surroundings))][1] < now - KEEP_SURROUNDINGS_MS:
+            del self._surroundings[oldest]
+        try:
+            return reading.result() if reading.done() else await asyncio.shield(reading)
+        except Exception:
+            self._surroundings.pop(key, None)
+            raise
+
+    async def _read_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
+        owner = owner_of(loop.id)
+        if not (entries := await self._runtime.log.read(loop.tenant, owner)):
+            raise GoneError(f"there is no stream {owner}")
+        state = fold(entries[: loop.owner_seq])
+        frame = await self.of(catalog, owner, state)
+        outer, step = frame.around, decide(frame.plan, state)
+        handling = step.handling if isinstance(step, Perform) else None
+        results = {**outer.results, **state.actions}
+        trace = trace_of(state.origin, outer.in_loop).under(action_span(owner, state, loop.action))
+        return Surroundings(
+            outer.batch,
+            results,
+            (outer.deadline or state.deadline) if loop.inline else None,  # retried elements outlive the request
+            outer.handling or handling,
+            outer.deferrals + state.deferrals,
+            InLoop(outer.batch.job, trace),
+        )

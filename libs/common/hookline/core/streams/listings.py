@@ -1,0 +1,116 @@
+"""Reads the projections."""
+
+from typing import Any, NamedTuple, get_args
+
+from sqlalchemy import ColumnElement, Select, asc, desc, func, select, tuple_, union_all
+
+from hookline.adapters.database.bulk import Bulk
+from hookline.adapters.database.database import Database
+from hookline.core.loops.rows import select_loops
+from hookline.core.loops.tables import loops
+from hookline.core.streams.projections import BatchRow
+from hookline.core.streams.tables import MOMENT_DIGITS, batches, elements, kind_of, moment_of
+from hookline.engine.loops import Loop
+from hookline.model.entries import Status
+from hookline.model.events import TriggerKind
+from hookline.model.ids import first_id_at
+
+_AFTER_ALL_IDS = "g"
+_STATUSES = Bulk(
+    list(batches.primary_key),
+    lambda given: select(batches.c.tenant, batches.c.id, batches.c.status).join(
+        given.rows, given.matches(batches, "tenant", "id")
+    ),
+)
+
+
+class BatchFilter(NamedTuple):
+    job: str | None = None
+    status: str | None = None
+    trigger: str | None = None
+    event_id: str | None = None
+    parent: str | None = None
+    since_ms: int | None = None
+    until_ms: int | None = None
+    run: str | None = None
+
+    @property
+    def is_by_kind(self) -> bool:
+        """Whether the indexes on job, trigger and status serve it best."""
+        return bool(self.job or self.trigger) and {self.event_id, self.parent, self.run} == {None}
+
+    def equalities(self) -> list[ColumnElement[bool]]:
+        fields = self._asdict().items()
+        values = {batches.c[name]: value for name, value in fields if name in batches.c and value is not None}
+        if self.is_by_kind and self.status and self.trigger:
+            return [kind_of(*values) == " ".join(values.values())]
+        return [column == value for column, value in values.items()]
+
+    def parts(self) -> list["BatchFilter"]:
+        """Each is one range of an index, so a pair of common values that never meet is no long scan."""
+        if not (self.is_by_kind and (self.trigger or self.status)):
+            return [self]
+        statuses = [self.status] if self.status else [status.value for status in Status]
+        triggers = [self.trigger] if self.trigger else get_args(TriggerKind)
+        return [self._replace(status=status, trigger=trigger) for status in statuses for trigger in triggers]
+
+
+def select_batches(wanted: BatchFilter, cursor: str | None = None, oldest_first: bool = False) -> Select[Any]:
+    """Those past the id `cursor`, from an index. Ids sort by time, so every index serves the time filters too."""
+    first = "" if wanted.since_ms is None else first_id_at(wanted.since_ms)
+    end = _AFTER_ALL_IDS if wanted.until_ms is None else first_id_at(wanted.until_ms + 1)
+    if cursor and oldest_first:
+        first = max(first, f"{cursor}0")  # the least id that sorts after it
+    elif cursor:
+        end = min(end, cursor)
+    direction = asc if oldest_first else desc
+    query = select(batches).where(batches.c.seq > 0, *wanted.equalities())
+    if wanted.is_by_kind:
+        moment = moment_of(batches.c.id)
+        query = query.where(moment.between(first[:MOMENT_DIGITS], end[:MOMENT_DIGITS])).order_by(direction(moment))
+    return query.where(batches.c.id >= first, batches.c.id < end).order_by(direction(batches.c.id))
+
+
+async def find_batches(
+    database: Database,
+    tenant: str,
+    wanted: BatchFilter,
+    cursor: str | None,
+    limit: int,
+    *also: ColumnElement[bool],
+    oldest_first: bool = False,
+) -> list[BatchRow]:
+    pages = [select_batches(part, cursor, oldest_first).where(*also).limit(limit) for part in wanted.parts()]
+    query = pages[0]
+    if pages[1:]:
+        merged = union_all(*(select(page.subquery()) for page in pages)).subquery()
+        query = select(merged).order_by(merged.c.id if oldest_first else merged.c.id.desc()).limit(limit)
+    return [BatchRow(*row) for row in await database.search(query, tenant)]
+
+
+async def batch_statuses(database: Database, keys: list[tuple[str, str]]) -> dict[tuple[str, str], Status]:
+    return {(tenant, batch): Status(status) for tenant, batch, status in await database.bulk(_STATUSES, keys)}
+
+
+async def find_loops(
+    database: Database, tenant: str, batch: str, action: str | None, first: str, limit: int
+) -> list[Loop]:
+    """Shorter ids first, so that the loop of element 2 comes before that of element 10."""
+    order = func.length(loops.c.id), loops.c.id
+    query = select_loops().where(loops.c.batch == batch)
+    query = query.where(tuple_(*order) >= (len(first), first))
+    if action is not None:
+        query = query.where(loops.c.action == action)
+    return [Loop(*row) for row in await database.run(query.order_by(*order).limit(limit), tenant)]
+
+
+async def find_elements(database: Database, loop: Loop, status: Status, first: int, limit: int) -> list[int]:
+    """The indexes of elements that have a stream."""
+    rows = await database.run(
+        select(elements.c.position)
+        .where(elements.c.loop == loop.id, elements.c.status == status.value, elements.c.position >= first)
+        .order_by(elements.c.position)
+        .limit(limit),
+        loop.tenant,
+    )
+    return [position for (position,) in rows]

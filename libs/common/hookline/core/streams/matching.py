@@ -1,0 +1,70 @@
+"""Decides which jobs an event starts, and keeps the reasons."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hookline.adapters.blobs.payloads import events_folder
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.journal.once import EventSeen
+from hookline.core.runtime import Runtime
+from hookline.core.streams.batches import create_batch
+from hookline.core.streams.conditions import unmet_condition
+from hookline.core.streams.stream import Stream
+from hookline.core.streams.warnings import warn_outside_actions
+from hookline.language.templates.warnings import OnWarning, TemplateWarning
+from hookline.model.codec import encode
+from hookline.model.errors import HooklineError
+from hookline.model.events import Dispatched, Event, Match
+from hookline.model.job import JobVersion
+from hookline.model.triggers import RecordTrigger
+
+
+class Matched(NamedTuple):
+    """Not yet committed. The inbox row goes with the batches, so an event that comes twice starts them once."""
+
+    seen: EventSeen
+    batches: list[Stream]
+
+
+async def match_event(runtime: Runtime, catalog: Catalog, event: Event, jobs: Sequence[JobVersion]) -> Matched:
+    settled = {match.job for match in event.settled}
+    matches, batches = await match_jobs(
+        runtime, catalog, event, [each for each in jobs if each.job.name not in settled]
+    )
+    assert event.id
+    dispatched = encode(Dispatched(event, [*event.settled, *matches]))
+    body = await runtime.payloads.pack(dispatched, events_folder(event.tenant))
+    return Matched(EventSeen(event.tenant, event.id, event.at, body), batches)
+
+
+async def match_jobs(
+    runtime: Runtime, catalog: Catalog, event: Event, jobs: Sequence[JobVersion]
+) -> tuple[list[Match], list[Stream]]:
+    matches, batches = [], []
+    for saved in jobs:
+        warnings: list[TemplateWarning] = []
+        try:
+            reason, checked = await _why_not(runtime, catalog, event, saved, warnings.append), True
+        except HooklineError:
+            reason, checked = None, False  # its batch meets the error again, and shows it
+        if reason:
+            if warnings:  # there is no batch to warn, and this may be why
+                reason += f"; {catalog.masked(warnings[0].message)}"
+            matches.append(Match(saved.job.name, reason=reason))
+        else:
+            batches.append(batch := create_batch(runtime, saved, event, checked))
+            for warning in warnings:
+                warn_outside_actions(batch, catalog, warning)
+            matches.append(Match(saved.job.name, batch.id))
+    return matches, batches
+
+
+async def _why_not(
+    runtime: Runtime, catalog: Catalog, event: Event, saved: JobVersion, on_warning: OnWarning
+) -> str | None:
+    job = saved.job
+    if not job.active:
+        return "the job is inactive"
+    if event.change and isinstance(job.trigger, RecordTrigger) and (objection := job.trigger.objection(event.change)):
+        return objection
+    return await unmet_condition(runtime, catalog, job, event, on_warning)

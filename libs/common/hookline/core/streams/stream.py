@@ -1,0 +1,196 @@
+"""A stream in memory: its state, and the entries and writes that its next commit will carry."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple, Self
+
+from hookline.adapters.blobs.payloads import batch_folder
+from hookline.adapters.telemetry.moves import InLoop, Move, stream_span, trace_of
+from hookline.core.gates.gates import ChangeGate, MemberKey
+from hookline.core.journal.loose_blobs import ExpectBlob, KeepBlob
+from hookline.core.journal.outbox import Send, SetTimer
+from hookline.core.journal.writes import Write
+from hookline.core.loops.items import note_warned
+from hookline.core.loops.rows import ChangeLoop
+from hookline.core.runtime import Runtime
+from hookline.core.streams.announcing import announce
+from hookline.core.streams.log import Append
+from hookline.core.streams.projections import project
+from hookline.engine.evolve import evolve, fold, initial
+from hookline.engine.runs import batch_moved, counts_of
+from hookline.engine.state import ActionState, State
+from hookline.features.schedules.run_rows import ChangeRun
+from hookline.model.codec import encode
+from hookline.model.entries import (
+    ActionEnded,
+    ActionStarted,
+    ActionWaiting,
+    AttemptFailed,
+    BatchCreated,
+    ElementCreated,
+    Ended,
+    Entry,
+    Status,
+    Warned,
+)
+from hookline.model.errors import UnavailableError
+from hookline.model.events import BATCH_FAILED
+from hookline.model.gates import Gate
+from hookline.model.ids import batch_of, owner_of
+from hookline.model.messages import MEDIUM, PRIORITIES, Wake
+from hookline.model.traces import Trace
+
+OUTAGE_PAUSE_MS = 500
+
+
+class CallOutcome(NamedTuple):
+    """What came of an outside call, not yet committed. It is never thrown away while the call is still open."""
+
+    call: ActionState
+    entries: Sequence[Entry]  # the one that closes the call, and its action's warnings
+
+
+class Stream:
+    def __init__(self, runtime: Runtime, tenant: str, stream_id: str, state: State, log: Sequence[Entry]) -> None:
+        """`log` is what has been committed: nothing, for a new stream."""
+        self.runtime = runtime
+        self.tenant = tenant
+        self.id = stream_id
+        self.state = state
+        self.writes: list[Write] = []
+        self.in_loop: InLoop | None = None  # set by whoever runs an element
+        self.batch_priority = MEDIUM  # likewise
+        self._is_calling = False  # its last commit opened an outside call
+        self._log = log
+        self._saved = state if log else None
+        self._entries: list[Entry] = [] if log else [state.origin]
+        self._wake_at: int | None = None
+        self._may_have_timer = state.seq > 1
+
+    @classmethod
+    def create(cls, runtime: Runtime, tenant: str, stream_id: str, origin: BatchCreated | ElementCreated) -> Self:
+        return cls(runtime, tenant, stream_id, initial(origin), ())
+
+    @classmethod
+    async def load(cls, runtime: Runtime, tenant: str, stream_id: str) -> Self | None:
+        entries = await runtime.log.read(tenant, stream_id)
+        return cls(runtime, tenant, stream_id, fold(entries), entries) if entries else None
+
+    def record(self, entry: Entry) -> None:
+        self.state = evolve(self.state, entry)
+        self._entries.append(entry)
+
+    @property
+    def trace(self) -> Trace:
+        return trace_of(self.state.origin, self.in_loop)
+
+    @property
+    def priority(self) -> int:
+        origin = self.state.origin
+        return PRIORITIES.index(origin.priority) if isinstance(origin, BatchCreated) else MEDIUM
+
+    @property
+    def _wake(self) -> Wake:
+        return Wake(self.tenant, self.id, self.priority)
+
+    def member_of(self, gate: Gate) -> MemberKey:
+        return MemberKey(self.tenant, self.id, gate.id, self.state.round)
+
+    def enqueue(self) -> None:
+        """Have a worker take it up after the next commit."""
+        self.writes.append(Send.of(self._wake))
+
+    def wake_at(self, at_ms: int) -> None:
+        self._wake_at = at_ms
+
+    @property
+    def call_outcome(self) -> CallOutcome | None:
+        saved_actions = self._saved.actions.values() if self._saved else ()
+        if (call := next((action for action in saved_actions if action.process), None)) is None:
+            return None
+
+        def is_of_call(entry: Entry) -> bool:
+            return isinstance(entry, ActionEnded | AttemptFailed | ActionWaiting | Warned) and entry.action == call.name
+
+        entries = list(takewhile(is_of_call, self._entries))
+        return None if all(isinstance(entry, Warned) for entry in entries) else CallOutcome(call, entries)
+
+    def keep(self, outcome: CallOutcome) -> None:
+        if self.state.actions.get(outcome.call.name) == outcome.call:
+            for entry in outcome.entries:
+                self.record(entry)
+
+    async def commit(self, *others: "Stream") -> None:
+        """One transition, with what is pending on the other streams. After an error, load them again."""
+        while True:
+            try:
+                if transition := [write for stream in (self, *others) for write in await stream.pending()]:
+                    await self.runtime.journal.commit(transition)
+                break
+            except UnavailableError:
+                if not self._is_calling:  # if it is, giving up would repeat the call
+                    raise
+                await self.runtime.clock.sleep_until(self.runtime.clock.now_ms() + OUTAGE_PAUSE_MS)
+        if self._entries:
+            self._is_calling = isinstance(last := self._entries[-1], ActionStarted) and last.process is not None
+        for stream in (self, *others):
+            stream._may_have_timer |= stream._wake_at is not None
+            stream._log = [*stream._log, *stream._entries]
+            stream._saved, stream._entries, stream.writes, stream._wake_at = stream.state, [], [], None
+
+    async def pending(self) -> list[Write]:
+        if not self._entries and not self.writes and self._wake_at is None:
+            return []
+        folder = batch_folder(self.tenant, batch_of(self.id))
+        expect = self._expect_blob if self._saved is None else None
+        bodies = [await self.runtime.payloads.pack(encode(entry), folder, expect) for entry in self._entries]
+        after = self._saved.seq if self._saved else 0
+        writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
+        move = Move(self.tenant, self.id, self._log, self._entries, self._saved, self.state, self.in_loop)
+        writes += self.runtime.telemetry.moved(move)
+        ends = self.state.has_ended and any(type(entry) is Ended for entry in reversed(self._entries))
+        if self._may_have_timer if ends else self._wake_at is not None:
+            writes.append(SetTimer(self.id, self._wake, None if ends else self._wake_at))
+        if isinstance(origin := self.state.origin, ElementCreated):
+            if self.state.warnings and not (self._saved and self._saved.warnings):
+                writes.append(note_warned(self.tenant, owner_of(self.id), origin.index))
+            return [*writes, self._loop_change(ends)] if ends or not self.state.has_ended else writes
+        if ends and (self.state.slot or self.state.gates):
+            joined = dict.fromkeys(gate for gate in (self.state.slot, *self.state.gates[:1]) if gate)
+            writes += [ChangeGate(self.member_of(gate)) for gate in joined]
+        if counted := self._run_change():
+            writes.append(counted)
+        if ends and self.state.status is Status.ERROR and not self.state.batch.event.muted:
+            writes.append(await self._announce_failure())
+        return writes
+
+    async def _expect_blob(self, key: str) -> None:
+        """A batch's folder is deleted with it. Should the batch never come to be, the blob is swept by itself."""
+        await self.runtime.journal.commit([ExpectBlob(key)])
+        self.writes.append(KeepBlob(key))
+
+    def _run_change(self) -> ChangeRun | None:
+        """A run's counts move with the very entry that changes a batch's status."""
+        place, old, new = self.state.batch.event.run, self._saved.status if self._saved else None, self.state.status
+        if place is None or counts_of(old) == counts_of(new):
+            return None
+        return ChangeRun(self.tenant, place.id, lambda run: batch_moved(run, place.index is None, old, new))
+
+    def _loop_change(self, ends: bool) -> ChangeLoop:
+        had_started = self._saved is not None and self._saved.started_at is not None
+        return ChangeLoop(
+            self.tenant,
+            owner_of(self.id),
+            starts_element=not had_started and self.state.started_at is not None,
+            continues_element=not ends or bool(self.writes),
+            ends_element=self.state.status if ends else None,
+            has_verdict=self.state.verdict is not None,
+            batch_priority=self.batch_priority,
+        )
+
+    async def _announce_failure(self) -> Send:
+        batch, error = self.state.batch, self.state.error
+        assert error
+        data = {"batch": self.id, "job": batch.job, "error": {"action": error.action, "message": error.message}}
+        trace = self.trace.under(stream_span(self.id, self.state))
+        return await announce(self.runtime, self.tenant, BATCH_FAILED, data, trace, batch.job)

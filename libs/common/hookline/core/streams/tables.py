@@ -1,0 +1,92 @@
+"""The log, its projections, and loops."""
+
+from functools import reduce
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Index,
+    Integer,
+    Table,
+    Text,
+    column,
+    func,
+    literal_column,
+)
+
+from hookline.adapters.database.columns import Key, key_column, metadata, partial_index
+from hookline.adapters.database.compression import Compressed
+
+MOMENT_DIGITS = 9
+
+
+def moment_of(ordered_id: ColumnElement[str]) -> ColumnElement[str]:
+    """Its time, to 65 ms. An index on this is a fifth the size under load, as PostgreSQL keeps equal keys once."""
+    return func.substr(ordered_id, literal_column("1"), literal_column(str(MOMENT_DIGITS)))
+
+
+def kind_of(*columns: ColumnElement[str]) -> ColumnElement[str]:
+    """Their values as one key, with spaces between. It leaves the planner one index to choose.
+
+    Given them apart, it takes them for independent, and may search a long way for a pair that never occurs.
+    """
+    return reduce(lambda left, right: left.op("||")(literal_column("' '")).op("||")(right), columns)
+
+
+_MOMENT = moment_of(column("id"))
+
+# A row holds the entries that were committed together, one to a line. Its `seq` is that of the last.
+entries = Table(
+    "entries",
+    metadata,
+    key_column("tenant"),
+    key_column("stream"),
+    Column("seq", Integer, primary_key=True),
+    Column("body", Compressed, nullable=False),
+)
+
+# `batches` and `elements` are projections of `entries`. Their `seq` is the stream's head, which guards each append.
+batches = Table(
+    "batches",
+    metadata,
+    key_column("tenant"),
+    key_column("id"),
+    Column("seq", Integer, nullable=False),
+    Column("status", Key, nullable=False),
+    Column("job_version", Integer, nullable=False),
+    Column("finished_at", BigInteger),
+    Column("error", Text),
+    Column("warnings", Text),
+    Column("delete_at", BigInteger),
+    Column("job", Key, nullable=False),
+    Column("trigger", Key, nullable=False),
+    Column("event_id", Key),
+    Column("parent", Key),
+    Column("depth", Integer, nullable=False),
+    Column("trace_id", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("process", Key),
+    Column("run", Key),
+    # None of these four starts with the tenant, or stale statistics could make a look-up by key read all of a tenant.
+    Index("batches_by_job", "job", "tenant", _MOMENT),
+    Index("batches_by_job_kind", kind_of(*map(column, ("job", "status", "trigger"))), "tenant", _MOMENT),
+    Index("batches_by_kind", kind_of(*map(column, ("status", "trigger"))), "tenant", _MOMENT),
+    Index("batches_by_status", "status", "tenant", "id"),
+    partial_index("batches_by_deletion", "delete_at", where="delete_at IS NOT NULL"),
+    partial_index("batches_by_event", "event_id", where="event_id IS NOT NULL"),
+    partial_index("batches_by_parent", "tenant", "parent", "id", where="parent IS NOT NULL"),
+    partial_index("batches_by_run", "tenant", "run", "id", where="run IS NOT NULL"),
+)
+
+elements = Table(
+    "elements",
+    metadata,
+    key_column("tenant"),
+    key_column("loop"),
+    Column("position", Integer, primary_key=True),
+    Column("seq", Integer, nullable=False),
+    Column("status", Key, nullable=False),
+    Column("unfinished", Boolean, nullable=False),
+)

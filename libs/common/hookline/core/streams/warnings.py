@@ -1,0 +1,46 @@
+"""A stream's warnings: each said once, masked, and few enough to show with every batch in a list."""
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.streams.stream import Stream
+from hookline.engine.loops import Loop
+from hookline.language.templates.warnings import VALUE_FOLLOWS, TemplateWarning
+from hookline.model.entries import Warned
+from hookline.model.ids import element_id
+
+MOST_WARNINGS = 20
+LONGEST_WARNING = 1_000
+ELEMENTS_READ = 5
+
+_PLACE_FOLLOWS = " [element "
+
+
+def warn(stream: Stream, catalog: Catalog, action: str, message: str) -> None:
+    earlier = stream.state.warnings
+    if len(earlier) > MOST_WARNINGS:
+        return
+    message = catalog.masked(message)[:LONGEST_WARNING]
+    if any(old.action == action and _problem(old.message) == _problem(message) for old in earlier):
+        return
+    if len(earlier) == MOST_WARNINGS:
+        message = f"there are more warnings than the {MOST_WARNINGS} that are kept"
+    stream.record(Warned(stream.runtime.clock.now_ms(), action, message))
+
+
+def _problem(message: str) -> str:
+    """Without the value and the element that happened to show it."""
+    return message.partition(_PLACE_FOLLOWS)[0].partition(VALUE_FOLLOWS)[0]
+
+
+def warn_outside_actions(stream: Stream, catalog: Catalog, warning: TemplateWarning) -> None:
+    """The job's setting, such as `conditions`, stands where the action's name would."""
+    warn(stream, catalog, warning.setting.partition(".")[0], warning.message)
+
+
+async def pass_on_warnings(stream: Stream, catalog: Catalog, loop: Loop) -> None:
+    """From the first of a loop's elements that have any, to the stream that holds the loop."""
+    indexes, count = await stream.runtime.items.warned(loop, ELEMENTS_READ)
+    for index in indexes:
+        element = await Stream.load(stream.runtime, loop.tenant, element_id(loop.id, index))
+        place = f"{_PLACE_FOLLOWS}{index} of {loop.action}; elements with warnings: {count:,} of {loop.total:,}]"
+        for warning in element.state.warnings if element else ():
+            warn(stream, catalog, warning.action, warning.message + place)

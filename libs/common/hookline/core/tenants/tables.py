@@ -1,0 +1,26 @@
+"""Tenants, and what they define."""
+
+from sqlalchemy import BigInteger, Column, Index, Table, Text
+
+from hookline.adapters.database.columns import Key, key_column, metadata
+
+tenants = Table(
+    "tenants",
+    metadata,
+    key_column("name"),
+    Column("created_at", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),  # moves with every change to the tenant or its definitions
+    Column("body", Text, nullable=False),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    key_column("tenant"),
+    key_column("id"),
+    Column("digest", Key, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Index("api_keys_by_digest", "digest", unique=True),
+)

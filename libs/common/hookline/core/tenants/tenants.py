@@ -1,0 +1,118 @@
+"""Tenants and their keys."""
+
+import hashlib
+import json
+import secrets
+from typing import Any, NamedTuple
+
+from sqlalchemy import delete, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.bulk import delete_all
+from hookline.adapters.database.database import Connection, Database
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.core.tenants.tables import api_keys, tenants
+from hookline.features.installed.tables import metadata
+from hookline.model.errors import NotFoundError, StateError
+from hookline.model.ids import is_id, is_name
+from hookline.model.tenant import KeyScope, Tenant
+from hookline.model.values import dump_json
+
+DELETE_ROWS_AT_ONCE = 5_000
+
+
+class ApiKey(NamedTuple):
+    tenant: str
+    id: str
+    digest: str
+    name: str
+    scope: KeyScope
+    created_at: int
+
+
+class StoredTenant(NamedTuple):
+    tenant: Tenant
+    created_at: int
+
+
+def digest_of(api_key: str) -> str:
+    """Keys are long and random, so a fast hash protects them as well as a slow one."""
+    return hashlib.sha256(api_key.encode()).hexdigest()
+
+
+def new_api_key() -> str:
+    return f"hk_{secrets.token_urlsafe(32)}"
+
+
+class Tenants:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._database = database
+        self._clock = clock
+
+    async def create(self, tenant: Tenant, api_key: str) -> None:
+        row = {"name": tenant.name, "created_at": self._clock.now_ms(), "revision": 1, "body": _body(tenant)}
+        try:
+            async with self._database.transaction() as connection:
+                await connection.run(insert(tenants).values(row), tenant.name)
+                await self._insert_key(connection, tenant.name, "admin", "admin", api_key)
+        except IntegrityError:
+            raise StateError(f"there is already a tenant {tenant.name!r}") from None
+
+    async def update(self, tenant: Tenant) -> None:
+        change = update(tenants).values(body=_body(tenant), revision=tenants.c.revision + 1)
+        await self._database.run(change, tenant.name)
+
+    async def get(self, name: str) -> StoredTenant:
+        if not is_name(name) or not (rows := await self._database.run(select(tenants), name)):
+            raise NotFoundError(f"there is no tenant {name!r:.200}")
+        return _stored(rows[0])
+
+    async def after(self, name: str, limit: int) -> list[StoredTenant]:
+        query = select(tenants).where(tenants.c.name > name).order_by(tenants.c.name).limit(limit)
+        return [_stored(row) for row in await self._database.run(query, ALL_TENANTS)]
+
+    async def delete(self, name: str) -> None:
+        """The keys and definitions go first, so nothing new starts; the name last, so a failure can be repeated."""
+        first = ("api_keys", "definitions", "batches", "loops")
+        owned = [table for table in metadata.sorted_tables if "tenant" in table.c]
+        for table in sorted(owned, key=lambda table: (*first, table.name).index(table.name)):
+            columns = list(dict.fromkeys([table.c.tenant, *table.primary_key]))
+            piece, delete_piece = select(*columns).limit(DELETE_ROWS_AT_ONCE), delete_all(table, columns)
+            while keys := await self._database.run(piece, name):
+                await self._database.bulk(delete_piece, [tuple(key) for key in keys])
+        await self._database.run(delete(tenants), name)
+
+    async def add_key(self, tenant: str, name: str, scope: KeyScope, api_key: str) -> ApiKey:
+        async with self._database.transaction() as connection:
+            return await self._insert_key(connection, tenant, name, scope, api_key)
+
+    async def find_key(self, digest: str) -> ApiKey | None:
+        rows = await self._database.run(select(api_keys).where(api_keys.c.digest == digest), ALL_TENANTS)
+        return ApiKey(*rows[0]) if rows else None
+
+    async def keys(self, tenant: str, after: str, limit: int) -> list[ApiKey]:
+        query = select(api_keys).where(api_keys.c.id > after).order_by(api_keys.c.id)
+        return [ApiKey(*row) for row in await self._database.run(query.limit(limit), tenant)]
+
+    async def key(self, tenant: str, key_id: str) -> ApiKey:
+        query = select(api_keys).where(api_keys.c.id == key_id)
+        if not is_id(key_id) or not (rows := await self._database.run(query, tenant)):
+            raise NotFoundError(f"there is no key {key_id!r:.200}")
+        return ApiKey(*rows[0])
+
+    async def delete_key(self, key: ApiKey) -> None:
+        await self._database.run(delete(api_keys).where(api_keys.c.id == key.id), key.tenant)
+
+    async def _insert_key(self, connection: Connection, tenant: str, name: str, scope: KeyScope, secret: str) -> ApiKey:
+        key = ApiKey(tenant, self._clock.new_id(), digest_of(secret), name, scope, self._clock.now_ms())
+        await connection.run(insert(api_keys).values(key._asdict()), tenant)
+        return key
+
+
+def _body(tenant: Tenant) -> str:
+    return dump_json(tenant.model_dump(exclude_unset=True))
+
+
+def _stored(row: Any) -> StoredTenant:
+    return StoredTenant(Tenant.model_validate(json.loads(row.body)), row.created_at)

@@ -1,0 +1,1 @@
+"""Reads a topic and shares the work out among tenants. It knows no action."""

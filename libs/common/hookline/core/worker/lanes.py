@@ -1,0 +1,157 @@
+"""Whose turn it is. Each tenant has a lane, and the lanes that may start something are served in turn."""
+
+from collections import deque
+
+from msgspec import Struct
+
+from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
+from hookline.adapters.bus.interface import Delivery
+from hookline.model.messages import PRIORITIES, Message
+
+# A tenant with less than this in hand may go beyond the process's capacity, so a full process starves nobody.
+SMALL_SHARE = 4
+_BY_PRIORITY = tuple(range(len(PRIORITIES)))
+
+
+class Ticket(Struct, gc=False):
+    message: Message
+    delivery: Delivery
+    priority: int  # 0 goes first
+    weight: int  # how many batches, elements or mails it stands for
+    arrived_at: int
+    parked_as: str | None = None  # the id of its row, if it comes from the database and not from the bus
+    size_bytes: int = 0  # about what it takes in memory, if it comes from the bus
+    number: int = 0  # how many the worker had read before it
+    ordering_key: str | None = None
+
+
+class Lane:
+    __slots__ = (
+        "cursors",
+        "drawn",
+        "has_parked",
+        "keyed_in_hand",
+        "limit",
+        "limit_read_at",
+        "queues",
+        "row_bytes",
+        "running",
+        "size_bytes",
+        "tenant",
+    )
+
+    def __init__(self, tenant: str, limit: int) -> None:
+        self.tenant = tenant
+        self.queues: list[deque[Ticket]] = [deque() for _ in PRIORITIES]
+        self.size_bytes = 0
+        self.running = 0
+        self.limit = limit
+        self.limit_read_at = 0
+        self.has_parked = [False for _ in PRIORITIES]
+        self.cursors = ["" for _ in PRIORITIES]  # the last parked row that was drawn back
+        self.drawn = 0  # of the rows drawn back, how many are not done yet
+        self.row_bytes = MOST_INLINE_BYTES  # of the last one, as a guess at the next
+        self.keyed_in_hand: dict[int, Ticket] = {}  # from the bus, with an ordering key; by number
+
+    @property
+    def next_queue(self) -> deque[Ticket] | None:
+        """None while a higher priority than any at hand has yet to be drawn back."""
+        for priority in _BY_PRIORITY:
+            if queue := self.queues[priority]:
+                return queue
+            if self.has_parked[priority]:
+                break
+        return None
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.running or any(self.queues) or any(self.has_parked))
+
+
+class Lanes:
+    def __init__(self, capacity: int, first_limit: int = 1, small_share: int = SMALL_SHARE) -> None:
+        """`first_limit` is that of a lane whose own has not been read."""
+        self.by_tenant: dict[str, Lane] = {}
+        self.queued = 0
+        self.size_bytes = 0
+        self._capacity = capacity
+        self._first_limit = first_limit
+        self._small_share = small_share
+        self._running = 0
+        # Those that could start something, in the order of their turns.
+        self._small: dict[Lane, None] = {}
+        self._large: dict[Lane, None] = {}
+
+    def of(self, tenant: str) -> Lane:
+        if (lane := self.by_tenant.get(tenant)) is None:
+            lane = self.by_tenant[tenant] = Lane(tenant, self._first_limit)
+        return lane
+
+    def add(self, lane: Lane, ticket: Ticket) -> None:
+        queue = lane.queues[ticket.priority]
+        queue.append(ticket)
+        self.queued += 1
+        lane.size_bytes += ticket.size_bytes
+        self.size_bytes += ticket.size_bytes
+        if len(queue) == 1:
+            self.review(lane)
+
+    def withdraw(self, lane: Lane, priority: int) -> list[Ticket]:
+        """Take back those from the bus, wherever they stand among any that were drawn back."""
+        queue = lane.queues[priority]
+        taken = [ticket for ticket in queue if ticket.parked_as is None]
+        lane.queues[priority] = deque(ticket for ticket in queue if ticket.parked_as)
+        self.queued -= len(taken)
+        size_bytes = sum(ticket.size_bytes for ticket in taken)
+        lane.size_bytes -= size_bytes
+        self.size_bytes -= size_bytes
+        return taken
+
+    def start_next(self) -> tuple[Lane, Ticket] | None:
+        if self._small and self._running < 2 * self._capacity:
+            turns = self._small
+        elif self._large and self._running < self._capacity:
+            turns = self._large
+        else:
+            return None
+        del turns[lane := next(iter(turns))]
+        queue = lane.next_queue
+        assert queue
+        ticket = queue.popleft()
+        self.queued -= 1
+        lane.size_bytes -= ticket.size_bytes
+        self.size_bytes -= ticket.size_bytes
+        lane.running += ticket.weight
+        self._running += ticket.weight
+        self.review(lane)
+        return lane, ticket
+
+    def start_at_once(self, lane: Lane, weight: int) -> bool:
+        """Spares a message the queue, if nothing waits here and there is room."""
+        if self.queued or lane.running + weight > lane.limit or self._running >= self._capacity:
+            return False
+        if True in lane.has_parked:
+            return False
+        lane.running += weight
+        self._running += weight
+        return True
+
+    def release(self, lane: Lane, weight: int) -> None:
+        lane.running -= weight
+        self._running -= weight
+        if self.queued and (lane not in self._large or lane.running < self._small_share):
+            self.review(lane)
+
+    def review(self, lane: Lane) -> None:
+        """After any change to a lane. One that already has a turn keeps it."""
+        queue = lane.next_queue
+        may_start = queue is not None and (not lane.running or lane.running + queue[0].weight <= lane.limit)
+        own, other = (self._small, self._large) if lane.running < self._small_share else (self._large, self._small)
+        other.pop(lane, None)
+        if may_start:
+            own[lane] = None
+        else:
+            own.pop(lane, None)
+
+    def forget_idle(self) -> None:
+        self.by_tenant = {tenant: lane for tenant, lane in self.by_tenant.items() if not lane.is_idle}

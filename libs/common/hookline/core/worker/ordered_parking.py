@@ -1,0 +1,71 @@
+"""Parking for events, of which those that share an ordering key must start in the order of their partition."""
+
+from collections.abc import Callable
+
+from hookline.adapters.bus.interface import Consumer, Delivery
+from hookline.core.runtime import Runtime
+from hookline.core.worker.lanes import Lane, Lanes, Ticket
+from hookline.core.worker.parking import Parking, ReadParked
+from hookline.model.topics import Topic
+
+
+class OrderedParking(Parking):
+    """Two rules keep the order, whoever owns the partition and whenever a process dies:
+
+    - An event is parked only with or after all earlier ones of its key that are not done.
+    - An event from the bus starts only when it is known that its tenant has nothing parked.
+    """
+
+    def __init__(
+        self, runtime: Runtime, topic: Topic, lanes: Lanes, read: ReadParked, wake: Callable[[], None]
+    ) -> None:
+        super().__init__(runtime, topic, lanes, read, wake)
+        self._next_offsets: dict[int, int] = {}
+        self._has_missed_some = True  # another process may have read, and parked, what came before
+
+    def received(self, deliveries: list[Delivery]) -> None:
+        for delivery in deliveries:
+            if self._next_offsets.get(delivery.partition) != delivery.offset:
+                self._has_missed_some = True
+            self._next_offsets[delivery.partition] = delivery.offset + 1
+
+    async def prepare_for_keys(self, consumer: Consumer) -> None:
+        if self._has_missed_some or consumer.partitions != self._partitions:
+            async with self._tending:
+                await self.delete_done()
+                await self._look_for_backlogs(consumer.partitions)
+                self._has_missed_some = False
+
+    def queue(self, lane: Lane, ticket: Ticket) -> None:
+        if ticket.ordering_key and ticket.delivery.partition not in self._partitions:
+            self._send_away(lane, ticket.priority, [ticket])  # it is lost to us, and so is sight of its rows
+        else:
+            super().queue(lane, ticket)
+
+    def finished(self, lane: Lane, ticket: Ticket) -> None:
+        super().finished(lane, ticket)
+        if self._runs_low(lane, ticket.priority):
+            self._wake()
+
+    def _send_away(self, lane: Lane, priority: int, tickets: list[Ticket]) -> None:
+        """Those in hand go on here, and get a row too: the next owner would find them on the bus too late."""
+        if not lane.has_parked[priority]:
+            tickets = [*lane.keyed_in_hand.values(), *self._lanes.withdraw(lane, priority), *tickets]
+            lane.keyed_in_hand.clear()
+        super()._send_away(lane, priority, tickets)
+
+    def _row_id(self, delivery: Delivery) -> str:
+        """By offset first, since two owners' clocks may differ."""
+        return f"{delivery.offset:016x}{super()._row_id(delivery)}"
+
+    def _may_be_news(self, lane: Lane, priority: int) -> bool:
+        return True
+
+    def _runs_low(self, lane: Lane, priority: int) -> bool:
+        return lane.has_parked[priority] and not lane.drawn
+
+    async def _draw(self, lane: Lane, priority: int) -> None:
+        """In rounds, each from the first row: one that was parked late may sort before any cursor."""
+        await self.delete_done()
+        lane.cursors[priority] = ""
+        await super()._draw(lane, priority)

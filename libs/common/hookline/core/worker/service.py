@@ -1,0 +1,11 @@
+from collections.abc import Callable, Coroutine, Sequence
+from typing import NamedTuple
+
+from hookline.core.worker.worker import Worker
+
+
+class Service(NamedTuple):
+    """What a process runs until it is cancelled."""
+
+    workers: Sequence[Worker]
+    chores: Sequence[Callable[[], Coroutine[None, None, None]]] = ()

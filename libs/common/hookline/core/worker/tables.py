@@ -1,0 +1,27 @@
+"""Messages that wait for their tenant's turn, and those that were set aside."""
+
+from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
+
+from hookline.adapters.database.columns import Key, key_column, metadata
+
+dead_letters = Table(
+    "dead_letters",
+    metadata,
+    key_column("id"),
+    Column("at", BigInteger, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("tenant", Key),  # unknown, where the message could not be read
+    Column("body", Text, nullable=False),
+)
+
+parked = Table(
+    "parked",
+    metadata,
+    key_column("tenant"),
+    key_column("topic"),
+    Column("priority", Integer, primary_key=True),
+    key_column("id"),
+    Column("partition", Integer, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("parked_by_partition", "partition", "topic", "tenant", "priority"),
+)

@@ -1,0 +1,145 @@
+"""What every worker does: reads a topic, sees each message through, and sets aside those that cannot be handled."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
+from typing import TypeVar
+
+import structlog
+
+from hookline.adapters.blobs.payloads import DEAD_LETTERS_FOLDER
+from hookline.adapters.bus.interface import Consumer, Delivery, Upstream
+from hookline.core.runtime import Runtime
+from hookline.core.worker.dead_letters import DeadLetter, SetAside
+from hookline.model.codec import encode
+from hookline.model.errors import HooklineError, UnavailableError
+from hookline.model.messages import Message
+from hookline.model.topics import Topic
+
+PAUSES_AFTER_FAILURE_MS = (100, 500, 2_000)
+OUTAGE_PAUSE_MS = 1_000
+LEAVE_AFTER_S = 1.0
+
+T = TypeVar("T")
+Before = asyncio.Task[None] | None
+
+logger = structlog.get_logger()
+
+
+class _StoppingError(Exception):
+    """The message stays undone, for whoever gets its partition next."""
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, UnicodeDecodeError):
+        return f"not a readable message: {error}"
+    return f"{error!s:.1000}" if isinstance(error, HooklineError) else f"{type(error).__name__}: {error!s:.1000}"
+
+
+class Worker(ABC):
+    """A subclass says how a delivery is read, and when its work starts."""
+
+    def __init__(self, runtime: Runtime, topic: Topic | Upstream) -> None:
+        self._runtime = runtime
+        self._topic = topic
+        self._topic_name = topic.name if isinstance(topic, Upstream) else topic.value
+        self._consumer: Consumer | None = None
+        self._in_hand: set[asyncio.Task[None]] = set()
+        self._last_of_key: dict[str, asyncio.Task[None]] = {}
+        self._is_stopping = False
+
+    @property
+    def ready(self) -> bool:
+        return self._consumer is not None and self._consumer.ready and not self._is_stopping
+
+    async def run(self) -> None:
+        """When cancelled, takes nothing new and finishes what is in hand."""
+        try:
+            async with self._runtime.bus.consume(self._topic) as consumer:
+                self._consumer = consumer
+                try:
+                    await self._consume(consumer)
+                finally:
+                    self._is_stopping = True
+                    if self._in_hand:  # a slow call must not keep the partitions from the others
+                        await asyncio.wait(self._in_hand, timeout=LEAVE_AFTER_S)
+        finally:
+            await self._finish()
+
+    @abstractmethod
+    async def _consume(self, consumer: Consumer) -> None:
+        """Receives deliveries and starts their work, until it is cancelled."""
+
+    async def _finish(self) -> None:
+        await asyncio.gather(*self._in_hand, return_exceptions=True)
+
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._in_hand.add(task)
+        task.add_done_callback(self._let_go)
+        return task
+
+    def _start_in_order(self, key: str | None, work: Callable[[Before], Coroutine[None, None, None]]) -> None:
+        """`work` is given the last task of the same key, to wait for."""
+        task = self._start(work(self._last_of_key.get(key) if key else None))
+        if key:
+            self._last_of_key[key] = task
+            task.add_done_callback(partial(self._forget_key, key))
+
+    def _let_go(self, task: asyncio.Task[None]) -> None:
+        self._in_hand.discard(task)
+        if not task.cancelled() and not isinstance(error := task.exception(), _StoppingError | None):
+            logger.error("message.left_undone", topic=self._topic_name, exc_info=error)
+
+    def _forget_key(self, key: str, task: asyncio.Task[None]) -> None:
+        if self._last_of_key.get(key) is task:
+            del self._last_of_key[key]
+
+    async def _refuse(self, delivery: Delivery, error: Exception) -> None:
+        """For one that cannot be read. Whatever the error is, it would end the process again at each start."""
+        await self._set_aside(delivery, error, self._topic.tenant if isinstance(self._topic, Upstream) else None)
+        self._mark_done(delivery)
+
+    async def _see_through(self, delivery: Delivery, message: Message, attempt: Callable[[], Awaitable[None]]) -> None:
+        """Until it is handled, or set aside."""
+        failures = 0
+        while True:
+            try:
+                return await attempt()
+            except UnavailableError:
+                await self._wait_out_outage()
+            except Exception as error:
+                logger.exception("message.failed", topic=self._topic_name, tenant=message.tenant)
+                if failures == len(PAUSES_AFTER_FAILURE_MS):
+                    return await self._set_aside(delivery, error, message.tenant)
+                await self._pause(PAUSES_AFTER_FAILURE_MS[failures])
+                failures += 1
+
+    async def _set_aside(self, delivery: Delivery, error: Exception, tenant: str | None) -> None:
+        """Only the letter has the reason, which may quote the message."""
+        place = {"topic": self._topic_name, "partition": delivery.partition, "offset": delivery.offset}
+        logger.error("message.set_aside", **place, tenant=tenant, error=type(error).__name__)
+        letter = encode(DeadLetter.of(self._topic, delivery, _reason(error)))
+        body = await self._through_outages(partial(self._runtime.payloads.pack, letter, DEAD_LETTERS_FOLDER))
+        await self._through_outages(partial(self._runtime.journal.commit, [SetAside(self._topic_name, tenant, body)]))
+
+    def _mark_done(self, delivery: Delivery) -> None:
+        assert self._consumer
+        self._consumer.done(delivery)
+
+    async def _through_outages(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        while True:
+            try:
+                return await attempt()
+            except UnavailableError:
+                await self._wait_out_outage()
+
+    async def _wait_out_outage(self) -> None:
+        """It is no fault of the message."""
+        if self._is_stopping:
+            raise _StoppingError from None
+        await self._pause(OUTAGE_PAUSE_MS)
+
+    async def _pause(self, duration_ms: int) -> None:
+        await self._runtime.clock.sleep_until(self._runtime.clock.now_ms() + duration_ms)

@@ -1,0 +1,50 @@
+"""A tenant's past events, and the batches of a job that no event started: newest first, a page at a time."""
+
+from typing import NamedTuple
+
+from sqlalchemy import func, select, tuple_
+
+from hookline.adapters.database.database import Database
+from hookline.core.journal.tables import events
+from hookline.core.streams.listings import BatchFilter, select_batches
+from hookline.core.streams.tables import batches
+from hookline.model.ids import first_id_at
+
+MOST_COUNTED = 1_000_000
+
+
+class StoredEvent(NamedTuple):
+    at: int
+    id: str
+    body: str  # packed
+
+
+async def events_before(
+    database: Database, tenant: str, since_ms: int, at: int, id_: str, limit: int
+) -> list[StoredEvent]:
+    query = select(events.c.at, events.c.id, events.c.body)
+    query = query.where(events.c.at >= since_ms, tuple_(events.c.at, events.c.id) < (at, id_))
+    rows = await database.run(query.order_by(events.c.at.desc(), events.c.id.desc()).limit(limit), tenant)
+    return [StoredEvent(*row) for row in rows]
+
+
+async def batches_before(
+    database: Database, tenant: str, job: str, since_ms: int, before: str, limit: int
+) -> list[tuple[str, str | None]]:
+    """Each one's id and its event's. The caller passes over those that have one, so that this query stays bounded."""
+    query = select_batches(BatchFilter(job, since_ms=since_ms), before).limit(limit)
+    rows = await database.search(query.with_only_columns(batches.c.id, batches.c.event_id), tenant)
+    return [(batch, event_id) for batch, event_id in rows]
+
+
+async def count_events(database: Database, tenant: str, since_ms: int, until_ms: int) -> int:
+    found = select(events.c.at).where(events.c.at >= since_ms, events.c.at < until_ms).limit(MOST_COUNTED).subquery()
+    [[count]] = await database.run(select(func.count()).select_from(found), tenant)
+    return int(count)
+
+
+async def count_eventless_batches(database: Database, tenant: str, job: str, since_ms: int, until_ms: int) -> int:
+    query = select_batches(BatchFilter(job, since_ms=since_ms), first_id_at(until_ms)).limit(MOST_COUNTED)
+    found = query.with_only_columns(batches.c.event_id).subquery()
+    [[count]] = await database.search(select(func.count() - func.count(found.c.event_id)), tenant)
+    return int(count)

@@ -1,0 +1,46 @@
+"""What goes to a model and what comes back, whatever the provider."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from hookline.adapters.http.client import HttpClient
+from hookline.model.errors import HooklineError
+from hookline.model.values import JsonObject
+
+
+class Question(NamedTuple):
+    instructions: str  # the system prompt
+    data: str  # JSON; the one user message
+    schema: JsonObject | None  # of the whole answer, if that is to be JSON
+
+
+class Connection(NamedTuple):
+    http: HttpClient
+    api_key: str | None
+    timeout_s: int
+
+
+class Reply(BaseModel):
+    """Validated, because the client libraries pass on whatever a server sent."""
+
+    text: str
+    ending: Literal["complete", "cut_off", "refused"]
+    input_tokens: int | None
+    output_tokens: int | None
+
+    @property
+    def usage(self) -> JsonObject:
+        return {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens}
+
+
+class AgentError(HooklineError):
+    """No usable answer. `quoted` is what the server said, whole, so that it can be masked before it is cut."""
+
+    def __init__(
+        self, message: str, *, retryable: bool = False, quoted: str = "", retry_after: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+        self.quoted = quoted
+        self.retry_after = retry_after

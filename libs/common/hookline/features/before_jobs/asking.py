@@ -1,0 +1,162 @@
+"""Moves a process on. Whoever asked does so while waiting; after a deferral or a crash, an executor does."""
+
+from msgspec.structs import replace
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.journal.outbox import SetTimer
+from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.runtime import Runtime
+from hookline.core.streams.announcing import announce
+from hookline.core.streams.batches import ATTENDED_GRACE_MS, start_batch
+from hookline.core.streams.conflicts import Conflicts
+from hookline.core.streams.inline import InlineRunner
+from hookline.core.streams.matching import match_jobs
+from hookline.core.streams.stream import Stream
+from hookline.engine.verdicts import verdict_of
+from hookline.features.before_jobs.held_writes import StaleError, checked_write
+from hookline.features.records.changes import RecordWrite
+from hookline.features.records.staging import Staged, Waiter, run_followers, stage
+from hookline.model.entries import Verdict, Warned
+from hookline.model.errors import HooklineError, StateError, UnavailableError
+from hookline.model.events import Event, check_depth
+from hookline.model.messages import Wake
+from hookline.model.process import PROCESS_ENDED, Process
+
+MOST_ASKINGS = 25  # about one write. A before job that changes the record itself would otherwise be asked for ever
+
+
+def check_askings(askings: int) -> None:
+    """Before a write is asked about afresh, since the record changed during each of these."""
+    if askings >= MOST_ASKINGS:
+        raise StateError(
+            f"the record changed each time that its before jobs ran, up to the limit of {MOST_ASKINGS} times;"
+            " does one of them write to it?"
+        )
+
+
+def new_process(runtime: Runtime, catalog: Catalog, event: Event, write: RecordWrite | None = None) -> Process:
+    """Not yet saved. With no `jobs`, nobody objects."""
+    jobs = tuple(saved.job.name for saved in catalog.triggers.fitting(event, "before") if saved.job.active)
+    before, after = (write.before, write.after) if write else (None, None)
+    return Process(runtime.clock.new_id(), event, jobs, before, after)
+
+
+class Asking:
+    """`waiter` is set where the asker waits. Then the before jobs, and the write's followers, run right here."""
+
+    def __init__(self, runtime: Runtime, inline: InlineRunner, waiter: Waiter | None) -> None:
+        self._runtime = runtime
+        self._inline = inline
+        self._waiter = waiter
+
+    async def advance(self, tenant: str, process_id: str) -> Process | None:
+        """Until it is decided or deferred, or its batch is in other hands."""
+        conflicts = Conflicts()
+        while (process := await self._runtime.processes.get(tenant, process_id)) and process.status == "deferred":
+            verdict = await self._last_verdict(process)
+            if verdict is None or (verdict.status == "deferred" and _already_says(process, verdict)):
+                return process
+            try:
+                await self._runtime.journal.commit(await self.after(process, verdict))
+            except ConflictError as conflict:
+                conflicts.note(conflict)
+                continue
+            if verdict.status == "deferred":
+                return _deferred(process, verdict)
+        if process and self._waiter:
+            await run_followers(self._inline, tenant, process.followers, self._waiter)
+        return process
+
+    async def _last_verdict(self, process: Process) -> Verdict | None:
+        tenant, batch = process.event.tenant, process.batches[-1]
+        if self._waiter:
+            return verdict_of(await self._inline.run_batch(tenant, batch, attending=True))
+        stream = await Stream.load(self._runtime, tenant, batch)
+        return verdict_of(stream.state if stream else None)
+
+    async def after(self, process: Process, verdict: Verdict) -> list[Write]:
+        """The transition that follows a before job's verdict. A new process begins as if one had accepted."""
+        process = replace(process, revision=process.revision + 1)
+        if verdict.status == "deferred":
+            return [await self._runtime.processes.to_save(_deferred(process, verdict))]
+        if verdict.status == "rejected":
+            return await self._end(process, verdict)
+        if verdict.reason or verdict.redirect or process.has_waited:
+            process = replace(process, reason=verdict.reason, redirect=verdict.redirect)
+        catalog = await self._runtime.catalogs.get(process.event.tenant)
+        try:
+            return await self._ask_next(catalog, process) or await self._accept(catalog, process)
+        except UnavailableError:
+            raise
+        except HooklineError as error:
+            process = replace(process, is_stale=isinstance(error, StaleError))
+            ending = await self._end(process, Verdict("rejected", str(error)))
+            return [*ending, *await self._warn_last_batch(process, str(error))]
+
+    async def _warn_last_batch(self, process: Process, cause: str) -> list[Write]:
+        """It has accepted and ended, and would otherwise look as if that had been the last word."""
+        runtime = self._runtime
+        batch = await Stream.load(runtime, process.event.tenant, process.batches[-1]) if process.batches else None
+        if batch is None:
+            return []
+        last_action = next(reversed(batch.state.actions), batch.state.batch.job)
+        message = f"the job accepted, but process {process.id} was rejected: {cause}"
+        batch.record(Warned(runtime.clock.now_ms(), last_action, message))
+        return await batch.pending()
+
+    async def _ask_next(self, catalog: Catalog, process: Process) -> list[Write] | None:
+        runtime, event = self._runtime, replace(process.event, id=None, process=process.id)
+        for asked, name in enumerate(process.jobs, start=1):
+            if (saved := catalog.jobs.get(name)) is None or not saved.job.is_before:
+                continue
+            for batch in (await match_jobs(runtime, catalog, event, [saved]))[1]:
+                check_depth(event.chain, name)
+                process = replace(process, jobs=process.jobs[asked:], batches=(*process.batches, batch.id))
+                writes: list[Write] = [await runtime.processes.to_save(process)]
+                if self._waiter:
+                    await start_batch(batch, catalog, saved.job, attended=True, outer_deadline=self._waiter.deadline)
+                    # Should the asker die once the batch has ended, an executor is woken to go on.
+                    late = (batch.state.deadline or 0) + ATTENDED_GRACE_MS
+                    writes.append(SetTimer(process.id, Wake(event.tenant, batch.id, batch.priority), late))
+                else:
+                    batch.enqueue()
+                return writes + await batch.pending()
+        return None
+
+    async def _accept(self, catalog: Catalog, process: Process) -> list[Write]:
+        staged = await self._apply_write(catalog, process) if process.record else Staged([])
+        process = replace(process, event_id=staged.event_id, followers=tuple(batch.id for batch in staged.followers))
+        ending = await self._end(process, Verdict("accepted", process.reason, process.redirect))
+        return [*ending, *staged.writes, *[write for batch in staged.followers for write in await batch.pending()]]
+
+    async def _apply_write(self, catalog: Catalog, process: Process) -> Staged:
+        runtime = self._runtime
+        write = await checked_write(runtime, catalog, process)
+        event = replace(process.event, at=runtime.clock.now_ms())
+        if process.has_waited and event.change:
+            write = write.made_now(runtime.clock)
+            event = replace(event, change=write.as_change(event.change.imported))
+        return await stage(runtime, catalog, write, event, self._waiter)
+
+    async def _end(self, process: Process, verdict: Verdict) -> list[Write]:
+        runtime, cause, now = self._runtime, process.event, self._runtime.clock.now_ms()
+        process = replace(
+            process, status=verdict.status, reason=verdict.reason, redirect=verdict.redirect, ended_at=now
+        )
+        writes: list[Write] = [
+            await runtime.processes.to_save(process),
+            SetTimer(process.id, Wake(cause.tenant, ""), None),
+        ]
+        if not cause.muted:
+            writes.append(
+                await announce(runtime, cause.tenant, PROCESS_ENDED, process.as_json(), cause.trace, cause.actor)
+            )
+        return writes
+
+
+def _deferred(process: Process, verdict: Verdict) -> Process:
+    return replace(process, has_waited=True, reason=verdict.reason, redirect=verdict.redirect)
+
+
+def _already_says(process: Process, verdict: Verdict) -> bool:
+    return process.has_waited and (process.reason, process.redirect) == (verdict.reason, verdict.redirect)

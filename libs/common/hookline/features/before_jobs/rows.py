@@ -1,0 +1,94 @@
+"""Process rows. Each save names the revision that it follows."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from sqlalchemy import select
+
+from hookline.adapters.blobs.payloads import Payloads, processes_folder
+from hookline.adapters.database.bulk import Bulk, upsert_all
+from hookline.adapters.database.coalescer import Coalescer
+from hookline.adapters.database.database import Database
+from hookline.core.journal.writes import Group, Turn, Write
+from hookline.features.before_jobs.tables import processes
+from hookline.model.codec import Decoder, encode
+from hookline.model.ids import is_id
+from hookline.model.process import Process
+
+_decode = Decoder[Process]("process", Process)
+
+_PUT = upsert_all(processes, only_if=lambda new: processes.c.revision + 1 == new.revision)
+_READ = Bulk(
+    list(processes.primary_key),
+    lambda given: select(*processes.primary_key, processes.c.body).join(
+        given.rows, given.matches(processes, "tenant", "id")
+    ),
+)
+
+
+class ProcessFilter(NamedTuple):
+    status: str | None = None
+    entity: str | None = None
+    record: str | None = None
+
+
+@dataclass(slots=True)
+class SaveProcess(Write):
+    turn = Turn.PROCESS
+
+    process: Process  # one revision on from the stored one
+    body: str
+
+    def guard(self) -> Hashable:
+        return self.process.id
+
+    def size(self) -> int:
+        return 200 + len(self.body)
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        won = {process_id for _, process_id in await group.connection.bulk(_PUT, sorted(map(_row, writes)))}
+        return [write for write in writes if write.process.id not in won]
+
+
+def _row(write: SaveProcess) -> tuple[str | int | None, ...]:
+    process, record = write.process, write.process.record
+    batch = process.batches[-1] if process.batches else None
+    about = (record.entity, record.id) if record else (None, None)
+    return (
+        process.event.tenant,
+        process.id,
+        process.revision,
+        process.status,
+        *about,
+        batch,
+        process.ended_at,
+        write.body,
+    )
+
+
+class Processes:
+    def __init__(self, database: Database, payloads: Payloads) -> None:
+        self._database = database
+        self._payloads = payloads
+        self._bodies = Coalescer(self._fetch)
+
+    async def to_save(self, process: Process) -> SaveProcess:
+        return SaveProcess(process, await self._payloads.pack(encode(process), processes_folder(process.event.tenant)))
+
+    async def get(self, tenant: str, process_id: str) -> Process | None:
+        body = await self._bodies.get((tenant, process_id)) if is_id(process_id) else None
+        return _decode(await self._payloads.unpack(body)) if body else None
+
+    async def find(self, tenant: str, wanted: ProcessFilter, before: str, limit: int) -> list[Process]:
+        """Newest first."""
+        query = select(processes.c.body).order_by(processes.c.id.desc()).limit(limit)
+        for name, value in wanted._asdict().items():
+            if value is not None:
+                query = query.where(processes.c[name] == value)
+        rows = await self._database.run(query.where(processes.c.id < before) if before else query, tenant)
+        return [_decode(await self._payloads.unpack(body)) for (body,) in rows]
+
+    async def _fetch(self, keys: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
+        return {(tenant, process_id): body for tenant, process_id, body in await self._database.bulk(_READ, keys)}

@@ -1,0 +1,1 @@
+"""Calls to other systems over HTTP, and replies to web requests."""

@@ -1,0 +1,94 @@
+"""One attempt at a prepared request, with its token; and when the next one is due."""
+
+import asyncio
+
+from hookline.adapters.http.client import Request, RequestError, Response
+from hookline.adapters.http.responses import read_response
+from hookline.adapters.http.urls import parse_url
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError, TryAgain
+from hookline.features.calls.call import Prepared
+from hookline.features.calls.oauth import Credentials, Token, read_token
+from hookline.features.calls.retrying import next_attempt
+from hookline.features.calls.statuses import parse_accept_status
+from hookline.model.masking import spellings
+
+TIMER_SLACK_MS = 20
+
+
+class RefusalError(RequestError):
+    """A status that is not accepted."""
+
+    def __init__(self, message: str, response: Response) -> None:
+        super().__init__(message, retryable=True)
+        self.retry_after = response.headers.get("retry-after")
+
+
+async def attempt(context: ActionContext, call: Prepared) -> Response:
+    """An accepted response, or a `RequestError`."""
+    timeout_s: float = call.timeout_s
+    if context.deadline:
+        timeout_s = min(timeout_s, max(context.deadline - context.now_ms(), 1) / 1000)
+    accepts = parse_accept_status(call.accept_status)
+    if call.credentials:
+        response = await _send_with_token(context, call, call.credentials, timeout_s)
+    else:
+        response = await context.http.send(call.request, timeout_s=timeout_s, accepts=accepts)
+    if not accepts(response.status):
+        message = f"HTTP status {response.status} is not among the accepted ones ({call.accept_status})"
+        raise RefusalError(message + ("" if context.is_sensitive else _quote(context, response)), response)
+    return response
+
+
+def try_again(context: ActionContext, error: RequestError, failures: int, retries: int) -> TryAgain:
+    """`failures` counts this one. Fails the action if no other attempt is due."""
+    if context.deadline and context.now_ms() >= context.deadline - TIMER_SLACK_MS:
+        limit = context.runtime.settings.exceeded("max_synchronous_seconds", "the synchronous job's time")
+        raise ActionError(f"{error}; {limit}")
+    if failures > retries or not error.retryable:
+        raise ActionError(str(error))
+    return next_attempt(context, str(error), failures, error.retry_after if isinstance(error, RefusalError) else None)
+
+
+async def _send_with_token(
+    context: ActionContext, call: Prepared, credentials: Credentials, timeout_s: float
+) -> Response:
+    accepts, tokens = parse_accept_status(call.accept_status), context.runtime.tokens
+    try:
+        async with asyncio.timeout(timeout_s):
+            for _ in ("with the token at hand", "with a new one"):
+                waiting_for = "a token from auth.token_url"
+                token = await tokens.get(credentials, context.now_ms(), lambda: _fetch(context, credentials, call))
+                context.secrets += spellings(token)
+                waiting_for = "the response"
+                request = call.request._replace(headers=call.request.headers | {"Authorization": f"Bearer {token}"})
+                response = await context.http.send(request, timeout_s=timeout_s, accepts=accepts)
+                if not _refuses_token(request, response):
+                    break
+                tokens.forget(credentials, token)
+    except TimeoutError:
+        raise RequestError(f"timeout after {timeout_s:.3g} s, waiting for {waiting_for}", retryable=True) from None
+    return response
+
+
+def _refuses_token(request: Request, response: Response) -> bool:
+    """Another origin, reached by a redirect, never saw the token."""
+    return response.status == 401 and parse_url(response.url).origin == parse_url(request.url).origin
+
+
+async def _fetch(context: ActionContext, credentials: Credentials, call: Prepared) -> Token:
+    runtime, asked_at, accepts = context.runtime, context.now_ms(), parse_accept_status("2**")
+    try:
+        response = await runtime.http.send(credentials.token_request(), timeout_s=call.timeout_s, accepts=accepts)
+        if accepts(response.status):
+            return read_token(read_response(response, True, runtime.settings)["responseData"], asked_at)
+    except RequestError as error:
+        raise RequestError(f"auth.token_url gave no token: {error}", retryable=error.retryable) from None
+    message = f"auth.token_url gave no token: HTTP status {response.status}{_quote(context, response)}"
+    raise RefusalError(message, response)
+
+
+def _quote(context: ActionContext, response: Response) -> str:
+    if not (body := read_response(response, False, context.runtime.settings)["responseBody"]):
+        return ""
+    return f": {context.excerpt(body)}"

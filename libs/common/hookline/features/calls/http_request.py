@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field
+
+from hookline.adapters.http.client import RequestError
+from hookline.adapters.http.responses import claims_data, read_response, why_unread
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import Done, TryAgain
+from hookline.features.calls.attempt import attempt, try_again
+from hookline.features.calls.call import RequestSettings
+from hookline.features.calls.kept_bytes import keep_bytes
+from hookline.model.action import Notice, Place
+
+
+class HttpRequest(ActionType, RequestSettings):
+    """Leaves `responseCode`, `responseHeaders`, `responseData` and `responseBody`."""
+
+    type: Literal["http_request"]
+    parse: bool = Field(default=True, description="Whether JSON and XML become `responseData`")
+
+    def notices(self, place: Place) -> Iterator[Notice]:
+        for header, warning in self.mislabellings(self.headers):
+            yield Notice("format_mismatch", f"{place.path}.headers.{header}", warning)
+
+    async def run(self, context: ActionContext) -> Done | TryAgain:
+        call = await self.prepare(context)
+        await context.start_call(call.shown)
+        try:
+            response = await attempt(context, call)
+        except RequestError as error:
+            return try_again(context, error, (context.previous.failures if context.previous else 0) + 1, call.retries)
+        result = read_response(response, self.parse, context.runtime.settings)
+        if self.parse and claims_data(result) and (cause := why_unread(result, context.runtime.settings)):
+            context.warn("responseData is null: the response " + ("could not be read" if self.sensitive else cause))
+        masked = context.catalog.masked(result, context.secrets)
+        return Done(result, None if masked is result else masked, content=await keep_bytes(context, response, result))

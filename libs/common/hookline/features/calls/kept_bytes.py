@@ -1,0 +1,39 @@
+"""A response's own bytes, for `create_file`. They are kept only where the result does not already give them."""
+
+import asyncio
+import base64
+from collections.abc import Callable
+from typing import TypeVar
+
+from hookline.adapters.http.client import Response
+from hookline.core.actions.context import ActionContext
+from hookline.model.values import JsonObject
+
+T = TypeVar("T")
+
+MOST_BYTES_ON_LOOP = 256 << 10
+
+
+async def keep_bytes(context: ActionContext, response: Response, result: JsonObject) -> str | None:
+    """Always encrypted: masking cannot find a secret in bytes of an unknown format."""
+    text = result["responseBody"]
+    if result["responseData"] is not None or (text is not None and _as_utf8(text) == response.body):
+        return None
+    vault, tenant = context.runtime.vault, context.stream.tenant
+    return await _sized(len(response.body), lambda: vault.seal(tenant, base64.b64encode(response.body).decode()))
+
+
+async def response_bytes(context: ActionContext, result: JsonObject, kept: str | None) -> bytes:
+    """Empty if the response was parsed."""
+    if kept is None:
+        return _as_utf8(result["responseBody"] or "") if result["responseData"] is None else b""
+    vault, tenant = context.runtime.vault, context.stream.tenant
+    return await _sized(len(kept), lambda: base64.b64decode(vault.open(tenant, kept)))
+
+
+def _as_utf8(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+async def _sized(size: int, work: Callable[[], T]) -> T:
+    return work() if size <= MOST_BYTES_ON_LOOP else await asyncio.to_thread(work)

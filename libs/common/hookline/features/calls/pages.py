@@ -1,0 +1,105 @@
+"""Follows the pages of an API, for a loop's `request` source. All of them are one call in the log."""
+
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from hookline.adapters.http.client import RequestError, Response
+from hookline.adapters.http.responses import read_response, why_no_items
+from hookline.adapters.http.urls import Target, parse_location, parse_url
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError, TryAgain
+from hookline.core.streams.scope import event_names
+from hookline.features.calls.attempt import attempt, try_again
+from hookline.features.calls.call import Prepared, RequestSettings
+from hookline.features.calls.links import next_link
+from hookline.language.templates import Rendered
+from hookline.model.errors import MalformedError
+from hookline.model.ids import derived_id
+from hookline.model.values import Json, JsonObject
+
+MOST_PAGES = 10_000
+
+
+class Bookmark(NamedTuple):
+    """The page to fetch next."""
+
+    number: int = 1
+    url: str | None = None  # None for the request's own
+    failures: int = 0
+
+
+class PostponedError(Exception):
+    """A page failed, and is to be tried again later."""
+
+    def __init__(self, retry: TryAgain, bookmark: Bookmark) -> None:
+        self.retry = retry
+        self.bookmark = bookmark
+
+
+async def fetch_pages(
+    context: ActionContext, settings: RequestSettings, next_expression: str | None, at: Bookmark
+) -> AsyncIterator[tuple[int, Rendered[Json]]]:
+    """Each page's number and data."""
+    first = await settings.prepare(context)
+    home = parse_url(first.request.url)
+    await context.start_call(first.shown)
+    seen: set[int] = set()
+    while True:
+        try:
+            response = await attempt(context, _for_page(context, first, home, at))
+        except RequestError as error:
+            at = at._replace(failures=at.failures + 1)
+            try:
+                retry = try_again(context, error, at.failures, first.retries)
+            except ActionError as final:
+                raise _fault(at, str(final)) from None
+            raise PostponedError(retry._replace(error=str(_fault(at, retry.error))), at) from None
+        result = read_response(response, True, context.runtime.settings)
+        data = result["responseData"]
+        if cause := why_no_items(result, context.runtime.settings):
+            raise _fault(at, f"the response {cause}")
+        yield at.number, Rendered(data, context.catalog.masked(data, context.secrets) is not data)
+        if not (link := await _link_onward(context, next_expression, result, at)):
+            return
+        if (fingerprint := hash((response.url, response.body))) in seen:
+            raise _fault(at, f"it came before, so the pages go in a circle, and past the limit of {MOST_PAGES:,}")
+        if at.number >= MOST_PAGES:
+            raise _fault(at, f"the next one is past the limit of {MOST_PAGES:,} pages")
+        seen.add(fingerprint)
+        at = Bookmark(at.number + 1, _within_origin(home, response, link, at))
+
+
+def _for_page(context: ActionContext, first: Prepared, home: Target, at: Bookmark) -> Prepared:
+    if at.url is None:
+        return first
+    headers = dict(first.request.headers)
+    if headers.get("Idempotency-Key") == context.idempotency_key:  # or a server might replay the first page
+        headers["Idempotency-Key"] = derived_id(context.idempotency_key, str(at.number))
+    if home.authorization and not first.credentials and "authorization" not in map(str.lower, headers):
+        headers["Authorization"] = home.authorization
+    return first._replace(request=first.request._replace(url=at.url, headers=headers))
+
+
+async def _link_onward(context: ActionContext, expression: str | None, result: JsonObject, at: Bookmark) -> str | None:
+    if expression is None:
+        return next_link(result["responseHeaders"].get("link", ""))
+    names = event_names(context.event, context.catalog) | result
+    render = context.render.with_names(names)
+    link = (await render.expression("source.next", expression)).value
+    if not (isinstance(link, str) or link is None or link is False):
+        raise _fault(at, "next must give the next page's URL, or nothing after the last")
+    return link.strip() if link else None
+
+
+def _within_origin(home: Target, response: Response, link: str, at: Bookmark) -> str:
+    try:
+        target = parse_location(parse_url(response.url), link)
+    except MalformedError as error:
+        raise _fault(at, f"its link to the next page cannot be followed: {error}") from None
+    if target.origin != home.origin:
+        raise _fault(at, f"the next page is at another origin, {target.origin}; all must be at {home.origin}")
+    return str(target.url)
+
+
+def _fault(at: Bookmark, cause: str) -> ActionError:
+    return ActionError(f"source: page {at.number:,}: {cause}")

@@ -1,0 +1,26 @@
+from typing import Literal
+
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import Done
+from hookline.features.files.formats import PDF, promised_format
+from hookline.features.files.parts import PartSettings, long_work, read_parts
+from hookline.features.files.target import TargetSettings
+
+
+class MergeFiles(ActionType, TargetSettings, PartSettings):
+    """Leaves `file`: the parts, end to end."""
+
+    type: Literal["merge_files"]
+
+    async def run(self, context: ActionContext) -> Done:
+        target = await self.target(context)
+        async with long_work(context):
+            parts = await self.parts(context)
+            # Pieces of one file, such as a.zip.001, do belong end to end.
+            if (promised := promised_format(target.name)) and sum(
+                promised_format(p.name) == promised for p in parts
+            ) > 1:
+                advice = "; use merge_pdfs" if promised is PDF else ""
+                context.warn(f"{target.name} is whole files joined end to end, which is not {promised.name}{advice}")
+            return await target.save(read_parts(context, parts))

@@ -1,0 +1,113 @@
+"""What the two merges share: choosing their parts, and reading them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError
+from hookline.core.streams.conditions import bound_criteria
+from hookline.features.files import StoredFile, files_after, find_files
+from hookline.language.criteria import AllOf, Comparison, Criteria, Operator, check_dates, mismatch
+from hookline.model.action import WithCriteria
+from hookline.model.errors import LimitError, NotFoundError
+from hookline.model.fields import Template
+from hookline.model.files import full_name, is_fit, natural_order
+from hookline.model.masking import spellings
+
+MOST_PARTS = 100_000
+FILES_AT_ONCE = 1_000
+
+_DATE_FIELDS = frozenset({"expires_at"})
+_AS_LIST = BeforeValidator(
+    lambda names: [names] if isinstance(names, str) else names, json_schema_input_type=str | list[str]
+)
+
+
+class PartSettings(WithCriteria):
+    files: Annotated[list[Template], _AS_LIST] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_choice(self) -> Self:
+        self.require_one_of("files", "criteria")
+        return self
+
+    async def parts(self, context: ActionContext) -> list[StoredFile]:
+        if self.files is None:
+            parts = await _matching(context, await bound_criteria(self, context.render, "criteria"))
+        else:
+            parts = await _named(context, self.files)
+        if sum(part.size for part in parts) > context.runtime.settings.max_upload_bytes:
+            raise context.runtime.settings.exceeded("max_upload_bytes", "the size of the files to merge")
+        return parts
+
+
+async def _named(context: ActionContext, written: Sequence[Template]) -> list[StoredFile]:
+    lines: list[str] = []
+    for template in written:
+        text = await context.render.text("files", template)
+        lines += (listed := [name for line in text.value.split("\n") if (name := line.strip())])
+        context.secrets += spellings(listed) if text.secret else ()
+    if not lines:
+        raise ActionError("files names no file")
+    _check_count(len(lines))
+    names = [full_name(line, context.batch_id) for line in lines]
+    found = await find_files(context.runtime.database, context.stream.tenant, names, context.now_ms())
+    if missing := [name for name in names if name not in found]:
+        others = f" (and {len(missing) - 1:,} more are missing)" if len(missing) > 1 else ""
+        raise ActionError(f"there is no file {missing[0]}{others}")
+    return [found[name] for name in names]
+
+
+async def _matching(context: ActionContext, criteria: Criteria) -> list[StoredFile]:
+    check_dates(criteria, is_record=False, date_fields=_DATE_FIELDS)
+    database, tenant, prefix = context.runtime.database, context.stream.tenant, _name_prefix(criteria)
+    parts: list[StoredFile] = []
+    after = ""
+    while page := await files_after(database, tenant, prefix, after, FILES_AT_ONCE, context.now_ms()):
+        parts += (file for file in page if mismatch(criteria, file.as_json(), date_fields=_DATE_FIELDS) is None)
+        _check_count(len(parts))
+        after = page[-1].name
+    if not parts:
+        hint = "; a name starts with /" if prefix and not prefix.startswith("/") else ""
+        raise ActionError(f"no file matches the criteria{hint}")
+    return sorted(parts, key=lambda part: natural_order(part.name))
+
+
+def _name_prefix(criteria: Criteria) -> str:
+    """What every matching name starts with, so that the tenant's other files need not be read."""
+    match criteria:
+        case Comparison("name", Operator.STARTS_WITH | Operator.EQ, str(prefix)) if is_fit(prefix):
+            return prefix
+        case AllOf(parts):
+            return max(map(_name_prefix, parts), key=len, default="")
+    return ""
+
+
+def _check_count(count: int) -> None:
+    if count > MOST_PARTS:
+        raise LimitError(f"the number of files to merge is past the limit of {MOST_PARTS:,}")
+
+
+async def read_parts(context: ActionContext, parts: Sequence[StoredFile]) -> AsyncIterator[bytes]:
+    for part in parts:
+        try:
+            async for chunk in context.runtime.files.read(part.key, part.size):
+                yield chunk
+        except NotFoundError:
+            raise ActionError(f"the file {part.name} was deleted while it was being merged") from None
+
+
+@asynccontextmanager
+async def long_work(context: ActionContext) -> AsyncIterator[None]:
+    """What went before is committed, so that a crash does not repeat it, and a synchronous job keeps its deadline."""
+    await context.commit()
+    try:
+        async with asyncio.timeout((context.deadline - context.now_ms()) / 1000 if context.deadline else None):
+            yield
+    except TimeoutError:
+        limits = context.runtime.settings
+        raise limits.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time") from None

@@ -1,0 +1,76 @@
+"""Taking names away, and sweeping the blobs that have none."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, and_, delete, select, tuple_
+
+from hookline.adapters.blobs import FileStore
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.bulk import Bulk, Given, delete_all
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.scoping import ALL_TENANTS, Scope
+from hookline.core.journal.loose_blobs import release
+from hookline.core.journal.tables import loose_blobs
+from hookline.features.files.reading import LAST_CHARACTER, unexpired
+from hookline.features.files.tables import files
+from hookline.model.files import batch_holding, batch_prefix
+
+ROWS_AT_ONCE = 1_000
+
+_FULL_NAME = tuple_(files.c.tenant, files.c.name)
+_DELETE = delete_all(files)
+
+
+async def delete_file(database: Database, tenant: str, name: str, now_ms: int, key: str | None = None) -> bool:
+    """Whether it was there. With `key`, only if the name points to that blob."""
+    of_blob = [files.c.key == key] if key else []
+    return await _unname(database, tenant, and_(files.c.name == name, unexpired(now_ms), *of_blob), now_ms) > 0
+
+
+def _in_folder(given: Given) -> ColumnElement[bool]:
+    return and_(
+        files.c.tenant == given.c.tenant,
+        files.c.name > given.c.name,
+        files.c.name < given.c.name.concat(LAST_CHARACTER),
+    )
+
+
+_FOLDERS_IN_USE = Bulk(
+    [files.c.tenant, files.c.name],
+    lambda given: select(given.c.name).where(
+        select(files.c.name).where(_in_folder(given)).limit(1).scalar_subquery().is_not(None)
+    ),
+)
+
+
+async def delete_batch_files(database: Database, tenant: str, batches: Sequence[str]) -> list[str]:
+    """Returns the batches that had any. Their blobs are in each batch's folder, which is the caller's to delete."""
+    folders = await database.bulk(_FOLDERS_IN_USE, [(tenant, batch_prefix(batch)) for batch in batches])
+    for (folder,) in folders:
+        inside = and_(files.c.name > folder, files.c.name < folder + LAST_CHARACTER)
+        piece = select(*files.primary_key).where(inside).limit(ROWS_AT_ONCE)
+        while names := await database.run(piece, tenant):
+            await database.bulk(_DELETE, [tuple(name) for name in names])
+    return [batch for (folder,) in folders if (batch := batch_holding(folder))]
+
+
+async def sweep_files(database: Database, store: FileStore, clock: Clock) -> bool:
+    """One bounded piece of expiry and of sweeping; True if there may be more. When idle, it is two index reads."""
+    now_ms = clock.now_ms()
+    has_expired = files.c.expires_at <= now_ms
+    oldest = select(*files.primary_key).where(has_expired).order_by(files.c.expires_at).limit(ROWS_AT_ONCE)
+    if expired := await database.run(oldest, ALL_TENANTS):
+        # Tested again under the lock, since the name may have been written anew.
+        await _unname(database, ALL_TENANTS, and_(_FULL_NAME.in_(oldest.correlate(None)), has_expired), now_ms)
+    due = select(loose_blobs.c.key).where(loose_blobs.c.sweep_at <= now_ms).order_by(loose_blobs.c.sweep_at)
+    if keys := [row.key for row in await database.run(due.limit(ROWS_AT_ONCE), ALL_TENANTS)]:
+        await store.delete(*keys)
+        await database.run(delete(loose_blobs).where(loose_blobs.c.key.in_(keys)), ALL_TENANTS)
+    return ROWS_AT_ONCE in (len(expired), len(keys))
+
+
+async def _unname(database: Database, scope: Scope, which: ColumnElement[bool], now_ms: int) -> int:
+    async with database.transaction() as connection:
+        rows = await connection.run(delete(files).where(which).returning(files.c.key), scope)
+        await release(connection, (row.key for row in rows), now_ms)
+    return len(rows)

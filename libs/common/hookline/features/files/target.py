@@ -1,0 +1,50 @@
+"""What the three file actions share: the file that they write."""
+
+from collections.abc import AsyncIterable
+from typing import Annotated, NamedTuple
+
+from pydantic import Field, field_validator
+
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError, Done
+from hookline.features.files import Blobs
+from hookline.model.definition import Definition
+from hookline.model.errors import MalformedError
+from hookline.model.fields import Number, Template, is_templated, within
+from hookline.model.files import MOST_EXPIRES_DAYS, full_name
+
+
+class Target(NamedTuple):
+    context: ActionContext
+    name: str
+    expires_days: int | None
+
+    async def save(self, chunks: AsyncIterable[bytes], declared_type: str | None = None) -> Done:
+        runtime = self.context.runtime
+        blobs = Blobs(self.context.stream.tenant, runtime.files, runtime.journal, runtime.clock)
+        naming = await blobs.write(self.name, chunks, declared_type, self.expires_days)
+        self.context.write(naming)
+        return Done({"file": naming.file.as_json()}, commit=True)
+
+
+class TargetSettings(Definition):
+    filename: Template = Field(description="A name without a / is in the batch's own folder")
+    expires_days: Annotated[Number, within(1, MOST_EXPIRES_DAYS)] | None = None
+
+    @field_validator("filename")
+    @classmethod
+    def _check_filename(cls, written: Template) -> Template:
+        if not is_templated(written) and not written.strip():
+            raise ValueError("may not be empty")
+        return written
+
+    async def target(self, context: ActionContext) -> Target:
+        rendered = await context.render.line("filename", self.filename)
+        if rendered.secret:
+            raise ActionError("filename read a secret or a sensitive result, but a file's name is shown to every key")
+        try:
+            name = full_name(rendered.value, context.batch_id)
+        except MalformedError as error:
+            raise ActionError(f"filename: {error}") from None
+        days = None if self.expires_days is None else await context.number("expires_days", self.expires_days)
+        return Target(context, name, days)

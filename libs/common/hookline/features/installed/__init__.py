@@ -1,0 +1,1 @@
+"""What is installed: all features and extensions, put together."""

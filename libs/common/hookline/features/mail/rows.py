@@ -1,0 +1,146 @@
+"""Mail messages: queueing one, noting its progress, reading and deleting."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sqlalchemy import Column, Integer, select, update
+
+from hookline.adapters.blobs import FileStore
+from hookline.adapters.blobs.payloads import Payloads
+from hookline.adapters.database.bulk import Bulk, Values, delete_all, insert_all
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.core.journal.loose_blobs import KEEP
+from hookline.core.journal.writes import Group, Turn, Write
+from hookline.features.mail.tables import messages
+from hookline.model.codec import Decoder, encode
+from hookline.model.errors import NotFoundError
+from hookline.model.mail import Content, MailMessage, MessageStatus, Progress, Summary
+from hookline.model.times import DAY_MS
+
+KEEP_MS = 30 * DAY_MS
+SWEPT_AT_ONCE = 200
+
+_decode_summary = Decoder[Summary]("mail summary", Summary)
+_decode_progress = Decoder[Progress]("mail progress", Progress)
+_decode_content = Decoder[Content]("mail", Content)
+
+_KEY = list(messages.primary_key)
+_CHANGING = ("finished_at", "step", "status", "progress")
+_LISTED = [messages.c[name] for name in MailMessage._fields]
+
+_INSERT = insert_all(messages)
+_READ = Bulk(_KEY, lambda given: select(*_LISTED).join(given.rows, given.matches(messages, "tenant", "id")))
+_READ_CONTENT = Bulk(
+    _KEY, lambda given: select(messages.c.content).join(given.rows, given.matches(messages, "tenant", "id"))
+)
+_ADVANCE = Bulk(
+    [*_KEY, Column("after", Integer), *(messages.c[name] for name in _CHANGING)],
+    lambda given: (
+        update(messages)
+        .where(given.matches(messages, "tenant", "id"), messages.c.step == given.c.after)
+        .values({name: given.c[name] for name in _CHANGING})
+        .returning(*_KEY)
+    ),
+)
+_DELETE = delete_all(messages)
+
+
+def message_folder(tenant: str, message: str) -> str:
+    return f"{tenant}/mail/{message}"
+
+
+def _changing(message: MailMessage) -> Values:
+    return message.finished_at, message.step, message.progress.status.value, encode(message.progress)
+
+
+@dataclass(slots=True)
+class AddMessage(Write):
+    """Its blobs were loose until now. It loses if one has been swept."""
+
+    turn = Turn.MESSAGE
+
+    message: MailMessage
+    content: str  # packed
+    blobs: Sequence[str] = ()
+
+    def size(self) -> int:
+        return 500 + 200 * len(self.message.progress.outcomes) + len(self.content)
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        await group.connection.bulk(_INSERT, [write._row() for write in writes])
+        blobs = [(key,) for write in writes for key in write.blobs]
+        kept = {key for (key,) in await group.connection.bulk(KEEP, blobs)}
+        return [write for write in writes if not kept.issuperset(write.blobs)]
+
+    def _row(self) -> Values:
+        message, summary = self.message, self.message.summary
+        folder = message_folder(message.tenant, message.id) if self.blobs else None
+        first = message.tenant, message.id, summary.origin.batch, message.created_at
+        return *first, *_changing(message), encode(summary), self.content, folder
+
+
+@dataclass(slots=True)
+class AdvanceMessage(Write):
+    """Holds if the stored message is still at the step `after`."""
+
+    turn = Turn.MESSAGE
+
+    message: MailMessage
+    after: int
+
+    def guard(self) -> Hashable:
+        return messages.name, self.message.tenant, self.message.id
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        rows = sorted((*write.message[:2], write.after, *_changing(write.message)) for write in writes)
+        won = {tuple(key) for key in await group.connection.bulk(_ADVANCE, rows)}
+        return [write for write in writes if (write.message.tenant, write.message.id) not in won]
+
+
+def _message(row: Any) -> MailMessage:
+    tenant, message, created_at, finished_at, step, summary, progress = row
+    return MailMessage(
+        tenant, message, created_at, finished_at, step, _decode_summary(summary), _decode_progress(progress)
+    )
+
+
+async def find_message(database: Database, tenant: str, message: str) -> MailMessage | None:
+    rows = await database.bulk(_READ, [(tenant, message)])
+    return _message(rows[0]) if rows else None
+
+
+async def read_content(database: Database, payloads: Payloads, message: MailMessage) -> Content:
+    if not (rows := await database.bulk(_READ_CONTENT, [(message.tenant, message.id)])):
+        raise NotFoundError(f"there is no message {message.id!r}")
+    return _decode_content(await payloads.unpack(rows[0][0]))
+
+
+async def find_messages(
+    database: Database, tenant: str, batch: str | None, status: MessageStatus | None, past: str, limit: int
+) -> list[MailMessage]:
+    """A batch's in the order they were queued; without a batch, newest first. `past` is the last id already seen."""
+    query = select(*_LISTED).limit(limit)
+    if status:
+        query = query.where(messages.c.status == status.value)
+    if batch:
+        query = query.where(messages.c.batch == batch, messages.c.id > past).order_by(messages.c.id)
+    else:
+        query = (query.where(messages.c.id < past) if past else query).order_by(messages.c.id.desc())
+    return [_message(row) for row in await database.run(query, tenant)]
+
+
+async def sweep_messages(database: Database, files: FileStore, now_ms: int) -> bool:
+    """Deletes one piece of the messages that ended long enough ago. True if there may be more."""
+    old = select(*_KEY, messages.c.folder).where(messages.c.finished_at < now_ms - KEEP_MS)
+    if not (rows := await database.run(old.order_by(messages.c.finished_at).limit(SWEPT_AT_ONCE), ALL_TENANTS)):
+        return False
+    for row in rows:  # the blobs first, so that an interruption leaves a row to find them by
+        if row.folder:
+            await files.delete_folder(row.folder)
+    async with database.transaction() as connection:
+        await connection.bulk(_DELETE, sorted((row.tenant, row.id) for row in rows))
+    return len(rows) == SWEPT_AT_ONCE

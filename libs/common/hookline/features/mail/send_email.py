@@ -1,0 +1,150 @@
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from msgspec.structs import replace
+from pydantic import AfterValidator, Field, model_validator
+
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError, Done, shown
+from hookline.features.mail.addresses import AddressError, is_in_domains
+from hookline.features.mail.attachments import copy_attachments
+from hookline.features.mail.queueing import queue_mail
+from hookline.features.mail.recipients import resolve_address
+from hookline.language.templates import Escape, Rendered
+from hookline.model.fields import Template, TemplateFileName, ValueSetting
+from hookline.model.mail import Address, Attachment, Heading, Mail, MailFormat, Origin
+from hookline.model.masking import spellings
+from hookline.model.values import MASK, Json
+
+LONGEST_SUBJECT = 2_000
+
+
+def _check_lines(written: Json) -> Json:
+    if any(isinstance(item, dict | list | bool) for item in (written if isinstance(written, list) else [written])):
+        raise ValueError("must be text or a list of texts (in YAML, put quotes around a value that starts with {{)")
+    return written
+
+
+Lines = Annotated[ValueSetting, AfterValidator(_check_lines)]  # a list, or text with one per line
+
+
+class SendEmail(ActionType):
+    """Queues a mail. Leaves `messageId` and `template`."""
+
+    type: Literal["send_email"]
+    to: Lines = None
+    cc: Lines = None
+    bcc: Lines = None
+    sender: Template | None = Field(default=None, alias="from")
+    reply_to: Lines = None
+    subject: Template = Template("")
+    body: Template | None = None
+    template_file: TemplateFileName | None = None
+    format: MailFormat = "html"
+    attachments: Lines = None
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        self.require_one_of("body", "template_file", optional=True)
+        return self
+
+    async def run(self, context: ActionContext) -> Done:
+        runtime, tenant = context.runtime, context.stream.tenant
+        lines = {name: await _lines(context, name, getattr(self, name)) for name in ("to", "cc", "bcc", "reply_to")}
+        if not any(lines[name] for name in ("to", "cc", "bcc")):
+            raise ActionError("there is no recipient: to, cc and bcc are empty")
+        if sum(map(len, lines.values())) > runtime.settings.max_recipients:
+            raise runtime.settings.exceeded("max_recipients", "the number of addresses")
+        addresses = {name: await _addresses(context, name, written) for name, written in lines.items()}
+        sender, subject = await self._sender(context), await self._subject(context)
+        template, body = await self._body(context)
+        message_id = runtime.clock.new_id()
+        attachments = await self._attachments(context, message_id)
+
+        def mail(masked: bool) -> Mail:
+            heading = Heading(
+                MASK if masked and subject.secret else subject.value,
+                **{name: tuple(_address(each, masked) for each in given) for name, given in addresses.items()},
+                sender=_address(sender, masked) if sender else None,
+                attachments=tuple(
+                    replace(each.value, filename=MASK) if masked and each.secret else each.value for each in attachments
+                ),
+            )
+            return Mail(heading, MASK if masked and body.secret else body.value, self.format)
+
+        origin = Origin.of(context.trace, context.frame.job.name, context.batch_id, self.name, context.event.muted)
+        context.write(*await queue_mail(runtime, tenant, message_id, origin, mail(masked=False), mail(masked=True)))
+        return Done.of(template=template, messageId=Rendered(message_id, False))
+
+    async def _sender(self, context: ActionContext) -> Rendered[Address] | None:
+        if not (written := await context.render.line("from", self.sender or "")).value:
+            return None
+        [sender] = await _addresses(context, "from", [written])
+        domains = context.catalog.tenant.limits.from_domains
+        if domains is not None and not is_in_domains(sender.value, domains):
+            allowed = ", ".join(domains) or "none"
+            raise ActionError(f"from: {shown(written)!r} is outside the tenant's limit from_domains ({allowed})")
+        return sender
+
+    async def _subject(self, context: ActionContext) -> Rendered[str]:
+        subject = await context.render.line("subject", self.subject)
+        if len(subject.value) > LONGEST_SUBJECT:
+            raise ActionError(f"subject is past the limit of {LONGEST_SUBJECT:,} characters")
+        return subject
+
+    async def _body(self, context: ActionContext) -> tuple[Rendered[Json], Rendered[str]]:
+        """The template file's name, and the body."""
+        escape = Escape.HTML if self.format == "html" else Escape.NONE
+        if self.template_file is None:
+            return Rendered(None, False), await context.render.text("body", self.body or "", escape)
+        name = await context.render.line("template_file", self.template_file)
+        path = name.value.removeprefix("/")
+        context.secrets += spellings(path if name.secret else None)
+        body = await context.render.file("template_file", path, escape)
+        return Rendered(name.value, name.secret), Rendered(body.value, body.secret or name.secret)
+
+    async def _attachments(self, context: ActionContext, message_id: str) -> list[Rendered[Attachment]]:
+        if not (names := await _lines(context, "attachments", self.attachments)):
+            return []
+        context.secrets += spellings([name.value for name in names if name.secret])
+        copies = await copy_attachments(
+            context.runtime, context.stream.tenant, context.batch_id, message_id, [name.value for name in names]
+        )
+        return [Rendered(copy, name.secret) for copy, name in zip(copies, names, strict=True)]
+
+
+def _address(address: Rendered[Address], masked: bool) -> Address:
+    return Address(MASK) if masked and address.secret else address.value
+
+
+async def _lines(context: ActionContext, setting: str, written: Lines) -> list[Rendered[str]]:
+    """Blank ones are left out. An expression may give a list; a line break parts only what is not in a list."""
+    lines = []
+    for item in written if isinstance(written, list) else [written]:
+        rendered = await context.render.field(setting, item)
+        is_text = isinstance(rendered.value, str) and not isinstance(written, list)
+        texts = rendered.value.splitlines() if is_text else _texts(setting, rendered.value)
+        lines += [Rendered(text.strip(), rendered.secret) for text in texts if text.strip()]
+    return lines
+
+
+def _texts(setting: str, value: Json) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _texts(setting, item)
+    elif isinstance(value, dict | bool):
+        raise ActionError(f"{setting} must be text or a list of texts, not a mapping or a boolean")
+    elif value is not None:
+        yield str(value)
+
+
+async def _addresses(context: ActionContext, setting: str, lines: list[Rendered[str]]) -> list[Rendered[Address]]:
+    async def resolve(line: Rendered[str]) -> Rendered[Address]:
+        try:
+            return Rendered(await resolve_address(context.runtime, context.stream.tenant, line.value), line.secret)
+        except AddressError as error:
+            cause = "" if line.secret else f": {error}"  # it may quote a part
+            raise ActionError(f"{setting}: {shown(line)!r:.300} is not a valid address{cause}") from None
+
+    return [await resolve(line) for line in lines]

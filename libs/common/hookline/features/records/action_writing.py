@@ -1,0 +1,118 @@
+"""What the three actions that write a record share."""
+
+import contextlib
+from abc import abstractmethod
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError, Done
+from hookline.core.streams.batches import cancel_batch
+from hookline.features.before_jobs.asking import Asking, check_askings, new_process
+from hookline.features.records.action_settings import RecordAddress, RecordQuery, RecordSource
+from hookline.features.records.changes import RecordWrite
+from hookline.features.records.staging import Staged, Waiter, Writer, check_is_free, event_of, stage, stage_silently
+from hookline.language.templates import Rendered
+from hookline.model.action import Action, Notice, Place, RecordEffect
+from hookline.model.entries import Verdict
+from hookline.model.errors import StateError
+from hookline.model.events import Change
+from hookline.model.masking import spellings
+from hookline.model.triggers import RecordTrigger
+from hookline.model.values import Json, JsonObject
+
+
+class WritingAction(ActionType):
+    fire_events: bool = Field(default=False, description="Let an asynchronous job's write start jobs")
+
+    def effect(self, place: Place, entity: str | None, *kinds: Change) -> RecordEffect | None:
+        return RecordEffect(entity, kinds, self.fire_events or place.job.synchronous) if entity else None
+
+    @abstractmethod
+    async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
+        """The write, from the record as it is now, and the result if it is made."""
+
+    async def run(self, context: ActionContext) -> Done:
+        """The write commits with the action's entry or with its process's verdict, so it happens exactly once."""
+        runtime, catalog = context.runtime, context.catalog
+        waiter = Waiter(context.stream.state.attended, context.deadline)
+        asking = Asking(runtime, context.inline, waiter)
+        askings = 0
+        while True:
+            asked = context.stream.state.actions.get(self.name)
+            if asked and asked.child and await _is_accepted(context, asking, asked.child):
+                return Done(catalog.reveal(asked.result, asked.sealed), asked.result if asked.sealed else None)
+            check_askings(askings)
+            askings += 1
+            write, done = await self.plan(context)
+            await check_is_free(runtime, catalog.name, write)
+            if not write.kinds or not (self.fire_events or context.frame.job.synchronous):
+                return _committed(context, stage_silently(catalog.name, write), done)
+            event = event_of(runtime, catalog.name, write, _writer(context))
+            if not (process := new_process(runtime, catalog, event, write)).jobs:
+                return _committed(context, await stage(runtime, catalog, write, event, waiter), done)
+            context.write(*await asking.after(process, Verdict("accepted")))
+            context.start(child=process.id, expected=done)
+            await context.commit()
+
+
+def _writer(context: ActionContext) -> Writer:
+    cause, job = context.event, context.frame.job.name
+    return Writer(job, context.trace, caller=context.as_caller, chain=(*cause.chain, job), muted=cause.muted)
+
+
+def _committed(context: ActionContext, staged: Staged, done: Done) -> Done:
+    context.write(*staged.writes)
+    context.children += staged.followers
+    return done._replace(commit=True)
+
+
+async def _is_accepted(context: ActionContext, asking: Asking, process_id: str) -> bool:
+    """False if another write came first, so that this one is to be planned afresh."""
+    tenant = context.catalog.name
+    while (process := await asking.advance(tenant, process_id)) and process.status == "deferred":
+        # The action fails, so the write must not happen later either.
+        with contextlib.suppress(StateError):
+            await cancel_batch(context.runtime, tenant, process.batches[-1])
+    if process is None:
+        raise ActionError(f"the write's process {process_id} has been deleted")
+    if process.status == "rejected" and process.has_waited:
+        raise ActionError(f"a before job deferred the write, and a job cannot wait for that (process {process_id})")
+    if process.status == "rejected" and not process.is_stale:
+        raise ActionError(f"the write was rejected: {process.reason or 'a before job gave no reason'}")
+    return process.status == "accepted"
+
+
+class SourcedAction(WritingAction):
+    source: RecordSource
+
+    def notices(self, place: Place) -> Iterator[Notice]:
+        source = self.source
+        if isinstance(source, RecordAddress) and source.action and "index" not in source.model_fields_set:
+            message = "index counts from 0 but defaults to 1, the second record; write index: 0 for the first"
+            yield Notice("record_index_default", f"{place.path}.source", message)
+
+    def source_entity(self, place: Place) -> str | None:
+        if self.source == "event":
+            return place.job.trigger.entity if isinstance(place.job.trigger, RecordTrigger) else None
+        if self.source == "loop":
+            return _entity_read_by(place.loop, place)
+        return self.source.entity or _entity_read_by(place.job.actions_by_name.get(self.source.action or ""), place)
+
+
+def _entity_read_by(action: Action | None, place: Place) -> str | None:
+    """Of a retrieve_records action, or a loop over one or over a query."""
+    source = getattr(action, "source", None)
+    query = getattr(source, "query", None) or place.job.actions_by_name.get(getattr(source, "action", ""), action)
+    return query.entity if isinstance(query, RecordQuery) else None
+
+
+async def render_data(context: ActionContext, written: Json) -> Rendered[JsonObject]:
+    data = await context.render.value("data", written)
+    if not isinstance(data.value, dict):
+        raise ActionError("data must render to a JSON object")
+    if data.secret:
+        context.secrets += spellings(data.value)  # the schema's complaints quote values
+    return data

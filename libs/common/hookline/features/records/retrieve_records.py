@@ -1,0 +1,30 @@
+from typing import Annotated, Literal
+
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import Done
+from hookline.features.records.action_settings import RecordQuery, permitted_entity
+from hookline.model.errors import LimitError
+from hookline.model.fields import Number, within
+
+
+class RetrieveRecords(ActionType, RecordQuery):
+    """Leaves `records` and, when exactly one came back, `record`."""
+
+    type: Literal["retrieve_records"]
+    offset: Annotated[Number, within(0, 10**9)] = 0
+
+    async def run(self, context: ActionContext) -> Done:
+        entity = await permitted_entity(context, "entity", self.entity, "retrieve")
+        query, limits = await self.bound(context), context.runtime.settings
+        one_too_many = limits.max_retrieved_records + 1
+        query = query._replace(
+            limit=one_too_many if query.limit is None else min(query.limit, one_too_many),
+            offset=await context.number("offset", self.offset),
+        )
+        found = (await context.runtime.records.find(context.catalog.name, entity, query)).records
+        if len(found) == one_too_many:
+            past = limits.exceeded("max_retrieved_records", "the number of records")
+            raise LimitError(f"{past}; narrow the criteria, or go through them with a loop's query source")
+        records = [record.as_json() for record in found]
+        return Done({"records": records} | ({"record": records[0]} if len(records) == 1 else {}))

@@ -1,0 +1,113 @@
+"""Makes one transition of a record write, its event, and the synchronous batches that it starts."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import structlog
+from msgspec.structs import replace
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.journal.writes import Write
+from hookline.core.runtime import Runtime
+from hookline.core.streams.announcing import send_event
+from hookline.core.streams.batches import start_batch
+from hookline.core.streams.inline import InlineRunner
+from hookline.core.streams.matching import match_jobs
+from hookline.core.streams.stream import Stream
+from hookline.features.records.changes import RecordWrite
+from hookline.features.records.store import WriteRecord
+from hookline.model.errors import StateError, UnavailableError
+from hookline.model.events import MOST_DEPTH, RECORD_PREFIX, Caller, Event, check_depth
+from hookline.model.traces import Trace
+
+logger = structlog.get_logger()
+
+
+class TakenError(StateError):
+    """An id or a unique value is another record's."""
+
+
+class Writer(NamedTuple):
+    """Who makes a write."""
+
+    actor: str
+    trace: Trace
+    imports: bool = False
+    caller: Caller | None = None
+    chain: tuple[str, ...] = ()
+    muted: bool = False
+
+
+class Waiter(NamedTuple):
+    """Says that the writer will run the synchronous jobs itself, right after the commit."""
+
+    attended: bool
+    deadline: int | None = None
+
+
+class Staged(NamedTuple):
+    writes: list[Write]
+    event_id: str | None = None
+    followers: list[Stream] = []  # new batches, to commit with the writes and then to run in this order
+
+
+async def check_is_free(runtime: Runtime, tenant: str, write: RecordWrite) -> None:
+    """Names the cause, where a lost guard could only say that there was one."""
+    if write.after is None:
+        return
+    entity, record = write.entity, write.after
+    if write.before is None and await runtime.records.get(tenant, entity.name, record.id):
+        raise TakenError(f"there is already a {entity.name} with the id {record.id!r}")
+    if entity.unique and (field := await runtime.records.clash(tenant, entity, record)):
+        raise TakenError(f"another {entity.name} already has this {field}, which must be unique")
+
+
+def event_of(runtime: Runtime, tenant: str, write: RecordWrite, writer: Writer) -> Event:
+    change = write.as_change(writer.imports)
+    return Event(
+        tenant,
+        "record",
+        RECORD_PREFIX + change.kinds[0],
+        runtime.clock.now_ms(),
+        writer.trace.id,
+        id=runtime.clock.new_id(),
+        actor=writer.actor,
+        change=change,
+        caller=writer.caller,
+        chain=writer.chain,
+        muted=writer.muted,
+        parent_span=writer.trace.parent_span,
+        sampling=writer.trace.sampling,
+    )
+
+
+def stage_silently(tenant: str, write: RecordWrite) -> Staged:
+    return Staged([WriteRecord(tenant, *write)] if write.kinds else [])
+
+
+async def stage(runtime: Runtime, catalog: Catalog, write: RecordWrite, event: Event, waiter: Waiter | None) -> Staged:
+    """With no waiter, the synchronous jobs are left to the dispatcher and an executor, like the rest."""
+    fitting = catalog.triggers.fitting(event)
+    if len(event.chain) > MOST_DEPTH:
+        for too_deep in (await match_jobs(runtime, catalog, event, fitting))[1]:
+            check_depth(event.chain, too_deep.state.batch.job)
+    followers: list[Stream] = []
+    if waiter:
+        synchronous = {saved.job.name: saved for saved in fitting if saved.job.synchronous}
+        matches, followers = await match_jobs(runtime, catalog, event, list(synchronous.values()))
+        event = replace(event, settled=tuple(matches))
+        for batch in followers:
+            job = synchronous[batch.state.batch.job].job
+            await start_batch(batch, catalog, job, attended=waiter.attended, outer_deadline=waiter.deadline)
+    return Staged([WriteRecord(catalog.name, *write), await send_event(runtime, event)], event.id, followers)
+
+
+async def run_followers(inline: InlineRunner, tenant: str, batches: Iterable[str], waiter: Waiter) -> None:
+    """The write has been made, so an outage must not tell a request otherwise. The batch then ends at its deadline."""
+    for batch in batches:
+        try:
+            await inline.run_batch(tenant, batch, attending=True)
+        except UnavailableError as error:
+            if not waiter.attended:  # a worker comes back to it
+                raise
+            logger.warning("follower.interrupted", tenant=tenant, batch=batch, reason=str(error))

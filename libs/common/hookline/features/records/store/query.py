@@ -1,0 +1,21 @@
+"""What is asked of an entity's records, and what comes back."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hookline.language.criteria import Criteria
+from hookline.model.records import Record
+
+
+class Query(NamedTuple):
+    criteria: Criteria | None = None  # bound
+    order: Sequence[str] = ()  # each `field` or `-field`; what they leave equal comes oldest first
+    limit: int | None = 50
+    offset: int = 0  # from the very first record, so it is ignored with a cursor
+    cursor: str | None = None
+    published_only: bool = False
+
+
+class Found(NamedTuple):
+    records: list[Record]
+    next: str | None

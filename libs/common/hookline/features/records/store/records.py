@@ -1,0 +1,98 @@
+"""Reading records, and keeping their keys in step with an entity's `unique`."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from sqlalchemy import select
+
+from hookline.adapters.database.bulk import Bulk
+from hookline.adapters.database.coalescer import Coalescer
+from hookline.adapters.database.database import Connection, Database
+from hookline.features.records.store import unique
+from hookline.features.records.store.query import Found, Query
+from hookline.features.records.store.reading import Reader
+from hookline.features.records.store.rows import READ, Address, Row, at_addresses, from_row, is_storable
+from hookline.features.records.store.search import Placed, Search
+from hookline.features.records.tables import records
+from hookline.model.errors import StateError
+from hookline.model.records import Entity, Record
+
+MOST_FIND_S = 30
+
+_READ_LOCKED = Bulk(list(records.primary_key), lambda given: at_addresses(given, records).with_for_update(of=records))
+
+
+class Records:
+    def __init__(self, database: Database, most_find_s: float = MOST_FIND_S) -> None:
+        self._database = database
+        self._most_find_s = most_find_s
+        self._rows = Coalescer(self._fetch)
+
+    async def get(self, tenant: str, entity: str, record_id: str) -> Record | None:
+        row = await self._rows.get((tenant, entity, record_id)) if is_storable(entity + record_id) else None
+        return from_row(row) if row else None
+
+    async def any_of(self, tenant: str, entity: str) -> bool:
+        one = select(records.c.id).where(records.c.entity == entity).limit(1)
+        return is_storable(entity) and bool(await self._database.run(one, tenant))
+
+    async def clash(self, tenant: str, entity: Entity, record: Record) -> str | None:
+        """The first unique field whose value another record has."""
+        keys = unique.keys_of(tenant, entity, record)
+        holders = await self._database.bulk(unique.HOLDERS, list(keys))
+        taken = {unique.Key(*key) for holder, *key in holders if holder != record.id}
+        return next((field for key, field in keys.items() if key in taken), None)
+
+    async def find(self, tenant: str, entity: Entity, query: Query) -> Found:
+        """One page, within a time limit."""
+        search = Search(self._database, tenant, entity, query, self._most_find_s)
+        found: list[Placed] = []
+        async for page in search.pages(query.limit and query.limit + 1):
+            found += page
+        shown = found[: query.limit]
+        cursor = search.order.cursor(shown[-1][0]) if len(found) > len(shown) else None
+        return Found([record for _, record in shown], cursor)
+
+    async def scan(self, tenant: str, entity: Entity, query: Query) -> AsyncGenerator[list[Record], None]:
+        """Any number of records, in pages. A record that is written meanwhile comes once at most."""
+        async with aclosing(Search(self._database, tenant, entity, query).pages(query.limit)) as pages:
+            async for page in pages:
+                yield [record for _, record in page]
+
+    async def reindex(self, tenant: str, old: Entity | None, new: Entity) -> None:
+        """Give every record its keys for the fields that `new` adds, or raise StateError.
+
+        Nothing is ever undone. A key of a field that is not unique binds nobody, and goes with its record's next write.
+        """
+        if set(new.unique) <= set(old.unique if old else ()):
+            return
+        async for rows in Reader(self._database, tenant, new.name).walk():
+            async with self._database.transaction() as connection:
+                await _add_keys(connection, tenant, new, sorted((tenant, new.name, row[2]) for row in rows))
+
+    async def _fetch(self, addresses: list[Address]) -> dict[Address, Row]:
+        return {(row[0], row[1], row[2]): row for row in await self._database.bulk(READ, addresses)}
+
+
+async def _add_keys(connection: Connection, tenant: str, entity: Entity, addresses: list[Address]) -> None:
+    rows = await connection.bulk(_READ_LOCKED, addresses)
+    keys = await asyncio.to_thread(lambda: [unique.keys_of(tenant, entity, from_row(row)) for row in rows])
+    held = await unique.held_by(connection, addresses)
+    owners = dict(held)
+    fields: dict[unique.Key, str] = {}
+    for (_, _, record_id, *_), own in zip(rows, keys, strict=True):
+        fields |= own
+        for key in own:
+            if (owner := owners.setdefault(key, (tenant, entity.name, record_id))[2]) != record_id:
+                raise _shared(entity, own[key], owner, record_id)
+    wanted = {key: owner for key, owner in owners.items() if key not in held}
+    while refused := await unique.claim(connection, wanted):
+        for holder, *parts in await connection.bulk(unique.HOLDERS, list(refused)):
+            key = unique.Key(*parts)
+            raise _shared(entity, fields[key], holder, wanted[key][2])
+        wanted = {key: wanted[key] for key in refused}  # their holders have just let go
+
+
+def _shared(entity: Entity, field: str, one: str, other: str) -> StateError:
+    return StateError(f"{field} cannot be unique: the records {one!r} and {other!r} of {entity.name} share a value")

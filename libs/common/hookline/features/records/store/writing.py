@@ -1,0 +1,91 @@
+"""Creating, updating and deleting records, in bulk."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Self
+
+from hookline.adapters.database.bulk import Bulk, delete_all, upsert_all
+from hookline.adapters.database.database import Connection
+from hookline.core.journal.writes import Group, Turn, Write
+from hookline.features.records.store import unique
+from hookline.features.records.store.rows import Address, at_addresses, to_row
+from hookline.features.records.tables import records
+from hookline.model.records import Entity, Record
+
+_KEY = list(records.primary_key)
+_LOCK = Bulk(
+    _KEY, lambda given: at_addresses(given, *_KEY, records.c.serial, records.c.version).with_for_update(of=records)
+)
+_CREATE = Bulk(list(records.c), lambda given: given.insert_into(records).on_conflict_do_nothing().returning(*_KEY))
+_UPDATE = upsert_all(records)
+_DELETE = delete_all(records)
+
+
+class WriteRecord(Write):
+    """Without `before` it creates, and without `after` it deletes.
+
+    It loses if the id is taken, if the stored record is no longer `before`, or if a unique value is another record's.
+    That other record may be an earlier write of the same group, and so not be stored yet when the loser looks.
+    """
+
+    __slots__ = ("_address", "_keys", "_row", "after", "before", "entity", "tenant")
+
+    turn = Turn.RECORD
+
+    def __init__(self, tenant: str, entity: Entity, before: Record | None, after: Record | None) -> None:
+        record = after or before
+        assert record
+        self.tenant = tenant
+        self.entity = entity
+        self.before = before
+        self.after = after
+        self._address: Address = tenant, record.entity, record.id
+        self._row = to_row(tenant, after) if after else ()
+        self._keys = unique.keys_of(tenant, entity, after) if after else {}
+
+    def guard(self) -> Hashable:
+        return records.name, *self._address
+
+    def size(self) -> int:
+        return 150 * (1 + len(self._keys)) + (len(self._row[-1]) if self._row else 0)
+
+    def describe(self) -> str:
+        return f"record {self._address[2]!r} of {self.entity.name} has changed, or its id or a unique value is taken"
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        """Locks come in this order: stored records, new ids, unique values; and each kind sorted."""
+        connection = group.connection
+        ordered = sorted(writes, key=lambda write: write._address)
+        stored = [write._address for write in ordered if write.before]
+        states = {tuple(row[:3]): tuple(row[3:]) for row in await connection.bulk(_LOCK, stored)}
+        new = [write._row for write in ordered if not write.before]
+        created = {tuple(row) for row in await connection.bulk(_CREATE, new)}
+        standing: dict[Address, Self] = {}
+        for write in writes:
+            if write.before:
+                holds = states.get(write._address) == (write.before.serial, write.before.version)
+            else:
+                holds = write._address in created
+            if holds:
+                standing.setdefault(write._address, write)
+        winners = set(await cls._move_keys(connection, list(standing.values())))
+        if lost := [write for write in writes if write not in winners]:
+            return lost
+        await connection.bulk(_UPDATE, [write._row for write in ordered if write.before and write.after])
+        await connection.bulk(_DELETE, [write._address for write in ordered if not write.after])
+        return ()
+
+    @classmethod
+    async def _move_keys(cls, connection: Connection, writes: list[Self]) -> list[Self]:
+        """Returns the writes that get all their keys. One that does not keeps none from a later write."""
+        held = await unique.held_by(connection, [write._address for write in writes if write.before])
+        wanted = {key: write._address for write in writes for key in write._keys}
+        refused = await unique.claim(connection, {key: wanted[key] for key in wanted if key not in held})
+        owners = dict(held)
+        winners = []
+        for write in writes:
+            if all(key not in refused and owners.get(key, write._address) == write._address for key in write._keys):
+                owners.update(dict.fromkeys(write._keys, write._address))
+                winners.append(write)
+        await unique.release(connection, held.keys() - wanted.keys())
+        return winners

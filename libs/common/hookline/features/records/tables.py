@@ -1,0 +1,34 @@
+"""Records, and the values that they hold in their entity's `unique` fields."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
+
+from hookline.adapters.database.columns import Key, key_column, metadata, partial_index
+
+records = Table(
+    "records",
+    metadata,
+    key_column("tenant"),
+    key_column("entity"),
+    key_column("id"),
+    Column("serial", Key, nullable=False),
+    Column("version", BigInteger, nullable=False),
+    Column("published", Boolean, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("updated_at", BigInteger, nullable=False),
+    Column("size", BigInteger, nullable=False),  # of `data`, so that a read can be bounded before it is made
+    Column("data", Text, nullable=False),
+    # Holds every row. Being partial keeps a planner with stale statistics from using it to look for an id.
+    partial_index("records_by_serial", "tenant", "entity", "serial", where="serial IS NOT NULL"),
+)
+
+# A row is always true of its record: each write removes those that it does not renew.
+record_keys = Table(
+    "record_keys",
+    metadata,
+    key_column("tenant"),
+    key_column("entity"),
+    key_column("id"),
+    key_column("digest"),
+    key_column("spelling"),
+    Index("record_keys_by_value", "digest", "spelling", unique=True),
+)

@@ -1,0 +1,117 @@
+"""Takes a run as far as it can go. Each step is one guarded transition, so any of them may be tried twice."""
+
+import contextlib
+
+from msgspec.structs import replace
+
+from hookline.adapters.telemetry.moves import run_span
+from hookline.adapters.vault import SealError
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.gates.admission import queue_batch
+from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.loops.items import Item, Sealing
+from hookline.core.loops.sealing import Sealer, about_item
+from hookline.core.runtime import Runtime
+from hookline.core.streams.batches import create_batch
+from hookline.engine.runs import WINDOW, Run, Task
+from hookline.features.schedules import schedule_state as schedules
+from hookline.features.schedules.ending import close_run, end_on_faulty_source
+from hookline.features.schedules.run_rows import ChangeRun
+from hookline.features.schedules.schedule_rows import ChangeSchedule
+from hookline.features.schedules.sources import source_pages
+from hookline.features.schedules.starting import schedule_of
+from hookline.model.errors import HooklineError, UnavailableError
+from hookline.model.events import Event, InRun
+from hookline.model.job import Job, JobVersion
+from hookline.model.messages import RunDue
+from hookline.model.values import MASK
+
+ITEMS_AT_ONCE = 4_000
+
+
+async def advance_run(runtime: Runtime, message: RunDue) -> None:
+    cause = None
+    while (run := await runtime.runs.get(message.tenant, message.run)) and run.task:
+        catalog, cause = await runtime.catalogs.find(run.tenant), cause or await runtime.runs.cause(run)
+        if catalog is None or cause is None:
+            return
+        job = await runtime.catalogs.job(catalog, run.job, run.job_version)
+        newest = catalog.jobs.get(run.job)
+        with contextlib.suppress(ConflictError):
+            if run.task is Task.CLOSE:
+                await close_run(runtime, catalog, job, run, cause)
+            elif newest is None or not newest.job.active:
+                await _halt(runtime, run, "switched off" if newest else "deleted")
+            elif run.task is Task.SEAL:
+                await _seal(runtime, catalog, job, run, cause)
+            else:
+                await _hand_out(runtime, catalog, job, run, cause)
+
+
+async def _halt(runtime: Runtime, run: Run, fate: str) -> None:
+    error = f"job {run.job!r} was {fate} before all of the run's batches had been made"
+    halt = ChangeRun(
+        run.tenant,
+        run.id,
+        lambda stored: replace(stored, halted=True, error=error),
+        lambda stored: stored.task is run.task,
+    )
+    await runtime.journal.commit([halt])
+
+
+async def _seal(runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
+    """An attempt that dies or loses leaves chunks that nothing points to. They go when the run has ended."""
+    sealing = Sealing(run.tenant, run.id, f"{run.id}/{runtime.clock.new_id()}")
+    sealer = Sealer(runtime, sealing, "items")
+    try:
+        async for items, secret in source_pages(runtime, catalog, job, cause):
+            await sealer.add(items, secret)
+    except (UnavailableError, SealError):  # Hookline's own trouble
+        raise
+    except HooklineError as error:
+        await end_on_faulty_source(runtime, job, run, cause, catalog.masked(str(error)))
+        return
+    total = sealer.total
+    sealed = replace(run, sealing=sealing.sealing, total_batches=-(-total // schedule_of(job).items_per_batch))
+    sealed = sealed if total else replace(sealed, reason="the source had no items")
+    note = ChangeSchedule(run.tenant, run.job, lambda stored: stored and schedules.ran(stored, run.created_at))
+    await runtime.journal.commit([*sealer.chunks, ChangeRun.between(run, sealed), note])
+
+
+async def _hand_out(runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
+    assert run.sealing
+    trigger = schedule_of(job)
+    size = trigger.items_per_batch
+    stop = min(run.cursor + min(WINDOW - run.moving, max(ITEMS_AT_ONCE // size, 1)), run.total_batches)
+    items = await runtime.items.read(Sealing(run.tenant, run.id, run.sealing), range(run.cursor * size, stop * size))
+    writes: list[Write] = [
+        ChangeRun(
+            run.tenant,
+            run.id,
+            lambda stored: replace(stored, cursor=stop),
+            lambda stored: stored.cursor == run.cursor and not stored.halted,
+        )
+    ]
+    trace = cause.trace.under(run_span(run.id))
+    for index in range(run.cursor, stop):
+        first = (index - run.cursor) * size
+        place = InRun(run.id, run.scheduled_at, index, trigger.has_elements)
+        in_run = replace(cause, run=place).in_trace(trace.for_item(index))
+        event = _event(runtime, catalog, job, in_run, items[first : first + size])
+        batch = create_batch(runtime, JobVersion(job, run.job_version), event, checked=trigger.has_elements)
+        await queue_batch(batch, catalog, job)
+        writes += await batch.pending()
+    await runtime.journal.commit(writes)
+
+
+def _event(runtime: Runtime, catalog: Catalog, job: Job, event: Event, items: list[Item]) -> Event:
+    trigger = schedule_of(job)
+    if not trigger.has_items:
+        return replace(event, data=items[0].shown, sealed=items[0].sealed)
+    if trigger.batch_size == 1 and not trigger.input_as_list:
+        return about_item(event, *items[0])
+    values = [catalog.reveal(*item) for item in items]
+    data = {"records": values} if trigger.input_as_list else values
+    if any(item.sealed for item in items):
+        return replace(event, data=MASK, sealed=runtime.vault.seal(event.tenant, data))
+    return replace(event, data=data, sealed=None)

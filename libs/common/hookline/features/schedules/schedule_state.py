@@ -1,0 +1,53 @@
+"""Where a job's schedule stands, and how saves, edits and firings move it."""
+
+from msgspec.structs import replace
+
+from hookline.features.schedules.timetable import Timetable
+from hookline.model.events import Stored
+from hookline.model.job import Job
+from hookline.model.schedule import ScheduleTrigger
+
+
+class Schedule(Stored, frozen=True):
+    tenant: str
+    job: str
+    counted_from: int
+    revision: int = 0
+    active: bool = True
+    next_run_at: int | None = None
+    look_at: int | None = None  # when a dispatcher has to look at it: `next_run_at`, unless it is inactive or put off
+    last_run_at: int | None = None
+    last_run_error: str | None = None
+
+
+def saved(schedule: Schedule | None, tenant: str, job: Job, earlier: Job | None, now_ms: int) -> Schedule | None:
+    """A save that leaves the timing alone keeps `next_run_at`. What came due during a pause is not made up for."""
+    if not isinstance(trigger := job.trigger, ScheduleTrigger):
+        return None
+    before = earlier.trigger if earlier and schedule else None
+    schedule = schedule or Schedule(tenant, job.name, now_ms - now_ms % 1000)
+    next_run_at = schedule.next_run_at
+    is_retimed = not isinstance(before, ScheduleTrigger) or before.timing != trigger.timing
+    ends_pause = job.active and not schedule.active and schedule.last_run_error is None
+    if is_retimed or (ends_pause and (next_run_at or 0) <= now_ms):
+        next_run_at = Timetable(trigger, schedule.counted_from).next_after(now_ms)
+    return moved(replace(schedule, active=job.active), next_run_at)
+
+
+def moved(schedule: Schedule, next_run_at: int | None) -> Schedule:
+    return replace(schedule, next_run_at=next_run_at, look_at=next_run_at if schedule.active else None)
+
+
+def edited(schedule: Schedule, next_run_at: int) -> Schedule:
+    """A frequency without `starts_at` goes on from the new time."""
+    return moved(replace(schedule, counted_from=next_run_at), next_run_at)
+
+
+def ran(schedule: Schedule, at_ms: int) -> Schedule:
+    return replace(schedule, last_run_at=max(at_ms, schedule.last_run_at or 0), last_run_error=None)
+
+
+def switched_off(schedule: Schedule, error: str, was_due_at: int | None) -> Schedule:
+    """Takes back the step that the firing made."""
+    due = [at for at in (schedule.next_run_at, was_due_at) if at is not None]
+    return moved(replace(schedule, active=False, last_run_error=error), min(due, default=None))

@@ -1,0 +1,62 @@
+"""Where a run's items come from."""
+
+from collections.abc import AsyncIterator
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.runtime import Runtime
+from hookline.core.streams.conditions import bound_criteria
+from hookline.core.streams.scope import event_renderer
+from hookline.features.records.store import Query
+from hookline.features.schedules.starting import schedule_of
+from hookline.language.templates import Rendered, Renderer
+from hookline.model.errors import HooklineError
+from hookline.model.events import Event
+from hookline.model.fields import NumberTemplate, whole_number
+from hookline.model.job import Job
+from hookline.model.schedule import DataSource, ListSource, NoSource, QuerySource
+from hookline.model.values import MASK, Json
+
+_PATH = "trigger.source"
+
+
+class SourceError(HooklineError):
+    pass
+
+
+async def source_pages(
+    runtime: Runtime, catalog: Catalog, job: Job, cause: Event
+) -> AsyncIterator[Rendered[list[Json]]]:
+    """A source that makes one batch has that batch's data as its only item."""
+    render = event_renderer(runtime, catalog, cause)
+    match source := schedule_of(job).source:
+        case NoSource():
+            yield Rendered([catalog.reveal(cause.data, cause.sealed)], cause.sealed is not None)
+        case DataSource():
+            data, secret = await render.value(f"{_PATH}.data", source.data)
+            yield Rendered([data], secret)
+        case ListSource():
+            items, secret = await render.value(f"{_PATH}.items", source.items)
+            yield Rendered(items if isinstance(items, list) else [] if items is None else [items], secret)
+        case QuerySource():
+            name = await render.line(f"{_PATH}.entity", source.entity)
+            if (entity := catalog.entities.get(name.value)) is None:
+                raise SourceError(f"{_PATH}.entity: there is no entity {MASK if name.secret else name.value!r:.200}")
+            if "retrieve" not in entity.jobs_may:
+                raise SourceError(f"jobs may not retrieve records of entity {entity.name!r}: see its jobs_may")
+            async for records in runtime.records.scan(catalog.name, entity, await _query(source, job, render)):
+                yield Rendered([record.as_json() for record in records], False)
+
+
+async def _query(source: QuerySource, job: Job, render: Renderer) -> Query:
+    limit, with_drafts = source.limit, source.include_unpublished
+    if isinstance(limit, NumberTemplate):
+        try:
+            limit = whole_number((await render.text(f"{_PATH}.limit", limit)).value, limit.allowed)
+        except ValueError as error:
+            raise SourceError(f"{_PATH}.limit {error}") from None
+    return Query(
+        criteria=None if source.criteria is None else await bound_criteria(source, render, f"{_PATH}.criteria"),
+        order=[(await render.line(f"{_PATH}.order", field)).value for field in source.order],
+        limit=limit,
+        published_only=not (job.synchronous if with_drafts is None else with_drafts),
+    )

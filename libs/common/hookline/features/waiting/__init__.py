@@ -1,0 +1,1 @@
+"""Actions that wait for a time or a person."""

@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hookline.core.actions.base import ActionType
+from hookline.core.actions.context import ActionContext
+from hookline.core.actions.outcomes import ActionError, Done, RefusedError, Wait, result_of_answer, shown
+from hookline.model.action import Place
+from hookline.model.errors import Fault
+from hookline.model.fields import Number, Template, within
+from hookline.model.times import DAY_MS, MOST_WAIT_S
+
+
+class Approval(ActionType):
+    """Leaves `approved`, `data` and any `comment`, once a person has resumed the batch."""
+
+    type: Literal["approval"]
+    message: Template | None = None
+    timeout: Annotated[Number, within(1, MOST_WAIT_S)] = Field(default=7 * DAY_MS // 1000, description="Seconds")
+
+    def faults(self, place: Place) -> Iterator[Fault]:
+        if place.in_loop:
+            yield Fault(f"{place.path}.type", "an approval cannot be inside a loop: an element cannot be resumed")
+        elif place.job.synchronous and not place.job.is_before:
+            yield Fault(
+                f"{place.path}.type", "a synchronous job cannot wait for an approval, unless it is a before job"
+            )
+
+    async def run(self, context: ActionContext) -> Done | Wait:
+        if context.previous is None:
+            message = shown(await context.render.text("message", self.message or ""))
+            until = context.now_ms() + 1000 * await context.number("timeout", self.timeout)
+            return Wait(until, message or "an approval", for_person=True)
+        if (answer := context.previous.answer) is None:
+            raise ActionError("timeout: nobody answered the approval in time")
+        if not answer.approved:
+            raise RefusedError(f"the approval was refused by {answer.actor}", answer, self.sensitive)
+        return Done(result_of_answer(answer))

@@ -1,0 +1,1 @@
+"""What users write: templates, criteria, and YAML or JSON documents."""

@@ -1,0 +1,42 @@
+"""Runs a long compile in a process of its own. No thread would do: `re` and `compile` keep the GIL until they end."""
+
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+from hookline.language.templates.data import exact_str
+from hookline.language.templates.errors import RefusedError
+from hookline.model.limits import Limits
+
+F = TypeVar("F")
+T = TypeVar("T")
+
+
+def run_apart(work: Callable[[str, F, Limits], T], source: str, form: F, limits: Limits) -> T:
+    """Blocks its thread. `work` is a module's function, and may raise a RefusedError."""
+    # The settings are Limits too, and hold keys.
+    budget = Limits(max_template_bytes=limits.max_template_bytes, max_template_steps=limits.max_template_steps)
+    ended = subprocess.run(
+        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+        input=pickle.dumps((work, exact_str(source), form, budget)),
+        stdout=subprocess.PIPE,
+        start_new_session=True,  # a signal to the whole group would fail an action that is about to be finished
+        check=False,
+    )
+    if ended.returncode:
+        raise RefusedError(f"the process that compiled the template ended with status {ended.returncode}")
+    outcome: T | RefusedError = pickle.loads(ended.stdout)
+    if isinstance(outcome, RefusedError):
+        raise outcome
+    return outcome
+
+
+def serve() -> None:
+    work, *arguments = pickle.load(sys.stdin.buffer)
+    try:
+        outcome = work(*arguments)
+    except RefusedError as error:
+        outcome = error
+    pickle.dump(outcome, sys.stdout.buffer)

@@ -1,0 +1,81 @@
+"""The functions that every template has."""
+
+import secrets
+import time
+import uuid
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from jinja2.utils import Cycler, Joiner, Namespace
+
+from hookline.language.templates.errors import RefusedError
+from hookline.language.templates.operators import weighed
+from hookline.language.templates.render import current, spend
+from hookline.model.times import format_time
+
+_RANGE_BITS = 64
+
+
+class Chance(NamedTuple):
+    """All that can make one template render otherwise on the same data. A dry run sets its own."""
+
+    now_ms: Callable[[], int]
+    random_bytes: Callable[[int], bytes]
+
+
+_REAL = Chance(lambda: time.time_ns() // 1_000_000, secrets.token_bytes)
+chance = ContextVar("chance", default=_REAL)
+
+
+def _now() -> str | None:
+    return format_time(chance.get().now_ms())
+
+
+def _uuid() -> str:
+    return str(uuid.UUID(bytes=chance.get().random_bytes(16), version=4))
+
+
+def _random_hex(bytes: int = 16) -> str:
+    if not isinstance(bytes, int) or bytes < 0:
+        raise RefusedError("random_hex takes a number of bytes")
+    current.render.fit(2 * bytes)
+    spend(bytes / 64)
+    return chance.get().random_bytes(bytes).hex()
+
+
+def _range(*bounds: int) -> range:
+    numbers = range(*bounds)
+    if any(bound.bit_length() > _RANGE_BITS for bound in bounds):
+        raise RefusedError(f"a bound of range is past the limit of {_RANGE_BITS} bits")
+    limits = current.render.limits
+    if numbers[limits.max_template_steps :]:
+        raise RefusedError(str(limits.exceeded("max_template_steps", "the length of the range")))
+    return numbers
+
+
+def _dict(*args: Any, **kwargs: object) -> dict[object, object]:
+    weighed((args, kwargs))
+    return dict(*args, **kwargs)
+
+
+class _Namespace(Namespace):
+    def __repr__(self) -> str:
+        """Error messages use this, and Jinja's own would spell out contents of any size."""
+        return "a namespace"
+
+
+def _namespace(*args: Any, **kwargs: object) -> Namespace:
+    return _Namespace(*weighed(args), **kwargs)
+
+
+FUNCTIONS: dict[str, object] = {
+    "cycler": Cycler,
+    "dict": _dict,
+    "joiner": Joiner,
+    "namespace": _namespace,
+    "now": _now,
+    "random_hex": _random_hex,
+    "range": _range,
+    "uuid": _uuid,
+}

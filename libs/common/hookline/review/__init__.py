@@ -1,6 +1,0 @@
-"""What is said about a definition when it is saved or checked: faults refuse it, warnings do not."""
-
-from hookline.review.faults import accept_job, check_template_path
-from hookline.review.warnings import agent_warnings, template_warnings, warnings_for
-
-__all__ = ["accept_job", "agent_warnings", "check_template_path", "template_warnings", "warnings_for"]

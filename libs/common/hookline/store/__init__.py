@@ -1,1 +1,0 @@
-"""The database and the file store. Every query takes its tenant."""

@@ -1,5 +1,0 @@
-"""The file store: immutable blobs, by key, in a folder or on S3."""
-
-from hookline.store.files.store import FileStore, one_chunk, prepended
-
-__all__ = ["FileStore", "one_chunk", "prepended"]

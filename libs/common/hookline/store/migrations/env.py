@@ -1,8 +1,0 @@
-"""Alembic runs this, on the connection that `hookline.store.schema` hands it."""
-
-from alembic import context
-
-from hookline.store.tables import metadata
-
-context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
-context.run_migrations()

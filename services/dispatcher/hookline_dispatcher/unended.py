@@ -1,0 +1,147 @@
+"""Finds what has not ended and has nothing in the database that would move it on: no timer, no place in a line."""
+
+from collections.abc import AsyncIterator, Hashable
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, exists, func, select, tuple_
+
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.scoping import ALL_TENANTS, Scope
+from hookline.core.catalog.definitions import Kind
+from hookline.core.catalog.tables import definitions
+from hookline.core.gates.tables import gate_members
+from hookline.core.journal.tables import outbox
+from hookline.core.loops.rows import select_loops
+from hookline.core.loops.tables import loops
+from hookline.core.streams.tables import batches, elements
+from hookline.core.worker.tables import parked
+from hookline.engine.loops import Loop
+from hookline.features.before_jobs.tables import processes
+from hookline.features.mail.tables import messages
+from hookline.features.schedules.tables import runs
+from hookline.model.entries import ENDED, Status
+from hookline.model.mail import MessageStatus
+from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake
+from hookline.model.topics import Topic
+
+ROWS_AT_ONCE = 2_000
+
+
+class Unended(NamedTuple):
+    hint: Message | Loop  # what would move it on; for a loop, `hints_for_loop` knows
+    progress: Hashable  # differs once it has moved
+
+
+def _has_no_timer(own_id: ColumnElement[str]) -> ColumnElement[bool]:
+    return ~exists().where(outbox.c.id == own_id)
+
+
+async def _paged(
+    database: Database, scope: Scope, query: Select[Any], *order: ColumnElement[Any]
+) -> AsyncIterator[Any]:
+    """`order` are the first columns of `query`, and an index's."""
+    page = query = query.order_by(*order).limit(ROWS_AT_ONCE)
+    while rows := await database.run(page, scope):
+        for row in rows:
+            yield row
+        if len(rows) < ROWS_AT_ONCE:
+            return
+        page = query.where(tuple_(*order) > tuple(rows[-1][: len(order)]))
+
+
+async def backlogged(database: Database) -> set[tuple[str, str]]:
+    """The tenants and topics with parked messages. Their work is slow for a reason."""
+    return {
+        (tenant, topic)
+        for tenant, topic in await database.run(select(parked.c.tenant, parked.c.topic).distinct(), ALL_TENANTS)
+    }
+
+
+async def find_unended(database: Database, tenants: list[str], busy: set[tuple[str, str]]) -> AsyncIterator[Unended]:
+    def free_on(topic: Topic) -> list[str]:
+        return [tenant for tenant in tenants if (tenant, topic.value) not in busy]
+
+    for found in (
+        _batches(database, free_on(Topic.BATCHES)),
+        _lines(database, free_on(Topic.BATCHES)),
+        _others_on_batches(database, free_on(Topic.BATCHES)),
+        _loops(database, free_on(Topic.ELEMENTS)),
+        _mail(database, free_on(Topic.MAIL)),
+    ):
+        async for unended in found:
+            yield unended
+
+
+async def _batches(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    own = (gate_members.c.tenant == batches.c.tenant) & (gate_members.c.batch == batches.c.id)
+    is_in_line = exists().where(own, ~gate_members.c.admitted, gate_members.c.until.is_(None))
+    for status, is_stranded in (
+        (Status.QUEUED, _has_no_timer(batches.c.id) & ~is_in_line),
+        (Status.WAITING, _has_no_timer(batches.c.id)),
+        (Status.RUNNING, batches.c.seq > 0),  # its timer may be a loop's, hours away
+    ):
+        query = select(batches.c.tenant, batches.c.id, batches.c.seq).where(is_stranded)
+        query = query.where(batches.c.tenant.in_(tenants), batches.c.status == status.value)
+        async for tenant, batch, seq in _paged(database, ALL_TENANTS, query, batches.c.tenant, batches.c.id):
+            yield Unended(Wake(tenant, batch), seq)
+
+
+async def _lines(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    """The jobs that have batches of an older version in line, perhaps behind limits that are gone."""
+    own = (gate_members.c.tenant == batches.c.tenant) & (gate_members.c.batch == batches.c.id)
+    in_line = select(batches.c.tenant, batches.c.job, func.min(batches.c.job_version).label("version"))
+    in_line = in_line.where(batches.c.tenant.in_(tenants), batches.c.status == Status.QUEUED.value)
+    in_line = in_line.where(exists().where(own, ~gate_members.c.admitted))
+    oldest, jobs = in_line.group_by(batches.c.tenant, batches.c.job).subquery(), definitions.c
+    query = select(jobs.tenant, jobs.name, jobs.version).where(jobs.kind == Kind.JOB.value)
+    query = query.where(jobs.tenant == oldest.c.tenant, jobs.name == oldest.c.job, jobs.version > oldest.c.version)
+    async for tenant, job, version in _paged(database, ALL_TENANTS, query, jobs.tenant, jobs.name):
+        yield Unended(Wake(tenant, "", lines_of=job), version)
+
+
+async def _others_on_batches(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    query = select(runs.c.tenant, runs.c.job, runs.c.id, runs.c.body)
+    query = query.where(runs.c.tenant.in_(tenants), runs.c.finished_at.is_(None))
+    async for tenant, _, run, body in _paged(database, ALL_TENANTS, query, runs.c.tenant, runs.c.job, runs.c.id):
+        yield Unended(RunDue(tenant, run), hash(body))
+
+    query = select(processes.c.tenant, processes.c.id, processes.c.batch, processes.c.revision)
+    of_batch = (batches.c.tenant == processes.c.tenant) & (batches.c.id == processes.c.batch)
+    query = query.where(processes.c.tenant.in_(tenants), processes.c.status == "deferred")
+    query = query.where(exists().where(of_batch, batches.c.finished_at.is_not(None)))
+    async for tenant, _, batch, revision in _paged(database, ALL_TENANTS, query, processes.c.tenant, processes.c.id):
+        yield Unended(Wake(tenant, batch), revision)
+
+
+async def overdue_permits(database: Database, before_ms: int) -> list[PermitDue]:
+    key = list(gate_members.primary_key)
+    query = select(*key).where(gate_members.c.until < before_ms, gate_members.c.admitted)
+    return [PermitDue(*row) async for row in _paged(database, ALL_TENANTS, query, *key)]
+
+
+async def _loops(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    query = select_loops().where(loops.c.tenant.in_(tenants), loops.c.is_open)
+    async for row in _paged(database, ALL_TENANTS, query, loops.c.tenant, loops.c.id):
+        yield Unended(loop := Loop(*row), loop)
+
+
+async def _mail(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    query = select(messages.c.tenant, messages.c.id, messages.c.step).where(_has_no_timer(messages.c.id))
+    query = query.where(messages.c.tenant.in_(tenants), messages.c.status == MessageStatus.QUEUED.value)
+    async for tenant, message, step in _paged(database, ALL_TENANTS, query, messages.c.tenant, messages.c.id):
+        yield Unended(MailDue(tenant, message), step)
+
+
+async def hints_for_loop(database: Database, loop: Loop) -> list[ElementRange]:
+    """For each element that may have been handed out and has not ended. One that has is left as it is."""
+    query = select(elements.c.position, elements.c.status, elements.c.unfinished).where(elements.c.loop == loop.id)
+    redone_below = 0 if loop.round == 1 else loop.cursor if loop.redo_from is None else loop.redo_from
+    indexes: list[int] = []
+    expected = 0
+    async for position, status, unfinished in _paged(database, loop.tenant, query, elements.c.position):
+        indexes += range(expected, position)
+        if Status(status) not in ENDED or (unfinished and position < redone_below):
+            indexes.append(position)
+        expected = position + 1
+    indexes += range(expected, loop.cursor)
+    return [ElementRange(loop.tenant, loop.id, index, index + 1, loop.round) for index in indexes]

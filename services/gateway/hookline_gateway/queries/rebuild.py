@@ -1,0 +1,33 @@
+"""Makes the projections again from the log. Safe while the cluster runs."""
+
+import asyncio
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from hookline.adapters.database.database import Database
+from hookline.core.streams.log import Log
+from hookline.core.streams.projections import HEAD_TABLES, project
+from hookline.core.streams.tables import entries
+from hookline.engine.evolve import fold
+
+
+class Rebuilt(NamedTuple):
+    streams: int
+    repaired: int  # rows that were missing or wrong
+    next: str | None
+
+
+async def rebuild_page(database: Database, log: Log, tenant: str, after: str, limit: int) -> Rebuilt:
+    following = select(entries.c.stream).where(entries.c.stream > after).distinct()
+    rows = await database.run(following.order_by(entries.c.stream).limit(limit), tenant)
+    streams = [row.stream for row in rows]
+    logs = await asyncio.gather(*(log.read(tenant, stream) for stream in streams))
+    heads = [project(tenant, stream, fold(found)) for stream, found in zip(streams, logs, strict=True) if found]
+    repaired = 0
+    async with database.transaction() as connection:
+        for kind, table in HEAD_TABLES.items():
+            own = sorted(head for head in heads if type(head) is kind)
+            await connection.bulk(table.rewind, [head[: table.key_width] for head in own])
+            repaired += len(await connection.bulk(table.restore, own))
+    return Rebuilt(len(heads), repaired, streams[-1] if len(streams) == limit else None)
