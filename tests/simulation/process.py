@@ -37,7 +37,7 @@ class Process:
         self._tasks = {}
         self._stopping = asyncio.Event()
         with patch.multiple(
-            "hookline.runtime",
+            "hookline.core.runtime",
             Database=partial(SimulatedDatabase, process=self),
             HttpClient=lambda *_: SimulatedHttp(self),
         ):

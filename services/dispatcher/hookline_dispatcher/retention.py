@@ -21,7 +21,7 @@ from hookline.features.schedules.run_rows import ChangeRun
 from hookline.model.entries import ENDED
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS
-from hookline_dispatcher import deleting as retention
+from hookline_dispatcher import deleting
 from hookline_dispatcher.chores import repeat
 from hookline_dispatcher.deleting import DueBatch
 
@@ -48,18 +48,18 @@ async def keep_house(runtime: Runtime) -> None:
 async def delete_due_batches(runtime: Runtime) -> None:
     database, now = runtime.database, runtime.clock.now_ms()
     last = None
-    while due := await retention.due_batches(database, now, last, BATCHES_AT_ONCE):
+    while due := await deleting.due_batches(database, now, last, BATCHES_AT_ONCE):
         last = due[-1]
-        needed = await retention.with_running_elements(database, [batch[:2] for batch in due])
+        needed = await deleting.with_running_elements(database, [batch[:2] for batch in due])
         needed |= await _awaited_by_callers(runtime, due)
         needed |= {batch.id for batch in due if await _is_being_asked(runtime, batch)}
-        hidden = await retention.hide_batches(database, [batch for batch in due if batch.id not in needed])
-        await retention.delete_streams(database, hidden)
+        hidden = await deleting.hide_batches(database, [batch for batch in due if batch.id not in needed])
+        await deleting.delete_streams(database, hidden)
         for tenant, own in groupby(sorted(hidden), key=lambda batch: batch[0]):
             ids = [batch for _, batch in own]
             await delete_batch_files(database, tenant, ids)
             await asyncio.gather(*(runtime.files.delete_folder(batch_folder(tenant, batch)) for batch in ids))
-        await retention.delete_heads(database, hidden)
+        await deleting.delete_heads(database, hidden)
 
 
 async def _awaited_by_callers(runtime: Runtime, due: list[DueBatch]) -> set[str]:
@@ -67,7 +67,7 @@ async def _awaited_by_callers(runtime: Runtime, due: list[DueBatch]) -> set[str]
         runtime.database, list({(batch.tenant, batch.parent) for batch in due if batch.parent})
     )
     # A loop with `wait: none` outlasts its batch.
-    looping = await retention.with_running_elements(runtime.database, list(parents))
+    looping = await deleting.with_running_elements(runtime.database, list(parents))
     unended = {key for key, status in parents.items() if status not in ENDED or key[1] in looping}
     children = [batch for batch in due if (batch.tenant, batch.parent) in unended]
     awaited = await asyncio.gather(*map(partial(_is_awaited, runtime), children))
@@ -95,7 +95,7 @@ async def sweep_runs(runtime: Runtime) -> bool:
     now = runtime.clock.now_ms()
     if not (due := await runtime.runs.to_sweep(now, RUNS_AT_ONCE)):
         return False
-    await retention.delete_streams(runtime.database, [(run.tenant, run.id) for run in due])
+    await deleting.delete_streams(runtime.database, [(run.tenant, run.id) for run in due])
     await asyncio.gather(*(runtime.files.delete_folder(batch_folder(run.tenant, run.id)) for run in due))
     await runtime.runs.delete([(run.tenant, run.id) for run in due if run.is_at_rest and (run.delete_at or 0) <= now])
 
@@ -113,11 +113,11 @@ async def _sweep_files(runtime: Runtime) -> bool:
 async def delete_old_rows(runtime: Runtime) -> bool:
     database, now = runtime.database, runtime.clock.now_ms()
     more = [
-        await retention.delete_older(database, events.c.at, now - EventSeen.window_ms),
-        await retention.delete_older(database, replies.c.at, now - ReplyGiven.window_ms),
-        await retention.delete_older(database, processes.c.ended_at, now - KEEP_PROCESSES_MS),
-        await retention.delete_made_before(database, dead_letters.c.id, now - KEEP_DEAD_LETTERS_MS),
-        await retention.delete_made_before(database, receipts.c.id, now - KEEP_RECEIPTS_MS),
+        await deleting.delete_older(database, events.c.at, now - EventSeen.window_ms),
+        await deleting.delete_older(database, replies.c.at, now - ReplyGiven.window_ms),
+        await deleting.delete_older(database, processes.c.ended_at, now - KEEP_PROCESSES_MS),
+        await deleting.delete_made_before(database, dead_letters.c.id, now - KEEP_DEAD_LETTERS_MS),
+        await deleting.delete_made_before(database, receipts.c.id, now - KEEP_RECEIPTS_MS),
         await sweep_messages(database, runtime.files, now),
     ]
     return any(more)
@@ -133,5 +133,5 @@ async def delete_old_blobs(runtime: Runtime) -> None:
             await runtime.files.delete_older(events_folder(last), first_id_at(yesterday - EventSeen.window_ms))
             # An approval can hold a process for years. Its blobs are all younger than its id.
             unused = first_id_at(yesterday - KEEP_PROCESSES_MS)
-            oldest = await retention.oldest_process(runtime.database, last)
+            oldest = await deleting.oldest_process(runtime.database, last)
             await runtime.files.delete_older(processes_folder(last), min(unused, oldest or unused))

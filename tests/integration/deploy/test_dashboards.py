@@ -54,7 +54,7 @@ def test_every_link_leads_to_a_dashboard_and_its_variables():
 
 
 def test_tempo_is_asked_for_attributes_that_spans_have():
-    source = "".join(path.read_text() for path in (CHECKOUT / "libs/common/hookline/telemetry").glob("*.py"))
+    source = "".join(path.read_text() for path in (CHECKOUT / "libs/common/hookline/adapters/telemetry").glob("*.py"))
     asked = set(re.findall(r"\b(?:span|resource)\.([\w.]+)", " ".join(queries("tempo"))))
     assert "hookline.batch.id" in asked
     assert {name for name in asked if f'"{name}"' not in source} == set()

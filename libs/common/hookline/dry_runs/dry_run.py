@@ -129,7 +129,7 @@ class DryRun(Services):
         await self.budget.step()
         self.runtime.clock.begin(f"{context.stream.id} {action.name}")
         call = Call(action, context, Actor(context.frame.job.name, context.stream.id, action.name))
-        is_own = kind.__module__.startswith("hookline.actions.") and action.type != "ai_agent"
+        is_own = kind.__module__.startswith(("hookline.core.", "hookline.features.")) and action.type != "ai_agent"
         self._calls.append(call)
         try:
             outcome = await kind.run(action, context if is_own else cast(ActionContext, _UpToTheCall(context)))

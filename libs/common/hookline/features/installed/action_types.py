@@ -1,4 +1,4 @@
-"""The action types that this installation has: those in this package, and those of the entry point."""
+"""The action types that this installation has: those of the core and the features, and those of the entry point."""
 
 import importlib
 import logging
@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from types import ModuleType
 
-from hookline.core import actions
+from hookline import core, features
 from hookline.core.actions.base import ActionType
 from hookline.features.installed.extensions import ExtensionError, load_extension, names_of, origin_of
 from hookline.features.installed.missing import InstalledTypes
@@ -44,7 +45,16 @@ def action_types_with(extensions: Iterable[EntryPoint]) -> InstalledTypes:
 
 
 def _built_in() -> Iterator[type[ActionType]]:
-    for found in pkgutil.iter_modules(actions.__path__, f"{actions.__name__}."):
-        for value in vars(importlib.import_module(found.name)).values():
-            if isinstance(value, type) and issubclass(value, ActionType) and value.__module__ == found.name:
+    """An action type is found wherever it stands directly in a folder of the core or of a feature."""
+    packages = [module for layer in (core, features) for module in _modules_in(layer) if hasattr(module, "__path__")]
+    for module in (
+        module for package in packages if package.__name__ != __package__ for module in _modules_in(package)
+    ):
+        for value in vars(module).values():
+            if isinstance(value, type) and issubclass(value, ActionType) and value.__module__ == module.__name__:
                 yield value
+
+
+def _modules_in(package: ModuleType) -> list[ModuleType]:
+    found = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    return [importlib.import_module(each.name) for each in found]

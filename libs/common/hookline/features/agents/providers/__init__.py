@@ -1,0 +1,1 @@
+"""A module for each provider. These alone need the `agents` extra."""
