@@ -125,7 +125,7 @@ async def test_a_parked_message_that_can_no_longer_be_read_is_set_aside(runtime)
         await until(lambda: handler.held)
     assert [tenant for *_, tenant, _ in await rows_of(runtime, metadata.tables["dead_letters"])] == [TENANT]
     assert await rows_of(runtime, metadata.tables["parked"]) == []
-    await runtime.tenants.delete(TENANT)
+    await runtime.tenants.delete(TENANT, metadata)
     assert await rows_of(runtime, metadata.tables["dead_letters"]) == []
 
 

@@ -91,7 +91,7 @@ async def test_deleting_a_tenant_removes_all_its_rows_and_nobody_elses(runtime, 
             await runtime.database.run(table.insert().values(any_values | {"tenant": tenant}), tenant)
     before = {table: await rows_of(runtime, table) for table in owned}
 
-    await runtime.tenants.delete(TENANT)
+    await runtime.tenants.delete(TENANT, metadata)
 
     for table, rows in before.items():
         owner = table.c.keys().index("tenant")
@@ -104,7 +104,7 @@ async def test_deleting_a_tenant_removes_all_its_rows_and_nobody_elses(runtime, 
 async def test_a_name_used_again_inherits_nothing_from_a_cache(runtime, rival, clock):
     await save_job(runtime, name="old")
     assert list((await rival.catalogs.get(TENANT)).jobs) == ["old"]
-    await runtime.tenants.delete(TENANT)
+    await runtime.tenants.delete(TENANT, metadata)
     clock.at_ms += 1
     await runtime.tenants.create(Tenant(name=TENANT), "new key")
     await save_job(runtime, name="new")

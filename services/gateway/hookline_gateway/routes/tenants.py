@@ -1,6 +1,7 @@
 from fastapi import APIRouter, Request, Response
 
 from hookline.core.tenants.tenants import StoredTenant, new_api_key
+from hookline.features.installed.tables import metadata
 from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.tenant import Tenant
@@ -55,7 +56,7 @@ async def change_tenant(runtime: Operator, name: str, request: Request) -> Respo
 async def delete_tenant(runtime: Operator, name: str, request: Request) -> Response:
     """With everything that it has stored."""
     await runtime.tenants.get(name)
-    await runtime.tenants.delete(name)
+    await runtime.tenants.delete(name, metadata)
     gateway_of(request).keyring.forget(name)
     await runtime.files.delete_folder(name)
     return Response(status_code=204)

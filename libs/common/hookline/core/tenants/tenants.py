@@ -5,7 +5,7 @@ import json
 import secrets
 from typing import Any, NamedTuple
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import MetaData, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from hookline.adapters.clock import Clock
@@ -13,7 +13,6 @@ from hookline.adapters.database.bulk import delete_all
 from hookline.adapters.database.database import Connection, Database
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.tenants.tables import api_keys, tenants
-from hookline.features.installed.tables import metadata
 from hookline.model.errors import NotFoundError, StateError
 from hookline.model.ids import is_id, is_name
 from hookline.model.tenant import KeyScope, Tenant
@@ -72,10 +71,10 @@ class Tenants:
         query = select(tenants).where(tenants.c.name > name).order_by(tenants.c.name).limit(limit)
         return [_stored(row) for row in await self._database.run(query, ALL_TENANTS)]
 
-    async def delete(self, name: str) -> None:
+    async def delete(self, name: str, schema: MetaData) -> None:
         """The keys and definitions go first, so nothing new starts; the name last, so a failure can be repeated."""
         first = ("api_keys", "definitions", "batches", "loops")
-        owned = [table for table in metadata.sorted_tables if "tenant" in table.c]
+        owned = [table for table in schema.sorted_tables if "tenant" in table.c]
         for table in sorted(owned, key=lambda table: (*first, table.name).index(table.name)):
             columns = list(dict.fromkeys([table.c.tenant, *table.primary_key]))
             piece, delete_piece = select(*columns).limit(DELETE_ROWS_AT_ONCE), delete_all(table, columns)
