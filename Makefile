@@ -5,13 +5,17 @@ INSTALLED := .venv/.installed
 UV_ON_PATH := $(shell command -v uv)
 UV := $(or $(UV_ON_PATH),.tools/bin/uv)
 
-.PHONY: demo test bench lint lock setup
+.PHONY: demo test quick bench lint lock setup
 
 demo: setup
 	$(BIN)/hookline demo
 
 test: lint
 	$(BIN)/pytest --numprocesses 3 --dist loadscope
+
+# Lint, and the tests that need no server.
+quick: lint
+	$(BIN)/pytest --numprocesses auto --dist worksteal tests/unit
 
 bench: bench-compare
 

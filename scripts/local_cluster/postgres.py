@@ -66,11 +66,11 @@ class Postgres(Process):
     def _server_user(self) -> pwd.struct_passwd | None:
         if os.geteuid() != 0:
             return None
-        reason = "PostgreSQL refuses to run as root, so it runs as the user postgres"
         try:
             user = pwd.getpwnam("postgres")
         except KeyError:
-            raise ClusterError(f"{reason}, who does not exist.\n{programs.INSTALL_ADVICE}") from None
+            user = pwd.getpwnam("nobody")
+        reason = f"PostgreSQL refuses to run as root, so it runs as the user {user.pw_name}"
         if Command(["test", "-x", self.data_dir], user=user).spawn(subprocess.DEVNULL).wait() != 0:
             raise ClusterError(f"{reason}, who may not enter {self.data_dir}. Choose a folder that others may enter.")
         return user

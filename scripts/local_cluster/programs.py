@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import platform
 import re
 import shutil
 import sys
@@ -15,17 +16,14 @@ from local_cluster.errors import ClusterError
 from local_cluster.process import Command
 
 OLDEST_JAVA = 17
-INSTALL_ADVICE = """\
-  Debian, Ubuntu:  sudo apt-get install default-jre-headless maven postgresql
-  macOS:           brew install openjdk maven postgresql, and put them on PATH
-  Anywhere:        put micromamba or conda on PATH; what is missing then comes from conda-forge"""
+OLDEST_POSTGRES = 15
 
 
 @cache
 def java() -> Path:
     if (found := shutil.which("java")) and _java_version(found) >= OLDEST_JAVA:
         return Path(found)
-    return _from_conda_forge("openjdk", f"Java {OLDEST_JAVA} or newer") / "java"
+    return _from_conda_forge("openjdk=21") / "java"
 
 
 @cache
@@ -35,15 +33,29 @@ def postgres_folder() -> Path:
         return Path(found).resolve().parent
     if debian := list(Path("/usr/lib/postgresql").glob("*/bin/postgres")):
         return max(debian, key=lambda program: float(program.parts[-3])).parent
-    if os.geteuid() == 0:  # its server would run as another user, who cannot read root's cache folder
-        raise ClusterError(f"PostgreSQL is not installed.\n{INSTALL_ADVICE}")
-    return _from_conda_forge("postgresql", "PostgreSQL")
+    return _from_conda_forge(f"postgresql={OLDEST_POSTGRES}")
+
+
+@cache
+def chromium() -> Path | None:
+    """conda-forge has none. So root on Debian gets Debian's, and others Playwright's own, for which this gives None."""
+    with _locked("chromium"):
+        if found := shutil.which("chromium") or shutil.which("chromium-browser"):
+            return Path(found)
+        if os.geteuid() == 0 and shutil.which("apt-get") and platform.freedesktop_os_release()["ID"] == "debian":
+            print("Installing Debian's Chromium, once", file=sys.stderr)
+            Command(["apt-get", "update"]).run("read Debian's list of packages")
+            install = ["apt-get", "install", "--yes", "--no-install-recommends", "chromium"]
+            Command(install, os.environ | {"DEBIAN_FRONTEND": "noninteractive"}).run("install Chromium")
+            return Path("/usr/bin/chromium")
+        Command([sys.executable, "-m", "playwright", "install", "chromium"]).run("fetch Chromium; put one on PATH")
+        return None
 
 
 @cache
 def program(name: str, package: str) -> Path:
     """The one on PATH, or else that of the conda-forge package."""
-    return Path(shutil.which(name) or _from_conda_forge(package, name) / name)
+    return Path(shutil.which(name) or _from_conda_forge(package) / name)
 
 
 def kafka_jars() -> Path:
@@ -59,7 +71,7 @@ def _from_maven(title: str, pom_file: Path) -> Path:
     folder = _cache_folder() / f"{title.lower()}-{hashlib.sha256(pom_file.read_bytes()).hexdigest()[:12]}"
     with _fetching(folder) as is_missing:
         if is_missing:
-            maven = shutil.which("mvn") or _from_conda_forge("maven", "Maven") / "mvn"
+            maven = shutil.which("mvn") or _from_conda_forge("maven") / "mvn"
             print(f"Fetching {title} with Maven, once", file=sys.stderr)
             goal = ["dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
             environment = os.environ | {"PATH": f"{java().parent}{os.pathsep}{os.environ['PATH']}"}
@@ -75,30 +87,37 @@ def _java_version(program: str) -> int:
     return int(match[1]) if (match := re.search(r'version "(\d+)', banner)) else 0
 
 
-def _from_conda_forge(package: str, title: str) -> Path:
-    prefix = _cache_folder() / package
+def _from_conda_forge(package: str) -> Path:
+    """The folder of its programs. `package` may name a version: `postgresql=15`."""
+    prefix = _cache_folder() / package.replace("=", "-")
     with _fetching(prefix) as is_missing:
         if is_missing:
-            if not (conda := shutil.which("micromamba") or shutil.which("conda")):
-                raise ClusterError(f"{title} is not installed.\n{INSTALL_ADVICE}")
             print(f"Fetching {package} from conda-forge, once", file=sys.stderr)
-            source = ["--override-channels", "--channel", "conda-forge"]
-            Command([conda, "create", "--yes", "--prefix", prefix, *source, package]).run(f"install {title}")
+            script = Path(__file__).with_name("conda_forge.py")
+            Command([sys.executable, "-P", script, package, prefix]).run(f"fetch {package} from conda-forge")
     return prefix / "bin"
 
 
 @contextmanager
 def _fetching(folder: Path) -> Iterator[bool]:
     """Whether the folder has yet to be filled. One process does so at a time, and half a fetch is thrown away."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
     marker = folder / ".complete"
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _locked(folder.name):
         if is_missing := not marker.exists():
             shutil.rmtree(folder, ignore_errors=True)
         yield is_missing
         marker.touch()
 
 
+@contextmanager
+def _locked(name: str) -> Iterator[None]:
+    _cache_folder().mkdir(parents=True, exist_ok=True)
+    with (_cache_folder() / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def _cache_folder() -> Path:
+    if os.geteuid() == 0:  # PostgreSQL then runs as another user, who may not enter root's home
+        return Path("/var/cache/hookline")
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hookline"

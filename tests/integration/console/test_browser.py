@@ -1,11 +1,11 @@
 """The console in real Chromium. Any error in the browser's own console, a refusal by the policy too, fails a test."""
 
 import re
-import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from local_cluster import programs
 from tests.integration.console.furniture import LARGE, LISTS
 from tests.support.actions import fail, render, when
 from tests.support.recorder import Answer
@@ -29,11 +29,9 @@ actions:
 @pytest.fixture(scope="module")
 def browser():
     """Not of the session: while Playwright runs, its event loop keeps other tests from starting theirs."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "these tests need Chromium on the PATH: apt-get install chromium"
     expect.set_options(timeout=TIMEOUT_S * 1000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield playwright.chromium.launch(executable_path=programs.chromium(), args=OFFLINE)
 
 
 @pytest.fixture

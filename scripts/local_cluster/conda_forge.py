@@ -1,0 +1,15 @@
+"""`conda_forge.py PACKAGE FOLDER` installs a package of conda-forge, with all that it needs, in the folder."""
+
+import asyncio
+import sys
+
+import rattler
+
+
+async def install(package: str, folder: str) -> None:
+    records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, folder, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(install(*sys.argv[1:]))
