@@ -1,4 +1,4 @@
-# A whole cluster on one machine, to try Hookline and to develop against: see docs/deployment.md.
+# A whole cluster on one machine, to try Hookline and to develop against: see docs/how-to/deployment.md.
 # Its keys are public and Grafana asks for no login, so every port is bound to 127.0.0.1.
 name: hookline
 

@@ -1,4 +1,4 @@
-# Prometheus's alert rules, for targets with the labels job="hookline" and role. Each has an entry in docs/runbook.md.
+# Prometheus's alert rules, for targets with the labels job="hookline" and role. Each has an entry in docs/how-to/runbook.md.
 groups:
   - name: hookline
     rules:
@@ -17,7 +17,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No {{ $labels.role }} answers Prometheus"
-          runbook: docs/runbook.md#hooklineservicedown
+          runbook: docs/how-to/runbook.md#hooklineservicedown
 
       - alert: HooklineServiceNotReady
         expr: max by (role, check) (hookline_ready) == 0
@@ -25,14 +25,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Every {{ $labels.role }} fails its check of the {{ $labels.check }}"
-          runbook: docs/runbook.md#hooklineservicenotready
+          runbook: docs/how-to/runbook.md#hooklineservicenotready
 
       - alert: HooklineProcessRestarting
         expr: changes(process_start_time_seconds{job="hookline"}[30m]) >= 3
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.role }} at {{ $labels.instance }} has restarted {{ $value }} times in 30 minutes"
-          runbook: docs/runbook.md#hooklineprocessrestarting
+          runbook: docs/how-to/runbook.md#hooklineprocessrestarting
 
       # A web job chooses its own status, and the probes would water the share down.
       - alert: HooklineRequestsFailing
@@ -43,7 +43,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the API's requests fail"
-          runbook: docs/runbook.md#hooklinerequestsfailing
+          runbook: docs/how-to/runbook.md#hooklinerequestsfailing
 
       - alert: HooklineOutboxStuck
         expr: max(hookline_outbox_age_seconds) > 60
@@ -51,7 +51,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A message or timer has been due for {{ $value | humanizeDuration }}"
-          runbook: docs/runbook.md#hooklineoutboxstuck
+          runbook: docs/how-to/runbook.md#hooklineoutboxstuck
 
       - alert: HooklineCommitsFailing
         expr: sum by (role, cause) (rate(hookline_transitions_refused_total{cause!="conflict"}[5m])) > 0
@@ -59,7 +59,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Commits of the {{ $labels.role }} keep failing ({{ $labels.cause }})"
-          runbook: docs/runbook.md#hooklinecommitsfailing
+          runbook: docs/how-to/runbook.md#hooklinecommitsfailing
 
       - alert: HooklineCommitsSlow
         expr: histogram_quantile(0.9, sum by (role, le) (rate(hookline_commit_duration_seconds_bucket[5m]))) > 1
@@ -67,7 +67,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "One in ten commits of the {{ $labels.role }} takes over {{ $value | humanizeDuration }}"
-          runbook: docs/runbook.md#hooklinecommitsslow
+          runbook: docs/how-to/runbook.md#hooklinecommitsslow
 
       - alert: HooklineConsumerLagging
         expr: sum by (topic) (hookline_consumer_lag) > 10000
@@ -75,7 +75,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanize }} messages wait on {{ $labels.topic }}"
-          runbook: docs/runbook.md#hooklineconsumerlagging
+          runbook: docs/how-to/runbook.md#hooklineconsumerlagging
 
       # Every dispatcher reports the same rows.
       - alert: HooklineParkedWorkNotShrinking
@@ -86,7 +86,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.tenant }} has {{ $value | humanize }} messages parked on {{ $labels.topic }}"
-          runbook: docs/runbook.md#hooklineparkedworknotshrinking
+          runbook: docs/how-to/runbook.md#hooklineparkedworknotshrinking
 
       - alert: HooklineStartsSlow
         expr: histogram_quantile(0.5, sum by (le) (rate(hookline_start_delay_seconds_bucket[5m]))) > 60
@@ -94,7 +94,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Half of all batches start over {{ $value | humanizeDuration }} after their event"
-          runbook: docs/runbook.md#hooklinestartsslow
+          runbook: docs/how-to/runbook.md#hooklinestartsslow
 
       - alert: HooklineBatchesFailing
         expr: |
@@ -104,7 +104,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of batches end with an error"
-          runbook: docs/runbook.md#hooklinebatchesfailing
+          runbook: docs/how-to/runbook.md#hooklinebatchesfailing
 
       # The window is longer than the longest pause between a mail's attempts.
       - alert: HooklineMailNotLeaving
@@ -115,7 +115,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Mail keeps being tried, and none is sent
-          runbook: docs/runbook.md#hooklinemailnotleaving
+          runbook: docs/how-to/runbook.md#hooklinemailnotleaving
 
       - alert: HooklineDeadLetters
         expr: max(hookline_dead_letters) > 0
@@ -123,7 +123,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Dead letters wait to be re-driven or discarded: {{ $value }}"
-          runbook: docs/runbook.md#hooklinedeadletters
+          runbook: docs/how-to/runbook.md#hooklinedeadletters
 
       - alert: HooklineSpansLost
         expr: sum by (role, outcome) (rate(hookline_spans_total{outcome!="exported"}[5m])) > 0
@@ -131,4 +131,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.role }} keeps losing spans ({{ $labels.outcome }})"
-          runbook: docs/runbook.md#hooklinespanslost
+          runbook: docs/how-to/runbook.md#hooklinespanslost

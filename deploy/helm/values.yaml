@@ -1,4 +1,4 @@
-# Kafka, PostgreSQL, S3 and the SMTP server are yours. docs/deployment.md walks through an installation.
+# Kafka, PostgreSQL, S3 and the SMTP server are yours. docs/how-to/deployment.md walks through an installation.
 
 image:
   repository: hookline  # build the Dockerfile, and push it where the cluster can pull it

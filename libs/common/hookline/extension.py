@@ -1,4 +1,4 @@
-"""All that a package needs to add action types. These names are stable; see docs/extensions.md."""
+"""All that a package needs to add action types. These names are stable; see docs/reference/extensions.md."""
 
 from hookline.adapters.http.client import Request, RequestError, Response
 from hookline.core.actions.base import ActionType

@@ -52,7 +52,8 @@ def test_every_variable_is_one_of_hooklines():
         for name in kind.model_fields
     }
     files = [
-        CHECKOUT / name for name in ("Dockerfile", "docker-compose.yml", "docs/deployment.md", "docs/operations.md")
+        CHECKOUT / name
+        for name in ("Dockerfile", "docker-compose.yml", "docs/how-to/deployment.md", "docs/how-to/operations.md")
     ]
     files += [*(CHECKOUT / "deploy/compose").glob("*.*"), *(CHECKOUT / "deploy/helm").rglob("*.*")]
     for file in files:

@@ -184,7 +184,9 @@ def test_the_packaged_chart_holds_the_alert_rules(tmp_path):
 
 def test_the_manuals_values_install(tmp_path):
     values = tmp_path / "acme.yaml"
-    values.write_text(re.search(r"```yaml\n(.*?)```", (CHECKOUT / "docs/deployment.md").read_text(), re.DOTALL)[1])
+    values.write_text(
+        re.search(r"```yaml\n(.*?)```", (CHECKOUT / "docs/how-to/deployment.md").read_text(), re.DOTALL)[1]
+    )
     done = helm("install", "hookline", CHART, "--dry-run=client", "--values", values)
     assert "Hookline is at https://jobs.acme.example." in done.stdout, done.stderr
 

@@ -185,7 +185,7 @@ def test_an_alert_fires_on_its_trouble_and_not_on_a_near_miss(rule, tmp_path):
     tests = [unit_test(series, {}) for trouble in troubles for series in trouble.near_misses]
     assert tests
     for trouble in troubles:
-        annotations = {"summary": trouble.summary, "runbook": f"docs/runbook.md#{rule['alert'].lower()}"}
+        annotations = {"summary": trouble.summary, "runbook": f"docs/how-to/runbook.md#{rule['alert'].lower()}"}
         alert = {"exp_labels": trouble.labels | rule["labels"], "exp_annotations": annotations}
         tests.append(unit_test(trouble.series, {rule["alert"]: [alert]}))
     (file := tmp_path / "tests.yaml").write_text(yaml.safe_dump({"rule_files": [str(RULES_FILE)], "tests": tests}))
@@ -197,5 +197,5 @@ def test_the_rules_are_well_formed():
 
 
 def test_the_runbook_has_an_entry_for_each_alert():
-    entries = re.findall(r"(?m)^## (\w+)\n\n(Critical|Warning)", (CHECKOUT / "docs/runbook.md").read_text())
+    entries = re.findall(r"(?m)^## (\w+)\n\n(Critical|Warning)", (CHECKOUT / "docs/how-to/runbook.md").read_text())
     assert entries == [(rule["alert"], rule["labels"]["severity"].title()) for rule in RULES]

@@ -25,7 +25,7 @@ def test_the_client_commands_load_nothing_of_the_server():
 
 
 def test_the_manual_has_every_command_and_option():
-    manual = (Path(__file__).parents[3] / "docs/commands.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/commands.md").read_text()
     commands = dict(typer.main.get_command(app).commands)
     commands |= {f"dead-letters {name}": each for name, each in commands.pop("dead-letters").commands.items()}
     for name, command in commands.items():

@@ -62,7 +62,7 @@ def test_every_test_of_the_examples_fits():
 
 def definitions_in_docs():
     """Whole documents, and the parts that are shown without a job around them."""
-    for page in sorted([ROOT / "README.md", *(ROOT / "docs").glob("*.md")]):
+    for page in sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]):
         for block in re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
             for shown in YAML(typ="safe", pure=True).load_all(block):
                 if isinstance(shown, list) and all("name" in each and "type" in each for each in shown):

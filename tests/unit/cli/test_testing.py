@@ -56,7 +56,7 @@ def test_every_example_has_tests_and_they_pass():
 
 
 def test_the_manuals_test_fails_as_the_manual_shows():
-    test, shown = re.findall(r"(?ms)^```\w*\n(.*?)^```", (ROOT / "docs/testing.md").read_text())[:2]
+    test, shown = re.findall(r"(?ms)^```\w*\n(.*?)^```", (ROOT / "docs/reference/testing.md").read_text())[:2]
     shutil.copytree(ROOT / "examples/member-sync", "member-sync")
     Path("member-sync/job.test.yaml").write_text(test)
     result = hookline("test", "member-sync")

@@ -127,7 +127,7 @@ def test_a_gauge_names_its_largest_tenants_and_keeps_its_total():
 
 
 def test_the_manuals_table_is_the_list_of_names():
-    page = (Path(__file__).parents[3] / "docs/observability.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/observability.md").read_text()
     assert [line for line in page.splitlines() if line.startswith("| `hookline_")] == [
         f"| `{name}` | {kind} | {', '.join(labels)} | {meaning} |"
         for name, kind, labels, meaning, _ in (metric.value for metric in Metric)

@@ -10,7 +10,7 @@ from hookline.core.streams.scope import EventView
 from hookline.language.templates import Escape, inspect_template
 from hookline.model.events import Event
 
-PAGE = (Path(__file__).parents[3] / "docs/smarty-and-twig.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/reference/smarty-and-twig.md").read_text()
 ROWS = [
     [cell.strip().strip("`").replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
     for line in PAGE.splitlines()

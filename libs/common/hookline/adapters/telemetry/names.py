@@ -1,4 +1,4 @@
-"""Every metric. The table in docs/observability.md is this list, and a test keeps the two equal."""
+"""Every metric. The table in docs/reference/observability.md is this list, and a test keeps the two equal."""
 
 from enum import Enum
 from typing import Literal, NamedTuple

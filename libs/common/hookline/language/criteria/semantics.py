@@ -1,6 +1,6 @@
 """What each comparison means. Every one is true or false for any value: none is unknown, and none raises.
 
-docs/criteria.md states the same rules. Conditions and queries alike take their answers from `holds`.
+docs/reference/criteria.md states the same rules. Conditions and queries alike take their answers from `holds`.
 """
 
 import re
