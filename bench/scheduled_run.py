@@ -25,7 +25,7 @@ from hookline.model.records import Entity, Record
 from hookline.model.tenant import Tenant
 from hookline_dispatcher.scheduler import fire_due
 from hookline_executor.service import executor
-from hookline_gateway.editor import Editor
+from hookline_gateway.api.definitions.editor import Editor
 from local_cluster.postgres import Postgres, temporary_data_dir
 
 TENANT = "bench"

@@ -7,8 +7,8 @@ import pytest
 
 from hookline.adapters.settings import KafkaSettings, Settings
 from hookline.model.limits import Limits
-from hookline_gateway.problems import _CAUSES
-from hookline_gateway.routes import api_routers
+from hookline_gateway.api.protocol.problems import _CAUSES
+from hookline_gateway.api.routes import api_routers
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]

@@ -10,14 +10,14 @@ from starlette.types import Receive, Scope, Send
 
 from hookline.core.runner.runner import Runner
 from hookline.core.runtime import Runtime
+from hookline_gateway.api.protocol.exchange import BODY_MODELS
+from hookline_gateway.api.protocol.observing import observe
+from hookline_gateway.api.protocol.parameters import with_warning_headers
+from hookline_gateway.api.protocol.problems import MEDIA_TYPE, SCHEMA, answer_errors_as_problems
+from hookline_gateway.api.protocol.shortcuts import shortcut_for, take_shortcut
+from hookline_gateway.api.routes import api_routers
 from hookline_gateway.console import console_routes
-from hookline_gateway.exchange import BODY_MODELS
 from hookline_gateway.gateway import Gateway
-from hookline_gateway.observing import observe
-from hookline_gateway.parameters import with_warning_headers
-from hookline_gateway.problems import MEDIA_TYPE, SCHEMA, answer_errors_as_problems
-from hookline_gateway.routes import api_routers
-from hookline_gateway.shortcuts import shortcut_for, take_shortcut
 
 _REFERENCE = "#/components/schemas/{model}"
 # The framework's own would record paths, queries and exceptions, and miss the shortcuts.

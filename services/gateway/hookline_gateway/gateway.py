@@ -9,9 +9,9 @@ from hookline.adapters.database.coalescer import Coalescer
 from hookline.core.runner.runner import Runner
 from hookline.core.runtime import Runtime
 from hookline.core.streams.listings import batch_statuses
-from hookline_gateway.editor import Turns
-from hookline_gateway.keyring import Keyring
-from hookline_gateway.rates import Rates
+from hookline_gateway.api.callers.keyring import Keyring
+from hookline_gateway.api.callers.rates import Rates
+from hookline_gateway.api.definitions.editor import Turns
 
 MOST_IMPORT_ASKINGS = 32  # imported rows whose before jobs run at once
 

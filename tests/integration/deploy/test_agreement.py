@@ -18,7 +18,7 @@ from hookline_cli.main import app
 from hookline_cli.roles import Role
 from hookline_dispatcher.service import dispatcher
 from hookline_executor.service import executor
-from hookline_gateway.holding import MOST_HOLD_S
+from hookline_gateway.api.protocol.holding import MOST_HOLD_S
 from hookline_loop_worker.service import loop_worker
 from hookline_mailer import smtp
 from hookline_mailer.service import mailer

@@ -7,7 +7,7 @@ from hookline.core.streams.batches import retry_batch
 from hookline.core.streams.listings import BatchFilter
 from hookline.model.entries import Status
 from hookline.model.errors import UnavailableError
-from hookline_gateway.bulk_changes import RETRYABLE, retry_page
+from hookline_gateway.api.batches.bulk_changes import RETRYABLE, retry_page
 from hookline_gateway.queries.selections import Selection
 from tests.integration.store.parts import TENANT, deliver, rows_of, save_job, state_of
 from tests.integration.store.test_reconciler import queued

@@ -14,7 +14,7 @@ from hookline.features.review import accept_job
 from hookline.model.codec import decode_message
 from hookline.model.entries import Status
 from hookline.model.messages import PermitDue, Wake
-from hookline_gateway.editor import Editor
+from hookline_gateway.api.definitions.editor import Editor
 from tests.integration.store.parts import TENANT, define, state_of
 from tests.integration.store.test_reconciler import hints, lose, queued
 from tests.support.actions import fail, render

@@ -22,7 +22,7 @@ from hookline.model.messages import RunDue, Wake
 from hookline.model.times import DAY_MS
 from hookline_dispatcher.retention import sweep_runs
 from hookline_dispatcher.scheduler import fire_due
-from hookline_gateway.editor import Editor
+from hookline_gateway.api.definitions.editor import Editor
 from tests.integration.store.parts import TENANT, rows_of
 from tests.support.actions import fail, render, when
 

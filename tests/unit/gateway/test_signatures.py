@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookline_gateway.signatures import (
+from hookline_gateway.api.intake.signatures import (
     SignatureError,
     verify_github,
     verify_hmac,

@@ -11,10 +11,10 @@ from hookline.adapters.http.charsets import AS_BROWSERS
 from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.records import Entity
 from hookline.model.traces import Trace
-from hookline_gateway.access import Caller
+from hookline_gateway.api.callers.access import Caller
+from hookline_gateway.api.writes.record_writer import Imported, import_rows
 from hookline_gateway.imports.report import Failure, Report
 from hookline_gateway.imports.rows import Reader, Row
-from hookline_gateway.record_writer import Imported, import_rows
 
 PIECE_ROWS = 1_000
 PIECE_CHARACTERS = 1 << 20

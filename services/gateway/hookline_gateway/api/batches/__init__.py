@@ -1,0 +1,1 @@
+"""Choosing, showing and changing batches and dead letters."""

@@ -1,0 +1,73 @@
+"""Who may call a route. A route learns its tenant from here, and from nowhere else."""
+
+from typing import Annotated, NamedTuple
+
+from fastapi import Depends, Request
+from fastapi.openapi.models import HTTPBearer
+from fastapi.security.base import SecurityBase
+from starlette.datastructures import Headers
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.runtime import Runtime
+from hookline.model.tenant import KeyScope
+from hookline_gateway.api.callers.keyring import ForbiddenError
+from hookline_gateway.api.definitions.editor import Editor
+from hookline_gateway.api.protocol.preconditions import Precondition
+from hookline_gateway.gateway import Gateway, gateway_of
+
+
+class Caller(NamedTuple):
+    tenant: str
+    key_name: str
+    gateway: Gateway
+    headers: Headers
+
+    @property
+    def precondition(self) -> Precondition:
+        return Precondition.of(self.headers)
+
+    @property
+    def editor(self) -> Editor:
+        """It keeps to the request's precondition."""
+        return Editor(self.runtime, self.precondition, self.gateway.editing_turns)
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.gateway.runtime
+
+    async def catalog(self) -> Catalog:
+        return await self.runtime.catalogs.get(self.tenant)
+
+
+class _Bearer(SecurityBase):
+    model = HTTPBearer()
+    scheme_name = "key"
+
+
+class _TenantKey(_Bearer):
+    """Lets in `admin`, `read` for a GET, and the scopes given, of which the last is the least."""
+
+    def __init__(self, *scopes: KeyScope) -> None:
+        self._scopes = ("admin", *scopes)
+
+    async def __call__(self, request: Request) -> Caller:
+        gateway = gateway_of(request)
+        key, is_reading = await gateway.keyring.identify(request.headers.get("authorization")), request.method == "GET"
+        if key is None or not (key.scope in self._scopes or (key.scope == "read" and is_reading)):
+            raise ForbiddenError(key, "read" if is_reading else self._scopes[-1])
+        return Caller(key.tenant, key.name, gateway, request.headers)
+
+
+class _OperatorKey(_Bearer):
+    async def __call__(self, request: Request) -> Runtime:
+        gateway = gateway_of(request)
+        if key := await gateway.keyring.identify(request.headers.get("authorization")):
+            raise ForbiddenError(key, "operator")
+        return gateway.runtime
+
+
+let_publisher_in = _TenantKey("publish")
+
+Admin = Annotated[Caller, Depends(_TenantKey())]
+Publisher = Annotated[Caller, Depends(let_publisher_in)]
+Operator = Annotated[Runtime, Depends(_OperatorKey())]

@@ -1,0 +1,1 @@
+"""What every route needs of HTTP: bodies, replies, problems, preconditions and repeats."""

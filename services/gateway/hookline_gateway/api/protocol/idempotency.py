@@ -1,0 +1,83 @@
+"""Commits what a request asks for. A POST repeated with the same Idempotency-Key gets the first one's answer."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, NamedTuple, TypeVar, cast
+
+from fastapi import Request, Response
+
+from hookline.core.journal.once import ReplyGiven
+from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.streams.conflicts import Conflicts
+from hookline.core.streams.stream import Stream
+from hookline.features.records.staging import Waiter, run_followers
+from hookline.model.errors import StateError
+from hookline.model.ids import derived_id
+from hookline.model.values import Json, dump_json, load_json
+from hookline_gateway.api.callers.access import Caller
+from hookline_gateway.api.protocol.exchange import reply
+
+
+class Answer(NamedTuple):
+    status: int
+    body: Json = None
+    headers: dict[str, str] = {}
+
+    def as_response(self) -> Response:
+        return Response(None, 204, self.headers) if self.status == 204 else reply(self.body, self.status, self.headers)
+
+
+A = TypeVar("A", bound=Answer | str)
+
+
+class Prepared(NamedTuple, Generic[A]):
+    answer: A  # or the id of a process, whose outcome is the answer
+    writes: Sequence[Write] = ()
+    batches: Sequence[Stream] = ()  # new ones; those that have started run in this order before the answer
+
+
+async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Awaitable[Prepared[A]]]) -> A:
+    """For new work, which counts against the tenant's rate."""
+    await caller.gateway.rates.spend(caller.tenant)
+    return await change_once(caller, request, prepare)
+
+
+async def change_once(
+    caller: Caller, request: Request, prepare: Callable[[], Awaitable[Prepared[A]]], part: str | None = None
+) -> A:
+    """`prepare` is called again whenever its transition loses. The answer commits with the transition.
+
+    `part` tells apart the requests that one path and key may stand for, such as pages.
+    """
+    runtime, conflicts = caller.runtime, Conflicts()
+    header = request.headers.get("idempotency-key") if request.method == "POST" else None
+    key = derived_id(request.scope["path"], header, *([part] if part else [])) if header else None
+    while True:
+        now = runtime.clock.now_ms()
+        if given := await _given(caller, key):
+            return cast(A, given)
+        try:
+            answer, writes, batches = await prepare()
+        except StateError:
+            if await _given(caller, key):  # its twin has just made the change
+                continue
+            raise
+        transition = [*writes, *[write for batch in batches for write in await batch.pending()]]
+        if key:
+            transition.append(ReplyGiven(caller.tenant, key, now, dump_json(answer)))
+        try:
+            if transition:
+                await runtime.journal.commit(transition)
+        except ConflictError as conflict:
+            conflicts.note(conflict)
+            continue
+        started = [batch.id for batch in batches if batch.state.attended]
+        await run_followers(caller.gateway.runner, caller.tenant, started, Waiter(attended=True))
+        return answer
+
+
+async def _given(caller: Caller, key: str | None) -> Answer | str | None:
+    since = caller.runtime.clock.now_ms() - ReplyGiven.window_ms
+    if not (key and (given := await ReplyGiven.find(caller.runtime.database, caller.tenant, key, since))):
+        return None
+    first = load_json(given)
+    return first if isinstance(first, str) else Answer(*first)

@@ -1,0 +1,81 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from typing_extensions import TypedDict
+
+from hookline.core.catalog.definitions import Kind
+from hookline.core.streams.listings import BatchFilter, find_batches
+from hookline.model.entries import Status
+from hookline.model.times import format_time
+from hookline_gateway.api.batches.views import BatchSummary, batch_summary
+from hookline_gateway.api.callers.access import Admin
+from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, ListReply, Page, reply
+from hookline_gateway.queries.activity import MOST_COUNTED, StepCounts, Steps, count_activity
+
+router = APIRouter(prefix="/activity", tags=["batches"])
+
+RECENT_BATCHES = 20
+
+
+class StepView(TypedDict):
+    since: str | None
+    until: str | None
+    created: int
+    ended: int
+    errors: int
+    backlog: int
+
+
+class ActivityView(TypedDict):
+    steps: list[StepView]
+    unended: dict[Status, int]
+    most_counted: int
+    counted_since: str | None
+
+
+class JobActivity(TypedDict):
+    job: str
+    batches: list[BatchSummary]
+
+
+@router.get("", response_model=ActivityView)
+async def get_activity(
+    caller: Admin,
+    step_seconds: Annotated[int, Query(ge=1, le=86_400)] = 60,
+    steps: Annotated[int, Query(ge=1, le=200)] = 60,
+) -> Response:
+    """Counts of batches, step by step up to now. `counted_since` is set if there were too many to count them all."""
+    step_ms = step_seconds * 1000
+    since_ms = (caller.runtime.clock.now_ms() // step_ms + 1 - steps) * step_ms
+    activity = await count_activity(caller.runtime.database, caller.tenant, Steps(since_ms, step_ms, steps))
+    view = ActivityView(
+        steps=[_step_view(counts, since_ms + n * step_ms, step_ms) for n, counts in enumerate(activity.steps)],
+        unended=activity.unended,
+        most_counted=MOST_COUNTED,
+        counted_since=format_time(activity.counted_since_ms),
+    )
+    return reply(view)
+
+
+def _step_view(counts: StepCounts, since_ms: int, step_ms: int) -> StepView:
+    return StepView(
+        since=format_time(since_ms),
+        until=format_time(since_ms + step_ms - 1),
+        created=counts.created,
+        ended=counts.ended.total(),
+        errors=counts.ended[Status.ERROR],
+        backlog=counts.backlog,
+    )
+
+
+@router.get("/jobs", response_model=Page[JobActivity])
+async def list_job_activity(
+    caller: Admin, limit: Annotated[int, Query(ge=1, le=100)] = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> Response:
+    """Each job's newest 20 batches. Its pages are those of /hooks."""
+    names = [row.name for row in (await caller.catalog()).rows_after(Kind.JOB, cursor, limit + 1)]
+    items = []
+    for name in names[:limit]:
+        found = await find_batches(caller.runtime.database, caller.tenant, BatchFilter(name), None, RECENT_BATCHES)
+        items.append(JobActivity(job=name, batches=[batch_summary(row) for row in found]))
+    return ListReply(items, names[limit - 1] if len(names) > limit else None)

@@ -1,0 +1,52 @@
+import asyncio
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Response
+from typing_extensions import TypedDict
+
+from hookline.engine.evolve import fold
+from hookline.engine.questions import open_question
+from hookline.engine.state import State
+from hookline.features.waiting.approvals import find_candidates
+from hookline.model.times import format_time
+from hookline_gateway.api.callers.access import Admin
+from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, ListReply, Page
+
+router = APIRouter(tags=["batches"])
+
+
+class ApprovalView(TypedDict):
+    batch: str
+    question: str
+    job: str
+    action: str
+    type: str
+    message: str | None
+    process: str | None
+    asked_at: str | None
+    expires_at: str | None
+
+
+@router.get("/approvals", response_model=Page[ApprovalView])
+async def list_approvals(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+    """Batches that wait for a person, newest first. A page searches 10,000 waiting batches, so it may be short."""
+    runtime = caller.runtime
+    batches, searched_to = await find_candidates(runtime.database, caller.tenant, cursor, limit)
+    logs = await asyncio.gather(*(runtime.log.read(caller.tenant, batch) for batch in batches))
+    items = [view for batch, log in zip(batches, logs, strict=True) if log for view in _views(batch, fold(log))]
+    return ListReply(items, searched_to)
+
+
+def _views(batch: str, state: State) -> Iterator[ApprovalView]:
+    if question := open_question(batch, state):
+        yield ApprovalView(
+            batch=batch,
+            question=question.id,
+            job=state.batch.job,
+            action=question.action.name,
+            type=question.action.type,
+            message=state.reason,
+            process=state.batch.event.process,
+            asked_at=format_time(question.action.started_at),
+            expires_at=format_time(state.retry_at),
+        )

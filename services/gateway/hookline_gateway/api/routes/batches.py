@@ -1,0 +1,140 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from hookline.core.streams.answering import PersonsAnswer, answer_question
+from hookline.core.streams.batches import cancel_batch, load_batch, prepare_retry
+from hookline.core.streams.listings import find_batches
+from hookline.engine.evolve import fold
+from hookline.model.definition import Definition
+from hookline.model.entries import Entry, Status
+from hookline.model.errors import Fault, InvalidError, NotFoundError
+from hookline.model.ids import NAME_PATTERN, is_id
+from hookline.model.values import Json
+from hookline_gateway.api.batches.batch_query import BatchQuery
+from hookline_gateway.api.batches.views import BatchSummary, BatchView, EntryView, batch_summary, batch_view, entry_view
+from hookline_gateway.api.callers.access import Admin, Caller
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    NumberCursor,
+    Page,
+    page,
+    read_as,
+    reply,
+    takes,
+)
+from hookline_gateway.api.protocol.holding import HoldSeconds, hold_while
+from hookline_gateway.api.protocol.idempotency import Answer, Prepared, change_once
+from hookline_gateway.queries.rebuild import rebuild_page
+
+router = APIRouter(tags=["batches"])
+
+LONGEST_COMMENT = 2_000
+
+Word = Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")]
+
+
+class Listing(BatchQuery):
+    limit: Limit = DEFAULT_LIMIT
+    cursor: Cursor = ""
+
+
+class Resume(Definition):
+    approved: bool = True
+    data: Json = None
+    comment: str | None = Field(default=None, max_length=LONGEST_COMMENT)
+    question: str | None = Field(default=None, description="The question's id; 409 unless that one is open")
+
+
+class Retry(Definition):
+    latest_version: bool = False
+
+
+@router.get("/batches/{batch}", response_model=BatchView)
+async def get_batch(
+    caller: Admin,
+    batch: str,
+    at: Annotated[int | None, Query(ge=1, description="As it was after this entry of its log")] = None,
+    wait: HoldSeconds = 0,
+) -> Response:
+    async def is_moving() -> bool:
+        return await caller.gateway.statuses.get((caller.tenant, batch)) in (Status.QUEUED, Status.RUNNING)
+
+    if at is None and is_id(batch):
+        await hold_while(is_moving, wait, caller.runtime.clock)
+    entries = await _read_log(caller, batch)
+    if at is not None and at > len(entries):
+        raise NotFoundError(f"the batch's log has no entry {at}: its last is {len(entries)}")
+    return reply(batch_view(caller.tenant, batch, fold(entries[:at])))
+
+
+async def _read_log(caller: Caller, batch: str, element: str | None = None) -> list[Entry]:
+    stream = f"{batch}/{element}" if element else batch
+    if is_id(batch) and (entries := await caller.runtime.log.read(caller.tenant, stream)):
+        return entries
+    raise NotFoundError(f"there is no {'element' if element else 'batch'} {stream!r:.200}")
+
+
+@router.get("/batches", response_model=Page[BatchSummary])
+async def list_batches(caller: Admin, query: Annotated[Listing, Query()]) -> Response:
+    """Newest first."""
+    found = await find_batches(caller.runtime.database, caller.tenant, query.as_filter(), query.cursor, query.limit + 1)
+    return page(found, query.limit, batch_summary, lambda row: row.id)
+
+
+@router.get("/batches/{batch}/log", response_model=Page[EntryView])
+async def get_log(
+    caller: Admin,
+    batch: str,
+    element: Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_./~-]+$", description="An element's id")] = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: NumberCursor = None,
+) -> Response:
+    numbered = list(enumerate(await _read_log(caller, batch, element), start=1))
+    return page(numbered[cursor:], limit, lambda pair: entry_view(*pair), lambda pair: pair[0])
+
+
+@router.post("/batches/{batch}/retry", status_code=202, openapi_extra=takes(Retry))
+async def retry(caller: Admin, batch: str, request: Request) -> Response:
+    """A failed batch goes on from its failed action, in the same log."""
+    latest_version = (await read_as(Retry, request)).latest_version
+
+    async def prepare() -> Prepared[Answer]:
+        stream = await prepare_retry(caller.runtime, caller.tenant, batch, latest_version)
+        return Prepared(Answer(202, {"batch": batch}), await stream.pending())
+
+    return (await change_once(caller, request, prepare)).as_response()
+
+
+@router.post("/batches/{batch}/resume", status_code=202, openapi_extra=takes(Resume))
+async def resume(caller: Admin, batch: str, request: Request) -> Response:
+    """Answers an approval, or an agent that has handed over to a person."""
+    sent = await read_as(Resume, request)
+    if sent.model_fields_set.isdisjoint({"approved", "data"}):
+        raise InvalidError([Fault("approved", "is required: true or false")])
+    answer = PersonsAnswer(sent.approved, caller.key_name, sent.data, (sent.comment or "").strip() or None)
+
+    async def prepare() -> Prepared[Answer]:
+        stream = await load_batch(caller.runtime, caller.tenant, batch)
+        question = answer_question(stream, answer, sent.question)
+        answered = {"batch": batch, "action": question.action.name, "question": question.id}
+        return Prepared(Answer(202, answered), await stream.pending())
+
+    return (await change_once(caller, request, prepare)).as_response()
+
+
+@router.post("/batches/{batch}/cancel", status_code=202)
+async def cancel(caller: Admin, batch: str) -> Response:
+    """No further action or element starts. Of a batch that has ended, it cancels the elements that still run."""
+    await cancel_batch(caller.runtime, caller.tenant, batch)
+    return reply({"batch": batch}, 202)
+
+
+@router.post("/rebuild")
+async def rebuild(caller: Admin, limit: Limit = 500, cursor: Cursor = "") -> Response:
+    """Makes one page of the tenant's batch and element listings again from the log. Repeat it with `next`."""
+    runtime = caller.runtime
+    return reply((await rebuild_page(runtime.database, runtime.log, caller.tenant, cursor, limit))._asdict())

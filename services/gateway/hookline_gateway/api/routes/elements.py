@@ -1,0 +1,75 @@
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from hookline.core.runtime import Runtime
+from hookline.core.streams.listings import find_elements, find_loops
+from hookline.engine.evolve import fold
+from hookline.engine.loops import Loop
+from hookline.model.entries import ElementCreated, Status
+from hookline.model.errors import NotFoundError
+from hookline.model.ids import element_id, is_id
+from hookline_gateway.api.batches.views import ElementView, element_view
+from hookline_gateway.api.callers.access import Admin, Caller
+from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Limit, Page, page
+from hookline_gateway.api.routes.batches import Word
+
+router = APIRouter(tags=["batches"])
+
+LOOPS_AT_ONCE = 200
+
+
+@router.get("/batches/{batch}/elements", response_model=Page[ElementView])
+async def list_elements(
+    caller: Admin,
+    batch: str,
+    action: Word = None,
+    status: Status | None = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Annotated[str, Query(pattern=r"^([A-Za-z0-9_./~-]+/[0-9]{1,9})?$")] = "",
+) -> Response:
+    """By loop, then by index. A nested action has one loop for each element of the loop around it."""
+    runtime = caller.runtime
+    await check_batch_exists(caller, batch)
+    cursor_loop, _, cursor_index = f"{batch}/{cursor}".rpartition("/")
+    found: list[ElementView] = []
+    first_loop = cursor_loop
+    while first_loop:
+        loops = await find_loops(runtime.database, caller.tenant, batch, action, first_loop, LOOPS_AT_ONCE + 1)
+        for loop in loops[:LOOPS_AT_ONCE]:
+            first = int(cursor_index) + 1 if loop.id == cursor_loop else 0
+            found += await _views(runtime, loop, await _indexes(runtime, loop, status, first, limit + 1 - len(found)))
+            if len(found) > limit:
+                return page(found, limit, dict, lambda view: view["id"])
+        first_loop = loops[-1].id if len(loops) > LOOPS_AT_ONCE else ""
+    return page(found, limit, dict, lambda view: view["id"])
+
+
+async def check_batch_exists(caller: Caller, batch: str) -> None:
+    if not is_id(batch) or not await caller.gateway.statuses.get((caller.tenant, batch)):
+        raise NotFoundError(f"there is no batch {batch!r:.200}")
+
+
+async def _indexes(runtime: Runtime, loop: Loop, status: Status | None, first: int, limit: int) -> list[int]:
+    if status is None:
+        return list(range(first, loop.total)[:limit])
+    reached = await find_elements(runtime.database, loop, status, first, limit)
+    unreached = range(max(first, loop.cursor), loop.total) if loop.status_of_unstarted(loop.cursor) is status else ()
+    return [*reached, *unreached[: limit - len(reached)]]
+
+
+async def _views(runtime: Runtime, loop: Loop, indexes: list[int]) -> list[ElementView]:
+    logs = await asyncio.gather(*(runtime.log.read(loop.tenant, element_id(loop.id, index)) for index in indexes))
+    unreached = [index for index, entries in zip(indexes, logs, strict=True) if not entries]
+    items = await runtime.items.read(loop, range(unreached[0], unreached[-1] + 1)) if unreached else []
+    views = []
+    for index, entries in zip(indexes, logs, strict=True):
+        stream = element_id(loop.id, index)
+        if entries and isinstance(origin := entries[0], ElementCreated):
+            views.append(element_view(stream, index, origin.item, fold(entries)))
+        else:
+            views.append(
+                element_view(stream, index, items[index - unreached[0]].shown, loop.status_of_unstarted(index))
+            )
+    return views

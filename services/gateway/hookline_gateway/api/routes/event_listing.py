@@ -1,0 +1,65 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from typing_extensions import TypedDict
+
+from hookline.model.codec import decode_dispatched
+from hookline.model.events import Dispatched
+from hookline.model.times import format_time
+from hookline_gateway.api.callers.access import Admin
+from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Limit, ListReply, Page
+from hookline_gateway.queries.events import events_before
+
+router = APIRouter(tags=["events"])
+
+MOST_SEARCHED = 1_000
+MOST_READ_BYTES = 32 << 20
+
+
+class MatchView(TypedDict):
+    job: str
+    matched: bool
+    reason: str | None
+
+
+class EventSummary(TypedDict):
+    id: str | None
+    type: str
+    source: str | None
+    accepted_at: str | None
+    batches: list[str]
+    jobs: list[MatchView]
+
+
+@router.get("/events", response_model=Page[EventSummary])
+async def list_events(
+    caller: Admin,
+    event_type: Annotated[str, Query(alias="type", description="Text that the type holds")] = "",
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Annotated[str, Query(pattern=r"^([0-9]{1,15}-[0-9a-f]{1,32})?$")] = "",
+) -> Response:
+    """Newest first, without their data. A page searches 1,000 events or 32 MiB, so it may be short."""
+    runtime, (at, _, event_id) = caller.runtime, cursor.partition("-")
+    most = MOST_SEARCHED if event_type else limit
+    rows = await events_before(runtime.database, caller.tenant, (int(at), event_id) if at else None, most + 1)
+    items, read_bytes = [], 0
+    for searched, row in enumerate(rows, start=1):
+        text = await runtime.payloads.unpack(row.body)
+        read_bytes += len(text)
+        if event_type in (dispatched := decode_dispatched(text)).event.type:
+            items.append(_summary(dispatched))
+        if searched < len(rows) and (len(items) == limit or searched == most or read_bytes > MOST_READ_BYTES):
+            return ListReply(items, f"{row.at}-{row.id}")
+    return ListReply(items, None)
+
+
+def _summary(dispatched: Dispatched) -> EventSummary:
+    event, matches = dispatched.event, dispatched.matches
+    return EventSummary(
+        id=event.id,
+        type=event.type,
+        source=event.source,
+        accepted_at=format_time(event.at),
+        batches=[match.batch for match in matches if match.batch],
+        jobs=[MatchView(job=match.job, matched=bool(match.batch), reason=match.reason) for match in matches],
+    )

@@ -1,0 +1,93 @@
+from fastapi import APIRouter, Request, Response
+
+from hookline.adapters.telemetry.traceparent import parse_traceparent
+from hookline.core.journal.once import EventSeen
+from hookline.core.runtime import Runtime
+from hookline.features.senders.cloudevents import Sender, to_event
+from hookline.features.senders.http_binding import consent_headers, from_binary_mode, is_binary_mode
+from hookline.model.codec import decode_dispatched
+from hookline.model.errors import Fault, InvalidError, NotFoundError
+from hookline.model.events import Event
+from hookline.model.ids import is_id
+from hookline.model.times import format_time
+from hookline.model.values import Json
+from hookline_gateway.api.callers.access import Publisher
+from hookline_gateway.api.intake.publishing import publish
+from hookline_gateway.api.protocol.exchange import read_body, read_json, reply, takes_content
+from hookline_gateway.api.protocol.observing import brought_by
+
+router = APIRouter(prefix="/events", tags=["events"])
+
+_CLOUD_EVENT = {
+    "type": "object",
+    "required": ["specversion", "id", "source", "type"],
+    "properties": {"specversion": {"const": "1.0"}, "data": {}}
+    | {name: {"type": "string", "minLength": 1} for name in ("id", "source", "type")},
+}
+_BODIES = {
+    "application/cloudevents+json": _CLOUD_EVENT,
+    "application/cloudevents-batch+json": {"type": "array", "items": _CLOUD_EVENT},
+}
+
+
+@router.post("", status_code=202, openapi_extra=takes_content(_BODIES))
+async def publish_events(caller: Publisher, request: Request) -> Response:
+    """CloudEvents 1.0: structured, binary or a batch. All of them are accepted, or none."""
+    runtime = caller.runtime
+    sender = Sender(caller.tenant, caller.key_name, parse_traceparent(request.headers.get("traceparent")))
+    events = _to_events(await _read_cloud_events(request, runtime), sender, runtime)
+    await caller.gateway.rates.spend(caller.tenant, len(events))
+    await publish(runtime, brought_by(request, events))
+    return reply({"event_ids": [event.id for event in events]}, 202)
+
+
+async def _read_cloud_events(request: Request, runtime: Runtime) -> Json:
+    if is_binary_mode(request.headers):
+        return from_binary_mode(request.headers, await read_body(request), runtime.settings)
+    return await read_json(request)
+
+
+def _to_events(written: Json, sender: Sender, runtime: Runtime) -> list[Event]:
+    limits = runtime.settings
+    if not isinstance(written, list):
+        return [to_event(written, sender, runtime.clock, limits)]
+    if len(written) > limits.max_events_per_request:
+        raise limits.exceeded("max_events_per_request", "the number of events in the request")
+    events, faults = [], []
+    for index, cloud_event in enumerate(written):
+        try:
+            events.append(to_event(cloud_event, sender, runtime.clock, limits))
+        except InvalidError as error:
+            faults += [Fault(f"{index}.{path}".rstrip("."), message) for path, message in error.faults]
+    if faults:
+        raise InvalidError(faults)
+    return events
+
+
+@router.options("", include_in_schema=False)
+async def consent_to_deliveries(request: Request) -> Response:
+    """The CloudEvents webhook handshake. It needs no key, and grants none."""
+    return Response(headers={"Allow": "GET, OPTIONS, POST", **consent_headers(request.headers)})
+
+
+@router.get("/{event_id}")
+async def get_event(caller: Publisher, event_id: str) -> Response:
+    """With why each job whose trigger fits ran, or did not. Not found until the event has been dispatched."""
+    runtime = caller.runtime
+    if not is_id(event_id) or not (body := await EventSeen.find(runtime.database, caller.tenant, event_id)):
+        raise NotFoundError(f"there is no event {event_id!r:.200}, or it has not been dispatched yet")
+    dispatched = decode_dispatched(await runtime.payloads.unpack(body))
+    event, matches = dispatched.event, dispatched.matches
+    return reply(
+        {
+            "id": event.id,
+            "type": event.type,
+            "source": event.source,
+            "accepted_at": format_time(event.at),
+            "trace_id": event.trace_id,
+            "attributes": event.attributes or {},
+            "data": event.payload,
+            "batches": [match.batch for match in matches if match.batch],
+            "jobs": [{"job": match.job, "matched": bool(match.batch), "reason": match.reason} for match in matches],
+        }
+    )

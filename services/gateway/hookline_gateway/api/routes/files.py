@@ -1,0 +1,97 @@
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from hookline.adapters.blobs import prepended
+from hookline.core.journal.writes import ConflictError
+from hookline.features.files import Blobs, StoredFile, delete_file, files_after, find_file
+from hookline.model.errors import NotFoundError
+from hookline.model.files import MOST_EXPIRES_DAYS, MOST_NAME_BYTES, full_name
+from hookline_gateway.api.callers.access import Admin, Caller
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    UNTRUSTED_CONTENT,
+    Cursor,
+    Limit,
+    page,
+    reply,
+    takes_content,
+)
+from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, etag
+from hookline_gateway.api.protocol.uploads import upload_chunks
+
+router = APIRouter(prefix="/files", tags=["files"])
+
+ExpiresDays = Annotated[int | None, Query(ge=1, le=MOST_EXPIRES_DAYS)]
+Prefix = Annotated[str, Query(max_length=MOST_NAME_BYTES, pattern=r"^[^\x00]*$", description="Of the names")]
+
+
+@router.put("/{name:path}", openapi_extra=takes_content({"*/*": {"type": "string", "format": "binary"}}))
+async def save_file(caller: Admin, name: str, request: Request, expires_days: ExpiresDays = None) -> Response:
+    runtime, name = caller.runtime, full_name(name, None)
+    blobs = Blobs(caller.tenant, runtime.files, runtime.journal, runtime.clock)
+    if is_conditional := caller.precondition != UNCONDITIONAL:
+        await _as_expected(caller, name)  # before a long upload
+    naming = await blobs.write(name, upload_chunks(request), request.headers.get("content-type"), expires_days)
+    replaced = await _as_expected(caller, name)
+    while True:
+        if is_conditional:
+            naming.only_over = replaced.key if replaced else ""
+        try:
+            await runtime.journal.commit([naming])
+        except ConflictError:
+            before, replaced = replaced, await _as_expected(caller, name)
+            if replaced == before:  # no other writer is the cause
+                raise
+        else:
+            return reply(naming.file.as_json(), 200 if replaced else 201, etag(naming.file.sha256))
+
+
+@router.get("")
+async def list_files(caller: Admin, prefix: Prefix = "", limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+    runtime, prefix = caller.runtime, "/" + prefix.removeprefix("/")
+    found = await files_after(runtime.database, caller.tenant, prefix, cursor, limit + 1, runtime.clock.now_ms())
+    return page(found, limit, StoredFile.as_json, lambda file: file.name)
+
+
+@router.get("/{name:path}")
+async def get_file(caller: Admin, name: str, request: Request) -> Response:
+    if (file := await _find(caller, name := full_name(name, None))) is None:
+        raise _no_file(name)
+    headers = UNTRUSTED_CONTENT | etag(file.sha256)
+    if headers["ETag"] in request.headers.get("if-none-match", ""):
+        return Response(status_code=304, headers=headers)
+    headers |= {
+        "Content-Type": file.content_type,
+        "Content-Length": str(file.size),
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='')}",
+    }
+    chunks = caller.runtime.files.read(file.key, file.size)
+    first = await anext(chunks, b"")  # before the status is sent, so that an outage can still be a 503
+    return StreamingResponse(prepended(first, chunks), headers=headers)
+
+
+@router.delete("/{name:path}", status_code=204)
+async def remove_file(caller: Admin, name: str) -> Response:
+    runtime, name = caller.runtime, full_name(name, None)
+    while file := await _find(caller, name):
+        caller.precondition.check(f"file {name}", file.sha256)
+        if await delete_file(runtime.database, caller.tenant, name, runtime.clock.now_ms(), file.key):
+            return Response(status_code=204)
+    raise _no_file(name)
+
+
+async def _as_expected(caller: Caller, name: str) -> StoredFile | None:
+    file = await _find(caller, name)
+    caller.precondition.check(f"file {name}", file.sha256 if file else None)
+    return file
+
+
+async def _find(caller: Caller, name: str) -> StoredFile | None:
+    return await find_file(caller.runtime.database, caller.tenant, name, caller.runtime.clock.now_ms())
+
+
+def _no_file(name: str) -> NotFoundError:
+    return NotFoundError(f"there is no file {name}")

@@ -1,0 +1,97 @@
+"""A batch's loops: how far each has got, and the retry of its failed elements."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from typing_extensions import TypedDict
+
+from hookline.core.loops.rows import LoopFilter
+from hookline.core.streams.batches import load_batch, version_to_retry_on
+from hookline.core.streams.elements import Reopened, reopen_loops
+from hookline.engine.loops import Loop
+from hookline.model.errors import StateError
+from hookline_gateway.api.callers.access import Admin
+from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Limit, Page, page, read_as, takes
+from hookline_gateway.api.protocol.idempotency import Answer, Prepared, change_once
+from hookline_gateway.api.routes.batches import Retry, Word
+from hookline_gateway.api.routes.elements import check_batch_exists
+
+router = APIRouter(tags=["batches"])
+
+LoopCursor = Annotated[str, Query(pattern=r"^[A-Za-z0-9_./~-]*$")]
+
+
+class LoopView(TypedDict):
+    id: str
+    action: str
+    round: int
+    finished: bool
+    total: int
+    success: int
+    error: int
+
+
+@router.get("/batches/{batch}/loops", response_model=Page[LoopView])
+async def list_loops(
+    caller: Admin,
+    batch: str,
+    action: Word = None,
+    only: LoopFilter | None = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: LoopCursor = "",
+) -> Response:
+    """With their counts as they are now, also where the batch did not wait for them."""
+    await check_batch_exists(caller, batch)
+    found = await caller.runtime.loops.of_batch(caller.tenant, batch, f"{batch}/{cursor}", limit + 1, only, action)
+    return page(found, limit, _view, lambda loop: _within_batch(loop.id))
+
+
+def _view(loop: Loop) -> LoopView:
+    return LoopView(
+        id=_within_batch(loop.id),
+        action=loop.action,
+        round=loop.round,
+        finished=loop.is_finished,
+        total=loop.total,
+        success=loop.success,
+        error=loop.error,
+    )
+
+
+@router.post("/batches/{batch}/elements/retry", status_code=202, openapi_extra=takes(Retry))
+async def retry_elements(
+    caller: Admin,
+    batch: str,
+    request: Request,
+    action: Word = None,
+    cursor: LoopCursor = "",
+) -> Response:
+    """Runs the failed elements of loops that the batch has gone on from. Repeat it with `next`, if that is set."""
+    latest_version = (await read_as(Retry, request)).latest_version
+
+    async def prepare() -> Prepared[Answer]:
+        stream = await load_batch(caller.runtime, caller.tenant, batch)
+        version = await version_to_retry_on(stream, latest_version) if latest_version else None
+        reopened = await reopen_loops(stream, action, f"{batch}/{cursor}", caller.key_name, version)
+        if not (reopened.loops or reopened.last or cursor):
+            raise StateError(_why_none(reopened, action))
+        body = {
+            "batch": batch,
+            "loops": len(reopened.loops),
+            "failed": sum(loop.error for loop in reopened.loops),
+            "skipped": [{"id": _within_batch(loop), "reason": reason} for loop, reason in reopened.refused.items()],
+            "next": reopened.last and _within_batch(reopened.last),
+        }
+        return Prepared(Answer(202, body), [write for owner in reopened.owners for write in await owner.pending()])
+
+    return (await change_once(caller, request, prepare, part=f"{action} {cursor}")).as_response()
+
+
+def _within_batch(loop: str) -> str:
+    return loop.partition("/")[2]
+
+
+def _why_none(reopened: Reopened, action: str | None) -> str:
+    for loop, reason in reopened.refused.items():
+        return f"the elements of loop {_within_batch(loop)!r} cannot be retried: {reason}"
+    return f"the batch has no loop {f'{action!r} ' if action else ''}with failed elements"

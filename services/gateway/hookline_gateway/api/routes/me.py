@@ -1,0 +1,25 @@
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from typing_extensions import TypedDict
+
+from hookline.model.tenant import KeyScope
+from hookline_gateway.api.protocol.exchange import reply
+from hookline_gateway.gateway import gateway_of
+
+router = APIRouter(tags=["keys"])
+
+
+class Me(TypedDict):
+    tenant: str | None
+    key_id: str | None
+    name: str
+    scope: KeyScope | Literal["operator"]
+
+
+@router.get("/me", response_model=Me, openapi_extra={"security": [{"key": []}]})
+async def get_me(request: Request) -> Response:
+    """Whose key this is. Any key may ask."""
+    if (key := await gateway_of(request).keyring.identify(request.headers.get("authorization"))) is None:
+        return reply(Me(tenant=None, key_id=None, name="operator", scope="operator"))
+    return reply(Me(tenant=key.tenant, key_id=key.id, name=key.name, scope=key.scope))

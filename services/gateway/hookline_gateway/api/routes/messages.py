@@ -1,0 +1,113 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from typing_extensions import TypedDict
+
+from hookline.features.mail.addresses import show_address
+from hookline.features.mail.rows import find_message, find_messages, read_content
+from hookline.model.errors import NotFoundError
+from hookline.model.ids import NAME_PATTERN, is_id
+from hookline.model.mail import MailFormat, MailMessage, MessageStatus
+from hookline.model.times import format_time
+from hookline_gateway.api.callers.access import Admin
+from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, Page, page, reply
+
+router = APIRouter(tags=["messages"])
+
+
+class MessageSummary(TypedDict):
+    id: str
+    batch: str | None
+    job: str | None
+    to: list[str]
+    cc: list[str]
+    bcc: list[str]
+    subject: str
+    status: MessageStatus
+    attempts: int
+    error: str | None
+    created_at: str | None
+    next_attempt_at: str | None
+    finished_at: str | None
+
+
+class RecipientView(TypedDict):
+    email: str
+    status: MessageStatus
+    error: str | None
+
+
+class AttachmentView(TypedDict):
+    filename: str
+    content_type: str
+    size: int
+
+
+_From = TypedDict("_From", {"from": str | None})
+
+
+class MessageView(MessageSummary, _From):
+    reply_to: list[str]
+    message_id: str | None
+    recipients: list[RecipientView]
+    attachments: list[AttachmentView]
+    format: MailFormat
+    body: str
+
+
+@router.get("/messages", response_model=Page[MessageSummary])
+async def list_messages(
+    caller: Admin,
+    batch: Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")] = None,
+    status: MessageStatus | None = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = "",
+) -> Response:
+    """A batch's mail in the order it was queued; without `batch`, all of it, newest first."""
+    found = await find_messages(caller.runtime.database, caller.tenant, batch, status, cursor, limit + 1)
+    return page(found, limit, _summary, lambda message: message.id)
+
+
+@router.get("/messages/{message_id}", response_model=MessageView)
+async def get_message(caller: Admin, message_id: str) -> Response:
+    runtime = caller.runtime
+    if not is_id(message_id) or not (message := await find_message(runtime.database, caller.tenant, message_id)):
+        raise NotFoundError(f"there is no message {message_id!r:.200}")
+    mail = (await read_content(runtime.database, runtime.payloads, message)).shown
+    heading = mail.heading
+    view: MessageView = {
+        **_summary(message),
+        "from": show_address(heading.sender) if heading.sender else None,
+        "reply_to": [show_address(address) for address in heading.reply_to],
+        "message_id": message.progress.header_id,
+        "recipients": [
+            RecipientView(email=address.email, status=outcome.status, error=outcome.reason)
+            for address, outcome in message.by_recipient()
+        ],
+        "attachments": [
+            AttachmentView(filename=file.filename, content_type=file.content_type, size=file.size)
+            for file in heading.attachments
+        ],
+        "format": mail.format,
+        "body": mail.body,
+    }
+    return reply(view)
+
+
+def _summary(message: MailMessage) -> MessageSummary:
+    heading, origin, progress = message.summary.heading, message.summary.origin, message.progress
+    return MessageSummary(
+        id=message.id,
+        batch=origin.batch,
+        job=origin.job,
+        to=[show_address(address) for address in heading.to],
+        cc=[show_address(address) for address in heading.cc],
+        bcc=[show_address(address) for address in heading.bcc],
+        subject=heading.subject,
+        status=progress.status,
+        attempts=progress.attempts,
+        error=message.error,
+        created_at=format_time(message.created_at),
+        next_attempt_at=format_time(progress.retry_at),
+        finished_at=format_time(message.finished_at),
+    )

@@ -1,0 +1,63 @@
+import contextlib
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from msgspec.structs import replace
+
+from hookline.core.journal.writes import ConflictError
+from hookline.core.streams.announcing import send_event
+from hookline.features.before_jobs.rows import ProcessFilter
+from hookline.model.entries import VerdictStatus
+from hookline.model.errors import NotFoundError, StateError
+from hookline.model.process import Process
+from hookline_gateway.api.callers.access import Caller, Publisher
+from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, page, reply
+from hookline_gateway.api.protocol.holding import HoldSeconds, hold_while
+from hookline_gateway.api.routes.batches import Word
+
+router = APIRouter(prefix="/processes", tags=["processes"])
+
+
+async def _stored(caller: Caller, process_id: str) -> Process:
+    if process := await caller.runtime.processes.get(caller.tenant, process_id):
+        return process
+    raise NotFoundError(f"there is no process {process_id!r:.200}")
+
+
+@router.get("")
+async def list_processes(
+    caller: Publisher,
+    status: VerdictStatus | None = None,
+    entity: Word = None,
+    record: Annotated[str | None, Query(pattern=r"^[^\x00]{1,200}$")] = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = "",
+) -> Response:
+    """Newest first."""
+    found = await caller.runtime.processes.find(caller.tenant, ProcessFilter(status, entity, record), cursor, limit + 1)
+    return page(found, limit, Process.as_json, lambda process: process.id)
+
+
+@router.get("/{process_id}")
+async def get_process(caller: Publisher, process_id: str, wait: HoldSeconds = 0) -> Response:
+    async def is_open() -> bool:
+        return (await _stored(caller, process_id)).status == "deferred"
+
+    await hold_while(is_open, wait, caller.runtime.clock)
+    return reply((await _stored(caller, process_id)).as_json())
+
+
+@router.post("/{process_id}/complete", status_code=202)
+async def complete(caller: Publisher, process_id: str) -> Response:
+    """Upstream has done an accepted operation, so its after jobs start. Saying so again starts nothing more."""
+    runtime = caller.runtime
+    while (process := await _stored(caller, process_id)).event_id is None or process.record:
+        if process.record:
+            raise StateError("the process is about a record, and Hookline makes that write itself")
+        if process.status != "accepted":
+            raise StateError(f"only an accepted operation can be completed; this one is {process.status}")
+        completed = replace(process, revision=process.revision + 1, event_id=process.event.id)
+        event = replace(process.event, at=runtime.clock.now_ms())
+        with contextlib.suppress(ConflictError):
+            await runtime.journal.commit([await runtime.processes.to_save(completed), await send_event(runtime, event)])
+    return reply({"event_id": process.event_id}, 202)

@@ -1,0 +1,97 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BeforeValidator
+
+from hookline.features.records import store as records
+from hookline.features.records.changes import RecordWrite
+from hookline.language.criteria import CriteriaError, parse_criteria
+from hookline.model.definition import Definition
+from hookline.model.errors import Fault, InvalidError, NotFoundError
+from hookline.model.records import Entity, Record
+from hookline.model.values import JsonObject
+from hookline_gateway.api.callers.access import Caller, Publisher
+from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Limit, ListReply, read_as, reply, takes
+from hookline_gateway.api.protocol.preconditions import etag
+from hookline_gateway.api.writes.record_writer import write_record
+
+router = APIRouter(prefix="/records", tags=["records"])
+
+
+class NewRecord(Definition):
+    id: Annotated[str | None, BeforeValidator(lambda given: str(given) if type(given) is int else given)] = None
+    data: JsonObject = {}
+    published: bool = True
+
+
+class RecordPatch(Definition):
+    data: JsonObject = {}
+    published: bool | None = None
+
+
+@router.post("/{entity}", status_code=201, openapi_extra=takes(NewRecord))
+async def create_record(caller: Publisher, entity: str, request: Request) -> Response:
+    new = await read_as(NewRecord, request)
+
+    async def plan(found: Entity) -> RecordWrite:
+        return RecordWrite.create(found, new.id, new.data, new.published, caller.runtime.clock)
+
+    return await write_record(caller, request, entity, plan)
+
+
+@router.get("/{entity}")
+async def list_records(
+    caller: Publisher,
+    entity: str,
+    criteria: Annotated[str | None, Query(description="As JSON text")] = None,
+    order: Annotated[list[str] | None, Query(description="`field` or `-field`; repeated, or with commas")] = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: str | None = None,
+) -> Response:
+    """Oldest first by default, unpublished ones too."""
+    found = (await caller.catalog()).entity(entity)
+    fields = [field.strip() for given in order or () for field in given.split(",") if field.strip()]
+    try:
+        query = records.Query(parse_criteria(criteria) if criteria else None, fields, limit, cursor=cursor or None)
+        page = await caller.runtime.records.find(caller.tenant, found, query)
+    except CriteriaError as error:
+        raise InvalidError([Fault("criteria", str(error))]) from None
+    return ListReply([record.as_json() for record in page.records], page.next)
+
+
+@router.get("/{entity}/{record_id:path}")
+async def get_record(caller: Publisher, entity: str, record_id: str) -> Response:
+    record = await _stored(caller, (await caller.catalog()).entity(entity), record_id)
+    return reply(record.as_json(), headers=etag(record.version))
+
+
+@router.patch("/{entity}/{record_id:path}", openapi_extra=takes(RecordPatch))
+async def change_record(caller: Publisher, entity: str, record_id: str, request: Request) -> Response:
+    """Each top-level field given replaces the old value whole."""
+    patch = await read_as(RecordPatch, request)
+
+    async def plan(found: Entity) -> RecordWrite:
+        record = await _as_expected(caller, found, record_id)
+        return RecordWrite.update(found, record, patch.data, patch.published, caller.runtime.clock)
+
+    return await write_record(caller, request, entity, plan)
+
+
+@router.delete("/{entity}/{record_id:path}", status_code=204)
+async def delete_record(caller: Publisher, entity: str, record_id: str, request: Request) -> Response:
+    async def plan(found: Entity) -> RecordWrite:
+        return RecordWrite.delete(found, await _as_expected(caller, found, record_id))
+
+    return await write_record(caller, request, entity, plan)
+
+
+async def _stored(caller: Caller, entity: Entity, record_id: str) -> Record:
+    if (record := await caller.runtime.records.get(caller.tenant, entity.name, record_id)) is None:
+        raise NotFoundError(f"there is no {entity.name} with the id {record_id!r:.200}")
+    return record
+
+
+async def _as_expected(caller: Caller, entity: Entity, record_id: str) -> Record:
+    record = await _stored(caller, entity, record_id)
+    caller.precondition.check("record", record.version)
+    return record

@@ -1,0 +1,86 @@
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from hookline.core.runtime import Runtime
+from hookline.features.senders import sources
+from hookline.features.senders.sources import Source, SourceFormat
+from hookline.model.definition import Definition
+from hookline.model.errors import Fault, InvalidError
+from hookline.model.times import format_time
+from hookline.model.values import JsonObject
+from hookline_gateway.api.callers.access import Operator
+from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, reply, takes
+
+router = APIRouter(prefix="/tenants/{name}/sources", tags=["sources"])
+
+_NOT_READ = {
+    "code": "not_read",
+    "path": "",
+    "message": "`hookline dev` has no Kafka, so nothing reads this topic; POST its events to /api/v1/events instead",
+}
+_NOT_DECODED = {
+    "code": "not_decoded",
+    "path": "decode",
+    "message": "jobs get values as Debezium writes them: a date as a count of days, a decimal in Base64, and made-up "
+    "values for columns that a change does not carry; set decode to true",
+}
+
+
+class SourceSettings(Definition):
+    format: SourceFormat
+    decode: bool = Field(default=False, description="For `debezium`: read values by the message's schema")
+
+
+def _view(runtime: Runtime, source: Source) -> JsonObject:
+    warnings = [] if runtime.bus.reads_upstream else [_NOT_READ]
+    if source.format == "debezium" and not source.decode:
+        warnings.append(_NOT_DECODED)
+    return {
+        "topic": source.topic,
+        "format": source.format,
+        "decode": source.decode,
+        "created_at": format_time(source.created_at),
+        "warnings": warnings,
+    }
+
+
+async def _source(runtime: Runtime, name: str, topic: str) -> Source:
+    await runtime.tenants.get(name)
+    return await sources.get_source(runtime.database, name, topic)
+
+
+@router.put("/{topic}", openapi_extra=takes(SourceSettings))
+async def save_source(runtime: Operator, name: str, topic: str, request: Request) -> Response:
+    """Reads an upstream Kafka topic for the tenant, from its oldest message. The topic need not exist yet."""
+    await runtime.tenants.get(name)
+    if not sources.is_topic_name(topic):
+        raise InvalidError([Fault("topic", "must be 1 to 249 letters, digits, dots, dashes and underscores")])
+    if runtime.bus.is_own_topic(topic):
+        raise InvalidError([Fault("topic", f"{topic} is one of Hookline's own topics")])
+    settings = await read_as(SourceSettings, request)
+    if settings.decode and settings.format != "debezium":
+        raise InvalidError([Fault("decode", "is for the format debezium only")])
+    source = Source(name, topic, settings.format, runtime.clock.now_ms(), settings.decode)
+    is_new = await sources.save_source(runtime.database, source)
+    return reply(_view(runtime, await sources.get_source(runtime.database, name, topic)), 201 if is_new else 200)
+
+
+@router.get("")
+async def list_sources(runtime: Operator, name: str, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+    await runtime.tenants.get(name)
+    found = await sources.sources_after(runtime.database, name, cursor, limit + 1)
+    return page(found, limit, partial(_view, runtime), lambda source: source.topic)
+
+
+@router.get("/{topic}")
+async def get_source(runtime: Operator, name: str, topic: str) -> Response:
+    return reply(_view(runtime, await _source(runtime, name, topic)))
+
+
+@router.delete("/{topic}", status_code=204)
+async def delete_source(runtime: Operator, name: str, topic: str) -> Response:
+    """Kafka keeps the source's offsets, so saving it again goes on where it stopped."""
+    await sources.delete_source(runtime.database, await _source(runtime, name, topic))
+    return Response(status_code=204)

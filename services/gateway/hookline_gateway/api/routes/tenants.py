@@ -1,0 +1,68 @@
+from fastapi import APIRouter, Request, Response
+
+from hookline.core.tenants.tenants import StoredTenant, new_api_key
+from hookline.features.installed.tables import metadata
+from hookline.model.definition import parse_definition
+from hookline.model.errors import Fault, InvalidError
+from hookline.model.tenant import Tenant
+from hookline.model.times import format_time
+from hookline.model.values import JsonObject
+from hookline_gateway.api.callers.access import Operator
+from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, read_json, reply, takes
+from hookline_gateway.api.routes.keys import NewKey, issue_key
+from hookline_gateway.gateway import gateway_of
+
+router = APIRouter(prefix="/tenants", tags=["tenants"])
+
+
+def _view(stored: StoredTenant) -> JsonObject:
+    return stored.tenant.model_dump() | {"created_at": format_time(stored.created_at)}
+
+
+@router.post("", status_code=201, openapi_extra=takes(Tenant))
+async def create_tenant(runtime: Operator, request: Request) -> Response:
+    """The answer has the tenant's first key, which is never shown again."""
+    tenant, api_key = await read_as(Tenant, request), new_api_key()
+    await runtime.tenants.create(tenant, api_key)
+    return reply(_view(await runtime.tenants.get(tenant.name)) | {"api_key": api_key}, 201)
+
+
+@router.get("")
+async def list_tenants(runtime: Operator, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+    found = await runtime.tenants.after(cursor, limit + 1)
+    return page(found, limit, _view, lambda stored: stored.tenant.name)
+
+
+@router.get("/{name}")
+async def get_tenant(runtime: Operator, name: str) -> Response:
+    return reply(_view(await runtime.tenants.get(name)))
+
+
+@router.patch("/{name}", openapi_extra=takes(Tenant))
+async def change_tenant(runtime: Operator, name: str, request: Request) -> Response:
+    """Changes the settings given, and within `limits` the limits given."""
+    written = (await runtime.tenants.get(name)).tenant.model_dump(exclude_unset=True)
+    if not isinstance(change := await read_json(request), dict):
+        raise InvalidError([Fault("", "must be a mapping")])
+    if change.get("name", name) != name:
+        raise InvalidError([Fault("name", "cannot be changed")])
+    if isinstance(change.get("limits"), dict):
+        change["limits"] = written.get("limits", {}) | change["limits"]
+    await runtime.tenants.update(parse_definition(Tenant, written | change))
+    return reply(_view(await runtime.tenants.get(name)))
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_tenant(runtime: Operator, name: str, request: Request) -> Response:
+    """With everything that it has stored."""
+    await runtime.tenants.get(name)
+    await runtime.tenants.delete(name, metadata)
+    gateway_of(request).keyring.forget(name)
+    await runtime.files.delete_folder(name)
+    return Response(status_code=204)
+
+
+@router.post("/{name}/keys", status_code=201, openapi_extra=takes(NewKey))
+async def create_tenant_key(runtime: Operator, name: str, request: Request) -> Response:
+    await runtime.tenants.get(name)
+    return await issue_key(runtime, name, request)

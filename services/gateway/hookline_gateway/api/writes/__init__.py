@@ -1,0 +1,1 @@
+"""Record writes and operations, which before jobs may refuse."""

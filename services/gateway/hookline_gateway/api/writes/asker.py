@@ -1,0 +1,26 @@
+"""A request that asks the before jobs, and waits for them."""
+
+from hookline.core.journal.writes import Write
+from hookline.features.before_jobs.asking import Asking
+from hookline.features.records.staging import Waiter
+from hookline.model.entries import Verdict
+from hookline.model.errors import NotFoundError
+from hookline.model.process import Process
+from hookline_gateway.api.callers.access import Caller
+
+
+def _asking(caller: Caller) -> Asking:
+    runtime = caller.runtime
+    deadline = runtime.clock.now_ms() + 1000 * runtime.settings.max_synchronous_seconds
+    return Asking(runtime, caller.gateway.runner, Waiter(attended=True, deadline=deadline))
+
+
+async def begin(caller: Caller, process: Process) -> list[Write]:
+    return await _asking(caller).after(process, Verdict("accepted"))
+
+
+async def outcome(caller: Caller, process_id: str) -> Process:
+    """Decided, or deferred."""
+    if process := await _asking(caller).advance(caller.tenant, process_id):
+        return process
+    raise NotFoundError(f"there is no process {process_id}")

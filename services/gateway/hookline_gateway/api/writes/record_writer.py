@@ -1,0 +1,119 @@
+"""Record writes that come through the API."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine, Sequence
+from enum import Enum, auto
+
+from fastapi import Request, Response
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.journal.writes import ConflictError
+from hookline.features.before_jobs.asking import check_askings, new_process
+from hookline.features.records.changes import RecordWrite
+from hookline.features.records.staging import Waiter, Writer, check_is_free, event_of, stage
+from hookline.model.errors import HooklineError, StateError, UnavailableError
+from hookline.model.process import Process
+from hookline.model.records import Entity, Record
+from hookline.model.traces import Trace
+from hookline.model.values import JsonObject
+from hookline_gateway.api.callers.access import Caller
+from hookline_gateway.api.protocol.exchange import reply
+from hookline_gateway.api.protocol.idempotency import Answer, Prepared, commit_once
+from hookline_gateway.api.protocol.observing import trace_for
+from hookline_gateway.api.protocol.preconditions import etag
+from hookline_gateway.api.protocol.problems import problem
+from hookline_gateway.api.writes.asker import begin, outcome
+
+
+class Imported(Enum):
+    CREATED = auto()
+    DEFERRED = auto()
+
+
+async def write_record(
+    caller: Caller, request: Request, entity: str, plan: Callable[[Entity], Coroutine[None, None, RecordWrite]]
+) -> Response:
+    """`plan` is called again, to read afresh, if another write to the record comes first."""
+    runtime = caller.runtime
+
+    async def prepare() -> Prepared[Answer | str]:
+        catalog = await caller.catalog()
+        write = await plan(catalog.entity(entity))
+        if not write.kinds:
+            return Prepared(_answer(write.before, write.after, None))
+        await check_is_free(runtime, caller.tenant, write)
+        event = event_of(runtime, caller.tenant, write, Writer(caller.key_name, trace_for(request, caller.tenant)))
+        if (process := new_process(runtime, catalog, event, write)).jobs:
+            return Prepared(process.id, await begin(caller, process))
+        staged = await stage(runtime, catalog, write, event, Waiter(attended=True))
+        return Prepared(_answer(write.before, write.after, event.id), staged.writes, staged.followers)
+
+    askings = 0
+    while isinstance(answer := await commit_once(caller, request, prepare), str):
+        process = await outcome(caller, answer)
+        if process.has_waited:
+            return reply(process.as_json(), 202, {"Location": f"/api/v1/processes/{process.id}"})
+        if process.status == "accepted":
+            return _answer(process.before, process.after, process.event_id).as_response()
+        if not process.is_stale:
+            return problem(
+                409, "rejected", _reason(process), extra={"process": process.id, "redirect": process.redirect}
+            )
+        check_askings(askings := askings + 1)
+    return answer.as_response()
+
+
+def _answer(before: Record | None, after: Record | None, event_id: str | None) -> Answer:
+    headers = {"Hookline-Event": event_id} if event_id else {}
+    if after is None:
+        return Answer(204, None, headers)
+    return Answer(200 if before else 201, after.as_json(), headers | etag(after.version))
+
+
+def _reason(process: Process) -> str:
+    return process.reason or "a before job rejected the write"
+
+
+async def import_rows(
+    caller: Caller, entity: Entity, rows: Sequence[JsonObject], trace: Trace
+) -> list[Imported | HooklineError]:
+    """Each row stands or falls alone. Its synchronous jobs are left to an executor, since nobody waits for one row."""
+    catalog, writer = await caller.catalog(), Writer(caller.key_name, trace, imports=True)
+    outcomes = await asyncio.gather(*(_import_row(caller, catalog, entity, row, writer) for row in rows))
+    if outage := next((each for each in outcomes if isinstance(each, UnavailableError)), None):
+        raise outage
+    return outcomes
+
+
+async def _import_row(
+    caller: Caller, catalog: Catalog, entity: Entity, data: JsonObject, writer: Writer
+) -> Imported | HooklineError:
+    runtime = caller.runtime
+    try:
+        write = RecordWrite.create(entity, None, data, True, runtime.clock)
+        event = event_of(runtime, caller.tenant, write, writer)
+        if (process := new_process(runtime, catalog, event, write)).jobs:
+            return await _ask_for_row(caller, process, write)
+        staged = await stage(runtime, catalog, write, event, waiter=None)
+        while True:
+            try:
+                await runtime.journal.commit(staged.writes)
+                return Imported.CREATED
+            except ConflictError:
+                await check_is_free(runtime, caller.tenant, write)
+    except HooklineError as error:
+        return error
+
+
+async def _ask_for_row(caller: Caller, process: Process, write: RecordWrite) -> Imported:
+    async with caller.gateway.import_askings:
+        while True:
+            await check_is_free(caller.runtime, caller.tenant, write)
+            with contextlib.suppress(ConflictError):
+                await caller.runtime.journal.commit(await begin(caller, process))
+                break
+        process = await outcome(caller, process.id)
+    if process.status == "rejected":
+        raise StateError(_reason(process))
+    return Imported.CREATED if process.status == "accepted" else Imported.DEFERRED
