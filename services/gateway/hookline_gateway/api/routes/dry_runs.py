@@ -6,13 +6,13 @@ from weakref import WeakValueDictionary
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from hookline.dry_runs.backtest.pages import backtest_page
 from hookline.dry_runs.reports import BacktestPage, TestReport
 from hookline.dry_runs.testing.running import run_draft_tests
 from hookline.model.definition import Definition
 from hookline.model.values import Json
 from hookline_gateway.api.callers.access import Admin, Caller
 from hookline_gateway.api.protocol.exchange import read_as, reply, takes
+from hookline_gateway.backtests.pages import backtest_page
 
 router = APIRouter(prefix="/dry-runs", tags=["dry runs"])
 

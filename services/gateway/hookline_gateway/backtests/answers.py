@@ -8,12 +8,12 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from hookline.dry_runs.backtest.recording import Attempt, Past, RecordedStream
 from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.dry_run import Call
 from hookline.dry_runs.effects import Actor
 from hookline.model.ids import batch_of
 from hookline.model.values import MASK, Json
+from hookline_gateway.backtests.recording import Attempt, Past, RecordedStream
 
 
 class Question(NamedTuple):

@@ -6,14 +6,14 @@ from datetime import datetime
 from typing import NamedTuple, Self
 
 from hookline.core.runtime import Runtime
-from hookline.dry_runs.backtest import history
-from hookline.dry_runs.backtest.recording import Past
 from hookline.model.codec import decode_dispatched
 from hookline.model.entries import BatchCreated
 from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.events import Event
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS, to_ms
+from hookline_gateway.backtests import history
+from hookline_gateway.backtests.recording import Past
 
 READ_AT_ONCE = 50
 

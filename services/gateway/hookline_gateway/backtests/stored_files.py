@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from hookline.core.catalog.search import settings_in
-from hookline.dry_runs.backtest.recording import Past
 from hookline.features.files import StoredFile
 from hookline.model.events import Event
 from hookline.model.files import is_fit
 from hookline.model.job import Job
+from hookline_gateway.backtests.recording import Past
 
 MOST_FILES = 200  # for each name
 

@@ -4,7 +4,6 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from datetime import datetime
 
 from hookline.core.journal.writes import ConflictError
-from hookline.dry_runs.backtest.recording import Past
 from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.scratch import ScratchRuntime
 from hookline.features.records.store import Found, Query, Records, WriteRecord
@@ -13,6 +12,7 @@ from hookline.model.events import Event
 from hookline.model.records import Entity, Record
 from hookline.model.times import to_ms
 from hookline.model.values import Json
+from hookline_gateway.backtests.recording import Past
 
 
 class ReplayedRecords(Records):

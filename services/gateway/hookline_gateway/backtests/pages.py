@@ -5,11 +5,6 @@ import time
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.runtime import Runtime
-from hookline.dry_runs.backtest.comparing import Finding, differences, unknowns
-from hookline.dry_runs.backtest.occasions import Found, Place, count_from, read_from
-from hookline.dry_runs.backtest.recording import Past
-from hookline.dry_runs.backtest.replay import Occasion, Replay
-from hookline.dry_runs.backtest.stored_files import StoredFiles
 from hookline.dry_runs.definitions import Definitions, accept_draft, written_job
 from hookline.dry_runs.diffs import Absent, diff_lines
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
@@ -20,6 +15,11 @@ from hookline.model.events import Event
 from hookline.model.ids import derived_id
 from hookline.model.times import format_time
 from hookline.model.values import Json, dump_json
+from hookline_gateway.backtests.comparing import Finding, differences, unknowns
+from hookline_gateway.backtests.occasions import Found, Place, count_from, read_from
+from hookline_gateway.backtests.recording import Past
+from hookline_gateway.backtests.replay import Occasion, Replay
+from hookline_gateway.backtests.stored_files import StoredFiles
 
 PAGE_SECONDS = 1.5
 MOST_GROUPS = 200  # on one page

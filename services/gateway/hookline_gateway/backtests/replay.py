@@ -15,9 +15,6 @@ from hookline.core.journal.loose_blobs import ExpectBlob
 from hookline.core.loops.loop import LoopAction
 from hookline.core.streams.matching import match_jobs
 from hookline.core.streams.stream import Stream
-from hookline.dry_runs.backtest.answers import Answer, Answers, Question
-from hookline.dry_runs.backtest.recording import Past, RecordedStream
-from hookline.dry_runs.backtest.replayed_records import ReplayedRecords
 from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
@@ -34,6 +31,9 @@ from hookline.model.ids import batch_of, loop_id
 from hookline.model.masking import spellings
 from hookline.model.messages import ElementRange, Message, Wake
 from hookline.model.values import Json, dump_json
+from hookline_gateway.backtests.answers import Answer, Answers, Question
+from hookline_gateway.backtests.recording import Past, RecordedStream
+from hookline_gateway.backtests.replayed_records import ReplayedRecords
 
 
 class Occasion(NamedTuple):

@@ -4,8 +4,6 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from hookline.dry_runs.backtest.recording import RecordedStream
-from hookline.dry_runs.backtest.replay import Replay
 from hookline.dry_runs.diffs import Absent
 from hookline.dry_runs.effects import Effect
 from hookline.dry_runs.reports import Change, EffectKind, Subject
@@ -13,6 +11,8 @@ from hookline.engine.state import State
 from hookline.engine.verdicts import verdict_of
 from hookline.model.entries import Status
 from hookline.model.values import Json, JsonObject, dump_json, same_json
+from hookline_gateway.backtests.recording import RecordedStream
+from hookline_gateway.backtests.replay import Replay
 
 MOST_NAMED_FIELDS = 4
 MOST_LISTED_EFFECTS = 5
