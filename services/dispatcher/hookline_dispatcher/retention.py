@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from hookline.adapters.blobs.payloads import DEAD_LETTERS_FOLDER, batch_folder, events_folder, processes_folder
 from hookline.core.journal.once import EventSeen, ReplyGiven
 from hookline.core.journal.tables import events, receipts, replies
+from hookline.core.runs.rows import ChangeRun
 from hookline.core.runtime import Runtime
 from hookline.core.streams.listings import batch_statuses
 from hookline.core.streams.stream import Stream
@@ -17,7 +18,6 @@ from hookline.engine.runs import Run
 from hookline.features.before_jobs.tables import processes
 from hookline.features.files import delete_batch_files, sweep_files
 from hookline.features.mail.rows import sweep_messages
-from hookline.features.schedules.run_rows import ChangeRun
 from hookline.model.entries import ENDED
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS

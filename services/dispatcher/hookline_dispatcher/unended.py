@@ -13,12 +13,12 @@ from hookline.core.gates.tables import gate_members
 from hookline.core.journal.tables import outbox
 from hookline.core.loops.rows import select_loops
 from hookline.core.loops.tables import loops
+from hookline.core.runs.tables import runs
 from hookline.core.streams.tables import batches, elements
 from hookline.core.worker.tables import parked
 from hookline.engine.loops import Loop
 from hookline.features.before_jobs.tables import processes
 from hookline.features.mail.tables import messages
-from hookline.features.schedules.tables import runs
 from hookline.model.entries import ENDED, Status
 from hookline.model.mail import MessageStatus
 from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake

@@ -20,12 +20,12 @@ from hookline.core.journal.relay import Relay
 from hookline.core.loops.items import Items
 from hookline.core.loops.rows import Loops
 from hookline.core.monitoring.telemetry import Telemetry
+from hookline.core.runs.rows import Runs
 from hookline.core.streams.log import Log
 from hookline.core.tenants.tenants import Tenants
 from hookline.features.before_jobs.rows import Processes
 from hookline.features.calls.oauth import TokenCache
 from hookline.features.records.store import Records
-from hookline.features.schedules.run_rows import Runs
 from hookline.model.action import ActionTypes
 
 

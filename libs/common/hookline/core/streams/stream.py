@@ -12,6 +12,7 @@ from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import Write
 from hookline.core.loops.items import note_warned
 from hookline.core.loops.rows import ChangeLoop
+from hookline.core.runs.rows import ChangeRun
 from hookline.core.runtime import Runtime
 from hookline.core.streams.announcing import announce
 from hookline.core.streams.log import Append
@@ -19,7 +20,6 @@ from hookline.core.streams.projections import project
 from hookline.engine.evolve import evolve, fold, initial
 from hookline.engine.runs import batch_moved, counts_of
 from hookline.engine.state import ActionState, State
-from hookline.features.schedules.run_rows import ChangeRun
 from hookline.model.codec import encode
 from hookline.model.entries import (
     ActionEnded,

@@ -7,6 +7,7 @@ from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.definitions import Kind, PutDefinition
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import Write
+from hookline.core.runs.rows import ChangeRun
 from hookline.core.runtime import Runtime
 from hookline.core.streams.announcing import announce
 from hookline.core.streams.batches import create_batch
@@ -15,7 +16,6 @@ from hookline.features.mail.addresses import AddressError
 from hookline.features.mail.queueing import queue_notice
 from hookline.features.mail.recipients import resolve_address
 from hookline.features.schedules import schedule_state as schedules
-from hookline.features.schedules.run_rows import ChangeRun
 from hookline.features.schedules.schedule_rows import ChangeSchedule
 from hookline.features.schedules.starting import keep_ms, schedule_of, start_run
 from hookline.model.entries import Status

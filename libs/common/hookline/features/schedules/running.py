@@ -11,12 +11,12 @@ from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.loops.items import Item, Sealing
 from hookline.core.loops.sealing import Sealer, about_item
+from hookline.core.runs.rows import ChangeRun
 from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import create_batch
 from hookline.engine.runs import WINDOW, Run, Task
 from hookline.features.schedules import schedule_state as schedules
 from hookline.features.schedules.ending import close_run, end_on_faulty_source
-from hookline.features.schedules.run_rows import ChangeRun
 from hookline.features.schedules.schedule_rows import ChangeSchedule
 from hookline.features.schedules.sources import source_pages
 from hookline.features.schedules.starting import schedule_of

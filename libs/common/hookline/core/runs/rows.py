@@ -13,8 +13,8 @@ from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS, Scope
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import Group, Turn, Write
+from hookline.core.runs.tables import runs
 from hookline.engine.runs import Run
-from hookline.features.schedules.tables import runs
 from hookline.model.codec import Decoder, encode
 from hookline.model.entries import Status
 from hookline.model.events import Event

@@ -1,0 +1,1 @@
+"""Runs: the rows that count the batches of one firing of a schedule."""
