@@ -5,20 +5,17 @@ from itertools import takewhile
 from typing import NamedTuple, Self
 
 from hookline.adapters.blobs.payloads import batch_folder
-from hookline.adapters.telemetry.moves import InLoop, Move, stream_span, trace_of
-from hookline.core.gates.gates import ChangeGate, MemberKey
+from hookline.adapters.telemetry.moves import InLoop, Move, trace_of
+from hookline.core.gates.gates import MemberKey
 from hookline.core.journal.loose_blobs import ExpectBlob, KeepBlob
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import Write
-from hookline.core.loops.items import note_warned
-from hookline.core.loops.rows import ChangeLoop
-from hookline.core.runs.rows import ChangeRun
 from hookline.core.runtime import Runtime
-from hookline.core.streams.announcing import announce
+from hookline.core.streams.consequences import write_for
 from hookline.core.streams.log import Append
 from hookline.core.streams.projections import project
+from hookline.engine.consequences import DropTimer, consequences
 from hookline.engine.evolve import evolve, fold, initial
-from hookline.engine.runs import batch_moved, counts_of
 from hookline.engine.state import ActionState, State
 from hookline.model.codec import encode
 from hookline.model.entries import (
@@ -28,15 +25,12 @@ from hookline.model.entries import (
     AttemptFailed,
     BatchCreated,
     ElementCreated,
-    Ended,
     Entry,
-    Status,
     Warned,
 )
 from hookline.model.errors import UnavailableError
-from hookline.model.events import BATCH_FAILED
 from hookline.model.gates import Gate
-from hookline.model.ids import batch_of, owner_of
+from hookline.model.ids import batch_of
 from hookline.model.messages import MEDIUM, PRIORITIES, Wake
 from hookline.model.traces import Trace
 
@@ -103,6 +97,10 @@ class Stream:
     def wake_at(self, at_ms: int) -> None:
         self._wake_at = at_ms
 
+    def timer_removal(self) -> SetTimer | None:
+        """None if it is known to have no timer, which saves most batches a statement."""
+        return SetTimer(self.id, self._wake, None) if self._may_have_timer else None
+
     @property
     def call_outcome(self) -> CallOutcome | None:
         saved_actions = self._saved.actions.values() if self._saved else ()
@@ -139,6 +137,7 @@ class Stream:
             stream._saved, stream._entries, stream.writes, stream._wake_at = stream.state, [], [], None
 
     async def pending(self) -> list[Write]:
+        """The next commit: the new entries, the writes that were added, and the consequences of the new state."""
         if not self._entries and not self.writes and self._wake_at is None:
             return []
         folder = batch_folder(self.tenant, batch_of(self.id))
@@ -148,49 +147,15 @@ class Stream:
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
         move = Move(self.tenant, self.id, self._log, self._entries, self._saved, self.state, self.in_loop)
         writes += self.runtime.telemetry.moved(move)
-        ends = self.state.has_ended and any(type(entry) is Ended for entry in reversed(self._entries))
-        if self._may_have_timer if ends else self._wake_at is not None:
-            writes.append(SetTimer(self.id, self._wake, None if ends else self._wake_at))
-        if isinstance(origin := self.state.origin, ElementCreated):
-            if self.state.warnings and not (self._saved and self._saved.warnings):
-                writes.append(note_warned(self.tenant, owner_of(self.id), origin.index))
-            return [*writes, self._loop_change(ends)] if ends or not self.state.has_ended else writes
-        if ends and (self.state.slot or self.state.gates):
-            joined = dict.fromkeys(gate for gate in (self.state.slot, *self.state.gates[:1]) if gate)
-            writes += [ChangeGate(self.member_of(gate)) for gate in joined]
-        if counted := self._run_change():
-            writes.append(counted)
-        if ends and self.state.status is Status.ERROR and not self.state.batch.event.muted:
-            writes.append(await self._announce_failure())
+        follow = consequences(self._saved, self.state)
+        if self._wake_at is not None and DropTimer() not in follow:
+            writes.append(SetTimer(self.id, self._wake, self._wake_at))
+        for consequence in follow:
+            if write := await write_for(self, consequence):
+                writes.append(write)
         return writes
 
     async def _expect_blob(self, key: str) -> None:
         """A batch's folder is deleted with it. Should the batch never come to be, the blob is swept by itself."""
         await self.runtime.journal.commit([ExpectBlob(key)])
         self.writes.append(KeepBlob(key))
-
-    def _run_change(self) -> ChangeRun | None:
-        """A run's counts move with the very entry that changes a batch's status."""
-        place, old, new = self.state.batch.event.run, self._saved.status if self._saved else None, self.state.status
-        if place is None or counts_of(old) == counts_of(new):
-            return None
-        return ChangeRun(self.tenant, place.id, lambda run: batch_moved(run, place.index is None, old, new))
-
-    def _loop_change(self, ends: bool) -> ChangeLoop:
-        had_started = self._saved is not None and self._saved.started_at is not None
-        return ChangeLoop(
-            self.tenant,
-            owner_of(self.id),
-            starts_element=not had_started and self.state.started_at is not None,
-            continues_element=not ends or bool(self.writes),
-            ends_element=self.state.status if ends else None,
-            has_verdict=self.state.verdict is not None,
-            batch_priority=self.batch_priority,
-        )
-
-    async def _announce_failure(self) -> Send:
-        batch, error = self.state.batch, self.state.error
-        assert error
-        data = {"batch": self.id, "job": batch.job, "error": {"action": error.action, "message": error.message}}
-        trace = self.trace.under(stream_span(self.id, self.state))
-        return await announce(self.runtime, self.tenant, BATCH_FAILED, data, trace, batch.job)

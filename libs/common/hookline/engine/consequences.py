@@ -1,0 +1,82 @@
+"""What must change elsewhere, in the same transaction, when a stream goes from one state to another."""
+
+from msgspec import Struct
+
+from hookline.engine.runs import counts_of
+from hookline.engine.state import State
+from hookline.model.entries import BatchCreated, ElementCreated, Failure, Status
+from hookline.model.gates import Gate
+
+
+class DropTimer(Struct, frozen=True):
+    """The stream has ended, so nothing should wake it."""
+
+
+class NoteWarnings(Struct, frozen=True):
+    """The element has its first warning, which its loop passes on to the batch."""
+
+    index: int
+
+
+class CountInLoop(Struct, frozen=True):
+    """The element moved. Every move of an unfinished element reaches its loop, which may have been halted."""
+
+    starts: bool = False
+    ends_as: Status | None = None
+    has_verdict: bool = False
+
+
+class LeaveGate(Struct, frozen=True):
+    """The batch gives up its slot, or its place in line."""
+
+    gate: Gate
+
+
+class CountInRun(Struct, frozen=True):
+    run: str
+    is_wrap_up: bool
+    old: Status | None
+    new: Status
+
+
+class AnnounceFailure(Struct, frozen=True):
+    """Raise `hookline.batch.failed`."""
+
+    error: Failure
+
+
+Consequence = DropTimer | NoteWarnings | CountInLoop | LeaveGate | CountInRun | AnnounceFailure
+
+
+def consequences(before: State | None, after: State) -> list[Consequence]:
+    """`before` is None for a stream that this commit creates."""
+    # One commit can retry an ended stream and end it again. It is then in a later round.
+    ends = after.has_ended and not (before and before.has_ended and before.round == after.round)
+    found: list[Consequence] = [DropTimer()] if ends else []
+    if isinstance(after.origin, ElementCreated):
+        return found + _of_element(after.origin, before, after, ends)
+    return found + _of_batch(after.origin, before, after, ends)
+
+
+def _of_element(origin: ElementCreated, before: State | None, after: State, ends: bool) -> list[Consequence]:
+    found: list[Consequence] = []
+    if after.warnings and not (before and before.warnings):
+        found.append(NoteWarnings(origin.index))
+    if ends or not after.has_ended:
+        starts = after.started_at is not None and (before is None or before.started_at is None)
+        found.append(CountInLoop(starts, after.status if ends else None, after.verdict is not None))
+    return found
+
+
+def _of_batch(origin: BatchCreated, before: State | None, after: State, ends: bool) -> list[Consequence]:
+    found: list[Consequence] = []
+    if ends and (after.slot or after.gates):
+        found += [LeaveGate(gate) for gate in dict.fromkeys((after.slot, *after.gates[:1])) if gate]
+    if place := origin.event.run:
+        old = before.status if before else None
+        if counts_of(old) != counts_of(after.status):
+            found.append(CountInRun(place.id, place.index is None, old, after.status))
+    if ends and after.status is Status.ERROR and not origin.event.muted:
+        assert after.error
+        found.append(AnnounceFailure(after.error))
+    return found
