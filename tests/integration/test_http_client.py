@@ -242,10 +242,12 @@ async def test_the_timeout_covers_the_whole_attempt(serve, send, unfinished):
         (reply(200, bytes(1001))[:-1001], "HOOKLINE_MAX_RESPONSE_BYTES", False),
         (b"HTTP/1.1 200 OK\r\n\r\n" + bytes(1001), "HOOKLINE_MAX_RESPONSE_BYTES", False),
         (reply(200, gzip.compress(bytes(1001)), "Content-Encoding: gzip"), "HOOKLINE_MAX_RESPONSE_BYTES", False),
+        (reply(200, gzip.compress(gzip.compress(bytes(1001))), "Content-Encoding: gzip, gzip"), "MAX_RESPONSE", False),
+        (reply(200, gzip.compress(gzip.compress(b"") * 9), "Content-Encoding: gzip, gzip"), "more follows", False),
         (redirect(302, "gopher://127.0.0.1/s3cret"), "redirect .* not gopher", False),
         (redirect(302, "http://[s3cret"), "redirect .* no valid host", False),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 async def test_a_response_that_cannot_be_used(serve, send, answer, message, retryable):
     await fails(send((await serve(answer)).url + SECRET_PATH), message, retryable=retryable)

@@ -78,6 +78,8 @@ def test_what_ordinary_servers_send_is_read(tenant, remote):
         "zstd": zstandard.compress(text),
     }
     answers = {name: typed(body, **{"Content-Encoding": name}) for name, body in packed.items()} | {
+        "twice": typed(brotli.compress(packed["gzip"]), **{"Content-Encoding": "gzip, br"}),
+        "listed": typed(packed["gzip"], **{"Content-Encoding": "GZIP,identity"}),
         "marked": typed(text.decode().encode("utf-16")),
         "spaced": typed(b'\r\n<?xml version="1.0" encoding="ISO-8859-1"?>\n<a>\xe9</a>\n', "text/xml"),
     }

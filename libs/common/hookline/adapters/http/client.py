@@ -9,10 +9,9 @@ from typing import NamedTuple, Self
 
 import aiohttp
 
-from hookline.adapters.http.compressions import COMPRESSIONS
 from hookline.adapters.http.egress import EgressError, EgressGuard
 from hookline.adapters.http.headers import TOKEN, check_header
-from hookline.adapters.http.receiving import read_limited
+from hookline.adapters.http.receiving import compressions_of_response, read_response_body
 from hookline.adapters.http.urls import Target, parse_location, parse_url
 from hookline.model.errors import HooklineError, LimitError, MalformedError
 from hookline.model.limits import Limits
@@ -114,15 +113,12 @@ class HttpClient:
         for name, value in answer.headers.items():
             name = name.lower()
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
-        # Another encoding is the job's own choice, or a server's slip such as "UTF-8": the bytes stay as they came.
-        encoding = headers.get("content-encoding", "").lower()
-        compression = encoding if encoding in COMPRESSIONS else None
-        is_sized = not compression and not answer.content.is_eof()
+        compressions = compressions_of_response(headers.get("content-encoding", ""))
+        is_sized = not compressions and not answer.content.is_eof()
         if is_sized and (answer.content_length or 0) > self._limits.max_response_bytes:
             raise self._limits.exceeded("max_response_bytes", "the response")
         try:
-            chunks = answer.content.iter_any()
-            body = await read_limited(chunks, compression, self._limits, "max_response_bytes", "the response")
+            body = await read_response_body(answer.content.iter_any(), compressions, self._limits)
         except MalformedError as error:
             raise _failure(hop, f"{error} (status {answer.status})", retryable=not accepts(answer.status)) from None
         return Response(answer.status, headers, body, str(hop.target.url))

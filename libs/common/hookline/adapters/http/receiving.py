@@ -9,6 +9,7 @@ from hookline.model.limits import Limits
 
 _PADDING = b"\0 \t\r\n"  # some servers write a line end after the compressed data
 _LONG_PIECE_BYTES = 256 << 10
+_MOST_COMPRESSIONS = 2
 
 
 async def read_limited(
@@ -17,7 +18,7 @@ async def read_limited(
     return b"".join([chunk async for chunk in stream_limited(chunks, content_encoding, limits, limit, subject)])
 
 
-async def stream_limited(
+def stream_limited(
     chunks: AsyncIterable[bytes], content_encoding: str | None, limits: Limits, limit: str, subject: str
 ) -> AsyncIterator[bytes]:
     """Decompress a stream, giving up as soon as it is past the field `limit` of `limits`."""
@@ -27,6 +28,27 @@ async def stream_limited(
     elif encoding not in ("", "identity"):
         known = ", ".join(COMPRESSIONS)
         raise MalformedError(f"{subject} has the Content-Encoding {encoding!r:.60}; only {known} are read")
+    return _limited(chunks, limits, limit, subject)
+
+
+def compressions_of_response(content_encoding: str) -> list[str]:
+    """In the order in which they were applied: by the server, and perhaps again by a proxy.
+
+    Another encoding is the job's own choice, or a server's slip such as "UTF-8": the bytes then stay as they came.
+    """
+    names = [name for part in content_encoding.lower().split(",") if (name := part.strip()) not in ("", "identity")]
+    return names if len(names) <= _MOST_COMPRESSIONS and all(name in COMPRESSIONS for name in names) else []
+
+
+async def read_response_body(chunks: AsyncIterable[bytes], compressions: list[str], limits: Limits) -> bytes:
+    limit, subject = "max_response_bytes", "the response"
+    for depth, encoding in enumerate(reversed(compressions)):
+        # Inside another compression, a few bytes could stand for millions of empty members.
+        chunks = _decompress(chunks, encoding, limits, limit, subject, is_one_member=depth > 0)
+    return b"".join([chunk async for chunk in _limited(chunks, limits, limit, subject)])
+
+
+async def _limited(chunks: AsyncIterable[bytes], limits: Limits, limit: str, subject: str) -> AsyncIterator[bytes]:
     room_bytes = getattr(limits, limit)
     async for chunk in chunks:
         room_bytes -= len(chunk)
@@ -36,7 +58,7 @@ async def stream_limited(
 
 
 async def _decompress(
-    chunks: AsyncIterable[bytes], encoding: str, limits: Limits, limit: str, subject: str
+    chunks: AsyncIterable[bytes], encoding: str, limits: Limits, limit: str, subject: str, is_one_member: bool = False
 ) -> AsyncIterator[bytes]:
     # Empty blocks give nothing, so the input needs a bound too: one that no honest compressor reaches.
     room_bytes = 2 * getattr(limits, limit) + STEP_BYTES
@@ -48,6 +70,8 @@ async def _decompress(
         for start in range(0, len(chunk), STEP_BYTES):
             step = chunk[start : start + STEP_BYTES]
             while step := step if decoder or is_first else step.lstrip(_PADDING):
+                if is_one_member and not (decoder or is_first):
+                    raise MalformedError(f"{subject} is not valid {encoding}: more follows its end")
                 decoder, is_first = decoder or COMPRESSIONS[encoding](step[0]), False
                 try:
                     for piece in filter(None, decoder.feed(step)):
