@@ -239,7 +239,14 @@ async def test_broken_compression(body, encoding, message):
 
 @pytest.mark.parametrize(
     ("label", "body", "text"),
-    [("latin-1", b"\xe9", "é"), ("cp850", b"\x82", "é"), ("iso-8859-1", b"\x80\x81", "€\x81"), ("rot13", b"a", "a")],
+    [
+        ("latin-1", b"\xe9", "é"),
+        ("cp850", b"\x82", "é"),
+        ("iso-8859-1", b"\x80\x81", "€\x81"),
+        ("iso-2022-kr", "한".encode("iso-2022-kr"), "한"),
+        ("hz-gb-2312", "你".encode("hz"), "你"),
+        ("rot13", b"a", "a"),
+    ],
 )
 def test_pythons_labels_and_a_code_pages_unassigned_bytes_are_read(label, body, text):
     assert decode_text(body, media_type(f"text/plain; charset={label}")) == text

@@ -18,8 +18,11 @@ _PYTHON_CHARSETS = {module.name for module in pkgutil.iter_modules(encodings.__p
 
 
 def encoding_named(label: str) -> webencodings.Encoding | None:
-    """A browser's meaning comes first. Senders count on Python's names too, such as `latin-1` and `cp850`."""
-    if label.isascii() and (encoding := webencodings.lookup(label)):
+    """A browser's meaning comes first. Senders count on Python's names too, such as `latin-1` and `cp850`.
+
+    Browsers refuse a few, such as `iso-2022-kr`, by giving them the encoding "replacement".
+    """
+    if label.isascii() and (encoding := webencodings.lookup(label)) and encoding.name != "replacement":
         return encoding
     name = re.sub("[-.:]", "_", label.lower())
     codec = aliases.get(name, name)
