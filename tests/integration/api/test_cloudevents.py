@@ -82,11 +82,19 @@ def test_a_job_may_still_decode_json_that_came_with_no_type(tenant):
         ("application/yaml", "a=1"),
         ("application/x-ndjson", "a=1"),
         ("application/vnd.shop; charset=utf-8", "a=1"),
-        ("application/vnd.shop", "YT0x"),
+        ("application/vnd.shop", "a=1"),
+        ("application/edi-x12", "a=1"),
+        ("application/octet-stream", "YT0x"),
+        ("application/vnd.shop+avro", "YT0x"),
     ],
 )
-def test_a_body_is_text_if_its_type_says_so(tenant, content_type, data):
+def test_text_stays_text_unless_its_type_names_bytes(tenant, content_type, data):
     assert received(tenant, {"content-type": content_type}, b"a=1")["data"] == data
+
+
+@pytest.mark.parametrize("content_type", ["application/vnd.shop", "image/png; charset=UTF-8"])
+def test_bytes_that_are_no_text_come_in_base64(tenant, content_type):
+    assert received(tenant, {"content-type": content_type}, b"\x89PNG\xff")["data"] == "iVBOR/8="
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,9 @@ _ESCAPED = re.compile(r"\\(.)")
 _TEXT_OUTSIDE_TEXT_TYPES = re.compile(
     r"[/+.-](?:csv|graphql|javascript|json|json-seq|jsonl|jwt|ndjson|rfc822|sql|toml|www-form-urlencoded|yaml)$"
 )
+_BYTES_TYPES = re.compile(
+    r"^(?:audio|font|image|video)/|[/+.-](?:avro|binary|bson|cbor|gzip|msgpack|octet-stream|pdf|proto|protobuf|zip)$"
+)
 
 
 def is_binary_mode(headers: Mapping[str, str]) -> bool:
@@ -44,18 +47,19 @@ def _header_value(name: str, value: str) -> str:
 
 
 def _data(body: bytes, media: MediaType, limits: Limits) -> Json:
-    if not media.name:
-        return _untyped_data(body, media, limits)
-    if media.charset or _TEXT_OUTSIDE_TEXT_TYPES.search(media.name):
+    if media.is_json or media.is_xml or media.name.startswith("text/") or _TEXT_OUTSIDE_TEXT_TYPES.search(media.name):
         return parse_body(body, media, limits)
-    return binary_data(body, media, limits)
+    if _BYTES_TYPES.search(media.name):  # some frameworks add a charset to every type
+        return _text_or_base64(body, media, limits) if media.charset else binary_data(body, media, limits)
+    if not media.name:  # with no `datacontenttype`, the SDKs write an object as JSON, and text or bytes as they are
+        with suppress(MalformedError):
+            if isinstance(data := parse_body(body, JSON, limits), dict | list):
+                return data
+    return parse_body(body, media, limits) if media.charset else _text_or_base64(body, media, limits)
 
 
-def _untyped_data(body: bytes, media: MediaType, limits: Limits) -> Json:
-    """For an event with no `datacontenttype`, the SDKs write an object as JSON, and text or bytes as they are."""
-    with suppress(MalformedError):
-        if isinstance(data := parse_body(body, JSON, limits), dict | list):
-            return data
+def _text_or_base64(body: bytes, media: MediaType, limits: Limits) -> Json:
+    """Jobs count on getting text of a type that is not known here, such as `application/edi-x12`, as text."""
     try:
         return parse_body(body, media, limits)
     except MalformedError:
