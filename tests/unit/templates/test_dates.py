@@ -63,7 +63,7 @@ async def test_fractions_and_far_times(renderer, written, shown):
     assert (await renderer(x=written).text("s", IN_FULL)).value == shown
 
 
-@pytest.mark.parametrize("day", ["2027-01-15", "20270115", "2027/01/15", "15 January 2027", "Jan 15, 2027"])
+@pytest.mark.parametrize("day", ["2027-01-15", "20270115", 20270115, "2027/01/15", "15 January 2027", "Jan 15, 2027"])
 async def test_a_day_is_that_day_in_every_zone(renderer, day):
     text = await renderer(x=day).text("s", "{{ x|date(timezone='America/Los_Angeles') }} {{ x|date_add(days=1) }}")
     assert text.value == "2027-01-15 2027-01-16"

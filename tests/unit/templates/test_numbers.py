@@ -19,6 +19,7 @@ DATA = load_json(
     ("expression", "shown"),
     [
         ("long", LONG),
+        ("+long", LONG),
         ("price", "19.90"),
         ("tiny", "0.0000001"),
         ("1 / 100000", "0.00001"),

@@ -52,6 +52,9 @@ class WrittenNumber(float):
     def __int__(self) -> int:
         return int(Decimal(self.digits))
 
+    def __pos__(self) -> Self:
+        return self
+
     def __neg__(self) -> Self:
         return type(self)(self.digits[1:] if self.digits.startswith("-") else f"-{self.digits}")
 

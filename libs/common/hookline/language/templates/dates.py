@@ -38,7 +38,8 @@ _ZONE_HOURS = {
 }
 
 _UNIX_TIME = re.compile(r"(-?[0-9]{9,20}(?:\.[0-9]+)?)|/date\((-?[0-9]+)(?:[+-][0-9]{4})?\)/")
-_RUN_TOGETHER = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])(?:[0-5]\d){1,2}")
+_RUN_TOGETHER_DAY = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
+_RUN_TOGETHER = re.compile(_RUN_TOGETHER_DAY.pattern + r"(?:[01]\d|2[0-3])(?:[0-5]\d){1,2}")
 _ISO_DAY = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}")
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
 _WEEKDAY_AND_REMARK = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ?| ?\([^()]*\)$|(?<=[\dz])\[[^][]*\]$")
@@ -70,7 +71,7 @@ def read_moment(written: str | int | float) -> Moment:
     try:
         if _RUN_TOGETHER.fullmatch(text):
             return Moment(_run_together(text))
-        if not isinstance(written, str):
+        if not isinstance(written, str) and not _RUN_TOGETHER_DAY.fullmatch(text):
             return Moment(_from_unix(as_decimal(written)))
         if found := _UNIX_TIME.fullmatch(text):
             return Moment(_from_unix(Decimal(found[1])) if found[1] else _EPOCH + timedelta(milliseconds=int(found[2])))
