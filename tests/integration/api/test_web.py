@@ -72,6 +72,19 @@ def test_dedupe_lets_one_request_through_for_each_key(tenant):
     assert len(tenant.items("/batches")) == 4
 
 
+@pytest.mark.parametrize(
+    ("key", "cause"), [("id|int", "|int gave 0"), ("id|date", "is not a date"), ("id|int(0)", None)]
+)
+def test_a_dedupe_key_that_is_probably_wrong_warns_the_batch(tenant, key, cause):
+    tenant.save("main", trigger=on_web("in", dedupe=f"{{{{ event.getData().{key} }}}}"))
+    [batch] = tenant.batches_of(expect(tenant.web("in", json={"id": "A-7"}), 202)["event_id"])
+    if cause is None:
+        assert batch["warnings"] == []
+    else:
+        [warning] = batch["warnings"]
+        assert warning["action"] == "trigger" and "trigger.dedupe" in warning["message"] and cause in warning["message"]
+
+
 def test_bodies_become_data(tenant):
     serve(tenant, respond(json={"data": "{{ event.getData() }}"}))
     for content_type, body, data in [

@@ -105,6 +105,7 @@ class Event(Stored, frozen=True, tag="event", tag_field="message"):
     run: InRun | None = None
     sampling: Sampling = AT_ROOT
     attributes: JsonObject | None = None  # what the sender says about the event, beside its data
+    warnings: tuple[str, ...] = ()  # of its trigger's templates, for the batch that it starts
 
     @property
     def trace(self) -> Trace:

@@ -10,7 +10,7 @@ from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import create_batch
 from hookline.core.streams.conditions import unmet_condition
 from hookline.core.streams.stream import Stream
-from hookline.core.streams.warnings import warn_outside_actions
+from hookline.core.streams.warnings import warn_of_trigger, warn_outside_actions
 from hookline.language.templates.warnings import OnWarning, TemplateWarning
 from hookline.model.codec import encode
 from hookline.model.errors import HooklineError
@@ -53,6 +53,7 @@ async def match_jobs(
             matches.append(Match(saved.job.name, reason=reason))
         else:
             batches.append(batch := create_batch(runtime, saved, event, checked))
+            warn_of_trigger(batch, catalog, event.warnings)
             for warning in warnings:
                 warn_outside_actions(batch, catalog, warning)
             matches.append(Match(saved.job.name, batch.id))

@@ -1,5 +1,8 @@
 """A stream's warnings: each said once, masked, and few enough to show with every batch in a list."""
 
+from collections.abc import Iterable
+from itertools import islice
+
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.streams.stream import Stream
 from hookline.engine.loops import Loop
@@ -34,6 +37,16 @@ def _problem(message: str) -> str:
 def warn_outside_actions(stream: Stream, catalog: Catalog, warning: TemplateWarning) -> None:
     """The job's setting, such as `conditions`, stands where the action's name would."""
     warn(stream, catalog, warning.setting.partition(".")[0], warning.message)
+
+
+def kept_for_later(catalog: Catalog, messages: Iterable[str]) -> tuple[str, ...]:
+    """A trigger's templates are rendered before there is a batch, so their warnings are stored until there is."""
+    return tuple(catalog.masked(message)[:LONGEST_WARNING] for message in islice(messages, MOST_WARNINGS))
+
+
+def warn_of_trigger(stream: Stream, catalog: Catalog, messages: Iterable[str]) -> None:
+    for message in messages:
+        warn(stream, catalog, "trigger", message)
 
 
 async def pass_on_warnings(stream: Stream, catalog: Catalog, loop: Loop) -> None:

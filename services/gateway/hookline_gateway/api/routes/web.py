@@ -15,9 +15,11 @@ from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import start_batch
 from hookline.core.streams.matching import match_event
 from hookline.core.streams.scope import event_renderer
+from hookline.core.streams.warnings import kept_for_later
 from hookline.features.senders.http_binding import consent_headers
 from hookline.features.senders.web_data import web_data
 from hookline.language.templates import TemplateError
+from hookline.language.templates.warnings import TemplateWarning
 from hookline.model.errors import NotFoundError
 from hookline.model.events import Event, WebRequest
 from hookline.model.ids import derived_id, is_name
@@ -130,11 +132,14 @@ async def _read_data(
 
 async def _deduplicated(runtime: Runtime, catalog: Catalog, job: str, template: str, event: Event) -> Event:
     """The same key gives the same event id, which the dispatcher's inbox lets through once."""
+    warnings: list[TemplateWarning] = []
+    render = event_renderer(runtime, catalog, event).reporting_to(warnings.append)
     try:
-        key = await event_renderer(runtime, catalog, event).text("trigger.dedupe", template)
+        key = await render.text("trigger.dedupe", template)
     except TemplateError as error:  # a delivery that might be a repeat is better than a lost one
         logger.warning("web.dedupe_failed", tenant=catalog.name, job=job, cause=cause_of(str(error)).description)
-        return event
+        return replace(event, warnings=kept_for_later(catalog, [f"{error}; the request was let through"]))
+    event = replace(event, warnings=kept_for_later(catalog, (warning.message for warning in warnings)))
     return replace(event, id=derived_id(catalog.name, "web", job, key.value.strip())) if key.value.strip() else event
 
 
