@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Protocol
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo
 
 from hookline.model.definition import Definition, pick_by_type
 from hookline.model.errors import Fault
 from hookline.model.events import Change
-from hookline.model.fields import Expression, Name, Template, ValueSetting
-from hookline.model.values import Json, dump_json
-
-if TYPE_CHECKING:
-    from hookline.model.job import Job
+from hookline.model.fields import Name
+from hookline.model.triggers import Trigger
+from hookline.model.values import Json
 
 
 class Notice(NamedTuple):
@@ -25,10 +22,31 @@ class Notice(NamedTuple):
     message: str
 
 
+class EnclosingJob(Protocol):
+    """What an action may ask of the job that it stands in."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def trigger(self) -> Trigger: ...
+
+    @property
+    def synchronous(self) -> bool: ...
+
+    @property
+    def is_before(self) -> bool: ...
+
+    @property
+    def actions_by_name(self) -> Mapping[str, "Action"]: ...
+
+    def walk(self) -> Iterator[tuple["Action", "Place"]]: ...
+
+
 class Place(NamedTuple):
     """Where an action stands in its job."""
 
-    job: "Job"
+    job: EnclosingJob
     path: str
     depth: int
     loop: "Action | None"  # the nearest one around it
@@ -104,33 +122,3 @@ def _pick_action(written: object, info: ValidationInfo) -> object:
 
 # Validated with the installed action types as the context.
 Actions = list[Annotated[SerializeAsAny[Action], BeforeValidator(_pick_action)]]
-
-
-class CriteriaSetting(NamedTuple):
-    """Marks criteria as written, for whoever searches a job."""
-
-    written: Json
-
-
-class WithCriteria(Definition):
-    criteria: ValueSetting = None
-
-    @cached_property
-    def criteria_text(self) -> str:
-        return self.criteria if isinstance(self.criteria, str) else dump_json(self.criteria)
-
-    def settings(self) -> Iterator[tuple[str, object]]:
-        for name, value in super().settings():
-            yield name, CriteriaSetting(value) if name == "criteria" and value is not None else value
-
-
-class Test(WithCriteria):
-    """A job's condition, or what guards a branch."""
-
-    expression: Expression | None = Field(default=None, description="Written without braces")
-    template: Template | None = Field(default=None, description="Holds if it calls `setMatching(true)`")
-
-    @model_validator(mode="after")
-    def _is_one_kind(self) -> Self:
-        self.require_one_of("criteria", "expression", "template")
-        return self

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field, field_validator, model_validator
 
-from hookline.model.action import Action, Actions, ActionTypes, Place, Test
+from hookline.model.action import Action, Actions, ActionTypes, Place
+from hookline.model.conditions import Test
 from hookline.model.definition import Definition, is_own_key, parse_definition
 from hookline.model.entries import DEFAULT_KEEP_DAYS, Persistence
 from hookline.model.errors import Fault

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from hookline.model.action import WithCriteria
+from hookline.model.conditions import WithCriteria
 from hookline.model.definition import Definition, nearest, pick_by_type, refuse
 from hookline.model.fields import EntityName, JobName, Number, Template, ValueSetting, within
 from hookline.model.times import to_ms

@@ -7,7 +7,8 @@ from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import Done
 from hookline.core.streams.conditions import objection
-from hookline.model.action import Action, Actions, Place, Test
+from hookline.model.action import Action, Actions, Place
+from hookline.model.conditions import Test
 from hookline.model.entries import Status
 from hookline.model.errors import Fault
 from hookline.model.values import Json

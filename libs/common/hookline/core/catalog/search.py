@@ -4,7 +4,8 @@ from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from hookline.model.action import CriteriaSetting, RecordEffect
+from hookline.model.action import RecordEffect
+from hookline.model.conditions import CriteriaSetting
 from hookline.model.definition import Definition
 from hookline.model.fields import JobName, Reference
 from hookline.model.job import Job, JobVersion

@@ -8,7 +8,7 @@ from hookline.core.streams.scope import event_renderer
 from hookline.language.criteria import Criteria, bind, mismatch, parse_criteria
 from hookline.language.templates import Renderer
 from hookline.language.templates.warnings import OnWarning
-from hookline.model.action import Test, WithCriteria
+from hookline.model.conditions import Test, WithCriteria
 from hookline.model.events import Event
 from hookline.model.job import Job
 

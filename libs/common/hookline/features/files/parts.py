@@ -12,7 +12,7 @@ from hookline.core.actions.outcomes import ActionError
 from hookline.core.streams.conditions import bound_criteria
 from hookline.features.files import StoredFile, files_after, find_files
 from hookline.language.criteria import AllOf, Comparison, Criteria, Operator, check_dates, mismatch
-from hookline.model.action import WithCriteria
+from hookline.model.conditions import WithCriteria
 from hookline.model.errors import LimitError, NotFoundError
 from hookline.model.fields import Template
 from hookline.model.files import full_name, is_fit, natural_order

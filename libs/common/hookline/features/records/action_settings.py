@@ -10,7 +10,7 @@ from hookline.core.streams.conditions import bound_criteria
 from hookline.core.streams.scope import element_item
 from hookline.features.records.store import Query
 from hookline.language.templates import is_record
-from hookline.model.action import WithCriteria
+from hookline.model.conditions import WithCriteria
 from hookline.model.definition import Definition
 from hookline.model.fields import ActionName, EntityName, Number, Template, within
 from hookline.model.records import Entity, Permission, Record

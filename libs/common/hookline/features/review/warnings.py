@@ -11,8 +11,9 @@ from hookline.features.review.sources import BudgetSpentError, Inspector, Source
 from hookline.features.review.templates import Setting, on_file_alone, on_setting
 from hookline.language.criteria import CriteriaError, parse_criteria
 from hookline.language.templates import has_syntax, inspect_template
-from hookline.model.action import CriteriaSetting, Notice
+from hookline.model.action import Notice
 from hookline.model.agent import Agent
+from hookline.model.conditions import CriteriaSetting
 from hookline.model.fields import ActionName, Expression, Reference, Template, TemplateFileName
 from hookline.model.job import Job
 from hookline.model.triggers import HmacAuth, SignedAuth
