@@ -5,17 +5,16 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.telemetry import TelemetryConfig
-from pydantic.json_schema import models_json_schema
 from starlette.types import Receive, Scope, Send
 
 from hookline.core.runner.runner import Runner
 from hookline.core.runtime import Runtime
-from hookline_gateway.api.protocol.exchange import BODY_MODELS
+from hookline_gateway.api.document import add_bodies
 from hookline_gateway.api.protocol.observing import observe
 from hookline_gateway.api.protocol.parameters import with_warning_headers
 from hookline_gateway.api.protocol.problems import MEDIA_TYPE, SCHEMA, answer_errors_as_problems
 from hookline_gateway.api.protocol.shortcuts import shortcut_for, take_shortcut
-from hookline_gateway.api.routes import api_routers
+from hookline_gateway.api.routes import PREFIX, api_routers
 from hookline_gateway.console import console_routes
 from hookline_gateway.gateway import Gateway
 
@@ -42,13 +41,10 @@ class _App(FastAPI):
             await super().__call__(scope, receive, with_warning_headers(scope, send))
 
     def openapi(self) -> dict[str, Any]:
-        document = super().openapi()
-        actions = self.state.gateway.runtime.catalogs.types.values()
-        models = [(model, "validation") for model in (*BODY_MODELS, *actions)]
-        references, schemas = models_json_schema(models, ref_template=_REFERENCE)  # type: ignore[arg-type]
-        any_action = {"oneOf": [references[kind, "validation"] for kind in actions]}
-        document["components"]["schemas"] |= schemas["$defs"] | {"Action": any_action, "Problem": SCHEMA}
-        return document
+        if self.openapi_schema is None:
+            add_bodies(super().openapi(), self.state.gateway.runtime.catalogs.types.values())
+            super().openapi()["components"]["schemas"]["Problem"] = SCHEMA
+        return super().openapi()
 
 
 def gateway(runtime: Runtime, runner: Runner) -> FastAPI:
@@ -58,12 +54,13 @@ def gateway(runtime: Runtime, runner: Runner) -> FastAPI:
         version=version("hookline"),
         docs_url=None,
         redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
         redirect_slashes=False,
         telemetry=_NO_TELEMETRY,
     )
     app.state.gateway = Gateway(runtime, runner)
     answer_errors_as_problems(app)
     for router in api_routers():
-        app.include_router(router, prefix="/api/v1", responses=_PROBLEMS)
+        app.include_router(router, prefix=PREFIX, responses=_PROBLEMS)
     app.router.routes += console_routes(app, runtime)  # last, so that no other request is matched against them
     return app

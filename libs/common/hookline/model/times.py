@@ -1,6 +1,7 @@
 """Times are whole milliseconds since 1970 inside Hookline, and RFC 3339 at its edges."""
 
 from datetime import UTC, datetime, timedelta
+from typing import overload
 
 DAY_MS = 86_400_000
 MOST_WAIT_S = 3_660 * 86_400
@@ -8,6 +9,10 @@ MOST_WAIT_S = 3_660 * 86_400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+@overload
+def format_time(at_ms: int) -> str: ...
+@overload
+def format_time(at_ms: int | None) -> str | None: ...
 def format_time(at_ms: int | None) -> str | None:
     if at_ms is None:
         return None

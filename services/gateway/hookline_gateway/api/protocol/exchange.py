@@ -3,19 +3,21 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Generic, NotRequired, TypeVar
 
-from fastapi import Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from hookline.adapters.http.bodies import decode_text, media_type, parse_json
 from hookline.adapters.http.receiving import read_limited
+from hookline.model.action import Notice
 from hookline.model.definition import parse_definition
 from hookline.model.values import Json, JsonObject, dump_json
 from hookline_gateway.api.protocol.parameters import parameter_warnings
 from hookline_gateway.gateway import gateway_of
 
 T = TypeVar("T")
+V = TypeVar("V")
 D = TypeVar("D", bound=BaseModel)
 
 # For whatever tenants wrote: a browser must not run it with the console's origin.
@@ -27,29 +29,65 @@ NumberCursor = Annotated[int | None, Query(ge=0, lt=2**31, description="The `nex
 DEFAULT_LIMIT = 50
 
 
+# A PUT's `responses`: it answers 201 if the thing is new, and else 200.
+OR_CREATED: dict[int | str, dict[str, Any]] = {201: {"description": "Created"}}
+
+
+class Router(APIRouter):
+    """Its routes return a `Reply[Model]`. mypy holds the body to that model, and the OpenAPI document shows it."""
+
+    def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        options["response_model"] = None
+        super().add_api_route(path, endpoint, **options)
+
+
+class Reply(Response, Generic[T]):
+    """JSON in the shape of `T`, a TypedDict. Nothing checks or converts the body while a request is served."""
+
+
+class Deferred(Response, Generic[T]):
+    """A 202 whose body differs from that of the route's `Reply`."""
+
+    def __init__(self, body: T, location: str) -> None:
+        super().__init__(dump_json(body), 202, {"Location": location}, "application/json")
+
+
+class NoticeView(TypedDict):
+    """A warning. The request was carried out all the same."""
+
+    code: str
+    path: str
+    message: str
+
+
+def notice_view(notice: Notice) -> NoticeView:
+    return {"code": notice.code, "path": notice.path, "message": notice.message}
+
+
 class Page(TypedDict, Generic[T]):
     items: list[T]
     next: str | None
-    warnings: NotRequired[list[dict[str, str]]]
+    warnings: NotRequired[list[NoticeView]]
 
 
-class ListReply(Response):
+class ListReply(Reply[Page[T]]):
     """A page of any list. It is written only as it is sent, when the request is at hand to be warned of."""
 
-    def __init__(self, items: Sequence[Json], following: str | None) -> None:
+    def __init__(self, items: list[T], following: str | None) -> None:
         super().__init__()
-        self._page: JsonObject = {"items": items, "next": following}
+        self._page: Page[T] = {"items": items, "next": following}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        warnings = [warning._asdict() for warning in parameter_warnings(scope)]
-        await reply(self._page | ({"warnings": warnings} if warnings else {}))(scope, receive, send)
+        if warnings := parameter_warnings(scope):
+            self._page["warnings"] = [notice_view(warning) for warning in warnings]
+        await reply(self._page)(scope, receive, send)
 
 
-def reply(body: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(dump_json(body), status, headers, "application/json")
+def reply(body: T, status: int = 200, headers: Mapping[str, str] | None = None) -> Reply[T]:
+    return Reply(dump_json(body), status, headers, "application/json")
 
 
-def page(found: Sequence[T], limit: int, show: Callable[[T], Json], cursor: Callable[[T], object]) -> Response:
+def page(found: Sequence[T], limit: int, show: Callable[[T], V], cursor: Callable[[T], object]) -> Reply[Page[V]]:
     """`found` was asked for with one more than `limit`, which shows whether a page follows."""
     following = str(cursor(found[limit - 1])) if len(found) > limit else None
     return ListReply([show(item) for item in found[:limit]], following)
@@ -76,14 +114,25 @@ async def read_as(kind: type[D], request: Request) -> D:
     return parse_definition(kind, await read_json(request))
 
 
-BODY_MODELS: list[type[BaseModel]] = []
+REFERENCE = "#/components/schemas/{model}"
+NAMED_MODELS: set[type] = set()
+
+
+def schema_of(model: type) -> JsonObject:
+    """A reference to the model, which the OpenAPI document will hold."""
+    NAMED_MODELS.add(model)
+    return {"$ref": REFERENCE.format(model=model.__name__)}
 
 
 def takes(kind: type[BaseModel]) -> dict[str, Any]:
     """A route's `openapi_extra`, for the body that it reads itself."""
-    BODY_MODELS.append(kind)
-    return takes_content({"application/json": {"$ref": f"#/components/schemas/{kind.__name__}"}})
+    return takes_content({"application/json": schema_of(kind)})
 
 
 def takes_content(schemas: Mapping[str, Json]) -> dict[str, Any]:
-    return {"requestBody": {"content": {media: {"schema": schema} for media, schema in schemas.items()}}}
+    return {"requestBody": content(schemas)}
+
+
+def content(schemas: Mapping[str, Json]) -> dict[str, Any]:
+    """For the OpenAPI document: a body's schema by its media type."""
+    return {"content": {media: {"schema": schema} for media, schema in schemas.items()}}

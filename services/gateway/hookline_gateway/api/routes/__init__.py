@@ -5,6 +5,8 @@ import pkgutil
 
 from fastapi import APIRouter
 
+PREFIX = "/api/v1"
+
 
 def api_routers() -> list[APIRouter]:
     modules = [importlib.import_module(found.name) for found in pkgutil.iter_modules(__path__, f"{__name__}.")]

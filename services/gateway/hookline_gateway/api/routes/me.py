@@ -1,13 +1,13 @@
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request
 from typing_extensions import TypedDict
 
 from hookline.model.tenant import KeyScope
-from hookline_gateway.api.protocol.exchange import reply
+from hookline_gateway.api.protocol.exchange import Reply, Router, reply
 from hookline_gateway.gateway import gateway_of
 
-router = APIRouter(tags=["keys"])
+router = Router(tags=["keys"])
 
 
 class Me(TypedDict):
@@ -17,8 +17,8 @@ class Me(TypedDict):
     scope: KeyScope | Literal["operator"]
 
 
-@router.get("/me", response_model=Me, openapi_extra={"security": [{"key": []}]})
-async def get_me(request: Request) -> Response:
+@router.get("/me", openapi_extra={"security": [{"key": []}]})
+async def get_me(request: Request) -> Reply[Me]:
     """Whose key this is. Any key may ask."""
     if (key := await gateway_of(request).keyring.identify(request.headers.get("authorization"))) is None:
         return reply(Me(tenant=None, key_id=None, name="operator", scope="operator"))
