@@ -1,7 +1,7 @@
 """Takes a message through one attempt: claim it, send it, record what came of it."""
 
 import asyncio
-import contextlib
+from functools import partial
 from weakref import WeakValueDictionary
 
 import structlog
@@ -9,8 +9,9 @@ import structlog
 from hookline.adapters.blobs.payloads import events_folder
 from hookline.adapters.telemetry.log_context import working_on
 from hookline.core.journal.outbox import Send, SetTimer
-from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.journal.writes import Write
 from hookline.core.runtime import Runtime
+from hookline.core.streams.updating import retry_conflicts
 from hookline.features.mail.addresses import domain_of
 from hookline.features.mail.rows import AdvanceMessage, find_message
 from hookline.model.codec import encode
@@ -43,16 +44,17 @@ class Mailer:
         # A tenant queues for no more places than there are, so the others' mail gets in between.
         share = self._tenant_places.setdefault(due.tenant, asyncio.Semaphore(self._runtime.settings.smtp_connections))
         async with self._turns.setdefault(due.id, asyncio.Lock()), share, self._places:
-            while message := await find_message(self._runtime.database, due.tenant, due.id):
-                if message.finished_at is not None:
-                    return
-                with contextlib.suppress(ConflictError):
-                    if until := await self._must_wait(message):
-                        await self._commit(message, message.step, SetTimer(due.id, due, until))
-                    else:
-                        # Those who waited here during an outage do not each sit out a timeout of their own.
-                        await self._attempt(message, None if self._last_outage is outage_before else self._last_outage)
-                    return
+            await retry_conflicts(partial(self._take_step, due, outage_before))
+
+    async def _take_step(self, due: MailDue, outage_before: Outcome | None) -> None:
+        message = await find_message(self._runtime.database, due.tenant, due.id)
+        if message is None or message.finished_at is not None:
+            return
+        if until := await self._must_wait(message):
+            await self._commit(message, message.step, SetTimer(due.id, due, until))
+        else:
+            # Those who waited here during an outage do not each sit out a timeout of their own.
+            await self._attempt(message, None if self._last_outage is outage_before else self._last_outage)
 
     async def _must_wait(self, message: MailMessage) -> int | None:
         """Until its retry is due, or for as long as another process is known to live and be sending it."""

@@ -11,6 +11,7 @@ from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.loop import LoopAction
 from hookline.core.runner.recounting import recount
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
+from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.frame import Frame
 from hookline.core.streams.inline import InlineRunner
 from hookline.core.streams.scope import RunData, element_names, event_names
@@ -283,7 +284,3 @@ class Execution:
             warn_outside_actions(self._stream, self._frame.catalog, warning)
         else:
             context.warn((warning._replace(quoted=None) if context.is_sensitive else warning).message)
-
-
-class LookAgainError(Exception):
-    """Another process is moving the stream: load it again."""

@@ -8,12 +8,13 @@ from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.items import Item
 from hookline.core.loops.rows import ChangeLoop
-from hookline.core.runner.execution import Execution, LookAgainError
+from hookline.core.runner.execution import Execution
 from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import ATTENDED_GRACE_MS
-from hookline.core.streams.conflicts import Conflicts, GoneError
+from hookline.core.streams.conflicts import GoneError, LookAgainError
 from hookline.core.streams.frame import Frame, Frames, batch_frame
 from hookline.core.streams.stream import OUTAGE_PAUSE_MS, CallOutcome, Stream
+from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.loops import Loop
 from hookline.engine.retry import actions_to_redo
 from hookline.engine.state import State
@@ -140,8 +141,9 @@ class Runner:
     async def _advance(self, open_stream: Callable[[], Awaitable[Opened | None]]) -> State | None:
         clock = self._runtime.clock
         outcome: CallOutcome | None = None
-        conflicts = Conflicts()
-        while True:
+
+        async def attempt() -> State | None:
+            nonlocal outcome
             stream = None
             try:
                 if (opened := await open_stream()) is None:
@@ -151,12 +153,11 @@ class Runner:
                     stream.keep(outcome)
                 await Execution(stream, frame, self).advance()
                 return stream.state
-            except (ConflictError, LookAgainError) as error:
-                if isinstance(error, ConflictError):
-                    conflicts.note(error)
+            except (ConflictError, LookAgainError, UnavailableError) as error:
                 outcome = stream.call_outcome if stream else outcome
-            except UnavailableError:
-                outcome = stream.call_outcome if stream else outcome
-                if outcome is None:
+                if outcome is None or not isinstance(error, UnavailableError):
                     raise
-                await clock.sleep_until(clock.now_ms() + OUTAGE_PAUSE_MS)  # giving up would repeat the call
+                await clock.sleep_until(clock.now_ms() + OUTAGE_PAUSE_MS)
+                raise LookAgainError from error  # giving up would repeat the call
+
+        return await retry_conflicts(attempt)

@@ -6,14 +6,13 @@ from functools import partial
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import keep_permit, queue_batch
 from hookline.core.journal.outbox import hasten_element_timers
-from hookline.core.journal.writes import ConflictError
 from hookline.core.runtime import Runtime
 from hookline.core.streams.conditions import unmet_condition
-from hookline.core.streams.conflicts import Conflicts
 from hookline.core.streams.elements import cancel_loops
 from hookline.core.streams.frame import batch_frame
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.core.streams.stream import Stream
+from hookline.core.streams.updating import update
 from hookline.core.streams.warnings import warn_outside_actions
 from hookline.engine.retry import actions_to_redo
 from hookline.model.entries import BatchCreated, Ended, Failure, Retried, Started, Status, Warned
@@ -76,30 +75,28 @@ async def load_batch(runtime: Runtime, tenant: str, batch: str) -> Stream:
 
 
 async def retry_batch(runtime: Runtime, tenant: str, batch: str, latest_version: bool) -> None:
-    conflicts = Conflicts()
-    while True:
-        stream = await prepare_retry(runtime, tenant, batch, latest_version)
-        try:
-            return await stream.commit()
-        except ConflictError as conflict:
-            conflicts.note(conflict)
+    await update(await load_batch(runtime, tenant, batch), partial(_record_retry, latest_version=latest_version))
 
 
 async def prepare_retry(runtime: Runtime, tenant: str, batch: str, latest_version: bool) -> Stream:
     """The stream's next commit retries the batch."""
     stream = await load_batch(runtime, tenant, batch)
-    state = stream.state
+    await _record_retry(stream, latest_version)
+    return stream
+
+
+async def _record_retry(stream: Stream, latest_version: bool) -> None:
+    runtime, state = stream.runtime, stream.state
     if state.status is not Status.ERROR:
         raise StateError(f"only a batch that ended with an error can be retried; this one is {state.status}")
     if process := state.batch.event.process:
         raise StateError(process_has_ended(process))
     version = await version_to_retry_on(stream, latest_version)
-    catalog = await runtime.catalogs.get(tenant)
+    catalog = await runtime.catalogs.get(stream.tenant)
     job = await runtime.catalogs.job(catalog, state.batch.job, version)
     redo = actions_to_redo(batch_frame(catalog, job, state).plan, state)
     stream.record(Retried(runtime.clock.now_ms(), version, state.round + 1, redo))
     await queue_batch(stream, catalog, job)
-    return stream
 
 
 async def version_to_retry_on(stream: Stream, latest_version: bool) -> int:
@@ -113,22 +110,20 @@ async def version_to_retry_on(stream: Stream, latest_version: bool) -> int:
 
 async def cancel_batch(runtime: Runtime, tenant: str, batch: str) -> None:
     """One that has ended keeps its status, and the elements that outlast it are cancelled."""
-    conflicts = Conflicts()
-    halted: list[str] = []
-    while True:
-        stream = await load_batch(runtime, tenant, batch)
-        try:
-            if not stream.state.has_ended:
-                _record_cancel(stream)
-            elif halted := halted or await cancel_loops(stream):
-                for action in halted:
-                    stream.record(Warned(runtime.clock.now_ms(), action, "its unfinished elements were cancelled"))
-            else:
-                raise StateError(f"the batch has already ended: it is {stream.state.status}")
-            await stream.commit(*await _cancel_awaited(stream))
-            break
-        except ConflictError as conflict:
-            conflicts.note(conflict)
+    halted: list[str] = []  # kept across attempts, since halting the loops commits by itself
+
+    async def cancel(stream: Stream) -> list[Stream]:
+        nonlocal halted
+        if not stream.state.has_ended:
+            _record_cancel(stream)
+        elif halted := halted or await cancel_loops(stream):
+            for action in halted:
+                stream.record(Warned(runtime.clock.now_ms(), action, "its unfinished elements were cancelled"))
+        else:
+            raise StateError(f"the batch has already ended: it is {stream.state.status}")
+        return await _cancel_awaited(stream)
+
+    await update(await load_batch(runtime, tenant, batch), cancel)
     with contextlib.suppress(UnavailableError):  # then elements that wait see the cancel when their time comes
         await hasten_element_timers(runtime.database, batch, runtime.clock.now_ms())
 

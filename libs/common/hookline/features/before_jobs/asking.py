@@ -1,17 +1,19 @@
 """Moves a process on. Whoever asked does so while waiting; after a deferral or a crash, an executor does."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.outbox import SetTimer
-from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.journal.writes import Write
 from hookline.core.runtime import Runtime
 from hookline.core.streams.announcing import announce
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, start_batch
-from hookline.core.streams.conflicts import Conflicts
 from hookline.core.streams.inline import InlineRunner
 from hookline.core.streams.matching import match_jobs
 from hookline.core.streams.stream import Stream
+from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.verdicts import verdict_of
 from hookline.features.before_jobs.held_writes import StaleError, checked_write
 from hookline.features.records.changes import RecordWrite
@@ -51,20 +53,19 @@ class Asking:
 
     async def advance(self, tenant: str, process_id: str) -> Process | None:
         """Until it is decided or deferred, or its batch is in other hands."""
-        conflicts = Conflicts()
+        process = await retry_conflicts(partial(self._follow_verdicts, tenant, process_id))
+        if process and process.status != "deferred" and self._waiter:
+            await run_followers(self._inline, tenant, process.followers, self._waiter)
+        return process
+
+    async def _follow_verdicts(self, tenant: str, process_id: str) -> Process | None:
         while (process := await self._runtime.processes.get(tenant, process_id)) and process.status == "deferred":
             verdict = await self._last_verdict(process)
             if verdict is None or (verdict.status == "deferred" and _already_says(process, verdict)):
                 return process
-            try:
-                await self._runtime.journal.commit(await self.after(process, verdict))
-            except ConflictError as conflict:
-                conflicts.note(conflict)
-                continue
+            await self._runtime.journal.commit(await self.after(process, verdict))
             if verdict.status == "deferred":
                 return _deferred(process, verdict)
-        if process and self._waiter:
-            await run_followers(self._inline, tenant, process.followers, self._waiter)
         return process
 
     async def _last_verdict(self, process: Process) -> Verdict | None:

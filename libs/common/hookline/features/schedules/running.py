@@ -1,6 +1,6 @@
 """Takes a run as far as it can go. Each step is one guarded transition, so any of them may be tried twice."""
 
-import contextlib
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -8,12 +8,13 @@ from hookline.adapters.telemetry.moves import run_span
 from hookline.adapters.vault import SealError
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import queue_batch
-from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.journal.writes import Write
 from hookline.core.loops.items import Item, Sealing
 from hookline.core.loops.sealing import Sealer, about_item
 from hookline.core.runs.rows import ChangeRun
 from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import create_batch
+from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.runs import WINDOW, Run, Task
 from hookline.features.schedules import schedule_state as schedules
 from hookline.features.schedules.ending import close_run, end_on_faulty_source
@@ -30,6 +31,10 @@ ITEMS_AT_ONCE = 4_000
 
 
 async def advance_run(runtime: Runtime, message: RunDue) -> None:
+    await retry_conflicts(partial(_do_tasks, runtime, message))
+
+
+async def _do_tasks(runtime: Runtime, message: RunDue) -> None:
     cause = None
     while (run := await runtime.runs.get(message.tenant, message.run)) and run.task:
         catalog, cause = await runtime.catalogs.find(run.tenant), cause or await runtime.runs.cause(run)
@@ -37,15 +42,14 @@ async def advance_run(runtime: Runtime, message: RunDue) -> None:
             return
         job = await runtime.catalogs.job(catalog, run.job, run.job_version)
         newest = catalog.jobs.get(run.job)
-        with contextlib.suppress(ConflictError):
-            if run.task is Task.CLOSE:
-                await close_run(runtime, catalog, job, run, cause)
-            elif newest is None or not newest.job.active:
-                await _halt(runtime, run, "switched off" if newest else "deleted")
-            elif run.task is Task.SEAL:
-                await _seal(runtime, catalog, job, run, cause)
-            else:
-                await _hand_out(runtime, catalog, job, run, cause)
+        if run.task is Task.CLOSE:
+            await close_run(runtime, catalog, job, run, cause)
+        elif newest is None or not newest.job.active:
+            await _halt(runtime, run, "switched off" if newest else "deleted")
+        elif run.task is Task.SEAL:
+            await _seal(runtime, catalog, job, run, cause)
+        else:
+            await _hand_out(runtime, catalog, job, run, cause)
 
 
 async def _halt(runtime: Runtime, run: Run, fate: str) -> None:

@@ -6,9 +6,10 @@ from typing import Generic, NamedTuple, TypeVar, cast
 from fastapi import Request, Response
 
 from hookline.core.journal.once import ReplyGiven
-from hookline.core.journal.writes import ConflictError, Write
-from hookline.core.streams.conflicts import Conflicts
+from hookline.core.journal.writes import Write
+from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.stream import Stream
+from hookline.core.streams.updating import retry_conflicts
 from hookline.features.records.staging import Waiter, run_followers
 from hookline.model.errors import StateError
 from hookline.model.ids import derived_id
@@ -48,31 +49,30 @@ async def change_once(
 
     `part` tells apart the requests that one path and key may stand for, such as pages.
     """
-    runtime, conflicts = caller.runtime, Conflicts()
+    runtime = caller.runtime
     header = request.headers.get("idempotency-key") if request.method == "POST" else None
     key = derived_id(request.scope["path"], header, *([part] if part else [])) if header else None
-    while True:
+
+    async def attempt() -> tuple[A, list[str]]:
         now = runtime.clock.now_ms()
         if given := await _given(caller, key):
-            return cast(A, given)
+            return cast(A, given), []
         try:
             answer, writes, batches = await prepare()
         except StateError:
             if await _given(caller, key):  # its twin has just made the change
-                continue
+                raise LookAgainError from None
             raise
         transition = [*writes, *[write for batch in batches for write in await batch.pending()]]
         if key:
             transition.append(ReplyGiven(caller.tenant, key, now, dump_json(answer)))
-        try:
-            if transition:
-                await runtime.journal.commit(transition)
-        except ConflictError as conflict:
-            conflicts.note(conflict)
-            continue
-        started = [batch.id for batch in batches if batch.state.attended]
-        await run_followers(caller.gateway.runner, caller.tenant, started, Waiter(attended=True))
-        return answer
+        if transition:
+            await runtime.journal.commit(transition)
+        return answer, [batch.id for batch in batches if batch.state.attended]
+
+    answer, started = await retry_conflicts(attempt)
+    await run_followers(caller.gateway.runner, caller.tenant, started, Waiter(attended=True))
+    return answer
 
 
 async def _given(caller: Caller, key: str | None) -> Answer | str | None:

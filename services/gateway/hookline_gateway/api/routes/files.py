@@ -6,6 +6,8 @@ from fastapi.responses import StreamingResponse
 
 from hookline.adapters.blobs import prepended
 from hookline.core.journal.writes import ConflictError
+from hookline.core.streams.conflicts import LookAgainError
+from hookline.core.streams.updating import retry_conflicts
 from hookline.features.files import Blobs, StoredFile, delete_file, files_after, find_file
 from hookline.model.errors import NotFoundError
 from hookline.model.files import MOST_EXPIRES_DAYS, MOST_NAME_BYTES, full_name
@@ -35,18 +37,20 @@ async def save_file(caller: Admin, name: str, request: Request, expires_days: Ex
     if is_conditional := caller.precondition != UNCONDITIONAL:
         await _as_expected(caller, name)  # before a long upload
     naming = await blobs.write(name, upload_chunks(request), request.headers.get("content-type"), expires_days)
-    replaced = await _as_expected(caller, name)
-    while True:
+
+    async def attempt() -> Response:
+        replaced = await _as_expected(caller, name)
         if is_conditional:
             naming.only_over = replaced.key if replaced else ""
         try:
             await runtime.journal.commit([naming])
-        except ConflictError:
-            before, replaced = replaced, await _as_expected(caller, name)
-            if replaced == before:  # no other writer is the cause
-                raise
-        else:
-            return reply(naming.file.as_json(), 200 if replaced else 201, etag(naming.file.sha256))
+        except ConflictError as conflict:
+            if await _as_expected(caller, name) == replaced:  # no other writer is the cause, so it would lose again
+                raise RuntimeError(f"file {name} could not be named") from conflict
+            raise
+        return reply(naming.file.as_json(), 200 if replaced else 201, etag(naming.file.sha256))
+
+    return await retry_conflicts(attempt)
 
 
 @router.get("")
@@ -76,11 +80,16 @@ async def get_file(caller: Admin, name: str, request: Request) -> Response:
 @router.delete("/{name:path}", status_code=204)
 async def remove_file(caller: Admin, name: str) -> Response:
     runtime, name = caller.runtime, full_name(name, None)
-    while file := await _find(caller, name):
+
+    async def attempt() -> None:
+        if (file := await _find(caller, name)) is None:
+            raise _no_file(name)
         caller.precondition.check(f"file {name}", file.sha256)
-        if await delete_file(runtime.database, caller.tenant, name, runtime.clock.now_ms(), file.key):
-            return Response(status_code=204)
-    raise _no_file(name)
+        if not await delete_file(runtime.database, caller.tenant, name, runtime.clock.now_ms(), file.key):
+            raise LookAgainError
+
+    await retry_conflicts(attempt)
+    return Response(status_code=204)
 
 
 async def _as_expected(caller: Caller, name: str) -> StoredFile | None:

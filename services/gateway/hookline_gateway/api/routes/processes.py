@@ -1,11 +1,10 @@
-import contextlib
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from msgspec.structs import replace
 
-from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.announcing import send_event
+from hookline.core.streams.updating import retry_conflicts
 from hookline.features.before_jobs.rows import ProcessFilter
 from hookline.model.entries import VerdictStatus
 from hookline.model.errors import NotFoundError, StateError
@@ -51,13 +50,18 @@ async def get_process(caller: Publisher, process_id: str, wait: HoldSeconds = 0)
 async def complete(caller: Publisher, process_id: str) -> Response:
     """Upstream has done an accepted operation, so its after jobs start. Saying so again starts nothing more."""
     runtime = caller.runtime
-    while (process := await _stored(caller, process_id)).event_id is None or process.record:
+
+    async def attempt() -> str | None:
+        process = await _stored(caller, process_id)
         if process.record:
             raise StateError("the process is about a record, and Hookline makes that write itself")
+        if process.event_id is not None:
+            return process.event_id
         if process.status != "accepted":
             raise StateError(f"only an accepted operation can be completed; this one is {process.status}")
         completed = replace(process, revision=process.revision + 1, event_id=process.event.id)
         event = replace(process.event, at=runtime.clock.now_ms())
-        with contextlib.suppress(ConflictError):
-            await runtime.journal.commit([await runtime.processes.to_save(completed), await send_event(runtime, event)])
-    return reply({"event_id": process.event_id}, 202)
+        await runtime.journal.commit([await runtime.processes.to_save(completed), await send_event(runtime, event)])
+        return completed.event_id
+
+    return reply({"event_id": await retry_conflicts(attempt)}, 202)

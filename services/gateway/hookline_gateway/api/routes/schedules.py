@@ -1,4 +1,3 @@
-import contextlib
 from datetime import datetime
 from itertools import islice
 from typing import Annotated, Literal
@@ -6,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import AfterValidator
 
-from hookline.core.journal.writes import ConflictError
+from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.runs import Run
 from hookline.features.schedules.schedule_rows import ChangeSchedule, read_schedule
 from hookline.features.schedules.schedule_state import Schedule, edited
@@ -73,14 +72,16 @@ async def get_schedule(
 async def edit_schedule(caller: Admin, name: str, request: Request) -> Response:
     """Moves the next firing. A time in the past counts as missed, so `catch_up` applies."""
     moment = parse_moment((await read_as(ScheduleEdit, request)).next_run_at)
-    while True:
+
+    async def attempt() -> Response:
         schedule, trigger = await _stored(caller, name)
         if not trigger.has_clock:
             raise StateError(f"job {name!r} runs only when it is called, so it has no next_run_at")
         schedule, now = edited(schedule, trigger.moment_ms(moment)), caller.runtime.clock.now_ms()
-        with contextlib.suppress(ConflictError):
-            await caller.runtime.journal.commit([ChangeSchedule.to(schedule)])
-            return reply(_view(schedule, trigger, now, now, DEFAULT_UPCOMING))
+        await caller.runtime.journal.commit([ChangeSchedule.to(schedule)])
+        return reply(_view(schedule, trigger, now, now, DEFAULT_UPCOMING))
+
+    return await retry_conflicts(attempt)
 
 
 @router.get("/runs")

@@ -1,7 +1,6 @@
 """Record writes that come through the API."""
 
 import asyncio
-import contextlib
 from collections.abc import Callable, Coroutine, Sequence
 from enum import Enum, auto
 
@@ -9,6 +8,7 @@ from fastapi import Request, Response
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.writes import ConflictError
+from hookline.core.streams.updating import retry_conflicts
 from hookline.features.before_jobs.asking import check_askings, new_process
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import Waiter, Writer, check_is_free, event_of, stage
@@ -96,23 +96,27 @@ async def _import_row(
         if (process := new_process(runtime, catalog, event, write)).jobs:
             return await _ask_for_row(caller, process, write)
         staged = await stage(runtime, catalog, write, event, waiter=None)
-        while True:
+
+        async def commit() -> None:
             try:
                 await runtime.journal.commit(staged.writes)
-                return Imported.CREATED
             except ConflictError:
-                await check_is_free(runtime, caller.tenant, write)
+                await check_is_free(runtime, caller.tenant, write)  # only now, since most rows are free
+                raise
+
+        await retry_conflicts(commit)
+        return Imported.CREATED
     except HooklineError as error:
         return error
 
 
 async def _ask_for_row(caller: Caller, process: Process, write: RecordWrite) -> Imported:
+    async def ask() -> None:
+        await check_is_free(caller.runtime, caller.tenant, write)
+        await caller.runtime.journal.commit(await begin(caller, process))
+
     async with caller.gateway.import_askings:
-        while True:
-            await check_is_free(caller.runtime, caller.tenant, write)
-            with contextlib.suppress(ConflictError):
-                await caller.runtime.journal.commit(await begin(caller, process))
-                break
+        await retry_conflicts(ask)
         process = await outcome(caller, process.id)
     if process.status == "rejected":
         raise StateError(_reason(process))
