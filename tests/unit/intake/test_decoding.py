@@ -29,14 +29,14 @@ def named(name):
     return {"type": "int64", "name": name}
 
 
-def read(columns, before=None, after=None, connector="postgresql", decode=True):
+def read(columns, before=None, after=None, connector="postgresql", decode=True, headers=()):
     fields = [schema | {"field": name} for name, schema in ({"id": NUMBER} | columns).items()]
     schema = {"type": "struct", "fields": [{"field": "after", "type": "struct", "fields": fields}]}
     before, after = (row and {"id": 7} | row for row in (before, after))
     source = {"connector": connector, "table": "person", "lsn": 5}
     payload = {"op": "u" if after else "d", "before": before, "after": after, "source": source}
     value = {"schema": schema, "payload": payload} if columns else payload
-    delivery = Delivery(0, 0, json.dumps(value).encode(), b'{"id": 7}', [])
+    delivery = Delivery(0, 0, json.dumps(value).encode(), b'{"id": 7}', list(headers))
     return upstream_event(delivery, Source("acme", "people", "debezium", 0, decode), Clock(), Limits())
 
 
@@ -76,6 +76,7 @@ def test_a_deleted_rows_zeros_are_kept_only_if_it_is_known_to_be_whole():
     assert read(columns, row).payload == {"id": 7, "name": "Ada"}
     assert read(columns, row | {"note": "x"}).payload["age"] == 0
     assert read(columns, row, connector="mysql").payload == {"id": 7} | row
+    assert read(columns, row, headers=[("replica.identity", b"full")]).payload == {"id": 7} | row
 
 
 def test_an_untouched_long_value_is_taken_from_the_old_row():

@@ -13,6 +13,7 @@ from hookline.model.limits import Limits
 from hookline.model.values import Json, JsonObject
 
 KEEPS_NULLS_HEADER = "replace.null.with.default"
+IDENTITY_HEADER = "replica.identity"  # "full" is the operator's word that the table logs its old rows whole
 
 _UNAVAILABLE = "__debezium_unavailable_value"
 _UNAVAILABLE_BASE64 = base64.b64encode(_UNAVAILABLE.encode()).decode()
@@ -60,8 +61,8 @@ def decode_rows(envelope: JsonObject, schema: Json, key: Json, headers: Mapping[
         key = decoded("key", key, set())
     if after is None:
         row = before or {}
-        is_postgres = envelope["source"].get("connector") == "postgresql"
-        unknown = (maybe_null(row) | (_fillers(row, columns) if is_postgres else set())) - key_columns
+        is_whole = envelope["source"].get("connector") != "postgresql" or headers.get(IDENTITY_HEADER) == b"full"
+        unknown = (maybe_null(row) | (set() if is_whole else _fillers(row, columns))) - key_columns
         unknown |= _unchanged(row)
         return Rows(key, decoded("before", row, unknown), None, _in_order(unknown, row))
 
