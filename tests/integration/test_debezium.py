@@ -23,7 +23,7 @@ from tests.support.recorder import Recorder
 from tests.support.waiting import eventually
 
 PATIENCE_S = 120
-MANUAL = Path(__file__).parents[2] / "docs/reference/sources.md"
+MANUAL = Path(__file__).parents[2] / "docs/how-to/connect-postgresql.md"
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 
 # The type, a value in SQL, and what a job must get.

@@ -35,15 +35,15 @@ def source_of(*folders):
     return "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py"))
 
 
-def test_the_settings_page_and_the_two_tables_that_it_points_to_have_every_variable():
+def test_the_settings_page_has_every_variable():
     declared = {
         f"{kind.model_config['env_prefix']}{name}".upper()
         for kind in (Settings, KafkaSettings)
         for name in kind.model_fields
     }
-    listed = variables(page("settings.md") + page("api.md") + page("mail.md"))
+    listed = variables(page("settings.md"))
     assert (declared | variables(source_of("libs", "services", "cli"))) - listed == set()
-    assert {f"HOOKLINE_{name.upper()}" for name in Limits.model_fields} - variables(page("api.md")) == set()
+    assert {f"HOOKLINE_{name.upper()}" for name in Limits.model_fields} - listed == set()
 
 
 def test_the_api_page_has_every_route():
@@ -58,6 +58,12 @@ def test_the_api_page_has_every_problem():
     made_in_place = re.findall(r'problem\(\s*\d+,\s*"([a-z-]+)"', source_of("services/gateway"))
     causes = {cause for _, cause in _CAUSES.values()} | set(made_in_place)
     assert [cause for cause in causes if f"`{cause}`" not in page("api.md")] == []
+
+
+def test_the_index_has_every_page():
+    index = ROOT / "docs/README.md"
+    linked = {index.parent / link for link in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert set(ROOT.glob("docs/**/*.md")) - linked == {index}
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))

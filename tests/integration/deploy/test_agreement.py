@@ -51,10 +51,7 @@ def test_every_variable_is_one_of_hooklines():
         for kind in (Settings, KafkaSettings)
         for name in kind.model_fields
     }
-    files = [
-        CHECKOUT / name
-        for name in ("Dockerfile", "docker-compose.yml", "docs/how-to/deployment.md", "docs/how-to/operations.md")
-    ]
+    files = [CHECKOUT / "Dockerfile", CHECKOUT / "docker-compose.yml", *(CHECKOUT / "docs/how-to").glob("*.md")]
     files += [*(CHECKOUT / "deploy/compose").glob("*.*"), *(CHECKOUT / "deploy/helm").rglob("*.*")]
     for file in files:
         assert set(re.findall(r"HOOKLINE_[A-Z_]*[A-Z]\b", file.read_text())) - known == set(), file
