@@ -13,14 +13,13 @@ from hookline.adapters.bus.embedded import EmbeddedBus
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.schema import migrate
 from hookline.adapters.settings import Settings
-from hookline.core.catalog.definitions import Kind
 from hookline.core.runner.runner import Runner
 from hookline.core.runtime import Runtime
 from hookline.features.installed.action_types import installed_action_types
 from hookline.features.records.store import WriteRecord
-from hookline.features.review import accept_job
 from hookline.features.schedules.starting import start_run
 from hookline.model.events import Event
+from hookline.model.kinds import ENTITY, JOB
 from hookline.model.records import Entity, Record
 from hookline.model.tenant import Tenant
 from hookline_dispatcher.scheduler import fire_due
@@ -56,7 +55,7 @@ async def time_run(runtime: Runtime, items: int, batch_size: int) -> None:
     trigger = {"type": "schedule", "frequency": "yearly", "source": source, "batch_size": batch_size}
     action = {"name": "count", "type": "render_template", "template": "{{ event.getData().records | length }}"}
     written = {"name": "job", "trigger": trigger | {"input_as_list": True}, "actions": [action]}
-    await Editor(runtime).save_job(TENANT, accept_job(written, runtime.catalogs.types, runtime.settings), written)
+    await Editor(runtime).save(TENANT, JOB, "job", written)
     cause = Event(TENANT, "manual", "hookline.job.run", runtime.clock.now_ms(), runtime.clock.new_trace_id())
     new = await start_run(runtime, (await runtime.catalogs.get(TENANT)).job("job"), cause)
     await runtime.journal.commit(new.writes)
@@ -80,7 +79,7 @@ async def measure(database_url: str, folder: Path, records: int, singly: int) ->
         Runtime(settings, bus, installed_action_types(), Clock()).running() as runtime,
     ):
         await runtime.tenants.create(Tenant(name=TENANT), key)
-        await Editor(runtime).save(TENANT, Kind.ENTITY, PERSON.name, PERSON.model_dump())
+        await Editor(runtime).save(TENANT, ENTITY, PERSON.name, PERSON.model_dump())
         await create_records(runtime, records)
         print(f"before the runs: {psutil.Process().memory_info().rss / 2**20:.0f} MB", flush=True)
         [worker] = executor(runtime, Runner(runtime)).workers

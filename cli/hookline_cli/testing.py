@@ -3,20 +3,23 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from hookline.adapters.telemetry.logs import configure_logs
 from hookline.adapters.vault import Vault
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.catalog.definitions import Kind, TenantRow
-from hookline.dry_runs.definitions import definition_row
+from hookline.core.catalog.definitions import TenantRow
+from hookline.dry_runs.definitions import unsaved_row
 from hookline.dry_runs.memory import MOST_FILE_BYTES
 from hookline.dry_runs.reports import TestResult
 from hookline.dry_runs.testing.given import stand_in
 from hookline.dry_runs.testing.running import run_test
+from hookline.features.definitions.rules import Draft
+from hookline.features.definitions.site_data import site_data_draft
 from hookline.features.installed.action_types import installed_action_types
 from hookline.language.documents import UnreadableError
 from hookline.model.errors import HooklineError, NotFoundError
-from hookline.model.values import Json, JsonObject, dump_json
+from hookline.model.values import JsonObject, dump_json
 from hookline_cli.definitions.checking import Item, load_files
 from hookline_cli.definitions.documents import Document
 from hookline_cli.definitions.files import SUFFIXES, File, find_files
@@ -50,9 +53,7 @@ class Suite:
         configure_logs()
         tenant = TenantRow(TENANT, 0, 1, dump_json({"name": TENANT}))
         catalog = Catalog(tenant, installed_action_types(), Vault(TENANT))
-        catalog.catch_up(
-            tenant, [definition_row(Kind(item.kind.name), item.name, _stored(item)) for item in self._loaded.items]
-        )
+        catalog.catch_up(tenant, [unsaved_row(catalog, _draft(item)) for item in self._loaded.items])
         results = []
         for file, root in self._tests:
             folder = Path(file).parent
@@ -86,13 +87,13 @@ def _name(test: Document) -> str:
     return str(test.root.value.get("name", "")) if isinstance(test.root.value, dict) else ""
 
 
-def _stored(item: Item) -> Json:
+def _draft(item: Item) -> Draft[Any]:
+    """Site data that is secret, or comes from the environment, has a stand-in."""
+    if draft := item.accepted.draft:
+        return draft
     body = item.accepted.body
-    if item.kind.name != Kind.SITE_DATA:
-        return body
-    if body["secret"]:
-        return {"sealed": ""}  # each test seals a value of its own
-    return {"value": stand_in(item.name) if "value_from_env" in item.document.root.value else body["value"]}
+    is_hidden = body["secret"] or "value_from_env" in item.document.root.value
+    return site_data_draft(item.name, stand_in(item.name) if is_hidden else body["value"], secret=body["secret"])
 
 
 def _read_beside(folder: Path, name: str) -> bytes:

@@ -5,13 +5,14 @@ import contextlib
 
 from hookline.adapters.bus.interface import Outgoing
 from hookline.core.catalog import definitions
-from hookline.core.catalog.definitions import DefinitionRow, Kind
+from hookline.core.catalog.definitions import DefinitionRow
 from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.batches import cancel_batch, load_batch, retry_batch
 from hookline.core.streams.elements import reopen_loops
 from hookline.model.codec import encode
 from hookline.model.errors import StateError, UnavailableError
 from hookline.model.events import Event
+from hookline.model.kinds import ENTITY, JOB
 from hookline.model.tenant import Tenant
 from hookline.model.topics import Topic
 from hookline.model.values import dump_json
@@ -106,12 +107,12 @@ class User:
 
     async def define(self):
         runtime = self._runtime
-        written = [(Kind.ENTITY, "note", {}), *((Kind.JOB, *job) for job in self.jobs.by_name.items())]
+        written = [(ENTITY, "note", {}), *((JOB, *job) for job in self.jobs.by_name.items())]
         for tenant in self.tenants:
             limits = {"max_running": self._random.choice([1, 3, 256])}
             await runtime.tenants.create(Tenant(name=tenant, limits=limits), f"the key of {tenant}")
             for revision, (kind, name, body) in enumerate(written, start=2):
-                row = DefinitionRow(tenant, kind.value, name, revision, 1, 0, dump_json({"name": name, **body}))
+                row = DefinitionRow(tenant, kind.name, name, revision, 1, 0, dump_json({"name": name, **body}))
                 assert await definitions.put(runtime.database, row)
 
     async def act(self, duration_s):

@@ -5,12 +5,13 @@ from typing import Literal, NamedTuple
 
 from hookline.model.action import Notice
 from hookline.model.errors import Fault, UnavailableError
+from hookline.model.kinds import JOB, KINDS, SITE_DATA, Kind
 from hookline.model.values import JsonObject
 from hookline_cli.client import Client, ProblemError
+from hookline_cli.definitions.accepting import UNSET_VARIABLE, Accepted, api_path, claims
 from hookline_cli.definitions.checking import Item, Loaded, warnings_among
 from hookline_cli.definitions.comparing import difference
 from hookline_cli.definitions.findings import Finding, has_errors
-from hookline_cli.definitions.kinds import JOB, KINDS, SITE_DATA, UNSET_VARIABLE, Accepted, Kind
 from hookline_cli.definitions.pruning import Leftover, leftovers
 from hookline_cli.definitions.stored import Stored
 
@@ -40,9 +41,9 @@ class _KindPlan:
         self.conflicts: list[Finding] = []
         self._items = {item.name: item for item in items}
         self._needs = {item.name: set(item.accepted.needs) - {item.name} for item in items}
-        holders = {claim.key: name for name, found in self.stored.items() for claim in kind.claims(found)}
+        holders = {claim.key: name for name, found in self.stored.items() for claim in claims(kind, found)}
         for item in items:
-            for claim in kind.claims(item.accepted.body):
+            for claim in claims(kind, item.accepted.body):
                 if (holder := holders.get(claim.key, item.name)) in pruned:
                     self.in_the_way[item.name].append(holder)
                 elif holder not in self._items:
@@ -137,11 +138,11 @@ class Plan:
 
     def _put(self, item: Item) -> JsonObject:
         media_type = "text/plain; charset=utf-8" if isinstance(item.accepted.body, str) else "application/json"
-        return self._client.request("PUT", item.kind.path(item.name), item.content, media_type)
+        return self._client.request("PUT", api_path(item.kind, item.name), item.content, media_type)
 
     def _remove(self, leftover: Leftover) -> Leftover:
         try:
-            self._client.delete(leftover.kind.path(leftover.name))
+            self._client.delete(api_path(leftover.kind, leftover.name))
         except ProblemError as problem:
             if problem.status == 409:  # an entity that has got a record since
                 return leftover._replace(kept_because=str(problem))

@@ -9,21 +9,21 @@ from typing import NamedTuple
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from hookline.core.catalog.search import Neighbours
-from hookline.features.review import agent_warnings, template_warnings, warnings_for
+from hookline.features.definitions.accepting import rules_of
 from hookline.features.schedules.saving import schedule_faults
 from hookline.language.documents import UnreadableError
 from hookline.model.action import Notice
-from hookline.model.agent import Agent
 from hookline.model.definition import unknown_choice
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.fields import JobName
 from hookline.model.job import Job, JobVersion
+from hookline.model.kinds import DOCUMENT_MODELS, JOB, KINDS, KINDS_BY_NAME, SITE_DATA, TEMPLATE, Kind
 from hookline.model.limits import Limits
 from hookline.model.values import Json, dump_json
+from hookline_cli.definitions.accepting import Accepted, Surroundings, accept_document, claims
 from hookline_cli.definitions.documents import Document
 from hookline_cli.definitions.files import File, find_definitions
 from hookline_cli.definitions.findings import Finding
-from hookline_cli.definitions.kinds import JOB, KINDS, SITE_DATA, TEMPLATE, WRITTEN_KINDS, Accepted, Kind, Surroundings
 from hookline_cli.environment import read_settings
 
 
@@ -115,21 +115,21 @@ def _accept(file: File, document: Document, surroundings: Surroundings) -> Item:
         kind, written = TEMPLATE, {"path": file.template_name, "source": written}
     else:
         kind = _kind_of(written)
-    item = Item(kind, kind.accept(written, surroundings), document)
+    item = Item(kind, accept_document(kind, written, surroundings), document)
     if len(item.content) > limits.max_body_bytes:
         raise InvalidError([Fault("", str(limits.exceeded("max_body_bytes", "the definition's size")))])
     return item
 
 
 def _kind_of(written: Json) -> Kind:
-    choices = ", ".join(WRITTEN_KINDS)
+    choices = ", ".join(DOCUMENT_MODELS)
     if not isinstance(written, dict):
         raise InvalidError([Fault("", f"a definition must be a mapping with a kind: one of {choices}")])
     if (name := written.get("kind")) is None:
         raise InvalidError([Fault("kind", f"is required: one of {choices}")])
-    if not isinstance(name, str) or name not in WRITTEN_KINDS:
-        raise InvalidError([Fault("kind", unknown_choice("kind", name, WRITTEN_KINDS))])
-    return WRITTEN_KINDS[name]
+    if not isinstance(name, str) or name not in DOCUMENT_MODELS:
+        raise InvalidError([Fault("kind", unknown_choice("kind", name, DOCUMENT_MODELS))])
+    return KINDS_BY_NAME[name]
 
 
 def _clashes(items: Sequence[Item]) -> Iterator[Finding]:
@@ -140,7 +140,7 @@ def _clashes(items: Sequence[Item]) -> Iterator[Finding]:
         if (first := named.setdefault((kind.name, item.name), item)) is not item:
             yield item.document.error(Fault("", f"{kind.name} {item.name!r} is already defined at {first.where}"))
             continue
-        for claim in kind.claims(item.accepted.body):
+        for claim in claims(kind, item.accepted.body):
             if (holder := holders.setdefault((kind.name, claim.key), item)) is not item:
                 message = f"{claim.description} already belongs to {kind.name} {holder.name!r} at {holder.where}"
                 yield item.document.error(Fault(claim.path, message))
@@ -163,7 +163,7 @@ def warnings_among(loaded: Loaded, on_server: Sequence[tuple[Kind, Accepted]] | 
     names = {
         reference: {each.name for of, each in known if of is kind} | loaded.refused_names(kind)
         for kind in KINDS
-        if (reference := kind.reference)
+        if (reference := kind.reference) and kind is not JOB
     }
     neighbours = Neighbours(
         {each.name: JobVersion(each.parsed, 1) for _, each in known if isinstance(each.parsed, Job)},
@@ -171,10 +171,7 @@ def warnings_among(loaded: Loaded, on_server: Sequence[tuple[Kind, Accepted]] | 
         None if on_server is None else {each.name for kind, each in known if kind is SITE_DATA},
         names | {JobName: loaded.refused_names(JOB)},
     )
-    for item in loaded.items:
-        if isinstance(item.accepted.parsed, Agent):
-            yield from map(item.warning, agent_warnings(item.accepted.parsed, neighbours))
-    for item in loaded.of_kind(TEMPLATE):
-        yield from map(item.warning, template_warnings(item.name, item.accepted.body, neighbours))
-    for item, job in loaded.jobs:
-        yield from map(item.warning, warnings_for(job, neighbours))
+    for kind in KINDS:
+        for item in loaded.of_kind(kind):
+            if draft := item.accepted.draft:
+                yield from map(item.warning, rules_of(kind).warnings(draft.parsed, draft.name, neighbours) or ())

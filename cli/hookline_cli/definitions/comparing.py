@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from hookline.language.documents.writing import write_yaml
+from hookline.model.kinds import SITE_DATA, TEMPLATE
 from hookline.model.values import MASK, Json, dump_json, load_json
+from hookline_cli.definitions.accepting import Accepted, api_path
 from hookline_cli.definitions.checking import Item
-from hookline_cli.definitions.kinds import SITE_DATA, TEMPLATE, Accepted
 from hookline_cli.definitions.stored import Stored
 
 CONTEXT_LINES = 2
@@ -18,7 +19,7 @@ def difference(stored: Stored, item: Item) -> list[str] | None:
     if item.kind is TEMPLATE:
         return None if old.body == new.body else list(_diff(old.body, new.body))
     if item.kind is SITE_DATA and (old.body["secret"] or new.body["secret"]):
-        if stored.client.post(f"{SITE_DATA.path(item.name)}/compare", new.body)["same"]:
+        if stored.client.post(f"{api_path(SITE_DATA, item.name)}/compare", new.body)["same"]:
             return None
         if old.body["secret"] == new.body["secret"]:
             return [f"- value: {MASK}", f"+ value: {MASK}"]

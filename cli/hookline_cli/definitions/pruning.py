@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 from hookline.core.catalog.search import settings_in
 from hookline.language.templates import inspect_template
-from hookline.model.fields import Expression, JobName, Reference, Template
+from hookline.model.fields import Expression, Reference, Template
+from hookline.model.kinds import ENTITY, JOB, KINDS, SITE_DATA, TEMPLATE, Kind
 from hookline.model.values import Json
 from hookline_cli.client import segment
+from hookline_cli.definitions.accepting import Accepted
 from hookline_cli.definitions.checking import Loaded
-from hookline_cli.definitions.kinds import ENTITY, JOB, KINDS, SITE_DATA, TEMPLATE, Accepted, Kind
 from hookline_cli.definitions.stored import Stored
 
 _SITE_DATA_READ = re.compile(r"""siteData\s*\.\s*get\(\s*['"]([^'"]*)['"]""")
 _SITE_DATA_SETTINGS = ("secret", "site_data", "api_key")
-_KIND_NAMED_BY = {JobName: JOB} | {kind.reference: kind for kind in KINDS if kind.reference}
+_KIND_NAMED_BY = {kind.reference: kind for kind in KINDS if kind.reference}
 
 
 class Leftover(NamedTuple):

@@ -2,9 +2,10 @@
 
 from hookline.model.errors import InvalidError
 from hookline.model.job import without_annotations
+from hookline.model.kinds import SITE_DATA, TEMPLATE, Kind
 from hookline.model.values import Json, JsonObject
 from hookline_cli.client import Client
-from hookline_cli.definitions.kinds import SITE_DATA, TEMPLATE, Accepted, Kind, Surroundings
+from hookline_cli.definitions.accepting import Accepted, Surroundings, accept_document, api_path
 
 
 class Stored:
@@ -15,7 +16,9 @@ class Stored:
 
     def listed(self, kind: Kind) -> dict[str, JsonObject]:
         if kind.name not in self._listed:
-            self._listed[kind.name] = {found[kind.name_field]: found for found in self.client.items(kind.route)}
+            self._listed[kind.name] = {
+                found[kind.name_field]: found for found in self.client.items(f"/{kind.collection}")
+            }
         return self._listed[kind.name]
 
     def accepted(self, kind: Kind, name: str) -> Accepted:
@@ -23,8 +26,8 @@ class Stored:
         found = self.listed(kind)[name]
         if kind is SITE_DATA:
             return Accepted(name, {"value": found["value"], "secret": found["secret"]})
-        written: Json = {"path": name, "source": self.client.text(kind.path(name))} if kind is TEMPLATE else found
+        written: Json = {"path": name, "source": self.client.text(api_path(kind, name))} if kind is TEMPLATE else found
         try:
-            return kind.accept(written, self._surroundings)
+            return accept_document(kind, written, self._surroundings)
         except InvalidError:
             return Accepted(name, without_annotations(written))

@@ -9,20 +9,11 @@ from pydantic_core import core_schema
 from hookline.dry_runs.testing.format import JobTest
 from hookline.model import fields
 from hookline.model.action import ActionTypes
-from hookline.model.agent import Agent
 from hookline.model.job import ADDED_BY_API, Job
-from hookline.model.process import Operation
-from hookline.model.records import Entity
-from hookline.model.site_data_document import SiteDataDocument
+from hookline.model.kinds import DOCUMENT_MODELS, LIBRARY_KINDS
 from hookline.model.values import Json, JsonObject
 
-_KINDS: dict[str, type[BaseModel]] = {
-    "job": Job,
-    "entity": Entity,
-    "operation": Operation,
-    "agent": Agent,
-    "site_data": SiteDataDocument,
-}
+_KINDS = dict(reversed(DOCUMENT_MODELS.items()))  # jobs first
 _PREFIX = "#/definitions/"
 _ANNOTATION = {"description": "Added by the API, and ignored in a file", "doNotSuggest": True}
 
@@ -97,7 +88,8 @@ def file_schema(types: ActionTypes) -> JsonObject:
         choices = {tag: references[model, "validation"] for tag, model in models.items()}
         return _pick_by(field, choices, {tag: resolved(each).get("description", "") for tag, each in choices.items()})
 
-    for model in (Job, Entity, Operation, Agent):
+    read_back: list[type[BaseModel]] = [Job, *(kind.model for kind in LIBRARY_KINDS)]
+    for model in read_back:
         settings = resolved(references[model, "validation"])["properties"]
         settings |= {name: dict(_ANNOTATION) for name in ADDED_BY_API}
     for document_model in documents:

@@ -7,7 +7,6 @@ from sqlalchemy import ColumnElement, Select, exists, func, select, tuple_
 
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS, Scope
-from hookline.core.catalog.definitions import Kind
 from hookline.core.catalog.tables import definitions
 from hookline.core.gates.tables import gate_members
 from hookline.core.journal.tables import outbox
@@ -20,6 +19,7 @@ from hookline.engine.loops import Loop
 from hookline.features.before_jobs.tables import processes
 from hookline.features.mail.tables import messages
 from hookline.model.entries import ENDED, Status
+from hookline.model.kinds import JOB
 from hookline.model.mail import MessageStatus
 from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake
 from hookline.model.topics import Topic
@@ -93,7 +93,7 @@ async def _lines(database: Database, tenants: list[str]) -> AsyncIterator[Unende
     in_line = in_line.where(batches.c.tenant.in_(tenants), batches.c.status == Status.QUEUED.value)
     in_line = in_line.where(exists().where(own, ~gate_members.c.admitted))
     oldest, jobs = in_line.group_by(batches.c.tenant, batches.c.job).subquery(), definitions.c
-    query = select(jobs.tenant, jobs.name, jobs.version).where(jobs.kind == Kind.JOB.value)
+    query = select(jobs.tenant, jobs.name, jobs.version).where(jobs.kind == JOB.name)
     query = query.where(jobs.tenant == oldest.c.tenant, jobs.name == oldest.c.job, jobs.version > oldest.c.version)
     async for tenant, job, version in _paged(database, ALL_TENANTS, query, jobs.tenant, jobs.name):
         yield Unended(Wake(tenant, "", lines_of=job), version)

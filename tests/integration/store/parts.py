@@ -8,7 +8,6 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.adapters.settings import Settings
 from hookline.core.catalog import definitions
-from hookline.core.catalog.definitions import DefinitionRow, Kind
 from hookline.core.runner.runner import Runner
 from hookline.core.runtime import Runtime
 from hookline.core.streams.stream import Stream
@@ -16,6 +15,7 @@ from hookline.features.installed.action_types import installed_action_types
 from hookline.model.codec import decode_message
 from hookline.model.entries import BatchCreated
 from hookline.model.events import Event
+from hookline.model.kinds import JOB
 from hookline.model.messages import ElementRange, Wake
 from hookline.model.values import dump_json
 
@@ -68,17 +68,13 @@ async def state_of(runtime, stream, tenant=TENANT):
 async def define(runtime, kind, name, body, tenant=TENANT):
     """Saves the next version or, with None, deletes."""
     catalog = await runtime.catalogs.get(tenant)
-    last = catalog.rows[kind].get(name)
-    version = (last.version if last else 0) + (body is not None)
-    text = None if body is None else dump_json(body)
-    assert await definitions.put(
-        runtime.database, DefinitionRow(tenant, kind.value, name, catalog.revision + 1, version, 0, text)
-    )
+    row = catalog.next_row(kind, name, None if body is None else dump_json(body), now_ms=0)
+    assert await definitions.put(runtime.database, row)
 
 
 async def save_job(runtime, *actions, name="main", tenant=TENANT, **settings):
     job = {"name": name, "trigger": {"type": "job"}, "actions": list(actions), **settings}
-    await define(runtime, Kind.JOB, name, job, tenant)
+    await define(runtime, JOB, name, job, tenant)
 
 
 async def deliver(runtime, sent, times=1):

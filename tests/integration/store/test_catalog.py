@@ -3,9 +3,9 @@
 import random
 
 from hookline.core.catalog.cache import Catalogs
-from hookline.core.catalog.definitions import Kind
 from hookline.features.schedules.saving import schedule_faults
 from hookline.model.events import Event, RecordChange
+from hookline.model.kinds import JOB
 from tests.integration.store.parts import TENANT, define, save_job
 
 NAMES = [f"job{number}" for number in range(6)]
@@ -31,7 +31,7 @@ async def test_its_indexes_stay_right_while_jobs_change_and_go(runtime):
     chance, refusals = random.Random(1), 0
     for _ in range(60):
         if chance.random() < 0.2:
-            await define(runtime, Kind.JOB, chance.choice(NAMES), None)
+            await define(runtime, JOB, chance.choice(NAMES), None)
         else:
             await save_job(runtime, name=chance.choice(NAMES), trigger=chance.choice(TRIGGERS))
         kept = await runtime.catalogs.get(TENANT)

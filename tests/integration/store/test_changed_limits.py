@@ -4,15 +4,14 @@ import asyncio
 
 import pytest
 
-from hookline.core.catalog.definitions import Kind
 from hookline.core.gates.gates import ChangeGate, MemberKey
 from hookline.core.gates.lines import review_lines
 from hookline.core.journal import outbox
 from hookline.core.runner.runner import Runner
 from hookline.core.streams.batches import cancel_batch, retry_batch
-from hookline.features.review import accept_job
 from hookline.model.codec import decode_message
 from hookline.model.entries import Status
+from hookline.model.kinds import JOB
 from hookline.model.messages import PermitDue, Wake
 from hookline_gateway.api.definitions.editor import Editor
 from tests.integration.store.parts import TENANT, define, state_of
@@ -28,7 +27,7 @@ HOURLY = {"limit": 1, "per_seconds": 3_600}
 
 async def save(runtime, action=PAUSE, **controls):
     written = {"name": "main", "trigger": {"type": "job"}, "actions": [action], **controls}
-    await Editor(runtime).save_job(TENANT, accept_job(written, runtime.catalogs.types, runtime.settings), written)
+    await Editor(runtime).save(TENANT, JOB, written["name"], written)
 
 
 async def settle(runtime, sent):
@@ -78,7 +77,7 @@ async def test_a_lowered_limit_holds_for_the_line_even_once_the_job_is_deleted(r
     batches = await line_up(runtime, sent, "abc")
     await save(runtime, concurrency={"limit": 1})
     await settle(runtime, sent)
-    await define(runtime, Kind.JOB, "main", None)
+    await define(runtime, JOB, "main", None)
     await hints(runtime, sent)
     await cancel_batch(runtime, TENANT, batches[0])
     await settle(runtime, sent)

@@ -4,7 +4,6 @@ from typing import Literal
 
 import pytest
 
-from hookline.core.catalog.definitions import Kind
 from hookline.core.journal.writes import ConflictError
 from hookline.core.loops import rows as loops
 from hookline.core.runner.runner import Runner
@@ -17,6 +16,7 @@ from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Failure, Retried, Status, Verdict
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
+from hookline.model.kinds import ENTITY
 from hookline.model.messages import PRIORITIES, Wake
 from hookline.model.process import Process
 from hookline.model.records import Record
@@ -133,7 +133,7 @@ async def test_a_before_job_that_an_older_release_retried_does_not_ask_again(run
 
 
 async def test_a_write_that_is_lost_after_its_batch_has_accepted_warns_the_batch(runtime):
-    await define(runtime, Kind.ENTITY, "page", {"name": "page"})
+    await define(runtime, ENTITY, "page", {"name": "page"})
     await save_job(runtime, render("a"))
     batch = await before_batch(runtime, process_id := runtime.clock.new_id())
     batch.record(Ended(1, Status.SUCCESS))

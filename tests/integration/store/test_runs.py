@@ -10,7 +10,6 @@ from hookline.core.loops.tables import loop_chunks
 from hookline.core.runner.runner import Runner
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.engine.runs import WINDOW
-from hookline.features.review import accept_job
 from hookline.features.schedules.running import advance_run
 from hookline.features.schedules.schedule_rows import read_schedule
 from hookline.features.schedules.starting import start_run
@@ -18,6 +17,7 @@ from hookline.model.codec import decode_message
 from hookline.model.entries import Status
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
+from hookline.model.kinds import JOB
 from hookline.model.messages import RunDue, Wake
 from hookline.model.times import DAY_MS
 from hookline_dispatcher.retention import sweep_runs
@@ -37,7 +37,7 @@ class CrashError(BaseException):
 async def save(runtime, *actions, name="main", active=True, **schedule):
     trigger = {"type": "schedule", "frequency": "hourly", **schedule}
     written = {"name": name, "active": active, "trigger": trigger, "actions": list(actions)}
-    await Editor(runtime).save_job(TENANT, accept_job(written, runtime.catalogs.types, runtime.settings), written)
+    await Editor(runtime).save(TENANT, JOB, written["name"], written)
 
 
 async def new_run(runtime, data=None):

@@ -4,11 +4,12 @@ import pytest
 
 from hookline.adapters.vault import SealError, Vault
 from hookline.core.catalog import definitions
-from hookline.core.catalog.definitions import DefinitionRow, Kind
+from hookline.core.catalog.definitions import DefinitionRow
 from hookline.core.journal.once import EventSeen, ReplyGiven
 from hookline.core.tenants.tenants import digest_of
 from hookline.features.installed.tables import metadata
 from hookline.model.errors import NotFoundError, StateError
+from hookline.model.kinds import JOB, SITE_DATA
 from hookline.model.tenant import Tenant
 from tests.integration.store.parts import ODD_VALUE, TENANT, define, rows_of, run_batch, save_job
 from tests.support.actions import loop, render
@@ -27,7 +28,7 @@ async def test_a_save_and_a_deletion_show_in_every_process_at_once(runtime, riva
     assert (await rival.catalogs.get(TENANT)).jobs == {}
     await save_job(runtime, render("a"))
     assert (await rival.catalogs.get(TENANT)).jobs["main"].version == 1
-    await define(runtime, Kind.JOB, "main", None)
+    await define(runtime, JOB, "main", None)
     assert (await rival.catalogs.get(TENANT)).jobs == {}
 
 
@@ -41,7 +42,7 @@ async def test_a_job_is_parsed_again_only_when_it_changes(runtime):
 async def test_old_versions_outlive_their_job(runtime, rival):
     await save_job(runtime, render("first"))
     await save_job(runtime, render("second"))
-    await define(runtime, Kind.JOB, "main", None)
+    await define(runtime, JOB, "main", None)
     catalog = await rival.catalogs.get(TENANT)
     jobs = [await rival.catalogs.job(catalog, "main", version) for version in (1, 2)]
     assert [job.actions[0].name for job in jobs] == ["first", "second"]
@@ -63,7 +64,7 @@ async def test_a_definition_that_this_release_cannot_read_stops_no_other(runtime
 
 async def test_a_secret_in_the_catalog_is_readable_and_masked(runtime):
     assert (await runtime.catalogs.get(TENANT)).masked("is hunter22") == "is hunter22"
-    await define(runtime, Kind.SITE_DATA, "password", {"sealed": runtime.vault.seal(TENANT, "hunter22")})
+    await define(runtime, SITE_DATA, "password", {"sealed": runtime.vault.seal(TENANT, "hunter22")})
     catalog = await runtime.catalogs.get(TENANT)
     assert (catalog.site_value("password"), catalog.masked("is hunter22")) == (("hunter22", True), "is ***")
 

@@ -13,9 +13,9 @@ from hookline.features.installed.action_types import ENTRY_POINT, action_types_w
 from hookline.features.review import accept_job
 from hookline.file_schema import file_schema
 from hookline.model.errors import InvalidError
+from hookline.model.kinds import DOCUMENT_MODELS, TEMPLATE
 from hookline.model.limits import Limits
 from hookline_cli.definitions.checking import load
-from hookline_cli.definitions.kinds import TEMPLATE, WRITTEN_KINDS
 from tests.support.actions import call, loop, render, when
 
 ROOT = Path(__file__).parents[3]
@@ -41,7 +41,7 @@ def with_extension(monkeypatch):
 
 def test_it_is_a_schema_of_every_kind_with_descriptions():
     jsonschema_rs.meta.validate(SCHEMA)
-    assert set(SCHEMA["definitions"]["any-document"]["properties"]["kind"]["enum"]) == set(WRITTEN_KINDS)
+    assert set(SCHEMA["definitions"]["any-document"]["properties"]["kind"]["enum"]) == set(DOCUMENT_MODELS)
     assert "The site data key that holds it" in json.dumps(SCHEMA["definitions"]["Agent"])
     assert "Seconds" in SCHEMA["definitions"]["HttpRequest"]["properties"]["timeout"]["description"]
     assert all(SCHEMA["definitions"]["Action"]["properties"]["type"]["enumDescriptions"])
@@ -67,7 +67,7 @@ def definitions_in_docs():
             for shown in YAML(typ="safe", pure=True).load_all(block):
                 if isinstance(shown, list) and all("name" in each and "type" in each for each in shown):
                     yield page.name, job(*shown)
-                elif isinstance(shown, dict) and (shown.get("kind") in WRITTEN_KINDS or "expect" in shown):
+                elif isinstance(shown, dict) and (shown.get("kind") in DOCUMENT_MODELS or "expect" in shown):
                     yield page.name, shown
                 elif isinstance(shown, dict) and shown.keys() & {"trigger", "conditions", "actions", "concurrency"}:
                     yield page.name, job() | shown

@@ -3,10 +3,11 @@ import random
 
 import pytest
 
-from hookline.features.agents.library import accept_agent
+from hookline.features.definitions.accepting import accept
 from hookline.features.installed.action_types import installed_action_types
 from hookline.features.review import accept_job
 from hookline.model.errors import InvalidError
+from hookline.model.kinds import AGENT
 from hookline.model.limits import Limits
 from tests.support.actions import call, loop, render, when
 
@@ -93,7 +94,7 @@ def test_any_damage_gives_faults_and_leaves_the_document_as_it_was():
 @pytest.mark.parametrize("pasted", ["sk-ant/Zq81+hush==", "sk-" + "Zq81" * 40, 81818181])
 def test_no_fault_quotes_a_credential_given_in_place_of_its_key(pasted):
     with pytest.raises(InvalidError, match="api_key: must be the name of a site data key") as agent:
-        accept_agent({"name": "a", "provider": "openai", "model": "m", "api_key": pasted})
+        accept(AGENT, "a", {"provider": "openai", "model": "m", "api_key": pasted}, {}, Limits())
     signed = job(trigger={"type": "web", "path": "a", "auth": {"type": "github", "secret": pasted}})
     with pytest.raises(InvalidError, match="secret: must be the name") as web:
         accept_job(signed, installed_action_types(), Limits())

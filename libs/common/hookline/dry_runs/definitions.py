@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import cache
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from hookline.adapters.vault import Vault
 from hookline.core.actions.base import ActionType
@@ -12,13 +12,16 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import Outcome
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.catalog.definitions import DefinitionRow, Kind, TenantRow
-from hookline.features.review import accept_job
+from hookline.core.catalog.definitions import DefinitionRow, TenantRow
+from hookline.features.definitions.accepting import accept, rules_of
+from hookline.features.definitions.rules import Draft
 from hookline.language.documents import Node, UnreadableError, build_roots, yaml_tokens
 from hookline.model.action import Action, ActionTypes
 from hookline.model.errors import Fault, InvalidError
-from hookline.model.job import Job, JobVersion, parse_job, without_annotations
+from hookline.model.job import Job, JobVersion, parse_job
+from hookline.model.kinds import JOB, KINDS, SITE_DATA
 from hookline.model.limits import Limits
+from hookline.model.tenant import SiteData
 from hookline.model.values import Json, JsonObject, dump_json, load_json
 
 
@@ -68,19 +71,21 @@ class Definitions(Catalogs):
 
     @classmethod
     def copied(
-        cls, real: Catalog, vault: Vault, jobs: Iterable[JsonObject], site_data: Mapping[str, JsonObject] | None = None
+        cls, real: Catalog, vault: Vault, jobs: Iterable[JsonObject], site_data: Iterable[Draft[SiteData]] | None = None
     ) -> Self:
-        """With these jobs, switched on, in place of their namesakes; and perhaps other site data, as it is stored."""
+        """With these jobs, switched on, in place of their namesakes; and perhaps other site data."""
         tenant = TenantRow(real.name, real.created_at, real.revision, real.tenant.model_dump_json())
-        replaced = (Kind.JOB,) if site_data is None else (Kind.JOB, Kind.SITE_DATA)
-        rows = [row for kind in Kind if kind not in replaced for row in real.rows[kind].values()]
-        rows += [definition_row(Kind.SITE_DATA, key, stored) for key, stored in (site_data or {}).items()]
+        replaced = (JOB,) if site_data is None else (JOB, SITE_DATA)
         catalog = Catalog(tenant, real.types, vault)
+        rows = [row for kind in KINDS if kind not in replaced for row in real.rows[kind].values()]
+        rows += [unsaved_row(catalog, draft) for draft in site_data or ()]
         catalog.jobs.update(real.jobs)  # already parsed
-        catalog.rows[Kind.JOB].update(real.rows[Kind.JOB])
+        catalog.rows[JOB].update(real.rows[JOB])
         for job in jobs:
             version = real.jobs[job["name"]].version if job["name"] in real.jobs else 1
-            rows.append(definition_row(Kind.JOB, job["name"], job | {"active": True})._replace(version=version))
+            rows.append(
+                catalog.next_row(JOB, job["name"], dump_json(job | {"active": True}), 0)._replace(version=version)
+            )
         catalog.catch_up(tenant, rows)
         return cls(catalog, vault)
 
@@ -100,12 +105,13 @@ class Definitions(Catalogs):
         return JobVersion(await self.job(self.catalog, name, version), version)
 
 
-def definition_row(kind: Kind, name: str, body: Json) -> DefinitionRow:
-    return DefinitionRow("", kind.value, name, 1, 1, 0, dump_json(body))
+def unsaved_row(catalog: Catalog, draft: Draft[Any]) -> DefinitionRow:
+    """What saving the draft would store, for a catalog that is only in memory."""
+    return catalog.next_row(draft.kind, draft.name, dump_json(rules_of(draft.kind).stored(draft, catalog)), now_ms=0)
 
 
 def written_job(catalog: Catalog, name: str) -> JsonObject:
-    written: JsonObject = load_json(catalog.row(Kind.JOB, name).body or "{}")
+    written: JsonObject = load_json(catalog.row(JOB, name).body or "{}")
     return written
 
 
@@ -122,9 +128,8 @@ def accept_draft(given: Json, types: ActionTypes, limits: Limits) -> JsonObject:
         if len(documents := read_documents(given, limits, "job")) != 1:
             raise InvalidError([Fault("job", f"must be one document, not {len(documents)}")])
         given = documents[0].value
-    written: JsonObject = without_annotations(given) if isinstance(given, dict) else given
     try:
-        accept_job(written, types, limits)
+        written: JsonObject = accept(JOB, None, given, types, limits).written
     except InvalidError as error:
         raise InvalidError([Fault(f"job.{path}".rstrip("."), message) for path, message in error.faults]) from None
     return written

@@ -13,6 +13,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from hookline.language.templates import run_in_turn
+from hookline.model.kinds import LIBRARY_KINDS
 from hookline_gateway.console import showing
 
 T = TypeVar("T")
@@ -62,6 +63,7 @@ def _environment() -> Environment:
     )
     environment.filters |= showing.FILTERS
     environment.globals |= {"url": showing.url, "asset": lambda name: f"/admin/assets/{name}?v={assets()[name].digest}"}
+    environment.globals["library_kinds"] = LIBRARY_KINDS
     return environment
 
 

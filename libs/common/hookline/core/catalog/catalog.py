@@ -6,21 +6,33 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import structlog
+from pydantic import BaseModel
 
 from hookline.adapters.vault import SealError, Vault
-from hookline.core.catalog.definitions import DefinitionRow, Kind, TenantRow
+from hookline.core.catalog.definitions import DefinitionRow, TenantRow
 from hookline.core.catalog.search import Neighbours
 from hookline.core.catalog.triggers import TriggerIndex
 from hookline.model.action import ActionTypes
 from hookline.model.errors import InvalidError, NotFoundError
-from hookline.model.fields import AgentName, EntityName, OperationName
 from hookline.model.job import Job, JobVersion, parse_job
+from hookline.model.kinds import (
+    ENTITY,
+    JOB,
+    KINDS,
+    KINDS_BY_NAME,
+    LIBRARY_KINDS,
+    SITE_DATA,
+    TEMPLATE,
+    Kind,
+    LibraryKind,
+)
 from hookline.model.masking import masked, spellings
 from hookline.model.records import Entity
 from hookline.model.tenant import Tenant
 from hookline.model.values import Json, JsonObject, load_json
 
 T = TypeVar("T")
+D = TypeVar("D", bound=BaseModel)
 
 logger = structlog.get_logger()
 
@@ -36,12 +48,11 @@ class Catalog:
         self.created_at = row.created_at
         self.revision = 0
         self.tenant = Tenant(name=row.name)
-        self.rows: dict[Kind, dict[str, DefinitionRow]] = {kind: {} for kind in Kind}  # deleted ones too
+        self.rows: dict[Kind, dict[str, DefinitionRow]] = {kind: {} for kind in KINDS}  # deleted ones too
         self.jobs: dict[str, JobVersion] = {}
         self.templates: dict[str, str] = {}
         self.entities: dict[str, Entity] = {}
-        self.operations: dict[str, JsonObject] = {}
-        self.agents: dict[str, JsonObject] = {}
+        self._library: dict[Kind, dict[str, JsonObject]] = {kind: {} for kind in LIBRARY_KINDS}
         self._with_next_job: dict[str, JobVersion] = {}
         self._site_data: dict[str, Json] = {}
         self.types = types
@@ -51,26 +62,24 @@ class Catalog:
         self.revision = tenant.revision
         self.tenant = Tenant.model_validate(load_json(tenant.body))
         for row in changed:
-            if row.kind in self.rows:  # otherwise it is a newer release's
-                self._take(Kind(row.kind), row)
+            if kind := KINDS_BY_NAME.get(row.kind):  # otherwise it is a newer release's
+                self._take(kind, row)
 
     def _take(self, kind: Kind, row: DefinitionRow) -> None:
         self.rows[kind][row.name] = row
         body = load_json(row.body or "null")
-        match kind:
-            case Kind.JOB:
-                self._replace_job(row.name, body and self._parse(row, body))
-            case Kind.SITE_DATA:
-                vars(self).pop("_secret_texts", None)
-                _set(self._site_data, row.name, body)
-            case Kind.TEMPLATE:
-                _set(self.templates, row.name, body)
-            case Kind.OPERATION:
-                _set(self.operations, row.name, body)
-            case Kind.AGENT:
-                _set(self.agents, row.name, body)
-            case Kind.ENTITY:
-                _set(self.entities, row.name, body and Entity.model_validate(body))
+        if kind in self._library:
+            _set(self._library[kind], row.name, body)
+        # What batches read all the time is kept ready for use.
+        if kind is JOB:
+            self._replace_job(row.name, body and self._parse(row, body))
+        elif kind is SITE_DATA:
+            vars(self).pop("_secret_texts", None)
+            _set(self._site_data, row.name, body)
+        elif kind is TEMPLATE:
+            _set(self.templates, row.name, body)
+        elif kind is ENTITY:
+            _set(self.entities, row.name, body and Entity.model_validate(body))
 
     def _replace_job(self, name: str, saved: JobVersion | None) -> None:
         if index := vars(self).get("triggers"):  # once built, it is kept up: building it again would take all the jobs
@@ -101,8 +110,18 @@ class Catalog:
 
     def row(self, kind: Kind, name: str) -> DefinitionRow:
         if self.body(kind, name) is None:
-            raise NotFoundError(f"there is no {kind.replace('_', ' ')} {name!r:.200}")
+            raise NotFoundError(f"there is no {kind.noun} {name!r:.200}")
         return self.rows[kind][name]
+
+    def next_row(self, kind: Kind, name: str, body: str | None, now_ms: int) -> DefinitionRow:
+        """The row that saves `body` as the next version or, for None, deletes the definition."""
+        last = self.rows[kind].get(name)
+        version = (last.version if last else 0) + (body is not None)
+        return DefinitionRow(self.name, kind.name, name, self.revision + 1, version, now_ms, body)
+
+    def find(self, kind: LibraryKind[D], name: str) -> D | None:
+        stored = self._library[kind].get(name)
+        return None if stored is None else kind.model.model_validate(stored)
 
     def job(self, name: str) -> JobVersion:
         if name not in self.jobs:
@@ -124,7 +143,7 @@ class Catalog:
             self.jobs,
             self.templates,
             self._site_data.keys(),
-            {EntityName: self.entities, OperationName: self.operations, AgentName: self.agents},
+            {kind.reference: named for kind, named in self._library.items() if kind.reference},
         )
 
     @cached_property
@@ -137,6 +156,9 @@ class Catalog:
         if "sealed" in stored:
             return SiteValue(self._vault.open(self.name, stored["sealed"]), secret=True)
         return SiteValue(stored["value"], secret=False)
+
+    def encrypt(self, value: Json) -> str:
+        return self._vault.seal(self.name, value)
 
     def reveal(self, shown: Json, sealed: str | None) -> Json:
         return self._vault.open(self.name, sealed) if sealed else shown

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple, Self
 
 from sqlalchemy import insert, select, update
@@ -12,20 +11,12 @@ from hookline.adapters.database.database import Connection, Database
 from hookline.core.catalog.tables import definitions, job_versions
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.core.tenants.tables import tenants
+from hookline.model.kinds import JOB
 
 _PUT = upsert_all(definitions)
 _READ_TENANTS = Bulk(
     [definitions.c.tenant], lambda given: select(tenants).where(tenants.c.name.in_(select(given.rows)))
 )
-
-
-class Kind(StrEnum):
-    JOB = "job"
-    SITE_DATA = "site_data"
-    TEMPLATE = "template"
-    ENTITY = "entity"
-    OPERATION = "operation"
-    AGENT = "agent"
 
 
 class TenantRow(NamedTuple):
@@ -91,7 +82,7 @@ async def _put(connection: Connection, row: DefinitionRow) -> bool:
     if not await connection.run(advance.returning(tenants), row.tenant):
         return False
     await connection.bulk(_PUT, [row])
-    if row.kind == Kind.JOB and row.body is not None:
+    if row.kind == JOB.name and row.body is not None:
         version = {column.name: getattr(row, column.name) for column in job_versions.c}
         await connection.run(insert(job_versions).values(version), row.tenant)
     return True

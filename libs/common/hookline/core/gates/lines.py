@@ -5,13 +5,13 @@ gate, and sends the message for the next page. A batch that is woken in line giv
 """
 
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.catalog.definitions import Kind
 from hookline.core.gates.members import last_in_each_line
 from hookline.core.journal.outbox import Send
 from hookline.core.runtime import Runtime
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.model.entries import Status
 from hookline.model.job import Job
+from hookline.model.kinds import JOB
 from hookline.model.messages import Wake
 
 BATCHES_AT_ONCE = 500
@@ -19,7 +19,7 @@ BATCHES_AT_ONCE = 500
 
 def review_after_save(catalog: Catalog, job: Job) -> Send | None:
     """To commit with the job's new version. A job that was deleted may have left a line, under any limits."""
-    if job.name not in catalog.rows[Kind.JOB]:
+    if job.name not in catalog.rows[JOB]:
         return None
     earlier = catalog.jobs.get(job.name)
     if earlier and set(earlier.job.controls) <= set(job.controls):

@@ -9,9 +9,7 @@ from msgspec.structs import replace
 
 from hookline.adapters.blobs import one_chunk
 from hookline.adapters.http.bodies import media_type, parse_form
-from hookline.adapters.vault import Vault
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.catalog.definitions import Kind
 from hookline.dry_runs.scratch import ScratchRuntime
 from hookline.dry_runs.testing.format import (
     BEGINNINGS,
@@ -23,6 +21,8 @@ from hookline.dry_runs.testing.format import (
     JobTest,
     Message,
 )
+from hookline.features.definitions.rules import Draft
+from hookline.features.definitions.site_data import site_data_draft
 from hookline.features.files import Blobs
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import check_is_free
@@ -33,9 +33,11 @@ from hookline.model.errors import Fault, HooklineError, InvalidError
 from hookline.model.events import RECORD_PREFIX, Event, RecordChange, WebRequest
 from hookline.model.files import full_name
 from hookline.model.job import Job
+from hookline.model.kinds import SITE_DATA
 from hookline.model.records import Record
+from hookline.model.tenant import SiteData
 from hookline.model.triggers import EventTrigger, OperationTrigger, RecordTrigger, WebTrigger
-from hookline.model.values import JsonObject, dump_json, load_json
+from hookline.model.values import dump_json, load_json
 
 ReadFile = Callable[[str], bytes]  # by a path from the test's folder
 
@@ -53,15 +55,11 @@ def at(path: str) -> Iterator[None]:
         raise InvalidError([Fault(path, str(error))]) from None
 
 
-def site_data_for(test: JobTest, catalog: Catalog, vault: Vault) -> dict[str, JsonObject]:
-    """As it is stored. No test sees a real secret: one that it does not give has a stand-in."""
-    stored = {key: load_json(row.body) for key, row in catalog.rows[Kind.SITE_DATA].items() if row.body}
-    for key, old in stored.items():
-        if "sealed" in old:
-            stored[key] = {"sealed": vault.seal(catalog.name, test.site_data.get(key, stand_in(key)))}
-    return stored | {
-        key: {"value": value} for key, value in test.site_data.items() if "sealed" not in stored.get(key, ())
-    }
+def site_data_for(test: JobTest, catalog: Catalog) -> list[Draft[SiteData]]:
+    """No test sees a real secret: one that it does not give has a stand-in."""
+    stored = {key: load_json(row.body) for key, row in catalog.rows[SITE_DATA].items() if row.body}
+    values = {key: stand_in(key) if "sealed" in old else old["value"] for key, old in stored.items()} | test.site_data
+    return [site_data_draft(key, value, secret="sealed" in stored.get(key, ())) for key, value in values.items()]
 
 
 def stand_in(key: str) -> str:

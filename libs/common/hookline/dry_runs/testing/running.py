@@ -67,7 +67,7 @@ async def run_test(
         job = draft if draft and test.job in (None, draft["name"]) else _job_of(test, catalog)
         result["job"] = job["name"]
         vault = Vault(secrets.token_hex())  # it cannot open a real secret
-        definitions = Definitions.copied(catalog, vault, [draft or job, job], site_data_for(test, catalog, vault))
+        definitions = Definitions.copied(catalog, vault, [draft or job, job], site_data_for(test, catalog))
         if faults := [
             *matcher_faults(written["expect"], "expect"),
             *_unknown_names(test, job["name"], definitions.catalog),

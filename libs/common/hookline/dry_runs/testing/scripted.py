@@ -25,11 +25,11 @@ from hookline.engine.state import State
 from hookline.engine.verdicts import verdict_of
 from hookline.features.agents.library import check_result
 from hookline.features.schedules.starting import start_run
-from hookline.model.agent import Agent
 from hookline.model.entries import Failure, Resumed, Status
 from hookline.model.errors import InvalidError
 from hookline.model.events import Event
 from hookline.model.job import JobVersion
+from hookline.model.kinds import AGENT
 from hookline.model.times import to_ms
 from hookline.model.values import Json, JsonObject
 
@@ -136,7 +136,8 @@ class Scripted(DryRun):
             raise ActionError(canned.error)
         if call.action.type != "ai_agent":
             return Done(canned.result)
-        agent = Agent.model_validate(self.catalog.agents[call.logged["agent"]])
+        agent = self.catalog.find(AGENT, call.logged["agent"])
+        assert agent, "the action found it before it called"
         usage = {"input_tokens": None, "output_tokens": None}
         if canned.escalate is not None:
             if not agent.escalate:

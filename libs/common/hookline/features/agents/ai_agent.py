@@ -19,6 +19,7 @@ from hookline.model.agent import Agent
 from hookline.model.entries import Status
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.fields import AgentName, Number, Template, ValueSetting, show_credential_key, within
+from hookline.model.kinds import AGENT
 from hookline.model.masking import spellings
 from hookline.model.times import DAY_MS, MOST_WAIT_S
 from hookline.model.values import MASK, Json
@@ -73,8 +74,7 @@ class AiAgent(ActionType):
             return next_attempt(context, message, failures, error.retry_after)
 
     async def _find_agent(self, context: ActionContext) -> Agent | None:
-        stored = context.catalog.agents.get((await context.render.line("agent", self.agent)).value)
-        return None if stored is None else Agent.model_validate(stored)
+        return context.catalog.find(AGENT, (await context.render.line("agent", self.agent)).value)
 
     async def _ask(self, context: ActionContext, agent: Agent) -> Done | Wait:
         api_key = _api_key(context, agent)

@@ -1,19 +1,27 @@
 """What is checked when an agent is saved, and of its results."""
 
 from hookline.adapters.http.urls import parse_url
+from hookline.core.catalog.search import Neighbours
+from hookline.features.definitions.rules import Rules
 from hookline.features.records.schemas import check_schema, check_value
+from hookline.features.review import agent_warnings
+from hookline.model.action import Notice
 from hookline.model.agent import Agent
-from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError, MalformedError
+from hookline.model.kinds import AGENT
 from hookline.model.values import Json, dump_json
 
 
-def accept_agent(written: Json) -> Agent:
-    agent = parse_definition(Agent, written)
-    if agent.base_url is not None and (fault := _base_url_fault(agent.base_url)):
-        raise InvalidError([Fault("base_url", fault)])
-    check_schema("output_schema", agent.output_schema)
-    return agent
+class AgentRules(Rules[Agent]):
+    applies_to = AGENT
+
+    def check(self, parsed: Agent) -> None:
+        if parsed.base_url is not None and (fault := _base_url_fault(parsed.base_url)):
+            raise InvalidError([Fault("base_url", fault)])
+        check_schema("output_schema", parsed.output_schema)
+
+    def warnings(self, parsed: Agent, name: str, neighbours: Neighbours) -> list[Notice]:
+        return agent_warnings(parsed, neighbours)
 
 
 def check_result(agent: Agent, result: Json) -> None:

@@ -1,16 +1,13 @@
 """The action types that this installation has: those of the core and the features, and those of the entry point."""
 
-import importlib
 import logging
-import pkgutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from types import ModuleType
 
-from hookline import core, features
 from hookline.core.actions.base import ActionType
+from hookline.features.installed.built_in import built_in_subclasses
 from hookline.features.installed.extensions import ExtensionError, load_extension, names_of, origin_of
 from hookline.features.installed.missing import InstalledTypes
 
@@ -26,7 +23,7 @@ def installed_action_types() -> InstalledTypes:
 
 
 def action_types_with(extensions: Iterable[EntryPoint]) -> InstalledTypes:
-    types = InstalledTypes({name: kind for kind in _built_in() for name in names_of(kind)})
+    types = InstalledTypes({name: kind for kind in built_in_subclasses(ActionType) for name in names_of(kind)})
     claims = defaultdict(list)
     for entry in extensions:
         claims[entry.name].append(entry)
@@ -42,19 +39,3 @@ def action_types_with(extensions: Iterable[EntryPoint]) -> InstalledTypes:
             types.unusable[name] = str(error)
             logger.error("the extension for action type %r is not used: %s", name, error, exc_info=error.__cause__)
     return types
-
-
-def _built_in() -> Iterator[type[ActionType]]:
-    """An action type is found wherever it stands directly in a folder of the core or of a feature."""
-    packages = [module for layer in (core, features) for module in _modules_in(layer) if hasattr(module, "__path__")]
-    for module in (
-        module for package in packages if package.__name__ != __package__ for module in _modules_in(package)
-    ):
-        for value in vars(module).values():
-            if isinstance(value, type) and issubclass(value, ActionType) and value.__module__ == module.__name__:
-                yield value
-
-
-def _modules_in(package: ModuleType) -> list[ModuleType]:
-    found = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
-    return [importlib.import_module(each.name) for each in found]

@@ -7,7 +7,6 @@ from itertools import islice
 
 import jsonschema_rs
 
-from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.numbers import WrittenNumber
 from hookline.model.records import Entity
@@ -15,12 +14,6 @@ from hookline.model.values import Json, JsonObject, dump_json, load_json
 
 MOST_FAULTS = 20
 _BACKTRACK_STEPS = 100_000
-
-
-def accept_entity(written: Json) -> Entity:
-    entity = parse_definition(Entity, written)
-    check_schema("schema", entity.json_schema)
-    return entity
 
 
 def check_data(entity: Entity, data: JsonObject) -> None:

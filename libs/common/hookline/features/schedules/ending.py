@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from hookline.adapters.telemetry.moves import run_span
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.catalog.definitions import Kind, PutDefinition
+from hookline.core.catalog.definitions import PutDefinition
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import Write
 from hookline.core.runs.rows import ChangeRun
@@ -22,6 +22,7 @@ from hookline.model.entries import Status
 from hookline.model.errors import LimitError, NotFoundError, StateError
 from hookline.model.events import SCHEDULE_DISABLED, Event, InRun, check_depth
 from hookline.model.job import Job, JobVersion
+from hookline.model.kinds import JOB
 from hookline.model.mail import Origin
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.traces import Trace
@@ -51,13 +52,9 @@ async def end_on_faulty_source(runtime: Runtime, job: Job, run: Run, cause: Even
     """The job is switched off with it, unless it has been saved anew since the run started."""
     catalog = await runtime.catalogs.get(run.tenant)
     writes = await _end(runtime, catalog, job, run, cause, error)
-    if (row := catalog.rows[Kind.JOB].get(run.job)) and row.body and row.version == run.job_version:
-        inactive = row._replace(
-            revision=catalog.revision + 1,
-            version=row.version + 1,
-            saved_at=runtime.clock.now_ms(),
-            body=dump_json(load_json(row.body) | {"active": False}),
-        )
+    if (row := catalog.rows[JOB].get(run.job)) and row.body and row.version == run.job_version:
+        body = dump_json(load_json(row.body) | {"active": False})
+        inactive = catalog.next_row(JOB, run.job, body, runtime.clock.now_ms())
         switch = ChangeSchedule(
             run.tenant, run.job, lambda stored: stored and schedules.switched_off(stored, error, run.was_due_at)
         )

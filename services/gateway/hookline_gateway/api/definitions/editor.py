@@ -1,38 +1,39 @@
-"""Saves and deletes definitions. Each change is checked against the very revision that it follows."""
+"""Saves and deletes definitions of every kind. Each change is checked against the very revision that it follows."""
 
 import asyncio
 import contextlib
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from hookline.adapters.vault import SealError
 from hookline.core.catalog import definitions
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.catalog.definitions import DefinitionRow, Kind, PutDefinition
-from hookline.core.catalog.triggers import web_addresses
-from hookline.core.gates.lines import review_after_save
+from hookline.core.catalog.definitions import DefinitionRow, PutDefinition
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.runtime import Runtime
-from hookline.features.schedules.saving import schedule_change, schedule_faults
-from hookline.model.errors import InvalidError, StateError
-from hookline.model.job import Job
-from hookline.model.tenant import SiteData
-from hookline.model.triggers import WebTrigger
-from hookline.model.values import Json, dump_json
-from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition
+from hookline.features.definitions.accepting import accept, rules_of
+from hookline.features.definitions.rules import Draft
+from hookline.language.templates import run_in_turn
+from hookline.model.errors import StateError
+from hookline.model.kinds import ENTITY, SITE_DATA, Kind
+from hookline.model.records import Entity
+from hookline.model.values import Json, dump_json, load_json
+from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition, VersionError
 
 Turns = WeakValueDictionary[str, asyncio.Lock]  # by tenant, so that one process's saves do not race for a revision
 
 
-class PathTakenError(StateError):
-    pass
-
-
 class Saved(NamedTuple):
+    draft: Draft[Any]
     catalog: Catalog
     row: DefinitionRow
     created: bool
+
+
+class _Change(NamedTuple):
+    row: DefinitionRow
+    writes: Sequence[Write] = ()  # they commit with the row
 
 
 class Editor:
@@ -41,85 +42,99 @@ class Editor:
         self._expects = expects
         self._turns = Turns() if turns is None else turns
 
-    def expecting(self, row: DefinitionRow) -> "Editor":
-        return Editor(self._runtime, Precondition(if_match=str(row.version)), self._turns)
+    async def accept(self, tenant: str, kind: Kind, name: str, written: Json) -> Draft[Any]:
+        types, limits = self._runtime.catalogs.types, self._runtime.settings
+        return await run_in_turn(tenant, partial(accept, kind, name, written, types, limits))
 
-    def check(self, catalog: Catalog, kind: Kind, name: str) -> None:
-        """Each write does this itself. Call it first where other work comes before the write."""
-        version = None if catalog.body(kind, name) is None else catalog.rows[kind][name].version
-        self._expects.check(f"{kind.replace('_', ' ')} {name!r:.200}", version)
-
-    async def save_job(self, tenant: str, job: Job, written: Json) -> Saved:
-        def is_change(catalog: Catalog) -> bool:
-            check_among_others(catalog, job)
-            current = catalog.jobs.get(job.name)
-            return current is None or dump_json(current.job.model_dump()) != dump_json(job.model_dump())
-
-        return await self._put(tenant, Kind.JOB, job.name, dump_json(written), is_change, job)
-
-    async def save_site_data(self, tenant: str, key: str, data: SiteData) -> Saved:
-        def is_change(catalog: Catalog) -> bool:
-            with contextlib.suppress(SealError):  # saving it anew is how one under a lost key is mended
-                return dump_json(catalog.site_value(key)) != dump_json([data.value, data.secret])
-            return True
-
-        stored = {"sealed": self._runtime.vault.seal(tenant, data.value)} if data.secret else {"value": data.value}
-        return await self._put(tenant, Kind.SITE_DATA, key, dump_json(stored), is_change)
-
-    async def save(self, tenant: str, kind: Kind, name: str, stored: Json) -> Saved:
-        body = dump_json(stored)
-        return await self._put(tenant, kind, name, body, lambda catalog: catalog.body(kind, name) != body)
+    async def save(self, tenant: str, kind: Kind, name: str, written: Json) -> Saved:
+        """`written` is what a PUT takes. What is saved already gets no new version."""
+        draft = await self.accept(tenant, kind, name, written)
+        if kind is ENTITY:
+            return await self._save_entity(tenant, draft)
+        return await self._save(tenant, draft, self._expects)
 
     async def delete(self, tenant: str, kind: Kind, name: str) -> None:
-        await self._put(tenant, kind, name, None, lambda _: True)
+        def decide(catalog: Catalog) -> _Change:
+            catalog.row(kind, name)
+            _check(self._expects, catalog, kind, name)
+            row = catalog.next_row(kind, name, None, self._runtime.clock.now_ms())
+            return _Change(row, rules_of(kind).writes(name, None, catalog, row.saved_at))
 
-    async def _put(
-        self,
-        tenant: str,
-        kind: Kind,
-        name: str,
-        body: str | None,
-        is_change: Callable[[Catalog], bool],
-        job: Job | None = None,
-    ) -> Saved:
-        async with self._turns.setdefault(tenant, asyncio.Lock()):
-            while True:
-                catalog = await self._runtime.catalogs.get(tenant)
-                last = catalog.row(kind, name) if body is None else catalog.rows[kind].get(name)
-                self.check(catalog, kind, name)  # it holds at the commit too, which is lost if the revision has moved
-                if not is_change(catalog) and last:
-                    return Saved(catalog, last, created=False)
-                version = (last.version if last else 0) + (body is not None)
-                row = DefinitionRow(
-                    tenant, kind.value, name, catalog.revision + 1, version, self._runtime.clock.now_ms(), body
-                )
-                if await self._commit(catalog, row, job):
-                    return Saved(catalog, row, created=last is None or last.body is None)
+        if kind is ENTITY:
+            await self._check_has_no_records(tenant, name)
+        await self._change(tenant, decide)
 
-    async def _commit(self, catalog: Catalog, row: DefinitionRow, job: Job | None) -> bool:
-        """False if another change took the revision first."""
-        with_it: list[Write | None] = [review_after_save(catalog, job)] if job else []
-        if row.kind == Kind.JOB:
-            with_it.append(schedule_change(catalog, row.name, job, row.saved_at))
-        if not any(with_it):
-            return await definitions.put(self._runtime.database, row)
+    async def reseal(self, tenant: str, key: str) -> bool:
+        """Encrypts secret site data with the current key, and keeps its version. False if there was nothing to do."""
+        vault = self._runtime.vault
+
+        def decide(catalog: Catalog) -> _Change | None:
+            sealed = load_json(catalog.body(SITE_DATA, key) or "{}").get("sealed")
+            if sealed is None or vault.is_current(sealed):
+                return None
+            body = dump_json({"sealed": vault.seal(tenant, vault.open(tenant, sealed))})
+            return _Change(catalog.row(SITE_DATA, key)._replace(revision=catalog.revision + 1, body=body))
+
+        return await self._change(tenant, decide)
+
+    async def _save(self, tenant: str, draft: Draft[Any], expects: Precondition) -> Saved:
+        kind, name, rules = draft.kind, draft.name, rules_of(draft.kind)
+        saved: Saved
+
+        def decide(catalog: Catalog) -> _Change | None:
+            nonlocal saved
+            _check(expects, catalog, kind, name)
+            rules.check_among_others(draft, catalog)
+            if rules.is_saved(draft, catalog):
+                saved = Saved(draft, catalog, catalog.row(kind, name), created=False)
+                return None
+            row = catalog.next_row(kind, name, dump_json(rules.stored(draft, catalog)), self._runtime.clock.now_ms())
+            saved = Saved(draft, catalog, row, created=catalog.body(kind, name) is None)
+            return _Change(row, rules.writes(name, draft.parsed, catalog, row.saved_at))
+
+        await self._change(tenant, decide)
+        return saved
+
+    async def _save_entity(self, tenant: str, draft: Draft[Entity]) -> Saved:
+        """Its records are indexed for a changed `unique` before the save, and again for what was written meanwhile."""
+        catalog, records = await self._runtime.catalogs.get(tenant), self._runtime.records
+        if (old := catalog.entities.get(draft.name)) is None or old.unique == draft.parsed.unique:
+            return await self._save(tenant, draft, self._expects)
+        _check(self._expects, catalog, ENTITY, draft.name)
+        await records.reindex(tenant, old, draft.parsed)
+        saved = await self._save(tenant, draft, self._expects)
         try:
-            await self._runtime.journal.commit([PutDefinition(row), *filter(None, with_it)])
+            await records.reindex(tenant, old, draft.parsed)
+        except StateError:
+            with contextlib.suppress(VersionError):  # someone else has saved since
+                earlier = Draft(ENTITY, old.name, old.model_dump(), old)
+                await self._save(tenant, earlier, Precondition(if_match=str(saved.row.version)))
+            raise
+        return saved
+
+    async def _check_has_no_records(self, tenant: str, entity: str) -> None:
+        (await self._runtime.catalogs.get(tenant)).entity(entity)
+        if await self._runtime.records.any_of(tenant, entity):
+            raise StateError(f"entity {entity!r} still has records; delete them first")
+
+    async def _change(self, tenant: str, decide: Callable[[Catalog], _Change | None]) -> bool:
+        """Decides again if another change takes the revision first. False if the decision is to change nothing."""
+        async with self._turns.setdefault(tenant, asyncio.Lock()):
+            while change := decide(await self._runtime.catalogs.get(tenant)):
+                if await self._commit(change):
+                    return True
+        return False
+
+    async def _commit(self, change: _Change) -> bool:
+        if not change.writes:
+            return await definitions.put(self._runtime.database, change.row)
+        try:
+            await self._runtime.journal.commit([PutDefinition(change.row), *change.writes])
         except ConflictError:
             return False
         return True
 
 
-def check_among_others(catalog: Catalog, job: Job) -> None:
-    _check_path_is_free(catalog, job)
-    if faults := list(schedule_faults(job, catalog.chained_to(job))):
-        raise InvalidError(faults)
-
-
-def _check_path_is_free(catalog: Catalog, job: Job) -> None:
-    if not isinstance(trigger := job.trigger, WebTrigger):
-        return
-    wanted = web_addresses(trigger)
-    for saved, other in catalog.triggers.web_routes(trigger.path.split("/")):
-        if saved.job.name != job.name and (taken := [wanted[key] for key in web_addresses(other) if key in wanted]):
-            raise PathTakenError(f"{taken[0]} already belongs to job {saved.job.name!r}")
+def _check(expects: Precondition, catalog: Catalog, kind: Kind, name: str) -> None:
+    version = None if catalog.body(kind, name) is None else catalog.row(kind, name).version
+    expects.check(f"{kind.noun} {name!r:.200}", version)

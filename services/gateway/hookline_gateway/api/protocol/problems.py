@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from hookline.adapters.vault import SealError
+from hookline.features.definitions.jobs import PathTakenError
 from hookline.features.records.staging import TakenError
 from hookline.model.definition import to_fault
 from hookline.model.errors import (
@@ -23,7 +24,6 @@ from hookline.model.errors import (
 from hookline.model.values import JsonObject, dump_json
 from hookline_gateway.api.callers.keyring import ForbiddenError, UnauthorizedError
 from hookline_gateway.api.callers.rates import RateError
-from hookline_gateway.api.definitions.editor import PathTakenError
 from hookline_gateway.api.intake.signatures import SignatureError
 from hookline_gateway.api.protocol.preconditions import VersionError
 

@@ -3,9 +3,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from typing_extensions import TypedDict
 
-from hookline.core.catalog.definitions import Kind
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.model.entries import Status
+from hookline.model.kinds import JOB
 from hookline.model.times import format_time
 from hookline_gateway.api.batches.views import BatchSummary, batch_summary
 from hookline_gateway.api.callers.access import Admin
@@ -73,7 +73,7 @@ async def list_job_activity(
     caller: Admin, limit: Annotated[int, Query(ge=1, le=100)] = DEFAULT_LIMIT, cursor: Cursor = ""
 ) -> Response:
     """Each job's newest 20 batches. Its pages are those of /hooks."""
-    names = [row.name for row in (await caller.catalog()).rows_after(Kind.JOB, cursor, limit + 1)]
+    names = [row.name for row in (await caller.catalog()).rows_after(JOB, cursor, limit + 1)]
     items = []
     for name in names[:limit]:
         found = await find_batches(caller.runtime.database, caller.tenant, BatchFilter(name), None, RECENT_BATCHES)

@@ -1,25 +1,20 @@
-from functools import partial
-
 from fastapi import APIRouter, Request, Response
 
 from hookline.core.catalog import definitions
-from hookline.core.catalog.catalog import Catalog
-from hookline.core.catalog.definitions import DefinitionRow, Kind, VersionRow
+from hookline.core.catalog.definitions import DefinitionRow, VersionRow
 from hookline.core.gates.admission import queue_batch
 from hookline.core.streams.batches import create_batch
-from hookline.features.review import accept_job, warnings_for
+from hookline.features.definitions.accepting import rules_of
 from hookline.features.schedules.starting import start_run
-from hookline.language.templates import run_in_turn
 from hookline.model.definition import Definition
 from hookline.model.errors import StateError
 from hookline.model.events import Event
 from hookline.model.job import Job
+from hookline.model.kinds import JOB
 from hookline.model.schedule import ScheduleTrigger
-from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject, load_json
 from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.definitions.editor import check_among_others
-from hookline_gateway.api.definitions.library import add_deleting_route, read_named, saved_reply
+from hookline_gateway.api.definitions.replies import list_reply, saved_reply, version_fields, warnings_field
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
     Cursor,
@@ -27,6 +22,7 @@ from hookline_gateway.api.protocol.exchange import (
     NumberCursor,
     page,
     read_as,
+    read_json,
     reply,
     takes,
 )
@@ -35,7 +31,6 @@ from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.api.protocol.preconditions import etag
 
 router = APIRouter(prefix="/hooks", tags=["hooks"])
-add_deleting_route(router, Kind.JOB)
 
 
 class ManualRun(Definition):
@@ -45,17 +40,7 @@ class ManualRun(Definition):
 def _view(row: DefinitionRow | VersionRow) -> JsonObject:
     """As it was written, so that it can be edited and saved again."""
     written: JsonObject = load_json(row.body or "{}")
-    return written | {
-        "active": written.get("active", True),
-        "version": row.version,
-        "saved_at": format_time(row.saved_at),
-    }
-
-
-async def _view_with_warnings(row: DefinitionRow, job: Job, catalog: Catalog) -> JsonObject:
-    # Compiling a job's templates can take long.
-    warnings = await run_in_turn(catalog.name, partial(warnings_for, job, catalog.neighbours))
-    return _view(row) | {"warnings": [warning._asdict() for warning in warnings]}
+    return written | {"active": written.get("active", True)} | version_fields(row)
 
 
 @router.post("/{name}/run", status_code=202, openapi_extra=takes(ManualRun))
@@ -92,32 +77,36 @@ async def run_job(caller: Admin, name: str, request: Request) -> Response:
 @router.put("/{name}", openapi_extra=takes(Job))
 async def save_job(caller: Admin, name: str, request: Request) -> Response:
     """A changed job gets a new version, which applies to every event accepted after this returns."""
-    runtime, written = caller.runtime, await read_named(request, name)
-    job = await run_in_turn(caller.tenant, partial(accept_job, written, runtime.catalogs.types, runtime.settings))
-    saved = await caller.editor.save_job(caller.tenant, job, written)
-    return saved_reply(saved, await _view_with_warnings(saved.row, job, saved.catalog))
+    return await saved_reply(await caller.editor.save(caller.tenant, JOB, name, await read_json(request)), _view)
 
 
 @router.post("/{name}/check", openapi_extra=takes(Job))
 async def check_job(caller: Admin, name: str, request: Request) -> Response:
     """The errors or the warnings that saving the job would give. Saves nothing."""
-    runtime, written, catalog = caller.runtime, await read_named(request, name), await caller.catalog()
-    job = await run_in_turn(caller.tenant, partial(accept_job, written, runtime.catalogs.types, runtime.settings))
-    check_among_others(catalog, job)
-    warnings = await run_in_turn(catalog.name, partial(warnings_for, job, catalog.neighbours))
-    return reply({"warnings": [warning._asdict() for warning in warnings]})
+    draft = await caller.editor.accept(caller.tenant, JOB, name, await read_json(request))
+    catalog = await caller.catalog()
+    rules_of(JOB).check_among_others(draft, catalog)
+    return reply(await warnings_field(catalog, JOB, name, draft.parsed))
 
 
 @router.get("")
 async def list_jobs(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
-    return page((await caller.catalog()).rows_after(Kind.JOB, cursor, limit + 1), limit, _view, lambda row: row.name)
+    return list_reply(await caller.catalog(), JOB, _view, limit, cursor)
 
 
 @router.get("/{name}")
 async def get_job(caller: Admin, name: str) -> Response:
     catalog = await caller.catalog()
-    row = catalog.row(Kind.JOB, name)
-    return reply(await _view_with_warnings(row, catalog.job(name).job, catalog), headers=etag(row.version))
+    row = catalog.row(JOB, name)
+    return reply(
+        _view(row) | await warnings_field(catalog, JOB, name, catalog.job(name).job), headers=etag(row.version)
+    )
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_job(caller: Admin, name: str) -> Response:
+    await caller.editor.delete(caller.tenant, JOB, name)
+    return Response(status_code=204)
 
 
 @router.get("/{name}/versions")
@@ -125,7 +114,7 @@ async def list_versions(
     caller: Admin, name: str, limit: Limit = DEFAULT_LIMIT, cursor: NumberCursor = None
 ) -> Response:
     """Newest first."""
-    current = (await caller.catalog()).row(Kind.JOB, name)
+    current = (await caller.catalog()).row(JOB, name)
     newest = current.version if cursor is None else cursor - 1
     found = await definitions.versions(caller.runtime.database, caller.tenant, name, newest, limit + 1)
     return page(found, limit, _view, lambda row: row.version)

@@ -1,32 +1,21 @@
 from fastapi import APIRouter, Request, Response
 
-from hookline.core.catalog.definitions import Kind
 from hookline.features.before_jobs.asking import new_process
-from hookline.model.definition import Definition, parse_definition
+from hookline.model.definition import Definition
 from hookline.model.events import Event
-from hookline.model.process import Operation
+from hookline.model.kinds import OPERATION
 from hookline.model.values import Json
-from hookline_gateway.api.callers.access import Admin, Publisher
-from hookline_gateway.api.definitions.library import add_deleting_route, add_reading_routes, read_named, save_document
+from hookline_gateway.api.callers.access import Publisher
 from hookline_gateway.api.protocol.exchange import read_as, reply, takes
 from hookline_gateway.api.protocol.idempotency import Prepared, commit_once
 from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.api.writes.asker import begin, outcome
 
 router = APIRouter(prefix="/operations", tags=["processes"])
-add_reading_routes(router, Kind.OPERATION)
-add_deleting_route(router, Kind.OPERATION)
 
 
 class Asked(Definition):
     data: Json = None
-
-
-@router.put("/{name}", openapi_extra=takes(Operation))
-async def declare_operation(caller: Admin, name: str, request: Request) -> Response:
-    return await save_document(
-        caller, Kind.OPERATION, name, parse_definition(Operation, await read_named(request, name))
-    )
 
 
 @router.post("/{name}", openapi_extra=takes(Asked), responses={202: {"description": "Deferred"}})
@@ -36,7 +25,7 @@ async def ask(caller: Publisher, name: str, request: Request) -> Response:
 
     async def prepare() -> Prepared[str]:
         catalog = await caller.catalog()
-        catalog.row(Kind.OPERATION, name)
+        catalog.row(OPERATION, name)
         event = Event(
             caller.tenant,
             "operation",

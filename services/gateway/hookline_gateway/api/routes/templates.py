@@ -1,21 +1,18 @@
 import json
-from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from hookline.core.catalog.definitions import DefinitionRow, Kind
-from hookline.features.review import check_template_path, template_warnings
-from hookline.language.templates import run_in_turn
-from hookline.model.times import format_time
+from hookline.core.catalog.definitions import DefinitionRow
+from hookline.features.review import check_template_path
+from hookline.model.kinds import TEMPLATE
 from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.definitions.library import saved_reply
+from hookline_gateway.api.definitions.replies import list_reply, saved_reply, version_fields
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
     UNTRUSTED_CONTENT,
     Cursor,
     Limit,
-    page,
     read_text,
     takes_content,
 )
@@ -25,33 +22,28 @@ router = APIRouter(prefix="/templates", tags=["template files"])
 
 
 def _view(row: DefinitionRow) -> JsonObject:
-    return {"path": row.name, "version": row.version, "saved_at": format_time(row.saved_at)}
+    return {"path": row.name} | version_fields(row)
 
 
 @router.put("/{path:path}", openapi_extra=takes_content({"text/plain": {"type": "string"}}))
 async def save_template(caller: Admin, path: str, request: Request) -> Response:
-    check_template_path(path)
-    source = await read_text(request)
-    saved = await caller.editor.save(caller.tenant, Kind.TEMPLATE, path, source)
-    catalog = saved.catalog
-    warnings = await run_in_turn(catalog.name, partial(template_warnings, path, source, catalog.neighbours))
-    return saved_reply(saved, _view(saved.row) | {"warnings": [warning._asdict() for warning in warnings]})
+    check_template_path(path)  # before the body is read
+    return await saved_reply(await caller.editor.save(caller.tenant, TEMPLATE, path, await read_text(request)), _view)
 
 
 @router.get("")
 async def list_templates(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
-    found = (await caller.catalog()).rows_after(Kind.TEMPLATE, cursor, limit + 1)
-    return page(found, limit, _view, lambda row: row.name)
+    return list_reply(await caller.catalog(), TEMPLATE, _view, limit, cursor)
 
 
 @router.get("/{path:path}")
 async def get_template(caller: Admin, path: str) -> Response:
-    row = (await caller.catalog()).row(Kind.TEMPLATE, path)
+    row = (await caller.catalog()).row(TEMPLATE, path)
     source = json.loads(row.body or '""').encode(errors="backslashreplace")
     return Response(source, headers=UNTRUSTED_CONTENT | etag(row.version), media_type="text/plain")
 
 
 @router.delete("/{path:path}", status_code=204)
 async def delete_template(caller: Admin, path: str) -> Response:
-    await caller.editor.delete(caller.tenant, Kind.TEMPLATE, path)
+    await caller.editor.delete(caller.tenant, TEMPLATE, path)
     return Response(status_code=204)

@@ -1,0 +1,21 @@
+"""The way in for every definition."""
+
+from functools import cache
+from typing import Any
+
+from hookline.features.definitions.rules import Draft, Rules
+from hookline.features.installed.built_in import built_in_subclasses
+from hookline.model.action import ActionTypes
+from hookline.model.kinds import Kind
+from hookline.model.limits import Limits
+from hookline.model.values import Json
+
+
+@cache
+def rules_of(kind: Kind) -> Rules[Any]:
+    return next((rules for rules in built_in_subclasses(Rules) if rules.applies_to is kind), Rules)()
+
+
+def accept(kind: Kind, name: str | None, written: Json, types: ActionTypes, limits: Limits) -> Draft[Any]:
+    """Takes what a PUT takes. A document that has its own name needs no `name`. A large one takes long."""
+    return rules_of(kind).accept(kind, name, written, types, limits)

@@ -1,0 +1,25 @@
+"""Finds what the core and the features bring along, so that no list of it is kept."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterator
+from types import ModuleType
+from typing import TypeVar, cast
+
+from hookline import core, features
+
+T = TypeVar("T", bound=type)
+
+
+def built_in_subclasses(base: T) -> Iterator[T]:
+    """Those that stand directly in a folder of the core or of a feature."""
+    packages = [module for layer in (core, features) for module in _modules_in(layer) if hasattr(module, "__path__")]
+    modules = (module for package in packages if package.__name__ != __package__ for module in _modules_in(package))
+    for module in modules:
+        defined = (each for each in vars(module).values() if isinstance(each, type) and each is not base)
+        yield from (cast(T, each) for each in defined if issubclass(each, base) and each.__module__ == module.__name__)
+
+
+def _modules_in(package: ModuleType) -> list[ModuleType]:
+    found = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    return [importlib.import_module(each.name) for each in found]
