@@ -13,7 +13,8 @@ from hookline.model.values import Json
 
 @cache
 def rules_of(kind: Kind) -> Rules[Any]:
-    return next((rules for rules in built_in_subclasses(Rules) if rules.applies_to is kind), Rules)()
+    own: list[type[Rules[Any]]] = [rules for rules in built_in_subclasses(Rules) if rules.applies_to is kind]
+    return own[0]() if own else Rules()
 
 
 def accept(kind: Kind, name: str | None, written: Json, types: ActionTypes, limits: Limits) -> Draft[Any]:

@@ -4,20 +4,18 @@ import importlib
 import pkgutil
 from collections.abc import Iterator
 from types import ModuleType
-from typing import TypeVar, cast
+from typing import Any
 
 from hookline import core, features
 
-T = TypeVar("T", bound=type)
 
-
-def built_in_subclasses(base: T) -> Iterator[T]:
+def built_in_subclasses(base: type) -> Iterator[type[Any]]:
     """Those that stand directly in a folder of the core or of a feature."""
     packages = [module for layer in (core, features) for module in _modules_in(layer) if hasattr(module, "__path__")]
     modules = (module for package in packages if package.__name__ != __package__ for module in _modules_in(package))
     for module in modules:
         defined = (each for each in vars(module).values() if isinstance(each, type) and each is not base)
-        yield from (cast(T, each) for each in defined if issubclass(each, base) and each.__module__ == module.__name__)
+        yield from (each for each in defined if issubclass(each, base) and each.__module__ == module.__name__)
 
 
 def _modules_in(package: ModuleType) -> list[ModuleType]:
