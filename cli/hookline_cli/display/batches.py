@@ -115,6 +115,8 @@ def _show_steps(stream: JsonObject, indent: str, full: bool) -> None:
             _show_elements(action["elements"], f"{indent}    ", full)
     if (error := stream["error"]) and not any(action["error"] == error["message"] for action in actions):
         say(indent, Styled(f"error {_failure(error)}", "red"))
+        if code := error.get("code"):
+            say(indent, dim("code "), code)
     elif stream["reason"]:
         say(indent, dim("reason "), stream["reason"])
 
@@ -142,6 +144,8 @@ def _details(action: JsonObject, full: bool) -> Iterator[tuple[str, str]]:
         yield from [("result", spelt(result))] if full or not isinstance(result, dict) else _gist(action, result)
     if action["error"]:
         yield "error", action["error"]
+        if code := action.get("error_code"):  # an older server gives none
+            yield "code", code
 
 
 def _gist(action: JsonObject, result: JsonObject) -> Iterator[tuple[str, str]]:

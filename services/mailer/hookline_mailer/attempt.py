@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hookline.core.runtime import Runtime
 from hookline.features.mail.rows import read_content
 from hookline.model.codec import Decoder
@@ -31,7 +33,7 @@ class Attempt(NamedTuple):
         )
 
     def _shown(self, outcome: Outcome) -> Outcome:
-        return Outcome(outcome.status, outcome.reason and self.shown_reason(outcome.reason))
+        return replace(outcome, reason=outcome.reason and self.shown_reason(outcome.reason))
 
     def shown_reason(self, reason: str) -> str:
         """A server's reply may quote the mail. It is masked before it is cut, or half a secret could stay."""

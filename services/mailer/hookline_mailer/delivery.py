@@ -93,17 +93,17 @@ class Mailer:
         except UnavailableError:
             raise
         except HooklineError as error:
-            return Outcome(MessageStatus.FAILED, f"the mail cannot be put together: {error}")
+            return Outcome(MessageStatus.FAILED, f"the mail cannot be put together: {error}", not_composed=True)
         except Exception as error:
             logger.exception("mail.crashed", tenant=message.tenant, message_id=message.id)
             reason = f"putting the mail together raised {type(error).__name__}; the mailer's log has the details"
-            return Outcome(MessageStatus.FAILED, reason)
+            return Outcome(MessageStatus.FAILED, reason, not_composed=True)
 
     async def _send(self, message: MailMessage, attempt: Attempt) -> tuple[Outcome, ...]:
         try:
             return await attempt.make(self._transport, message.progress.outcomes)
         except OutageError as error:
-            self._last_outage = Outcome(MessageStatus.QUEUED, attempt.shown_reason(str(error)))
+            self._last_outage = Outcome(MessageStatus.QUEUED, attempt.shown_reason(str(error)), error.smtp_code)
             logger.warning("mail.outage", reason=self._last_outage.reason)
             return policy.for_those_waiting(message, self._last_outage)
 

@@ -32,7 +32,9 @@ def settled(
     if now_ms >= message.created_at + retry_hours * HOUR_MS:
         given_up = f"given up at the limit of {retry_hours} hours (HOOKLINE_MAIL_RETRY_HOURS)"
         outcomes = tuple(
-            Outcome(MessageStatus.FAILED, f"{given_up}: {each.reason}") if each.status is MessageStatus.QUEUED else each
+            replace(each, status=MessageStatus.FAILED, reason=f"{given_up}: {each.reason}")
+            if each.status is MessageStatus.QUEUED
+            else each
             for each in outcomes
         )
     progress = replace(message.progress, outcomes=outcomes, process=None)

@@ -46,7 +46,7 @@ class SmtpServer:
         try:
             return await self._send_on(await self._connect(), envelope)
         except _StaleError as error:
-            raise OutageError(str(error)) from error
+            raise OutageError(str(error), _smtp_code(error.__cause__)) from error
 
     async def close_idle(self) -> None:
         """Runs until it is cancelled, and closes them all then."""
@@ -76,7 +76,7 @@ class SmtpServer:
         try:
             await connection.connect()
         except (SMTPException, OSError) as error:
-            raise OutageError(f"no connection to the SMTP server: {_reason(error)}") from error
+            raise OutageError(f"no connection to the SMTP server: {_reason(error)}", _smtp_code(error)) from error
         return connection
 
     async def _send_on(self, connection: SMTP, envelope: Envelope) -> dict[str, Outcome]:
@@ -148,7 +148,12 @@ async def _begin(connection: SMTP, envelope: Envelope) -> bool:
 
 
 def _refusal(error: SMTPResponseException) -> Outcome:
-    return Outcome(MessageStatus.FAILED if 500 <= error.code <= 599 else MessageStatus.QUEUED, _reason(error))
+    status = MessageStatus.FAILED if 500 <= error.code <= 599 else MessageStatus.QUEUED
+    return Outcome(status, _reason(error), _smtp_code(error))
+
+
+def _smtp_code(error: BaseException | None) -> int | None:
+    return int(error.code) if isinstance(error, SMTPResponseException) and 400 <= error.code <= 599 else None
 
 
 def _reason(error: Exception) -> str:

@@ -20,6 +20,10 @@ class Envelope(NamedTuple):
 class OutageError(Exception):
     """No mail can leave at present, whoever it is for."""
 
+    def __init__(self, message: str, smtp_code: int | None = None) -> None:
+        super().__init__(message)
+        self.smtp_code = smtp_code
+
 
 class Transport(Protocol):
     async def send(self, envelope: Envelope) -> dict[str, Outcome]:

@@ -56,7 +56,7 @@ def test_each_approval_takes_one_answer(tenant):
     expect(tenant.post(resume, json={"approved": False}), 202)
     ended = tenant.ended(batch["id"])
     assert action(ended, "ask")["result"] == {"approved": True, "data": {"note": "ok"}}
-    assert ended["error"] == {"action": "second", "message": "the approval was refused by admin"}
+    assert ended["error"] == {"action": "second", "message": "the approval was refused by admin", "code": "refused"}
     expect(tenant.post(resume, json={"approved": True}), 409)
 
 

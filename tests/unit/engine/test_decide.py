@@ -1,6 +1,6 @@
 import pytest
 
-from hookline.engine.decide import End, Start, decide
+from hookline.engine.decide import STOPPED, End, Start, decide
 from hookline.engine.evolve import fold
 from hookline.model.entries import ActionStarted, AttemptFailed, Failure, Status
 from tests.unit.engine.given import (
@@ -123,4 +123,4 @@ class TestStop:
     @pytest.mark.parametrize(("message", "shown"), [("no stock", "no stock"), (None, "stopped by halt")])
     def test_with_status_error_it_is_no_failure_for_on_error_to_handle(self, message, shown):
         state = given(chose("if", 0), stopped("halt", Status.ERROR, message), succeeded("a"))
-        assert next_step(self.job, state) == End(Status.ERROR, Failure("halt", shown))
+        assert next_step(self.job, state) == End(Status.ERROR, Failure("halt", shown, STOPPED))

@@ -1,43 +1,36 @@
-import random
-
 import pytest
 
 from hookline.adapters.telemetry.causes import cause_of, mail_cause
+from hookline.extension import ActionError
+from hookline.model.error_codes import no_such, status_not_accepted
+from hookline.model.limits import Limits
+from hookline.model.mail import MessageStatus, Outcome
 
 PRIVATE = "private"
-FAILED = f"the request to {PRIVATE}.example:443 failed: "
-MESSAGES = [
-    (f"HTTP status 503 is not accepted: {PRIVATE}", "503"),
-    (f"auth.token_url gave no token: HTTP status 401: {PRIVATE}", "no_token"),
-    (f"3 of 2,000 elements failed; the first: {PRIVATE}", "elements_failed"),
-    (f"{FAILED}timeout after 10 s", "timeout"),
-    (f"{FAILED}connection error (Connection refused)", "connection"),
-    (f"{FAILED}connection error ({PRIVATE})", "bad_response"),
-    (f"source: {FAILED}its name could not be resolved", "dns"),
-    (f"there is no job '{PRIVATE}'", "not_found"),
-    (f"template, line 3: {PRIVATE}", "template"),
-    (PRIVATE, "_OTHER"),
-    ("", "_OTHER"),
-]
-
-
-@pytest.mark.parametrize(("message", "kind"), MESSAGES)
-def test_a_message_selects_its_cause(message, kind):
-    assert cause_of(message).type == kind
-
-
-def test_no_text_of_a_message_is_copied_wherever_it_stands():
-    chance = random.Random(1)
-    for _ in range(2_000):
-        message, _ = chance.choice(MESSAGES)
-        at = chance.randint(0, len(message))
-        changed = message[:at] + chance.choice([PRIVATE, f" {PRIVATE} ", rf"\1{PRIVATE}"]) + message[at:]
-        assert PRIVATE not in repr((cause_of(changed), mail_cause(changed)))
 
 
 @pytest.mark.parametrize(
-    ("reason", "kind"),
-    [(f"550 5.1.1 no {PRIVATE}@example.com here", "550"), ("mail.example:465 cannot be reached", "connection")],
+    ("diagnosis", "cause"),
+    [
+        (status_not_accepted(503), ("503", "HTTP status 503 is not accepted")),
+        (no_such("job"), ("not_found", "there is no such job")),
+        (Limits().exceeded("max_elements", PRIVATE).diagnosis, ("limit", "past the limit HOOKLINE_MAX_ELEMENTS")),
+    ],
 )
-def test_a_mail_s_cause_is_the_server_s_code(reason, kind):
-    assert mail_cause(reason).type == kind
+def test_a_span_gets_the_code_or_the_status_and_the_summary(diagnosis, cause):
+    assert cause_of(diagnosis) == cause
+
+
+@pytest.mark.parametrize("diagnosis", [None, ActionError(PRIVATE).diagnosis, ActionError("", code=PRIVATE).diagnosis])
+def test_nothing_is_told_of_an_error_with_no_summary(diagnosis):
+    assert cause_of(diagnosis).type == "_OTHER"
+    assert PRIVATE not in repr(cause_of(diagnosis))
+
+
+@pytest.mark.parametrize(
+    ("known", "kind"), [({"smtp_code": 550}, "550"), ({"not_composed": True}, "_OTHER"), ({}, "connection")]
+)
+def test_a_mail_s_cause_is_the_server_s_code(known, kind):
+    cause = mail_cause(Outcome(MessageStatus.FAILED, f"450 {PRIVATE}", **known))
+    assert cause.type == kind
+    assert PRIVATE not in cause.description

@@ -14,6 +14,7 @@ from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.adapters.telemetry.tracer import Tracer
 from hookline.core.monitoring.telemetry import Telemetry, reporting
 from hookline.core.runtime import Runtime
+from hookline.engine.decide import STOPPED
 from hookline.engine.evolve import fold
 from hookline.model.entries import (
     ActionEnded,
@@ -116,7 +117,7 @@ def test_a_stop_s_message_selects_no_cause():
     message = "HTTP status 404"
     spans = spans_of(
         ActionEnded(6, "end", "stop", Status.SUCCESS, stop=Stop(Status.ERROR, message)),
-        Ended(6, Status.ERROR, Failure("end", message)),
+        Ended(6, Status.ERROR, Failure("end", message, STOPPED)),
     )
     assert spans["batch job"].failure == ("stopped", "end: the job ended itself with an error")
 

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.values import Json, dump_json, load_json
 
@@ -16,7 +17,7 @@ _NONCE_BYTES = 12
 
 
 class SealError(HooklineError):
-    pass
+    diagnosis = Diagnosis(ErrorCode.SECRET_KEY)
 
 
 def _derive(secret_key: str) -> tuple[str, AESGCM]:

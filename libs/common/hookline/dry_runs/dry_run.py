@@ -147,7 +147,7 @@ class DryRun(Services):
         try:
             parse_url(request.url)
         except MalformedError as error:
-            raise RequestError(str(error), retryable=False) from None
+            raise RequestError(str(error), retryable=False, diagnosis=error.diagnosis) from None
         is_jobs_own = "idempotency-key" in map(str.lower, request.headers)
         if not is_jobs_own and (request.body or b"").startswith(b"grant_type=client_credentials"):
             return await self.token(call, request)

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from hookline.engine.state import State
 from hookline.model.action import Action
 from hookline.model.entries import ENDED, Failure, Status, Verdict
+from hookline.model.error_codes import Diagnosis, ErrorCode
+
+STOPPED = Diagnosis(ErrorCode.STOPPED, "the job ended itself with an error")
 
 
 class Plan(NamedTuple):
@@ -65,7 +68,7 @@ def _next_in(top_level: Sequence[Action], state: State, in_loop: bool) -> Perfor
             if done is None or done.status not in ENDED:
                 return Perform(action)
             if done.status is Status.ERROR and not action.continue_on_error:
-                return End(Status.ERROR, Failure(action.name, done.error or ""), by_failure=True)
+                return End(Status.ERROR, Failure(action.name, done.error or "", done.diagnosis), by_failure=True)
             if done.stop and done.stop.verdict:
                 return End(Status.SUCCESS, reason=done.stop.message, verdict=done.stop.verdict)
             if done.stop:
@@ -88,5 +91,5 @@ def reached(action: Action, state: State) -> Iterator[Action]:
 
 def _stopped(action: str, status: Status, message: str | None) -> End:
     if status is Status.ERROR:
-        return End(status, Failure(action, message or f"stopped by {action}"))
+        return End(status, Failure(action, message or f"stopped by {action}", STOPPED))
     return End(status, reason=message)

@@ -117,7 +117,9 @@ def evolve(state: State, entry: Entry) -> State:
             return replace(state, seq=seq, retried_loops=(*others, entry) if entry.awaited_loop else others)
         case ElementsRecounted(action=name, result=result, sealed=sealed, error=error):
             status = Status.ERROR if error else Status.SUCCESS
-            recounted = replace(state.actions[name], status=status, result=result, sealed=sealed, error=error)
+            recounted = replace(
+                state.actions[name], status=status, result=result, sealed=sealed, error=error, diagnosis=entry.diagnosis
+            )
             others = _other_than(state.retried_loops, [name])
             return replace(state, seq=seq, actions={**state.actions, name: recounted}, retried_loops=others)
     raise ValueError(f"{type(entry).__name__} can only begin a stream")
@@ -143,7 +145,7 @@ def _evolve_action(
 ) -> ActionState:
     if isinstance(entry, AttemptFailed):
         assert action is not None
-        return replace(action, process=None, failures=action.failures + 1, error=entry.error)
+        return replace(action, process=None, failures=action.failures + 1, error=entry.error, diagnosis=entry.diagnosis)
     action = action or ActionState(entry.action, entry.type, Status.RUNNING, entry.at)
     if isinstance(entry, ActionWaiting):
         return replace(
@@ -178,6 +180,7 @@ def _evolve_action(
         result=entry.result,
         sealed=entry.sealed,
         error=entry.error,
+        diagnosis=entry.diagnosis,
         stop=entry.stop,
         content=entry.content,
     )
@@ -187,5 +190,6 @@ def _cut_off(action: ActionState, end: Ended) -> ActionState:
     """An action that is still open when its stream ends shares the stream's fate."""
     if action.status in ENDED:
         return action
-    error = end.error.message if end.error else action.error
-    return replace(action, status=end.status, finished_at=end.at, process=None, error=error)
+    if end.error:
+        action = replace(action, error=end.error.message, diagnosis=end.error.diagnosis)
+    return replace(action, status=end.status, finished_at=end.at, process=None)

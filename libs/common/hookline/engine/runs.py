@@ -5,6 +5,7 @@ from enum import Enum, auto
 from msgspec.structs import replace
 
 from hookline.model.entries import ENDED, Status
+from hookline.model.error_codes import Diagnosis
 from hookline.model.events import Stored
 from hookline.model.times import format_time
 from hookline.model.values import JsonObject
@@ -43,6 +44,7 @@ class Run(Stored, frozen=True):
     finished_at: int | None = None
     delete_at: int | None = None
     sweep_at: int | None = None  # when retention has to look at it: first for its items, then at `delete_at`
+    diagnosis: Diagnosis | None = None  # of `error`
 
     @property
     def errors(self) -> int:

@@ -14,6 +14,7 @@ from hookline.model.entries import (
     Verdict,
     Warned,
 )
+from hookline.model.error_codes import Diagnosis
 from hookline.model.gates import Gate
 from hookline.model.times import DAY_MS
 from hookline.model.values import Json
@@ -34,6 +35,7 @@ class ActionState(Struct, frozen=True):
     result: Json = None
     sealed: str | None = None
     error: str | None = None
+    diagnosis: Diagnosis | None = None
     stop: Stop | None = None
     content: str | None = None
     for_person: bool = False

@@ -3,10 +3,11 @@
 from enum import StrEnum
 from typing import Literal
 
+from hookline.model.error_codes import Diagnosis, code_of
 from hookline.model.events import Event, Stored
 from hookline.model.gates import Gate
 from hookline.model.messages import Priority
-from hookline.model.values import Json
+from hookline.model.values import Json, JsonObject
 
 Persistence = Literal["all", "errors", "none"]
 VerdictStatus = Literal["accepted", "rejected", "deferred"]
@@ -29,6 +30,15 @@ ENDED = frozenset({Status.SUCCESS, Status.ERROR, Status.SKIPPED, Status.CANCELLE
 class Failure(Stored, frozen=True):
     action: str | None
     message: str
+    diagnosis: Diagnosis | None = None
+
+    @property
+    def code(self) -> str:
+        return code_of(self.diagnosis)
+
+    def as_shown(self) -> JsonObject:
+        """As `on_error`, a job's test and the event `hookline.batch.failed` see it."""
+        return {"action": self.action, "message": self.message, "code": self.code}
 
 
 class Verdict(Stored, frozen=True):
@@ -96,6 +106,7 @@ class AttemptFailed(BaseEntry, frozen=True, tag="action.attempt_failed"):
     action: str
     error: str
     retry_at: int
+    diagnosis: Diagnosis | None = None
 
 
 class ActionWaiting(BaseEntry, frozen=True, tag="action.waiting"):
@@ -125,6 +136,7 @@ class ActionEnded(BaseEntry, frozen=True, tag="action.ended"):
     stop: Stop | None = None
     content: str | None = None
     followers: tuple[str, ...] = ()  # synchronous batches that it started, which run before the next action
+    diagnosis: Diagnosis | None = None
 
 
 class Warned(BaseEntry, frozen=True, tag="warned"):
@@ -156,6 +168,7 @@ class ElementsRecounted(BaseEntry, frozen=True, tag="elements.recounted"):
     result: Json = None
     sealed: str | None = None
     error: str | None = None
+    diagnosis: Diagnosis | None = None
 
 
 class Deferred(BaseEntry, frozen=True, tag="deferred"):

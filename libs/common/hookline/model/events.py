@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import LimitError
 from hookline.model.ids import derived_id
 from hookline.model.traces import AT_ROOT, Sampling, Trace
@@ -23,7 +24,10 @@ TriggerKind = Literal["event", "record", "web", "operation", "schedule", "job", 
 def check_depth(chain: tuple[str, ...], job: str) -> None:
     """Whether the last job of the chain may start this one."""
     if len(chain) > MOST_DEPTH:
-        raise LimitError(f"the depth limit of {MOST_DEPTH} is reached: {' > '.join((*chain, job))}")
+        raise LimitError(
+            f"the depth limit of {MOST_DEPTH} is reached: {' > '.join((*chain, job))}",
+            diagnosis=Diagnosis(ErrorCode.LIMIT, "the chain of jobs is past the depth limit"),
+        )
 
 
 class Stored(Struct, frozen=True, omit_defaults=True):

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, PositiveInt
 
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import LimitError
 
 MIB = 1 << 20
@@ -25,4 +26,6 @@ class Limits(BaseModel):
 
     def exceeded(self, limit: str, subject: str) -> LimitError:
         """The error for `subject` ("the request body") being past the limit of this field name."""
-        return LimitError(f"{subject} is past the limit of {getattr(self, limit):,} (HOOKLINE_{limit.upper()})")
+        variable = f"HOOKLINE_{limit.upper()}"
+        message = f"{subject} is past the limit of {getattr(self, limit):,} ({variable})"
+        return LimitError(message, diagnosis=Diagnosis(ErrorCode.LIMIT, f"past the limit {variable}"))

@@ -88,6 +88,8 @@ class Outcome(Stored, frozen=True):
 
     status: MessageStatus = MessageStatus.QUEUED
     reason: str | None = None
+    smtp_code: int | None = None  # with which the server refused it or put it off
+    not_composed: bool = False  # the mail could not be put together, so no server was asked
 
 
 class Progress(Stored, frozen=True):

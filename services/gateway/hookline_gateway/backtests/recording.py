@@ -22,6 +22,7 @@ from hookline.model.entries import (
     Retried,
     Started,
 )
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import NotFoundError
 from hookline.model.records import Record
 from hookline.model.values import Json
@@ -41,6 +42,10 @@ class Attempt(NamedTuple):
     @property
     def error(self) -> str | None:
         return None if isinstance(self.end, ActionWaiting) else self.end.error
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        return (None if isinstance(self.end, ActionWaiting) else self.end.diagnosis) or Diagnosis(ErrorCode.UNKNOWN)
 
     @property
     def refusal(self) -> tuple[int, str] | None:

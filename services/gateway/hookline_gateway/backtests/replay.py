@@ -115,7 +115,7 @@ class Replay(DryRun):
         if refusal := attempt.refusal:
             return Response(refusal[0], {"content-type": "text/plain; charset=utf-8"}, _utf8(refusal[1]), request.url)
         if attempt.error or not isinstance(end := attempt.end, ActionEnded):
-            raise RequestError(str(attempt.error), retryable=True)
+            raise RequestError(str(attempt.error), retryable=True, diagnosis=attempt.diagnosis)
         if end.type != call.action.type:
             raise Halt("the log has no answer to the request", call.action.name)
         result = self._result(call, end)
@@ -126,14 +126,14 @@ class Replay(DryRun):
 
     async def outcome(self, call: Call, effect: Effect) -> Outcome:
         asked = dump_json([call.action.type, effect.real])
-        end = (await self.answers.find(call, Question(asked, asked), "the call", is_call=True)).attempt.end
-        later_ms = call.context.now_ms() - end.at
+        attempt = (await self.answers.find(call, Question(asked, asked), "the call", is_call=True)).attempt
+        end, later_ms = attempt.end, call.context.now_ms() - attempt.end.at
         if isinstance(end, AttemptFailed):
-            return TryAgain(end.error, end.retry_at + later_ms)
+            return TryAgain(end.error, end.retry_at + later_ms, attempt.diagnosis)
         if isinstance(end, ActionWaiting):
             return Wait(end.until + later_ms, end.reason, end.for_person, end.result)
         if end.status is Status.ERROR:
-            raise ActionError(end.error)
+            raise ActionError(end.error, diagnosis=end.diagnosis)
         return Done(
             self.catalog.reveal(end.result, end.sealed), end.result if end.sealed else None, end.stop, end.status
         )
@@ -164,7 +164,7 @@ class Replay(DryRun):
         if end.type == "loop":
             return await self._items(self.call, answer)
         if end.error:
-            raise ActionError(end.error)
+            raise ActionError(end.error, diagnosis=end.diagnosis)
         result = self._result(self.call, end)
         if end.type != self.call.action.type or end.status is not Status.SUCCESS:
             raise Halt("the log has no answer to the query", self.call.action.name)
@@ -191,7 +191,7 @@ class Replay(DryRun):
         occasion = str(answer.actor.action) + call.context.occasion.removeprefix(call.action.name)
         items = await self._past.items(loop_id(answer.stream.id, occasion))
         if items is None and answer.attempt.error:
-            raise ActionError(answer.attempt.error)
+            raise ActionError(answer.attempt.error, diagnosis=answer.attempt.diagnosis)
         if items is None and isinstance(end := answer.attempt.end, ActionEnded) and self._result(call, end)["total"]:
             raise Halt("the log no longer has the loop's items", call.action.name)
         if any(sealed for _, sealed in items or ()):

@@ -13,6 +13,7 @@ from hookline.adapters.http.egress import EgressError, EgressGuard
 from hookline.adapters.http.headers import TOKEN, check_header
 from hookline.adapters.http.receiving import compressions_of_response, read_response_body
 from hookline.adapters.http.urls import Target, parse_location, parse_url
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError, LimitError, MalformedError
 from hookline.model.limits import Limits
 
@@ -26,6 +27,12 @@ _FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "upgrade"})
 # Many servers close an idle connection after 5 s, and a request that crosses that close is lost.
 _KEEP_ALIVE_S = 4
 _MAX_HEADER_BYTES = 65_536  # aiohttp's 8 KiB is less than some sites' Content-Security-Policy
+
+_UNUSABLE = Diagnosis(ErrorCode.BAD_RESPONSE, "the response, or a redirect, could not be used")
+_BROKEN = Diagnosis(ErrorCode.CONNECTION, "the connection broke before the response")
+_UNRESOLVED = Diagnosis(ErrorCode.DNS, "the host's name could not be resolved")
+_UNTRUSTED = Diagnosis(ErrorCode.TLS, "the host's TLS certificate is not trusted")
+_NO_HANDSHAKE = Diagnosis(ErrorCode.TLS, "the TLS handshake did not succeed")
 
 
 class Request(NamedTuple):
@@ -45,8 +52,8 @@ class Response(NamedTuple):
 class RequestError(HooklineError):
     """An attempt that got no usable response. The message shows no more of the request than its host."""
 
-    def __init__(self, message: str, *, retryable: bool) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, *, retryable: bool, diagnosis: Diagnosis | None = None) -> None:
+        super().__init__(message, diagnosis=diagnosis)
         self.retryable = retryable
 
 
@@ -99,13 +106,14 @@ class HttpClient:
                             return await self._read(hop, answer, accepts)
                         hop = _next_hop(hop, status, answer.headers["Location"])
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
-            raise _failure(hop, _describe(error), retryable=True) from None
+            raise _failure(hop, *_describe(error), retryable=True) from None
         except TimeoutError:
-            raise _failure(hop, f"timeout after {timeout_s:.3g} s", retryable=True) from None
+            late = Diagnosis(ErrorCode.TIMEOUT, f"no response within {timeout_s:.3g} s")
+            raise _failure(hop, f"timeout after {timeout_s:.3g} s", late, retryable=True) from None
         except OSError as error:
-            raise _failure(hop, _describe(error), retryable=True) from None
+            raise _failure(hop, *_describe(error), retryable=True) from None
         except (EgressError, LimitError) as error:
-            raise _failure(hop, str(error), retryable=False) from None
+            raise _failure(hop, str(error), error.diagnosis, retryable=False) from None
         raise _failure(hop, f"past the limit of {MAX_REDIRECTS} redirects", retryable=False)
 
     async def _read(self, hop: _Hop, answer: aiohttp.ClientResponse, accepts: Callable[[int], bool]) -> Response:
@@ -136,7 +144,7 @@ def _first_hop(request: Request) -> _Hop:
             if name.lower() not in _FRAMING_HEADERS:
                 headers[name] = value
     except MalformedError as error:
-        raise RequestError(str(error), retryable=False) from None
+        raise RequestError(str(error), retryable=False, diagnosis=error.diagnosis) from None
     if target.authorization and "authorization" not in map(str.lower, headers):
         headers["Authorization"] = target.authorization
     return _Hop(method, target, headers, request.body)
@@ -158,26 +166,27 @@ def _next_hop(hop: _Hop, status: int, location: str) -> _Hop:
     return _Hop(method, target, headers, body)
 
 
-def _failure(hop: _Hop, cause: str, *, retryable: bool) -> RequestError:
-    return RequestError(f"the request to {hop.target.host} failed: {cause}", retryable=retryable)
+def _failure(hop: _Hop, cause: str, diagnosis: Diagnosis = _UNUSABLE, *, retryable: bool) -> RequestError:
+    return RequestError(f"the request to {hop.target.host} failed: {cause}", retryable=retryable, diagnosis=diagnosis)
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: Exception) -> tuple[str, Diagnosis]:
     match error:
         case aiohttp.ClientConnectorDNSError():
-            return f"its name could not be resolved ({error.strerror})"
+            return f"its name could not be resolved ({error.strerror})", _UNRESOLVED
         case aiohttp.ClientConnectorCertificateError(certificate_error=ssl.SSLCertVerificationError() as cause):
-            return f"its TLS certificate is not trusted ({cause.verify_message})"
+            return f"its TLS certificate is not trusted ({cause.verify_message})", _UNTRUSTED
         case aiohttp.ClientSSLError(os_error=ssl.SSLError() as cause):
-            return f"the TLS handshake did not succeed ({cause.reason})"
+            return f"the TLS handshake did not succeed ({cause.reason})", _NO_HANDSHAKE
         case aiohttp.ServerTimeoutError():
-            return "timeout while connecting"
+            return "timeout while connecting", Diagnosis(ErrorCode.TIMEOUT, "timeout while connecting")
         case aiohttp.ServerDisconnectedError():
-            return "the connection was closed before a response came"
+            return "the connection was closed before a response came", _BROKEN
         case aiohttp.ClientPayloadError():
-            return "the response broke off before its end"
+            return "the response broke off before its end", _BROKEN
         case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
-            return "the response is not valid HTTP"
+            return "the response is not valid HTTP", _UNUSABLE
         case OSError(errno=int(number)) if not isinstance(error.__cause__, ssl.SSLError):
-            return f"connection error ({os.strerror(number)})"
-    return "the connection was lost"
+            summary = f"connection error ({os.strerror(number)})"
+            return summary, Diagnosis(ErrorCode.CONNECTION, summary)
+    return "the connection was lost", _BROKEN

@@ -7,6 +7,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from aiohttp import AddrInfoType, ThreadedResolver
 from aiohttp.abc import ResolveResult
 
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 
 # Spelled out, because what `is_global` answers changes between Python's patch releases and includes multicast.
@@ -39,6 +40,8 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 
 
 class EgressError(HooklineError):
+    diagnosis = Diagnosis(ErrorCode.EGRESS, "the address is not public, nor in HOOKLINE_EGRESS_ALLOW")
+
     def __init__(self) -> None:
         # Not the address: what an inner name resolves to is none of a tenant's business.
         super().__init__("its address is not public, and not in HOOKLINE_EGRESS_ALLOW")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hookline.adapters.telemetry.calls import describe_call, describe_result
-from hookline.adapters.telemetry.causes import PROCESS_DIED, STOPPED, Cause, cause_of
+from hookline.adapters.telemetry.causes import Cause, cause_of
 from hookline.adapters.telemetry.moves import Move, action_span, job_of, stream_span
 from hookline.adapters.telemetry.spans import Attributes, Span
 from hookline.engine.evolve import evolve, fold, initial
@@ -26,16 +26,14 @@ from hookline.model.entries import (
     Status,
     Warned,
 )
+from hookline.model.error_codes import PROCESS_DIED
 from hookline.model.ids import batch_of
 from hookline.model.times import format_time
 from hookline.model.traces import Trace, span_id
 
 
 def failure_of(state: State) -> Cause | None:
-    if state.error is None:
-        return None
-    action = state.actions.get(state.error.action or "")
-    return STOPPED if action and action.status is Status.SUCCESS else cause_of(state.error.message)
+    return cause_of(state.error.diagnosis) if state.error else None
 
 
 class StreamSpans:
@@ -117,15 +115,15 @@ class StreamSpans:
             began,
             self._log[place].at,
             about,
-            failure=cause_of(action.error or "") if action.status is Status.ERROR else None,
+            failure=cause_of(action.diagnosis) if action.status is Status.ERROR else None,
         )
 
     def _attempt(self, place: int, state: State, call: ActionState, outcome: ActionState) -> Span:
         entry, failure = self._log[place], None
         if isinstance(entry, AttemptFailed) or outcome.status is Status.ERROR:
-            failure = cause_of(outcome.error or "")
+            failure = cause_of(outcome.diagnosis)
         elif outcome.process not in (None, call.process):
-            failure = PROCESS_DIED
+            failure = cause_of(PROCESS_DIED)
         began = next(each.at for each in reversed(self._log[:place]) if isinstance(each, ActionStarted))
         name, about = describe_call(call, outcome, failure)
         return Span(

@@ -52,7 +52,7 @@ class Tracer:
         )
 
     def run_ended(self, run: Run, trace: Trace) -> None:
-        failure = cause_of(run.error) if run.error else None
+        failure = cause_of(run.diagnosis) if run.error else None
         if run.errors:
             failure = Cause("batches_failed", f"{run.errors:,} of {run.total_batches:,} batches failed")
         if self.follows(trace) or (failure and self._takes_failure(trace)):
@@ -68,7 +68,7 @@ class Tracer:
 
     def mail_attempted(self, message: MailMessage, began_ms: int, now_ms: int) -> None:
         origin, progress = message.summary.origin, message.progress
-        missed = [each.reason or "" for each in progress.outcomes if each.status is not MessageStatus.SENT]
+        missed = [each for each in progress.outcomes if each.status is not MessageStatus.SENT]
         trace, failure = origin.trace, mail_cause(missed[0]) if missed else None
         if not (self.follows(trace) or (failure and message.finished_at and self._takes_failure(trace))):
             return

@@ -12,6 +12,7 @@ from hookline.core.streams.warnings import warn
 from hookline.engine.decide import Perform
 from hookline.language.templates import Escape, Rendered, Renderer
 from hookline.model.entries import ActionStarted, Status
+from hookline.model.error_codes import ErrorCode
 from hookline.model.events import Caller
 from hookline.model.fields import NumberTemplate, whole_number
 from hookline.model.ids import batch_of, derived_id, is_element
@@ -101,7 +102,8 @@ class ActionContext:
             return whole_number(rendered.value, written.allowed)
         except ValueError as error:
             raise ActionError(
-                f"{setting} {error}" + ("" if rendered.secret else f", not {rendered.value!r:.60}")
+                f"{setting} {error}" + ("" if rendered.secret else f", not {rendered.value!r:.60}"),
+                code=ErrorCode.INVALID,
             ) from None
 
     async def render_file(self, template_file: str, escape: Escape | None = None) -> Rendered[str]:
@@ -118,7 +120,8 @@ class ActionContext:
         earlier = self.stream.state.actions.get(name) or self.frame.around.results.get(name)
         if earlier is None or earlier.status is not Status.SUCCESS:
             raise ActionError(
-                f"action {name!r} has no result: it {f'is {earlier.status}' if earlier else 'has not run'}"
+                f"action {name!r} has no result: it {f'is {earlier.status}' if earlier else 'has not run'}",
+                code=ErrorCode.NOT_FOUND,
             )
         return Rendered(self.catalog.reveal(earlier.result, earlier.sealed), earlier.sealed is not None)
 

@@ -4,16 +4,19 @@ from typing import NamedTuple
 
 from hookline.language.templates import Rendered
 from hookline.model.entries import Resumed, Status, Stop
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.values import MASK, Json, JsonObject
 
 
 class ActionError(HooklineError):
-    """Fails the action, with this message."""
+    """Fails the action, with this message. `code=` says to jobs and programs what kind of failure it is."""
 
 
 class RefusedError(ActionError):
     """A person said no. What they sent with that stays as the failed action's result."""
+
+    diagnosis = Diagnosis(ErrorCode.REFUSED, "a person refused")
 
     def __init__(self, message: str, answer: Resumed, sensitive: bool) -> None:
         super().__init__(f"{message}: {answer.comment}" if answer.comment and not sensitive else message)
@@ -50,6 +53,7 @@ class TryAgain(NamedTuple):
 
     error: str
     at: int
+    diagnosis: Diagnosis = ActionError.diagnosis
 
 
 class Pause(NamedTuple):

@@ -10,6 +10,7 @@ from hookline.core.streams.batches import create_batch, start_batch
 from hookline.features.schedules.starting import start_run
 from hookline.language.templates import NotJsonError, Rendered
 from hookline.model.entries import Status
+from hookline.model.error_codes import Diagnosis, ErrorCode, no_such
 from hookline.model.events import Event, check_depth
 from hookline.model.fields import JobName, ValueSetting
 from hookline.model.job import JobVersion
@@ -49,9 +50,12 @@ class TriggerJob(ActionType):
         # The batch may have been running since before the target's last save.
         target = (await context.runtime.catalogs.get(context.catalog.name)).jobs.get(name.value)
         if target is None:
-            raise ActionError(f"there is no job {shown(name)!r}")
+            raise ActionError(f"there is no job {shown(name)!r}", diagnosis=no_such("job"))
         if not target.job.active:
-            raise ActionError(f"job {shown(name)!r} is inactive")
+            raise ActionError(
+                f"job {shown(name)!r} is inactive",
+                diagnosis=Diagnosis(ErrorCode.INACTIVE, "the job that it starts is inactive"),
+            )
         return target
 
     async def _event(self, context: ActionContext, target: JobVersion) -> Event:
@@ -81,10 +85,11 @@ class TriggerJob(ActionType):
     async def _see_through(self, context: ActionContext, child: str) -> Done:
         end = await context.inline.run_batch(context.catalog.name, child, attending=context.stream.state.attended)
         if end is None:
-            raise ActionError(f"the triggered batch {child} has been deleted")
+            raise ActionError(f"the triggered batch {child} has been deleted", code=ErrorCode.NOT_FOUND)
         if end.status not in (Status.SUCCESS, Status.SKIPPED):
             cause = f": {end.error.message}" if end.error else ""
             raise ActionError(
-                f"Triggered hook exited with {end.status} status (job {end.batch.job}, batch {child}){cause}"
+                f"Triggered hook exited with {end.status} status (job {end.batch.job}, batch {child}){cause}",
+                diagnosis=Diagnosis(ErrorCode.CHILD_FAILED, f"the batch that it started ended as {end.status}"),
             )
         return Done({"targetBatch": child})

@@ -31,7 +31,11 @@ async def queue_batch(stream: Stream, catalog: Catalog, job: Job) -> None:
     try:
         gates = await _gates(stream, catalog, job) if job.controls else ()
     except TemplateError as error:
-        stream.record(Ended(stream.runtime.clock.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error)))))
+        stream.record(
+            Ended(
+                stream.runtime.clock.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error)), error.diagnosis)
+            )
+        )
         return
     if not _join_first(stream, catalog, gates):
         stream.enqueue()

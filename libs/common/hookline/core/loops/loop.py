@@ -16,6 +16,8 @@ from hookline.engine.loops import Loop, reopened
 from hookline.features.calls.pages import Bookmark, PostponedError
 from hookline.model.action import Action, Actions, ElementRules
 from hookline.model.entries import Status, Stop
+from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode
+from hookline.model.errors import HooklineError
 from hookline.model.fields import Expression, Number, within
 from hookline.model.ids import element_id, loop_id
 from hookline.model.values import MASK, JsonObject, dump_json
@@ -93,7 +95,7 @@ class LoopAction(ActionType):
         )
         if stream.state.attempts > 1 and (earlier := await runtime.loops.get(loop.tenant, loop.id)):
             if earlier.cancelled:
-                raise ActionError("the loop's elements were cancelled, so it cannot go on")
+                raise ActionError("the loop's elements were cancelled, so it cannot go on", code=ErrorCode.CANCELLED)
             loop = replace(loop, total=earlier.total, inline=reopened(earlier, loop).inline)
             context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop, batch_priority=stream.priority))
         else:
@@ -113,7 +115,9 @@ class LoopAction(ActionType):
         try:
             async for items, secret in self.source.pages(context, bookmark):
                 if self.source.request and context.now_ms() >= loop.deadline:
-                    raise ActionError("timeout: the source's pages had not all come at the loop's time limit")
+                    raise ActionError(
+                        "timeout: the source's pages had not all come at the loop's time limit", diagnosis=OUT_OF_TIME
+                    )
                 await sealer.add(items, secret)
         except PostponedError as postponed:
             context.write(*sealer.chunks)
@@ -126,7 +130,7 @@ class LoopAction(ActionType):
     async def _current(self, context: ActionContext) -> Loop:
         if loop := await context.runtime.loops.get(context.stream.tenant, loop_id(context.stream.id, context.occasion)):
             return loop
-        raise ActionError("the loop's batch has been deleted")
+        raise ActionError("the loop's batch has been deleted", code=ErrorCode.NOT_FOUND)
 
     async def _conclude(self, context: ActionContext, loop: Loop) -> Done:
         if loop.awaited and loop.total:
@@ -140,17 +144,20 @@ class LoopAction(ActionType):
         if not loop.awaited:
             return Done({"total": loop.total})
         if failure := await self.failure_of(context, loop):
-            raise ActionError(failure)
+            raise failure
         return await self.result_of(context, loop)
 
-    async def failure_of(self, context: ActionContext, loop: Loop) -> str | None:
-        ended = loop.success + loop.error + loop.skipped
+    async def failure_of(self, context: ActionContext, loop: Loop) -> HooklineError | None:
+        ended = f"{loop.success + loop.error + loop.skipped:,} of {loop.total:,} elements had ended"
         if loop.cancelled:
-            return f"{ended:,} of {loop.total:,} elements had ended when the rest were cancelled"
+            return ActionError(f"{ended} when the rest were cancelled", code=ErrorCode.CANCELLED)
         if loop.halt == "timeout":
-            return f"timeout: {ended:,} of {loop.total:,} elements had ended at the loop's time limit"
+            summary = f"{ended} at the loop's time limit"
+            return ActionError(f"timeout: {summary}", diagnosis=Diagnosis(ErrorCode.TIMEOUT, summary))
         if loop.error and (self.wait == "success" or self.stop_on_error):
-            return f"{loop.error:,} of {loop.total:,} elements failed{await _first_failure(context, loop)}"
+            summary = f"{loop.error:,} of {loop.total:,} elements failed"
+            message = summary + await _first_failure(context, loop)
+            return ActionError(message, diagnosis=Diagnosis(ErrorCode.ELEMENTS_FAILED, summary))
         return None
 
     async def result_of(self, context: ActionContext, loop: Loop) -> Done:

@@ -13,6 +13,7 @@ from hookline.features.calls.pages import Bookmark, fetch_pages
 from hookline.features.records.action_settings import RecordQuery, permitted_entity
 from hookline.language.templates import Rendered
 from hookline.model.definition import Definition
+from hookline.model.error_codes import ErrorCode
 from hookline.model.fields import ActionName, Expression, Template
 from hookline.model.values import Json
 
@@ -56,14 +57,14 @@ class LoopSource(Definition):
         if self.action is not None:
             result, secret = context.result_of(self.action)
             if is_response(result) and (cause := why_no_items(result, context.runtime.settings)):
-                raise ActionError(f"source: the response of {self.action!r} {cause}")
+                raise ActionError(f"source: the response of {self.action!r} {cause}", code=ErrorCode.BAD_RESPONSE)
             data = result
             if isinstance(result, dict) and (own := [key for key in ("responseData", "records") if key in result]):
                 data = result if own[0] == "records" and self.path else result[own[0]]
             return Rendered(items_at(data, self.path or "", f"the result of {self.action!r}"), secret)
         if self.site_data is not None:
             if (found := context.catalog.site_value(self.site_data)) is None:
-                raise ActionError(f"source: there is no site data {self.site_data!r}")
+                raise ActionError(f"source: there is no site data {self.site_data!r}", code=ErrorCode.NOT_FOUND)
             return Rendered(items_at(found.value, "", "site data"), found.secret)
         event = context.event
         data = context.catalog.reveal(event.payload, event.sealed)
@@ -81,7 +82,7 @@ def items_at(value: Json, path: str, origin: str) -> list[Json]:
         elif isinstance(value, list) and key.isdecimal() and len(key) < 10 and int(key) < len(value):
             value = value[int(key)]
         else:
-            raise ActionError(f"source: {origin} has no key {'.'.join(keys[: depth + 1])!r}")
+            raise ActionError(f"source: {origin} has no key {'.'.join(keys[: depth + 1])!r}", code=ErrorCode.INVALID)
     if value is None:
         return []
     return value if isinstance(value, list) else [value]

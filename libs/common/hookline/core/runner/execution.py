@@ -38,6 +38,7 @@ from hookline.model.entries import (
     Status,
     Verdict,
 )
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.ids import batch_of
 from hookline.model.messages import PRIORITIES
@@ -45,6 +46,8 @@ from hookline.model.process import process_has_ended
 from hookline.model.schedule import ITEMS_LOOP
 
 INLINE_LOOK_MS = 250
+NOT_WRITTEN = Diagnosis(ErrorCode.REJECTED)
+CRASHED = Diagnosis(ErrorCode.CRASHED, "the action crashed; see action.crashed in the service's log")
 
 logger = structlog.get_logger()
 
@@ -121,7 +124,9 @@ class Execution:
                 if self._deadline:  # if the request around it dies, nothing else would bring it to an end
                     stream.wake_at(self._deadline + ATTENDED_GRACE_MS)
             case Start() if state.round > 1 and state.batch.event.process:  # an older release let it be retried
-                stream.record(Ended(now, Status.ERROR, Failure(None, process_has_ended(state.batch.event.process))))
+                stream.record(
+                    Ended(now, Status.ERROR, Failure(None, process_has_ended(state.batch.event.process), NOT_WRITTEN))
+                )
             case Start():
                 await start_batch(stream, self._frame.catalog, self._frame.job)
             case Skip(action):
@@ -152,16 +157,16 @@ class Execution:
                 return until
             case Wait() as wait:
                 stream.record(ActionWaiting(self._clock.now_ms(), action.name, action.type, *wait))
-            case TryAgain(error, at):
+            case TryAgain(error, at, diagnosis):
                 masked = self._frame.catalog.masked(error, context.secrets)
-                stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at))
+                stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at, diagnosis))
             case Done() as done:
                 stream.record(self._success(action, done, context))
                 if context.children or done.commit:
                     await context.commit()
                     await self._run_followers()
-            case RefusedError() | str() as error:
-                stream.record(self._failure(action, error, context))
+            case HooklineError() as failure:
+                stream.record(self._failure(action, failure, context))
         return None
 
     async def _run_followers(self) -> None:
@@ -177,7 +182,7 @@ class Execution:
         alive_until = await heartbeats.alive_until(call.process)
         return alive_until + 1 if alive_until >= self._clock.now_ms() else None
 
-    async def _attempt(self, action: Action, context: ActionContext) -> Outcome | RefusedError | str:
+    async def _attempt(self, action: Action, context: ActionContext) -> Outcome | HooklineError:
         """The action's outcome, or why it failed."""
         assert isinstance(action, ActionType)
         writes_before, self._performing = list(self._stream.writes), context
@@ -190,20 +195,24 @@ class Execution:
         except RefusedError as refusal:
             return refusal
         except HooklineError as error:
-            failure = str(error)
+            failure = error
         except Exception as error:
             logger.exception("action.crashed", tenant=self._stream.tenant, stream=self._stream.id, action=action.name)
-            failure = f"the {action.type} action raised {type(error).__name__}; the service's log has the details"
+            message = f"the {action.type} action raised {type(error).__name__}; the service's log has the details"
+            failure = HooklineError(message, diagnosis=CRASHED)
         finally:
             self._performing = None
         self._stream.writes = [write for write in self._stream.writes if write in writes_before]
         return failure
 
-    def _failure(self, action: Action, error: RefusedError | str, context: ActionContext) -> ActionEnded:
+    def _failure(self, action: Action, error: HooklineError, context: ActionContext) -> ActionEnded:
         left = error.result if isinstance(error, RefusedError) else None
         result, sealed = context.as_logged(Done(left)) if left else (None, None)
         masked = self._frame.catalog.masked(str(error), context.secrets)
-        return ActionEnded(self._clock.now_ms(), action.name, action.type, Status.ERROR, result, sealed, masked)
+        now = self._clock.now_ms()
+        return ActionEnded(
+            now, action.name, action.type, Status.ERROR, result, sealed, masked, diagnosis=error.diagnosis
+        )
 
     def _success(self, action: Action, done: Done, context: ActionContext) -> ActionEnded:
         return ActionEnded(
@@ -220,7 +229,7 @@ class Execution:
     async def _end(self, end: End) -> None:
         stream, state, rules, now = self._stream, self._stream.state, self._frame.element_rules, self._clock.now_ms()
         if not rules and (cause := await self._obstacle_to_write(end)):
-            failure = end.error or Failure(None, f"the write was not made: {cause}")
+            failure = end.error or Failure(None, f"the write was not made: {cause}", NOT_WRITTEN)
             stream.record(Ended(now, Status.ERROR, failure, cause, verdict=Verdict("rejected", cause)))
             return
         if end.verdict and not rules:
@@ -258,7 +267,11 @@ class Execution:
         try:
             value = await self._render.expression("collect", expression)
         except HooklineError as error:
-            return Ended(self._clock.now_ms(), Status.ERROR, Failure(None, self._frame.catalog.masked(str(error))))
+            return Ended(
+                self._clock.now_ms(),
+                Status.ERROR,
+                Failure(None, self._frame.catalog.masked(str(error)), error.diagnosis),
+            )
         sealed = self._runtime.vault.seal(self._stream.tenant, value.value) if value.secret else None
         return Ended(self._clock.now_ms(), end.status, reason=end.reason, collected=shown(value), sealed=sealed)
 
@@ -276,7 +289,7 @@ class Execution:
                 "round": around.deferrals + stream.state.deferrals + 1,
             }
         if self._handling:
-            names["error"] = {"action": self._handling.action, "message": self._handling.message}
+            names["error"] = self._handling.as_shown()
         return Renderer(names, catalog.templates, self._runtime.settings, self._warn)
 
     def _warn(self, warning: TemplateWarning) -> None:

@@ -16,9 +16,11 @@ async def recount(action: LoopAction, context: ActionContext, loop: Loop) -> Non
     try:
         done = await action.result_of(context, loop)
     except LimitError as error:
-        done, failure = Done(loop.counts()), failure or str(error)
+        done, failure = Done(loop.counts()), failure or error
     if failure and context.previous and context.previous.status is Status.ERROR:
-        entry = ElementsRecounted(context.now_ms(), action.name, error=context.catalog.masked(failure))
+        entry = ElementsRecounted(
+            context.now_ms(), action.name, error=context.catalog.masked(str(failure)), diagnosis=failure.diagnosis
+        )
     else:
         entry = ElementsRecounted(context.now_ms(), action.name, *context.as_logged(done))
         if failure:

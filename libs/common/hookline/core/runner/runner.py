@@ -20,6 +20,7 @@ from hookline.engine.retry import actions_to_redo
 from hookline.engine.state import State
 from hookline.features.before_jobs.asking import Asking
 from hookline.model.entries import BatchCreated, ElementCreated, Ended, Failure, Retried, Status
+from hookline.model.error_codes import OUT_OF_TIME
 from hookline.model.errors import UnavailableError
 from hookline.model.ids import element_id
 from hookline.model.job import Job
@@ -122,7 +123,9 @@ class Runner:
                 await stream.commit()
                 return None
             open_action = next((action.name for action in state.actions.values() if not action.finished_at), None)
-            failure = Failure(open_action, "timeout: the request that ran this batch did not finish it in time")
+            failure = Failure(
+                open_action, "timeout: the request that ran this batch did not finish it in time", OUT_OF_TIME
+            )
             stream.record(Ended(now, Status.ERROR, failure))
         return stream, await self._frames.of(await self._runtime.catalogs.get(tenant), stream_id, state)
 

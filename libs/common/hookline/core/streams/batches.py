@@ -43,7 +43,7 @@ async def end_by_conditions(stream: Stream, catalog: Catalog, job: Job, event: E
     except UnavailableError:
         raise
     except HooklineError as error:
-        return Ended(runtime.clock.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error))))
+        return Ended(runtime.clock.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error)), error.diagnosis))
     return Ended(runtime.clock.now_ms(), Status.SKIPPED, reason=reason) if reason else None
 
 

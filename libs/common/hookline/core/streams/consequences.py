@@ -56,6 +56,6 @@ async def write_for(stream: "Stream", consequence: Consequence) -> Write | None:
 
 async def _announce_failure(stream: "Stream", error: Failure) -> Send:
     job = stream.state.batch.job
-    data = {"batch": stream.id, "job": job, "error": {"action": error.action, "message": error.message}}
+    data = {"batch": stream.id, "job": job, "error": error.as_shown()}
     trace = stream.trace.under(stream_span(stream.id, stream.state))
     return await announce(stream.runtime, stream.tenant, BATCH_FAILED, data, trace, job)

@@ -9,9 +9,9 @@ from hookline.adapters.database.bulk import Bulk, Given, upsert_all
 from hookline.core.streams.tables import batches, elements
 from hookline.core.streams.tables import entries as entries_table
 from hookline.engine.state import State
-from hookline.model.entries import ElementCreated
+from hookline.model.entries import ElementCreated, Failure
 from hookline.model.ids import owner_of
-from hookline.model.values import dump_json
+from hookline.model.values import JsonObject, dump_json
 
 
 class BatchRow(NamedTuple):
@@ -46,7 +46,7 @@ class BatchRow(NamedTuple):
             state.status.value,
             state.job_version,
             state.finished_at,
-            dump_json({"action": error.action, "message": error.message}) if error else None,
+            dump_json(_as_listed(error)) if error else None,
             dump_json(warnings) if warnings else None,
             state.delete_at,
             origin.job,
@@ -59,6 +59,11 @@ class BatchRow(NamedTuple):
             event.process,
             event.run.id if event.run else None,
         )
+
+
+def _as_listed(error: Failure) -> JsonObject:
+    """With no code if the log has none, so that the row is the one that the first release wrote."""
+    return error.as_shown() if error.diagnosis else {"action": error.action, "message": error.message}
 
 
 class ElementRow(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hookline.model.definition import Definition
+from hookline.model.errors import CODE_FORMAT
 from hookline.model.events import Change
 from hookline.model.times import MOST_WAIT_S
 from hookline.model.triggers import Method
@@ -99,6 +100,7 @@ class CannedResponse(Message):
     base64: str | None = None
     file: str | None = None
     error: str | None = None  # no response comes
+    code: str | None = Field(default=None, pattern=f"^{CODE_FORMAT.pattern}$", description="The error's code")
     result: Json = None  # of an agent or an extension
     escalate: str | None = None  # an agent hands over, for this reason
 
@@ -107,6 +109,8 @@ class CannedResponse(Message):
         if self.action is None and self.url is None:
             raise ValueError("give action or url, to say which call this answers")
         self.require_one_of("json_body", "body", "base64", "file", "error", "result", "escalate", optional=True)
+        if self.code is not None and self.error is None:
+            raise ValueError("code is the code of an error, so give error too")
         return self
 
 
@@ -171,6 +175,7 @@ class ExpectedFile(_Acted):
 class ExpectedError(Definition):
     action: Json = None
     message: Json = None
+    code: Json = None
 
 
 class ExpectedVerdict(Definition):

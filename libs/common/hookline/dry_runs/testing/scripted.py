@@ -26,6 +26,7 @@ from hookline.engine.verdicts import verdict_of
 from hookline.features.agents.library import check_result
 from hookline.features.schedules.starting import start_run
 from hookline.model.entries import Failure, Resumed, Status
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import InvalidError
 from hookline.model.events import Event
 from hookline.model.job import JobVersion
@@ -100,7 +101,11 @@ class Scripted(DryRun):
         run = await self.runtime.runs.get(event.tenant, started.id)
         assert run
         states = [(await self.stream(batch)).state for batch in self.batches]
-        error = Failure(None, run.error) if run.error else next((each.error for each in states if each.error), None)
+        error = (
+            Failure(None, run.error, run.diagnosis)
+            if run.error
+            else next((each.error for each in states if each.error), None)
+        )
         actual = {"matched": True, "status": run.status.value, "error": _error(error), "reason": run.reason}
         return actual | (self._of_actions(states[0]) if states else {})
 
@@ -133,7 +138,8 @@ class Scripted(DryRun):
         if canned.model_fields_set.isdisjoint({"result", "error", "escalate"}):
             raise Halt(f"responses.{index} must give a result or an error: {name!r} is not an HTTP request", name)
         if canned.error is not None:
-            raise ActionError(canned.error)
+            usual = ErrorCode.AGENT if call.action.type == "ai_agent" else ErrorCode.FAILED
+            raise ActionError(canned.error, code=canned.code or usual)
         if call.action.type != "ai_agent":
             return Done(canned.result)
         agent = self.catalog.find(AGENT, call.logged["agent"])
@@ -148,7 +154,9 @@ class Scripted(DryRun):
         try:
             check_result(agent, canned.result)
         except InvalidError as error:
-            raise ActionError(f"agent {agent.name!r}: the answer does not fit output_schema: {error}") from None
+            raise ActionError(
+                f"agent {agent.name!r}: the answer does not fit output_schema: {error}", code=ErrorCode.AGENT
+            ) from None
         return Done({"result": canned.result, "usage": usage, "escalated": False})
 
     async def person(self, stream: Stream, action: str) -> Resumed | None:
@@ -179,7 +187,9 @@ class Scripted(DryRun):
             raise Halt(f"responses.{index} answers an HTTP request, so give json or body", call.action.name)
         if canned.error is not None:
             raise RequestError(
-                f"the request to {urlsplit(request.url).hostname} failed: {canned.error}", retryable=True
+                f"the request to {urlsplit(request.url).hostname} failed: {canned.error}",
+                retryable=True,
+                diagnosis=Diagnosis(canned.code or ErrorCode.CONNECTION),
             )
         headers, text = headers_and_text(canned)
         return Response(
@@ -213,4 +223,4 @@ def _as_expected(effect: Effect) -> JsonObject:
 
 
 def _error(error: Failure | None) -> Json:
-    return error and {"action": error.action, "message": error.message}
+    return error.as_shown() if error else None

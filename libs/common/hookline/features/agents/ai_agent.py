@@ -17,12 +17,15 @@ from hookline.language.templates import NotJsonError
 from hookline.model.action import Place
 from hookline.model.agent import Agent
 from hookline.model.entries import Status
+from hookline.model.error_codes import NOBODY_ANSWERED, Diagnosis, ErrorCode, no_such
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.fields import AgentName, Number, Template, ValueSetting, show_credential_key, within
 from hookline.model.kinds import AGENT
 from hookline.model.masking import spellings
 from hookline.model.times import DAY_MS, MOST_WAIT_S
 from hookline.model.values import MASK, Json
+
+NO_CREDENTIALS = Diagnosis(ErrorCode.NO_CREDENTIALS, "the agent has no credentials")
 
 
 class _InTrace(HttpClient):
@@ -60,7 +63,10 @@ class AiAgent(ActionType):
         if context.previous and context.previous.deadline:  # only a handover sets one
             return await self._take_persons_answer(context, context.previous)
         if (agent := await self._find_agent(context)) is None:
-            raise ActionError(f"there is no agent {shown(await context.render.line('agent', self.agent))!r:.200}")
+            raise ActionError(
+                f"there is no agent {shown(await context.render.line('agent', self.agent))!r:.200}",
+                diagnosis=no_such("agent"),
+            )
         retries = await context.number("retries", self.retries)
         try:
             return await self._ask(context, agent)
@@ -69,9 +75,10 @@ class AiAgent(ActionType):
             if error.quoted and not self.sensitive:
                 message += f": {context.excerpt(error.quoted)}"
             failures = (context.previous.failures if context.previous else 0) + 1
+            failure = ActionError(message, diagnosis=error.diagnosis)
             if not error.retryable or failures > retries:
-                raise ActionError(message) from None
-            return next_attempt(context, message, failures, error.retry_after)
+                raise failure from None
+            return next_attempt(context, failure, failures, error.retry_after)
 
     async def _find_agent(self, context: ActionContext) -> Agent | None:
         return context.catalog.find(AGENT, (await context.render.line("agent", self.agent)).value)
@@ -100,7 +107,7 @@ class AiAgent(ActionType):
     async def _instructions(self, context: ActionContext, agent: Agent) -> str:
         task = await context.render.text("instructions", self.instructions or "")
         if task.secret:
-            raise ActionError("instructions read a secret, and no secret is sent to a model")
+            raise ActionError("instructions read a secret, and no secret is sent to a model", code=ErrorCode.FORBIDDEN)
         return "\n\n".join(filter(None, (agent.instructions, task.value)))
 
     async def _data(self, context: ActionContext) -> Json:
@@ -118,7 +125,7 @@ class AiAgent(ActionType):
 
     async def _take_persons_answer(self, context: ActionContext, waiting: ActionState) -> Done:
         if (answer := waiting.answer) is None:
-            raise ActionError("timeout: the agent handed over, and nobody answered in time")
+            raise ActionError("timeout: the agent handed over, and nobody answered in time", diagnosis=NOBODY_ANSWERED)
         if not answer.approved:
             raise RefusedError(f"the agent handed over, and {answer.actor} refused", answer, self.sensitive)
         try:
@@ -133,13 +140,20 @@ class AiAgent(ActionType):
 def _api_key(context: ActionContext, agent: Agent) -> str | None:
     if agent.api_key is None:
         if agent.base_url is None:
-            raise AgentError("it has no credentials: give it an api_key, the name of a site data key")
+            raise AgentError(
+                "it has no credentials: give it an api_key, the name of a site data key", diagnosis=NO_CREDENTIALS
+            )
         return None
     if (found := context.catalog.site_value(agent.api_key)) is None:
         missing = f"there is no site data {show_credential_key(agent.api_key)}"
-        raise AgentError(f"it has no credentials: api_key names a site data key, and {missing}")
+        raise AgentError(
+            f"it has no credentials: api_key names a site data key, and {missing}", diagnosis=NO_CREDENTIALS
+        )
     if not isinstance(found.value, str) or not found.value.strip():
-        raise AgentError("it has no credentials: the site data that its api_key names must be text, and not empty")
+        raise AgentError(
+            "it has no credentials: the site data that its api_key names must be text, and not empty",
+            diagnosis=NO_CREDENTIALS,
+        )
     context.secrets += spellings(found.value)  # even if it was not saved as a secret
     return found.value.strip()
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from hookline.adapters.http.client import HttpClient
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.values import JsonObject
 
@@ -37,10 +38,18 @@ class Reply(BaseModel):
 class AgentError(HooklineError):
     """No usable answer. `quoted` is what the server said, whole, so that it can be masked before it is cut."""
 
+    diagnosis = Diagnosis(ErrorCode.AGENT, "the model gave no usable answer")
+
     def __init__(
-        self, message: str, *, retryable: bool = False, quoted: str = "", retry_after: str | None = None
+        self,
+        message: str,
+        *,
+        retryable: bool = False,
+        quoted: str = "",
+        retry_after: str | None = None,
+        diagnosis: Diagnosis | None = None,
     ) -> None:
-        super().__init__(message)
+        super().__init__(message, diagnosis=diagnosis)
         self.retryable = retryable
         self.quoted = quoted
         self.retry_after = retry_after

@@ -11,16 +11,18 @@ from hookline.features.calls.call import Prepared
 from hookline.features.calls.oauth import Credentials, Token, read_token
 from hookline.features.calls.retrying import next_attempt
 from hookline.features.calls.statuses import parse_accept_status
+from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode, status_not_accepted
 from hookline.model.masking import spellings
 
 TIMER_SLACK_MS = 20
+NO_TOKEN = Diagnosis(ErrorCode.NO_TOKEN, "auth.token_url gave no token")
 
 
 class RefusalError(RequestError):
     """A status that is not accepted."""
 
-    def __init__(self, message: str, response: Response) -> None:
-        super().__init__(message, retryable=True)
+    def __init__(self, message: str, response: Response, diagnosis: Diagnosis) -> None:
+        super().__init__(message, retryable=True, diagnosis=diagnosis)
         self.retry_after = response.headers.get("retry-after")
 
 
@@ -36,7 +38,8 @@ async def attempt(context: ActionContext, call: Prepared) -> Response:
         response = await context.http.send(call.request, timeout_s=timeout_s, accepts=accepts)
     if not accepts(response.status):
         message = f"HTTP status {response.status} is not among the accepted ones ({call.accept_status})"
-        raise RefusalError(message + ("" if context.is_sensitive else _quote(context, response)), response)
+        message += "" if context.is_sensitive else _quote(context, response)
+        raise RefusalError(message, response, status_not_accepted(response.status))
     return response
 
 
@@ -44,10 +47,10 @@ def try_again(context: ActionContext, error: RequestError, failures: int, retrie
     """`failures` counts this one. Fails the action if no other attempt is due."""
     if context.deadline and context.now_ms() >= context.deadline - TIMER_SLACK_MS:
         limit = context.runtime.settings.exceeded("max_synchronous_seconds", "the synchronous job's time")
-        raise ActionError(f"{error}; {limit}")
+        raise ActionError(f"{error}; {limit}", diagnosis=error.diagnosis)
     if failures > retries or not error.retryable:
-        raise ActionError(str(error))
-    return next_attempt(context, str(error), failures, error.retry_after if isinstance(error, RefusalError) else None)
+        raise error
+    return next_attempt(context, error, failures, error.retry_after if isinstance(error, RefusalError) else None)
 
 
 async def _send_with_token(
@@ -67,7 +70,9 @@ async def _send_with_token(
                     break
                 tokens.forget(credentials, token)
     except TimeoutError:
-        raise RequestError(f"timeout after {timeout_s:.3g} s, waiting for {waiting_for}", retryable=True) from None
+        raise RequestError(
+            f"timeout after {timeout_s:.3g} s, waiting for {waiting_for}", retryable=True, diagnosis=OUT_OF_TIME
+        ) from None
     return response
 
 
@@ -83,9 +88,14 @@ async def _fetch(context: ActionContext, credentials: Credentials, call: Prepare
         if accepts(response.status):
             return read_token(read_response(response, True, runtime.settings)["responseData"], asked_at)
     except RequestError as error:
-        raise RequestError(f"auth.token_url gave no token: {error}", retryable=error.retryable) from None
+        diagnosis = error.diagnosis if error.diagnosis.summary else NO_TOKEN
+        raise RequestError(
+            f"auth.token_url gave no token: {error}", retryable=error.retryable, diagnosis=diagnosis
+        ) from None
     message = f"auth.token_url gave no token: HTTP status {response.status}{_quote(context, response)}"
-    raise RefusalError(message, response)
+    raise RefusalError(
+        message, response, Diagnosis(ErrorCode.NO_TOKEN, f"auth.token_url answered with status {response.status}")
+    )
 
 
 def _quote(context: ActionContext, response: Response) -> str:

@@ -6,6 +6,7 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError
 from hookline.features.calls.oauth import Credentials, basic_pair
 from hookline.model.definition import Definition, pick_by_type
+from hookline.model.error_codes import ErrorCode
 from hookline.model.fields import Template
 from hookline.model.masking import spellings
 
@@ -19,9 +20,11 @@ class BasicAuth(Definition):
         username = await context.render.line("auth.username", self.username)
         password = (await context.render.text("auth.password", self.password)).value
         if ":" in username.value:
-            raise ActionError("auth.username may not hold a colon, which would start the password")
+            raise ActionError(
+                "auth.username may not hold a colon, which would start the password", code=ErrorCode.INVALID
+            )
         if not (username.value or password):
-            raise ActionError("auth.username and auth.password are both empty")
+            raise ActionError("auth.username and auth.password are both empty", code=ErrorCode.INVALID)
         pair = basic_pair(username.value, password)
         context.secrets += spellings([pair, password, username.value if username.secret else None])
         return f"Basic {pair}"
@@ -42,7 +45,7 @@ class OAuth2(Definition):
         }
         for setting, rendered in required.items():
             if not rendered.value:
-                raise ActionError(f"auth.{setting} is empty")
+                raise ActionError(f"auth.{setting} is empty", code=ErrorCode.INVALID)
             if rendered.secret or setting == "client_secret":
                 context.secrets += spellings(rendered.value)
         scope = await context.render.line("auth.scope", self.scope)

@@ -15,6 +15,7 @@ from hookline.features.calls.message import MessageSettings, encode_body, set_de
 from hookline.features.calls.oauth import Credentials
 from hookline.features.calls.statuses import parse_accept_status
 from hookline.language.templates import Rendered
+from hookline.model.error_codes import PROCESS_DIED, ErrorCode
 from hookline.model.fields import Number, Template, ValueSetting, is_templated, within
 from hookline.model.masking import spellings
 from hookline.model.numbers import number_text
@@ -93,10 +94,15 @@ class RequestSettings(MessageSettings):
 
     async def prepare(self, context: ActionContext) -> Prepared:
         if context.crashed and self.on_crash == "fail":
-            raise ActionError("outcome unknown: the process died while the request was in flight")
+            raise ActionError(
+                "outcome unknown: the process died while the request was in flight", diagnosis=PROCESS_DIED
+            )
         method = await context.render.line("method", self.method)
         if not (method.value.isascii() and method.value.isalpha()):
-            raise ActionError(f"method must render to an HTTP method such as GET or POST, not {shown(method)!r:.60}")
+            raise ActionError(
+                f"method must render to an HTTP method such as GET or POST, not {shown(method)!r:.60}",
+                code=ErrorCode.INVALID,
+            )
         method = Rendered(method.value.upper(), method.secret)
         url = await self._render_url(context)
         headers = await self.render_headers(context)
@@ -151,7 +157,7 @@ async def _render_fields(context: ActionContext, setting: str, written: Json) ->
     """As a query string. A list repeats its name."""
     fields, secret = await context.render.value(setting, written)
     if not isinstance(fields, dict):
-        raise ActionError(f"{setting} must render to a mapping of names to values")
+        raise ActionError(f"{setting} must render to a mapping of names to values", code=ErrorCode.INVALID)
     pairs = [
         (name, _field_text(item))
         for name, value in fields.items()

@@ -13,11 +13,13 @@ from hookline.features.calls.attempt import attempt, try_again
 from hookline.features.calls.call import Prepared, RequestSettings
 from hookline.features.calls.links import next_link
 from hookline.language.templates import Rendered
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import MalformedError
 from hookline.model.ids import derived_id
 from hookline.model.values import Json, JsonObject
 
 MOST_PAGES = 10_000
+_BAD_PAGE = Diagnosis(ErrorCode.BAD_RESPONSE)
 
 
 class Bookmark(NamedTuple):
@@ -51,8 +53,8 @@ async def fetch_pages(
             at = at._replace(failures=at.failures + 1)
             try:
                 retry = try_again(context, error, at.failures, first.retries)
-            except ActionError as final:
-                raise _fault(at, str(final)) from None
+            except (ActionError, RequestError) as final:
+                raise _fault(at, str(final), final.diagnosis) from None
             raise PostponedError(retry._replace(error=str(_fault(at, retry.error))), at) from None
         result = read_response(response, True, context.runtime.settings)
         data = result["responseData"]
@@ -64,7 +66,7 @@ async def fetch_pages(
         if (fingerprint := hash((response.url, response.body))) in seen:
             raise _fault(at, f"it came before, so the pages go in a circle, and past the limit of {MOST_PAGES:,}")
         if at.number >= MOST_PAGES:
-            raise _fault(at, f"the next one is past the limit of {MOST_PAGES:,} pages")
+            raise _fault(at, f"the next one is past the limit of {MOST_PAGES:,} pages", Diagnosis(ErrorCode.LIMIT))
         seen.add(fingerprint)
         at = Bookmark(at.number + 1, _within_origin(home, response, link, at))
 
@@ -87,7 +89,7 @@ async def _link_onward(context: ActionContext, expression: str | None, result: J
     render = context.render.with_names(names)
     link = (await render.expression("source.next", expression)).value
     if not (isinstance(link, str) or link is None or link is False):
-        raise _fault(at, "next must give the next page's URL, or nothing after the last")
+        raise _fault(at, "next must give the next page's URL, or nothing after the last", Diagnosis(ErrorCode.INVALID))
     return link.strip() if link else None
 
 
@@ -101,5 +103,5 @@ def _within_origin(home: Target, response: Response, link: str, at: Bookmark) ->
     return str(target.url)
 
 
-def _fault(at: Bookmark, cause: str) -> ActionError:
-    return ActionError(f"source: page {at.number:,}: {cause}")
+def _fault(at: Bookmark, cause: str, diagnosis: Diagnosis = _BAD_PAGE) -> ActionError:
+    return ActionError(f"source: page {at.number:,}: {cause}", diagnosis=diagnosis)

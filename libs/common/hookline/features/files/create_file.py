@@ -12,6 +12,7 @@ from hookline.features.files.formats import Format, promised_format
 from hookline.features.files.target import TargetSettings
 from hookline.language.templates import Escape, Rendered, escape_for_file
 from hookline.model.action import Notice, Place
+from hookline.model.error_codes import ErrorCode
 from hookline.model.fields import ActionName, Template, TemplateFileName
 
 
@@ -78,8 +79,13 @@ async def _content_of(context: ActionContext, source: str) -> _Content:
     if action.type == "render_template":
         return _Content.of(Rendered(result["content"], secret))
     if action.type != "http_request":
-        raise ActionError(f"source {source!r} has no content: it is not a render_template or http_request action")
+        raise ActionError(
+            f"source {source!r} has no content: it is not a render_template or http_request action",
+            code=ErrorCode.INVALID,
+        )
     if body := await response_bytes(context, result, action.content):
         return _Content(body, secret, result["responseHeaders"].get("content-type"))
     cause = "was empty" if result["responseData"] is None else "was parsed; parse: false keeps it"
-    raise ActionError(f"HTTP response body did not contain any content: that of {source!r} {cause}")
+    raise ActionError(
+        f"HTTP response body did not contain any content: that of {source!r} {cause}", code=ErrorCode.BAD_RESPONSE
+    )

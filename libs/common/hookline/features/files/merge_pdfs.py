@@ -16,6 +16,7 @@ from hookline.core.runtime import Runtime
 from hookline.features.files import StoredFile, pdf_joiner
 from hookline.features.files.parts import PartSettings, long_work, read_parts
 from hookline.features.files.target import TargetSettings
+from hookline.model.error_codes import OUT_OF_TIME, ErrorCode
 from hookline.model.errors import LimitError, UnavailableError
 
 MERGES_AT_ONCE = 2  # in one process
@@ -64,16 +65,20 @@ async def _join(folder: Path, parts: Sequence[StoredFile]) -> None:
     try:
         report, _ = await asyncio.wait_for(joiner.communicate(), MOST_SECONDS)
     except TimeoutError:
-        raise LimitError(f"timeout: merging the PDFs is past the limit of {MOST_SECONDS} s") from None
+        raise LimitError(
+            f"timeout: merging the PDFs is past the limit of {MOST_SECONDS} s", diagnosis=OUT_OF_TIME
+        ) from None
     finally:
         if joiner.returncode is None:
             joiner.kill()
             await joiner.wait()
     if joiner.returncode:
-        raise ActionError(f"the process that merges the PDFs ended with status {joiner.returncode}")
+        raise ActionError(
+            f"the process that merges the PDFs ended with status {joiner.returncode}", code=ErrorCode.CRASHED
+        )
     if report:
         index, reason = json.loads(report)
-        raise ActionError(reason if index is None else f"{parts[index].name} {reason}")
+        raise ActionError(reason if index is None else f"{parts[index].name} {reason}", code=ErrorCode.BAD_FILE)
 
 
 async def _chunks(path: Path) -> AsyncIterator[bytes]:

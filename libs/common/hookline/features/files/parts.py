@@ -13,6 +13,7 @@ from hookline.core.streams.conditions import bound_criteria
 from hookline.features.files import StoredFile, files_after, find_files
 from hookline.language.criteria import AllOf, Comparison, Criteria, Operator, check_dates, mismatch
 from hookline.model.conditions import WithCriteria
+from hookline.model.error_codes import ErrorCode, no_such
 from hookline.model.errors import LimitError, NotFoundError
 from hookline.model.fields import Template
 from hookline.model.files import full_name, is_fit, natural_order
@@ -52,13 +53,13 @@ async def _named(context: ActionContext, written: Sequence[Template]) -> list[St
         lines += (listed := [name for line in text.value.split("\n") if (name := line.strip())])
         context.secrets += spellings(listed) if text.secret else ()
     if not lines:
-        raise ActionError("files names no file")
+        raise ActionError("files names no file", code=ErrorCode.INVALID)
     _check_count(len(lines))
     names = [full_name(line, context.batch_id) for line in lines]
     found = await find_files(context.runtime.database, context.stream.tenant, names, context.now_ms())
     if missing := [name for name in names if name not in found]:
         others = f" (and {len(missing) - 1:,} more are missing)" if len(missing) > 1 else ""
-        raise ActionError(f"there is no file {missing[0]}{others}")
+        raise ActionError(f"there is no file {missing[0]}{others}", diagnosis=no_such("file"))
     return [found[name] for name in names]
 
 
@@ -73,7 +74,7 @@ async def _matching(context: ActionContext, criteria: Criteria) -> list[StoredFi
         after = page[-1].name
     if not parts:
         hint = "; a name starts with /" if prefix and not prefix.startswith("/") else ""
-        raise ActionError(f"no file matches the criteria{hint}")
+        raise ActionError(f"no file matches the criteria{hint}", code=ErrorCode.NOT_FOUND)
     return sorted(parts, key=lambda part: natural_order(part.name))
 
 
@@ -98,7 +99,9 @@ async def read_parts(context: ActionContext, parts: Sequence[StoredFile]) -> Asy
             async for chunk in context.runtime.files.read(part.key, part.size):
                 yield chunk
         except NotFoundError:
-            raise ActionError(f"the file {part.name} was deleted while it was being merged") from None
+            raise ActionError(
+                f"the file {part.name} was deleted while it was being merged", code=ErrorCode.NOT_FOUND
+            ) from None
 
 
 @asynccontextmanager

@@ -9,6 +9,7 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done
 from hookline.features.files import Blobs
 from hookline.model.definition import Definition
+from hookline.model.error_codes import ErrorCode
 from hookline.model.errors import MalformedError
 from hookline.model.fields import Number, Template, is_templated, within
 from hookline.model.files import MOST_EXPIRES_DAYS, full_name
@@ -41,10 +42,13 @@ class TargetSettings(Definition):
     async def target(self, context: ActionContext) -> Target:
         rendered = await context.render.line("filename", self.filename)
         if rendered.secret:
-            raise ActionError("filename read a secret or a sensitive result, but a file's name is shown to every key")
+            raise ActionError(
+                "filename read a secret or a sensitive result, but a file's name is shown to every key",
+                code=ErrorCode.FORBIDDEN,
+            )
         try:
             name = full_name(rendered.value, context.batch_id)
         except MalformedError as error:
-            raise ActionError(f"filename: {error}") from None
+            raise ActionError(f"filename: {error}", code=ErrorCode.INVALID) from None
         days = None if self.expires_days is None else await context.number("expires_days", self.expires_days)
         return Target(context, name, days)

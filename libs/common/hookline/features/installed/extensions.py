@@ -10,6 +10,7 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, Outcome, Wait
 from hookline.model.action import Place
 from hookline.model.definition import unknown_choice
+from hookline.model.error_codes import ErrorCode
 from hookline.model.errors import Fault, HooklineError
 from hookline.model.triggers import AnyTrigger
 from hookline.model.values import dump_json
@@ -65,12 +66,15 @@ def _guarded(kind: type[ActionType]) -> type[ActionType]:
         outcome = await kind.run(self, context)
         if not isinstance(outcome, Outcome):
             raise ActionError(
-                f"the {self.type} action returned {type(outcome).__name__}, and not Done, TryAgain, Pause or Wait"
+                f"the {self.type} action returned {type(outcome).__name__}, and not Done, TryAgain, Pause or Wait",
+                code=ErrorCode.CRASHED,
             )
         try:
             dump_json(outcome if isinstance(outcome, Wait) else outcome[:2] if isinstance(outcome, Done) else None)
         except (TypeError, ValueError, RecursionError) as error:
-            raise ActionError(f"the result of the {self.type} action is not JSON: {error}") from None
+            raise ActionError(
+                f"the result of the {self.type} action is not JSON: {error}", code=ErrorCode.CRASHED
+            ) from None
         return outcome
 
     return type(kind.__name__, (kind,), {"__module__": kind.__module__, "faults": faults, "run": run})

@@ -9,6 +9,7 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Outcome
 from hookline.model.action import Place
 from hookline.model.definition import unknown_choice
+from hookline.model.error_codes import NOT_INSTALLED
 from hookline.model.errors import Fault
 
 
@@ -42,7 +43,8 @@ class MissingType(ActionType):
     async def run(self, context: ActionContext) -> Outcome:
         raise ActionError(
             self._unusable()
-            or f"this process lacks the action type {self.type!r}: install its extension in every service, then retry"
+            or f"this process lacks the action type {self.type!r}: install its extension in every service, then retry",
+            diagnosis=NOT_INSTALLED,
         )
 
     def _unusable(self) -> str | None:

@@ -6,6 +6,7 @@ from email.utils import unquote
 
 from email_validator import EmailNotValidError, validate_email
 
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.mail import Address
 
@@ -20,6 +21,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 
 class AddressError(HooklineError):
     """Says what is wrong without quoting the whole address, which may be a secret."""
+
+    diagnosis = Diagnosis(ErrorCode.BAD_ADDRESS, "a mail address is not valid")
 
 
 def split_address(written: str) -> tuple[str, str]:

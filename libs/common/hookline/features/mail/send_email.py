@@ -12,6 +12,7 @@ from hookline.features.mail.attachments import copy_attachments
 from hookline.features.mail.queueing import queue_mail
 from hookline.features.mail.recipients import resolve_address
 from hookline.language.templates import Escape, Rendered
+from hookline.model.error_codes import ErrorCode, no_such
 from hookline.model.fields import Template, TemplateFileName, ValueSetting
 from hookline.model.mail import Address, Attachment, Heading, Mail, MailFormat, Origin
 from hookline.model.masking import spellings
@@ -53,7 +54,7 @@ class SendEmail(ActionType):
         runtime, tenant = context.runtime, context.stream.tenant
         lines = {name: await _lines(context, name, getattr(self, name)) for name in ("to", "cc", "bcc", "reply_to")}
         if not any(lines[name] for name in ("to", "cc", "bcc")):
-            raise ActionError("there is no recipient: to, cc and bcc are empty")
+            raise ActionError("there is no recipient: to, cc and bcc are empty", diagnosis=no_such("recipient"))
         if sum(map(len, lines.values())) > runtime.settings.max_recipients:
             raise runtime.settings.exceeded("max_recipients", "the number of addresses")
         addresses = {name: await _addresses(context, name, written) for name, written in lines.items()}
@@ -84,13 +85,16 @@ class SendEmail(ActionType):
         domains = context.catalog.tenant.limits.from_domains
         if domains is not None and not is_in_domains(sender.value, domains):
             allowed = ", ".join(domains) or "none"
-            raise ActionError(f"from: {shown(written)!r} is outside the tenant's limit from_domains ({allowed})")
+            raise ActionError(
+                f"from: {shown(written)!r} is outside the tenant's limit from_domains ({allowed})",
+                code=ErrorCode.FORBIDDEN,
+            )
         return sender
 
     async def _subject(self, context: ActionContext) -> Rendered[str]:
         subject = await context.render.line("subject", self.subject)
         if len(subject.value) > LONGEST_SUBJECT:
-            raise ActionError(f"subject is past the limit of {LONGEST_SUBJECT:,} characters")
+            raise ActionError(f"subject is past the limit of {LONGEST_SUBJECT:,} characters", code=ErrorCode.LIMIT)
         return subject
 
     async def _body(self, context: ActionContext) -> tuple[Rendered[Json], Rendered[str]]:
@@ -134,7 +138,9 @@ def _texts(setting: str, value: Json) -> Iterator[str]:
         for item in value:
             yield from _texts(setting, item)
     elif isinstance(value, dict | bool):
-        raise ActionError(f"{setting} must be text or a list of texts, not a mapping or a boolean")
+        raise ActionError(
+            f"{setting} must be text or a list of texts, not a mapping or a boolean", code=ErrorCode.INVALID
+        )
     elif value is not None:
         yield str(value)
 
@@ -145,6 +151,8 @@ async def _addresses(context: ActionContext, setting: str, lines: list[Rendered[
             return Rendered(await resolve_address(context.runtime, context.stream.tenant, line.value), line.secret)
         except AddressError as error:
             cause = "" if line.secret else f": {error}"  # it may quote a part
-            raise ActionError(f"{setting}: {shown(line)!r:.300} is not a valid address{cause}") from None
+            raise ActionError(
+                f"{setting}: {shown(line)!r:.300} is not a valid address{cause}", diagnosis=AddressError.diagnosis
+            ) from None
 
     return [await resolve(line) for line in lines]

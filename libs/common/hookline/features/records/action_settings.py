@@ -12,21 +12,26 @@ from hookline.features.records.store import Query
 from hookline.language.templates import is_record
 from hookline.model.conditions import WithCriteria
 from hookline.model.definition import Definition
+from hookline.model.error_codes import Diagnosis, ErrorCode, no_such
 from hookline.model.fields import ActionName, EntityName, Number, Template, within
 from hookline.model.records import Entity, Permission, Record
 from hookline.model.values import Json
+
+NO_SOURCE_RECORD = Diagnosis(ErrorCode.NOT_FOUND, "there is no source record")
 
 
 async def permitted_entity(context: ActionContext, setting: str, written: str, permission: Permission) -> Entity:
     name = await context.render.line(setting, written)
     if name.value not in context.catalog.entities:
-        raise ActionError(f"there is no entity {shown(name)!r:.200}")
+        raise ActionError(f"there is no entity {shown(name)!r:.200}", diagnosis=no_such("entity"))
     return _permitted(context.catalog.entities[name.value], permission)
 
 
 def _permitted(entity: Entity, permission: Permission) -> Entity:
     if permission not in entity.jobs_may:
-        raise ActionError(f"jobs may not {permission} records of entity {entity.name!r}: see its jobs_may")
+        raise ActionError(
+            f"jobs may not {permission} records of entity {entity.name!r}: see its jobs_may", code=ErrorCode.FORBIDDEN
+        )
     return entity
 
 
@@ -91,21 +96,27 @@ async def source_record(context: ActionContext, source: RecordSource, permission
         record_id = shown_id = str(pointer["id"])
     if record := await context.runtime.records.get(context.catalog.name, entity.name, record_id):
         return entity, record
-    raise ActionError(f"no source record: there is no {entity.name} with the id {shown_id!r:.200}")
+    raise ActionError(
+        f"no source record: there is no {entity.name} with the id {shown_id!r:.200}", diagnosis=NO_SOURCE_RECORD
+    )
 
 
 async def _pointer(context: ActionContext, source: RecordSource) -> Json:
     if source == "event":
         if context.event.change is None:
-            raise ActionError("no source record: the event is not about a record")
+            raise ActionError("no source record: the event is not about a record", diagnosis=NO_SOURCE_RECORD)
         return context.event.change.record
     if source == "loop":
         if not is_record(item := element_item(context.stream.state, context.catalog)):
-            raise ActionError("no source record: the action is not in a loop over records")
+            raise ActionError("no source record: the action is not in a loop over records", diagnosis=NO_SOURCE_RECORD)
         return item
     result = context.result_of(source.action or "").value
     if not isinstance(result, dict) or not isinstance(records := result.get("records"), list):
-        raise ActionError(f"no source record: {source.action!r} is not a retrieve_records action")
+        raise ActionError(
+            f"no source record: {source.action!r} is not a retrieve_records action", diagnosis=NO_SOURCE_RECORD
+        )
     if (index := await context.number("source.index", source.index)) >= len(records):
-        raise ActionError(f"Index {index} does not exist in collection with {len(records)} elements")
+        raise ActionError(
+            f"Index {index} does not exist in collection with {len(records)} elements", code=ErrorCode.NOT_FOUND
+        )
     return records[index]

@@ -17,11 +17,14 @@ from hookline.features.records.staging import Staged, Waiter, Writer, check_is_f
 from hookline.language.templates import Rendered
 from hookline.model.action import Action, Notice, Place, RecordEffect
 from hookline.model.entries import Verdict
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import StateError
 from hookline.model.events import Change
 from hookline.model.masking import spellings
 from hookline.model.triggers import RecordTrigger
 from hookline.model.values import Json, JsonObject
+
+NOT_LET_THROUGH = Diagnosis(ErrorCode.REJECTED, "a before job did not let the write through")
 
 
 class WritingAction(ActionType):
@@ -77,11 +80,16 @@ async def _is_accepted(context: ActionContext, asking: Asking, process_id: str) 
         with contextlib.suppress(StateError):
             await cancel_batch(context.runtime, tenant, process.batches[-1])
     if process is None:
-        raise ActionError(f"the write's process {process_id} has been deleted")
+        raise ActionError(f"the write's process {process_id} has been deleted", code=ErrorCode.NOT_FOUND)
     if process.status == "rejected" and process.has_waited:
-        raise ActionError(f"a before job deferred the write, and a job cannot wait for that (process {process_id})")
+        raise ActionError(
+            f"a before job deferred the write, and a job cannot wait for that (process {process_id})",
+            diagnosis=NOT_LET_THROUGH,
+        )
     if process.status == "rejected" and not process.is_stale:
-        raise ActionError(f"the write was rejected: {process.reason or 'a before job gave no reason'}")
+        raise ActionError(
+            f"the write was rejected: {process.reason or 'a before job gave no reason'}", diagnosis=NOT_LET_THROUGH
+        )
     return process.status == "accepted"
 
 
@@ -112,7 +120,7 @@ def _entity_read_by(action: Action | None, place: Place) -> str | None:
 async def render_data(context: ActionContext, written: Json) -> Rendered[JsonObject]:
     data = await context.render.value("data", written)
     if not isinstance(data.value, dict):
-        raise ActionError("data must render to a JSON object")
+        raise ActionError("data must render to a JSON object", code=ErrorCode.INVALID)
     if data.secret:
         context.secrets += spellings(data.value)  # the schema's complaints quote values
     return data

@@ -25,6 +25,8 @@ class RetrieveRecords(ActionType, RecordQuery):
         found = (await context.runtime.records.find(context.catalog.name, entity, query)).records
         if len(found) == one_too_many:
             past = limits.exceeded("max_retrieved_records", "the number of records")
-            raise LimitError(f"{past}; narrow the criteria, or go through them with a loop's query source")
+            raise LimitError(
+                f"{past}; narrow the criteria, or go through them with a loop's query source", diagnosis=past.diagnosis
+            )
         records = [record.as_json() for record in found]
         return Done({"records": records} | ({"record": records[0]} if len(records) == 1 else {}))

@@ -16,6 +16,7 @@ from hookline.core.streams.matching import match_jobs
 from hookline.core.streams.stream import Stream
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.store import WriteRecord
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import StateError, UnavailableError
 from hookline.model.events import MOST_DEPTH, RECORD_PREFIX, Caller, Event, check_depth
 from hookline.model.traces import Trace
@@ -25,6 +26,8 @@ logger = structlog.get_logger()
 
 class TakenError(StateError):
     """An id or a unique value is another record's."""
+
+    diagnosis = Diagnosis(ErrorCode.TAKEN, "an id or a unique value is another record's")
 
 
 class Writer(NamedTuple):

@@ -32,7 +32,7 @@ OBJECTS: dict[str, type[Exposed]] = {"event": EventView, "runData": RunData, "si
 # The keys of each mapping that has fixed ones, by the way to it.
 KEYS = {
     "batch": ("id", "index"),
-    "error": ("action", "message"),
+    "error": ("action", "message", "code"),
     "run": ("id", "scheduled_at"),
     "process": ("id", "round"),
     "event.getRequest()": ("method", "path", "params", "query", "headers", "body"),

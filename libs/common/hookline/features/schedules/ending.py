@@ -19,6 +19,7 @@ from hookline.features.schedules import schedule_state as schedules
 from hookline.features.schedules.schedule_rows import ChangeSchedule
 from hookline.features.schedules.starting import keep_ms, schedule_of, start_run
 from hookline.model.entries import Status
+from hookline.model.error_codes import Diagnosis
 from hookline.model.errors import LimitError, NotFoundError, StateError
 from hookline.model.events import SCHEDULE_DISABLED, Event, InRun, check_depth
 from hookline.model.job import Job, JobVersion
@@ -33,25 +34,27 @@ _CANNOT_START = (NotFoundError, StateError, LimitError)
 
 async def close_run(runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
     """For a run whose batches have all ended: starts its wrap-up or, after that, ends it."""
-    name, error = schedule_of(job).wrap_up_job, run.error
+    name, error, diagnosis = schedule_of(job).wrap_up_job, run.error, run.diagnosis
     if name and run.total_batches and not run.halted and not run.wrap_up:
         try:
             target, event = _call(runtime, catalog, name, run, cause)
         except _CANNOT_START as refusal:
-            error = f"wrap_up_job: {refusal}"
+            error, diagnosis = f"wrap_up_job: {refusal}", Diagnosis(refusal.diagnosis.code)
         else:
             batch = create_batch(runtime, target, replace(event, run=InRun(run.id, run.scheduled_at)))
             await queue_batch(batch, catalog, target.job)
             wrapping = ChangeRun.between(run, replace(run, wrap_up=batch.id))
             await runtime.journal.commit([wrapping, *await batch.pending()])
             return
-    await runtime.journal.commit(await _end(runtime, catalog, job, run, cause, error))
+    await runtime.journal.commit(await _end(runtime, catalog, job, run, cause, error, diagnosis))
 
 
-async def end_on_faulty_source(runtime: Runtime, job: Job, run: Run, cause: Event, error: str) -> None:
+async def end_on_faulty_source(
+    runtime: Runtime, job: Job, run: Run, cause: Event, error: str, diagnosis: Diagnosis
+) -> None:
     """The job is switched off with it, unless it has been saved anew since the run started."""
     catalog = await runtime.catalogs.get(run.tenant)
-    writes = await _end(runtime, catalog, job, run, cause, error)
+    writes = await _end(runtime, catalog, job, run, cause, error, diagnosis)
     if (row := catalog.rows[JOB].get(run.job)) and row.body and row.version == run.job_version:
         body = dump_json(load_json(row.body) | {"active": False})
         inactive = catalog.next_row(JOB, run.job, body, runtime.clock.now_ms())
@@ -65,8 +68,10 @@ async def end_on_faulty_source(runtime: Runtime, job: Job, run: Run, cause: Even
     await runtime.journal.commit(writes)
 
 
-async def _end(runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: Event, error: str | None) -> list[Write]:
-    ended = finished(replace(run, error=error), runtime.clock.now_ms(), keep_ms(job))
+async def _end(
+    runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: Event, error: str | None, diagnosis: Diagnosis | None
+) -> list[Write]:
+    ended = finished(replace(run, error=error, diagnosis=diagnosis), runtime.clock.now_ms(), keep_ms(job))
     trigger = schedule_of(job)
     writes = runtime.telemetry.run_ended(ended, cause)
     troubles: list[str] = []

@@ -21,6 +21,7 @@ from hookline.features.schedules.ending import close_run, end_on_faulty_source
 from hookline.features.schedules.schedule_rows import ChangeSchedule
 from hookline.features.schedules.sources import source_pages
 from hookline.features.schedules.starting import schedule_of
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.events import Event, InRun
 from hookline.model.job import Job, JobVersion
@@ -57,7 +58,7 @@ async def _halt(runtime: Runtime, run: Run, fate: str) -> None:
     halt = ChangeRun(
         run.tenant,
         run.id,
-        lambda stored: replace(stored, halted=True, error=error),
+        lambda stored: replace(stored, halted=True, error=error, diagnosis=Diagnosis(ErrorCode.INACTIVE)),
         lambda stored: stored.task is run.task,
     )
     await runtime.journal.commit([halt])
@@ -73,7 +74,7 @@ async def _seal(runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: E
     except (UnavailableError, SealError):  # Hookline's own trouble
         raise
     except HooklineError as error:
-        await end_on_faulty_source(runtime, job, run, cause, catalog.masked(str(error)))
+        await end_on_faulty_source(runtime, job, run, cause, catalog.masked(str(error)), error.diagnosis)
         return
     total = sealer.total
     sealed = replace(run, sealing=sealing.sealing, total_batches=-(-total // schedule_of(job).items_per_batch))

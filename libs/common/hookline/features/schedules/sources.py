@@ -9,6 +9,7 @@ from hookline.core.streams.scope import event_renderer
 from hookline.features.records.store import Query
 from hookline.features.schedules.starting import schedule_of
 from hookline.language.templates import Rendered, Renderer
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.events import Event
 from hookline.model.fields import NumberTemplate, whole_number
@@ -20,7 +21,7 @@ _PATH = "trigger.source"
 
 
 class SourceError(HooklineError):
-    pass
+    diagnosis = Diagnosis(ErrorCode.INVALID)
 
 
 async def source_pages(

@@ -7,6 +7,7 @@ from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, RefusedError, Wait, result_of_answer, shown
 from hookline.model.action import Place
+from hookline.model.error_codes import NOBODY_ANSWERED
 from hookline.model.errors import Fault
 from hookline.model.fields import Number, Template, within
 from hookline.model.times import DAY_MS, MOST_WAIT_S
@@ -33,7 +34,7 @@ class Approval(ActionType):
             until = context.now_ms() + 1000 * await context.number("timeout", self.timeout)
             return Wait(until, message or "an approval", for_person=True)
         if (answer := context.previous.answer) is None:
-            raise ActionError("timeout: nobody answered the approval in time")
+            raise ActionError("timeout: nobody answered the approval in time", diagnosis=NOBODY_ANSWERED)
         if not answer.approved:
             raise RefusedError(f"the approval was refused by {answer.actor}", answer, self.sensitive)
         return Done(result_of_answer(answer))

@@ -8,6 +8,7 @@ from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, Wait, shown
 from hookline.model.action import Place
+from hookline.model.error_codes import ErrorCode
 from hookline.model.errors import Fault
 from hookline.model.fields import Number, Template, is_templated, within
 from hookline.model.times import MOST_WAIT_S, format_time, to_ms
@@ -49,9 +50,9 @@ class Delay(ActionType):
             return context.now_ms() + 1000 * await context.number("seconds", self.seconds)
         rendered = await context.render.line("until", self.until or "")
         if (until := _parse(rendered.value)) is None:
-            raise ActionError(f"until {_NO_TIME}, not {shown(rendered)!r:.60}")
+            raise ActionError(f"until {_NO_TIME}, not {shown(rendered)!r:.60}", code=ErrorCode.INVALID)
         if until > context.now_ms() + 1000 * MOST_WAIT_S:
-            raise ActionError("until is past the limit of 10 years from now")
+            raise ActionError("until is past the limit of 10 years from now", code=ErrorCode.LIMIT)
         return max(until, context.now_ms())
 
 

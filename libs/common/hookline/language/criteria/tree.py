@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
+from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.values import Json
 
 
 class CriteriaError(HooklineError):
     """Criteria that are not valid, as written or as rendered. The message names the field."""
+
+    diagnosis = Diagnosis(ErrorCode.INVALID)
 
 
 class Operator(StrEnum):

@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Undefined
 
-from hookline.language.templates.errors import RefusedError
+from hookline.language.templates.errors import PastLimitError, RefusedError
 from hookline.language.templates.exposed import Unplaceable
 from hookline.language.templates.render import WALKED_ITEMS_PER_STEP, Render, current
 from hookline.model.numbers import WrittenNumber, number_text
@@ -179,4 +179,4 @@ def _copy(value: object, depth: int, max_depth: int) -> Json:
 
 
 def too_deep() -> RefusedError:
-    return RefusedError(str(current.render.limits.exceeded("max_nesting", "the nesting of the value")))
+    return PastLimitError(current.render.limits.exceeded("max_nesting", "the nesting of the value"))

@@ -5,8 +5,16 @@ import re
 from jinja2 import TemplateNotFound, UndefinedError
 
 from hookline.language.templates.compiled import innermost_place
-from hookline.language.templates.errors import InvalidJsonError, NotJsonError, RefusedError, SourceError, TemplateError
+from hookline.language.templates.errors import (
+    InvalidJsonError,
+    NotJsonError,
+    PastLimitError,
+    RefusedError,
+    SourceError,
+    TemplateError,
+)
 from hookline.language.templates.render import Render
+from hookline.model.error_codes import Diagnosis, ErrorCode
 
 _MAX_REASON_CHARS = 400
 _PYTHON_FUNCTION = re.compile(r"^[\w.<>]+\(\) (?=got |takes |missing )")
@@ -20,13 +28,20 @@ _KINDS: dict[type[Exception], str] = {
 
 
 def explain(error: Exception, render: Render) -> TemplateError:
-    where = [render.setting]
+    file, line = None, None
     if isinstance(error, SourceError):
-        where += [error.file or "", f"line {error.line}"]
+        file, line = error.file, error.line
     elif place := innermost_place(error.__traceback__):
-        where += [render.loaded.get(place[0], ""), f"line {place[1]}"]
+        file, line = render.loaded.get(place[0]), place[1]
+    where = ", ".join(filter(None, (render.setting, file, None if line is None else f"line {line}")))
     kind = NotJsonError if isinstance(error, InvalidJsonError) else TemplateError
-    return kind(f"{', '.join(filter(None, where))}: {_reason(error, render.secret)[:_MAX_REASON_CHARS]}")
+    return kind(f"{where}: {_reason(error, render.secret)[:_MAX_REASON_CHARS]}", diagnosis=_diagnosis(error, line))
+
+
+def _diagnosis(error: Exception, line: int | None) -> Diagnosis:
+    if isinstance(error, PastLimitError):
+        return error.diagnosis
+    return Diagnosis(ErrorCode.TEMPLATE, None if line is None else f"a template failed at line {line}")
 
 
 def _reason(error: Exception, secret: bool) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from jinja2.utils import Cycler, Joiner, Namespace
 
-from hookline.language.templates.errors import RefusedError
+from hookline.language.templates.errors import PastLimitError, RefusedError
 from hookline.language.templates.operators import weighed
 from hookline.language.templates.render import current, spend
 from hookline.model.times import format_time
@@ -50,7 +50,7 @@ def _range(*bounds: int) -> range:
         raise RefusedError(f"a bound of range is past the limit of {_RANGE_BITS} bits")
     limits = current.render.limits
     if numbers[limits.max_template_steps :]:
-        raise RefusedError(str(limits.exceeded("max_template_steps", "the length of the range")))
+        raise PastLimitError(limits.exceeded("max_template_steps", "the length of the range"))
     return numbers
 
 

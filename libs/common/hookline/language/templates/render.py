@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Mapping
 
-from hookline.language.templates.errors import RefusedError
+from hookline.language.templates.errors import PastLimitError, RefusedError
 from hookline.language.templates.warnings import TemplateWarning, quote
 from hookline.model.limits import Limits
 
@@ -92,7 +92,7 @@ class Render:
             self.warnings += (TemplateWarning(self.setting, problem, quote(value)),)
 
     def past(self, limit: str, subject: str) -> Exception:
-        return OutgrownError() if self.inline else RefusedError(str(self.limits.exceeded(limit, subject)))
+        return OutgrownError() if self.inline else PastLimitError(self.limits.exceeded(limit, subject))
 
     def _take_turn(self) -> None:
         left = self._reserve_steps + self._steps

@@ -9,6 +9,7 @@ from hookline.core.streams.projections import BatchRow
 from hookline.engine.questions import open_question
 from hookline.engine.state import ActionState, State
 from hookline.model.entries import Entry, Status
+from hookline.model.error_codes import ErrorCode, code_of
 from hookline.model.numbers import WrittenNumber
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
@@ -16,9 +17,15 @@ from hookline.model.values import Json, JsonObject
 QUEUED_REASON = "its turn at an executor, within the tenant's max_running"
 
 
+class WarningView(TypedDict):
+    action: str | None
+    message: str
+
+
 class ErrorView(TypedDict):
     action: str | None
     message: str
+    code: str
 
 
 class ActionView(TypedDict):
@@ -30,6 +37,7 @@ class ActionView(TypedDict):
     finished_at: str | None
     result: Json
     error: str | None
+    error_code: str | None
     request: Json
 
 
@@ -47,7 +55,7 @@ class BatchSummary(TypedDict):
     trace_id: str
     created_at: str | None
     finished_at: str | None
-    warnings: list[ErrorView]
+    warnings: list[WarningView]
     error: ErrorView | None
 
 
@@ -67,7 +75,7 @@ class ElementView(TypedDict):
     attempts: int
     error: ErrorView | None
     reason: str | None
-    warnings: list[ErrorView]
+    warnings: list[WarningView]
     actions: list[ActionView]
 
 
@@ -94,8 +102,13 @@ def batch_summary(row: BatchRow) -> BatchSummary:
         "created_at": format_time(row.created_at),
         "finished_at": format_time(row.finished_at),
         "warnings": json.loads(row.warnings) if row.warnings else [],
-        "error": json.loads(row.error) if row.error else None,
+        "error": _listed_error(row.error) if row.error else None,
     }
+
+
+def _listed_error(stored: str) -> ErrorView:
+    error = json.loads(stored)
+    return {"action": error["action"], "message": error["message"], "code": error.get("code", ErrorCode.UNKNOWN)}
 
 
 def batch_view(tenant: str, batch: str, state: State) -> BatchView:
@@ -126,7 +139,8 @@ def element_view(stream: str, index: int, item: Json, state: State | Status) -> 
     if isinstance(state, State):
         view["attempts"], view["reason"] = state.attempts, state.reason
         view["warnings"] = [{"action": warning.action, "message": warning.message} for warning in state.warnings]
-        view["error"] = {"action": state.error.action, "message": state.error.message} if state.error else None
+        if error := state.error:
+            view["error"] = {"action": error.action, "message": error.message, "code": error.code}
         view["actions"] = [_action_view(action) for action in state.actions.values()]
     return view
 
@@ -141,6 +155,7 @@ def _action_view(action: ActionState) -> ActionView:
         "finished_at": format_time(action.finished_at),
         "result": action.result,
         "error": action.error,
+        "error_code": None if action.error is None else code_of(action.diagnosis),
         "request": action.request,
     }
 

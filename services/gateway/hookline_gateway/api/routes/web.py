@@ -137,7 +137,7 @@ async def _deduplicated(runtime: Runtime, catalog: Catalog, job: str, template: 
     try:
         key = await render.text("trigger.dedupe", template)
     except TemplateError as error:  # a delivery that might be a repeat is better than a lost one
-        logger.warning("web.dedupe_failed", tenant=catalog.name, job=job, cause=cause_of(str(error)).description)
+        logger.warning("web.dedupe_failed", tenant=catalog.name, job=job, cause=cause_of(error.diagnosis).description)
         return replace(event, warnings=kept_for_later(catalog, [f"{error}; the request was let through"]))
     event = replace(event, warnings=kept_for_later(catalog, (warning.message for warning in warnings)))
     return replace(event, id=derived_id(catalog.name, "web", job, key.value.strip())) if key.value.strip() else event

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from hookline.features.agents.exchange import AgentError, Connection, Question, Reply
 from hookline.model.agent import Agent
+from hookline.model.error_codes import NOT_INSTALLED
 
 Ask = Callable[[Agent, Question, Connection], Awaitable[Reply]]
 
@@ -20,7 +21,8 @@ async def load_provider(name: str) -> Ask:
         module = await asyncio.to_thread(importlib.import_module, _MODULES[name])  # seconds, the first time
     except ImportError as error:
         raise AgentError(
-            f"this process lacks the agents extra ({error}): install hookline[agents] wherever jobs run"
+            f"this process lacks the agents extra ({error}): install hookline[agents] wherever jobs run",
+            diagnosis=NOT_INSTALLED,
         ) from None
     ask: Ask = module.ask
     return ask

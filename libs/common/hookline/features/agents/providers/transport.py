@@ -7,6 +7,7 @@ import httpx2
 
 from hookline.adapters.http.client import Request, RequestError
 from hookline.features.agents.exchange import AgentError, Connection
+from hookline.model.error_codes import status_not_accepted
 
 # The libraries look for a key in the environment unless they are given one. This one is never sent.
 UNSENT_KEY = "unsent"
@@ -27,13 +28,14 @@ class _Transport(httpx2.AsyncBaseTransport):
                 sent, timeout_s=self._connection.timeout_s, accepts=lambda _: True
             )
         except RequestError as error:
-            raise AgentError(str(error), retryable=error.retryable) from None
+            raise AgentError(str(error), retryable=error.retryable, diagnosis=error.diagnosis) from None
         if response.status != 200:
             raise AgentError(
                 f"{request.url.path} at {request.url.host} answered with HTTP status {response.status}",
                 retryable=response.status in _PASSING_STATUSES,
                 quoted=response.body.decode(errors="replace"),
                 retry_after=response.headers.get("retry-after"),
+                diagnosis=status_not_accepted(response.status),
             )
         return httpx2.Response(200, headers={"Content-Type": "application/json"}, content=response.body)
 
