@@ -10,8 +10,10 @@ from weakref import WeakValueDictionary
 from hookline.core.catalog import definitions
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.definitions import DefinitionRow, PutDefinition
-from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.journal.writes import Write
 from hookline.core.runtime import Runtime
+from hookline.core.streams.conflicts import LookAgainError
+from hookline.core.streams.updating import retry_conflicts
 from hookline.features.definitions.accepting import accept, rules_of
 from hookline.features.definitions.rules import Draft
 from hookline.language.templates import run_in_turn
@@ -119,20 +121,18 @@ class Editor:
 
     async def _change(self, tenant: str, decide: Callable[[Catalog], _Change | None]) -> bool:
         """Decides again if another change takes the revision first. False if the decision is to change nothing."""
-        async with self._turns.setdefault(tenant, asyncio.Lock()):
-            while change := decide(await self._runtime.catalogs.get(tenant)):
-                if await self._commit(change):
-                    return True
-        return False
 
-    async def _commit(self, change: _Change) -> bool:
-        if not change.writes:
-            return await definitions.put(self._runtime.database, change.row)
-        try:
-            await self._runtime.journal.commit([PutDefinition(change.row), *change.writes])
-        except ConflictError:
-            return False
-        return True
+        async def attempt() -> bool:
+            if not (change := decide(await self._runtime.catalogs.get(tenant))):
+                return False
+            if change.writes:
+                await self._runtime.journal.commit([PutDefinition(change.row), *change.writes])
+            elif not await definitions.put(self._runtime.database, change.row):
+                raise LookAgainError
+            return True
+
+        async with self._turns.setdefault(tenant, asyncio.Lock()):
+            return await retry_conflicts(attempt)
 
 
 def _check(expects: Precondition, catalog: Catalog, kind: Kind, name: str) -> None:

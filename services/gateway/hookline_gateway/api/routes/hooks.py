@@ -1,4 +1,7 @@
-from fastapi import APIRouter, Request, Response
+from typing import NotRequired
+
+from fastapi import Request, Response
+from typing_extensions import TypedDict
 
 from hookline.core.catalog import definitions
 from hookline.core.catalog.definitions import DefinitionRow, VersionRow
@@ -14,12 +17,24 @@ from hookline.model.kinds import JOB
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.values import Json, JsonObject, load_json
 from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.definitions.replies import list_reply, saved_reply, version_fields, warnings_field
+from hookline_gateway.api.definitions.replies import (
+    Warnings,
+    list_reply,
+    saved_reply,
+    shown_as,
+    version_fields,
+    view_model,
+    warnings_field,
+)
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
+    OR_CREATED,
     Cursor,
     Limit,
     NumberCursor,
+    Page,
+    Reply,
+    Router,
     page,
     read_as,
     read_json,
@@ -30,17 +45,26 @@ from hookline_gateway.api.protocol.idempotency import Answer, Prepared, commit_o
 from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.api.protocol.preconditions import etag
 
-router = APIRouter(prefix="/hooks", tags=["hooks"])
+router = Router(prefix="/hooks", tags=["hooks"])
+
+_JOB_VIEW = view_model(Job)
 
 
 class ManualRun(Definition):
     data: Json = None
 
 
+class StartedView(TypedDict):
+    """The id of a `run` for a job with a schedule, and else of a `batch`."""
+
+    batch: NotRequired[str]
+    run: NotRequired[str]
+
+
 def _view(row: DefinitionRow | VersionRow) -> JsonObject:
     """As it was written, so that it can be edited and saved again."""
     written: JsonObject = load_json(row.body or "{}")
-    return written | {"active": written.get("active", True)} | version_fields(row)
+    return {**written, "active": written.get("active", True), **version_fields(row)}
 
 
 @router.post("/{name}/run", status_code=202, openapi_extra=takes(ManualRun))
@@ -74,14 +98,15 @@ async def run_job(caller: Admin, name: str, request: Request) -> Response:
     return (await commit_once(caller, request, prepare)).as_response()
 
 
-@router.put("/{name}", openapi_extra=takes(Job))
-async def save_job(caller: Admin, name: str, request: Request) -> Response:
+@router.put("/{name}", openapi_extra=takes(Job), responses=OR_CREATED)
+@shown_as(_JOB_VIEW)
+async def save_job(caller: Admin, name: str, request: Request) -> Reply[JsonObject]:
     """A changed job gets a new version, which applies to every event accepted after this returns."""
     return await saved_reply(await caller.editor.save(caller.tenant, JOB, name, await read_json(request)), _view)
 
 
 @router.post("/{name}/check", openapi_extra=takes(Job))
-async def check_job(caller: Admin, name: str, request: Request) -> Response:
+async def check_job(caller: Admin, name: str, request: Request) -> Reply[Warnings]:
     """The errors or the warnings that saving the job would give. Saves nothing."""
     draft = await caller.editor.accept(caller.tenant, JOB, name, await read_json(request))
     catalog = await caller.catalog()
@@ -90,17 +115,18 @@ async def check_job(caller: Admin, name: str, request: Request) -> Response:
 
 
 @router.get("")
-async def list_jobs(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+@shown_as(_JOB_VIEW)
+async def list_jobs(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Reply[Page[JsonObject]]:
     return list_reply(await caller.catalog(), JOB, _view, limit, cursor)
 
 
 @router.get("/{name}")
-async def get_job(caller: Admin, name: str) -> Response:
+@shown_as(_JOB_VIEW)
+async def get_job(caller: Admin, name: str) -> Reply[JsonObject]:
     catalog = await caller.catalog()
     row = catalog.row(JOB, name)
-    return reply(
-        _view(row) | await warnings_field(catalog, JOB, name, catalog.job(name).job), headers=etag(row.version)
-    )
+    warnings = await warnings_field(catalog, JOB, name, catalog.job(name).job)
+    return reply({**_view(row), **warnings}, headers=etag(row.version))
 
 
 @router.delete("/{name}", status_code=204)
@@ -110,9 +136,10 @@ async def delete_job(caller: Admin, name: str) -> Response:
 
 
 @router.get("/{name}/versions")
-async def list_versions(
+@shown_as(_JOB_VIEW)
+async def list_job_versions(
     caller: Admin, name: str, limit: Limit = DEFAULT_LIMIT, cursor: NumberCursor = None
-) -> Response:
+) -> Reply[Page[JsonObject]]:
     """Newest first."""
     current = (await caller.catalog()).row(JOB, name)
     newest = current.version if cursor is None else cursor - 1

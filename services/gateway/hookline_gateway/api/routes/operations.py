@@ -1,17 +1,17 @@
-from fastapi import APIRouter, Request, Response
+from fastapi import Request
 
 from hookline.features.before_jobs.asking import new_process
 from hookline.model.definition import Definition
 from hookline.model.events import Event
 from hookline.model.kinds import OPERATION
-from hookline.model.values import Json
+from hookline.model.values import Json, JsonObject
 from hookline_gateway.api.callers.access import Publisher
-from hookline_gateway.api.protocol.exchange import read_as, reply, takes
+from hookline_gateway.api.protocol.exchange import Reply, Router, read_as, reply, takes
 from hookline_gateway.api.protocol.idempotency import Prepared, commit_once
 from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.api.writes.asker import begin, outcome
 
-router = APIRouter(prefix="/operations", tags=["processes"])
+router = Router(prefix="/operations", tags=["processes"])
 
 
 class Asked(Definition):
@@ -19,7 +19,7 @@ class Asked(Definition):
 
 
 @router.post("/{name}", openapi_extra=takes(Asked), responses={202: {"description": "Deferred"}})
-async def ask(caller: Publisher, name: str, request: Request) -> Response:
+async def ask_operation(caller: Publisher, name: str, request: Request) -> Reply[JsonObject]:
     """Runs the operation's before jobs, and answers with the process."""
     runtime, data, trace = caller.runtime, (await read_as(Asked, request)).data, trace_for(request, caller.tenant)
 

@@ -1,42 +1,57 @@
 import json
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from hookline.core.catalog.definitions import DefinitionRow
 from hookline.features.review import check_template_path
 from hookline.model.kinds import TEMPLATE
-from hookline.model.values import JsonObject
+from hookline.model.times import format_time
 from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.definitions.replies import list_reply, saved_reply, version_fields
+from hookline_gateway.api.definitions.replies import Versioned, Warnings, list_reply, saved_reply
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
+    OR_CREATED,
     UNTRUSTED_CONTENT,
     Cursor,
     Limit,
+    Page,
+    Reply,
+    Router,
+    content,
     read_text,
     takes_content,
 )
 from hookline_gateway.api.protocol.preconditions import etag
 
-router = APIRouter(prefix="/templates", tags=["template files"])
+router = Router(prefix="/templates", tags=["template files"])
+
+_TEXT = {"text/plain": {"type": "string"}}
 
 
-def _view(row: DefinitionRow) -> JsonObject:
-    return {"path": row.name} | version_fields(row)
+class TemplateFileView(Versioned, Warnings):
+    """A template file, without its text. Only the answer to a PUT has `warnings`."""
+
+    path: str
 
 
-@router.put("/{path:path}", openapi_extra=takes_content({"text/plain": {"type": "string"}}))
-async def save_template(caller: Admin, path: str, request: Request) -> Response:
+def _view(row: DefinitionRow) -> TemplateFileView:
+    return TemplateFileView(path=row.name, version=row.version, saved_at=format_time(row.saved_at))
+
+
+@router.put("/{path:path}", openapi_extra=takes_content(_TEXT), responses=OR_CREATED)
+async def save_template(caller: Admin, path: str, request: Request) -> Reply[TemplateFileView]:
     check_template_path(path)  # before the body is read
     return await saved_reply(await caller.editor.save(caller.tenant, TEMPLATE, path, await read_text(request)), _view)
 
 
 @router.get("")
-async def list_templates(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+async def list_templates(
+    caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> Reply[Page[TemplateFileView]]:
     return list_reply(await caller.catalog(), TEMPLATE, _view, limit, cursor)
 
 
-@router.get("/{path:path}")
+@router.get("/{path:path}", response_class=Response, responses={200: content(_TEXT)})
 async def get_template(caller: Admin, path: str) -> Response:
     row = (await caller.catalog()).row(TEMPLATE, path)
     source = json.loads(row.body or '""').encode(errors="backslashreplace")
