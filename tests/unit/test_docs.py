@@ -66,6 +66,13 @@ def test_the_index_has_every_page():
     assert set(ROOT.glob("docs/**/*.md")) - linked == {index}
 
 
+def test_the_source_files_that_the_manual_names_exist():
+    named = {name for path in PAGES for name in re.findall(r"`((?:libs/|hookline\w*/)[\w/]+\.py)`", prose(path))}
+    roots = [ROOT, ROOT / "libs/common", ROOT / "cli", *ROOT.glob("services/*")]
+    assert named
+    assert [name for name in named if not any((root / name).exists() for root in roots)] == []
+
+
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
 def test_links_resolve(path):
     def resolves(link):
