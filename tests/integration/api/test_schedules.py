@@ -179,3 +179,13 @@ def test_a_job_that_follows_itself_stops_at_the_depth_limit(tenant):
     run_of(tenant)
     assert "depth" in eventually(lambda: tenant.read("/runs", job="main")["items"][0]["reason"])
     assert [run["status"] for run in tenant.items("/runs", limit=5)] == ["success"] * 17
+
+
+def test_a_sources_warning_reaches_the_first_batch_or_else_the_run(tenant):
+    source = {"type": "list", "items": "{{ range('1,5'|int + event.getData())|list }}"}
+    tenant.save("main", render("a", "x"), trigger=schedule(source=source, batch_size=1))
+    first, second = sorted(batches(tenant, run=run_of(tenant, 2)["id"]), key=lambda batch: not batch["warnings"])
+    [warning] = first["warnings"]
+    assert (warning["action"], second["warnings"]) == ("trigger", [])
+    assert warning["message"].startswith("trigger.source.items: |int gave 0")
+    assert run_of(tenant, 0)["reason"] == f"the source had no items; {warning['message']}"

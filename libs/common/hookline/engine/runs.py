@@ -41,6 +41,7 @@ class Run(Stored, frozen=True):
     wrap_up_status: str | None = None
     error: str | None = None  # a failure that is no batch's
     reason: str | None = None  # why it was skipped, or why something did not follow it
+    warnings: tuple[str, ...] = ()  # of its source's templates, for its first batch
     finished_at: int | None = None
     delete_at: int | None = None
     sweep_at: int | None = None  # when retention has to look at it: first for its items, then at `delete_at`

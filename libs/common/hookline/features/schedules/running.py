@@ -15,12 +15,14 @@ from hookline.core.runs.rows import ChangeRun
 from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import create_batch
 from hookline.core.streams.updating import retry_conflicts
+from hookline.core.streams.warnings import kept_for_later, warn_of_trigger
 from hookline.engine.runs import WINDOW, Run, Task
 from hookline.features.schedules import schedule_state as schedules
 from hookline.features.schedules.ending import close_run, end_on_faulty_source
 from hookline.features.schedules.schedule_rows import ChangeSchedule
 from hookline.features.schedules.sources import source_pages
 from hookline.features.schedules.starting import schedule_of
+from hookline.language.templates.warnings import TemplateWarning
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.events import Event, InRun
@@ -68,8 +70,9 @@ async def _seal(runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: E
     """An attempt that dies or loses leaves chunks that nothing points to. They go when the run has ended."""
     sealing = Sealing(run.tenant, run.id, f"{run.id}/{runtime.clock.new_id()}")
     sealer = Sealer(runtime, sealing, "items")
+    warnings: list[TemplateWarning] = []
     try:
-        async for items, secret in source_pages(runtime, catalog, job, cause):
+        async for items, secret in source_pages(runtime, catalog, job, cause, warnings.append):
             await sealer.add(items, secret)
     except (UnavailableError, SealError):  # Hookline's own trouble
         raise
@@ -78,7 +81,11 @@ async def _seal(runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: E
         return
     total = sealer.total
     sealed = replace(run, sealing=sealing.sealing, total_batches=-(-total // schedule_of(job).items_per_batch))
-    sealed = sealed if total else replace(sealed, reason="the source had no items")
+    kept = kept_for_later(catalog, (warning.message for warning in warnings))
+    if total:
+        sealed = replace(sealed, warnings=kept)
+    else:  # there is no batch to warn, and this may be why
+        sealed = replace(sealed, reason="; ".join(["the source had no items", *kept[:1]]))
     note = ChangeSchedule(run.tenant, run.job, lambda stored: stored and schedules.ran(stored, run.created_at))
     await runtime.journal.commit([*sealer.chunks, ChangeRun.between(run, sealed), note])
 
@@ -104,6 +111,8 @@ async def _hand_out(runtime: Runtime, catalog: Catalog, job: Job, run: Run, caus
         in_run = replace(cause, run=place).in_trace(trace.for_item(index))
         event = _event(runtime, catalog, job, in_run, items[first : first + size])
         batch = create_batch(runtime, JobVersion(job, run.job_version), event, checked=trigger.has_elements)
+        if index == 0:
+            warn_of_trigger(batch, catalog, run.warnings)
         await queue_batch(batch, catalog, job)
         writes += await batch.pending()
     await runtime.journal.commit(writes)

@@ -9,6 +9,7 @@ from hookline.core.streams.scope import event_renderer
 from hookline.features.records.store import Query
 from hookline.features.schedules.starting import schedule_of
 from hookline.language.templates import Rendered, Renderer
+from hookline.language.templates.warnings import OnWarning
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.events import Event
@@ -25,10 +26,10 @@ class SourceError(HooklineError):
 
 
 async def source_pages(
-    runtime: Runtime, catalog: Catalog, job: Job, cause: Event
+    runtime: Runtime, catalog: Catalog, job: Job, cause: Event, on_warning: OnWarning
 ) -> AsyncIterator[Rendered[list[Json]]]:
     """A source that makes one batch has that batch's data as its only item."""
-    render = event_renderer(runtime, catalog, cause)
+    render = event_renderer(runtime, catalog, cause).reporting_to(on_warning)
     match source := schedule_of(job).source:
         case NoSource():
             yield Rendered([catalog.reveal(cause.data, cause.sealed)], cause.sealed is not None)
