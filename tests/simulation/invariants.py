@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from hookline.core.streams.projections import project
+from hookline.core.streams.projections import BatchRow, project
 from hookline.model.entries import (
     ActionEnded,
     ActionStarted,
@@ -203,7 +203,8 @@ def retried_loops_are_recounted(history):
 
 
 def projections_equal_the_fold(history):
-    stored = {*history.rows("SELECT * FROM batches"), *history.rows("SELECT * FROM elements")}
+    batches = history.rows(f"SELECT {', '.join(BatchRow._fields)} FROM batches")
+    stored = {*batches, *history.rows("SELECT * FROM elements")}
     folded = {tuple(project(history.tenant_of[stream], stream, state)) for stream, state in history.states.items()}
     for row in sorted(stored ^ folded, key=repr):
         yield f"only the {'table' if row in stored else 'log'} gives {row}"

@@ -4,8 +4,9 @@ import random
 import tracemalloc
 
 import pytest
+from sqlalchemy import update
 
-from hookline.core.streams import last_entries
+from hookline.core.streams import last_entries, tables
 from hookline.features.waiting import approvals
 from hookline.features.waiting.approvals import find_candidates
 from hookline.model.entries import ActionWaiting, Ended, Started, Status, Warned
@@ -33,12 +34,13 @@ async def with_peak_bytes(work):
 
 
 async def waiting_batches(runtime, entry):
-    """Newest first."""
+    """Newest first. They are as the first release leaves them, so their entries must be read."""
     batches = [new_batch(runtime) for _ in range(STREAMS)]
     for batch in batches:
         for each in (Started(1), entry, ActionWaiting(1, "ask", "approval", 2, "why", for_person=True)):
             batch.record(each)
     await batches[0].commit(*batches[1:])
+    await runtime.database.run(update(tables.batches).values(waits_for=None, waits_for_seq=None), TENANT)
     return sorted((batch.id for batch in batches), reverse=True)
 
 

@@ -31,8 +31,9 @@ async def fill(connection, first, last, distinct):
         return {str: f"md5({number}::text)", bool: "true", int: number}[column.type.python_type]
 
     for name in BUSY_TABLES:
-        values = ", ".join(map(value, metadata.tables[name].c))
-        await connection.sql(f"INSERT INTO {name} SELECT {values} FROM generate_series({first}, {last}) n")
+        columns = metadata.tables[name].c
+        into, values = f"{name} ({', '.join(columns.keys())})", ", ".join(map(value, columns))
+        await connection.sql(f"INSERT INTO {into} SELECT {values} FROM generate_series({first}, {last}) n")
 
 
 async def prepare_all(connection):

@@ -53,7 +53,7 @@ def evolve(state: State, entry: Entry) -> State:
             paused = replace(_evolve_action(state.actions.get(entry.action), entry), waiting_seq=seq)
             return replace(_waiting(state, entry.until, entry.reason), actions={**state.actions, entry.action: paused})
         case Resumed():
-            answered = replace(state.actions[entry.action], status=Status.RUNNING, for_person=False, answer=entry)
+            answered = replace(state.actions[entry.action], status=Status.RUNNING, awaited=None, answer=entry)
             actions = {**state.actions, entry.action: answered}
             return replace(state, seq=seq, status=Status.QUEUED, actions=actions, retry_at=None, reason=None)
         case Deferred():
@@ -155,7 +155,7 @@ def _evolve_action(
             process=None,
             deadline=entry.until,
             result=entry.result,
-            for_person=entry.for_person,
+            awaited=entry.awaited,
             answer=None,
         )
     if isinstance(entry, ActionStarted):

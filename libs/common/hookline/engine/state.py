@@ -18,6 +18,7 @@ from hookline.model.error_codes import Diagnosis
 from hookline.model.gates import Gate
 from hookline.model.times import DAY_MS
 from hookline.model.values import Json
+from hookline.model.waiting import Awaited, ForPerson, ForTime
 
 
 class ActionState(Struct, frozen=True):
@@ -38,9 +39,13 @@ class ActionState(Struct, frozen=True):
     diagnosis: Diagnosis | None = None
     stop: Stop | None = None
     content: str | None = None
-    for_person: bool = False
+    awaited: Awaited | None = None  # what it last began to wait for, until that has come
     waiting_seq: int = 0  # of the entry with which it last began to wait
     answer: Resumed | None = None
+
+    @property
+    def for_person(self) -> bool:
+        return isinstance(self.awaited, ForPerson)
 
 
 class State(Struct, frozen=True):
@@ -71,6 +76,13 @@ class State(Struct, frozen=True):
     @property
     def has_ended(self) -> bool:
         return self.status in ENDED
+
+    @property
+    def awaited(self) -> Awaited | None:
+        """None unless it is waiting. A deferral is no action's wait, and is for a time."""
+        if self.status is not Status.WAITING:
+            return None
+        return next((each.awaited for each in self.actions.values() if each.status is Status.WAITING), ForTime())
 
     @property
     def batch(self) -> BatchCreated:

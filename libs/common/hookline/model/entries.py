@@ -1,13 +1,14 @@
 """The entries of a stream: all that ever happens to a batch or an element."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 from hookline.model.error_codes import Diagnosis, code_of
 from hookline.model.events import Event, Stored
 from hookline.model.gates import Gate
 from hookline.model.messages import Priority
 from hookline.model.values import Json, JsonObject
+from hookline.model.waiting import Awaited, ForPerson, ForTime
 
 Persistence = Literal["all", "errors", "none"]
 VerdictStatus = Literal["accepted", "rejected", "deferred"]
@@ -116,6 +117,14 @@ class ActionWaiting(BaseEntry, frozen=True, tag="action.waiting"):
     reason: str
     for_person: bool = False  # it can be resumed
     result: Json = None  # what it has so far
+
+    @classmethod
+    def of(cls, at: int, action: str, type: str, awaited: Awaited, until: int, reason: str, result: Json) -> Self:
+        return cls(at, action, type, until, reason, isinstance(awaited, ForPerson), result)
+
+    @property
+    def awaited(self) -> Awaited:
+        return ForPerson() if self.for_person else ForTime()
 
 
 class Resumed(BaseEntry, frozen=True, tag="resumed"):

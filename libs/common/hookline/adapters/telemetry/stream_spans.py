@@ -185,7 +185,7 @@ def _wait_after(entry: Entry) -> tuple[str, int | None] | None:
         case Held(gates=gates):
             return f"gate {gates[0].kind}", None
         case ActionWaiting():
-            return "waiting for a person" if entry.for_person else "waiting", entry.until
+            return entry.awaited.span_name, entry.until
         case AttemptFailed() | Retried() if entry.retry_at:
             return "backoff", entry.retry_at
         case Deferred():

@@ -7,6 +7,7 @@ from hookline.model.entries import Resumed, Status, Stop
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.values import MASK, Json, JsonObject
+from hookline.model.waiting import Awaited, ForPerson, ForTime
 
 
 class ActionError(HooklineError):
@@ -69,6 +70,11 @@ class Wait(NamedTuple):
     reason: str
     for_person: bool = False
     result: Json = None  # what it has so far, for `context.previous.result`
+
+    @property
+    def awaited(self) -> Awaited:
+        """A built-in action that waits for something else returns a subclass."""
+        return ForPerson() if self.for_person else ForTime()
 
 
 Outcome = Done | TryAgain | Pause | Wait

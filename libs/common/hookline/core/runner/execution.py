@@ -155,8 +155,9 @@ class Execution:
         match await self._attempt(action, context):
             case Pause(until):
                 return until
-            case Wait() as wait:
-                stream.record(ActionWaiting(self._clock.now_ms(), action.name, action.type, *wait))
+            case Wait(until, reason, result=result, awaited=awaited):
+                now = self._clock.now_ms()
+                stream.record(ActionWaiting.of(now, action.name, action.type, awaited, until, reason, result))
             case TryAgain(error, at, diagnosis):
                 masked = self._frame.catalog.masked(error, context.secrets)
                 stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at, diagnosis))

@@ -24,6 +24,8 @@ class BatchRow(NamedTuple):
     error: str | None
     warnings: str | None
     delete_at: int | None
+    waits_for: str | None
+    waits_for_seq: int | None
     job: str
     trigger: str
     event_id: str | None
@@ -36,7 +38,7 @@ class BatchRow(NamedTuple):
 
     @classmethod
     def of(cls, tenant: str, stream: str, state: State) -> Self:
-        origin, error = state.batch, state.error
+        origin, error, awaited = state.batch, state.error, state.awaited
         event = origin.event
         warnings = [{"action": warning.action, "message": warning.message} for warning in state.warnings]
         return cls(
@@ -49,6 +51,8 @@ class BatchRow(NamedTuple):
             dump_json(_as_listed(error)) if error else None,
             dump_json(warnings) if warnings else None,
             state.delete_at,
+            awaited.kind if awaited else None,
+            state.seq if awaited else None,
             origin.job,
             event.trigger,
             event.id,
@@ -124,7 +128,7 @@ element_stream = elements.c.loop + "/" + cast(elements.c.position, Text)
 HEAD_TABLES: dict[type[Head], HeadTable] = {
     BatchRow: HeadTable(
         batches,
-        ("seq", "status", "job_version", "finished_at", "error", "warnings", "delete_at"),
+        ("seq", "status", "job_version", "finished_at", "error", "warnings", "delete_at", "waits_for", "waits_for_seq"),
         batches.c.id,
     ),
     ElementRow: HeadTable(elements, ("seq", "status", "unfinished"), element_stream),

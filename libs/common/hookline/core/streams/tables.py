@@ -60,6 +60,9 @@ batches = Table(
     Column("error", Text),
     Column("warnings", Text),
     Column("delete_at", BigInteger),
+    Column("waits_for", Text),
+    # The `seq` at which `waits_for` was set. The first release moves `seq` alone, and so shows it to be out of date.
+    Column("waits_for_seq", Integer),
     Column("job", Key, nullable=False),
     Column("trigger", Key, nullable=False),
     Column("event_id", Key),

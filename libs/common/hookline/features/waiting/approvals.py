@@ -1,19 +1,25 @@
-"""Finds the batches that wait for a person, among all that wait."""
+"""Finds the batches that wait for a person, among all that wait.
+
+`batches.waits_for` says which they are. The first release moves a batch without setting it, so where it is out of date
+the batch's last entry is read instead, until the batch moves again or `hookline rebuild` is run.
+"""
 
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from hookline.adapters.database.database import Database
 from hookline.core.streams.last_entries import LastRow, last_entries, last_row_columns
 from hookline.core.streams.tables import batches
-from hookline.model.entries import Status
+from hookline.model.codec import decode_entry
+from hookline.model.entries import ActionWaiting, Deferred, Status
+from hookline.model.waiting import ForPerson
 
 MOST_SEARCHED = 10_000
 MOST_READ_BYTES = 32 << 20
 READ_AT_ONCE = 250
-# A question, and the entries that may follow one while it is open.
-_SIGNS = ('"for_person":true', '"entry":"warned"', '"entry":"elements.')
+
+_IS_OUT_OF_DATE = batches.c.waits_for_seq.is_distinct_from(batches.c.seq)
 
 
 class Candidates(NamedTuple):
@@ -21,33 +27,57 @@ class Candidates(NamedTuple):
     searched_to: str | None  # set if more may follow
 
 
+class _Row(NamedTuple):
+    last: LastRow
+    is_out_of_date: bool
+
+
 async def find_candidates(database: Database, tenant: str, before: str, limit: int) -> Candidates:
-    """Newest first. The text of the last entry shows that a batch may ask a person; its state shows that it does."""
+    """Newest first. Each may have been answered since, so the caller goes by its state."""
     found: list[str] = []
     read_bytes = 0
-    for _ in range(MOST_SEARCHED // READ_AT_ONCE):
-        rows = await _waiting(database, tenant, before)
-        async for batch, last_entry, row_bytes in last_entries(database, tenant, rows):
-            if _may_ask(last_entry):
-                if len(found) == limit:
-                    return Candidates(found, found[-1])
-                found.append(batch)
-            if (read_bytes := read_bytes + row_bytes) > MOST_READ_BYTES:
-                return Candidates(found, batch)
-        if len(rows) < READ_AT_ONCE:
-            return Candidates(found, None)
-        before = rows[-1].stream
-    return Candidates(found, before)
+    end = await _end_of_search(database, tenant, before)
+    while True:
+        rows = await _for_person_or_out_of_date(database, tenant, before, end)
+        asking = {row.last.stream for row in rows if not row.is_out_of_date}
+        stopped_at = ""
+        async for entry in last_entries(database, tenant, (row.last for row in rows if row.is_out_of_date)):
+            if _may_ask(entry.packed):
+                asking.add(entry.stream)
+            if (read_bytes := read_bytes + entry.row_bytes) > MOST_READ_BYTES:
+                stopped_at = entry.stream
+                break
+        found += sorted((batch for batch in asking if batch >= stopped_at), reverse=True)
+        if len(found) > limit:
+            return Candidates(found[:limit], found[limit - 1])
+        if stopped_at or len(rows) < READ_AT_ONCE:
+            return Candidates(found, stopped_at or end)
+        before = rows[-1].last.stream
 
 
-async def _waiting(database: Database, tenant: str, before: str) -> list[LastRow]:
-    """The database cannot search the log's rows itself, as they are compressed."""
-    query = select(*last_row_columns(batches.c.id, batches.c.seq)).where(batches.c.status == Status.WAITING.value)
-    if before:
-        query = query.where(batches.c.id < before)
+def _waiting(before: str) -> ColumnElement[bool]:
+    is_waiting = batches.c.status == Status.WAITING.value
+    return is_waiting & (batches.c.id < before) if before else is_waiting
+
+
+async def _end_of_search(database: Database, tenant: str, before: str) -> str | None:
+    """The oldest batch that one page looks at. None if it can look at all."""
+    query = select(batches.c.id).where(_waiting(before)).order_by(batches.c.id.desc())
+    rows = await database.search(query.offset(MOST_SEARCHED - 1).limit(1), tenant)
+    return rows[0].id if rows else None
+
+
+async def _for_person_or_out_of_date(database: Database, tenant: str, before: str, end: str | None) -> list[_Row]:
+    query = select(*last_row_columns(batches.c.id, batches.c.seq), _IS_OUT_OF_DATE)
+    query = query.where(_waiting(before), batches.c.id >= (end or ""))
+    query = query.where((batches.c.waits_for == ForPerson.kind) | _IS_OUT_OF_DATE)
     rows = await database.search(query.order_by(batches.c.id.desc()).limit(READ_AT_ONCE), tenant)
-    return [LastRow(*row) for row in rows]
+    return [_Row(LastRow(*last), is_out_of_date) for *last, is_out_of_date in rows]
 
 
 def _may_ask(packed_entry: str) -> bool:
-    return packed_entry.startswith("@") or any(sign in packed_entry for sign in _SIGNS)
+    if packed_entry.startswith("@"):  # a large entry, kept in the file store
+        return True
+    if isinstance(entry := decode_entry(packed_entry), ActionWaiting):
+        return isinstance(entry.awaited, ForPerson)
+    return not isinstance(entry, Deferred)  # any other entry, such as a warning, came while it waited
