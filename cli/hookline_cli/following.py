@@ -10,6 +10,7 @@ BUSY = ("queued", "running")
 FAILED = ("error", "cancelled")
 LONGEST_HOLD_S = 25  # below the idle timeout of common proxies
 POLL_S = 0.05
+LOOPS_POLL_S = 0.25
 FAILED_ELEMENTS_SHOWN = 10
 ELEMENTS_SHOWN = 100
 
@@ -46,6 +47,16 @@ def ended_run(client: Client, run_id: str, deadline: Deadline) -> JsonObject:
     if run["status"] in BUSY:
         raise WaitError(f"run {run_id} is still {run['status']} after {deadline.seconds:g} s; see --timeout")
     return run
+
+
+def loops_that_failed(client: Client, batch_id: str, action: str | None, deadline: Deadline) -> list[JsonObject]:
+    """Those with failed elements, once none of the loops runs."""
+    path = f"/batches/{segment(batch_id)}/loops"
+    while running := client.get(path, {"action": action, "only": "running", "limit": 1})["items"]:
+        if not deadline.left_s:
+            raise WaitError(f"loop {running[0]['id']} is still running after {deadline.seconds:g} s; see --timeout")
+        time.sleep(LOOPS_POLL_S)
+    return list(client.items(path, {"action": action, "only": "failing"}))
 
 
 def _at_rest(client: Client, path: str, deadline: Deadline) -> JsonObject:

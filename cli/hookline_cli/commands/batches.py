@@ -148,10 +148,14 @@ def retry(
 
     query, body = _query(job, status, trigger, event, parent, run, since, until), {"latest_version": latest_version}
     check_choice(batch_id, query, everything=everything, dry_run=dry_run)
-    if elements or action:
-        if batch_id is None or wait or not elements:
-            raise typer.BadParameter("--elements goes with an ID, and not with --wait; --action goes with --elements")
+    if action and not elements:
+        raise typer.BadParameter("--action goes with --elements")
+    if elements:
+        if batch_id is None:
+            raise typer.BadParameter("--elements goes with an ID")
         _retry_elements(batch_id, action, body, as_json=as_json)
+        if wait:
+            _await_elements(batch_id, action, timeout)
         return
     if batch_id is None:
         if wait:
@@ -188,6 +192,20 @@ def _retry_elements(batch_id: str, action: str | None, body: JsonObject, *, as_j
     say(f"Retrying {counted(failed, 'failed element')} of {counted(loops, 'loop')}.")
     for loop in skipped:
         complain(f"Skipped loop {loop['id']}: {loop['reason']}")
+
+
+def _await_elements(batch_id: str, action: str | None, timeout: float) -> None:
+    """The batch keeps its status, so it is the loops that tell how the retry ends."""
+    from hookline_cli.client import Client
+    from hookline_cli.display.terminal import complain
+    from hookline_cli.following import Deadline, loops_that_failed
+
+    with Client.from_environment() as client:
+        failing = loops_that_failed(client, batch_id, action, Deadline(timeout))
+    for loop in failing:
+        complain(f"Loop {loop['id']}: only {loop['success']} of {loop['total']} elements succeeded")
+    if failing:
+        raise typer.Exit(Exit.FAILED)
 
 
 def cancel(

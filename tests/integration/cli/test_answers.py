@@ -34,3 +34,16 @@ def test_failed_elements_are_retried(hookline):
     assert "2 failed elements of 1 loop" in hookline("retry", batch, "--elements", "--latest-version").out
     eventually(lambda: "3 elements: 3 success" in hookline("batch", batch).out)
     assert hookline("retry", "--all", "--elements").code == 2
+
+
+def test_a_retry_of_elements_is_waited_for(hookline):
+    def apply(*actions):
+        hookline("apply", write(job("each", loop("l", *actions, wait="done"))))
+
+    apply(render("a", "{{ 1 // loopElement }}"))
+    batch = started(hookline, "each", "[0, 1, 0]")
+    again = hookline("retry", batch, "--elements", "--wait")
+    assert again.code == 1 and "only 1 of 3 elements succeeded" in again.err
+    apply(render("a", "mended"), {"name": "pause", "type": "delay", "seconds": 1})
+    assert hookline("retry", batch, "--elements", "--latest-version", "--wait").code == 0
+    assert hookline("retry", batch, "--elements").code == 1  # none is left
