@@ -211,7 +211,16 @@ def test_escaping_that_is_meant(rendered, placing):
 
 
 @pytest.mark.parametrize(
-    ("key", "is_quoted"), [("github-secret", True), ("whsec_abc", False), ("a8Zq-xY", False), ("hunter", False)]
+    ("key", "is_quoted"),
+    [
+        ("github-secret", True),
+        ("crm-api-key", True),
+        ("whsec_abc", False),
+        ("a8Zq-xY", False),
+        ("hunter", False),
+        ("plum-anvil-river-moth", False),
+        ("qwjd-hzkt-mmxo-bvra", False),
+    ],
 )
 def test_a_credentials_key_is_quoted_only_if_it_is_plainly_a_name(key, is_quoted):
     [signed] = warnings(trigger=on_web("a", {"type": "hmac", "secret": key}))

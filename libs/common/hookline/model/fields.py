@@ -93,11 +93,11 @@ Name = Annotated[str, AfterValidator(check_name), _NAME_SCHEMA]
 # The site data key that holds a credential. People paste the credential itself here, so its faults do not quote it.
 CredentialKey = Annotated[str, BeforeValidator(_check_credential_key), _NAME_SCHEMA]
 
-_PLAIN_WORDS = re.compile(r"(?!(?:sk|pk|rk|gsk|whsec)[-_])[a-z]{1,12}(?:[-_.][a-z]{1,12}){1,3}", re.IGNORECASE)
+_PLAIN_WORDS = re.compile(r"(?!(?:sk|pk|rk|gsk|whsec)[-_])[a-z]{1,12}(?:[-_.][a-z]{1,12}){1,2}", re.IGNORECASE)
 
 
 def show_credential_key(key: str) -> str:
-    """For a message. Only a few plain words, such as crm-api-key, are surely a name and not the credential."""
+    """For a message. Two or three plain words, such as crm-api-key, are taken for a name. Four may be a passphrase."""
     is_plain = _PLAIN_WORDS.fullmatch(key) and (key.islower() or key.isupper())
     return repr(key) if is_plain else "of that name"
 
