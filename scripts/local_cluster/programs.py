@@ -67,6 +67,31 @@ def debezium_jars() -> Path:
     return _from_maven("Debezium", Path(__file__).with_name("debezium-pom.xml"))
 
 
+def python_environment(requirement: str) -> Path:
+    """The programs of an environment of its own, for a tool whose needs clash with Hookline's."""
+    folder = _cache_folder() / f"{requirement.replace('==', '-')}-{sys.implementation.cache_tag}"
+    with _fetching(folder) as is_missing:
+        if is_missing:
+            print(f"Fetching {requirement} with pip, once", file=sys.stderr)
+            Command([sys.executable, "-m", "venv", "--without-pip", folder]).run("make an environment")
+            pip: list[str | Path] = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+            Command([*pip, "install", "--quiet", requirement]).run(f"fetch {requirement}")
+    return folder / "bin"
+
+
+def node_modules(*packages: str) -> Path:
+    """The folder that holds these packages of npm, each given as `name@version`."""
+    folder = _cache_folder() / "-".join(packages)
+    with _fetching(folder) as is_missing:
+        if is_missing:
+            print(f"Fetching {', '.join(packages)} with npm, once", file=sys.stderr)
+            npm = program("npm", "nodejs")
+            environment = os.environ | {"PATH": f"{npm.parent}{os.pathsep}{os.environ['PATH']}"}
+            options = ["--ignore-scripts", "--no-audit", "--no-fund", f"--prefix={folder}"]
+            Command([npm, "install", *options, *packages], environment).run("fetch packages with npm")
+    return folder / "node_modules"
+
+
 def _from_maven(title: str, pom_file: Path) -> Path:
     folder = _cache_folder() / f"{title.lower()}-{hashlib.sha256(pom_file.read_bytes()).hexdigest()[:12]}"
     with _fetching(folder) as is_missing:

@@ -40,10 +40,10 @@ def cloud_event(event_type, data=None, **attributes):
 class Api(httpx.Client):
     """Paths are under /api/v1."""
 
-    def __init__(self, url, key):
+    def __init__(self, url, key, event_hooks=None):
         headers = {"Authorization": f"Bearer {key}"}
         super().__init__(base_url=f"{url}/api/v1", headers=headers, timeout=2 * TIMEOUT_S, verify=_TLS, trust_env=False)
-        self.url, self.key = url, key
+        self.url, self.key, self.event_hooks = url, key, event_hooks or {}
 
     def build_request(self, method, url, **options):
         if (body := options.pop("json", None)) is not None:  # httpx cannot write a lone surrogate
@@ -67,12 +67,12 @@ class Api(httpx.Client):
 class Operator(Api):
     def new_tenant(self, **settings):
         created = expect(self.post("/tenants", json={"name": f"t-{uuid.uuid4().hex[:12]}", **settings}), 201)
-        return Tenant(self.url, created["api_key"], created["name"])
+        return Tenant(self.url, created["api_key"], created["name"], self.event_hooks)
 
 
 class Tenant(Api):
-    def __init__(self, url, key, name):
-        super().__init__(url, key)
+    def __init__(self, url, key, name, event_hooks=None):
+        super().__init__(url, key, event_hooks)
         self.name = name
 
     def save(self, name, *actions, trigger=None, **settings):

@@ -12,21 +12,14 @@ from hookline.core.runtime import Runtime
 from hookline_gateway.api.document import add_bodies
 from hookline_gateway.api.protocol.observing import observe
 from hookline_gateway.api.protocol.parameters import with_warning_headers
-from hookline_gateway.api.protocol.problems import MEDIA_TYPE, SCHEMA, answer_errors_as_problems
+from hookline_gateway.api.protocol.problems import OR_PROBLEM, answer_errors_as_problems
 from hookline_gateway.api.protocol.shortcuts import shortcut_for, take_shortcut
 from hookline_gateway.api.routes import PREFIX, api_routers
 from hookline_gateway.console import console_routes
 from hookline_gateway.gateway import Gateway
 
-_REFERENCE = "#/components/schemas/{model}"
 # The framework's own would record paths, queries and exceptions, and miss the shortcuts.
 _NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "default": {
-        "description": "A problem, as in RFC 9457",
-        "content": {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}},
-    }
-}
 
 
 class _App(FastAPI):
@@ -43,7 +36,6 @@ class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:
             add_bodies(super().openapi(), self.state.gateway.runtime.catalogs.types.values())
-            super().openapi()["components"]["schemas"]["Problem"] = SCHEMA
         return super().openapi()
 
 
@@ -61,6 +53,6 @@ def gateway(runtime: Runtime, runner: Runner) -> FastAPI:
     app.state.gateway = Gateway(runtime, runner)
     answer_errors_as_problems(app)
     for router in api_routers():
-        app.include_router(router, prefix=PREFIX, responses=_PROBLEMS)
+        app.include_router(router, prefix=PREFIX, responses=OR_PROBLEM)
     app.router.routes += console_routes(app, runtime)  # last, so that no other request is matched against them
     return app

@@ -1,8 +1,12 @@
-"""Every test here runs against `hookline dev` and against a cluster, in a tenant of its own."""
+"""Every test here runs against `hookline dev` and against a cluster, in a tenant of its own.
+
+Each reply that a test gets is held to the OpenAPI document.
+"""
 
 import pytest
 
 from tests.support.client import Operator
+from tests.support.reply_check import ReplyCheck
 from tests.support.smtp import MailServer
 
 SETTINGS = {"HOOKLINE_EGRESS_ALLOW": "127.0.0.1/32"}
@@ -22,7 +26,7 @@ def server(request, new_server, smtp):
 
 @pytest.fixture(scope="session")
 def operator(server):
-    with Operator(server.url, server.operator_key) as client:
+    with Operator(server.url, server.operator_key, {"response": [ReplyCheck(server.url)]}) as client:
         yield client
 
 

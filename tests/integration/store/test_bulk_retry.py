@@ -45,7 +45,7 @@ async def line(runtime):
 async def test_one_that_someone_else_retries_meanwhile_is_skipped_and_the_rest_keep_their_order(runtime, failed):
     before_next_commit(runtime, lambda: retry_batch(runtime, TENANT, failed[2], latest_version=False))
     page = await retry_all(runtime)
-    assert (page.done, [each.id for each in page.skipped]) == (4, [failed[2]])
+    assert (page.done, [each["id"] for each in page.skipped]) == (4, [failed[2]])
     assert await line(runtime) == [failed[index] for index in (2, 0, 1, 3, 4)]
 
 

@@ -44,9 +44,9 @@ async def listings(runtime):
 async def rebuild(runtime):
     """In small pages. Returns how many streams it read, and how many rows it repaired."""
     pages = [await rebuild_page(runtime.database, runtime.log, TENANT, "", 4)]
-    while pages[-1].next:
-        pages.append(await rebuild_page(runtime.database, runtime.log, TENANT, pages[-1].next, 4))
-    return sum(page.streams for page in pages), sum(page.repaired for page in pages)
+    while pages[-1]["next"]:
+        pages.append(await rebuild_page(runtime.database, runtime.log, TENANT, pages[-1]["next"], 4))
+    return sum(page["streams"] for page in pages), sum(page["repaired"] for page in pages)
 
 
 async def test_sound_projections_are_left_as_they_are(runtime, failed_batch):

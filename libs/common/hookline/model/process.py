@@ -2,13 +2,14 @@
 
 from typing import Literal
 
+from typing_extensions import TypedDict
+
 from hookline.model.definition import Definition
 from hookline.model.entries import VerdictStatus
 from hookline.model.events import Event, Stored
 from hookline.model.fields import Name
 from hookline.model.records import Record
 from hookline.model.times import DAY_MS, format_time
-from hookline.model.values import JsonObject
 
 PROCESS_ENDED = "hookline.process.ended"
 MOST_DEFERRED_MS = 7 * DAY_MS
@@ -24,6 +25,22 @@ class Operation(Definition):
     kind: Literal["operation"] = "operation"
     name: Name
     description: str | None = None
+
+
+class ProcessView(TypedDict):
+    """What before jobs decided about a write or an operation, as the API and events show it."""
+
+    id: str
+    operation: str
+    status: VerdictStatus
+    reason: str | None
+    redirect: str | None
+    batches: list[str]
+    entity: str | None
+    record: str | None
+    event_id: str | None
+    created_at: str
+    finished_at: str | None
 
 
 class Process(Stored, frozen=True):
@@ -51,7 +68,7 @@ class Process(Stored, frozen=True):
     def record(self) -> Record | None:
         return self.after or self.before
 
-    def as_json(self) -> JsonObject:
+    def as_json(self) -> ProcessView:
         return {
             "id": self.id,
             "operation": self.operation,

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from hookline.model.definition import Definition
 from hookline.model.fields import Name
@@ -65,6 +66,18 @@ def _referred_to(root: Json, reference: Json) -> Json:
     return root
 
 
+class RecordView(TypedDict):
+    """A record as the API and templates see it."""
+
+    id: str
+    entity: str
+    data: JsonObject
+    published: bool
+    version: int
+    created_at: str
+    updated_at: str
+
+
 class Record(Struct, frozen=True):
     id: str  # printable text
     entity: str
@@ -75,7 +88,7 @@ class Record(Struct, frozen=True):
     updated_at: int
     serial: str  # sorts by creation, and tells this record from an earlier one of the same id
 
-    def as_json(self) -> JsonObject:
+    def as_json(self) -> RecordView:
         return {
             "id": self.id,
             "entity": self.entity,

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
+from typing import NamedTuple, NotRequired
+
+from typing_extensions import TypedDict
 
 from hookline.model.values import dump_json
 
@@ -16,6 +18,21 @@ class Failure(NamedTuple):
     row: int
     line: int
     message: str
+
+
+class FailedRow(TypedDict):
+    row: int
+    message: str
+    line: int
+
+
+class ImportReport(TypedDict):
+    """`omitted` counts the bad rows that `failed` leaves out."""
+
+    created: int
+    deferred: int
+    failed: list[FailedRow]
+    omitted: NotRequired[int]
 
 
 class Report:
@@ -36,17 +53,20 @@ class Report:
         self.failed += len(failures)
         for row, line, message in failures:
             if self._failures.tell() < self._most_bytes:
-                failure = {"row": row, "message": message[:LONGEST_MESSAGE], "line": line}
+                failure = FailedRow(row=row, message=message[:LONGEST_MESSAGE], line=line)
                 self._failures.write(f"{dump_json(failure)}\n".encode())
 
     def as_json(self, most_failures: int | None = None) -> Iterator[bytes]:
         self._failures.seek(0)
-        yield b'{"created":%d,"deferred":%d,"failed":[' % (self.created, self.deferred)
+        report = ImportReport(created=self.created, deferred=self.deferred, failed=[])
+        yield dump_json(report).encode().removesuffix(b"]}")
         failures, listed = islice(self._failures, most_failures), 0
         while chunk := list(islice(failures, FAILURES_PER_CHUNK)):
             yield (b"," if listed else b"") + b",".join(chunk)
             listed += len(chunk)
-        yield b"]}" if listed == self.failed else b'],"omitted":%d}' % (self.failed - listed)
+        if listed < self.failed:
+            report["omitted"] = self.failed - listed
+        yield dump_json(report).encode().partition(b"[")[2]  # from the end of the list of failures
 
     def close(self) -> None:
         self._failures.close()

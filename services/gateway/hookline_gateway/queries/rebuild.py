@@ -1,9 +1,9 @@
 """Makes the projections again from the log. Safe while the cluster runs."""
 
 import asyncio
-from typing import NamedTuple
 
 from sqlalchemy import select
+from typing_extensions import TypedDict
 
 from hookline.adapters.database.database import Database
 from hookline.core.streams.log import Log
@@ -12,7 +12,7 @@ from hookline.core.streams.tables import entries
 from hookline.engine.evolve import fold
 
 
-class Rebuilt(NamedTuple):
+class Rebuilt(TypedDict):
     streams: int
     repaired: int  # rows that were missing or wrong
     next: str | None
@@ -30,4 +30,4 @@ async def rebuild_page(database: Database, log: Log, tenant: str, after: str, li
             own = sorted(head for head in heads if type(head) is kind)
             await connection.bulk(table.rewind, [head[: table.key_width] for head in own])
             repaired += len(await connection.bulk(table.restore, own))
-    return Rebuilt(len(heads), repaired, streams[-1] if len(streams) == limit else None)
+    return Rebuilt(streams=len(heads), repaired=repaired, next=streams[-1] if len(streams) == limit else None)

@@ -4,14 +4,24 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, or_, select
+from typing_extensions import TypedDict
 
 from hookline.adapters.database.database import Database
 from hookline.features.files.tables import files
 from hookline.model.times import format_time
-from hookline.model.values import JsonObject
 
 NAMES_AT_ONCE = 1_000
 LAST_CHARACTER = "\U0010ffff"
+
+
+class FileView(TypedDict):
+    """A file's record, as the API and templates see it."""
+
+    name: str
+    size: int
+    content_type: str
+    sha256: str
+    expires_at: str | None
 
 
 class StoredFile(NamedTuple):
@@ -22,8 +32,7 @@ class StoredFile(NamedTuple):
     expires_at: int | None
     key: str  # of its blob
 
-    def as_json(self) -> JsonObject:
-        """The file record."""
+    def as_json(self) -> FileView:
         return {
             "name": self.name,
             "size": self.size,

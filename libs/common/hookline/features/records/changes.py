@@ -75,7 +75,8 @@ class RecordWrite(NamedTuple):
         return (*updated, "published" if after.published else "unpublished")
 
     def as_change(self, imported: bool) -> RecordChange:
-        return RecordChange(self.kinds, self.record.as_json(), self.before.as_json() if self.before else None, imported)
+        before = dict(self.before.as_json()) if self.before else None
+        return RecordChange(self.kinds, dict(self.record.as_json()), before, imported)
 
 
 def _is_record_id(text: str) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from typing_extensions import TypedDict
+
 from hookline.core.journal.writes import ConflictError
 from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import cancel_batch, prepare_retry, retry_batch
@@ -24,7 +26,7 @@ MOST_AT_ONCE = 50  # enough to share commits, and few enough to leave other requ
 _AFTER = "f"
 
 
-class Skipped(NamedTuple):
+class Skipped(TypedDict):
     id: str
     reason: str
 
@@ -84,7 +86,7 @@ async def _try_all(attempt: Callable[[str], Awaitable[T]], batches: Sequence[str
         if not isinstance(outcome, BaseException):
             results.append(outcome)
         elif isinstance(outcome, HooklineError) and not isinstance(outcome, UnavailableError):
-            skipped.append(Skipped(batch, str(outcome)))
+            skipped.append(Skipped(id=batch, reason=str(outcome)))
         else:
             raise outcome
     return results, skipped

@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple, Self
 
-from fastapi import Request, Response
+from fastapi import Request
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from hookline.model.definition import unknown_choice
 from hookline.model.errors import Fault, InvalidError
 from hookline_gateway.api.batches.bulk_changes import Skipped
-from hookline_gateway.api.protocol.exchange import read_json, reply
+from hookline_gateway.api.protocol.exchange import (
+    Reply,
+    read_json,
+    reply,
+)
 
 BulkCursor = Annotated[str, Field(pattern=r"^([0-9]{1,15}-[0-9a-f]{0,32})?$", description="The last answer's `next`")]
 
@@ -30,13 +35,24 @@ class Progress(NamedTuple):
         return f"{self.as_of_ms}-{self.last_id}"
 
 
-def count_reply(count: int, as_of_ms: int) -> Response:
+class BulkCount(TypedDict):
+    count: int
+    next: str
+
+
+class BulkDone(TypedDict):
+    done: int
+    skipped: list[Skipped]
+    next: str | None
+
+
+def count_reply(count: int, as_of_ms: int) -> Reply[BulkCount]:
     return reply({"count": count, "next": Progress(as_of_ms).cursor})
 
 
-def page_reply(done: int, skipped: Sequence[Skipped], as_of_ms: int, last_id: str | None) -> Response:
+def page_reply(done: int, skipped: Sequence[Skipped], as_of_ms: int, last_id: str | None) -> Reply[BulkDone]:
     following = Progress(as_of_ms, last_id).cursor if last_id else None
-    return reply({"done": done, "skipped": [each._asdict() for each in skipped], "next": following})
+    return reply({"done": done, "skipped": list(skipped), "next": following})
 
 
 def refuse_stray_parameters(request: Request, query: BaseModel) -> None:

@@ -53,7 +53,7 @@ class BatchSummary(TypedDict):
     process: str | None
     depth: int
     trace_id: str
-    created_at: str | None
+    created_at: str
     finished_at: str | None
     warnings: list[WarningView]
     error: ErrorView | None
@@ -82,7 +82,7 @@ class ElementView(TypedDict):
 class EntryView(TypedDict):
     seq: int
     type: str
-    at: str | None
+    at: str
     data: JsonObject
 
 

@@ -1,9 +1,10 @@
 """Commits what a request asks for. A POST repeated with the same Idempotency-Key gets the first one's answer."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, cast
 
-from fastapi import Request, Response
+from fastapi import Request
+from typing_extensions import TypeVar
 
 from hookline.core.journal.once import ReplyGiven
 from hookline.core.journal.writes import Write
@@ -15,19 +16,21 @@ from hookline.model.errors import StateError
 from hookline.model.ids import derived_id
 from hookline.model.values import Json, dump_json, load_json
 from hookline_gateway.api.callers.access import Caller
-from hookline_gateway.api.protocol.exchange import reply
+from hookline_gateway.api.protocol.exchange import Reply, reply
+
+T = TypeVar("T", default=Json)
 
 
-class Answer(NamedTuple):
+class Answer(NamedTuple, Generic[T]):
     status: int
-    body: Json = None
+    body: T | None = None  # None with a 204
     headers: dict[str, str] = {}
 
-    def as_response(self) -> Response:
-        return Response(None, 204, self.headers) if self.status == 204 else reply(self.body, self.status, self.headers)
+    def as_response(self) -> Reply[T]:
+        return Reply(None, 204, self.headers) if self.body is None else reply(self.body, self.status, self.headers)
 
 
-A = TypeVar("A", bound=Answer | str)
+A = TypeVar("A", bound=Answer[Any] | str)
 
 
 class Prepared(NamedTuple, Generic[A]):

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from typing_extensions import TypedDict
 
 from hookline.adapters.vault import SealError
 from hookline.features.definitions.jobs import PathTakenError
@@ -21,10 +23,11 @@ from hookline.model.errors import (
     StateError,
     UnavailableError,
 )
-from hookline.model.values import JsonObject, dump_json
+from hookline.model.values import dump_json
 from hookline_gateway.api.callers.keyring import ForbiddenError, UnauthorizedError
 from hookline_gateway.api.callers.rates import RateError
 from hookline_gateway.api.intake.signatures import SignatureError
+from hookline_gateway.api.protocol.exchange import content, schema_of
 from hookline_gateway.api.protocol.preconditions import VersionError
 
 MEDIA_TYPE = "application/problem+json"
@@ -48,26 +51,43 @@ _CAUSES: dict[type[Exception], tuple[int, str]] = {
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
-_TEXT = {"type": "string"}
-SCHEMA = {
-    "type": "object",
-    "required": ["type", "title", "status", "detail"],
-    "properties": {
-        "type": _TEXT,
-        "title": _TEXT,
-        "status": {"type": "integer"},
-        "detail": _TEXT,
-        "least_scope": _TEXT,
-        "errors": {"type": "array", "items": {"type": "object", "properties": {"path": _TEXT, "message": _TEXT}}},
-    },
+
+class FaultView(TypedDict):
+    path: str
+    message: str
+
+
+class ProblemDetails(TypedDict, total=False):
+    least_scope: str
+    errors: list[FaultView]
+    process: str
+    redirect: str | None
+
+
+class Problem(ProblemDetails):
+    """As in RFC 9457. A 403 has `least_scope`, a 422 `errors`, and a rejected write `process` and `redirect`."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+class ProblemReply(Response):
+    media_type = MEDIA_TYPE
+
+
+# Every route's `responses`.
+OR_PROBLEM: dict[int | str, dict[str, Any]] = {
+    "default": {"description": "A problem, as in RFC 9457", **content({MEDIA_TYPE: schema_of(Problem)})}
 }
 
 
 def problem(
-    status: int, cause: str, detail: str, headers: Mapping[str, str] | None = None, extra: JsonObject | None = None
-) -> Response:
-    body = {"type": f"urn:hookline:{cause}", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
-    return Response(dump_json(body | (extra or {})), status, headers or _HEADERS.get(status), MEDIA_TYPE)
+    status: int, cause: str, detail: str, headers: Mapping[str, str] | None = None, extra: ProblemDetails | None = None
+) -> ProblemReply:
+    body = Problem(type=f"urn:hookline:{cause}", title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return ProblemReply(dump_json({**body, **(extra or {})}), status, headers or _HEADERS.get(status))
 
 
 async def answer_error(request: Request, error: Exception) -> Response:
@@ -88,7 +108,9 @@ async def answer_error(request: Request, error: Exception) -> Response:
             return problem(429, "rate-limited", str(error), {"Retry-After": str(error.retry_after_s)})
         case HooklineError():
             status, cause = next(_CAUSES[kind] for kind in type(error).__mro__ if kind in _CAUSES)
-            extra = {"errors": [fault._asdict() for fault in error.faults]} if isinstance(error, InvalidError) else None
+            extra = ProblemDetails()
+            if isinstance(error, InvalidError):
+                extra["errors"] = [FaultView(path=fault.path, message=fault.message) for fault in error.faults]
             return problem(status, cause, str(error), extra=extra)
     return problem(500, "internal", "Hookline has a fault; the gateway's log has the details")
 

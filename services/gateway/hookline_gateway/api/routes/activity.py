@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query
 from typing_extensions import TypedDict
 
 from hookline.core.streams.listings import BatchFilter, find_batches
@@ -9,17 +9,25 @@ from hookline.model.kinds import JOB
 from hookline.model.times import format_time
 from hookline_gateway.api.batches.views import BatchSummary, batch_summary
 from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, ListReply, Page, reply
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Cursor,
+    ListReply,
+    Page,
+    Reply,
+    Router,
+    reply,
+)
 from hookline_gateway.queries.activity import MOST_COUNTED, StepCounts, Steps, count_activity
 
-router = APIRouter(prefix="/activity", tags=["batches"])
+router = Router(prefix="/activity", tags=["batches"])
 
 RECENT_BATCHES = 20
 
 
 class StepView(TypedDict):
-    since: str | None
-    until: str | None
+    since: str
+    until: str
     created: int
     ended: int
     errors: int
@@ -38,12 +46,12 @@ class JobActivity(TypedDict):
     batches: list[BatchSummary]
 
 
-@router.get("", response_model=ActivityView)
+@router.get("")
 async def get_activity(
     caller: Admin,
     step_seconds: Annotated[int, Query(ge=1, le=86_400)] = 60,
     steps: Annotated[int, Query(ge=1, le=200)] = 60,
-) -> Response:
+) -> Reply[ActivityView]:
     """Counts of batches, step by step up to now. `counted_since` is set if there were too many to count them all."""
     step_ms = step_seconds * 1000
     since_ms = (caller.runtime.clock.now_ms() // step_ms + 1 - steps) * step_ms
@@ -68,10 +76,10 @@ def _step_view(counts: StepCounts, since_ms: int, step_ms: int) -> StepView:
     )
 
 
-@router.get("/jobs", response_model=Page[JobActivity])
+@router.get("/jobs")
 async def list_job_activity(
     caller: Admin, limit: Annotated[int, Query(ge=1, le=100)] = DEFAULT_LIMIT, cursor: Cursor = ""
-) -> Response:
+) -> Reply[Page[JobActivity]]:
     """Each job's newest 20 batches. Its pages are those of /hooks."""
     names = [row.name for row in (await caller.catalog()).rows_after(JOB, cursor, limit + 1)]
     items = []

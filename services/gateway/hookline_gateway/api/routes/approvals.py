@@ -1,7 +1,6 @@
 import asyncio
 from collections.abc import Iterator
 
-from fastapi import APIRouter, Response
 from typing_extensions import TypedDict
 
 from hookline.engine.evolve import fold
@@ -10,9 +9,17 @@ from hookline.engine.state import State
 from hookline.features.waiting.approvals import find_candidates
 from hookline.model.times import format_time
 from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, ListReply, Page
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    ListReply,
+    Page,
+    Reply,
+    Router,
+)
 
-router = APIRouter(tags=["batches"])
+router = Router(tags=["batches"])
 
 
 class ApprovalView(TypedDict):
@@ -27,8 +34,8 @@ class ApprovalView(TypedDict):
     expires_at: str | None
 
 
-@router.get("/approvals", response_model=Page[ApprovalView])
-async def list_approvals(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+@router.get("/approvals")
+async def list_approvals(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Reply[Page[ApprovalView]]:
     """Batches that wait for a person, newest first. A page searches 10,000 waiting batches, so it may be short."""
     runtime = caller.runtime
     batches, searched_to = await find_candidates(runtime.database, caller.tenant, cursor, limit)

@@ -1,7 +1,8 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from hookline.core.streams.answering import PersonsAnswer, answer_question
 from hookline.core.streams.batches import cancel_batch, load_batch, prepare_retry
@@ -21,6 +22,8 @@ from hookline_gateway.api.protocol.exchange import (
     Limit,
     NumberCursor,
     Page,
+    Reply,
+    Router,
     page,
     read_as,
     reply,
@@ -28,9 +31,9 @@ from hookline_gateway.api.protocol.exchange import (
 )
 from hookline_gateway.api.protocol.holding import HoldSeconds, hold_while
 from hookline_gateway.api.protocol.idempotency import Answer, Prepared, change_once
-from hookline_gateway.queries.rebuild import rebuild_page
+from hookline_gateway.queries.rebuild import Rebuilt, rebuild_page
 
-router = APIRouter(tags=["batches"])
+router = Router(tags=["batches"])
 
 LONGEST_COMMENT = 2_000
 
@@ -53,13 +56,23 @@ class Retry(Definition):
     latest_version: bool = False
 
 
-@router.get("/batches/{batch}", response_model=BatchView)
+class BatchAccepted(TypedDict):
+    batch: str
+
+
+class QuestionAnswered(TypedDict):
+    batch: str
+    action: str
+    question: str
+
+
+@router.get("/batches/{batch}")
 async def get_batch(
     caller: Admin,
     batch: str,
     at: Annotated[int | None, Query(ge=1, description="As it was after this entry of its log")] = None,
     wait: HoldSeconds = 0,
-) -> Response:
+) -> Reply[BatchView]:
     async def is_moving() -> bool:
         return await caller.gateway.statuses.get((caller.tenant, batch)) in (Status.QUEUED, Status.RUNNING)
 
@@ -78,63 +91,63 @@ async def _read_log(caller: Caller, batch: str, element: str | None = None) -> l
     raise NotFoundError(f"there is no {'element' if element else 'batch'} {stream!r:.200}")
 
 
-@router.get("/batches", response_model=Page[BatchSummary])
-async def list_batches(caller: Admin, query: Annotated[Listing, Query()]) -> Response:
+@router.get("/batches")
+async def list_batches(caller: Admin, query: Annotated[Listing, Query()]) -> Reply[Page[BatchSummary]]:
     """Newest first."""
     found = await find_batches(caller.runtime.database, caller.tenant, query.as_filter(), query.cursor, query.limit + 1)
     return page(found, query.limit, batch_summary, lambda row: row.id)
 
 
-@router.get("/batches/{batch}/log", response_model=Page[EntryView])
-async def get_log(
+@router.get("/batches/{batch}/log")
+async def list_log_entries(
     caller: Admin,
     batch: str,
     element: Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_./~-]+$", description="An element's id")] = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: NumberCursor = None,
-) -> Response:
+) -> Reply[Page[EntryView]]:
     numbered = list(enumerate(await _read_log(caller, batch, element), start=1))
     return page(numbered[cursor:], limit, lambda pair: entry_view(*pair), lambda pair: pair[0])
 
 
 @router.post("/batches/{batch}/retry", status_code=202, openapi_extra=takes(Retry))
-async def retry(caller: Admin, batch: str, request: Request) -> Response:
+async def retry_batch(caller: Admin, batch: str, request: Request) -> Reply[BatchAccepted]:
     """A failed batch goes on from its failed action, in the same log."""
     latest_version = (await read_as(Retry, request)).latest_version
 
-    async def prepare() -> Prepared[Answer]:
+    async def prepare() -> Prepared[Answer[BatchAccepted]]:
         stream = await prepare_retry(caller.runtime, caller.tenant, batch, latest_version)
-        return Prepared(Answer(202, {"batch": batch}), await stream.pending())
+        return Prepared(Answer(202, BatchAccepted(batch=batch)), await stream.pending())
 
     return (await change_once(caller, request, prepare)).as_response()
 
 
 @router.post("/batches/{batch}/resume", status_code=202, openapi_extra=takes(Resume))
-async def resume(caller: Admin, batch: str, request: Request) -> Response:
+async def resume_batch(caller: Admin, batch: str, request: Request) -> Reply[QuestionAnswered]:
     """Answers an approval, or an agent that has handed over to a person."""
     sent = await read_as(Resume, request)
     if sent.model_fields_set.isdisjoint({"approved", "data"}):
         raise InvalidError([Fault("approved", "is required: true or false")])
     answer = PersonsAnswer(sent.approved, caller.key_name, sent.data, (sent.comment or "").strip() or None)
 
-    async def prepare() -> Prepared[Answer]:
+    async def prepare() -> Prepared[Answer[QuestionAnswered]]:
         stream = await load_batch(caller.runtime, caller.tenant, batch)
         question = answer_question(stream, answer, sent.question)
-        answered = {"batch": batch, "action": question.action.name, "question": question.id}
+        answered = QuestionAnswered(batch=batch, action=question.action.name, question=question.id)
         return Prepared(Answer(202, answered), await stream.pending())
 
     return (await change_once(caller, request, prepare)).as_response()
 
 
-@router.post("/batches/{batch}/cancel", status_code=202)
-async def cancel(caller: Admin, batch: str) -> Response:
+@router.post("/batches/{batch}/cancel", status_code=202, name="cancel_batch")
+async def cancel(caller: Admin, batch: str) -> Reply[BatchAccepted]:
     """No further action or element starts. Of a batch that has ended, it cancels the elements that still run."""
     await cancel_batch(caller.runtime, caller.tenant, batch)
     return reply({"batch": batch}, 202)
 
 
 @router.post("/rebuild")
-async def rebuild(caller: Admin, limit: Limit = 500, cursor: Cursor = "") -> Response:
+async def rebuild_listings(caller: Admin, limit: Limit = 500, cursor: Cursor = "") -> Reply[Rebuilt]:
     """Makes one page of the tenant's batch and element listings again from the log. Repeat it with `next`."""
     runtime = caller.runtime
-    return reply((await rebuild_page(runtime.database, runtime.log, caller.tenant, cursor, limit))._asdict())
+    return reply(await rebuild_page(runtime.database, runtime.log, caller.tenant, cursor, limit))

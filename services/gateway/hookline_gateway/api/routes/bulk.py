@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request
 
 from hookline.core.runtime import Runtime
 from hookline.model.entries import Status
@@ -13,7 +13,9 @@ from hookline_gateway.api.batches import bulk_changes
 from hookline_gateway.api.batches.batch_query import BatchQuery
 from hookline_gateway.api.batches.bulk_changes import CANCELLABLE, RETRYABLE, PageDone
 from hookline_gateway.api.batches.bulk_paging import (
+    BulkCount,
     BulkCursor,
+    BulkDone,
     Progress,
     count_reply,
     page_reply,
@@ -21,11 +23,17 @@ from hookline_gateway.api.batches.bulk_paging import (
     refuse_stray_parameters,
 )
 from hookline_gateway.api.callers.access import Admin, Caller
-from hookline_gateway.api.protocol.exchange import Limit, read_as, takes
+from hookline_gateway.api.protocol.exchange import (
+    Limit,
+    Reply,
+    Router,
+    read_as,
+    takes,
+)
 from hookline_gateway.api.routes.batches import Retry
 from hookline_gateway.queries.selections import Selection, count_selected
 
-router = APIRouter(prefix="/bulk", tags=["batches"])
+router = Router(prefix="/bulk", tags=["batches"])
 
 
 class BulkPage(BatchQuery):
@@ -34,13 +42,15 @@ class BulkPage(BatchQuery):
 
 
 @router.get("/retry")
-async def count_to_retry(caller: Admin, query: Annotated[BatchQuery, Query()], request: Request) -> Response:
+async def count_batches_to_retry(
+    caller: Admin, query: Annotated[BatchQuery, Query()], request: Request
+) -> Reply[BulkCount]:
     """How many failed batches fit. Changes nothing. With `next` as its cursor, a POST leaves later ones alone."""
     return await _count(caller, _selection(caller, request, query, RETRYABLE))
 
 
 @router.post("/retry", openapi_extra=takes(Retry))
-async def retry_page(caller: Admin, query: Annotated[BulkPage, Query()], request: Request) -> Response:
+async def retry_batches(caller: Admin, query: Annotated[BulkPage, Query()], request: Request) -> Reply[BulkDone]:
     """Retries one page of the failed batches that fit, oldest first. Repeat it with `next`."""
     latest_version = (await read_as(Retry, request)).latest_version
     retry = partial(bulk_changes.retry_page, latest_version=latest_version)
@@ -48,13 +58,15 @@ async def retry_page(caller: Admin, query: Annotated[BulkPage, Query()], request
 
 
 @router.get("/cancel")
-async def count_to_cancel(caller: Admin, query: Annotated[BatchQuery, Query()], request: Request) -> Response:
+async def count_batches_to_cancel(
+    caller: Admin, query: Annotated[BatchQuery, Query()], request: Request
+) -> Reply[BulkCount]:
     """How many unended batches fit. Changes nothing. With `next` as its cursor, a POST leaves later ones alone."""
     return await _count(caller, _selection(caller, request, query, CANCELLABLE))
 
 
 @router.post("/cancel")
-async def cancel_page(caller: Admin, query: Annotated[BulkPage, Query()], request: Request) -> Response:
+async def cancel_batches(caller: Admin, query: Annotated[BulkPage, Query()], request: Request) -> Reply[BulkDone]:
     """Cancels one page of the unended batches that fit, newest first. Repeat it with `next`."""
     await refuse_body(request)
     return await _change(caller, _selection(caller, request, query, CANCELLABLE), query, bulk_changes.cancel_page)
@@ -68,7 +80,7 @@ def _selection(caller: Caller, request: Request, query: BatchQuery, statuses: tu
     return Selection(caller.tenant, query.as_filter(), chosen, caller.runtime.clock.now_ms())
 
 
-async def _count(caller: Caller, selection: Selection) -> Response:
+async def _count(caller: Caller, selection: Selection) -> Reply[BulkCount]:
     return count_reply(await count_selected(caller.runtime.database, selection), selection.as_of_ms)
 
 
@@ -77,7 +89,7 @@ async def _change(
     selection: Selection,
     query: BulkPage,
     change: Callable[[Runtime, Selection, str, int], Awaitable[PageDone]],
-) -> Response:
+) -> Reply[BulkDone]:
     as_of_ms, place = Progress.of(query.cursor, selection.as_of_ms)
     page = await change(caller.runtime, selection._replace(as_of_ms=as_of_ms), place, query.limit)
     return page_reply(page.done, page.skipped, as_of_ms, page.place)

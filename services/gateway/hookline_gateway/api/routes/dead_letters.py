@@ -3,17 +3,25 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from hookline.core.runtime import Runtime
-from hookline.core.worker.dead_letters import LetterRow, count_dead_letters, newest_letters, oldest_letter_ids
+from hookline.core.worker.dead_letters import (
+    DeadLetter,
+    LetterRow,
+    count_dead_letters,
+    newest_letters,
+    oldest_letter_ids,
+)
 from hookline.model.errors import HooklineError, MalformedError, NotFoundError, UnavailableError
 from hookline.model.times import format_time
-from hookline.model.values import JsonObject
 from hookline_gateway.api.batches.bulk_changes import Skipped
 from hookline_gateway.api.batches.bulk_paging import (
+    BulkCount,
     BulkCursor,
+    BulkDone,
     Progress,
     count_reply,
     page_reply,
@@ -22,12 +30,18 @@ from hookline_gateway.api.batches.bulk_paging import (
 )
 from hookline_gateway.api.batches.dead_letters import discard, letter_row, open_letter, redrive
 from hookline_gateway.api.callers.access import Operator
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, page, reply
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    Page,
+    Reply,
+    Router,
+    page,
+    reply,
+)
 
-router = APIRouter(tags=["dead letters"])
-
-_ABOUT = ("partition", "offset", "reason")
-_CONTENT = ("key_base64", "value_base64", "headers_base64")
+router = Router(tags=["dead letters"])
 
 
 class LetterQuery(BaseModel):
@@ -44,26 +58,65 @@ class BulkPage(LetterQuery):
     cursor: BulkCursor = ""
 
 
-async def _view(runtime: Runtime, row: LetterRow, fields: tuple[str, ...]) -> JsonObject:
-    known = {"id": row.id, "at": format_time(row.at), "topic": row.topic, "tenant": row.tenant}
+class DeadLetterSummary(TypedDict):
+    """What only the letter itself holds is null if it cannot be read."""
+
+    id: str
+    at: str
+    topic: str
+    tenant: str | None
+    partition: int | None
+    offset: int | None
+    reason: str
+
+
+class DeadLetterView(DeadLetterSummary):
+    key_base64: str | None
+    value_base64: str | None
+    headers_base64: list[list[str | None]] | None
+
+
+class DeadLetterRedriven(TypedDict):
+    id: str
+
+
+async def _opened(runtime: Runtime, row: LetterRow) -> tuple[DeadLetterSummary, DeadLetter | None]:
     try:
         letter = await open_letter(runtime, row)
+        reason = letter.reason
     except (NotFoundError, MalformedError) as error:  # it is still listed, so that it can be discarded
-        return known | dict.fromkeys(fields) | {"reason": f"the letter itself cannot be read: {error}"}
-    return known | {name: getattr(letter, name) for name in fields}
+        letter, reason = None, f"the letter itself cannot be read: {error}"
+    summary = DeadLetterSummary(
+        id=row.id,
+        at=format_time(row.at),
+        topic=row.topic,
+        tenant=row.tenant,
+        partition=letter.partition if letter else None,
+        offset=letter.offset if letter else None,
+        reason=reason,
+    )
+    return summary, letter
 
 
 @router.get("/dead-letters")
-async def list_dead_letters(runtime: Operator, query: Annotated[Listing, Query()]) -> Response:
+async def list_dead_letters(runtime: Operator, query: Annotated[Listing, Query()]) -> Reply[Page[DeadLetterSummary]]:
     """Newest first, without their content."""
     rows = await newest_letters(runtime.database, query.topic, query.cursor, query.limit + 1)
-    views = [await _view(runtime, row, _ABOUT) for row in rows]
+    views = [(await _opened(runtime, row))[0] for row in rows]
     return page(views, query.limit, lambda view: view, lambda view: view["id"])
 
 
 @router.get("/dead-letters/{letter}")
-async def get_dead_letter(runtime: Operator, letter: str) -> Response:
-    return reply(await _view(runtime, await letter_row(runtime, letter), _ABOUT + _CONTENT))
+async def get_dead_letter(runtime: Operator, letter: str) -> Reply[DeadLetterView]:
+    summary, opened = await _opened(runtime, await letter_row(runtime, letter))
+    return reply(
+        {
+            **summary,
+            "key_base64": opened.key_base64 if opened else None,
+            "value_base64": opened.value_base64 if opened else None,
+            "headers_base64": [list(header) for header in opened.headers_base64] if opened else None,
+        }
+    )
 
 
 @router.delete("/dead-letters/{letter}", status_code=204)
@@ -73,15 +126,17 @@ async def discard_dead_letter(runtime: Operator, letter: str) -> Response:
 
 
 @router.post("/dead-letters/{letter}/redrive", status_code=202)
-async def redrive_dead_letter(runtime: Operator, letter: str) -> Response:
+async def redrive_dead_letter(runtime: Operator, letter: str) -> Reply[DeadLetterRedriven]:
     """Removes the letter and sends its message again, as one step."""
     await redrive(runtime, letter)
     return reply({"id": letter}, 202)
 
 
-@router.get("/bulk/redrive")
-@router.get("/bulk/discard")
-async def count_letters(runtime: Operator, query: Annotated[LetterQuery, Query()], request: Request) -> Response:
+@router.get("/bulk/redrive", name="count_dead_letters_to_redrive")
+@router.get("/bulk/discard", name="count_dead_letters_to_discard")
+async def count_letters(
+    runtime: Operator, query: Annotated[LetterQuery, Query()], request: Request
+) -> Reply[BulkCount]:
     """How many dead letters fit. Changes nothing. With `next` as its cursor, a POST leaves later ones alone."""
     refuse_stray_parameters(request, query)
     now_ms = runtime.clock.now_ms()
@@ -89,20 +144,24 @@ async def count_letters(runtime: Operator, query: Annotated[LetterQuery, Query()
 
 
 @router.post("/bulk/redrive")
-async def redrive_page(runtime: Operator, query: Annotated[BulkPage, Query()], request: Request) -> Response:
+async def redrive_dead_letters(
+    runtime: Operator, query: Annotated[BulkPage, Query()], request: Request
+) -> Reply[BulkDone]:
     """Re-drives one page of dead letters, oldest first. Repeat it with `next`."""
     return await _change(runtime, query, request, redrive)
 
 
 @router.post("/bulk/discard")
-async def discard_page(runtime: Operator, query: Annotated[BulkPage, Query()], request: Request) -> Response:
+async def discard_dead_letters(
+    runtime: Operator, query: Annotated[BulkPage, Query()], request: Request
+) -> Reply[BulkDone]:
     """Discards one page of dead letters, oldest first. Repeat it with `next`."""
     return await _change(runtime, query, request, discard)
 
 
 async def _change(
     runtime: Runtime, query: BulkPage, request: Request, change: Callable[[Runtime, str], Awaitable[None]]
-) -> Response:
+) -> Reply[BulkDone]:
     refuse_stray_parameters(request, query)
     await refuse_body(request)
     as_of_ms, after = Progress.of(query.cursor, runtime.clock.now_ms())
@@ -114,5 +173,5 @@ async def _change(
         except UnavailableError:
             raise
         except HooklineError as error:
-            skipped.append(Skipped(letter, str(error)))
+            skipped.append(Skipped(id=letter, reason=str(error)))
     return page_reply(len(letters) - len(skipped), skipped, as_of_ms, letters[-1] if found != letters else None)

@@ -3,7 +3,7 @@
 import asyncio
 from weakref import WeakValueDictionary
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request
 from pydantic import Field
 
 from hookline.dry_runs.reports import BacktestPage, TestReport
@@ -11,10 +11,16 @@ from hookline.dry_runs.testing.running import run_draft_tests
 from hookline.model.definition import Definition
 from hookline.model.values import Json
 from hookline_gateway.api.callers.access import Admin, Caller
-from hookline_gateway.api.protocol.exchange import read_as, reply, takes
+from hookline_gateway.api.protocol.exchange import (
+    Reply,
+    Router,
+    read_as,
+    reply,
+    takes,
+)
 from hookline_gateway.backtests.pages import backtest_page
 
-router = APIRouter(prefix="/dry-runs", tags=["dry runs"])
+router = Router(prefix="/dry-runs", tags=["dry runs"])
 
 # A tenant's dry runs take turns, so together they get one task's share of the event loop.
 _turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -45,13 +51,13 @@ async def run_backtest(caller: Caller, asked: BacktestAsked) -> BacktestPage:
         )
 
 
-@router.post("/tests", openapi_extra=takes(TestsAsked), response_model=TestReport)
-async def test_draft(caller: Admin, request: Request) -> Response:
+@router.post("/tests", openapi_extra=takes(TestsAsked))
+async def test_draft(caller: Admin, request: Request) -> Reply[TestReport]:
     """Runs tests against a draft and the tenant's other definitions. It answers 200 whether or not they pass."""
     return reply(await run_tests(caller, await read_as(TestsAsked, request)))
 
 
-@router.post("/backtests", openapi_extra=takes(BacktestAsked), response_model=BacktestPage)
-async def backtest_draft(caller: Admin, request: Request) -> Response:
+@router.post("/backtests", openapi_extra=takes(BacktestAsked))
+async def backtest_draft(caller: Admin, request: Request) -> Reply[BacktestPage]:
     """Compares a draft with the saved job on one page of past events, newest first. Ask again until `next` is null."""
     return reply(await run_backtest(caller, await read_as(BacktestAsked, request)))

@@ -1,7 +1,7 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query
 
 from hookline.core.runtime import Runtime
 from hookline.core.streams.listings import find_elements, find_loops
@@ -12,15 +12,22 @@ from hookline.model.errors import NotFoundError
 from hookline.model.ids import element_id, is_id
 from hookline_gateway.api.batches.views import ElementView, element_view
 from hookline_gateway.api.callers.access import Admin, Caller
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Limit, Page, page
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Limit,
+    Page,
+    Reply,
+    Router,
+    page,
+)
 from hookline_gateway.api.routes.batches import Word
 
-router = APIRouter(tags=["batches"])
+router = Router(tags=["batches"])
 
 LOOPS_AT_ONCE = 200
 
 
-@router.get("/batches/{batch}/elements", response_model=Page[ElementView])
+@router.get("/batches/{batch}/elements")
 async def list_elements(
     caller: Admin,
     batch: str,
@@ -28,7 +35,7 @@ async def list_elements(
     status: Status | None = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: Annotated[str, Query(pattern=r"^([A-Za-z0-9_./~-]+/[0-9]{1,9})?$")] = "",
-) -> Response:
+) -> Reply[Page[ElementView]]:
     """By loop, then by index. A nested action has one loop for each element of the loop around it."""
     runtime = caller.runtime
     await check_batch_exists(caller, batch)
@@ -41,9 +48,9 @@ async def list_elements(
             first = int(cursor_index) + 1 if loop.id == cursor_loop else 0
             found += await _views(runtime, loop, await _indexes(runtime, loop, status, first, limit + 1 - len(found)))
             if len(found) > limit:
-                return page(found, limit, dict, lambda view: view["id"])
+                return page(found, limit, lambda view: view, lambda view: view["id"])
         first_loop = loops[-1].id if len(loops) > LOOPS_AT_ONCE else ""
-    return page(found, limit, dict, lambda view: view["id"])
+    return page(found, limit, lambda view: view, lambda view: view["id"])
 
 
 async def check_batch_exists(caller: Caller, batch: str) -> None:

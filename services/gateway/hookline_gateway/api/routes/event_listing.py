@@ -1,16 +1,23 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query
 from typing_extensions import TypedDict
 
 from hookline.model.codec import decode_dispatched
 from hookline.model.events import Dispatched
 from hookline.model.times import format_time
 from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Limit, ListReply, Page
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Limit,
+    ListReply,
+    Page,
+    Reply,
+    Router,
+)
 from hookline_gateway.queries.events import events_before
 
-router = APIRouter(tags=["events"])
+router = Router(tags=["events"])
 
 MOST_SEARCHED = 1_000
 MOST_READ_BYTES = 32 << 20
@@ -26,18 +33,18 @@ class EventSummary(TypedDict):
     id: str | None
     type: str
     source: str | None
-    accepted_at: str | None
+    accepted_at: str
     batches: list[str]
     jobs: list[MatchView]
 
 
-@router.get("/events", response_model=Page[EventSummary])
+@router.get("/events")
 async def list_events(
     caller: Admin,
     event_type: Annotated[str, Query(alias="type", description="Text that the type holds")] = "",
     limit: Limit = DEFAULT_LIMIT,
     cursor: Annotated[str, Query(pattern=r"^([0-9]{1,15}-[0-9a-f]{1,32})?$")] = "",
-) -> Response:
+) -> Reply[Page[EventSummary]]:
     """Newest first, without their data. A page searches 1,000 events or 32 MiB, so it may be short."""
     runtime, (at, _, event_id) = caller.runtime, cursor.partition("-")
     most = MOST_SEARCHED if event_type else limit
@@ -61,5 +68,9 @@ def _summary(dispatched: Dispatched) -> EventSummary:
         source=event.source,
         accepted_at=format_time(event.at),
         batches=[match.batch for match in matches if match.batch],
-        jobs=[MatchView(job=match.job, matched=bool(match.batch), reason=match.reason) for match in matches],
+        jobs=match_views(dispatched),
     )
+
+
+def match_views(dispatched: Dispatched) -> list[MatchView]:
+    return [MatchView(job=match.job, matched=bool(match.batch), reason=match.reason) for match in dispatched.matches]

@@ -1,4 +1,8 @@
-from fastapi import APIRouter, Request, Response
+from typing import Annotated, Literal, NotRequired, cast
+
+from fastapi import Request, Response
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.core.journal.once import EventSeen
@@ -10,35 +14,66 @@ from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.times import format_time
-from hookline.model.values import Json
+from hookline.model.values import Json, JsonObject
 from hookline_gateway.api.callers.access import Publisher
 from hookline_gateway.api.intake.publishing import publish
-from hookline_gateway.api.protocol.exchange import read_body, read_json, reply, takes_content
+from hookline_gateway.api.protocol.exchange import (
+    Reply,
+    Router,
+    read_body,
+    read_json,
+    reply,
+    schema_of,
+    takes_content,
+)
 from hookline_gateway.api.protocol.observing import brought_by
+from hookline_gateway.api.routes.event_listing import EventSummary, match_views
 
-router = APIRouter(prefix="/events", tags=["events"])
+router = Router(prefix="/events", tags=["events"])
 
-_CLOUD_EVENT = {
-    "type": "object",
-    "required": ["specversion", "id", "source", "type"],
-    "properties": {"specversion": {"const": "1.0"}, "data": {}}
-    | {name: {"type": "string", "minLength": 1} for name in ("id", "source", "type")},
-}
+Attribute = Annotated[str, Field(min_length=1)]
+
+
+class CloudEvent(TypedDict):
+    """CloudEvents 1.0. Any further field is an extension attribute."""
+
+    specversion: Literal["1.0"]
+    id: Attribute
+    source: Attribute
+    type: Attribute
+    subject: NotRequired[str]
+    time: NotRequired[str]
+    datacontenttype: NotRequired[str]
+    dataschema: NotRequired[str]
+    data: NotRequired[Json]
+    data_base64: NotRequired[str]
+
+
+class EventsAccepted(TypedDict):
+    event_ids: list[str]
+
+
+class EventView(EventSummary):
+    trace_id: str
+    attributes: JsonObject
+    data: Json
+
+
 _BODIES = {
-    "application/cloudevents+json": _CLOUD_EVENT,
-    "application/cloudevents-batch+json": {"type": "array", "items": _CLOUD_EVENT},
+    "application/cloudevents+json": schema_of(CloudEvent),
+    "application/cloudevents-batch+json": {"type": "array", "items": schema_of(CloudEvent)},
 }
 
 
 @router.post("", status_code=202, openapi_extra=takes_content(_BODIES))
-async def publish_events(caller: Publisher, request: Request) -> Response:
+async def publish_events(caller: Publisher, request: Request) -> Reply[EventsAccepted]:
     """CloudEvents 1.0: structured, binary or a batch. All of them are accepted, or none."""
     runtime = caller.runtime
     sender = Sender(caller.tenant, caller.key_name, parse_traceparent(request.headers.get("traceparent")))
     events = _to_events(await _read_cloud_events(request, runtime), sender, runtime)
     await caller.gateway.rates.spend(caller.tenant, len(events))
     await publish(runtime, brought_by(request, events))
-    return reply({"event_ids": [event.id for event in events]}, 202)
+    return reply({"event_ids": cast("list[str]", [event.id for event in events])}, 202)
 
 
 async def _read_cloud_events(request: Request, runtime: Runtime) -> Json:
@@ -71,7 +106,7 @@ async def consent_to_deliveries(request: Request) -> Response:
 
 
 @router.get("/{event_id}")
-async def get_event(caller: Publisher, event_id: str) -> Response:
+async def get_event(caller: Publisher, event_id: str) -> Reply[EventView]:
     """With why each job whose trigger fits ran, or did not. Not found until the event has been dispatched."""
     runtime = caller.runtime
     if not is_id(event_id) or not (body := await EventSeen.find(runtime.database, caller.tenant, event_id)):
@@ -88,6 +123,6 @@ async def get_event(caller: Publisher, event_id: str) -> Response:
             "attributes": event.attributes or {},
             "data": event.payload,
             "batches": [match.batch for match in matches if match.batch],
-            "jobs": [{"job": match.job, "matched": bool(match.batch), "reason": match.reason} for match in matches],
+            "jobs": match_views(dispatched),
         }
     )

@@ -1,7 +1,7 @@
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from hookline.adapters.blobs import prepended
@@ -9,14 +9,20 @@ from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.updating import retry_conflicts
 from hookline.features.files import Blobs, StoredFile, delete_file, files_after, find_file
+from hookline.features.files.reading import FileView
 from hookline.model.errors import NotFoundError
 from hookline.model.files import MOST_EXPIRES_DAYS, MOST_NAME_BYTES, full_name
 from hookline_gateway.api.callers.access import Admin, Caller
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
+    OR_CREATED,
     UNTRUSTED_CONTENT,
     Cursor,
     Limit,
+    Page,
+    Reply,
+    Router,
+    content,
     page,
     reply,
     takes_content,
@@ -24,21 +30,24 @@ from hookline_gateway.api.protocol.exchange import (
 from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, etag
 from hookline_gateway.api.protocol.uploads import upload_chunks
 
-router = APIRouter(prefix="/files", tags=["files"])
+router = Router(prefix="/files", tags=["files"])
+
+_BYTES = {"application/octet-stream": {"type": "string", "format": "binary"}}
 
 ExpiresDays = Annotated[int | None, Query(ge=1, le=MOST_EXPIRES_DAYS)]
 Prefix = Annotated[str, Query(max_length=MOST_NAME_BYTES, pattern=r"^[^\x00]*$", description="Of the names")]
 
 
-@router.put("/{name:path}", openapi_extra=takes_content({"*/*": {"type": "string", "format": "binary"}}))
-async def save_file(caller: Admin, name: str, request: Request, expires_days: ExpiresDays = None) -> Response:
+@router.put("/{name:path}", openapi_extra=takes_content(_BYTES), responses=OR_CREATED)
+async def save_file(caller: Admin, name: str, request: Request, expires_days: ExpiresDays = None) -> Reply[FileView]:
+    """The body may be of any Content-Type, with which the file is then served."""
     runtime, name = caller.runtime, full_name(name, None)
     blobs = Blobs(caller.tenant, runtime.files, runtime.journal, runtime.clock)
     if is_conditional := caller.precondition != UNCONDITIONAL:
         await _as_expected(caller, name)  # before a long upload
     naming = await blobs.write(name, upload_chunks(request), request.headers.get("content-type"), expires_days)
 
-    async def attempt() -> Response:
+    async def attempt() -> Reply[FileView]:
         replaced = await _as_expected(caller, name)
         if is_conditional:
             naming.only_over = replaced.key if replaced else ""
@@ -54,13 +63,15 @@ async def save_file(caller: Admin, name: str, request: Request, expires_days: Ex
 
 
 @router.get("")
-async def list_files(caller: Admin, prefix: Prefix = "", limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+async def list_files(
+    caller: Admin, prefix: Prefix = "", limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> Reply[Page[FileView]]:
     runtime, prefix = caller.runtime, "/" + prefix.removeprefix("/")
     found = await files_after(runtime.database, caller.tenant, prefix, cursor, limit + 1, runtime.clock.now_ms())
     return page(found, limit, StoredFile.as_json, lambda file: file.name)
 
 
-@router.get("/{name:path}")
+@router.get("/{name:path}", response_class=Response, responses={200: content(_BYTES)})
 async def get_file(caller: Admin, name: str, request: Request) -> Response:
     if (file := await _find(caller, name := full_name(name, None))) is None:
         raise _no_file(name)
@@ -77,7 +88,7 @@ async def get_file(caller: Admin, name: str, request: Request) -> Response:
     return StreamingResponse(prepended(first, chunks), headers=headers)
 
 
-@router.delete("/{name:path}", status_code=204)
+@router.delete("/{name:path}", status_code=204, name="delete_file")
 async def remove_file(caller: Admin, name: str) -> Response:
     runtime, name = caller.runtime, full_name(name, None)
 

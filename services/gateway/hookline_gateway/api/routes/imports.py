@@ -2,7 +2,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Annotated, TextIO
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from hookline.adapters.http.bodies import MediaType, media_type
@@ -14,16 +14,21 @@ from hookline.model.ids import derived_id
 from hookline.model.limits import Limits
 from hookline.model.records import Entity
 from hookline_gateway.api.callers.access import Caller, Publisher
-from hookline_gateway.api.protocol.exchange import takes_content
+from hookline_gateway.api.protocol.exchange import (
+    Router,
+    content,
+    schema_of,
+    takes_content,
+)
 from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.imports.csv_rows import CsvReader
 from hookline_gateway.imports.importing import check_file, import_file, write_text
 from hookline_gateway.imports.json_rows import ArrayReader, NdjsonReader
 from hookline_gateway.imports.notation import DateOrder, DecimalMark, Notation
-from hookline_gateway.imports.report import Report
+from hookline_gateway.imports.report import ImportReport, Report
 from hookline_gateway.imports.rows import Reader
 
-router = APIRouter(prefix="/records", tags=["records"])
+router = Router(prefix="/records", tags=["records"])
 
 KEPT_FAILURES = 1_000  # in the answer that a repeated Idempotency-Key gets
 
@@ -35,9 +40,10 @@ _BODIES = {
     "application/x-ndjson": {"type": "string"},
     "application/json": {"type": "array", "items": {"type": "object"}},
 }
+_REPORT = content({"application/json": schema_of(ImportReport)})
 
 
-@router.post("/{entity}/import", openapi_extra=takes_content(_BODIES))
+@router.post("/{entity}/import", openapi_extra=takes_content(_BODIES), responses={200: _REPORT})
 async def import_records(
     caller: Publisher,
     entity: str,

@@ -1,16 +1,27 @@
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from hookline.core.runtime import Runtime
 from hookline.core.tenants.tenants import ApiKey, new_api_key
 from hookline.model.definition import Definition
 from hookline.model.tenant import KeyScope
 from hookline.model.times import format_time
-from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, reply, takes
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    Page,
+    Reply,
+    Router,
+    page,
+    read_as,
+    reply,
+    takes,
+)
 
-router = APIRouter(prefix="/keys", tags=["keys"])
+router = Router(prefix="/keys", tags=["keys"])
 
 
 class NewKey(Definition):
@@ -18,18 +29,29 @@ class NewKey(Definition):
     scope: KeyScope = "admin"
 
 
-def _view(key: ApiKey) -> JsonObject:
+class KeyView(TypedDict):
+    id: str
+    name: str
+    scope: KeyScope
+    created_at: str
+
+
+class IssuedKey(KeyView):
+    api_key: str
+
+
+def _view(key: ApiKey) -> KeyView:
     return {"id": key.id, "name": key.name, "scope": key.scope, "created_at": format_time(key.created_at)}
 
 
-async def issue_key(runtime: Runtime, tenant: str, request: Request) -> Response:
+async def issue_key(runtime: Runtime, tenant: str, request: Request) -> Reply[IssuedKey]:
     wanted, api_key = await read_as(NewKey, request), new_api_key()
     key = await runtime.tenants.add_key(tenant, wanted.name, wanted.scope, api_key)
-    return reply(_view(key) | {"api_key": api_key}, 201)
+    return reply({**_view(key), "api_key": api_key}, 201)
 
 
 @router.post("", status_code=201, openapi_extra=takes(NewKey))
-async def create_key(caller: Admin, request: Request) -> Response:
+async def create_key(caller: Admin, request: Request) -> Reply[IssuedKey]:
     """The answer has the key, which is never shown again."""
     # A deleted key is trusted for a moment longer, in which it must not leave a successor.
     caller.gateway.keyring.forget(caller.tenant)
@@ -38,12 +60,12 @@ async def create_key(caller: Admin, request: Request) -> Response:
 
 
 @router.get("")
-async def list_keys(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+async def list_keys(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Reply[Page[KeyView]]:
     return page(await caller.runtime.tenants.keys(caller.tenant, cursor, limit + 1), limit, _view, lambda key: key.id)
 
 
 @router.get("/{key_id}")
-async def get_key(caller: Admin, key_id: str) -> Response:
+async def get_key(caller: Admin, key_id: str) -> Reply[KeyView]:
     return reply(_view(await caller.runtime.tenants.key(caller.tenant, key_id)))
 
 

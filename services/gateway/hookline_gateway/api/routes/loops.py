@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request
 from typing_extensions import TypedDict
 
 from hookline.core.loops.rows import LoopFilter
@@ -10,13 +10,23 @@ from hookline.core.streams.batches import load_batch, version_to_retry_on
 from hookline.core.streams.elements import Reopened, reopen_loops
 from hookline.engine.loops import Loop
 from hookline.model.errors import StateError
+from hookline_gateway.api.batches.bulk_changes import Skipped
 from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Limit, Page, page, read_as, takes
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Limit,
+    Page,
+    Reply,
+    Router,
+    page,
+    read_as,
+    takes,
+)
 from hookline_gateway.api.protocol.idempotency import Answer, Prepared, change_once
 from hookline_gateway.api.routes.batches import Retry, Word
 from hookline_gateway.api.routes.elements import check_batch_exists
 
-router = APIRouter(tags=["batches"])
+router = Router(tags=["batches"])
 
 LoopCursor = Annotated[str, Query(pattern=r"^[A-Za-z0-9_./~-]*$")]
 
@@ -31,7 +41,15 @@ class LoopView(TypedDict):
     error: int
 
 
-@router.get("/batches/{batch}/loops", response_model=Page[LoopView])
+class ElementsRetried(TypedDict):
+    batch: str
+    loops: int
+    failed: int
+    skipped: list[Skipped]
+    next: str | None
+
+
+@router.get("/batches/{batch}/loops")
 async def list_loops(
     caller: Admin,
     batch: str,
@@ -39,7 +57,7 @@ async def list_loops(
     only: LoopFilter | None = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: LoopCursor = "",
-) -> Response:
+) -> Reply[Page[LoopView]]:
     """With their counts as they are now, also where the batch did not wait for them."""
     await check_batch_exists(caller, batch)
     found = await caller.runtime.loops.of_batch(caller.tenant, batch, f"{batch}/{cursor}", limit + 1, only, action)
@@ -65,17 +83,17 @@ async def retry_elements(
     request: Request,
     action: Word = None,
     cursor: LoopCursor = "",
-) -> Response:
+) -> Reply[ElementsRetried]:
     """Runs the failed elements of loops that the batch has gone on from. Repeat it with `next`, if that is set."""
     latest_version = (await read_as(Retry, request)).latest_version
 
-    async def prepare() -> Prepared[Answer]:
+    async def prepare() -> Prepared[Answer[ElementsRetried]]:
         stream = await load_batch(caller.runtime, caller.tenant, batch)
         version = await version_to_retry_on(stream, latest_version) if latest_version else None
         reopened = await reopen_loops(stream, action, f"{batch}/{cursor}", caller.key_name, version)
         if not (reopened.loops or reopened.last or cursor):
             raise StateError(_why_none(reopened, action))
-        body = {
+        body: ElementsRetried = {
             "batch": batch,
             "loops": len(reopened.loops),
             "failed": sum(loop.error for loop in reopened.loops),

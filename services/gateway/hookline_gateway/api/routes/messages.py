@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query
 from typing_extensions import TypedDict
 
 from hookline.features.mail.addresses import show_address
@@ -10,9 +10,18 @@ from hookline.model.ids import NAME_PATTERN, is_id
 from hookline.model.mail import MailFormat, MailMessage, MessageStatus
 from hookline.model.times import format_time
 from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, Page, page, reply
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    Page,
+    Reply,
+    Router,
+    page,
+    reply,
+)
 
-router = APIRouter(tags=["messages"])
+router = Router(tags=["messages"])
 
 
 class MessageSummary(TypedDict):
@@ -26,7 +35,7 @@ class MessageSummary(TypedDict):
     status: MessageStatus
     attempts: int
     error: str | None
-    created_at: str | None
+    created_at: str
     next_attempt_at: str | None
     finished_at: str | None
 
@@ -55,21 +64,21 @@ class MessageView(MessageSummary, _From):
     body: str
 
 
-@router.get("/messages", response_model=Page[MessageSummary])
+@router.get("/messages")
 async def list_messages(
     caller: Admin,
     batch: Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")] = None,
     status: MessageStatus | None = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = "",
-) -> Response:
+) -> Reply[Page[MessageSummary]]:
     """A batch's mail in the order it was queued; without `batch`, all of it, newest first."""
     found = await find_messages(caller.runtime.database, caller.tenant, batch, status, cursor, limit + 1)
     return page(found, limit, _summary, lambda message: message.id)
 
 
-@router.get("/messages/{message_id}", response_model=MessageView)
-async def get_message(caller: Admin, message_id: str) -> Response:
+@router.get("/messages/{message_id}")
+async def get_message(caller: Admin, message_id: str) -> Reply[MessageView]:
     runtime = caller.runtime
     if not is_id(message_id) or not (message := await find_message(runtime.database, caller.tenant, message_id)):
         raise NotFoundError(f"there is no message {message_id!r:.200}")

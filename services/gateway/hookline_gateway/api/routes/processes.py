@@ -1,20 +1,34 @@
-from typing import Annotated
+from typing import Annotated, cast
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query
 from msgspec.structs import replace
+from typing_extensions import TypedDict
 
 from hookline.core.streams.announcing import send_event
 from hookline.core.streams.updating import retry_conflicts
 from hookline.features.before_jobs.rows import ProcessFilter
 from hookline.model.entries import VerdictStatus
 from hookline.model.errors import NotFoundError, StateError
-from hookline.model.process import Process
+from hookline.model.process import Process, ProcessView
 from hookline_gateway.api.callers.access import Caller, Publisher
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, page, reply
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    Page,
+    Reply,
+    Router,
+    page,
+    reply,
+)
 from hookline_gateway.api.protocol.holding import HoldSeconds, hold_while
 from hookline_gateway.api.routes.batches import Word
 
-router = APIRouter(prefix="/processes", tags=["processes"])
+router = Router(prefix="/processes", tags=["processes"])
+
+
+class ProcessCompleted(TypedDict):
+    event_id: str
 
 
 async def _stored(caller: Caller, process_id: str) -> Process:
@@ -31,14 +45,14 @@ async def list_processes(
     record: Annotated[str | None, Query(pattern=r"^[^\x00]{1,200}$")] = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = "",
-) -> Response:
+) -> Reply[Page[ProcessView]]:
     """Newest first."""
     found = await caller.runtime.processes.find(caller.tenant, ProcessFilter(status, entity, record), cursor, limit + 1)
     return page(found, limit, Process.as_json, lambda process: process.id)
 
 
 @router.get("/{process_id}")
-async def get_process(caller: Publisher, process_id: str, wait: HoldSeconds = 0) -> Response:
+async def get_process(caller: Publisher, process_id: str, wait: HoldSeconds = 0) -> Reply[ProcessView]:
     async def is_open() -> bool:
         return (await _stored(caller, process_id)).status == "deferred"
 
@@ -47,11 +61,11 @@ async def get_process(caller: Publisher, process_id: str, wait: HoldSeconds = 0)
 
 
 @router.post("/{process_id}/complete", status_code=202)
-async def complete(caller: Publisher, process_id: str) -> Response:
+async def complete_process(caller: Publisher, process_id: str) -> Reply[ProcessCompleted]:
     """Upstream has done an accepted operation, so its after jobs start. Saying so again starts nothing more."""
     runtime = caller.runtime
 
-    async def attempt() -> str | None:
+    async def attempt() -> str:
         process = await _stored(caller, process_id)
         if process.record:
             raise StateError("the process is about a record, and Hookline makes that write itself")
@@ -62,6 +76,6 @@ async def complete(caller: Publisher, process_id: str) -> Response:
         completed = replace(process, revision=process.revision + 1, event_id=process.event.id)
         event = replace(process.event, at=runtime.clock.now_ms())
         await runtime.journal.commit([await runtime.processes.to_save(completed), await send_event(runtime, event)])
-        return completed.event_id
+        return cast(str, completed.event_id)  # an operation's event always has an id
 
     return reply({"event_id": await retry_conflicts(attempt)}, 202)

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request
 from pydantic import BeforeValidator
 
 from hookline.features.records import store as records
@@ -8,14 +8,24 @@ from hookline.features.records.changes import RecordWrite
 from hookline.language.criteria import CriteriaError, parse_criteria
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError, NotFoundError
-from hookline.model.records import Entity, Record
+from hookline.model.records import Entity, Record, RecordView
 from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Caller, Publisher
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Limit, ListReply, read_as, reply, takes
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Limit,
+    ListReply,
+    Page,
+    Reply,
+    Router,
+    read_as,
+    reply,
+    takes,
+)
 from hookline_gateway.api.protocol.preconditions import etag
-from hookline_gateway.api.writes.record_writer import write_record
+from hookline_gateway.api.writes.record_writer import WriteReply, write_record
 
-router = APIRouter(prefix="/records", tags=["records"])
+router = Router(prefix="/records", tags=["records"])
 
 
 class NewRecord(Definition):
@@ -30,7 +40,7 @@ class RecordPatch(Definition):
 
 
 @router.post("/{entity}", status_code=201, openapi_extra=takes(NewRecord))
-async def create_record(caller: Publisher, entity: str, request: Request) -> Response:
+async def create_record(caller: Publisher, entity: str, request: Request) -> WriteReply:
     new = await read_as(NewRecord, request)
 
     async def plan(found: Entity) -> RecordWrite:
@@ -47,7 +57,7 @@ async def list_records(
     order: Annotated[list[str] | None, Query(description="`field` or `-field`; repeated, or with commas")] = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: str | None = None,
-) -> Response:
+) -> Reply[Page[RecordView]]:
     """Oldest first by default, unpublished ones too."""
     found = (await caller.catalog()).entity(entity)
     fields = [field.strip() for given in order or () for field in given.split(",") if field.strip()]
@@ -60,13 +70,13 @@ async def list_records(
 
 
 @router.get("/{entity}/{record_id:path}")
-async def get_record(caller: Publisher, entity: str, record_id: str) -> Response:
+async def get_record(caller: Publisher, entity: str, record_id: str) -> Reply[RecordView]:
     record = await _stored(caller, (await caller.catalog()).entity(entity), record_id)
     return reply(record.as_json(), headers=etag(record.version))
 
 
 @router.patch("/{entity}/{record_id:path}", openapi_extra=takes(RecordPatch))
-async def change_record(caller: Publisher, entity: str, record_id: str, request: Request) -> Response:
+async def change_record(caller: Publisher, entity: str, record_id: str, request: Request) -> WriteReply:
     """Each top-level field given replaces the old value whole."""
     patch = await read_as(RecordPatch, request)
 
@@ -78,7 +88,7 @@ async def change_record(caller: Publisher, entity: str, record_id: str, request:
 
 
 @router.delete("/{entity}/{record_id:path}", status_code=204)
-async def delete_record(caller: Publisher, entity: str, record_id: str, request: Request) -> Response:
+async def delete_record(caller: Publisher, entity: str, record_id: str, request: Request) -> WriteReply:
     async def plan(found: Entity) -> RecordWrite:
         return RecordWrite.delete(found, await _as_expected(caller, found, record_id))
 

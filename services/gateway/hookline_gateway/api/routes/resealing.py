@@ -1,18 +1,33 @@
 """Moves a tenant's secret site data to the current HOOKLINE_SECRET_KEY."""
 
-from fastapi import APIRouter, Response
+from typing_extensions import TypedDict
 
 from hookline.adapters.vault import SealError
 from hookline.model.kinds import SITE_DATA
 from hookline_gateway.api.callers.access import Operator
 from hookline_gateway.api.definitions.editor import Editor
-from hookline_gateway.api.protocol.exchange import reply
+from hookline_gateway.api.protocol.exchange import (
+    Reply,
+    Router,
+    reply,
+)
 
-router = APIRouter(tags=["tenants"])
+router = Router(tags=["tenants"])
+
+
+class UnreadableSecret(TypedDict):
+    key: str
+    message: str
+
+
+class Resealed(TypedDict):
+    key_id: str
+    resealed: int
+    unreadable: list[UnreadableSecret]
 
 
 @router.post("/tenants/{name}/reseal")
-async def reseal(runtime: Operator, name: str) -> Response:
+async def reseal_tenant(runtime: Operator, name: str) -> Reply[Resealed]:
     """Encrypts the tenant's secret site data with the current key. `unreadable` has what no known key opens."""
     await runtime.tenants.get(name)
     resealed, unreadable = 0, []
@@ -20,5 +35,5 @@ async def reseal(runtime: Operator, name: str) -> Response:
         try:
             resealed += await Editor(runtime).reseal(name, key)
         except SealError as error:
-            unreadable.append({"key": key, "message": str(error)})
+            unreadable.append(UnreadableSecret(key=key, message=str(error)))
     return reply({"key_id": runtime.vault.key_id, "resealed": resealed, "unreadable": unreadable})

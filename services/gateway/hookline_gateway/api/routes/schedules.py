@@ -2,11 +2,12 @@ from datetime import datetime
 from itertools import islice
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request
 from pydantic import AfterValidator
+from typing_extensions import TypedDict
 
 from hookline.core.streams.updating import retry_conflicts
-from hookline.engine.runs import Run
+from hookline.engine.runs import Run, RunView
 from hookline.features.schedules.schedule_rows import ChangeSchedule, read_schedule
 from hookline.features.schedules.schedule_state import Schedule, edited
 from hookline.features.schedules.timetable import Timetable
@@ -15,13 +16,23 @@ from hookline.model.entries import Status
 from hookline.model.errors import NotFoundError, StateError
 from hookline.model.schedule import ScheduleTrigger, parse_moment
 from hookline.model.times import format_time
-from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Admin, Caller
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, reply, takes
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    Page,
+    Reply,
+    Router,
+    page,
+    read_as,
+    reply,
+    takes,
+)
 from hookline_gateway.api.protocol.holding import HoldSeconds, hold_while
 from hookline_gateway.api.routes.batches import Word
 
-router = APIRouter(tags=["schedules"])
+router = Router(tags=["schedules"])
 
 DEFAULT_UPCOMING = 5
 
@@ -29,6 +40,14 @@ DEFAULT_UPCOMING = 5
 def _check_moment(written: str) -> str:
     parse_moment(written)
     return written
+
+
+class ScheduleView(TypedDict):
+    active: bool
+    last_run_at: str | None
+    next_run_at: str | None
+    last_run_error: str | None
+    upcoming: list[str]
 
 
 class ScheduleEdit(Definition):
@@ -44,7 +63,7 @@ async def _stored(caller: Caller, name: str) -> tuple[Schedule, ScheduleTrigger]
     raise NotFoundError(f"job {name!r} has no schedule: its trigger is of type {trigger.type}")
 
 
-def _view(schedule: Schedule, trigger: ScheduleTrigger, now_ms: int, after_ms: int, count: int) -> JsonObject:
+def _view(schedule: Schedule, trigger: ScheduleTrigger, now_ms: int, after_ms: int, count: int) -> ScheduleView:
     upcoming = Timetable(trigger, schedule.counted_from).upcoming(after_ms, schedule.next_run_at, now_ms)
     return {
         "active": schedule.active,
@@ -61,7 +80,7 @@ async def get_schedule(
     name: str,
     after: Annotated[datetime | None, Query(alias="from")] = None,
     count: Annotated[int, Query(ge=0, le=1000)] = DEFAULT_UPCOMING,
-) -> Response:
+) -> Reply[ScheduleView]:
     """`upcoming` has the next `count` times after `from`, by default now."""
     schedule, trigger = await _stored(caller, name)
     now = caller.runtime.clock.now_ms()
@@ -69,11 +88,11 @@ async def get_schedule(
 
 
 @router.patch("/hooks/{name}/schedule", openapi_extra=takes(ScheduleEdit))
-async def edit_schedule(caller: Admin, name: str, request: Request) -> Response:
+async def edit_schedule(caller: Admin, name: str, request: Request) -> Reply[ScheduleView]:
     """Moves the next firing. A time in the past counts as missed, so `catch_up` applies."""
     moment = parse_moment((await read_as(ScheduleEdit, request)).next_run_at)
 
-    async def attempt() -> Response:
+    async def attempt() -> Reply[ScheduleView]:
         schedule, trigger = await _stored(caller, name)
         if not trigger.has_clock:
             raise StateError(f"job {name!r} runs only when it is called, so it has no next_run_at")
@@ -91,14 +110,14 @@ async def list_runs(
     status: Literal["running", "success", "error", "skipped"] | None = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = "",
-) -> Response:
+) -> Reply[Page[RunView]]:
     """Newest first."""
     found = await caller.runtime.runs.find(caller.tenant, job, Status(status) if status else None, cursor, limit + 1)
     return page(found, limit, Run.as_json, lambda run: run.id)
 
 
 @router.get("/runs/{run_id}")
-async def get_run(caller: Admin, run_id: str, wait: HoldSeconds = 0) -> Response:
+async def get_run(caller: Admin, run_id: str, wait: HoldSeconds = 0) -> Reply[RunView]:
     async def stored() -> Run:
         if run := await caller.runtime.runs.get(caller.tenant, run_id):
             return run

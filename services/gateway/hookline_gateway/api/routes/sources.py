@@ -1,7 +1,8 @@
 from functools import partial
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from hookline.core.runtime import Runtime
 from hookline.features.senders import sources
@@ -9,18 +10,30 @@ from hookline.features.senders.sources import Source, SourceFormat
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.times import format_time
-from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Operator
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, reply, takes
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    OR_CREATED,
+    Cursor,
+    Limit,
+    NoticeView,
+    Page,
+    Reply,
+    Router,
+    page,
+    read_as,
+    reply,
+    takes,
+)
 
-router = APIRouter(prefix="/tenants/{name}/sources", tags=["sources"])
+router = Router(prefix="/tenants/{name}/sources", tags=["sources"])
 
-_NOT_READ = {
+_NOT_READ: NoticeView = {
     "code": "not_read",
     "path": "",
     "message": "`hookline dev` has no Kafka, so nothing reads this topic; POST its events to /api/v1/events instead",
 }
-_NOT_DECODED = {
+_NOT_DECODED: NoticeView = {
     "code": "not_decoded",
     "path": "decode",
     "message": "jobs get values as Debezium writes them: a date as a count of days, a decimal in Base64, and made-up "
@@ -33,7 +46,15 @@ class SourceSettings(Definition):
     decode: bool = Field(default=False, description="For `debezium`: read values by the message's schema")
 
 
-def _view(runtime: Runtime, source: Source) -> JsonObject:
+class SourceView(TypedDict):
+    topic: str
+    format: SourceFormat
+    decode: bool
+    created_at: str
+    warnings: list[NoticeView]
+
+
+def _view(runtime: Runtime, source: Source) -> SourceView:
     warnings = [] if runtime.bus.reads_upstream else [_NOT_READ]
     if source.format == "debezium" and not source.decode:
         warnings.append(_NOT_DECODED)
@@ -51,8 +72,8 @@ async def _source(runtime: Runtime, name: str, topic: str) -> Source:
     return await sources.get_source(runtime.database, name, topic)
 
 
-@router.put("/{topic}", openapi_extra=takes(SourceSettings))
-async def save_source(runtime: Operator, name: str, topic: str, request: Request) -> Response:
+@router.put("/{topic}", openapi_extra=takes(SourceSettings), responses=OR_CREATED)
+async def save_source(runtime: Operator, name: str, topic: str, request: Request) -> Reply[SourceView]:
     """Reads an upstream Kafka topic for the tenant, from its oldest message. The topic need not exist yet."""
     await runtime.tenants.get(name)
     if not sources.is_topic_name(topic):
@@ -68,14 +89,16 @@ async def save_source(runtime: Operator, name: str, topic: str, request: Request
 
 
 @router.get("")
-async def list_sources(runtime: Operator, name: str, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+async def list_sources(
+    runtime: Operator, name: str, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> Reply[Page[SourceView]]:
     await runtime.tenants.get(name)
     found = await sources.sources_after(runtime.database, name, cursor, limit + 1)
     return page(found, limit, partial(_view, runtime), lambda source: source.topic)
 
 
 @router.get("/{topic}")
-async def get_source(runtime: Operator, name: str, topic: str) -> Response:
+async def get_source(runtime: Operator, name: str, topic: str) -> Reply[SourceView]:
     return reply(_view(runtime, await _source(runtime, name, topic)))
 
 

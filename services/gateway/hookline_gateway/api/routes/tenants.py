@@ -1,45 +1,89 @@
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from hookline.core.tenants.tenants import StoredTenant, new_api_key
 from hookline.features.installed.tables import metadata
 from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
-from hookline.model.tenant import Tenant
+from hookline.model.tenant import Tenant, TenantName
 from hookline.model.times import format_time
-from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Operator
-from hookline_gateway.api.protocol.exchange import DEFAULT_LIMIT, Cursor, Limit, page, read_as, read_json, reply, takes
-from hookline_gateway.api.routes.keys import NewKey, issue_key
+from hookline_gateway.api.protocol.exchange import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    Page,
+    Reply,
+    Router,
+    page,
+    read_as,
+    read_json,
+    reply,
+    takes,
+)
+from hookline_gateway.api.routes.keys import IssuedKey, NewKey, issue_key
 from hookline_gateway.gateway import gateway_of
 
-router = APIRouter(prefix="/tenants", tags=["tenants"])
+router = Router(prefix="/tenants", tags=["tenants"])
 
 
-def _view(stored: StoredTenant) -> JsonObject:
-    return stored.tenant.model_dump() | {"created_at": format_time(stored.created_at)}
+class TenantChange(Tenant):
+    name: TenantName = Field(default="", description="If given, it must be the name in the URL")
+
+
+class TenantLimitsView(TypedDict):
+    max_running: int
+    events_per_second: int
+    from_domains: list[str] | None
+
+
+class TenantView(TypedDict):
+    name: str
+    contact: str | None
+    limits: TenantLimitsView
+    created_at: str
+
+
+class CreatedTenant(TenantView):
+    api_key: str
+
+
+def _view(stored: StoredTenant) -> TenantView:
+    tenant, limits = stored.tenant, stored.tenant.limits
+    return {
+        "name": tenant.name,
+        "contact": tenant.contact,
+        "limits": {
+            "max_running": limits.max_running,
+            "events_per_second": limits.events_per_second,
+            "from_domains": limits.from_domains,
+        },
+        "created_at": format_time(stored.created_at),
+    }
 
 
 @router.post("", status_code=201, openapi_extra=takes(Tenant))
-async def create_tenant(runtime: Operator, request: Request) -> Response:
+async def create_tenant(runtime: Operator, request: Request) -> Reply[CreatedTenant]:
     """The answer has the tenant's first key, which is never shown again."""
     tenant, api_key = await read_as(Tenant, request), new_api_key()
     await runtime.tenants.create(tenant, api_key)
-    return reply(_view(await runtime.tenants.get(tenant.name)) | {"api_key": api_key}, 201)
+    return reply({**_view(await runtime.tenants.get(tenant.name)), "api_key": api_key}, 201)
 
 
 @router.get("")
-async def list_tenants(runtime: Operator, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Response:
+async def list_tenants(runtime: Operator, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Reply[Page[TenantView]]:
     found = await runtime.tenants.after(cursor, limit + 1)
     return page(found, limit, _view, lambda stored: stored.tenant.name)
 
 
 @router.get("/{name}")
-async def get_tenant(runtime: Operator, name: str) -> Response:
+async def get_tenant(runtime: Operator, name: str) -> Reply[TenantView]:
     return reply(_view(await runtime.tenants.get(name)))
 
 
-@router.patch("/{name}", openapi_extra=takes(Tenant))
-async def change_tenant(runtime: Operator, name: str, request: Request) -> Response:
+@router.patch("/{name}", openapi_extra=takes(TenantChange))
+async def change_tenant(runtime: Operator, name: str, request: Request) -> Reply[TenantView]:
     """Changes the settings given, and within `limits` the limits given."""
     written = (await runtime.tenants.get(name)).tenant.model_dump(exclude_unset=True)
     if not isinstance(change := await read_json(request), dict):
@@ -63,6 +107,6 @@ async def delete_tenant(runtime: Operator, name: str, request: Request) -> Respo
 
 
 @router.post("/{name}/keys", status_code=201, openapi_extra=takes(NewKey))
-async def create_tenant_key(runtime: Operator, name: str, request: Request) -> Response:
+async def create_tenant_key(runtime: Operator, name: str, request: Request) -> Reply[IssuedKey]:
     await runtime.tenants.get(name)
     return await issue_key(runtime, name, request)

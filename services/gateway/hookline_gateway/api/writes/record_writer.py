@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from enum import Enum, auto
 
-from fastapi import Request, Response
+from fastapi import Request
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.writes import ConflictError
@@ -13,17 +13,22 @@ from hookline.features.before_jobs.asking import check_askings, new_process
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import Waiter, Writer, check_is_free, event_of, stage
 from hookline.model.errors import HooklineError, StateError, UnavailableError
-from hookline.model.process import Process
-from hookline.model.records import Entity, Record
+from hookline.model.process import Process, ProcessView
+from hookline.model.records import Entity, Record, RecordView
 from hookline.model.traces import Trace
 from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Caller
-from hookline_gateway.api.protocol.exchange import reply
+from hookline_gateway.api.protocol.exchange import (
+    Deferred,
+    Reply,
+)
 from hookline_gateway.api.protocol.idempotency import Answer, Prepared, commit_once
 from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.api.protocol.preconditions import etag
-from hookline_gateway.api.protocol.problems import problem
+from hookline_gateway.api.protocol.problems import ProblemReply, problem
 from hookline_gateway.api.writes.asker import begin, outcome
+
+WriteReply = Reply[RecordView] | Deferred[ProcessView] | ProblemReply
 
 
 class Imported(Enum):
@@ -33,11 +38,11 @@ class Imported(Enum):
 
 async def write_record(
     caller: Caller, request: Request, entity: str, plan: Callable[[Entity], Coroutine[None, None, RecordWrite]]
-) -> Response:
+) -> WriteReply:
     """`plan` is called again, to read afresh, if another write to the record comes first."""
     runtime = caller.runtime
 
-    async def prepare() -> Prepared[Answer | str]:
+    async def prepare() -> Prepared[Answer[RecordView] | str]:
         catalog = await caller.catalog()
         write = await plan(catalog.entity(entity))
         if not write.kinds:
@@ -53,7 +58,7 @@ async def write_record(
     while isinstance(answer := await commit_once(caller, request, prepare), str):
         process = await outcome(caller, answer)
         if process.has_waited:
-            return reply(process.as_json(), 202, {"Location": f"/api/v1/processes/{process.id}"})
+            return Deferred(process.as_json(), f"/api/v1/processes/{process.id}")
         if process.status == "accepted":
             return _answer(process.before, process.after, process.event_id).as_response()
         if not process.is_stale:
@@ -64,7 +69,7 @@ async def write_record(
     return answer.as_response()
 
 
-def _answer(before: Record | None, after: Record | None, event_id: str | None) -> Answer:
+def _answer(before: Record | None, after: Record | None, event_id: str | None) -> Answer[RecordView]:
     headers = {"Hookline-Event": event_id} if event_id else {}
     if after is None:
         return Answer(204, None, headers)
