@@ -3,12 +3,12 @@
 from enum import Enum, auto
 
 from msgspec.structs import replace
+from typing_extensions import TypedDict
 
 from hookline.model.entries import ENDED, Status
 from hookline.model.error_codes import Diagnosis
 from hookline.model.events import Stored
 from hookline.model.times import format_time
-from hookline.model.values import JsonObject
 
 WINDOW = 256  # batches that are queued or running; one that waits leaves room for another
 
@@ -19,6 +19,25 @@ class Task(Enum):
     SEAL = auto()
     HAND_OUT = auto()
     CLOSE = auto()
+
+
+class RunView(TypedDict):
+    """A run of a scheduled job, as the API and events show it."""
+
+    id: str
+    job: str
+    job_version: int
+    trigger: str
+    status: str
+    total_batches: int
+    batches_processed: int
+    errors: int
+    wrap_up_batch: str | None
+    error: str | None
+    reason: str | None
+    scheduled_at: str
+    created_at: str
+    finished_at: str | None
 
 
 class Run(Stored, frozen=True):
@@ -78,7 +97,7 @@ class Run(Stored, frozen=True):
             return Task.HAND_OUT if self.moving <= WINDOW // 2 else None
         return Task.CLOSE if self.is_at_rest else None
 
-    def as_json(self) -> JsonObject:
+    def as_json(self) -> RunView:
         return {
             "id": self.id,
             "job": self.job,

@@ -68,10 +68,10 @@ def _view(row: DefinitionRow | VersionRow) -> JsonObject:
 
 
 @router.post("/{name}/run", status_code=202, openapi_extra=takes(ManualRun))
-async def run_job(caller: Admin, name: str, request: Request) -> Response:
+async def run_job(caller: Admin, name: str, request: Request) -> Reply[StartedView]:
     runtime, data = caller.runtime, (await read_as(ManualRun, request)).data
 
-    async def prepare() -> Prepared[Answer]:
+    async def prepare() -> Prepared[Answer[StartedView]]:
         catalog = await caller.catalog()
         saved = catalog.job(name)
         if not saved.job.active:
@@ -90,10 +90,10 @@ async def run_job(caller: Admin, name: str, request: Request) -> Response:
         )
         if isinstance(saved.job.trigger, ScheduleTrigger):
             run = await start_run(runtime, saved, event)
-            return Prepared(Answer(202, {"run": run.id}), run.writes)
+            return Prepared(Answer(202, StartedView(run=run.id)), run.writes)
         batch = create_batch(runtime, saved, event)
         await queue_batch(batch, catalog, saved.job)
-        return Prepared(Answer(202, {"batch": batch.id}), batches=[batch])
+        return Prepared(Answer(202, StartedView(batch=batch.id)), batches=[batch])
 
     return (await commit_once(caller, request, prepare)).as_response()
 

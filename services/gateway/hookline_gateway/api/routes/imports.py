@@ -4,6 +4,7 @@ from typing import Annotated, TextIO
 
 from fastapi import HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic import RootModel
 
 from hookline.adapters.http.bodies import MediaType, media_type
 from hookline.adapters.http.receiving import stream_limited
@@ -13,6 +14,7 @@ from hookline.model.errors import StateError
 from hookline.model.ids import derived_id
 from hookline.model.limits import Limits
 from hookline.model.records import Entity
+from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Caller, Publisher
 from hookline_gateway.api.protocol.exchange import (
     Router,
@@ -35,10 +37,16 @@ KEPT_FAILURES = 1_000  # in the answer that a repeated Idempotency-Key gets
 # Where Excel is installed, browsers send a CSV under its type.
 _CSV = ("text/csv", "text/tab-separated-values", "application/csv", "application/vnd.ms-excel")
 _NDJSON = ("application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines")
+
+
+class ImportedRow(RootModel[JsonObject]):
+    """A record's `data`."""
+
+
 _BODIES = {
     "text/csv": {"type": "string"},
     "application/x-ndjson": {"type": "string"},
-    "application/json": {"type": "array", "items": {"type": "object"}},
+    "application/json": {"type": "array", "items": schema_of(ImportedRow)},
 }
 _REPORT = content({"application/json": schema_of(ImportReport)})
 

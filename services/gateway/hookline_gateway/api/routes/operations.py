@@ -4,7 +4,8 @@ from hookline.features.before_jobs.asking import new_process
 from hookline.model.definition import Definition
 from hookline.model.events import Event
 from hookline.model.kinds import OPERATION
-from hookline.model.values import Json, JsonObject
+from hookline.model.process import ProcessView
+from hookline.model.values import Json
 from hookline_gateway.api.callers.access import Publisher
 from hookline_gateway.api.protocol.exchange import Reply, Router, read_as, reply, takes
 from hookline_gateway.api.protocol.idempotency import Prepared, commit_once
@@ -19,7 +20,7 @@ class Asked(Definition):
 
 
 @router.post("/{name}", openapi_extra=takes(Asked), responses={202: {"description": "Deferred"}})
-async def ask_operation(caller: Publisher, name: str, request: Request) -> Reply[JsonObject]:
+async def ask_operation(caller: Publisher, name: str, request: Request) -> Reply[ProcessView]:
     """Runs the operation's before jobs, and answers with the process."""
     runtime, data, trace = caller.runtime, (await read_as(Asked, request)).data, trace_for(request, caller.tenant)
 
