@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
-import httpx
+import httpx2
 import psutil
 
 from local_cluster.services import Services
@@ -59,7 +59,7 @@ def chunks(texts: Iterator[str]) -> Iterator[bytes]:
 
 def measure(services: Services, file_format: str, count: int, all_bad: bool) -> bool:
     operator = {"Authorization": f"Bearer {services.operator_key}"}
-    with httpx.Client(base_url=services.url, timeout=None, trust_env=False) as client, ThreadPoolExecutor() as pool:
+    with httpx2.Client(base_url=services.url, timeout=None, trust_env=False) as client, ThreadPoolExecutor() as pool:
         tenant = client.post("/api/v1/tenants", json={"name": "bench"}, headers=operator).raise_for_status().json()
         client.headers["Authorization"] = f"Bearer {tenant['api_key']}"
         client.put("/api/v1/entities/person", json=ENTITY).raise_for_status()

@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 import pypdf
 from pypdf.generic import ContentStream
 
@@ -70,13 +70,13 @@ def services_with_store(on_s3: bool) -> Iterator[Services]:
         yield stack.enter_context(cluster(settings=settings)).services
 
 
-def new_tenant(services: Services) -> httpx.Client:
+def new_tenant(services: Services) -> httpx2.Client:
     url, operator = f"{services.url}/api/v1", {"Authorization": f"Bearer {services.operator_key}"}
-    key = httpx.post(f"{url}/tenants", json={"name": "bench"}, headers=operator, trust_env=False).json()["api_key"]
-    return httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=120, trust_env=False)
+    key = httpx2.post(f"{url}/tenants", json={"name": "bench"}, headers=operator, trust_env=False).json()["api_key"]
+    return httpx2.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=120, trust_env=False)
 
 
-def merge(api: httpx.Client, kind: str) -> Any:
+def merge(api: httpx2.Client, kind: str) -> Any:
     action = {"name": "merge", "type": kind, "criteria": {"name": {"starts_with": "/parts/"}}, "filename": "/merged"}
     api.put("/hooks/merge", json={"trigger": {"type": "job"}, "actions": [action]}).raise_for_status()
     path = f"/batches/{api.post('/hooks/merge/run').json()['batch']}"
@@ -86,7 +86,7 @@ def merge(api: httpx.Client, kind: str) -> Any:
     return batch["actions"][0]["result"]["file"]
 
 
-def download(api: httpx.Client, name: str) -> str:
+def download(api: httpx2.Client, name: str) -> str:
     digest = hashlib.sha256()
     with api.stream("GET", f"/files{name}") as response:
         for chunk in response.raise_for_status().iter_bytes():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Self
 from urllib.parse import quote
 
-import httpx
+import httpx2
 
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.values import Json, JsonObject, dump_json, load_json
@@ -33,16 +33,16 @@ def segment(name: str) -> str:
 class Client:
     def __init__(self, url: str, api_key: str, *, use_proxies: bool = True) -> None:
         try:
-            base = httpx.URL(url)
-        except (httpx.InvalidURL, UnicodeError):
-            base = httpx.URL()
+            base = httpx2.URL(url)
+        except (httpx2.InvalidURL, UnicodeError):
+            base = httpx2.URL()
         if base.scheme not in ("http", "https") or not base.host:
             raise HooklineError(f"HOOKLINE_URL must look like {DEFAULT_URL}")
         self.url = str(base.copy_with(userinfo=b"")).rstrip("/").removesuffix("/api/v1")
-        self.http = httpx.Client(
+        self.http = httpx2.Client(
             base_url=self.url,
             headers={"Authorization": f"Bearer {api_key}"},
-            timeout=httpx.Timeout(60, connect=5),
+            timeout=httpx2.Timeout(60, connect=5),
             trust_env=use_proxies,
         )
         self._warned: set[str] = set()
@@ -99,7 +99,7 @@ class Client:
             return body
         raise self._problem(response)
 
-    def _show_warnings(self, response: httpx.Response, body: JsonObject) -> None:
+    def _show_warnings(self, response: httpx2.Response, body: JsonObject) -> None:
         """Those about the request, each once. A definition's own are shown by whoever saves it."""
         of_list = [warning["message"] for warning in body.get("warnings", ())] if "items" in body else []
         for message in of_list or response.headers.get_list("hookline-warning"):
@@ -114,20 +114,20 @@ class Client:
         content: bytes = b"",
         media_type: str = "application/json",
         query: Query | None = None,
-    ) -> httpx.Response:
+    ) -> httpx2.Response:
         given = {name: str(value).encode(errors="replace").decode() for name, value in (query or {}).items() if value}
         try:
             return self.http.request(
                 method, f"/api/v1{path}", content=content, params=given, headers={"Content-Type": media_type}
             )
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             advice = "start a server with `hookline dev`, or set HOOKLINE_URL"
             raise UnavailableError(f"cannot reach Hookline at {self.url} ({error}); {advice}") from None
-        except httpx.RequestError as error:
+        except httpx2.RequestError as error:
             doubt = "" if method == "GET" else "; it may have done what was asked all the same"
             raise UnavailableError(f"no answer from Hookline at {self.url} ({error}){doubt}") from None
 
-    def _problem(self, response: httpx.Response) -> HooklineError:
+    def _problem(self, response: httpx2.Response) -> HooklineError:
         status, body = response.status_code, _json_in(response)
         if isinstance(body, dict) and str(body.get("type")).startswith("urn:hookline:"):
             detail = f"{body['detail']} (check HOOKLINE_API_KEY)" if status in (401, 403) else body["detail"]
@@ -137,7 +137,7 @@ class Client:
         return UnavailableError(detail) if response.is_server_error else ProblemError(status, detail)
 
 
-def _json_in(response: httpx.Response) -> Json:
+def _json_in(response: httpx2.Response) -> Json:
     try:
         return load_json(response.content)
     except ValueError:

@@ -1,6 +1,6 @@
 """A short chaos run, a rolling restart and outages, on a cluster of its own with two of each service."""
 
-import httpx
+import httpx2
 import pytest
 import uvloop
 
@@ -33,7 +33,7 @@ def tenant(rig):
 def wait_for_readiness(rig, status):
     for service in rig.services.processes:
         url = f"{service.url}/readyz"
-        eventually(lambda url=url: httpx.get(url, trust_env=False, timeout=30).status_code == status, PATIENCE_S)
+        eventually(lambda url=url: httpx2.get(url, trust_env=False, timeout=30).status_code == status, PATIENCE_S)
 
 
 def test_a_rolling_restart_repeats_nothing(running):

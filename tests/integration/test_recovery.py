@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from contextlib import closing
 
 import asyncpg
-import httpx
+import httpx2
 import pytest
 
 from hookline.adapters.bus.interface import Outgoing
@@ -157,7 +157,7 @@ async def test_a_synchronous_batch_whose_gateway_was_killed_is_closed_as_an_erro
         request = asyncio.create_task(asyncio.to_thread(tenant.post, f"{doomed.url}/web/{tenant.name}/ask"))
         await asyncio.to_thread(server.wait_for, "/slow")
         doomed.kill()
-    with pytest.raises(httpx.TransportError):
+    with pytest.raises(httpx2.TransportError):
         await request
     [batch] = ended_batches(tenant, "main", 1)
     assert (batch["status"], batch["error"]["action"]) == ("error", "slow")

@@ -4,7 +4,7 @@ import json
 import ssl
 import uuid
 
-import httpx
+import httpx2
 
 from tests.support.waiting import TIMEOUT_S, eventually
 
@@ -37,7 +37,7 @@ def cloud_event(event_type, data=None, **attributes):
     } | attributes
 
 
-class Api(httpx.Client):
+class Api(httpx2.Client):
     """Paths are under /api/v1."""
 
     def __init__(self, url, key, event_hooks=None):

@@ -3,7 +3,7 @@
 import json
 import re
 
-import httpx
+import httpx2
 import jsonschema_rs
 
 _ESCAPED_SURROGATE = re.compile(r"\\ud[89a-f]")  # the validator takes no lone one
@@ -13,7 +13,7 @@ class ReplyCheck:
     """A response hook for httpx. It is stricter than the document, in that it allows no field that a model lacks."""
 
     def __init__(self, url):
-        document = httpx.get(f"{url}/openapi.json", trust_env=False, timeout=60).json()
+        document = httpx2.get(f"{url}/openapi.json", trust_env=False, timeout=60).json()
         schemas = document["components"]["schemas"].items()
         closed = {
             name: {"additionalProperties": False} | schema if "properties" in schema else schema

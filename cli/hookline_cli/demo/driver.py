@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-import httpx
+import httpx2
 
 from hookline.model.values import Json, JsonObject, dump_json
 from hookline_cli.client import Client
@@ -69,7 +69,7 @@ class Driver:
         for path, expected in step.then.items():
             yield from self._look_at(path.format(**self._last), expected, narrator, deadline)
 
-    def _send(self, step: Step) -> httpx.Response:
+    def _send(self, step: Step) -> httpx2.Response:
         method, path = step.request.format(**self._last).split()
         if step.form is not None:
             return self._client.http.request(method, path, data=step.form, headers=step.headers)
@@ -122,11 +122,11 @@ def _awaited(read: Callable[[], T], is_ready: Callable[[T], bool], deadline: Dea
     return found
 
 
-def _content(response: httpx.Response) -> Json:
+def _content(response: httpx2.Response) -> Json:
     return response.json() if "json" in response.headers.get("content-type", "") else response.text
 
 
-def _event_ids(response: httpx.Response, reply: JsonObject) -> list[str]:
+def _event_ids(response: httpx2.Response, reply: JsonObject) -> list[str]:
     if response.status_code == 202 and reply.get("event_id"):
         return [reply["event_id"]]
     return [*reply.get("event_ids", ()), *response.headers.get_list("Hookline-Event")]

@@ -1,6 +1,6 @@
 """Tells what happens in an example, or keeps quiet."""
 
-import httpx
+import httpx2
 
 from hookline.model.values import Json, JsonObject
 from hookline_cli.client import Client
@@ -21,7 +21,7 @@ class Narrator:
             say()
             say(dim("━━ "), bold(example.script.title), dim(f" ━━ examples/{example.folder.name}"))
 
-    def step(self, step: Step, response: httpx.Response) -> None:
+    def step(self, step: Step, response: httpx2.Response) -> None:
         if not self._is_quiet:
             say()
             say(Styled(f"→ {step.say}", "cyan"))

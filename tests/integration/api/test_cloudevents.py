@@ -3,7 +3,7 @@
 import uuid
 from datetime import UTC, datetime
 
-import httpx
+import httpx2
 import pytest
 from cloudevents.core.bindings.http import to_binary_event, to_structured_event
 from cloudevents.core.v1.event import CloudEvent
@@ -123,7 +123,7 @@ def test_escapes_that_are_not_utf_8_are_refused(tenant):
 
 
 def test_the_handshake_needs_no_key_and_grants_none(tenant):
-    with httpx.Client(base_url=tenant.base_url, trust_env=False) as stranger:
+    with httpx2.Client(base_url=tenant.base_url, trust_env=False) as stranger:
         answer = stranger.options("/events", headers=HANDSHAKE)
         assert (answer.status_code, "POST" in answer.headers["Allow"]) == (200, True)
         assert answer.headers["WebHook-Allowed-Origin"] == answer.headers["WebHook-Allowed-Rate"] == "*"

@@ -8,7 +8,7 @@ import sys
 import uuid
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from hookline_cli.main import main
@@ -42,7 +42,7 @@ def server_url(server_folder):
 def hookline(server_url, tmp_path, monkeypatch, capsys):
     """Runs a command as a new tenant, in an empty folder."""
     operator = {"Authorization": f"Bearer {OPERATOR_KEY}"}
-    tenant = httpx.post(f"{server_url}/api/v1/tenants", json={"name": uuid.uuid4().hex}, headers=operator, timeout=30)
+    tenant = httpx2.post(f"{server_url}/api/v1/tenants", json={"name": uuid.uuid4().hex}, headers=operator, timeout=30)
     monkeypatch.setenv("HOOKLINE_URL", server_url)
     monkeypatch.setenv("HOOKLINE_API_KEY", tenant.json()["api_key"])
     monkeypatch.chdir(tmp_path)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from tests.integration.cli.commands import job, render, write
 
@@ -162,4 +162,4 @@ def test_prune_removes_only_what_is_safe_to_remove(hookline, api, answer):
 
 
 def test_the_server_gives_the_same_schema_without_a_key(hookline, server_url):
-    assert hookline("schema").json == httpx.get(f"{server_url}/api/v1/schema").json()
+    assert hookline("schema").json == httpx2.get(f"{server_url}/api/v1/schema").json()

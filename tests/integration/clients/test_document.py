@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.reply_check import ReplyCheck
@@ -53,4 +53,4 @@ def test_a_reply_that_differs_from_the_document_is_noticed(operator, status, cha
     real, check = operator.get("/me"), ReplyCheck(operator.url)
     check(real)
     with pytest.raises(AssertionError, match=fault):
-        check(httpx.Response(status, json=real.json() | change, request=real.request))
+        check(httpx2.Response(status, json=real.json() | change, request=real.request))

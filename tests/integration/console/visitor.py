@@ -4,7 +4,7 @@ import re
 import ssl
 from html.parser import HTMLParser
 
-import httpx
+import httpx2
 
 from tests.support.waiting import TIMEOUT_S
 
@@ -25,7 +25,7 @@ class Html(HTMLParser):
         return [found[attribute] for name, found in self.tags if name == tag and attribute in found]
 
 
-class Visitor(httpx.Client):
+class Visitor(httpx2.Client):
     def __init__(self, url, key=None):
         super().__init__(
             base_url=url, timeout=TIMEOUT_S, verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), trust_env=False

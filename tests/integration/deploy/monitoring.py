@@ -4,7 +4,7 @@ import json
 import subprocess
 import time
 
-import httpx
+import httpx2
 import yaml
 
 from local_cluster.ports import HOST, free_port, is_listening
@@ -75,4 +75,4 @@ class Prometheus(Process):
             eventually(lambda query=query: self.ask(query) == [len(self._targets)])
 
     def _get(self, path, **query):
-        return httpx.get(f"http://{HOST}:{self.port}{path}", params=query, trust_env=False, timeout=30)
+        return httpx2.get(f"http://{HOST}:{self.port}{path}", params=query, trust_env=False, timeout=30)

@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 import pytest
 import yaml
 
@@ -86,7 +86,7 @@ class S3(Seaweed):
 
     def is_ready(self):
         path = urlsplit(compose_services()["s3"]["healthcheck"]["test"][-1]).path
-        return is_listening(self.port) and httpx.get(self._url + path, trust_env=False).is_success
+        return is_listening(self.port) and httpx2.get(self._url + path, trust_env=False).is_success
 
 
 class Examples(Process):

@@ -1,7 +1,7 @@
 import socket
 import subprocess
 
-import httpx
+import httpx2
 
 from local_cluster.ports import HOST, free_port
 from tests.support.actions import render
@@ -23,7 +23,7 @@ def test_dev_has_the_metrics_of_all_services_on_that_port(tmp_path):
     with DevWithMetrics(tmp_path, free_port()) as dev, Operator(dev.url, dev.operator_key) as operator:
         with operator.new_tenant() as tenant:
             tenant.run(render("say"))
-        lines = httpx.get(f"http://{HOST}:{dev.metrics_port}/metrics", trust_env=False).text.splitlines()
+        lines = httpx2.get(f"http://{HOST}:{dev.metrics_port}/metrics", trust_env=False).text.splitlines()
         assert {'hookline_batches_total{status="success"} 1.0', "hookline_dead_letters 0.0"} <= set(lines)
         assert operator.get(f"{dev.url}/metrics").status_code == 404
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 import asyncpg
-import httpx
+import httpx2
 import pytest
 
 from hookline.adapters.bus.interface import Outgoing
@@ -113,7 +113,7 @@ def leave_a_backlog(cluster, tenant):
 
 
 def scrape(service):
-    return httpx.get(f"http://{HOST}:{service.metrics_port}/metrics", trust_env=False).raise_for_status().text
+    return httpx2.get(f"http://{HOST}:{service.metrics_port}/metrics", trust_env=False).raise_for_status().text
 
 
 def filled(query, tenant):

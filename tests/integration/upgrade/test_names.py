@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.integration.upgrade.releases import MAIN, output_of
@@ -33,7 +33,7 @@ def fields_in(schema, document, path, entered=()):
 
 def routes(build, folder):
     with DevServer(folder, program=build.program) as server:
-        document = httpx.get(f"{server.url}/openapi.json", trust_env=False).json()
+        document = httpx2.get(f"{server.url}/openapi.json", trust_env=False).json()
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             yield (route := f"{method.upper()} {re.sub(r'{.*?}', '*', path)}")
