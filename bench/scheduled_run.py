@@ -14,7 +14,6 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.database.schema import migrate
 from hookline.adapters.settings import Settings
 from hookline.core.runner.runner import Runner
-from hookline.core.runtime import Runtime
 from hookline.features.installed.action_types import installed_action_types
 from hookline.features.records.store import WriteRecord
 from hookline.features.schedules.starting import start_run
@@ -22,6 +21,7 @@ from hookline.model.events import Event
 from hookline.model.kinds import ENTITY, JOB
 from hookline.model.records import Entity, Record
 from hookline.model.tenant import Tenant
+from hookline.runtime import Runtime
 from hookline_dispatcher.scheduler import fire_due
 from hookline_executor.service import executor
 from hookline_gateway.api.definitions.editor import Editor

@@ -5,8 +5,8 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.database.schema import migrate
 from hookline.adapters.settings import DatabaseSettings, KafkaSettings, Settings
 from hookline.core.monitoring.telemetry import reporting
-from hookline.core.runtime import Runtime
 from hookline.features.installed.action_types import installed_action_types
+from hookline.runtime import Runtime
 from hookline_cli.environment import read_settings
 from hookline_cli.hosting import hosting, listen, until_stopped
 from hookline_cli.roles import Role

@@ -15,11 +15,11 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.database.schema import migrate
 from hookline.adapters.settings import Settings
 from hookline.core.monitoring.telemetry import Telemetry
-from hookline.core.runtime import Runtime
 from hookline.core.tenants.tenants import digest_of
 from hookline.features.installed.action_types import installed_action_types
 from hookline.model.errors import HooklineError, StateError
 from hookline.model.tenant import Tenant
+from hookline.runtime import Runtime
 from hookline_cli.environment import read_settings
 from hookline_cli.hosting import hosting, listen
 from hookline_cli.roles import Role

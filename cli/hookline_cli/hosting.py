@@ -15,9 +15,9 @@ from starlette.routing import Route
 
 from hookline.core.monitoring.exposition import MEDIA_TYPE, Backlog, Exposition, Readiness
 from hookline.core.runner.runner import Runner
-from hookline.core.runtime import Runtime
 from hookline.core.worker.service import Service
 from hookline.model.errors import HooklineError
+from hookline.runtime import Runtime
 from hookline_cli.garbage import keep_collecting_garbage
 from hookline_cli.roles import Role
 from hookline_dispatcher.service import dispatcher

@@ -6,8 +6,8 @@ from functools import partial
 from unittest.mock import patch
 
 from hookline.core.runner.runner import Runner
-from hookline.core.runtime import Runtime
 from hookline.features.installed.action_types import installed_action_types
+from hookline.runtime import Runtime
 from hookline_dispatcher.service import dispatcher
 from hookline_dispatcher.sweeper import sweep_outbox
 from hookline_executor.service import executor
@@ -37,7 +37,7 @@ class Process:
         self._tasks = {}
         self._stopping = asyncio.Event()
         with patch.multiple(
-            "hookline.core.runtime",
+            "hookline.runtime",
             Database=partial(SimulatedDatabase, process=self),
             HttpClient=lambda *_: SimulatedHttp(self),
         ):

@@ -2,7 +2,7 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
-from hookline.core.runtime import Runtime
+from hookline.runtime import Runtime
 
 logger = structlog.get_logger()
 

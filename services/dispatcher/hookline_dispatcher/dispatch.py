@@ -4,9 +4,9 @@ import contextlib
 
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import ConflictError, Write
-from hookline.core.runtime import Runtime
 from hookline.core.streams.matching import match_event
 from hookline.model.events import Event
+from hookline.runtime import Runtime
 
 
 async def dispatch(runtime: Runtime, event: Event) -> None:

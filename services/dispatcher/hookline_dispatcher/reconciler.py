@@ -9,11 +9,11 @@ from collections.abc import Hashable
 
 from hookline.core.journal.outbox import Send
 from hookline.core.loops.rows import search_hint
-from hookline.core.runtime import Runtime
 from hookline.core.streams.stream import Stream
 from hookline.engine.loops import Loop
 from hookline.model.errors import HooklineError
 from hookline.model.messages import Message, Wake
+from hookline.runtime import Runtime
 from hookline_dispatcher import unended
 from hookline_dispatcher.chores import repeat
 

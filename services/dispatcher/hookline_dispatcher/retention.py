@@ -10,7 +10,6 @@ from hookline.adapters.blobs.payloads import DEAD_LETTERS_FOLDER, batch_folder, 
 from hookline.core.journal.once import EventSeen, ReplyGiven
 from hookline.core.journal.tables import events, receipts, replies
 from hookline.core.runs.rows import ChangeRun
-from hookline.core.runtime import Runtime
 from hookline.core.streams.listings import batch_statuses
 from hookline.core.streams.stream import Stream
 from hookline.core.worker.tables import dead_letters
@@ -21,6 +20,7 @@ from hookline.features.mail.rows import sweep_messages
 from hookline.model.entries import ENDED
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS
+from hookline.runtime import Runtime
 from hookline_dispatcher import deleting
 from hookline_dispatcher.chores import repeat
 from hookline_dispatcher.deleting import DueBatch

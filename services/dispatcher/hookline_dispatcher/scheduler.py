@@ -7,11 +7,11 @@ import structlog
 from msgspec.structs import replace
 
 from hookline.core.journal.writes import ConflictError
-from hookline.core.runtime import Runtime
 from hookline.features.schedules.schedule_rows import ChangeSchedule, due_schedules
 from hookline.features.schedules.schedule_state import Schedule
 from hookline.features.schedules.starting import fire
 from hookline.model.errors import UnavailableError
+from hookline.runtime import Runtime
 
 LOOK_EVERY_MS = 500
 PAUSE_AFTER_FAILURE_MS = 60_000

@@ -1,9 +1,9 @@
 from functools import partial
 
-from hookline.core.runtime import Runtime
 from hookline.core.worker.fair_worker import FairWorker
 from hookline.core.worker.service import Service
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 from hookline_dispatcher.dispatch import dispatch
 from hookline_dispatcher.reconciler import reconcile
 from hookline_dispatcher.retention import keep_house

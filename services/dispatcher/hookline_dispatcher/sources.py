@@ -6,12 +6,12 @@ from functools import partial
 import structlog
 
 from hookline.adapters.bus.interface import Consumer, Delivery, Upstream
-from hookline.core.runtime import Runtime
 from hookline.core.worker.worker import Before, Worker
 from hookline.features.senders.sources import Source, all_sources
 from hookline.features.senders.upstream import upstream_event
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
+from hookline.runtime import Runtime
 from hookline_dispatcher.dispatch import dispatch
 
 LOOK_EVERY_MS = 1_000

@@ -3,8 +3,8 @@
 import structlog
 
 from hookline.core.journal import outbox
-from hookline.core.runtime import Runtime
 from hookline.model.errors import UnavailableError
+from hookline.runtime import Runtime
 
 LOOK_EVERY_MS = 250
 ROWS_AT_ONCE = 500

@@ -3,12 +3,12 @@ from collections.abc import Awaitable
 from hookline.core.gates.gates import ChangeGate, MemberKey
 from hookline.core.gates.lines import review_lines
 from hookline.core.runner.runner import Runner
-from hookline.core.runtime import Runtime
 from hookline.core.worker.fair_worker import FairWorker, Release
 from hookline.core.worker.service import Service
 from hookline.features.schedules.running import advance_run
 from hookline.model.messages import PermitDue, RunDue, Wake
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 
 
 def executor(runtime: Runtime, runner: Runner) -> Service:

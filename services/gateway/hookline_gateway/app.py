@@ -8,7 +8,7 @@ from fastapi.telemetry import TelemetryConfig
 from starlette.types import Receive, Scope, Send
 
 from hookline.core.runner.runner import Runner
-from hookline.core.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline_gateway.api.document import add_bodies
 from hookline_gateway.api.protocol.observing import observe
 from hookline_gateway.api.protocol.parameters import with_warning_headers

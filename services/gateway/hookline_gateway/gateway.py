@@ -7,8 +7,8 @@ from starlette.requests import Request
 
 from hookline.adapters.database.coalescer import Coalescer
 from hookline.core.runner.runner import Runner
-from hookline.core.runtime import Runtime
 from hookline.core.streams.listings import batch_statuses
+from hookline.runtime import Runtime
 from hookline_gateway.api.callers.keyring import Keyring
 from hookline_gateway.api.callers.rates import Rates
 from hookline_gateway.api.definitions.editor import Turns

@@ -1,9 +1,9 @@
 from hookline.core.runner.runner import Runner
-from hookline.core.runtime import Runtime
 from hookline.core.worker.fair_worker import FairWorker, Release
 from hookline.core.worker.service import Service
 from hookline.model.messages import ElementRange, Wake
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 
 
 def loop_worker(runtime: Runtime, runner: Runner) -> Service:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hookline.core.runtime import Runtime
 from hookline.features.mail.rows import read_content
 from hookline.model.codec import Decoder
 from hookline.model.mail import Address, Mail, MailMessage, MessageStatus, Outcome
 from hookline.model.masking import spellings
+from hookline.runtime import Runtime
 from hookline_mailer.mime import compose
 from hookline_mailer.transport import Envelope, Transport
 

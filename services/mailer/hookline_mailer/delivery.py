@@ -10,7 +10,6 @@ from hookline.adapters.blobs.payloads import events_folder
 from hookline.adapters.telemetry.log_context import working_on
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import Write
-from hookline.core.runtime import Runtime
 from hookline.core.streams.updating import retry_conflicts
 from hookline.features.mail.addresses import domain_of
 from hookline.features.mail.rows import AdvanceMessage, find_message
@@ -19,6 +18,7 @@ from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.mail import Address, MailMessage, MessageStatus, Outcome
 from hookline.model.messages import MailDue
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 from hookline_mailer import policy
 from hookline_mailer.attempt import Attempt, prepare_attempt
 from hookline_mailer.transport import OutageError, Transport

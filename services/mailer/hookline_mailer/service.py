@@ -3,13 +3,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from hookline.core.runtime import Runtime
 from hookline.core.worker.fair_worker import FairWorker
 from hookline.core.worker.service import Service
 from hookline.features.mail.addresses import AddressError, parse_address
 from hookline.model.errors import HooklineError
 from hookline.model.mail import Address
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 from hookline_mailer.delivery import Mailer
 from hookline_mailer.smtp import PORTS, SmtpServer
 from hookline_mailer.transport import Folder

@@ -9,7 +9,6 @@ from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.adapters.settings import Settings
 from hookline.core.catalog import definitions
 from hookline.core.runner.runner import Runner
-from hookline.core.runtime import Runtime
 from hookline.core.streams.stream import Stream
 from hookline.features.installed.action_types import installed_action_types
 from hookline.model.codec import decode_message
@@ -18,6 +17,7 @@ from hookline.model.events import Event
 from hookline.model.kinds import JOB
 from hookline.model.messages import ElementRange, Wake
 from hookline.model.values import dump_json
+from hookline.runtime import Runtime
 
 TENANT = "acme"
 ODD_VALUE = {"z": "a\0b\ud800é", "a": [2**70, 1.0, True, None], "'\"\\": "$1 ? %s :name"}

@@ -13,7 +13,6 @@ from hookline.adapters.telemetry.spans import Span
 from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.adapters.telemetry.tracer import Tracer
 from hookline.core.monitoring.telemetry import Telemetry, reporting
-from hookline.core.runtime import Runtime
 from hookline.engine.decide import STOPPED
 from hookline.engine.evolve import fold
 from hookline.model.entries import (
@@ -32,6 +31,7 @@ from hookline.model.errors import HooklineError
 from hookline.model.events import Event
 from hookline.model.traces import Sampling, Trace
 from hookline.model.values import MASK
+from hookline.runtime import Runtime
 from tests.simulation.weather import CHANCES
 from tests.simulation.world import simulate
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from hookline.adapters.http.bodies import decode_text, media_type, parse_form
 from hookline.adapters.http.client import Request
 from hookline.core.actions.context import ActionContext
-from hookline.core.runtime import Runtime
 from hookline.dry_runs.reports import EffectKind
 from hookline.engine.state import State
 from hookline.features.files import StoredFile
@@ -18,6 +17,7 @@ from hookline.model.errors import MalformedError
 from hookline.model.files import batch_holding
 from hookline.model.mail import Address, Content, Mail
 from hookline.model.values import MASK, Json, JsonObject, load_json
+from hookline.runtime import Runtime
 
 MOST_SHOWN_FILE_BYTES = 256 << 10
 

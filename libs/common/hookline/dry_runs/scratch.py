@@ -15,7 +15,6 @@ from hookline.core.catalog.definitions import PutDefinition
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import OutboxRow, Transition
-from hookline.core.runtime import Runtime
 from hookline.core.streams.log import Append
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
@@ -24,6 +23,7 @@ from hookline.model.codec import decode_message
 from hookline.model.limits import Limits
 from hookline.model.messages import Message
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 
 
 def scratch_settings(limits: Limits) -> Settings:

@@ -5,13 +5,13 @@ import re
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from hookline.core.runtime import Runtime
 from hookline.model.codec import decode_dispatched
 from hookline.model.entries import BatchCreated
 from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.events import Event
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS, to_ms
+from hookline.runtime import Runtime
 from hookline_gateway.backtests import history
 from hookline_gateway.backtests.recording import Past
 

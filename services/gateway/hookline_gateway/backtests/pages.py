@@ -4,7 +4,6 @@ import asyncio
 import time
 
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.runtime import Runtime
 from hookline.dry_runs.definitions import Definitions, accept_draft, written_job
 from hookline.dry_runs.diffs import Absent, diff_lines
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
@@ -15,6 +14,7 @@ from hookline.model.events import Event
 from hookline.model.ids import derived_id
 from hookline.model.times import format_time
 from hookline.model.values import Json, dump_json
+from hookline.runtime import Runtime
 from hookline_gateway.backtests.comparing import Finding, differences, unknowns
 from hookline_gateway.backtests.occasions import Found, Place, count_from, read_from
 from hookline_gateway.backtests.recording import Past

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.runtime import Runtime
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.dry_runs.budget import MOST_ITEMS
 from hookline.features.files import StoredFile, files_after, find_files
@@ -26,6 +25,7 @@ from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import NotFoundError
 from hookline.model.records import Record
 from hookline.model.values import Json
+from hookline.runtime import Runtime
 
 MOST_CHILDREN = 1_000
 

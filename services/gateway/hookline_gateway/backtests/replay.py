@@ -12,7 +12,6 @@ from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, Outcome, TryAgain, Wait
 from hookline.core.journal.loose_blobs import ExpectBlob
-from hookline.core.loops.loop import LoopAction
 from hookline.core.streams.matching import match_jobs
 from hookline.core.streams.stream import Stream
 from hookline.dry_runs.budget import Halt
@@ -24,6 +23,7 @@ from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.services import asking_a_person
 from hookline.engine.state import State
 from hookline.features.files import NameFile, StoredFile
+from hookline.features.loops.loop import LoopAction
 from hookline.features.records.action_writing import SourcedAction
 from hookline.model.entries import ActionEnded, ActionWaiting, AttemptFailed, BatchCreated, Resumed, Status
 from hookline.model.events import Event

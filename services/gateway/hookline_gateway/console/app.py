@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from hookline.core.runtime import Runtime
+from hookline.runtime import Runtime
 from hookline_gateway.console import signing_in
 from hookline_gateway.console.areas import all_areas
 from hookline_gateway.console.client import ProblemError

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from hookline.adapters.vault import SealError
-from hookline.core.runtime import Runtime
+from hookline.runtime import Runtime
 
 COOKIE = "hookline_session"
 LIFETIME_S = 12 * 3_600

@@ -12,10 +12,10 @@ from starlette.types import ASGIApp
 
 from hookline.adapters.http.bodies import parse_json
 from hookline.adapters.settings import Settings
-from hookline.core.runtime import Runtime
 from hookline.model.errors import HooklineError
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
+from hookline.runtime import Runtime
 from hookline_gateway.console.client import Client, ProblemError, ignoring
 from hookline_gateway.console.rendering import Page, is_partial, redirect
 from hookline_gateway.console.sessions import COOKIE, Session, is_from_elsewhere, opened_session, set_cookie

@@ -9,7 +9,6 @@ from hookline.core.gates.gates import ChangeGate, KeepPermit, MemberKey
 from hookline.core.gates.members import permits_due_sooner
 from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import Write
-from hookline.core.runtime import Runtime
 from hookline.core.streams.scope import event_renderer
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn_outside_actions
@@ -20,6 +19,7 @@ from hookline.model.ids import derived_id
 from hookline.model.job import Job
 from hookline.model.messages import PermitDue
 from hookline.model.values import MASK
+from hookline.runtime import Runtime
 
 LONGEST_SHOWN_KEY = 100
 NO_LIMIT = 2**31 - 1  # the permits of a gate that its job no longer has

@@ -7,12 +7,12 @@ gate, and sends the message for the next page. A batch that is woken in line giv
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.members import last_in_each_line
 from hookline.core.journal.outbox import Send
-from hookline.core.runtime import Runtime
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.model.entries import Status
 from hookline.model.job import Job
 from hookline.model.kinds import JOB
 from hookline.model.messages import Wake
+from hookline.runtime import Runtime
 
 BATCHES_AT_ONCE = 500
 

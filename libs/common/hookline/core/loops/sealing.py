@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from hookline.core.loops.items import PutChunk, Sealing
-from hookline.core.runtime import Runtime
 from hookline.engine.loops import Loop
 from hookline.language.templates import is_record
 from hookline.model.events import Event, RecordChange
 from hookline.model.values import Json
+from hookline.runtime import Runtime
 
 CHUNKS_AT_ONCE = 32
 

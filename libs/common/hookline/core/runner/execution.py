@@ -8,7 +8,6 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import Done, Outcome, Pause, RefusedError, TryAgain, Wait, shown
 from hookline.core.gates.admission import pass_gates
 from hookline.core.journal.writes import ConflictError
-from hookline.core.loops.loop import LoopAction
 from hookline.core.runner.recounting import recount
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
 from hookline.core.streams.conflicts import LookAgainError
@@ -22,6 +21,7 @@ from hookline.engine.retry import actions_to_redo, backoff_ms
 from hookline.engine.state import ActionState
 from hookline.engine.verdicts import forgotten_next_round, last_round_at, within_limits
 from hookline.features.before_jobs.held_writes import why_not_made
+from hookline.features.loops.loop import LoopAction
 from hookline.language.templates import Renderer
 from hookline.language.templates.warnings import TemplateWarning
 from hookline.model.action import Action

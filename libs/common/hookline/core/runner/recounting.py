@@ -3,8 +3,8 @@
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import Done
 from hookline.core.journal.outbox import SetTimer
-from hookline.core.loops.loop import LoopAction
 from hookline.engine.loops import Loop
+from hookline.features.loops.loop import LoopAction
 from hookline.model.entries import ElementsRecounted, Status
 from hookline.model.errors import LimitError
 from hookline.model.messages import Wake

@@ -9,7 +9,6 @@ from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.items import Item
 from hookline.core.loops.rows import ChangeLoop
 from hookline.core.runner.execution import Execution
-from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import ATTENDED_GRACE_MS
 from hookline.core.streams.conflicts import GoneError, LookAgainError
 from hookline.core.streams.frame import Frame, Frames, batch_frame
@@ -25,6 +24,7 @@ from hookline.model.errors import UnavailableError
 from hookline.model.ids import element_id
 from hookline.model.job import Job
 from hookline.model.messages import ElementRange, Wake
+from hookline.runtime import Runtime
 
 Opened = tuple[Stream, Frame]
 

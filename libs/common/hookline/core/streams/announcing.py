@@ -2,12 +2,12 @@
 
 from hookline.adapters.blobs.payloads import events_folder
 from hookline.core.journal.outbox import Send, SendInOrder
-from hookline.core.runtime import Runtime
 from hookline.model.codec import encode
 from hookline.model.events import Event
 from hookline.model.topics import Topic
 from hookline.model.traces import Trace
 from hookline.model.values import Json
+from hookline.runtime import Runtime
 
 
 async def send_event(runtime: Runtime, event: Event) -> Send:

@@ -6,7 +6,6 @@ from functools import partial
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import keep_permit, queue_batch
 from hookline.core.journal.outbox import hasten_element_timers
-from hookline.core.runtime import Runtime
 from hookline.core.streams.conditions import unmet_condition
 from hookline.core.streams.elements import cancel_loops
 from hookline.core.streams.frame import batch_frame
@@ -21,6 +20,7 @@ from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.job import Job, JobVersion
 from hookline.model.process import process_has_ended
+from hookline.runtime import Runtime
 
 # Past its deadline, an attended batch has this long to end by itself before an executor closes it.
 ATTENDED_GRACE_MS = 5_000

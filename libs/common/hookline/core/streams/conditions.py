@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.runtime import Runtime
 from hookline.core.streams.scope import event_renderer
 from hookline.language.criteria import Criteria, bind, mismatch, parse_criteria
 from hookline.language.templates import Renderer
@@ -11,6 +10,7 @@ from hookline.language.templates.warnings import OnWarning
 from hookline.model.conditions import Test, WithCriteria
 from hookline.model.events import Event
 from hookline.model.job import Job
+from hookline.runtime import Runtime
 
 _parsed = lru_cache(maxsize=20_000)(parse_criteria)
 

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from hookline.adapters.telemetry.moves import InLoop, action_span, trace_of
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.loops.sealing import about_item
-from hookline.core.runtime import Runtime
 from hookline.core.streams.conflicts import GoneError
 from hookline.engine.decide import Perform, Plan, decide
 from hookline.engine.evolve import fold
@@ -20,6 +19,7 @@ from hookline.model.entries import BatchCreated, ElementCreated, Failure
 from hookline.model.ids import is_element, owner_of
 from hookline.model.job import Job
 from hookline.model.schedule import ITEMS_LOOP
+from hookline.runtime import Runtime
 
 KEEP_SURROUNDINGS_MS = 5_000
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from hookline.adapters.blobs.payloads import events_folder
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.once import EventSeen
-from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import create_batch
 from hookline.core.streams.conditions import unmet_condition
 from hookline.core.streams.stream import Stream
@@ -17,6 +16,7 @@ from hookline.model.errors import HooklineError
 from hookline.model.events import Dispatched, Event, Match
 from hookline.model.job import JobVersion
 from hookline.model.triggers import RecordTrigger
+from hookline.runtime import Runtime
 
 
 class Matched(NamedTuple):

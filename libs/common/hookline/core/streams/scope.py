@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from hookline.adapters.http.responses import is_response
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.runtime import Runtime
 from hookline.core.streams.response_view import UnparsedResponse
 from hookline.engine.state import ActionState, State
 from hookline.language.templates import Exposed, Headers, Renderer, Secret, is_record, note_secret
@@ -13,6 +12,7 @@ from hookline.model.entries import ElementCreated
 from hookline.model.events import Event
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
+from hookline.runtime import Runtime
 
 
 class EventView(Exposed):

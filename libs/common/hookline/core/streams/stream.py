@@ -10,7 +10,6 @@ from hookline.core.gates.gates import MemberKey
 from hookline.core.journal.loose_blobs import ExpectBlob, KeepBlob
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import Write
-from hookline.core.runtime import Runtime
 from hookline.core.streams.consequences import write_for
 from hookline.core.streams.log import Append
 from hookline.core.streams.projections import project
@@ -33,6 +32,7 @@ from hookline.model.gates import Gate
 from hookline.model.ids import batch_of
 from hookline.model.messages import MEDIUM, PRIORITIES, Wake
 from hookline.model.traces import Trace
+from hookline.runtime import Runtime
 
 OUTAGE_PAUSE_MS = 500
 

@@ -11,7 +11,6 @@ import structlog
 
 from hookline.adapters.bus.interface import Consumer, Delivery
 from hookline.adapters.telemetry.log_context import ids_of, working_on
-from hookline.core.runtime import Runtime
 from hookline.core.worker.lanes import Lane, Lanes, Ticket
 from hookline.core.worker.ordered_parking import OrderedParking
 from hookline.core.worker.parked_rows import ParkedRow
@@ -22,6 +21,7 @@ from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.messages import MEDIUM, priority_of, topic_of, weight_of
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 
 READ_AT_ONCE = 512
 TICKET_BYTES = 512  # besides its message

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from hookline.adapters.bus.interface import Consumer, Delivery
-from hookline.core.runtime import Runtime
 from hookline.core.worker.lanes import Lane, Lanes, Ticket
 from hookline.core.worker.parking import Parking, ReadParked
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 
 
 class OrderedParking(Parking):

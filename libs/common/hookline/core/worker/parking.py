@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from operator import attrgetter
 
 from hookline.adapters.bus.interface import Consumer, Delivery
-from hookline.core.runtime import Runtime
 from hookline.core.worker import parked_rows as parking
 from hookline.core.worker.lanes import Lane, Lanes, Ticket
 from hookline.core.worker.parked_rows import ParkedRow
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 
 # Parking costs a write, a read and a delete, so the lanes are large enough for an ordinary burst.
 MOST_IN_LANE = 32_768

@@ -10,12 +10,12 @@ import structlog
 
 from hookline.adapters.blobs.payloads import DEAD_LETTERS_FOLDER
 from hookline.adapters.bus.interface import Consumer, Delivery, Upstream
-from hookline.core.runtime import Runtime
 from hookline.core.worker.dead_letters import DeadLetter, SetAside
 from hookline.model.codec import encode
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.messages import Message
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 
 PAUSES_AFTER_FAILURE_MS = (100, 500, 2_000)
 OUTAGE_PAUSE_MS = 1_000

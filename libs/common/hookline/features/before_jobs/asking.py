@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import Write
-from hookline.core.runtime import Runtime
 from hookline.core.streams.announcing import announce
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, start_batch
 from hookline.core.streams.inline import InlineRunner
@@ -23,6 +22,7 @@ from hookline.model.errors import HooklineError, StateError, UnavailableError
 from hookline.model.events import Event, check_depth
 from hookline.model.messages import Wake
 from hookline.model.process import PROCESS_ENDED, Process
+from hookline.runtime import Runtime
 
 MOST_ASKINGS = 25  # about one write. A before job that changes the record itself would otherwise be asked for ever
 

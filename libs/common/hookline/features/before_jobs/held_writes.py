@@ -1,13 +1,13 @@
 """Whether a write that the before jobs were asked about can still be made."""
 
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.runtime import Runtime
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.schemas import check_data
 from hookline.features.records.staging import check_is_free
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.process import Process
 from hookline.model.values import same_json
+from hookline.runtime import Runtime
 
 
 class StaleError(HooklineError):

@@ -12,12 +12,12 @@ from weakref import WeakKeyDictionary
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done
-from hookline.core.runtime import Runtime
 from hookline.features.files import StoredFile, pdf_joiner
 from hookline.features.files.parts import PartSettings, long_work, read_parts
 from hookline.features.files.target import TargetSettings
 from hookline.model.error_codes import OUT_OF_TIME, ErrorCode
 from hookline.model.errors import LimitError, UnavailableError
+from hookline.runtime import Runtime
 
 MERGES_AT_ONCE = 2  # in one process
 MOST_SECONDS = 300

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from hookline.core.journal.loose_blobs import ExpectBlob
-from hookline.core.runtime import Runtime
 from hookline.features.files import find_files
 from hookline.features.mail.rows import message_folder
 from hookline.model.errors import LimitError, NotFoundError
 from hookline.model.files import full_name
 from hookline.model.mail import Attachment
+from hookline.runtime import Runtime
 
 MOST_ATTACHMENTS = 100
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from hookline.core.journal.loose_blobs import ExpectBlob
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import Write
-from hookline.core.runtime import Runtime
 from hookline.features.mail.rows import AddMessage, message_folder
 from hookline.model.codec import encode
 from hookline.model.mail import Address, Content, Heading, Mail, MailMessage, Origin, Outcome, Progress, Summary
 from hookline.model.messages import MailDue
+from hookline.runtime import Runtime
 
 
 async def queue_mail(

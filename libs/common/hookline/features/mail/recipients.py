@@ -1,8 +1,8 @@
 """Where a job names a recipient, the id of a `person` record will do for an address."""
 
-from hookline.core.runtime import Runtime
 from hookline.features.mail.addresses import AddressError, checked_address, parse_address
 from hookline.model.mail import Address
+from hookline.runtime import Runtime
 
 PERSON = "person"
 

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.writes import Write
-from hookline.core.runtime import Runtime
 from hookline.core.streams.announcing import send_event
 from hookline.core.streams.batches import start_batch
 from hookline.core.streams.inline import InlineRunner
@@ -20,6 +19,7 @@ from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import StateError, UnavailableError
 from hookline.model.events import MOST_DEPTH, RECORD_PREFIX, Caller, Event, check_depth
 from hookline.model.traces import Trace
+from hookline.runtime import Runtime
 
 logger = structlog.get_logger()
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from hookline.core.catalog.search import JobGraph, Neighbours, settings_in
-from hookline.core.loops.sources import LoopSource
+from hookline.features.loops.sources import LoopSource
 from hookline.features.review.literals import literal_warnings
 from hookline.features.review.names import names_at
 from hookline.features.review.references import Results, missing_definition, missing_site_data

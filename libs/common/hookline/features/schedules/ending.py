@@ -8,7 +8,6 @@ from hookline.core.catalog.definitions import PutDefinition
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import Write
 from hookline.core.runs.rows import ChangeRun
-from hookline.core.runtime import Runtime
 from hookline.core.streams.announcing import announce
 from hookline.core.streams.batches import create_batch
 from hookline.engine.runs import Run, finished
@@ -28,6 +27,7 @@ from hookline.model.mail import Origin
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.traces import Trace
 from hookline.model.values import dump_json, load_json
+from hookline.runtime import Runtime
 
 _CANNOT_START = (NotFoundError, StateError, LimitError)
 

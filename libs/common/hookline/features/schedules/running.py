@@ -12,7 +12,6 @@ from hookline.core.journal.writes import Write
 from hookline.core.loops.items import Item, Sealing
 from hookline.core.loops.sealing import Sealer, about_item
 from hookline.core.runs.rows import ChangeRun
-from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import create_batch
 from hookline.core.streams.updating import retry_conflicts
 from hookline.core.streams.warnings import kept_for_later, warn_of_trigger
@@ -29,6 +28,7 @@ from hookline.model.events import Event, InRun
 from hookline.model.job import Job, JobVersion
 from hookline.model.messages import RunDue
 from hookline.model.values import MASK
+from hookline.runtime import Runtime
 
 ITEMS_AT_ONCE = 4_000
 

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.runtime import Runtime
 from hookline.core.streams.conditions import bound_criteria
 from hookline.core.streams.scope import event_renderer
 from hookline.features.records.store import Query
@@ -17,6 +16,7 @@ from hookline.model.fields import NumberTemplate, whole_number
 from hookline.model.job import Job
 from hookline.model.schedule import DataSource, ListSource, NoSource, QuerySource
 from hookline.model.values import MASK, Json
+from hookline.runtime import Runtime
 
 _PATH = "trigger.source"
 

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import Write
-from hookline.core.runtime import Runtime
 from hookline.engine.runs import Run, finished
 from hookline.features.schedules.schedule_rows import ChangeSchedule, read_schedule
 from hookline.features.schedules.schedule_state import Schedule, moved
@@ -17,6 +16,7 @@ from hookline.model.job import Job, JobVersion
 from hookline.model.messages import RunDue
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.times import DAY_MS
+from hookline.runtime import Runtime
 
 CATCH_UP_LOOK_MS = 1_000
 NUDGE_AFTER_MS = 600_000

@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeVar
 from typing_extensions import TypedDict
 
 from hookline.core.journal.writes import ConflictError
-from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import cancel_batch, prepare_retry, retry_batch
 from hookline.model.entries import Status
 from hookline.model.errors import HooklineError, UnavailableError
+from hookline.runtime import Runtime
 from hookline_gateway.queries.selections import Selection, selected_ids
 
 T = TypeVar("T")

@@ -3,7 +3,6 @@
 from hookline.adapters.blobs.payloads import events_folder
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import ConflictError
-from hookline.core.runtime import Runtime
 from hookline.core.worker.dead_letters import DeadLetter, LetterRow, RemoveLetter, decode_dead_letter, find_letter
 from hookline.features.senders.sources import get_source
 from hookline.features.senders.upstream import upstream_event
@@ -12,6 +11,7 @@ from hookline.model.errors import HooklineError, MalformedError, NotFoundError, 
 from hookline.model.events import Event
 from hookline.model.messages import Message
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 
 
 async def letter_row(runtime: Runtime, letter: str) -> LetterRow:

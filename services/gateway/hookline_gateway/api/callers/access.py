@@ -8,8 +8,8 @@ from fastapi.security.base import SecurityBase
 from starlette.datastructures import Headers
 
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.runtime import Runtime
 from hookline.model.tenant import KeyScope
+from hookline.runtime import Runtime
 from hookline_gateway.api.callers.keyring import ForbiddenError
 from hookline_gateway.api.definitions.editor import Editor
 from hookline_gateway.api.protocol.preconditions import Precondition

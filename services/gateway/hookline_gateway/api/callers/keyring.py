@@ -3,10 +3,10 @@
 import hmac
 from typing import Literal
 
-from hookline.core.runtime import Runtime
 from hookline.core.tenants.tenants import ApiKey, digest_of
 from hookline.model.errors import HooklineError
 from hookline.model.tenant import KeyScope
+from hookline.runtime import Runtime
 
 TRUST_MS = 1_000  # so that a deleted key stops working within 2 s
 MOST_KEYS = 50_000

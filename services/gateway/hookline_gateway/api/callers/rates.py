@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import ceil
 
-from hookline.core.runtime import Runtime
 from hookline.model.errors import HooklineError
+from hookline.runtime import Runtime
 
 TRUST_LIMIT_MS = 1_000
 MOST_BUCKETS = 50_000

@@ -11,7 +11,6 @@ from hookline.core.catalog import definitions
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.definitions import DefinitionRow, PutDefinition
 from hookline.core.journal.writes import Write
-from hookline.core.runtime import Runtime
 from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.updating import retry_conflicts
 from hookline.features.definitions.accepting import accept, rules_of
@@ -21,6 +20,7 @@ from hookline.model.errors import StateError
 from hookline.model.kinds import ENTITY, SITE_DATA, Kind
 from hookline.model.records import Entity
 from hookline.model.values import Json, dump_json, load_json
+from hookline.runtime import Runtime
 from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition, VersionError
 
 Turns = WeakValueDictionary[str, asyncio.Lock]  # by tenant, so that one process's saves do not race for a revision

@@ -2,10 +2,10 @@ from collections.abc import Sequence
 
 from hookline.adapters.blobs.payloads import events_folder
 from hookline.adapters.bus.interface import Outgoing
-from hookline.core.runtime import Runtime
 from hookline.model.codec import encode
 from hookline.model.events import Event
 from hookline.model.topics import Topic
+from hookline.runtime import Runtime
 
 
 async def publish(runtime: Runtime, events: Sequence[Event]) -> None:

@@ -11,9 +11,9 @@ from hookline.adapters.telemetry.causes import Cause
 from hookline.adapters.telemetry.log_context import working_on
 from hookline.adapters.telemetry.spans import Span
 from hookline.adapters.telemetry.traceparent import parse_traceparent
-from hookline.core.runtime import Runtime
 from hookline.model.events import Event
 from hookline.model.traces import Trace
+from hookline.runtime import Runtime
 from hookline_gateway.gateway import gateway_of
 
 API = "/api/v1"

@@ -7,11 +7,11 @@ from fastapi import Request
 from hookline.adapters.blobs import prepended
 from hookline.adapters.http.bodies import decode_text, media_type
 from hookline.adapters.http.receiving import stream_limited
-from hookline.core.runtime import Runtime
 from hookline.features.files import Blobs, NameFile
 from hookline.model.errors import MalformedError
 from hookline.model.files import upload_name
 from hookline.model.values import Json
+from hookline.runtime import Runtime
 from hookline_gateway.api.protocol.multipart import Part, read_parts
 from hookline_gateway.gateway import gateway_of
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from fastapi import Query, Request
 
-from hookline.core.runtime import Runtime
 from hookline.model.entries import Status
 from hookline.model.errors import Fault, InvalidError
+from hookline.runtime import Runtime
 from hookline_gateway.api.batches import bulk_changes
 from hookline_gateway.api.batches.batch_query import BatchQuery
 from hookline_gateway.api.batches.bulk_changes import CANCELLABLE, RETRYABLE, PageDone

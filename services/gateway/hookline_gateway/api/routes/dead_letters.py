@@ -7,7 +7,6 @@ from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
-from hookline.core.runtime import Runtime
 from hookline.core.worker.dead_letters import (
     DeadLetter,
     LetterRow,
@@ -17,6 +16,7 @@ from hookline.core.worker.dead_letters import (
 )
 from hookline.model.errors import HooklineError, MalformedError, NotFoundError, UnavailableError
 from hookline.model.times import format_time
+from hookline.runtime import Runtime
 from hookline_gateway.api.batches.bulk_changes import Skipped
 from hookline_gateway.api.batches.bulk_paging import (
     BulkCount,

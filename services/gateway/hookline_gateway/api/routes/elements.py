@@ -3,13 +3,13 @@ from typing import Annotated
 
 from fastapi import Query
 
-from hookline.core.runtime import Runtime
 from hookline.core.streams.listings import find_elements, find_loops
 from hookline.engine.evolve import fold
 from hookline.engine.loops import Loop
 from hookline.model.entries import ElementCreated, Status
 from hookline.model.errors import NotFoundError
 from hookline.model.ids import element_id, is_id
+from hookline.runtime import Runtime
 from hookline_gateway.api.batches.views import ElementView, element_view
 from hookline_gateway.api.callers.access import Admin, Caller
 from hookline_gateway.api.protocol.exchange import (

@@ -6,7 +6,6 @@ from typing_extensions import TypedDict
 
 from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.core.journal.once import EventSeen
-from hookline.core.runtime import Runtime
 from hookline.features.senders.cloudevents import Sender, to_event
 from hookline.features.senders.http_binding import consent_headers, from_binary_mode, is_binary_mode
 from hookline.model.codec import decode_dispatched
@@ -15,6 +14,7 @@ from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
+from hookline.runtime import Runtime
 from hookline_gateway.api.callers.access import Publisher
 from hookline_gateway.api.intake.publishing import publish
 from hookline_gateway.api.protocol.exchange import (

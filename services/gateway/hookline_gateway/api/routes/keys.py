@@ -2,11 +2,11 @@ from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from hookline.core.runtime import Runtime
 from hookline.core.tenants.tenants import ApiKey, new_api_key
 from hookline.model.definition import Definition
 from hookline.model.tenant import KeyScope
 from hookline.model.times import format_time
+from hookline.runtime import Runtime
 from hookline_gateway.api.callers.access import Admin
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,

@@ -4,12 +4,12 @@ from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from hookline.core.runtime import Runtime
 from hookline.features.senders import sources
 from hookline.features.senders.sources import Source, SourceFormat
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.times import format_time
+from hookline.runtime import Runtime
 from hookline_gateway.api.callers.access import Operator
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,

@@ -11,7 +11,6 @@ from hookline.adapters.http.bodies import decode_text, media_type, parse_form
 from hookline.adapters.telemetry.causes import cause_of
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.triggers import WebRoute
-from hookline.core.runtime import Runtime
 from hookline.core.streams.batches import start_batch
 from hookline.core.streams.matching import match_event
 from hookline.core.streams.scope import event_renderer
@@ -26,6 +25,7 @@ from hookline.model.ids import derived_id, is_name
 from hookline.model.job import JobVersion
 from hookline.model.triggers import PlainAuth, WebAuth
 from hookline.model.values import Json
+from hookline.runtime import Runtime
 from hookline_gateway.api.intake.publishing import publish
 from hookline_gateway.api.intake.web_auth import (
     challenge_answer,

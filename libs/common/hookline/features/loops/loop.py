@@ -9,11 +9,11 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, Pause, TryAgain
 from hookline.core.loops.rows import ChangeLoop, OpenLoop
 from hookline.core.loops.sealing import Sealer
-from hookline.core.loops.sources import LoopSource
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import pass_on_warnings
 from hookline.engine.loops import Loop, reopened
 from hookline.features.calls.pages import Bookmark, PostponedError
+from hookline.features.loops.sources import LoopSource
 from hookline.model.action import Action, Actions, ElementRules
 from hookline.model.entries import Status, Stop
 from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode

@@ -1,0 +1,1 @@
+"""The `trigger_job` action: one job starts another."""
