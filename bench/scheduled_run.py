@@ -13,16 +13,14 @@ from hookline.adapters.bus.embedded import EmbeddedBus
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.schema import migrate
 from hookline.adapters.settings import Settings
-from hookline.core.runner.runner import Runner
 from hookline.features.installed.action_types import installed_action_types
 from hookline.features.records.store import WriteRecord
-from hookline.features.schedules.starting import start_run
 from hookline.model.events import Event
 from hookline.model.kinds import ENTITY, JOB
 from hookline.model.records import Entity, Record
 from hookline.model.tenant import Tenant
 from hookline.runtime import Runtime
-from hookline_dispatcher.scheduler import fire_due
+from hookline_dispatcher.service import scheduler
 from hookline_executor.service import executor
 from hookline_gateway.api.definitions.editor import Editor
 from local_cluster.postgres import Postgres, temporary_data_dir
@@ -57,7 +55,7 @@ async def time_run(runtime: Runtime, items: int, batch_size: int) -> None:
     written = {"name": "job", "trigger": trigger | {"input_as_list": True}, "actions": [action]}
     await Editor(runtime).save(TENANT, JOB, "job", written)
     cause = Event(TENANT, "manual", "hookline.job.run", runtime.clock.now_ms(), runtime.clock.new_trace_id())
-    new = await start_run(runtime, (await runtime.catalogs.get(TENANT)).job("job"), cause)
+    new = await runtime.run_starter.start((await runtime.catalogs.get(TENANT)).job("job"), cause)
     await runtime.journal.commit(new.writes)
     print(f"{items:,} records, {batch_size:,} to a batch", flush=True)
     for phase, done_field in (("sealing", "sealing"), ("batches", "finished_at")):
@@ -82,7 +80,7 @@ async def measure(database_url: str, folder: Path, records: int, singly: int) ->
         await Editor(runtime).save(TENANT, ENTITY, PERSON.name, PERSON.model_dump())
         await create_records(runtime, records)
         print(f"before the runs: {psutil.Process().memory_info().rss / 2**20:.0f} MB", flush=True)
-        [worker] = executor(runtime, Runner(runtime)).workers
+        [worker] = executor(runtime).workers
         working = asyncio.create_task(worker.run())
         await time_run(runtime, records, batch_size=100)
         await time_run(runtime, min(singly, records), batch_size=1)
@@ -90,7 +88,7 @@ async def measure(database_url: str, folder: Path, records: int, singly: int) ->
         await asyncio.wait([working])
         started_s = time.process_time()
         for _ in range(IDLE_LOOKS):
-            await fire_due(runtime)
+            await scheduler(runtime).fire_due()
         print(f"a look with nothing due: {(time.process_time() - started_s) / IDLE_LOOKS * 1000:.2f} ms of CPU")
 
 

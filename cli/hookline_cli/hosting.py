@@ -14,7 +14,6 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from hookline.core.monitoring.exposition import MEDIA_TYPE, Backlog, Exposition, Readiness
-from hookline.core.runner.runner import Runner
 from hookline.core.worker.service import Service
 from hookline.model.errors import HooklineError
 from hookline.runtime import Runtime
@@ -66,9 +65,8 @@ async def hosting(
     runtime: Runtime, roles: Sequence[Role], listener: socket.socket, metrics_port: int | None = None
 ) -> AsyncIterator[None]:
     """If a service crashes, the block is cancelled. Leaving it finishes the work in hand."""
-    runner = Runner(runtime)
-    services = [_service(role, runtime, runner) for role in roles if role is not Role.GATEWAY]
-    app = gateway(runtime, runner) if Role.GATEWAY in roles else Starlette()
+    services = [_service(role, runtime) for role in roles if role is not Role.GATEWAY]
+    app = gateway(runtime, runtime.runner) if Role.GATEWAY in roles else Starlette()
     readiness = partial(_readiness, runtime, services)
     _add_health_routes(app, readiness)
     server = _Server(app)
@@ -83,7 +81,7 @@ async def hosting(
         try:
             yield
         finally:
-            runtime.is_stopping = True
+            runtime.runner.is_stopping = True
             server.stop()
             for task in working:
                 task.cancel()
@@ -120,12 +118,12 @@ async def until_stopped() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def _service(role: Role, runtime: Runtime, runner: Runner) -> Service:
+def _service(role: Role, runtime: Runtime) -> Service:
     if role is Role.DISPATCHER:
         return dispatcher(runtime)
     if role is Role.MAILER:
         return mailer(runtime)
-    return executor(runtime, runner) if role is Role.EXECUTOR else loop_worker(runtime, runner)
+    return executor(runtime) if role is Role.EXECUTOR else loop_worker(runtime)
 
 
 async def _readiness(runtime: Runtime, services: Sequence[Service]) -> dict[str, bool]:

@@ -13,7 +13,6 @@ from hookline.core.journal.heartbeats import LAPSE_MS
 from hookline.core.journal.tables import outbox
 from hookline.features.files import sweep_files
 from hookline.features.mail import rows as stored
-from hookline.features.mail.queueing import queue_mail, queue_notice
 from hookline.features.mail.rows import find_message, sweep_messages
 from hookline.model.codec import decode_message
 from hookline.model.errors import HooklineError, UnavailableError
@@ -21,8 +20,7 @@ from hookline.model.events import Event
 from hookline.model.mail import Address, Heading, Mail, Origin
 from hookline.model.messages import MailDue
 from hookline.model.times import DAY_MS
-from hookline_mailer.delivery import Mailer
-from hookline_mailer.service import mailer
+from hookline_mailer.service import delivery, mailer
 from hookline_mailer.smtp import SmtpServer
 from local_cluster.ports import free_port
 from tests.integration.store.parts import TENANT, StillClock, new_runtime
@@ -45,12 +43,14 @@ class Post:
     def __init__(self, runtime, url, ca_file):
         self.runtime = runtime
         self.server = SmtpServer(url, ca_file, runtime.clock)
-        self.deliver = Mailer(runtime, self.server, SENDER).deliver
+        self.deliver = delivery(runtime, self.server, SENDER).deliver
         self.published = []
         runtime.journal._send = lambda rows: self.published.extend(decode_message(row.body) for row in rows)
 
     async def queue(self, *emails, text="Hello"):
-        await self.runtime.journal.commit(await queue_notice(self.runtime, TENANT, [*map(Address, emails)], "Hi", text))
+        await self.runtime.journal.commit(
+            await self.runtime.mail_queue.queue_notice(TENANT, [*map(Address, emails)], "Hi", text)
+        )
         return self.published[-1]
 
     async def read(self, due):
@@ -195,7 +195,7 @@ async def test_a_5xx_is_final(post, smtp, stage, address):
 async def test_mail_of_a_muted_batch_fails_without_an_event(post, smtp, clock):
     smtp.replies_to_rcpt[ANN] = ["550 no"]
     origin, mail = Origin("0" * 32, muted=True), Mail(Heading("Hi", (Address(ANN),)), "Hello")
-    await post.runtime.journal.commit(await queue_mail(post.runtime, TENANT, clock.new_id(), origin, mail))
+    await post.runtime.journal.commit(await post.runtime.mail_queue.queue(TENANT, clock.new_id(), origin, mail))
     await post.deliver(due := post.published[-1])
     assert ((await post.read(due)).progress.status, post.events) == ("failed", [])
 
@@ -297,7 +297,7 @@ async def test_ended_mail_is_swept_in_pieces_with_its_blobs(post, clock, tmp_pat
     def blobs():
         return [path for path in (tmp_path / "files").rglob("*") if path.is_file()]
 
-    await queue_notice(post.runtime, TENANT, [Address(CAT)], "Never committed", "long " * 100_000)
+    await post.runtime.mail_queue.queue_notice(TENANT, [Address(CAT)], "Never committed", "long " * 100_000)
     assert len(blobs()) == 3
     clock.at_ms += 30 * DAY_MS
     await sweep_files(database, files, clock)

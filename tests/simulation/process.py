@@ -5,7 +5,6 @@ import contextvars
 from functools import partial
 from unittest.mock import patch
 
-from hookline.core.runner.runner import Runner
 from hookline.features.installed.action_types import installed_action_types
 from hookline.runtime import Runtime
 from hookline_dispatcher.service import dispatcher
@@ -18,9 +17,11 @@ from tests.simulation.remote import SimulatedHttp
 from tests.simulation.virtual_time import VirtualClock, current_process
 
 SERVICES = {
-    "dispatcher": lambda runtime: dispatcher(runtime)._replace(chores=[partial(sweep_outbox, runtime)]),
-    "executor": lambda runtime: executor(runtime, Runner(runtime)),
-    "loop worker": lambda runtime: loop_worker(runtime, Runner(runtime)),
+    "dispatcher": lambda runtime: dispatcher(runtime)._replace(
+        chores=[partial(sweep_outbox, runtime.database, runtime.relay, runtime.clock)]
+    ),
+    "executor": lambda runtime: executor(runtime),
+    "loop worker": lambda runtime: loop_worker(runtime),
 }
 
 
@@ -106,6 +107,6 @@ class Process:
             working = [tasks.create_task(run()) for run in (*(each.run for each in service.workers), *service.chores)]
             self.is_up = not self.is_dead
             await self._stopping.wait()
-            self.runtime.is_stopping = True
+            self.runtime.runner.is_stopping = True
             for task in working:
                 task.cancel()

@@ -8,7 +8,6 @@ import pytest
 
 from hookline.adapters.bus.interface import Outgoing
 from hookline.core.worker import parked_rows as parking
-from hookline.core.worker.fair_worker import FairWorker
 from hookline.core.worker.parking import Parking
 from hookline.core.worker.service import Service
 from hookline.model.codec import encode
@@ -51,7 +50,7 @@ class Writer:
 async def _run(seed):
     place = world.World(seed)
     place.user = writer = Writer(place)
-    services = {"dispatcher": lambda runtime: Service([FairWorker(runtime, Topic.EVENTS, writer.dispatch)])}
+    services = {"dispatcher": lambda runtime: Service([runtime.worker(Topic.EVENTS, writer.dispatch)])}
     with (
         patch.dict(process.SERVICES, services, clear=True),
         patch("hookline.core.worker.parking.MOST_IN_LANE", place.random.choice([1, 3])),

@@ -75,7 +75,7 @@ BUGS = {
     "each attempt has its own key": (
         ActionContext,
         "idempotency_key",
-        property(lambda context: context.runtime.clock.new_id()),
+        property(lambda context: context.clock.new_id()),
         "two idempotency keys",
     ),
     "a gate miscounts": (gates, "_settle", _one_permit_too_many, "gates_are_never_exceeded"),

@@ -7,7 +7,7 @@ from hookline.adapters.bus.interface import Outgoing
 from hookline.core.catalog import definitions
 from hookline.core.catalog.definitions import DefinitionRow
 from hookline.core.journal.writes import ConflictError
-from hookline.core.streams.batches import cancel_batch, load_batch, retry_batch
+from hookline.core.streams.batches import load_batch
 from hookline.core.streams.elements import reopen_loops
 from hookline.model.codec import encode
 from hookline.model.errors import StateError, UnavailableError
@@ -150,20 +150,28 @@ class User:
         if batch := self._pick("finished_at IS NULL OR id IN (SELECT batch FROM loops WHERE is_open)"):
             self._world.note(f"the user cancels {batch[1]}")
             with contextlib.suppress(StateError, UnavailableError):
-                await cancel_batch(self._runtime, *batch)
+                await self._runtime.batches.cancel(*batch)
                 self.cancelled.append(batch)
 
     async def _retry(self):
         if batch := self._pick("status = 'error'"):
             self._world.note(f"the user retries {batch[1]}")
             with contextlib.suppress(StateError, UnavailableError):
-                await retry_batch(self._runtime, *batch, latest_version=False)
+                await self._runtime.batches.retry(*batch, latest_version=False)
 
     async def _retry_elements(self):
         if batch := self._pick("id IN (SELECT batch FROM loops WHERE error > 0)"):
             self._world.note(f"the user retries the elements of {batch[1]}")
             with contextlib.suppress(ConflictError, UnavailableError):
-                reopened = await reopen_loops(await load_batch(self._runtime, *batch), None, "", "user", None)
+                reopened = await reopen_loops(
+                    self._runtime.loops,
+                    self._runtime.catalogs,
+                    await load_batch(self._runtime.streams, *batch),
+                    None,
+                    "",
+                    "user",
+                    None,
+                )
                 await reopened.owners[0].commit(*reopened.owners[1:])
 
     def _pick(self, condition):

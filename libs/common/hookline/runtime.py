@@ -1,7 +1,11 @@
-"""Everything that a service works with, put together once per process."""
+"""Puts the parts of one process together.
+
+The core and the features never see it: each of their parts is handed the few others that it needs.
+"""
 
 import contextlib
 from collections.abc import AsyncIterator
+from functools import cached_property
 
 from hookline.adapters.blobs import FileStore
 from hookline.adapters.blobs.payloads import Payloads
@@ -12,24 +16,41 @@ from hookline.adapters.database.schema import check_schema
 from hookline.adapters.http.client import HttpClient
 from hookline.adapters.settings import Settings
 from hookline.adapters.vault import Vault
+from hookline.core.actions.tools import ActionTools
 from hookline.core.catalog.cache import Catalogs
-from hookline.core.gates.gates import GateMembers
+from hookline.core.gates.admission import Admission
 from hookline.core.journal.heartbeats import Heartbeats
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.relay import Relay
 from hookline.core.loops.items import Items
 from hookline.core.loops.rows import Loops
 from hookline.core.monitoring.telemetry import Telemetry
+from hookline.core.runner.runner import Runner
 from hookline.core.runs.rows import Runs
+from hookline.core.streams.control import BatchControl
 from hookline.core.streams.log import Log
+from hookline.core.streams.store import StreamStore
 from hookline.core.tenants.tenants import Tenants
+from hookline.core.worker.fair_worker import FairWorker, Handler
+from hookline.features.before_jobs.before_jobs import BeforeJobs
 from hookline.features.before_jobs.rows import Processes
 from hookline.features.calls.oauth import TokenCache
+from hookline.features.files.files import Files
+from hookline.features.files.merge_pdfs import PdfMergePlaces
+from hookline.features.mail.attachments import Attachments
+from hookline.features.mail.queueing import MailQueue
+from hookline.features.mail.recipients import Recipients
 from hookline.features.records.store import Records
+from hookline.features.schedules.ending import RunEnding
+from hookline.features.schedules.running import RunDriver
+from hookline.features.schedules.starting import RunStarter
 from hookline.model.action import ActionTypes
+from hookline.model.topics import Topic
 
 
 class Runtime:
+    """The plain parts are made at once. Those made of them are made on first use, so a dry run can swap some."""
+
     def __init__(
         self,
         settings: Settings,
@@ -47,9 +68,7 @@ class Runtime:
         self.clock = clock
         self.bus = bus
         self.telemetry = telemetry or Telemetry(clock)
-        self.is_stopping = False  # batches are handed on to other processes, from one action to the next
-        self.http = HttpClient(settings.egress_allow, settings)
-        self.tokens = TokenCache()
+        self._http = HttpClient(settings.egress_allow, settings)
         self.vault = vault or Vault(*settings.secret_keys)
         self.files = files or FileStore(settings.files_url)
         self.payloads = Payloads(self.files, clock)
@@ -62,10 +81,75 @@ class Runtime:
         self.records = Records(self.database)
         self.processes = Processes(self.database, self.payloads)
         self.runs = Runs(self.database, self.payloads)
-        self.gate_members = GateMembers(self.database)
         self.tenants = Tenants(self.database, clock)
         self.catalogs = Catalogs(self.database, types, self.vault)
         self.heartbeats = Heartbeats(self.database, clock)
+
+    @cached_property
+    def streams(self) -> StreamStore:
+        return StreamStore(self.log, self.journal, self.payloads, self.telemetry, self.clock, self.settings)
+
+    @cached_property
+    def batches(self) -> BatchControl:
+        return BatchControl(self.streams, self.database, self.catalogs, self.loops)
+
+    @cached_property
+    def before_jobs(self) -> BeforeJobs:
+        return BeforeJobs(self.catalogs, self.records, self.processes, self.streams)
+
+    @cached_property
+    def mail_queue(self) -> MailQueue:
+        return MailQueue(self.journal, self.payloads, self.vault, self.clock)
+
+    @cached_property
+    def run_starter(self) -> RunStarter:
+        return RunStarter(self.database, self.runs, self.telemetry, self.clock)
+
+    @cached_property
+    def run_driver(self) -> RunDriver:
+        ending = RunEnding(self.streams, self.catalogs, self.run_starter, self.mail_queue, self._recipients())
+        return RunDriver(self.streams, self.vault, self.catalogs, self.items, self.runs, self.records, ending)
+
+    @cached_property
+    def runner(self) -> Runner:
+        tools = ActionTools(self._http, self.vault, self.heartbeats, self._parts_for_actions())
+        admission = Admission(self.database, self.journal, self.catalogs, self.clock)
+        return Runner(self.streams, self.catalogs, self.loops, self.items, tools, admission, self.before_jobs)
+
+    def worker(self, topic: Topic, handle: Handler) -> FairWorker:
+        return FairWorker(
+            topic,
+            handle,
+            bus=self.bus,
+            database=self.database,
+            journal=self.journal,
+            payloads=self.payloads,
+            catalogs=self.catalogs,
+            clock=self.clock,
+            capacity=self.settings.max_in_hand,
+        )
+
+    def _parts_for_actions(self) -> dict[type, object]:
+        """What a built-in action can ask for with `context.use`."""
+        return {
+            StreamStore: self.streams,
+            Catalogs: self.catalogs,
+            BatchControl: self.batches,
+            Loops: self.loops,
+            Items: self.items,
+            Records: self.records,
+            BeforeJobs: self.before_jobs,
+            RunStarter: self.run_starter,
+            TokenCache: TokenCache(),
+            Files: Files(self.database, self.files, self.journal, self.clock),
+            PdfMergePlaces: PdfMergePlaces(),
+            MailQueue: self.mail_queue,
+            Recipients: self._recipients(),
+            Attachments: Attachments(self.database, self.journal, self.files, self.clock, self.settings),
+        }
+
+    def _recipients(self) -> Recipients:
+        return Recipients(self.records, self.settings)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator["Runtime"]:
@@ -73,7 +157,7 @@ class Runtime:
             stack.push_async_callback(self.database.close)
             await check_schema(self.database)
             await stack.enter_async_context(self.heartbeats.beating())
-            await stack.enter_async_context(self.http)
+            await stack.enter_async_context(self._http)
             stack.push_async_callback(self.relay.close)
             stack.push_async_callback(self.journal.close)
             yield self

@@ -2,18 +2,18 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
-from hookline.runtime import Runtime
+from hookline.adapters.clock import Clock
 
 logger = structlog.get_logger()
 
-Piece = Callable[[Runtime], Awaitable[bool | None]]  # True if there may be more to do
+Piece = Callable[[], Awaitable[bool | None]]  # True if there may be more to do
 
 
-async def repeat(runtime: Runtime, piece: Piece, every_ms: int) -> None:
+async def repeat(clock: Clock, piece: Piece, every_ms: int) -> None:
     while True:
         try:
-            while await piece(runtime):
+            while await piece():
                 pass
         except Exception as error:  # it must not take the dispatcher down with it
             logger.warning("chore.failed", chore=piece.__name__, reason=repr(error))
-        await runtime.clock.sleep_until(runtime.clock.now_ms() + every_ms)
+        await clock.sleep_until(clock.now_ms() + every_ms)

@@ -2,25 +2,31 @@
 
 import contextlib
 
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.streams.matching import match_event
+from hookline.core.streams.store import StreamStore
 from hookline.model.events import Event
-from hookline.runtime import Runtime
 
 
-async def dispatch(runtime: Runtime, event: Event) -> None:
-    if (catalog := await runtime.catalogs.find(event.tenant)) is None:
-        return
-    if event.request:  # the gateway has already found the job, and checked its credentials
-        jobs = [catalog.jobs[event.request.job]] if event.request.job in catalog.jobs else []
-    else:
-        jobs = catalog.triggers.fitting(event)
-    seen, batches = await match_event(runtime, catalog, runtime.telemetry.dispatching(event), jobs)
-    transition: list[Write] = [seen, *runtime.telemetry.dispatched(event, len(batches))]
-    by_name = {saved.job.name: saved.job for saved in jobs}
-    for batch in batches:
-        await queue_batch(batch, catalog, by_name[batch.state.batch.job])
-        transition += await batch.pending()
-    with contextlib.suppress(ConflictError):  # the inbox has it already
-        await runtime.journal.commit(transition)
+class Dispatcher:
+    def __init__(self, streams: StreamStore, catalogs: Catalogs) -> None:
+        self._streams = streams
+        self._catalogs = catalogs
+
+    async def dispatch(self, event: Event) -> None:
+        if (catalog := await self._catalogs.find(event.tenant)) is None:
+            return
+        if event.request:  # the gateway has already found the job, and checked its credentials
+            jobs = [catalog.jobs[event.request.job]] if event.request.job in catalog.jobs else []
+        else:
+            jobs = catalog.triggers.fitting(event)
+        seen, batches = await match_event(self._streams, catalog, self._streams.telemetry.dispatching(event), jobs)
+        transition: list[Write] = [seen, *self._streams.telemetry.dispatched(event, len(batches))]
+        by_name = {saved.job.name: saved.job for saved in jobs}
+        for batch in batches:
+            await queue_batch(batch, catalog, by_name[batch.state.batch.job])
+            transition += await batch.pending()
+        with contextlib.suppress(ConflictError):  # the inbox has it already
+            await self._streams.journal.commit(transition)

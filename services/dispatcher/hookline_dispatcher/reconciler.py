@@ -7,13 +7,15 @@ import asyncio
 import contextlib
 from collections.abc import Hashable
 
+from hookline.adapters.database.database import Database
 from hookline.core.journal.outbox import Send
 from hookline.core.loops.rows import search_hint
+from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
+from hookline.core.tenants.tenants import Tenants
 from hookline.engine.loops import Loop
 from hookline.model.errors import HooklineError
 from hookline.model.messages import Message, Wake
-from hookline.runtime import Runtime
 from hookline_dispatcher import unended
 from hookline_dispatcher.chores import repeat
 
@@ -24,21 +26,23 @@ AT_ONCE = 500
 LOGS_AT_ONCE = 25
 
 
-async def reconcile(runtime: Runtime) -> None:
-    await repeat(runtime, Reconciler().look, LOOK_EVERY_MS)
-
-
 class Reconciler:
-    def __init__(self) -> None:
+    def __init__(self, streams: StreamStore, database: Database, tenants: Tenants) -> None:
+        self._streams = streams
+        self._database = database
+        self._tenants = tenants
         self._looks: dict[Hashable, int] = {}  # how many have found it as it is
 
-    async def look(self, runtime: Runtime) -> None:
+    async def run(self) -> None:
+        await repeat(self._streams.clock, self.look, LOOK_EVERY_MS)
+
+    async def look(self) -> None:
         """Hints after 1, 2, 4... looks without progress, so a long outage of the workers adds little to their topic."""
-        database = runtime.database
+        database = self._database
         looks: dict[Hashable, int] = {}
-        hints: list[Message] = [*await unended.overdue_permits(database, runtime.clock.now_ms() - LOOK_EVERY_MS)]
+        hints: list[Message] = [*await unended.overdue_permits(database, self._streams.clock.now_ms() - LOOK_EVERY_MS)]
         busy, last = await unended.backlogged(database), ""
-        while len(looks) < MOST_WATCHED and (tenants := await runtime.tenants.after(last, AT_ONCE)):
+        while len(looks) < MOST_WATCHED and (tenants := await self._tenants.after(last, AT_ONCE)):
             last = tenants[-1].tenant.name
             async for found in unended.find_unended(database, [each.tenant.name for each in tenants], busy):
                 if len(looks) >= MOST_WATCHED:
@@ -46,25 +50,23 @@ class Reconciler:
                 key = hash(found)
                 count = looks[key] = self._looks.get(key, -1) + 1
                 if count and (count.bit_count() == 1 or count % MOST_LOOKS_BETWEEN_HINTS == 0):
-                    hints += await _hints_for(runtime, found.hint)
+                    hints += await self._hints_for(found.hint)
         self._looks = looks
         for start in range(0, len(hints), LOGS_AT_ONCE):
             some = slice(start, start + LOGS_AT_ONCE)
-            hints[some] = await asyncio.gather(*(_with_priority(runtime, hint) for hint in hints[some]))
+            hints[some] = await asyncio.gather(*(self._with_priority(hint) for hint in hints[some]))
         for start in range(0, len(hints), AT_ONCE):
-            await runtime.journal.commit([Send.of(hint) for hint in hints[start : start + AT_ONCE]])
+            await self._streams.journal.commit([Send.of(hint) for hint in hints[start : start + AT_ONCE]])
 
+    async def _hints_for(self, stalled: Message | Loop) -> list[Message]:
+        if not isinstance(stalled, Loop):
+            return [stalled]
+        search = [search_hint(stalled)] if stalled.is_searching else []
+        return [*await unended.hints_for_loop(self._database, stalled), *search]
 
-async def _hints_for(runtime: Runtime, stalled: Message | Loop) -> list[Message]:
-    if not isinstance(stalled, Loop):
-        return [stalled]
-    search = [search_hint(stalled)] if stalled.is_searching else []
-    return [*await unended.hints_for_loop(runtime.database, stalled), *search]
-
-
-async def _with_priority(runtime: Runtime, hint: Message) -> Message:
-    """Only a batch's log has it. One whose log cannot be read is woken all the same, so that a worker says why."""
-    with contextlib.suppress(HooklineError):
-        if isinstance(hint, Wake) and (batch := await Stream.load(runtime, hint.tenant, hint.stream)):
-            return Wake(hint.tenant, hint.stream, batch.priority)
-    return hint
+    async def _with_priority(self, hint: Message) -> Message:
+        """Only a batch's log has it. One whose log cannot be read is woken all the same, so that a worker says why."""
+        with contextlib.suppress(HooklineError):
+            if isinstance(hint, Wake) and (batch := await Stream.load(self._streams, hint.tenant, hint.stream)):
+                return Wake(hint.tenant, hint.stream, batch.priority)
+        return hint

@@ -6,21 +6,25 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from hookline.adapters.blobs import FileStore
 from hookline.adapters.blobs.payloads import DEAD_LETTERS_FOLDER, batch_folder, events_folder, processes_folder
+from hookline.adapters.database.database import Database
 from hookline.core.journal.once import EventSeen, ReplyGiven
 from hookline.core.journal.tables import events, receipts, replies
-from hookline.core.runs.rows import ChangeRun
+from hookline.core.runs.rows import ChangeRun, Runs
 from hookline.core.streams.listings import batch_statuses
+from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
+from hookline.core.tenants.tenants import Tenants
 from hookline.core.worker.tables import dead_letters
 from hookline.engine.runs import Run
+from hookline.features.before_jobs.rows import Processes
 from hookline.features.before_jobs.tables import processes
 from hookline.features.files import delete_batch_files, sweep_files
 from hookline.features.mail.rows import sweep_messages
 from hookline.model.entries import ENDED
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS
-from hookline.runtime import Runtime
 from hookline_dispatcher import deleting
 from hookline_dispatcher.chores import repeat
 from hookline_dispatcher.deleting import DueBatch
@@ -34,104 +38,113 @@ KEEP_RECEIPTS_MS = 30 * DAY_MS  # longer than any process waits out an outage to
 KEEP_DEAD_LETTERS_MS = 30 * DAY_MS
 
 
-async def keep_house(runtime: Runtime) -> None:
-    """Several dispatchers may do this at once: each step can be repeated."""
-    await asyncio.gather(
-        repeat(runtime, delete_due_batches, every_ms=1_000),
-        repeat(runtime, sweep_runs, every_ms=10_000),
-        repeat(runtime, _sweep_files, every_ms=60_000),
-        repeat(runtime, delete_old_rows, every_ms=60_000),
-        repeat(runtime, delete_old_blobs, every_ms=3_600_000),
-    )
+class Retention:
+    def __init__(
+        self,
+        streams: StreamStore,
+        database: Database,
+        files: FileStore,
+        tenants: Tenants,
+        runs: Runs,
+        processes: Processes,
+    ) -> None:
+        self._streams = streams
+        self._database = database
+        self._files = files
+        self._tenants = tenants
+        self._runs = runs
+        self._processes = processes
 
+    async def keep_house(self) -> None:
+        """Several dispatchers may do this at once: each step can be repeated."""
+        await asyncio.gather(
+            repeat(self._streams.clock, self.delete_due_batches, every_ms=1_000),
+            repeat(self._streams.clock, self.sweep_runs, every_ms=10_000),
+            repeat(self._streams.clock, self._sweep_files, every_ms=60_000),
+            repeat(self._streams.clock, self.delete_old_rows, every_ms=60_000),
+            repeat(self._streams.clock, self.delete_old_blobs, every_ms=3_600_000),
+        )
 
-async def delete_due_batches(runtime: Runtime) -> None:
-    database, now = runtime.database, runtime.clock.now_ms()
-    last = None
-    while due := await deleting.due_batches(database, now, last, BATCHES_AT_ONCE):
-        last = due[-1]
-        needed = await deleting.with_running_elements(database, [batch[:2] for batch in due])
-        needed |= await _awaited_by_callers(runtime, due)
-        needed |= {batch.id for batch in due if await _is_being_asked(runtime, batch)}
-        hidden = await deleting.hide_batches(database, [batch for batch in due if batch.id not in needed])
-        await deleting.delete_streams(database, hidden)
-        for tenant, own in groupby(sorted(hidden), key=lambda batch: batch[0]):
-            ids = [batch for _, batch in own]
-            await delete_batch_files(database, tenant, ids)
-            await asyncio.gather(*(runtime.files.delete_folder(batch_folder(tenant, batch)) for batch in ids))
-        await deleting.delete_heads(database, hidden)
+    async def delete_due_batches(self) -> None:
+        database, now = self._database, self._streams.clock.now_ms()
+        last = None
+        while due := await deleting.due_batches(database, now, last, BATCHES_AT_ONCE):
+            last = due[-1]
+            needed = await deleting.with_running_elements(database, [batch[:2] for batch in due])
+            needed |= await self._awaited_by_callers(due)
+            needed |= {batch.id for batch in due if await self._is_being_asked(batch)}
+            hidden = await deleting.hide_batches(database, [batch for batch in due if batch.id not in needed])
+            await deleting.delete_streams(database, hidden)
+            for tenant, own in groupby(sorted(hidden), key=lambda batch: batch[0]):
+                ids = [batch for _, batch in own]
+                await delete_batch_files(database, tenant, ids)
+                await asyncio.gather(*(self._files.delete_folder(batch_folder(tenant, batch)) for batch in ids))
+            await deleting.delete_heads(database, hidden)
 
+    async def _awaited_by_callers(self, due: list[DueBatch]) -> set[str]:
+        parents = await batch_statuses(
+            self._database, list({(batch.tenant, batch.parent) for batch in due if batch.parent})
+        )
+        # A loop with `wait: none` outlasts its batch.
+        looping = await deleting.with_running_elements(self._database, list(parents))
+        unended = {key for key, status in parents.items() if status not in ENDED or key[1] in looping}
+        children = [batch for batch in due if (batch.tenant, batch.parent) in unended]
+        awaited = await asyncio.gather(*map(partial(self._is_awaited), children))
+        return {batch.id for batch, is_awaited in zip(children, awaited, strict=True) if is_awaited}
 
-async def _awaited_by_callers(runtime: Runtime, due: list[DueBatch]) -> set[str]:
-    parents = await batch_statuses(
-        runtime.database, list({(batch.tenant, batch.parent) for batch in due if batch.parent})
-    )
-    # A loop with `wait: none` outlasts its batch.
-    looping = await deleting.with_running_elements(runtime.database, list(parents))
-    unended = {key for key, status in parents.items() if status not in ENDED or key[1] in looping}
-    children = [batch for batch in due if (batch.tenant, batch.parent) in unended]
-    awaited = await asyncio.gather(*map(partial(_is_awaited, runtime), children))
-    return {batch.id for batch, is_awaited in zip(children, awaited, strict=True) if is_awaited}
+    async def _is_awaited(self, batch: DueBatch) -> bool:
+        """Whether the action that called it has yet to read how it ended."""
+        child = await Stream.load(self._streams, batch.tenant, batch.id)
+        if child is None or (caller := child.state.batch.event.caller) is None:
+            return False
+        stream = await Stream.load(self._streams, batch.tenant, caller.element or caller.batch)
+        action = stream.state.actions.get(caller.action) if stream else None
+        return action is not None and action.status not in ENDED
 
+    async def _is_being_asked(self, batch: DueBatch) -> bool:
+        """Whether its process has yet to read its verdict."""
+        process = await self._processes.get(batch.tenant, batch.process) if batch.process else None
+        return process is not None and process.status == "deferred" and process.batches[-1] == batch.id
 
-async def _is_awaited(runtime: Runtime, batch: DueBatch) -> bool:
-    """Whether the action that called it has yet to read how it ended."""
-    child = await Stream.load(runtime, batch.tenant, batch.id)
-    if child is None or (caller := child.state.batch.event.caller) is None:
-        return False
-    stream = await Stream.load(runtime, batch.tenant, caller.element or caller.batch)
-    action = stream.state.actions.get(caller.action) if stream else None
-    return action is not None and action.status not in ENDED
+    async def sweep_runs(self) -> bool:
+        """A run's items go when it has ended, and its row when it has been kept long enough."""
+        now = self._streams.clock.now_ms()
+        if not (due := await self._runs.to_sweep(now, RUNS_AT_ONCE)):
+            return False
+        await deleting.delete_streams(self._database, [(run.tenant, run.id) for run in due])
+        await asyncio.gather(*(self._files.delete_folder(batch_folder(run.tenant, run.id)) for run in due))
+        await self._runs.delete([(run.tenant, run.id) for run in due if run.is_at_rest and (run.delete_at or 0) <= now])
 
+        def swept(run: Run) -> Run:
+            return replace(run, sweep_at=max(run.delete_at or 0, now + RETRIED_RUN_LOOK_MS))
 
-async def _is_being_asked(runtime: Runtime, batch: DueBatch) -> bool:
-    """Whether its process has yet to read its verdict."""
-    process = await runtime.processes.get(batch.tenant, batch.process) if batch.process else None
-    return process is not None and process.status == "deferred" and process.batches[-1] == batch.id
+        await self._streams.journal.commit([ChangeRun(run.tenant, run.id, swept) for run in due])
+        return len(due) == RUNS_AT_ONCE
 
+    async def _sweep_files(self) -> bool:
+        return await sweep_files(self._database, self._files, self._streams.clock)
 
-async def sweep_runs(runtime: Runtime) -> bool:
-    """A run's items go when it has ended, and its row when it has been kept long enough."""
-    now = runtime.clock.now_ms()
-    if not (due := await runtime.runs.to_sweep(now, RUNS_AT_ONCE)):
-        return False
-    await deleting.delete_streams(runtime.database, [(run.tenant, run.id) for run in due])
-    await asyncio.gather(*(runtime.files.delete_folder(batch_folder(run.tenant, run.id)) for run in due))
-    await runtime.runs.delete([(run.tenant, run.id) for run in due if run.is_at_rest and (run.delete_at or 0) <= now])
+    async def delete_old_rows(self) -> bool:
+        database, now = self._database, self._streams.clock.now_ms()
+        more = [
+            await deleting.delete_older(database, events.c.at, now - EventSeen.window_ms),
+            await deleting.delete_older(database, replies.c.at, now - ReplyGiven.window_ms),
+            await deleting.delete_older(database, processes.c.ended_at, now - KEEP_PROCESSES_MS),
+            await deleting.delete_made_before(database, dead_letters.c.id, now - KEEP_DEAD_LETTERS_MS),
+            await deleting.delete_made_before(database, receipts.c.id, now - KEEP_RECEIPTS_MS),
+            await sweep_messages(database, self._files, now),
+        ]
+        return any(more)
 
-    def swept(run: Run) -> Run:
-        return replace(run, sweep_at=max(run.delete_at or 0, now + RETRIED_RUN_LOOK_MS))
-
-    await runtime.journal.commit([ChangeRun(run.tenant, run.id, swept) for run in due])
-    return len(due) == RUNS_AT_ONCE
-
-
-async def _sweep_files(runtime: Runtime) -> bool:
-    return await sweep_files(runtime.database, runtime.files, runtime.clock)
-
-
-async def delete_old_rows(runtime: Runtime) -> bool:
-    database, now = runtime.database, runtime.clock.now_ms()
-    more = [
-        await deleting.delete_older(database, events.c.at, now - EventSeen.window_ms),
-        await deleting.delete_older(database, replies.c.at, now - ReplyGiven.window_ms),
-        await deleting.delete_older(database, processes.c.ended_at, now - KEEP_PROCESSES_MS),
-        await deleting.delete_made_before(database, dead_letters.c.id, now - KEEP_DEAD_LETTERS_MS),
-        await deleting.delete_made_before(database, receipts.c.id, now - KEEP_RECEIPTS_MS),
-        await sweep_messages(database, runtime.files, now),
-    ]
-    return any(more)
-
-
-async def delete_old_blobs(runtime: Runtime) -> None:
-    """Those of events, processes and dead letters, a day after their rows."""
-    yesterday = runtime.clock.now_ms() - DAY_MS
-    await runtime.files.delete_older(DEAD_LETTERS_FOLDER, first_id_at(yesterday - KEEP_DEAD_LETTERS_MS))
-    last = ""
-    while tenants := await runtime.tenants.after(last, TENANTS_AT_ONCE):
-        for last in (stored.tenant.name for stored in tenants):
-            await runtime.files.delete_older(events_folder(last), first_id_at(yesterday - EventSeen.window_ms))
-            # An approval can hold a process for years. Its blobs are all younger than its id.
-            unused = first_id_at(yesterday - KEEP_PROCESSES_MS)
-            oldest = await deleting.oldest_process(runtime.database, last)
-            await runtime.files.delete_older(processes_folder(last), min(unused, oldest or unused))
+    async def delete_old_blobs(self) -> None:
+        """Those of events, processes and dead letters, a day after their rows."""
+        yesterday = self._streams.clock.now_ms() - DAY_MS
+        await self._files.delete_older(DEAD_LETTERS_FOLDER, first_id_at(yesterday - KEEP_DEAD_LETTERS_MS))
+        last = ""
+        while tenants := await self._tenants.after(last, TENANTS_AT_ONCE):
+            for last in (stored.tenant.name for stored in tenants):
+                await self._files.delete_older(events_folder(last), first_id_at(yesterday - EventSeen.window_ms))
+                # An approval can hold a process for years. Its blobs are all younger than its id.
+                unused = first_id_at(yesterday - KEEP_PROCESSES_MS)
+                oldest = await deleting.oldest_process(self._database, last)
+                await self._files.delete_older(processes_folder(last), min(unused, oldest or unused))

@@ -1,17 +1,51 @@
 from functools import partial
 
-from hookline.core.worker.fair_worker import FairWorker
-from hookline.core.worker.service import Service
+from hookline.core.worker.service import Chore, Service
+from hookline.features.senders.sources import Source
 from hookline.model.topics import Topic
 from hookline.runtime import Runtime
-from hookline_dispatcher.dispatch import dispatch
-from hookline_dispatcher.reconciler import reconcile
-from hookline_dispatcher.retention import keep_house
-from hookline_dispatcher.scheduler import keep_schedules
-from hookline_dispatcher.sources import read_sources
+from hookline_dispatcher.dispatch import Dispatcher
+from hookline_dispatcher.reconciler import Reconciler
+from hookline_dispatcher.retention import Retention
+from hookline_dispatcher.scheduler import Scheduler
+from hookline_dispatcher.sources import SourceWorker, read_sources
 from hookline_dispatcher.sweeper import sweep_outbox
 
 
 def dispatcher(runtime: Runtime) -> Service:
-    chores = [partial(chore, runtime) for chore in (sweep_outbox, keep_schedules, read_sources, keep_house, reconcile)]
-    return Service([FairWorker(runtime, Topic.EVENTS, lambda event, _: dispatch(runtime, event))], chores)
+    events = Dispatcher(runtime.streams, runtime.catalogs)
+    chores: list[Chore] = [
+        partial(sweep_outbox, runtime.database, runtime.relay, runtime.clock),
+        scheduler(runtime).keep_schedules,
+        retention(runtime).keep_house,
+        reconciler(runtime).run,
+    ]
+    if runtime.bus.reads_upstream:
+        chores.append(partial(read_sources, runtime.database, runtime.clock, partial(_source_worker, runtime, events)))
+    return Service([runtime.worker(Topic.EVENTS, lambda event, _: events.dispatch(event))], chores)
+
+
+def scheduler(runtime: Runtime) -> Scheduler:
+    return Scheduler(
+        runtime.database, runtime.journal, runtime.catalogs, runtime.runs, runtime.clock, runtime.run_starter
+    )
+
+
+def retention(runtime: Runtime) -> Retention:
+    return Retention(runtime.streams, runtime.database, runtime.files, runtime.tenants, runtime.runs, runtime.processes)
+
+
+def reconciler(runtime: Runtime) -> Reconciler:
+    return Reconciler(runtime.streams, runtime.database, runtime.tenants)
+
+
+def _source_worker(runtime: Runtime, events: Dispatcher, source: Source) -> SourceWorker:
+    return SourceWorker(
+        source,
+        events,
+        bus=runtime.bus,
+        journal=runtime.journal,
+        payloads=runtime.payloads,
+        clock=runtime.clock,
+        settings=runtime.settings,
+    )

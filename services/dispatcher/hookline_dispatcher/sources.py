@@ -1,18 +1,23 @@
 """Reads the tenants' upstream Kafka topics, with a worker for each source."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 
 import structlog
 
-from hookline.adapters.bus.interface import Consumer, Delivery, Upstream
+from hookline.adapters.blobs.payloads import Payloads
+from hookline.adapters.bus.interface import Bus, Consumer, Delivery, Upstream
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
+from hookline.adapters.settings import Settings
+from hookline.core.journal.journal import Journal
 from hookline.core.worker.worker import Before, Worker
 from hookline.features.senders.sources import Source, all_sources
 from hookline.features.senders.upstream import upstream_event
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
-from hookline.runtime import Runtime
-from hookline_dispatcher.dispatch import dispatch
+from hookline_dispatcher.dispatch import Dispatcher
 
 LOOK_EVERY_MS = 1_000
 
@@ -22,14 +27,26 @@ logger = structlog.get_logger()
 class SourceWorker(Worker):
     """All that it reads is one tenant's, so it needs no lanes: it stops reading while its hands are full."""
 
-    def __init__(self, runtime: Runtime, source: Source) -> None:
-        super().__init__(runtime, Upstream(source.topic, source.tenant))
+    def __init__(
+        self,
+        source: Source,
+        dispatcher: Dispatcher,
+        *,
+        bus: Bus,
+        journal: Journal,
+        payloads: Payloads,
+        clock: Clock,
+        settings: Settings,
+    ) -> None:
+        super().__init__(bus, journal, payloads, clock, Upstream(source.topic, source.tenant))
+        self._dispatcher = dispatcher
+        self._settings = settings
         self._source = source
         self._has_room = asyncio.Event()
 
     async def _consume(self, consumer: Consumer) -> None:
         while True:
-            while (room := self._runtime.settings.max_in_hand - len(self._in_hand)) <= 0:
+            while (room := self._settings.max_in_hand - len(self._in_hand)) <= 0:
                 self._has_room.clear()
                 await self._has_room.wait()
             for delivery in await consumer.receive(room):
@@ -37,7 +54,7 @@ class SourceWorker(Worker):
 
     def _take(self, delivery: Delivery) -> None:
         try:
-            if event := upstream_event(delivery, self._source, self._runtime.clock, self._runtime.settings):
+            if event := upstream_event(delivery, self._source, self._clock, self._settings):
                 self._start_in_order(event.ordering_key, partial(self._dispatch, delivery, event))
             else:
                 self._mark_done(delivery)
@@ -47,7 +64,7 @@ class SourceWorker(Worker):
     async def _dispatch(self, delivery: Delivery, event: Event, before: Before) -> None:
         if before:
             await before
-        await self._see_through(delivery, event, partial(dispatch, self._runtime, event))
+        await self._see_through(delivery, event, partial(self._dispatcher.dispatch, event))
         self._mark_done(delivery)
 
     def _let_go(self, task: asyncio.Task[None]) -> None:
@@ -55,15 +72,13 @@ class SourceWorker(Worker):
         self._has_room.set()
 
 
-async def read_sources(runtime: Runtime) -> None:
+async def read_sources(database: Database, clock: Clock, worker_for: Callable[[Source], SourceWorker]) -> None:
     """Keeps the workers in step with the sources. When cancelled, each finishes what it has in hand."""
-    if not runtime.bus.reads_upstream:
-        return
     reading: dict[Source, asyncio.Task[None]] = {}
     async with asyncio.TaskGroup() as tasks:
         while True:
             try:
-                wanted = await all_sources(runtime.database)
+                wanted = await all_sources(database)
             except UnavailableError as error:
                 logger.warning("sources.look_failed", reason=str(error))
                 wanted = set(reading)
@@ -72,5 +87,5 @@ async def read_sources(runtime: Runtime) -> None:
                 reading.pop(source).cancel()
             for source in wanted - reading.keys():
                 logger.info("source.started", tenant=source.tenant, topic=source.topic, format=source.format)
-                reading[source] = tasks.create_task(SourceWorker(runtime, source).run())
-            await runtime.clock.sleep_until(runtime.clock.now_ms() + LOOK_EVERY_MS)
+                reading[source] = tasks.create_task(worker_for(source).run())
+            await clock.sleep_until(clock.now_ms() + LOOK_EVERY_MS)

@@ -2,9 +2,11 @@
 
 import structlog
 
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
 from hookline.core.journal import outbox
+from hookline.core.journal.relay import Relay
 from hookline.model.errors import UnavailableError
-from hookline.runtime import Runtime
 
 LOOK_EVERY_MS = 250
 ROWS_AT_ONCE = 500
@@ -12,18 +14,15 @@ ROWS_AT_ONCE = 500
 logger = structlog.get_logger()
 
 
-async def sweep_outbox(runtime: Runtime) -> None:
-    clock = runtime.clock
+async def sweep_outbox(database: Database, relay: Relay, clock: Clock) -> None:
     while True:
         look_at = clock.now_ms() + LOOK_EVERY_MS
         try:
-            due_at = await outbox.next_due_at(runtime.database)
+            due_at = await outbox.next_due_at(database)
             if due_at is not None and due_at > clock.now_ms():
                 look_at = min(look_at, due_at)
-            elif due_at is not None and (
-                rows := await outbox.claim_due(runtime.database, clock.now_ms(), ROWS_AT_ONCE)
-            ):
-                await runtime.relay.send(rows)
+            elif due_at is not None and (rows := await outbox.claim_due(database, clock.now_ms(), ROWS_AT_ONCE)):
+                await relay.send(rows)
                 continue
         except UnavailableError as error:
             logger.warning("outbox.sweep_failed", reason=str(error))

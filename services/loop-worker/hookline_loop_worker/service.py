@@ -1,13 +1,14 @@
-from hookline.core.runner.runner import Runner
-from hookline.core.worker.fair_worker import FairWorker, Release
+from hookline.core.worker.fair_worker import Release
 from hookline.core.worker.service import Service
 from hookline.model.messages import ElementRange, Wake
 from hookline.model.topics import Topic
 from hookline.runtime import Runtime
 
 
-def loop_worker(runtime: Runtime, runner: Runner) -> Service:
+def loop_worker(runtime: Runtime) -> Service:
+    runner = runtime.runner
+
     async def handle(message: ElementRange | Wake, release: Release) -> None:
         await (runner.run_range(message, release) if isinstance(message, ElementRange) else runner.wake(message))
 
-    return Service([FairWorker(runtime, Topic.ELEMENTS, handle)])
+    return Service([runtime.worker(Topic.ELEMENTS, handle)])

@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from hookline.adapters.blobs import FileStore
+from hookline.adapters.blobs.payloads import Payloads
+from hookline.adapters.database.database import Database
+from hookline.adapters.vault import Vault
+from hookline.core.catalog.cache import Catalogs
 from hookline.features.mail.rows import read_content
 from hookline.model.codec import Decoder
 from hookline.model.mail import Address, Mail, MailMessage, MessageStatus, Outcome
 from hookline.model.masking import spellings
-from hookline.runtime import Runtime
 from hookline_mailer.mime import compose
 from hookline_mailer.transport import Envelope, Transport
 
@@ -40,23 +44,35 @@ class Attempt(NamedTuple):
         return self.hide_secrets(reason)[:QUOTED_CHARACTERS]
 
 
-async def prepare_attempt(runtime: Runtime, message: MailMessage, sender: Address, header_id: str) -> Attempt:
-    content = await read_content(runtime.database, runtime.payloads, message)
-    mail = _decode_mail(runtime.vault.open(message.tenant, content.sealed)) if content.sealed else content.shown
-    heading, sender = mail.heading, mail.heading.sender or sender
-    attached = [await runtime.files.get(attachment.key) for attachment in heading.attachments]
-    write = partial(compose, mail, sender, header_id, message.created_at, attached)
-    is_ascii = all(address.email.isascii() for address in (sender, *heading.reply_to, *heading.recipients))
-    emails = [address.email for address in heading.recipients]
-    statuses = {email: outcome.status for email, outcome in zip(emails, message.progress.outcomes, strict=True)}
-    waiting = [email for email, status in statuses.items() if status is MessageStatus.QUEUED]
-    in_utf8 = None if is_ascii else await asyncio.to_thread(write, utf8=True)
-    envelope = Envelope(message.id, sender.email, waiting, await asyncio.to_thread(write, utf8=False), in_utf8)
-    if not content.sealed:
-        return Attempt(envelope, emails, str)
-    catalog = await runtime.catalogs.get(message.tenant)
-    secrets = list(_texts(mail) - _texts(content.shown))
-    return Attempt(envelope, emails, partial(catalog.masked, also=list(spellings(secrets))))
+class Attempts:
+    """Puts a stored message together, for one attempt."""
+
+    def __init__(
+        self, database: Database, payloads: Payloads, files: FileStore, vault: Vault, catalogs: Catalogs
+    ) -> None:
+        self._database = database
+        self._payloads = payloads
+        self._files = files
+        self._vault = vault
+        self._catalogs = catalogs
+
+    async def prepare(self, message: MailMessage, sender: Address, header_id: str) -> Attempt:
+        content = await read_content(self._database, self._payloads, message)
+        mail = _decode_mail(self._vault.open(message.tenant, content.sealed)) if content.sealed else content.shown
+        heading, sender = mail.heading, mail.heading.sender or sender
+        attached = [await self._files.get(attachment.key) for attachment in heading.attachments]
+        write = partial(compose, mail, sender, header_id, message.created_at, attached)
+        is_ascii = all(address.email.isascii() for address in (sender, *heading.reply_to, *heading.recipients))
+        emails = [address.email for address in heading.recipients]
+        statuses = {email: outcome.status for email, outcome in zip(emails, message.progress.outcomes, strict=True)}
+        waiting = [email for email, status in statuses.items() if status is MessageStatus.QUEUED]
+        in_utf8 = None if is_ascii else await asyncio.to_thread(write, utf8=True)
+        envelope = Envelope(message.id, sender.email, waiting, await asyncio.to_thread(write, utf8=False), in_utf8)
+        if not content.sealed:
+            return Attempt(envelope, emails, str)
+        catalog = await self._catalogs.get(message.tenant)
+        secrets = list(_texts(mail) - _texts(content.shown))
+        return Attempt(envelope, emails, partial(catalog.masked, also=list(spellings(secrets))))
 
 
 def _texts(mail: Mail) -> set[str]:

@@ -6,10 +6,16 @@ from weakref import WeakValueDictionary
 
 import structlog
 
-from hookline.adapters.blobs.payloads import events_folder
+from hookline.adapters.blobs.payloads import Payloads, events_folder
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
+from hookline.adapters.settings import Settings
 from hookline.adapters.telemetry.log_context import working_on
+from hookline.core.journal.heartbeats import Heartbeats
+from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import Write
+from hookline.core.monitoring.telemetry import Telemetry
 from hookline.core.streams.updating import retry_conflicts
 from hookline.features.mail.addresses import domain_of
 from hookline.features.mail.rows import AdvanceMessage, find_message
@@ -18,9 +24,8 @@ from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.mail import Address, MailMessage, MessageStatus, Outcome
 from hookline.model.messages import MailDue
 from hookline.model.topics import Topic
-from hookline.runtime import Runtime
 from hookline_mailer import policy
-from hookline_mailer.attempt import Attempt, prepare_attempt
+from hookline_mailer.attempt import Attempt, Attempts
 from hookline_mailer.transport import OutageError, Transport
 
 OUTAGE_PAUSE_MS = 500
@@ -29,25 +34,43 @@ logger = structlog.get_logger()
 
 
 class Mailer:
-    def __init__(self, runtime: Runtime, transport: Transport, sender: Address) -> None:
-        self._runtime = runtime
-        self._clock = runtime.clock
+    def __init__(
+        self,
+        database: Database,
+        journal: Journal,
+        payloads: Payloads,
+        heartbeats: Heartbeats,
+        telemetry: Telemetry,
+        clock: Clock,
+        settings: Settings,
+        attempts: Attempts,
+        transport: Transport,
+        sender: Address,
+    ) -> None:
+        self._database = database
+        self._journal = journal
+        self._payloads = payloads
+        self._heartbeats = heartbeats
+        self._telemetry = telemetry
+        self._clock = clock
+        self._settings = settings
+        self._attempts = attempts
         self._transport = transport
         self._sender = sender
         self._turns = WeakValueDictionary[str, asyncio.Lock]()
         self._tenant_places = WeakValueDictionary[str, asyncio.Semaphore]()
-        self._places = asyncio.Semaphore(runtime.settings.smtp_connections)
+        self._places = asyncio.Semaphore(self._settings.smtp_connections)
         self._last_outage: Outcome | None = None
 
     async def deliver(self, due: MailDue) -> None:
         outage_before = self._last_outage
         # A tenant queues for no more places than there are, so the others' mail gets in between.
-        share = self._tenant_places.setdefault(due.tenant, asyncio.Semaphore(self._runtime.settings.smtp_connections))
+        share = self._tenant_places.setdefault(due.tenant, asyncio.Semaphore(self._settings.smtp_connections))
         async with self._turns.setdefault(due.id, asyncio.Lock()), share, self._places:
             await retry_conflicts(partial(self._take_step, due, outage_before))
 
     async def _take_step(self, due: MailDue, outage_before: Outcome | None) -> None:
-        message = await find_message(self._runtime.database, due.tenant, due.id)
+        message = await find_message(self._database, due.tenant, due.id)
         if message is None or message.finished_at is not None:
             return
         if until := await self._must_wait(message):
@@ -58,7 +81,7 @@ class Mailer:
 
     async def _must_wait(self, message: MailMessage) -> int | None:
         """Until its retry is due, or for as long as another process is known to live and be sending it."""
-        heartbeats, progress = self._runtime.heartbeats, message.progress
+        heartbeats, progress = self._heartbeats, message.progress
         until = progress.retry_at or 0
         if progress.process not in (None, heartbeats.process):
             until = await heartbeats.alive_until(progress.process or "") + 1
@@ -71,14 +94,14 @@ class Mailer:
         )
         header_id = message.progress.header_id or f"<{message.id}@{domain_of(self._sender)}>"
         attempt = outage or await self._prepare(message, header_id)
-        claimed = policy.claimed(message, self._runtime.heartbeats.process, header_id)
+        claimed = policy.claimed(message, self._heartbeats.process, header_id)
         await self._commit(claimed, message.step)
         began_ms = self._clock.now_ms()
         if isinstance(attempt, Attempt):
             outcomes = await self._send(claimed, attempt)
         else:
             outcomes = policy.for_those_waiting(claimed, attempt)
-        retry_hours, jitter = self._runtime.settings.mail_retry_hours, self._clock.random.random()
+        retry_hours, jitter = self._settings.mail_retry_hours, self._clock.random.random()
         settled = policy.settled(claimed, outcomes, self._clock.now_ms(), retry_hours, jitter)
         while True:
             try:
@@ -89,7 +112,7 @@ class Mailer:
     async def _prepare(self, message: MailMessage, header_id: str) -> Attempt | Outcome:
         """A mail that cannot be put together fails, where it would otherwise stay queued for good."""
         try:
-            return await prepare_attempt(self._runtime, message, self._sender, header_id)
+            return await self._attempts.prepare(message, self._sender, header_id)
         except UnavailableError:
             raise
         except HooklineError as error:
@@ -109,11 +132,11 @@ class Mailer:
 
     async def _record(self, message: MailMessage, after: int, began_ms: int) -> None:
         writes: list[Write] = [SetTimer(message.id, MailDue(message.tenant, message.id), message.progress.retry_at)]
-        writes += self._runtime.telemetry.mail_attempted(message, began_ms)
+        writes += self._telemetry.mail_attempted(message, began_ms)
         if event := policy.failure_event(message):
-            body = await self._runtime.payloads.pack(encode(event), events_folder(message.tenant))
+            body = await self._payloads.pack(encode(event), events_folder(message.tenant))
             writes.append(Send(Topic.EVENTS, body))
         await self._commit(message, after, *writes)
 
     async def _commit(self, message: MailMessage, after: int, *writes: Write) -> None:
-        await self._runtime.journal.commit([AdvanceMessage(message, after), *writes])
+        await self._journal.commit([AdvanceMessage(message, after), *writes])

@@ -10,9 +10,10 @@ from hookline.model.errors import HooklineError
 from hookline.model.mail import Address
 from hookline.model.topics import Topic
 from hookline.runtime import Runtime
+from hookline_mailer.attempt import Attempts
 from hookline_mailer.delivery import Mailer
 from hookline_mailer.smtp import PORTS, SmtpServer
-from hookline_mailer.transport import Folder
+from hookline_mailer.transport import Folder, Transport
 
 DEFAULT_SENDER = Address("hookline@localhost", "Hookline")
 
@@ -22,13 +23,29 @@ def mailer(runtime: Runtime) -> Service:
     url, sender = settings.smtp_url.get_secret_value(), _sender(settings.mail_from)
     if url.startswith("file:///"):
         folder = Folder(Path(url2pathname(urlsplit(url).path)))
-        return Service([_worker(runtime, Mailer(runtime, folder, sender))])
+        return Service([_worker(runtime, delivery(runtime, folder, sender))])
     server = SmtpServer(_checked(url), settings.smtp_ca_file, runtime.clock)
-    return Service([_worker(runtime, Mailer(runtime, server, sender))], [server.close_idle])
+    return Service([_worker(runtime, delivery(runtime, server, sender))], [server.close_idle])
+
+
+def delivery(runtime: Runtime, transport: Transport, sender: Address) -> Mailer:
+    attempts = Attempts(runtime.database, runtime.payloads, runtime.files, runtime.vault, runtime.catalogs)
+    return Mailer(
+        runtime.database,
+        runtime.journal,
+        runtime.payloads,
+        runtime.heartbeats,
+        runtime.telemetry,
+        runtime.clock,
+        runtime.settings,
+        attempts,
+        transport,
+        sender,
+    )
 
 
 def _worker(runtime: Runtime, mailer: Mailer) -> FairWorker:
-    return FairWorker(runtime, Topic.MAIL, lambda message, _: mailer.deliver(message))
+    return runtime.worker(Topic.MAIL, lambda message, _: mailer.deliver(message))
 
 
 def _checked(url: str) -> str:

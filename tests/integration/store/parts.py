@@ -8,7 +8,6 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.adapters.settings import Settings
 from hookline.core.catalog import definitions
-from hookline.core.runner.runner import Runner
 from hookline.core.streams.stream import Stream
 from hookline.features.installed.action_types import installed_action_types
 from hookline.model.codec import decode_message
@@ -52,7 +51,7 @@ def new_batch(runtime, data=None, tenant=TENANT):
     """Of the job `main`, and not yet committed."""
     now = runtime.clock.now_ms()
     origin = BatchCreated(now, "main", 1, Event(tenant, "manual", "test", now, "0" * 32, data=data))
-    return Stream.create(runtime, tenant, runtime.clock.new_id(), origin)
+    return Stream.create(runtime.streams, tenant, runtime.clock.new_id(), origin)
 
 
 async def saved_batch(runtime, data=None, tenant=TENANT):
@@ -62,7 +61,7 @@ async def saved_batch(runtime, data=None, tenant=TENANT):
 
 
 async def state_of(runtime, stream, tenant=TENANT):
-    return (await Stream.load(runtime, tenant, stream)).state
+    return (await Stream.load(runtime.streams, tenant, stream)).state
 
 
 async def define(runtime, kind, name, body, tenant=TENANT):
@@ -79,7 +78,7 @@ async def save_job(runtime, *actions, name="main", tenant=TENANT, **settings):
 
 async def deliver(runtime, sent, times=1):
     """Does the workers' part until nothing is left to send, handling each message that many times."""
-    runner = Runner(runtime)
+    runner = runtime.runner
     handlers = {Wake: runner.wake, ElementRange: runner.run_range}
     while sent:
         messages = [decode_message(row.body) for row in sent] * times

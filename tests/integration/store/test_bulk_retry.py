@@ -3,7 +3,6 @@
 import pytest
 
 from hookline.core.gates.tables import gate_members
-from hookline.core.streams.batches import retry_batch
 from hookline.core.streams.listings import BatchFilter
 from hookline.model.entries import Status
 from hookline.model.errors import UnavailableError
@@ -43,7 +42,7 @@ async def line(runtime):
 
 
 async def test_one_that_someone_else_retries_meanwhile_is_skipped_and_the_rest_keep_their_order(runtime, failed):
-    before_next_commit(runtime, lambda: retry_batch(runtime, TENANT, failed[2], latest_version=False))
+    before_next_commit(runtime, lambda: runtime.batches.retry(TENANT, failed[2], latest_version=False))
     page = await retry_all(runtime)
     assert (page.done, [each["id"] for each in page.skipped]) == (4, [failed[2]])
     assert await line(runtime) == [failed[index] for index in (2, 0, 1, 3, 4)]

@@ -7,8 +7,6 @@ import pytest
 from hookline.core.gates.gates import ChangeGate, MemberKey
 from hookline.core.gates.lines import review_lines
 from hookline.core.journal import outbox
-from hookline.core.runner.runner import Runner
-from hookline.core.streams.batches import cancel_batch, retry_batch
 from hookline.model.codec import decode_message
 from hookline.model.entries import Status
 from hookline.model.kinds import JOB
@@ -32,14 +30,16 @@ async def save(runtime, action=PAUSE, **controls):
 
 async def settle(runtime, sent):
     """Does the executor's part, for what was sent and for the timers that are due."""
-    runner = Runner(runtime)
+    runner = runtime.runner
 
     async def handle(message):
         if isinstance(message, PermitDue):
             member = MemberKey(message.tenant, message.batch, message.gate, message.round)
             await runtime.journal.commit([ChangeGate(member)])
         elif isinstance(message, Wake):
-            await (review_lines(runtime, message) if message.lines_of else runner.wake(message))
+            await (
+                review_lines(runtime.database, runtime.journal, message) if message.lines_of else runner.wake(message)
+            )
 
     while rows := [*sent] or await outbox.claim_due(runtime.database, runtime.clock.now_ms(), 1_000):
         sent.clear()
@@ -79,7 +79,7 @@ async def test_a_lowered_limit_holds_for_the_line_even_once_the_job_is_deleted(r
     await settle(runtime, sent)
     await define(runtime, JOB, "main", None)
     await hints(runtime, sent)
-    await cancel_batch(runtime, TENANT, batches[0])
+    await runtime.batches.cancel(TENANT, batches[0])
     await settle(runtime, sent)
     assert await started(runtime, batches) == batches[:2]
 
@@ -158,7 +158,7 @@ async def test_a_retry_on_its_old_version_does_not_wait_at_a_gate_that_is_gone(r
     [batch] = await line_up(runtime, sent, "a")
     await save(runtime, fail("a"))
     await settle(runtime, sent)
-    await retry_batch(runtime, TENANT, batch, latest_version=False)
+    await runtime.batches.retry(TENANT, batch, latest_version=False)
     await settle(runtime, sent)
     state = await state_of(runtime, batch)
     assert (state.status, state.round) == (Status.ERROR, 2)

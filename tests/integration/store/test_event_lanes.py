@@ -7,7 +7,6 @@ import pytest
 
 from hookline.adapters.bus.interface import Outgoing
 from hookline.core.worker import parked_rows as parking
-from hookline.core.worker.fair_worker import FairWorker
 from hookline.core.worker.parked_rows import ParkedRow
 from hookline.core.worker.parking import LONGEST_IN_LANE_MS
 from hookline.features.installed.tables import metadata
@@ -38,7 +37,7 @@ class Handler:
 @contextlib.asynccontextmanager
 async def working(runtime, topic):
     handler = Handler()
-    task = asyncio.create_task(FairWorker(runtime, topic, handler).run())
+    task = asyncio.create_task(runtime.worker(topic, handler).run())
     try:
         yield handler
     finally:

@@ -11,8 +11,7 @@ from hookline.core.gates.admission import queue_batch
 from hookline.core.gates.gates import ChangeGate, MemberKey
 from hookline.core.gates.tables import gate_members, gates
 from hookline.core.journal import outbox
-from hookline.core.runner.runner import Runner
-from hookline.core.streams.batches import cancel_batch, create_batch, retry_batch
+from hookline.core.streams.batches import create_batch
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Held, Started, Status
 from hookline.model.errors import StateError
@@ -34,7 +33,7 @@ class Cluster:
         self.runtimes = runtimes
         self.clock = clock
         self.random = random.Random(5)
-        self._runners = {runtime: Runner(runtime) for runtime in runtimes}
+        self._runners = {runtime: runtime.runner for runtime in runtimes}
         self._tasks = []
         for runtime in runtimes:
             runtime.journal._send = self._send
@@ -58,7 +57,9 @@ class Cluster:
         runtime = runtime or self.random.choice(self.runtimes)
         catalog = await runtime.catalogs.get(TENANT)
         saved = catalog.job("main")
-        batch = create_batch(runtime, saved, Event(TENANT, "manual", "test", self.clock.now_ms(), "0" * 32, data=key))
+        batch = create_batch(
+            runtime.streams, saved, Event(TENANT, "manual", "test", self.clock.now_ms(), "0" * 32, data=key)
+        )
         await queue_batch(batch, catalog, saved.job)
         await batch.commit()
         return batch.id
@@ -74,7 +75,7 @@ class Cluster:
 
     async def cancel(self, batch):
         with contextlib.suppress(StateError):  # it has ended
-            await cancel_batch(self.random.choice(self.runtimes), TENANT, batch)
+            await self.random.choice(self.runtimes).batches.cancel(TENANT, batch)
 
     async def settle(self):
         while self._tasks:
@@ -165,7 +166,7 @@ async def test_a_retry_of_an_old_version_does_not_bring_back_its_limit(runtime, 
     await cluster.finish()
     await save_job(runtime, PAUSE, concurrency={"limit": 1})
     new = [await cluster.queue() for _ in range(3)]
-    await retry_batch(runtime, TENANT, old, latest_version=False)
+    await runtime.batches.retry(TENANT, old, latest_version=False)
     await cluster.finish()
     assert await cluster.most_at_once(new) == 1
 

@@ -6,12 +6,10 @@ import pytest
 
 from hookline.core.journal.writes import ConflictError
 from hookline.core.loops import rows as loops
-from hookline.core.runner.runner import Runner
 from hookline.core.streams import stream as streams
-from hookline.core.streams.batches import create_batch, load_batch, retry_batch
+from hookline.core.streams.batches import create_batch, load_batch
 from hookline.core.streams.elements import reopen_loops
 from hookline.extension import ActionError, ActionType, Done, Pause
-from hookline.features.before_jobs.asking import Asking
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Failure, Retried, Status, Verdict
 from hookline.model.errors import UnavailableError
@@ -96,7 +94,15 @@ async def test_a_retry_searches_a_long_loop_a_stretch_at_a_time(runtime, sent, m
     await save_job(runtime, loop("l", when("c", "loopElement in (7, 8, 19)", fail("a")), wait="done", max_parallel=2))
     batch = await run_batch(runtime, sent, list(range(20)))
     await save_job(runtime, loop("l", render("a"), wait="done"))
-    reopened = await reopen_loops(await load_batch(runtime, TENANT, batch), "l", "", "admin", job_version=2)
+    reopened = await reopen_loops(
+        runtime.loops,
+        runtime.catalogs,
+        await load_batch(runtime.streams, TENANT, batch),
+        "l",
+        "",
+        "admin",
+        job_version=2,
+    )
     await reopened.owners[0].commit()
     assert (await runtime.loops.get(TENANT, f"{batch}/l")).redo_from == 3
     await take_steps(runtime, sent, steps_until_lost)
@@ -112,14 +118,14 @@ async def test_a_search_goes_on_to_the_elements_that_were_never_reached(runtime,
     await save_job(runtime, loop("l", when("c", "loopElement == 5", fail("a")), stop_on_error=True, max_parallel=1))
     batch = await run_batch(runtime, sent, list(range(9)))
     await save_job(runtime, loop("l", render("a"), max_parallel=3))
-    await retry_batch(runtime, TENANT, batch, latest_version=True)
+    await runtime.batches.retry(TENANT, batch, latest_version=True)
     await deliver(runtime, sent)
     assert (await state_of(runtime, batch)).actions["l"].result["success"] == 9
 
 
 async def before_batch(runtime, process):
     event = Event(TENANT, "record", "test", runtime.clock.now_ms(), "0" * 32, process=process)
-    return create_batch(runtime, (await runtime.catalogs.get(TENANT)).job("main"), event)
+    return create_batch(runtime.streams, (await runtime.catalogs.get(TENANT)).job("main"), event)
 
 
 async def test_a_before_job_that_an_older_release_retried_does_not_ask_again(runtime):
@@ -128,7 +134,7 @@ async def test_a_before_job_that_an_older_release_retried_does_not_ask_again(run
     batch.record(Ended(1, Status.ERROR, Failure("ask", "refused")))
     batch.record(Retried(2, 1, round=2))
     await batch.commit()
-    state = await Runner(runtime).run_batch(TENANT, batch.id, attending=False)
+    state = await runtime.runner.run_batch(TENANT, batch.id, attending=False)
     assert state.actions == {} and "cannot be taken up again" in state.error.message
 
 
@@ -140,6 +146,8 @@ async def test_a_write_that_is_lost_after_its_batch_has_accepted_warns_the_batch
     await batch.commit()
     gone = Record("p", "page", {}, False, 1, 0, 0, "serial")
     process = Process(process_id, batch.state.batch.event, (), before=gone, batches=(batch.id,))
-    await runtime.journal.commit(await Asking(runtime, Runner(runtime), None).after(process, Verdict("accepted")))
+    await runtime.journal.commit(
+        await runtime.before_jobs.asking(runtime.runner, None).after(process, Verdict("accepted"))
+    )
     [warning] = (await state_of(runtime, batch.id)).warnings
     assert "was rejected: page 'p' has changed" in warning.message

@@ -52,7 +52,7 @@ async def test_a_group_is_bounded_in_bytes(runtime):
 
 async def test_a_conflict_fails_its_own_transition_whole_and_no_other(runtime, sent):
     stale = await saved_batch(runtime)
-    winner = await Stream.load(runtime, TENANT, stale.id)
+    winner = await Stream.load(runtime.streams, TENANT, stale.id)
     winner.record(Started(1))
     await winner.commit()
     stale.record(Started(2))

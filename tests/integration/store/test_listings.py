@@ -25,7 +25,7 @@ async def test_every_combination_of_job_status_and_trigger(runtime, clock):
         clock.at_ms += chance.choice([0, 1, 100])
         kind = job, status, trigger = tuple(map(chance.choice, (JOBS, STATUSES, TRIGGERS)))
         origin = BatchCreated(clock.at_ms, job, 1, Event(TENANT, trigger, "test", clock.at_ms, "0" * 32))
-        batch = Stream.create(runtime, TENANT, clock.new_id(), origin)
+        batch = Stream.create(runtime.streams, TENANT, clock.new_id(), origin)
         if status != "queued":
             batch.record(Ended(clock.at_ms, Status(status)))
         made[batch.id] = kind

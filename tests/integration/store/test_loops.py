@@ -9,7 +9,6 @@ from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.items import COLLECTED_PAGE, Item
 from hookline.core.loops.rows import ChangeLoop, OpenLoop
 from hookline.core.loops.tables import loop_chunks
-from hookline.core.streams.batches import cancel_batch
 from hookline.core.streams.stream import Stream
 from hookline.engine.loops import Loop
 from hookline.model.codec import decode_message
@@ -27,7 +26,7 @@ async def open_loop(runtime, items, width, secret=False, **settings):
 
 
 async def start(runtime, loop, index, *entries):
-    stream = Stream.create(runtime, TENANT, element_id(loop.id, index), ElementCreated(0, 1, index))
+    stream = Stream.create(runtime.streams, TENANT, element_id(loop.id, index), ElementCreated(0, 1, index))
     for entry in (Started(1), *entries):
         stream.record(entry)
     await stream.commit()
@@ -100,7 +99,7 @@ async def test_any_change_notices_the_deadline(runtime, sent, clock):
 async def test_a_cancelled_batch_lets_no_element_go_on(runtime):
     loop = await open_loop(runtime, range(9), width=2)
     running = await start(runtime, loop, 0)
-    await cancel_batch(runtime, TENANT, loop.batch)
+    await runtime.batches.cancel(TENANT, loop.batch)
     running.wake_at(5)
     for refused in (running.commit(), start(runtime, loop, 1)):
         with pytest.raises(ConflictError):

@@ -47,7 +47,7 @@ async def test_what_a_dead_process_left_is_swept_when_its_claim_lapses(runtime, 
     await runtime.journal.commit([Send(Topic.BATCHES, body, "key") for body in "abc"])
     assert await claim(rival, clock.at_ms + CLAIM_MS - SLACK_MS) == []
     clock.at_ms += CLAIM_MS + SLACK_MS
-    sweeping = asyncio.create_task(sweep_outbox(rival))
+    sweeping = asyncio.create_task(sweep_outbox(rival.database, rival.relay, rival.clock))
     assert await received(bus, 3) == list("abc")
     await rival.relay.close()
     sweeping.cancel()

@@ -4,7 +4,6 @@ import contextlib
 import pytest
 
 from hookline.adapters.bus.interface import Outgoing
-from hookline.core.worker.fair_worker import FairWorker
 from hookline.core.worker.tables import parked
 from hookline.model.codec import encode
 from hookline.model.messages import Wake
@@ -35,7 +34,7 @@ class Handler:
 
 @contextlib.asynccontextmanager
 async def working(runtime, handler):
-    task = asyncio.create_task(FairWorker(runtime, Topic.BATCHES, handler).run())
+    task = asyncio.create_task(runtime.worker(Topic.BATCHES, handler).run())
     try:
         yield
     finally:

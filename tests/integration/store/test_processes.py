@@ -3,8 +3,7 @@
 import pytest
 
 from hookline.core.journal import outbox
-from hookline.core.runner.runner import Runner
-from hookline.features.before_jobs.asking import Asking, new_process
+from hookline.features.before_jobs.asking import new_process
 from hookline.features.records.staging import Waiter
 from hookline.model.entries import Verdict
 from hookline.model.events import Event
@@ -22,8 +21,8 @@ def deferred(seconds):
 async def begin(runtime):
     """What a gateway commits first."""
     event = Event(TENANT, "operation", "publish", runtime.clock.now_ms(), "0" * 32, id="e")
-    process = new_process(runtime, await runtime.catalogs.get(TENANT), event)
-    asking = Asking(runtime, Runner(runtime), Waiter(attended=True))
+    process = new_process(runtime.clock, await runtime.catalogs.get(TENANT), event)
+    asking = runtime.before_jobs.asking(runtime.runner, Waiter(attended=True))
     await runtime.journal.commit(await asking.after(process, Verdict("accepted")))
     return await runtime.processes.get(TENANT, process.id), asking
 
@@ -50,7 +49,7 @@ async def test_an_asker_that_dies_between_two_jobs_is_stood_in_for(runtime, sent
     for name in ("first", "second"):
         await save_job(runtime, render("a"), name=name, trigger=BEFORE)
     process, _ = await begin(runtime)
-    await Runner(runtime).run_batch(TENANT, process.batches[0], attending=True)
+    await runtime.runner.run_batch(TENANT, process.batches[0], attending=True)
     ended = await left_to_the_timers(runtime, sent, clock, process)
     assert (ended.status, len(ended.batches)) == ("accepted", 2)
 

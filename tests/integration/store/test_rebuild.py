@@ -2,7 +2,6 @@ import pytest
 from sqlalchemy import delete, update
 
 from hookline.adapters.database.scoping import ALL_TENANTS
-from hookline.core.streams.batches import cancel_batch, retry_batch
 from hookline.core.streams.tables import batches, elements
 from hookline.model.entries import Status
 from hookline_gateway.queries.rebuild import rebuild_page
@@ -29,9 +28,9 @@ async def failed_batch(runtime, sent):
     await save_job(runtime, trigger("call", "child", data="not JSON"), loop("rows", inner))
     succeeded = await run_batch(runtime, sent, [[1, 2], [3]])
     failed = await run_batch(runtime, sent, [[1, 0], [2]])
-    await retry_batch(runtime, TENANT, failed, latest_version=False)
+    await runtime.batches.retry(TENANT, failed, latest_version=False)
     await deliver(runtime, sent)
-    await cancel_batch(runtime, TENANT, (await saved_batch(runtime)).id)
+    await runtime.batches.cancel(TENANT, (await saved_batch(runtime)).id)
     await saved_batch(runtime)
     assert [(await state_of(runtime, batch)).status for batch in (succeeded, failed)] == ["success", "error"]
     return failed
@@ -69,7 +68,7 @@ async def test_a_batch_goes_on_from_rebuilt_projections(runtime, sent, failed_ba
         await runtime.database.run(statement, ALL_TENANTS)
     await rebuild(runtime)
     await save_job(runtime, trigger("call", "child"), loop("rows", loop("cells", render("check"))))
-    await retry_batch(runtime, TENANT, failed_batch, latest_version=True)
+    await runtime.batches.retry(TENANT, failed_batch, latest_version=True)
     await deliver(runtime, sent)
     state = await state_of(runtime, failed_batch)
     assert (state.status, state.actions["rows"].result["success"]) == (Status.SUCCESS, 2)

@@ -6,15 +6,15 @@ from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal import outbox
 from hookline.core.journal.loose_blobs import TIME_TO_NAME_MS
-from hookline.core.runner.runner import Runner
-from hookline.core.streams.batches import create_batch, retry_batch
+from hookline.core.streams.batches import create_batch
 from hookline.core.streams.tables import elements
 from hookline.features.files import sweep_files
 from hookline.model.codec import decode_message
 from hookline.model.events import Event
 from hookline.model.messages import ElementRange, PermitDue, Wake
-from hookline_dispatcher.dispatch import dispatch
-from hookline_dispatcher.reconciler import LOOK_EVERY_MS, Reconciler
+from hookline_dispatcher.dispatch import Dispatcher
+from hookline_dispatcher.reconciler import LOOK_EVERY_MS
+from hookline_dispatcher.service import reconciler
 from tests.integration.store.parts import TENANT, deliver, rows_of, run_batch, save_job, state_of
 from tests.support.actions import fail, loop, render, when
 
@@ -27,22 +27,24 @@ async def lose(runtime, rows):
 async def queued(runtime, data=None):
     catalog = await runtime.catalogs.get(TENANT)
     saved = catalog.job("main")
-    batch = create_batch(runtime, saved, Event(TENANT, "manual", "test", runtime.clock.now_ms(), "0" * 32, data=data))
+    batch = create_batch(
+        runtime.streams, saved, Event(TENANT, "manual", "test", runtime.clock.now_ms(), "0" * 32, data=data)
+    )
     await queue_batch(batch, catalog, saved.job)
     await batch.commit()
     return batch.id
 
 
 async def hints(runtime, sent, looks=2):
-    reconciler = Reconciler()
+    looker = reconciler(runtime)
     for _ in range(looks):
-        await reconciler.look(runtime)
+        await looker.look()
     return [decode_message(row.body) for row in sent]
 
 
 async def take_steps(runtime, sent, count):
     """Handles that many messages, one at a time. False if there were fewer."""
-    runner = Runner(runtime)
+    runner = runtime.runner
     for _ in range(count):
         if not sent:
             return False
@@ -66,7 +68,7 @@ async def test_nested_loops_end_whenever_their_messages_are_lost(runtime, sent, 
 async def test_the_elements_of_a_retry_are_found_too(runtime, sent):
     await save_job(runtime, loop("l", when("c", "loopElement != 2", fail("a")), max_parallel=1))
     batch = await run_batch(runtime, sent, [1, 2, 3])
-    await retry_batch(runtime, TENANT, batch, latest_version=False)
+    await runtime.batches.retry(TENANT, batch, latest_version=False)
     await take_steps(runtime, sent, 1)
     await lose(runtime, sent)
     assert [hint.start for hint in await hints(runtime, sent) if isinstance(hint, ElementRange)] == [0]
@@ -104,7 +106,7 @@ async def test_the_blob_of_a_batch_that_never_came_to_be_is_swept(runtime, sent,
     await save_job(runtime, render("a"), trigger={"type": "event", "event_type": "big"})
     event = Event(TENANT, "event", "big", clock.at_ms, "0" * 32, id="e", data="x" * MOST_INLINE_BYTES)
     for _ in range(2):
-        await dispatch(runtime, event)
+        await Dispatcher(runtime.streams, runtime.catalogs).dispatch(event)
     clock.at_ms += TIME_TO_NAME_MS
     await sweep_files(runtime.database, runtime.files, clock)
     [blob] = (tmp_path / "files" / TENANT / "batches").glob("*/*")

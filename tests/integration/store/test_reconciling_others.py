@@ -4,16 +4,12 @@ import pytest
 
 from hookline.core.journal import outbox
 from hookline.core.journal.outbox import SetTimer
-from hookline.core.runner.runner import Runner
-from hookline.core.streams.batches import cancel_batch
 from hookline.core.worker import parked_rows as parking
 from hookline.core.worker.parked_rows import ParkedRow
-from hookline.features.mail.queueing import queue_notice
 from hookline.features.mail.rows import find_message
-from hookline.features.schedules.running import advance_run
 from hookline.model.mail import Address
 from hookline.model.messages import MailDue, RunDue, Wake
-from hookline_mailer.delivery import Mailer
+from hookline_mailer.service import delivery
 from hookline_mailer.transport import Folder
 from tests.integration.store import test_processes as processes
 from tests.integration.store import test_runs as runs
@@ -29,7 +25,7 @@ async def test_a_run_ends_whichever_of_its_messages_are_lost(runtime, sent, lost
     await runs.save(runtime, render("a"), source=runs.EACH_ITEM, batch_size=1)
     run = await runs.start(runtime, [1, 2, 3])
     if lost != "its start":
-        await advance_run(runtime, RunDue(TENANT, run))
+        await runtime.run_driver.advance(RunDue(TENANT, run))
     if lost == "its end":
         await deliver(runtime, sent)  # which passes over all that is for the run
     await lose(runtime, sent)
@@ -47,17 +43,17 @@ async def test_a_deferred_process_is_left_to_its_timer_until_its_batch_has_ended
     await asking.advance(TENANT, process.id)
     await lose(runtime, sent)
     assert await hints(runtime, sent) == []
-    await cancel_batch(runtime, TENANT, batch := process.batches[0])
+    await runtime.batches.cancel(TENANT, batch := process.batches[0])
     await lose(runtime, sent)
     assert await hints(runtime, sent) == [Wake(TENANT, batch)]
-    await Runner(runtime).wake(Wake(TENANT, batch))
+    await runtime.runner.wake(Wake(TENANT, batch))
     assert (await runtime.processes.get(TENANT, process.id)).status == "rejected"
     await lose(runtime, sent)
     assert await hints(runtime, sent) == []
 
 
 async def lost_mail(runtime, sent):
-    writes = await queue_notice(runtime, TENANT, [ANN], "Hello", "Hello")
+    writes = await runtime.mail_queue.queue_notice(TENANT, [ANN], "Hello", "Hello")
     await runtime.journal.commit(writes)
     await lose(runtime, sent)
     return MailDue(TENANT, writes[0].message.id)
@@ -67,7 +63,7 @@ async def test_a_mail_is_sent_after_all(runtime, sent, tmp_path):
     due = await lost_mail(runtime, sent)
     assert await hints(runtime, sent) == [due]
     await lose(runtime, sent)
-    await Mailer(runtime, Folder(tmp_path / "mail"), ANN).deliver(due)
+    await delivery(runtime, Folder(tmp_path / "mail"), ANN).deliver(due)
     assert (await find_message(runtime.database, TENANT, due.id)).progress.status == "sent"
     assert await hints(runtime, sent) == []
 

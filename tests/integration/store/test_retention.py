@@ -6,14 +6,13 @@ from hookline.core.journal.once import EventSeen, ReplyGiven
 from hookline.core.journal.tables import events, replies
 from hookline.core.loops.tables import loop_chunks, loops
 from hookline.core.runner.runner import Runner
-from hookline.core.streams.batches import retry_batch
 from hookline.core.streams.tables import batches, elements, entries
 from hookline.model.errors import NotFoundError
 from hookline.model.events import Event
 from hookline.model.process import Process
 from hookline.model.times import DAY_MS
-from hookline_dispatcher import deleting as retention
-from hookline_dispatcher.retention import delete_due_batches, delete_old_blobs, delete_old_rows
+from hookline_dispatcher import deleting
+from hookline_dispatcher.service import retention
 from tests.integration.store.parts import TENANT, rows_of, run_batch, save_job, state_of
 from tests.support.actions import fail, loop, render, trigger
 
@@ -32,21 +31,21 @@ async def test_a_batch_goes_whole_after_its_days_and_takes_no_other_with_it(runt
     before = await stream_rows(runtime)
 
     clock.at_ms += 29 * DAY_MS - 1
-    await delete_due_batches(runtime)
+    await retention(runtime).delete_due_batches()
     assert await stream_rows(runtime) == before and list((tmp_path / "files").rglob(old))
 
     clock.at_ms += 1
-    await delete_due_batches(runtime)
+    await retention(runtime).delete_due_batches()
     assert await stream_rows(runtime) == [[row for row in rows if row[1].startswith(young)] for rows in before]
     assert not list((tmp_path / "files").rglob(old))
 
 
 async def test_a_deletion_that_was_cut_off_is_finished(runtime, sent, clock):
     await save_job(runtime, loop("l", render("a")))
-    await run_batch(runtime, sent, list(range(retention.ROWS_AT_ONCE // 4 + 1)))
+    await run_batch(runtime, sent, list(range(deleting.ROWS_AT_ONCE // 4 + 1)))
     clock.at_ms += 30 * DAY_MS
-    await retention.hide_batches(runtime.database, await retention.due_batches(runtime.database, clock.at_ms, None, 9))
-    await delete_due_batches(runtime)
+    await deleting.hide_batches(runtime.database, await deleting.due_batches(runtime.database, clock.at_ms, None, 9))
+    await retention(runtime).delete_due_batches()
     assert not any(await stream_rows(runtime))
 
 
@@ -54,9 +53,9 @@ async def test_a_retry_that_comes_first_keeps_the_batch(runtime, sent, clock):
     await save_job(runtime, fail("a"))
     batch = await run_batch(runtime, sent)
     clock.at_ms += 30 * DAY_MS
-    due = await retention.due_batches(runtime.database, clock.at_ms, None, 9)
-    await retry_batch(runtime, TENANT, batch, latest_version=False)
-    assert len(due) == 1 and await retention.hide_batches(runtime.database, due) == []
+    due = await deleting.due_batches(runtime.database, clock.at_ms, None, 9)
+    await runtime.batches.retry(TENANT, batch, latest_version=False)
+    assert len(due) == 1 and await deleting.hide_batches(runtime.database, due) == []
     assert (await state_of(runtime, batch)).status == "queued"
 
 
@@ -68,8 +67,8 @@ async def test_events_and_replies_go_when_their_keys_lapse(runtime, clock):
 
     async def left_after(days):
         clock.at_ms += days * DAY_MS + 1
-        await delete_old_rows(runtime)
-        await delete_old_blobs(runtime)
+        await retention(runtime).delete_old_rows()
+        await retention(runtime).delete_old_blobs()
         return [len(await rows_of(runtime, table)) for table in (events, replies)]
 
     assert [await left_after(0), await left_after(1), await left_after(5)] == [[1, 1], [1, 0], [1, 0]]
@@ -86,8 +85,8 @@ async def test_a_large_process_keeps_its_data_however_long_it_waits(runtime, clo
     async def found_a_year_after(saved):
         await runtime.journal.commit([await runtime.processes.to_save(saved)])
         clock.at_ms += 365 * DAY_MS
-        await delete_old_rows(runtime)
-        await delete_old_blobs(runtime)
+        await retention(runtime).delete_old_rows()
+        await retention(runtime).delete_old_blobs()
         return await runtime.processes.get(TENANT, process.id)
 
     assert await found_a_year_after(process) == process
@@ -103,11 +102,11 @@ async def test_a_called_batch_stays_until_its_calling_element_has_read_it(runtim
 
     async def read_after_a_sweep(*arguments, **options):
         await run(*arguments, **options)
-        await delete_due_batches(runtime)
+        await retention(runtime).delete_due_batches()
         return await run(*arguments, **options)
 
     monkeypatch.setattr(Runner, "run_batch", read_after_a_sweep)
     batch = await run_batch(runtime, sent, [1])
     assert (await state_of(runtime, f"{batch}/l/0")).status == "success"
-    await delete_due_batches(runtime)
+    await retention(runtime).delete_due_batches()
     assert [row[1] for row in await rows_of(runtime, batches)] == [batch]

@@ -9,8 +9,7 @@ from sqlalchemy import delete, update
 from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal import outbox
-from hookline.core.runner.runner import Runner
-from hookline.core.streams.batches import cancel_batch, retry_batch, start_batch
+from hookline.core.streams.batches import start_batch
 from hookline.core.streams.tables import batches
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Failure, Status
@@ -40,9 +39,9 @@ async def test_the_open_call_of_a_live_process_is_not_taken_over(runtime, rival,
     with server.holding("/slow") as url:
         await save_job(runtime, call("slow", url))
         wake = Wake(TENANT, (await saved_batch(runtime)).id)
-        running = asyncio.create_task(Runner(runtime).wake(wake))
+        running = asyncio.create_task(runtime.runner.wake(wake))
         await asyncio.to_thread(server.wait_for, "/slow")
-        await Runner(rival).wake(wake)
+        await rival.runner.wake(wake)
         assert await outbox.next_due_at(runtime.database), "it must be looked at again when the heartbeat lapses"
     await running
     assert ((await state_of(runtime, wake.stream)).status, len(server.requests)) == (Status.SUCCESS, 1)
@@ -52,13 +51,13 @@ async def test_a_range_that_reaches_a_second_process_repeats_no_call(runtime, ri
     with server.holding("/slow") as url:
         await save_job(runtime, loop("each", call("slow", url), max_parallel=3))
         batch = await saved_batch(runtime, [1, 2, 3])
-        await Runner(runtime).wake(Wake(TENANT, batch.id))
+        await runtime.runner.wake(Wake(TENANT, batch.id))
         elements = decode_message(sent.pop().body)
-        running = asyncio.create_task(Runner(runtime).run_range(elements))
+        running = asyncio.create_task(runtime.runner.run_range(elements))
         await asyncio.to_thread(server.wait_for, "/slow", 3)
-        await Runner(rival).run_range(elements)
+        await rival.runner.run_range(elements)
     await running
-    await Runner(rival).run_range(elements)
+    await rival.runner.run_range(elements)
     await deliver(runtime, sent)
     ended = await state_of(runtime, batch.id)
     assert (ended.status, ended.actions["each"].result["success"], len(server.requests)) == (Status.SUCCESS, 3, 3)
@@ -72,8 +71,8 @@ async def test_work_on_a_stream_without_its_head_is_dropped(runtime, damage):
     await failed.commit()
     await runtime.database.run(damage, ALL_TENANTS)
     async with asyncio.timeout(PATIENCE_S):
-        assert await Runner(runtime).run_batch(TENANT, queued.id, attending=False) is None
-        for change in (cancel_batch(runtime, TENANT, queued.id), retry_batch(runtime, TENANT, failed.id, False)):
+        assert await runtime.runner.run_batch(TENANT, queued.id, attending=False) is None
+        for change in (runtime.batches.cancel(TENANT, queued.id), runtime.batches.retry(TENANT, failed.id, False)):
             with pytest.raises(NotFoundError, match="hookline rebuild"):
                 await change
 
@@ -83,7 +82,7 @@ async def test_a_value_missing_from_the_file_store_is_a_failure_and_not_a_delete
     batch = await saved_batch(runtime, "x" * MOST_INLINE_BYTES)
     shutil.rmtree(tmp_path / "files")
     with pytest.raises(NotFoundError, match="the file store has no"):
-        await Runner(runtime).wake(Wake(TENANT, batch.id))
+        await runtime.runner.wake(Wake(TENANT, batch.id))
 
 
 async def test_a_synchronous_batch_that_an_element_called_is_closed_when_the_request_dies(runtime, sent, server, clock):
@@ -92,7 +91,7 @@ async def test_a_synchronous_batch_that_an_element_called_is_closed_when_the_req
         await save_job(runtime, loop("each", trigger("ask", "child")), synchronous=True)
         catalog, batch = await runtime.catalogs.get(TENANT), new_batch(runtime, [1])
         await start_batch(batch, catalog, catalog.jobs["main"].job, attended=True)
-        request = asyncio.create_task(Runner(runtime).run_new(batch, catalog, catalog.jobs["main"].job))
+        request = asyncio.create_task(runtime.runner.run_new(batch, catalog, catalog.jobs["main"].job))
         await asyncio.to_thread(server.wait_for, "/slow")
         request.cancel()
         await asyncio.wait([request])

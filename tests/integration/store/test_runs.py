@@ -7,12 +7,9 @@ import pytest
 
 from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.tables import loop_chunks
-from hookline.core.runner.runner import Runner
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.engine.runs import WINDOW
-from hookline.features.schedules.running import advance_run
 from hookline.features.schedules.schedule_rows import read_schedule
-from hookline.features.schedules.starting import start_run
 from hookline.model.codec import decode_message
 from hookline.model.entries import Status
 from hookline.model.errors import UnavailableError
@@ -20,8 +17,7 @@ from hookline.model.events import Event
 from hookline.model.kinds import JOB
 from hookline.model.messages import RunDue, Wake
 from hookline.model.times import DAY_MS
-from hookline_dispatcher.retention import sweep_runs
-from hookline_dispatcher.scheduler import fire_due
+from hookline_dispatcher.service import retention, scheduler
 from hookline_gateway.api.definitions.editor import Editor
 from tests.integration.store.parts import TENANT, rows_of
 from tests.support.actions import fail, render, when
@@ -42,7 +38,7 @@ async def save(runtime, *actions, name="main", active=True, **schedule):
 
 async def new_run(runtime, data=None):
     cause = Event(TENANT, "manual", "test", runtime.clock.now_ms(), "0" * 32, data=data)
-    return await start_run(runtime, (await runtime.catalogs.get(TENANT)).job("main"), cause)
+    return await runtime.run_starter.start((await runtime.catalogs.get(TENANT)).job("main"), cause)
 
 
 async def start(runtime, data=None):
@@ -53,13 +49,13 @@ async def start(runtime, data=None):
 
 async def deliver(runtime, sent, times=1):
     """A message whose handler crashed comes again."""
-    runner = Runner(runtime)
+    runner = runtime.runner
 
     async def handle(row):
         try:
             match message := decode_message(row.body):
                 case RunDue():
-                    await advance_run(runtime, message)
+                    await runtime.run_driver.advance(message)
                 case Wake():
                     await runner.wake(message)
         except CrashError:
@@ -84,7 +80,7 @@ async def test_two_dispatchers_fire_each_due_time_once(runtime, rival, clock):
     await save(runtime, overlap="allow")
     for _ in range(10):
         clock.at_ms += HOUR_MS
-        await asyncio.gather(*(fire_due(each) for each in (runtime, rival) * 2))
+        await asyncio.gather(*(scheduler(each).fire_due() for each in (runtime, rival) * 2))
     assert [run.scheduled_at for run in await runs_of(runtime)] == [began + n * HOUR_MS for n in range(1, 11)]
 
 
@@ -96,7 +92,7 @@ async def test_a_firing_is_skipped_while_a_run_is_unended(runtime, sent, clock):
         await runtime.journal.commit(second.writes)
     for _ in range(2):
         clock.at_ms += HOUR_MS
-        await fire_due(runtime)
+        await scheduler(runtime).fire_due()
         await deliver(runtime, sent)
     assert [run.status for run in await runs_of(runtime)] == ["success", "skipped", "success"]
 
@@ -107,8 +103,8 @@ async def test_after_downtime(runtime, sent, clock, catch_up, hours):
     await save(runtime, catch_up=catch_up)
     clock.at_ms += 3 * HOUR_MS + 600_000
     for _ in range(4):
-        await fire_due(runtime)
-        await fire_due(runtime)
+        await scheduler(runtime).fire_due()
+        await scheduler(runtime).fire_due()
         await deliver(runtime, sent)
         clock.at_ms += 1_000
     expected = [(began + hour * HOUR_MS, "success") for hour in hours]
@@ -119,9 +115,9 @@ async def test_after_downtime(runtime, sent, clock, catch_up, hours):
 async def test_a_pause_is_not_made_up_for(runtime, clock):
     await save(runtime, active=False)
     clock.at_ms += 2 * HOUR_MS + 1
-    await fire_due(runtime)
+    await scheduler(runtime).fire_due()
     await save(runtime)
-    await fire_due(runtime)
+    await scheduler(runtime).fire_due()
     assert await runs_of(runtime) == []
 
 
@@ -167,7 +163,7 @@ async def test_many_crashes_and_repeated_messages_leave_exact_counts(runtime, se
 async def test_switching_the_job_off_stops_a_run_at_its_window(runtime, sent):
     await save(runtime, source=EACH_ITEM)
     run_id = await start(runtime, list(range(3 * WINDOW)))
-    await advance_run(runtime, RunDue(TENANT, run_id))
+    await runtime.run_driver.advance(RunDue(TENANT, run_id))
     assert len(await batches_of(runtime)) == WINDOW
     await save(runtime, source=EACH_ITEM, active=False)
     await deliver(runtime, sent)
@@ -191,7 +187,7 @@ async def test_an_outage_is_no_fault_of_the_source(runtime, sent, monkeypatch):
     run_id = await start(runtime, [1])
     with monkeypatch.context() as patch, pytest.raises(UnavailableError):
         patch.setattr(runtime.items, "seal", unavailable)
-        await advance_run(runtime, RunDue(TENANT, run_id))
+        await runtime.run_driver.advance(RunDue(TENANT, run_id))
     await deliver(runtime, sent)
     assert (await runtime.runs.get(TENANT, run_id)).status is Status.SUCCESS
 
@@ -199,12 +195,12 @@ async def test_an_outage_is_no_fault_of_the_source(runtime, sent, monkeypatch):
 async def test_items_go_when_the_run_ends_and_the_run_after_keep_days(runtime, sent, clock):
     await save(runtime, render("a"), source=EACH_ITEM)
     run_id = await start(runtime, [1, 2])
-    await advance_run(runtime, RunDue(TENANT, run_id))
-    await sweep_runs(runtime)
+    await runtime.run_driver.advance(RunDue(TENANT, run_id))
+    await retention(runtime).sweep_runs()
     assert await rows_of(runtime, loop_chunks)
     await deliver(runtime, sent)
     for days, is_kept in ((0, True), (29, True), (1, False)):
         clock.at_ms += days * DAY_MS
-        await sweep_runs(runtime)
+        await retention(runtime).sweep_runs()
         assert await rows_of(runtime, loop_chunks) == []
         assert bool(await runtime.runs.get(TENANT, run_id)) == is_kept

@@ -19,7 +19,7 @@ async def messages(runtime, batch):
 
 
 async def move_on(runtime, batch):
-    await update(await Stream.load(runtime, TENANT, batch.id), count_warnings)
+    await update(await Stream.load(runtime.streams, TENANT, batch.id), count_warnings)
 
 
 async def test_the_loser_decides_again_on_what_the_winner_left(runtime):
@@ -33,7 +33,7 @@ async def test_other_streams_commit_with_it_or_not_at_all(runtime):
     batch, other = await saved_batch(runtime), await saved_batch(runtime)
 
     async def both(stream):
-        second = await Stream.load(runtime, TENANT, other.id)
+        second = await Stream.load(runtime.streams, TENANT, other.id)
         await count_warnings(stream)
         await count_warnings(second)
         return [second]

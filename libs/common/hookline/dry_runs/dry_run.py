@@ -45,14 +45,14 @@ class Call(NamedTuple):
     @property
     def logged(self) -> Json:
         """Its request, as the log shows it."""
-        opened = self.context.stream.state.actions.get(self.action.name)
+        opened = self.context.state.actions.get(self.action.name)
         return opened.request if opened else None
 
     @property
     def fires_events(self) -> bool:
         """Whether a record that it writes can start jobs."""
         action = self.action
-        return not isinstance(action, WritingAction) or action.fire_events or self.context.frame.job.synchronous
+        return not isinstance(action, WritingAction) or action.fire_events or self.context.job.synchronous
 
 
 class _CallReached(BaseException):
@@ -127,14 +127,14 @@ class DryRun(Services):
 
     async def perform(self, kind: type[ActionType], action: ActionType, context: ActionContext) -> Outcome:
         await self.budget.step()
-        self.runtime.clock.begin(f"{context.stream.id} {action.name}")
-        call = Call(action, context, Actor(context.frame.job.name, context.stream.id, action.name))
+        self.runtime.clock.begin(f"{context.stream_id} {action.name}")
+        call = Call(action, context, Actor(context.job.name, context.stream_id, action.name))
         is_own = kind.__module__.startswith(("hookline.core.", "hookline.features.")) and action.type != "ai_agent"
         self._calls.append(call)
         try:
             outcome = await kind.run(action, context if is_own else cast(ActionContext, _UpToTheCall(context)))
             self._has_stored_secret |= context.has_stored_secret
-            await self._note(context.stream.writes)
+            await self._note(context.pending_writes)
             return outcome
         except _CallReached:
             self.effects.append(effect := Effect("request", call.actor, {"call": call.logged}, {"call": call.logged}))

@@ -134,7 +134,7 @@ class ScratchRuntime(Runtime):
         )
         self.mailbox = Mailbox()
         self.catalogs = definitions
-        self.http = _AnsweredClient(respond)
+        self._http = _AnsweredClient(respond)
         self.journal = _WatchedJournal(database, clock, self.mailbox, note)
 
     async def store(self, transition: Transition) -> None:

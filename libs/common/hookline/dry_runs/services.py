@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import queue_batch
 from hookline.core.gates.gates import ChangeGate, MemberKey
-from hookline.core.runner.runner import Runner
 from hookline.core.streams.answering import PersonsAnswer, answer_question
 from hookline.core.streams.batches import start_batch
 from hookline.core.streams.matching import match_jobs
@@ -15,7 +14,6 @@ from hookline.core.streams.stream import Stream
 from hookline.dry_runs.budget import Budget
 from hookline.dry_runs.scratch import ScratchRuntime
 from hookline.engine.state import State
-from hookline.features.schedules.running import advance_run
 from hookline.model.entries import BatchCreated, Resumed, Status
 from hookline.model.events import Event
 from hookline.model.job import JobVersion
@@ -27,7 +25,6 @@ class Services(ABC):
         self.runtime = runtime
         self.catalog = catalog
         self.budget = Budget()
-        self._runner = Runner(runtime)
 
     @abstractmethod
     async def person(self, stream: Stream, action: str) -> Resumed | None:
@@ -43,7 +40,7 @@ class Services(ABC):
     async def run_batch(self, batch: Stream, saved: JobVersion) -> State:
         """A new batch, past its gates, with all that follows from it."""
         await start_batch(batch, self.catalog, saved.job)
-        state = await self._runner.run_new(batch, self.catalog, saved.job)
+        state = await self.runtime.runner.run_new(batch, self.catalog, saved.job)
         assert state
         await self.settle()
         return state if state.has_ended else (await self.stream(batch.id)).state
@@ -56,7 +53,7 @@ class Services(ABC):
                 await self._handle(message)
 
     async def stream(self, stream_id: str) -> Stream:
-        stream = await Stream.load(self.runtime, self.catalog.name, stream_id)
+        stream = await Stream.load(self.runtime.streams, self.catalog.name, stream_id)
         assert stream
         return stream
 
@@ -82,12 +79,12 @@ class Services(ABC):
     async def _handle(self, message: Message) -> None:
         match message:
             case Wake():
-                await self._runner.wake(message)
+                await self.runtime.runner.wake(message)
             case ElementRange():  # in order, so that their effects are
                 for index in range(message.start, message.stop):
-                    await self._runner.run_range(replace(message, start=index, stop=index + 1))
+                    await self.runtime.runner.run_range(replace(message, start=index, stop=index + 1))
             case RunDue():
-                await advance_run(self.runtime, message)
+                await self.runtime.run_driver.advance(message)
             case PermitDue(tenant, batch, gate, round_):
                 await self.runtime.journal.commit([ChangeGate(MemberKey(tenant, batch, gate, round_))])
             case Event():
@@ -96,7 +93,7 @@ class Services(ABC):
     async def _dispatch(self, event: Event) -> None:
         settled = {match.job for match in event.settled}
         jobs = [saved for saved in self.catalog.triggers.fitting(event) if saved.job.name not in settled]
-        for batch in (await match_jobs(self.runtime, self.catalog, event, jobs))[1]:
+        for batch in (await match_jobs(self.runtime.streams, self.catalog, event, jobs))[1]:
             await queue_batch(batch, self.catalog, self.catalog.job(batch.state.batch.job).job)
             await batch.commit()
 

@@ -45,11 +45,11 @@ class Answers:
 
     async def stream_of(self, call: Call) -> RecordedStream:
         """A synchronous child's is that of the recorded child of the same job, in the same place among its like."""
-        stream, batch = call.context.stream.id, call.context.batch_id
+        stream, batch = call.context.stream_id, call.context.batch_id
         if batch not in self._streams:
             caller, found = call.context.event.caller, None
             if caller and (parent := self._streams.get(caller.batch)) and parent.id:
-                children = await self._past.children(parent.id, call.context.frame.job.name)
+                children = await self._past.children(parent.id, call.context.job.name)
                 turn = self._turn((parent.id, call.actor.job))
                 found = children[turn] if turn < len(children) else None
             self._streams[batch] = await self._past.stream(found)
@@ -75,7 +75,7 @@ class Answers:
         return answer
 
     async def _fits(self, call: Call, attempt: Attempt) -> bool:
-        job = call.context.frame.job.name
+        job = call.context.job.name
         if self._earlier is None and await self._past.is_as_saved(job, attempt.job_version, call.action.name):
             return True
         then, now = attempt.request, call.logged
@@ -94,8 +94,7 @@ class Answers:
             while given and id(given[0]) in self._taken:
                 given.popleft()
             if given and (
-                (asker := given[0].actor.action) == call.action.name
-                or asker not in call.context.frame.job.actions_by_name
+                (asker := given[0].actor.action) == call.action.name or asker not in call.context.job.actions_by_name
             ):
                 self._taken.add(id(given[0]))
                 return given[0]

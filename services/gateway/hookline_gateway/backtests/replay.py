@@ -79,7 +79,7 @@ class Replay(DryRun):
         async with self.running():
             saved, checked = await self._definitions.watched(job), True
             if not (event.run and event.run.as_elements):  # or each item is tested by itself
-                [match], made = await match_jobs(self.runtime, self.catalog, event, [saved])
+                [match], made = await match_jobs(self.runtime.streams, self.catalog, event, [saved])
                 if not made:
                     self.reason = match.reason
                     return
@@ -88,7 +88,9 @@ class Replay(DryRun):
                 await self.runtime.store([ExpectBlob(file.key) for file in files])
                 await self.runtime.store([NameFile(event.tenant, file) for file in files])
             origin = BatchCreated(self.runtime.clock.now_ms(), job, saved.version, event, checked)
-            state = await self.run_batch(Stream.create(self.runtime, event.tenant, self._occasion.batch, origin), saved)
+            state = await self.run_batch(
+                Stream.create(self.runtime.streams, event.tenant, self._occasion.batch, origin), saved
+            )
             for child in self.batches[1:]:
                 self.effects.append(await self._start_of(child))
             if event.request and saved.job.synchronous and (reply := reply_effect(Actor(job), state, self.runtime)):

@@ -1,15 +1,22 @@
 """What a running action can see and do."""
 
-from hookline.adapters.http.client import HttpClient
+from collections.abc import Sequence
+from typing import TypeVar, cast
+
 from hookline.adapters.telemetry.moves import action_span
 from hookline.adapters.telemetry.traceparent import format_traceparent
 from hookline.core.actions.outcomes import ActionError, Done
+from hookline.core.actions.tools import ActionTools
 from hookline.core.journal.writes import Write
+from hookline.core.loops.items import Items
 from hookline.core.streams.frame import Frame
 from hookline.core.streams.inline import InlineRunner
+from hookline.core.streams.scope import element_item
 from hookline.core.streams.stream import Stream
-from hookline.core.streams.warnings import warn
+from hookline.core.streams.warnings import pass_on_warnings, warn
 from hookline.engine.decide import Perform
+from hookline.engine.loops import Loop
+from hookline.engine.state import ActionState, State
 from hookline.language.templates import Escape, Rendered, Renderer
 from hookline.model.entries import ActionStarted, Status
 from hookline.model.error_codes import ErrorCode
@@ -22,15 +29,21 @@ from hookline.model.values import MASK, Json
 
 QUOTED_CHARACTERS = 300
 
+Part = TypeVar("Part")
+
 
 class ActionContext:
-    def __init__(self, step: Perform, stream: Stream, frame: Frame, render: Renderer, inline: InlineRunner) -> None:
+    def __init__(
+        self, step: Perform, stream: Stream, frame: Frame, render: Renderer, inline: InlineRunner, tools: ActionTools
+    ) -> None:
         action = step.action
-        self.stream = stream
-        self.frame = frame
+        self.tenant = stream.tenant
+        self.job = frame.job
         self.render = render
         self.inline = inline
-        self.runtime = stream.runtime
+        self.http = tools.http
+        self.clock = stream.store.clock
+        self.limits = stream.store.limits
         self.catalog = frame.catalog
         self.event = frame.around.batch.event
         self.previous = stream.state.actions.get(action.name)  # None the first time
@@ -38,43 +51,74 @@ class ActionContext:
         self.secrets: list[str] = []  # made from secrets by this action, and so masked in its errors
         self.children: list[Stream] = []  # created in this action's next commit
         self.has_stored_secret = False  # in a file
+        self._stream = stream
+        self._frame = frame
+        self._tools = tools
         self._action = action
         self._handles_failure = step.handling is not None
 
+    def use(self, kind: type[Part]) -> Part:
+        """The process's one part of this type, such as `Records`."""
+        return cast(Part, self._tools.by_type[kind])
+
     @property
-    def http(self) -> HttpClient:
-        return self.runtime.http
+    def stream_id(self) -> str:
+        """The element's id in a loop, and otherwise the batch's."""
+        return self._stream.id
+
+    @property
+    def state(self) -> State:
+        """Of the batch or element, with the entries that are not yet committed."""
+        return self._stream.state
+
+    @property
+    def priority(self) -> int:
+        return self._stream.priority
+
+    @property
+    def attended(self) -> bool:
+        """Whether the batch runs inside a request that waits for it."""
+        return self._stream.state.attended
+
+    @property
+    def loop_element(self) -> Json:
+        """None outside a loop."""
+        return element_item(self._stream.state, self.catalog)
+
+    @property
+    def pending_writes(self) -> Sequence[Write]:
+        return self._stream.writes
 
     @property
     def batch_id(self) -> str:
-        return batch_of(self.stream.id)
+        return batch_of(self._stream.id)
 
     @property
     def occasion(self) -> str:
-        return self.stream.state.occasion(self._action.name, self._handles_failure)
+        return self._stream.state.occasion(self._action.name, self._handles_failure)
 
     @property
     def as_caller(self) -> Caller:
-        job, element = self.frame.job, self.stream.id if is_element(self.stream.id) else None
+        job, element = self.job, self._stream.id if is_element(self._stream.id) else None
         return Caller(job.name, self.batch_id, self._action.name, job.title, element)
 
     @property
     def idempotency_key(self) -> str:
         """Distinct per batch, element and action; the same on every attempt."""
-        return derived_id(self.stream.id, self.occasion)
+        return derived_id(self._stream.id, self.occasion)
 
     @property
     def trace(self) -> Trace:
         """For what the action starts."""
-        stream = self.stream
-        if self.runtime.telemetry.tracer is None:
+        stream = self._stream
+        if self._stream.store.telemetry.tracer is None:
             return Trace(self.event.trace_id, self.event.parent_span, stream.trace.sampling)
         return stream.trace.under(action_span(stream.id, stream.state, self._action.name))
 
     @property
     def traceparent(self) -> str:
         """For this attempt's outside call. It names the attempt's span or, with tracing off, the upstream one."""
-        stream, event, tracer = self.stream, self.event, self.runtime.telemetry.tracer
+        stream, event, tracer = self._stream, self.event, self._stream.store.telemetry.tracer
         if tracer is None:
             parent = event.parent_span or self.batch_id[-16:]
             return format_traceparent(event.trace_id, parent, event.sampling.upstream is not False)
@@ -92,7 +136,7 @@ class ActionContext:
         return bool(self.previous and self.previous.process)
 
     def now_ms(self) -> int:
-        return self.runtime.clock.now_ms()
+        return self.clock.now_ms()
 
     async def number(self, setting: str, written: int | NumberTemplate) -> int:
         if isinstance(written, int):
@@ -115,9 +159,13 @@ class ActionContext:
         content = await self.render.file("template_file", path, escape)
         return Rendered(content.value, content.secret or name.secret)
 
+    def earlier(self, name: str) -> ActionState | None:
+        """An action of this batch or element, or one that ran before the loop around it."""
+        return self._stream.state.actions.get(name) or self._frame.around.results.get(name)
+
     def result_of(self, name: str) -> Rendered[Json]:
         """An earlier action's result, which must be there."""
-        earlier = self.stream.state.actions.get(name) or self.frame.around.results.get(name)
+        earlier = self.earlier(name)
         if earlier is None or earlier.status is not Status.SUCCESS:
             raise ActionError(
                 f"action {name!r} has no result: it {f'is {earlier.status}' if earlier else 'has not run'}",
@@ -125,40 +173,49 @@ class ActionContext:
             )
         return Rendered(self.catalog.reveal(earlier.result, earlier.sealed), earlier.sealed is not None)
 
+    def seal(self, value: Json) -> str:
+        """Encrypts a value for this tenant."""
+        return self._tools.vault.seal(self.tenant, value)
+
+    def unseal(self, sealed: str) -> Json:
+        return self._tools.vault.open(self.tenant, sealed)
+
     def excerpt(self, text: str) -> str:
         """What a server said, for a message. Masked before it is cut, or half a secret could stay."""
         return " ".join(self.catalog.masked(text, self.secrets)[:QUOTED_CHARACTERS].split())
 
     def warn(self, message: str) -> None:
-        warn(self.stream, self.catalog, self._action.name, self.catalog.masked(message, self.secrets))
+        warn(self._stream, self.catalog, self._action.name, self.catalog.masked(message, self.secrets))
+
+    async def pass_on_warnings(self, loop: Loop) -> None:
+        """Repeats the warnings of a loop's elements, where the loop's own reader sees them."""
+        await pass_on_warnings(self._stream, self.catalog, self.use(Items), loop)
 
     def write(self, *writes: Write) -> None:
         """They commit with the action's next entry, or not at all."""
-        self.stream.writes += writes
+        self._stream.writes += writes
 
     def start(self, *, child: str | None = None, deadline: int | None = None, expected: Done | None = None) -> None:
         """Open the action, which then outlasts this call of `run`. `expected` is kept as its result so far."""
         action = self._action
         result, sealed = self.as_logged(expected) if expected else (None, None)
-        request = opened.request if (opened := self.stream.state.actions.get(action.name)) else None
+        request = opened.request if (opened := self._stream.state.actions.get(action.name)) else None
         now = self.now_ms()
-        self.stream.record(ActionStarted(now, action.name, action.type, None, request, child, deadline, result, sealed))
+        self._stream.record(
+            ActionStarted(now, action.name, action.type, None, request, child, deadline, result, sealed)
+        )
 
     def as_logged(self, done: Done) -> tuple[Json, str | None]:
         """The result as it may be shown and, if that has masks in it, the real one sealed."""
         masked = MASK if self._action.sensitive else done.shown
-        return (
-            (done.result, None)
-            if masked is None
-            else (masked, self.runtime.vault.seal(self.stream.tenant, done.result))
-        )
+        return (done.result, None) if masked is None else (masked, self.seal(done.result))
 
     async def start_call(self, request: Json) -> None:
         """Make the log durable, with the request as it may be shown. Only then may anything leave."""
-        action, process = self._action, self.runtime.heartbeats.process
-        self.stream.record(ActionStarted(self.now_ms(), action.name, action.type, process, request))
+        action, process = self._action, self._tools.heartbeats.process
+        self._stream.record(ActionStarted(self.now_ms(), action.name, action.type, process, request))
         await self.commit()
 
     async def commit(self) -> None:
         children, self.children = self.children, []
-        await self.stream.commit(*children)
+        await self._stream.commit(*children)

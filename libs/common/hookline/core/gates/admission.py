@@ -4,9 +4,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.gates.gates import ChangeGate, KeepPermit, MemberKey
+from hookline.core.gates.gates import ChangeGate, GateMembers, KeepPermit, MemberKey
 from hookline.core.gates.members import permits_due_sooner
+from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import Write
 from hookline.core.streams.scope import event_renderer
@@ -19,7 +23,6 @@ from hookline.model.ids import derived_id
 from hookline.model.job import Job
 from hookline.model.messages import PermitDue
 from hookline.model.values import MASK
-from hookline.runtime import Runtime
 
 LONGEST_SHOWN_KEY = 100
 NO_LIMIT = 2**31 - 1  # the permits of a gate that its job no longer has
@@ -31,11 +34,7 @@ async def queue_batch(stream: Stream, catalog: Catalog, job: Job) -> None:
     try:
         gates = await _gates(stream, catalog, job) if job.controls else ()
     except TemplateError as error:
-        stream.record(
-            Ended(
-                stream.runtime.clock.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error)), error.diagnosis)
-            )
-        )
+        stream.record(Ended(stream.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error)), error.diagnosis)))
         return
     if not _join_first(stream, catalog, gates):
         stream.enqueue()
@@ -43,7 +42,7 @@ async def queue_batch(stream: Stream, catalog: Catalog, job: Job) -> None:
 
 async def _gates(stream: Stream, catalog: Catalog, job: Job) -> tuple[Gate, ...]:
     on_warning = partial(warn_outside_actions, stream, catalog)
-    render = event_renderer(stream.runtime, catalog, stream.state.batch.event).reporting_to(on_warning)
+    render = event_renderer(stream.store.limits, catalog, stream.state.batch.event).reporting_to(on_warning)
     gates = []
     for kind, written_key, permits, seconds in job.controls:
         if kind != "debounce" or stream.state.round == 1:  # whoever retries a batch means that very one
@@ -68,7 +67,7 @@ def _join_first(stream: Stream, catalog: Catalog, ahead: tuple[Gate, ...]) -> bo
     newest = (_as_newest(gate, catalog, stream.state.batch.job) for gate in ahead)
     if not ahead or not (gates := tuple(gate for gate in newest if gate.permits != NO_LIMIT)):
         return False
-    gate, now = gates[0], stream.runtime.clock.now_ms()
+    gate, now = gates[0], stream.now_ms()
     until = now + gate.period_ms if gate.kind == "debounce" else None
     stream.record(Held(now, gates))
     stream.writes.append(ChangeGate(stream.member_of(gate), gate, stream.priority, until))
@@ -77,44 +76,55 @@ def _join_first(stream: Stream, catalog: Catalog, ahead: tuple[Gate, ...]) -> bo
     return True
 
 
-async def pass_gates(stream: Stream) -> bool:
-    """Whether the batch may start now. If not, it has ended, or will be woken."""
-    if not (gates := stream.state.gates):
-        return True
-    runtime, gate = stream.runtime, gates[0]
-    member, now = await runtime.gate_members.get(stream.member_of(gate)), runtime.clock.now_ms()
-    if gate.kind == "debounce":
-        if member is None:
-            stream.record(Ended(now, Status.SKIPPED, reason="debounce: a newer batch took its place"))
-            return False
-        if member.until and now < member.until:
-            newest = _as_newest(gate, await runtime.catalogs.get(stream.tenant), stream.state.batch.job)
-            until = member.until - max(gate.period_ms - newest.period_ms, 0)
-            if now < until:
-                stream.wake_at(until)
+class Admission:
+    """Lets queued batches through their gates, or leaves them in line."""
+
+    def __init__(self, database: Database, journal: Journal, catalogs: Catalogs, clock: Clock) -> None:
+        self._database = database
+        self._journal = journal
+        self._catalogs = catalogs
+        self._clock = clock
+        self._members = GateMembers(database)
+
+    async def pass_gates(self, stream: Stream) -> bool:
+        """Whether the batch may start now. If not, it has ended, or will be woken."""
+        if not (gates := stream.state.gates):
+            return True
+        gate = gates[0]
+        member, now = await self._members.get(stream.member_of(gate)), self._clock.now_ms()
+        if gate.kind == "debounce":
+            if member is None:
+                stream.record(Ended(now, Status.SKIPPED, reason="debounce: a newer batch took its place"))
                 return False
-        stream.writes.append(ChangeGate(stream.member_of(gate)))
-    elif not (member and member.admitted):
-        if member:
-            await _renew_limits(runtime, stream.member_of(gate), gate, stream.state.batch.job)
-        return False
-    return not (gates[1:] and _join_first(stream, await runtime.catalogs.get(stream.tenant), gates[1:]))
+            if member.until and now < member.until:
+                newest = _as_newest(gate, await self._catalogs.get(stream.tenant), stream.state.batch.job)
+                until = member.until - max(gate.period_ms - newest.period_ms, 0)
+                if now < until:
+                    stream.wake_at(until)
+                    return False
+            stream.writes.append(ChangeGate(stream.member_of(gate)))
+        elif not (member and member.admitted):
+            if member:
+                await self._renew_limits(stream.member_of(gate), gate, stream.state.batch.job)
+            return False
+        return not (gates[1:] and _join_first(stream, await self._catalogs.get(stream.tenant), gates[1:]))
 
-
-async def _renew_limits(runtime: Runtime, member: MemberKey, joined: Gate, job: str) -> None:
-    """A batch is woken in line when its gate may have room: the limit is higher, or the period shorter, than it was."""
-    catalog = await runtime.catalogs.get(member.tenant)
-    gate, is_deleted, place = _as_newest(joined, catalog, job), job not in catalog.jobs, 0
-    renewal = ChangeGate(member, permits=0 if is_deleted else gate.permits)
-    await runtime.journal.commit([renewal])
-    while gate.kind == "throttle" and gate.permits != NO_LIMIT and not is_deleted:
-        now = runtime.clock.now_ms()
-        holders = await permits_due_sooner(runtime.database, member.tenant, gate, now, place, PERMITS_AT_ONCE)
-        if not holders:
-            return
-        sooner = [write for holder in holders for write in _permit_until(MemberKey(*holder[:4]), holder.until or now)]
-        await runtime.journal.commit([renewal, *sooner])  # the gate's lock keeps them from leaving meanwhile
-        place = holders[-1].place
+    async def _renew_limits(self, member: MemberKey, joined: Gate, job: str) -> None:
+        """A batch is woken in line when its gate may have room: the limit has grown, or the period has shrunk."""
+        catalog = await self._catalogs.get(member.tenant)
+        gate, is_deleted, place = _as_newest(joined, catalog, job), job not in catalog.jobs, 0
+        renewal = ChangeGate(member, permits=0 if is_deleted else gate.permits)
+        await self._journal.commit([renewal])
+        while gate.kind == "throttle" and gate.permits != NO_LIMIT and not is_deleted:
+            now = self._clock.now_ms()
+            holders = await permits_due_sooner(self._database, member.tenant, gate, now, place, PERMITS_AT_ONCE)
+            if not holders:
+                return
+            sooner = [
+                write for holder in holders for write in _permit_until(MemberKey(*holder[:4]), holder.until or now)
+            ]
+            await self._journal.commit([renewal, *sooner])  # the gate's lock keeps them from leaving meanwhile
+            place = holders[-1].place
 
 
 def keep_permit(stream: Stream, catalog: Catalog, started_at: int) -> None:

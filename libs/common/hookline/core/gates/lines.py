@@ -4,15 +4,16 @@ The save commits one message. Each such message covers a page of the job's queue
 gate, and sends the message for the next page. A batch that is woken in line gives its gate the newest limit.
 """
 
+from hookline.adapters.database.database import Database
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.members import last_in_each_line
+from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import Send
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.model.entries import Status
 from hookline.model.job import Job
 from hookline.model.kinds import JOB
 from hookline.model.messages import Wake
-from hookline.runtime import Runtime
 
 BATCHES_AT_ONCE = 500
 
@@ -27,12 +28,12 @@ def review_after_save(catalog: Catalog, job: Job) -> Send | None:
     return Send.of(Wake(catalog.name, "", lines_of=job.name))
 
 
-async def review_lines(runtime: Runtime, message: Wake) -> None:
-    database, tenant, queued = runtime.database, message.tenant, BatchFilter(message.lines_of, Status.QUEUED.value)
+async def review_lines(database: Database, journal: Journal, message: Wake) -> None:
+    tenant, queued = message.tenant, BatchFilter(message.lines_of, Status.QUEUED.value)
     page = await find_batches(database, tenant, queued, message.stream, BATCHES_AT_ONCE, oldest_first=True)
     waiting = await last_in_each_line(database, tenant, [row.id for row in page])
     wakes = [Wake(tenant, member.batch, member.priority) for member in waiting]
     if len(page) == BATCHES_AT_ONCE:
         wakes.append(Wake(tenant, page[-1].id, lines_of=message.lines_of))
     if wakes:
-        await runtime.journal.commit([Send.of(wake) for wake in wakes])
+        await journal.commit([Send.of(wake) for wake in wakes])

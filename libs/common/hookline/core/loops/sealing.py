@@ -2,12 +2,13 @@
 
 from msgspec.structs import replace
 
-from hookline.core.loops.items import PutChunk, Sealing
+from hookline.core.journal.journal import Journal
+from hookline.core.loops.items import Items, PutChunk, Sealing
 from hookline.engine.loops import Loop
 from hookline.language.templates import is_record
 from hookline.model.events import Event, RecordChange
+from hookline.model.limits import Limits
 from hookline.model.values import Json
-from hookline.runtime import Runtime
 
 CHUNKS_AT_ONCE = 32
 
@@ -15,21 +16,24 @@ CHUNKS_AT_ONCE = 32
 class Sealer:
     """Many items are written ahead, piece by piece. They count once their owner commits, with the last `chunks`."""
 
-    def __init__(self, runtime: Runtime, owner: Loop | Sealing, noun: str, total: int = 0) -> None:
+    def __init__(
+        self, items: Items, journal: Journal, limits: Limits, owner: Loop | Sealing, noun: str, total: int = 0
+    ) -> None:
         self.total = total
         self.chunks: list[PutChunk] = []
-        self._runtime = runtime
+        self._items = items
+        self._journal = journal
+        self._limits = limits
         self._owner = owner
         self._noun = noun
 
     async def add(self, items: list[Json], secret: bool) -> None:
-        runtime = self._runtime
-        if self.total + len(items) > runtime.settings.max_elements:
-            raise runtime.settings.exceeded("max_elements", f"the number of {self._noun}")
-        async for chunk in runtime.items.seal(self._owner, items, secret, start=self.total):
+        if self.total + len(items) > self._limits.max_elements:
+            raise self._limits.exceeded("max_elements", f"the number of {self._noun}")
+        async for chunk in self._items.seal(self._owner, items, secret, start=self.total):
             self.chunks.append(chunk)
             if len(self.chunks) == CHUNKS_AT_ONCE:
-                await runtime.journal.commit(self.chunks)
+                await self._journal.commit(self.chunks)
                 self.chunks = []
         self.total += len(items)
 

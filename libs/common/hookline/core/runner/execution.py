@@ -5,9 +5,13 @@ import structlog
 from hookline.adapters.telemetry.log_context import done_with, working_on
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
+from hookline.core.actions.looping import LoopingAction
 from hookline.core.actions.outcomes import Done, Outcome, Pause, RefusedError, TryAgain, Wait, shown
-from hookline.core.gates.admission import pass_gates
+from hookline.core.actions.tools import ActionTools
+from hookline.core.gates.admission import Admission
 from hookline.core.journal.writes import ConflictError
+from hookline.core.loops.rows import Loops
+from hookline.core.runner.decisions import Decisions
 from hookline.core.runner.recounting import recount
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
 from hookline.core.streams.conflicts import LookAgainError
@@ -20,8 +24,6 @@ from hookline.engine.decide import End, Perform, Skip, Start, decide
 from hookline.engine.retry import actions_to_redo, backoff_ms
 from hookline.engine.state import ActionState
 from hookline.engine.verdicts import forgotten_next_round, last_round_at, within_limits
-from hookline.features.before_jobs.held_writes import why_not_made
-from hookline.features.loops.loop import LoopAction
 from hookline.language.templates import Renderer
 from hookline.language.templates.warnings import TemplateWarning
 from hookline.model.action import Action
@@ -55,12 +57,25 @@ logger = structlog.get_logger()
 class Execution:
     """Entries pile up on the stream until an action, a pause or the end commits them."""
 
-    def __init__(self, stream: Stream, frame: Frame, inline: InlineRunner) -> None:
+    def __init__(
+        self,
+        stream: Stream,
+        frame: Frame,
+        inline: InlineRunner,
+        tools: ActionTools,
+        admission: Admission,
+        loops: Loops,
+        decisions: Decisions,
+    ) -> None:
         self._stream = stream
         self._frame = frame
         self._inline = inline
-        self._runtime = stream.runtime
-        self._clock = stream.runtime.clock
+        self._tools = tools
+        self._admission = admission
+        self._loops = loops
+        self._decisions = decisions
+        self._limits = stream.store.limits
+        self._clock = stream.store.clock
         self._handling = frame.around.handling
         self._performing: ActionContext | None = None
         self._render = self._renderer()
@@ -76,9 +91,9 @@ class Execution:
             await self._recount_loops()
         await self._run_followers()
         while not stream.state.has_ended:
-            if stream.state.gates and not await pass_gates(stream):
+            if stream.state.gates and not await self._admission.pass_gates(stream):
                 break
-            if self._runtime.is_stopping and self._deadline is None and not stream.state.gates:
+            if self._inline.is_stopping and self._deadline is None and not stream.state.gates:
                 stream.enqueue()
                 break
             if until := await self._take_step():
@@ -93,11 +108,11 @@ class Execution:
     async def _recount_loops(self) -> None:
         stream = self._stream
         for retried in stream.state.retried_loops:
-            loop = await self._runtime.loops.get(stream.tenant, retried.awaited_loop or "")
+            loop = await self._loops.get(stream.tenant, retried.awaited_loop or "")
             action = self._frame.job.actions_by_name[retried.action]
-            if loop and loop.is_finished and isinstance(action, LoopAction):
-                context = ActionContext(Perform(action), stream, self._frame, self._render, self._inline)
-                await recount(action, context, loop)
+            if loop and loop.is_finished and isinstance(action, LoopingAction):
+                context = ActionContext(Perform(action), stream, self._frame, self._render, self._inline, self._tools)
+                await recount(action, stream, context, loop)
 
     @property
     def _deadline(self) -> int | None:
@@ -151,7 +166,7 @@ class Execution:
         if step.handling and step.handling != self._handling:
             self._handling = step.handling
             self._render = self._renderer()
-        context = ActionContext(step, stream, self._frame, self._render, self._inline)
+        context = ActionContext(step, stream, self._frame, self._render, self._inline, self._tools)
         match await self._attempt(action, context):
             case Pause(until):
                 return until
@@ -177,7 +192,7 @@ class Execution:
 
     async def _in_other_hands(self, call: ActionState) -> int | None:
         """Until when a live process is known to be making this call. It is never this one, whose turn it is."""
-        heartbeats = self._runtime.heartbeats
+        heartbeats = self._tools.heartbeats
         if call.process is None or call.process == heartbeats.process:
             return None
         alive_until = await heartbeats.alive_until(call.process)
@@ -189,7 +204,7 @@ class Execution:
         writes_before, self._performing = list(self._stream.writes), context
         try:
             if context.deadline and context.now_ms() >= context.deadline:
-                raise self._runtime.settings.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time")
+                raise self._limits.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time")
             return await action.run(context)
         except (ConflictError, UnavailableError):
             raise
@@ -253,7 +268,7 @@ class Execution:
         if state.attended or not (process := state.batch.event.process):
             return None
         accepts = end.verdict.status == "accepted" if end.verdict else end.status is not Status.ERROR
-        return await why_not_made(self._runtime, self._stream.tenant, process) if accepts else None
+        return await self._decisions.why_not_made(self._stream.tenant, process) if accepts else None
 
     def _decide(self, end: End, verdict: Verdict) -> None:
         state, now = self._stream.state, self._clock.now_ms()
@@ -273,7 +288,7 @@ class Execution:
                 Status.ERROR,
                 Failure(None, self._frame.catalog.masked(str(error)), error.diagnosis),
             )
-        sealed = self._runtime.vault.seal(self._stream.tenant, value.value) if value.secret else None
+        sealed = self._tools.vault.seal(self._stream.tenant, value.value) if value.secret else None
         return Ended(self._clock.now_ms(), end.status, reason=end.reason, collected=shown(value), sealed=sealed)
 
     def _renderer(self) -> Renderer:
@@ -291,7 +306,7 @@ class Execution:
             }
         if self._handling:
             names["error"] = self._handling.as_shown()
-        return Renderer(names, catalog.templates, self._runtime.settings, self._warn)
+        return Renderer(names, catalog.templates, self._limits, self._warn)
 
     def _warn(self, warning: TemplateWarning) -> None:
         if (context := self._performing) is None:

@@ -1,16 +1,17 @@
 """Brings a loop action's result up to date, once the elements that were retried have ended."""
 
 from hookline.core.actions.context import ActionContext
+from hookline.core.actions.looping import LoopingAction
 from hookline.core.actions.outcomes import Done
 from hookline.core.journal.outbox import SetTimer
+from hookline.core.streams.stream import Stream
 from hookline.engine.loops import Loop
-from hookline.features.loops.loop import LoopAction
 from hookline.model.entries import ElementsRecounted, Status
 from hookline.model.errors import LimitError
 from hookline.model.messages import Wake
 
 
-async def recount(action: LoopAction, context: ActionContext, loop: Loop) -> None:
+async def recount(action: LoopingAction, stream: Stream, context: ActionContext, loop: Loop) -> None:
     """An action that had succeeded stays so, since its stream has gone on. What would fail it is a warning."""
     failure = await action.failure_of(context, loop)
     try:
@@ -25,5 +26,5 @@ async def recount(action: LoopAction, context: ActionContext, loop: Loop) -> Non
         entry = ElementsRecounted(context.now_ms(), action.name, *context.as_logged(done))
         if failure:
             context.warn(f"after the retry of its elements: {failure}")
-    context.stream.record(entry)
-    context.write(SetTimer(loop.id, Wake(loop.tenant, context.stream.id), None))
+    stream.record(entry)
+    context.write(SetTimer(loop.id, Wake(loop.tenant, stream.id), None))

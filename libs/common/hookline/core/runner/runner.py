@@ -4,41 +4,60 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
+from hookline.core.actions.tools import ActionTools
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
+from hookline.core.gates.admission import Admission
 from hookline.core.journal.writes import ConflictError
-from hookline.core.loops.items import Item
-from hookline.core.loops.rows import ChangeLoop
+from hookline.core.loops.items import Item, Items
+from hookline.core.loops.rows import ChangeLoop, Loops
+from hookline.core.runner.decisions import Decisions
 from hookline.core.runner.execution import Execution
 from hookline.core.streams.batches import ATTENDED_GRACE_MS
 from hookline.core.streams.conflicts import GoneError, LookAgainError
 from hookline.core.streams.frame import Frame, Frames, batch_frame
+from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import OUTAGE_PAUSE_MS, CallOutcome, Stream
 from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.loops import Loop
 from hookline.engine.retry import actions_to_redo
 from hookline.engine.state import State
-from hookline.features.before_jobs.asking import Asking
 from hookline.model.entries import BatchCreated, ElementCreated, Ended, Failure, Retried, Status
 from hookline.model.error_codes import OUT_OF_TIME
 from hookline.model.errors import UnavailableError
 from hookline.model.ids import element_id
 from hookline.model.job import Job
 from hookline.model.messages import ElementRange, Wake
-from hookline.runtime import Runtime
 
 Opened = tuple[Stream, Frame]
 
 
 class Runner:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._frames = Frames(runtime)
+    def __init__(
+        self,
+        streams: StreamStore,
+        catalogs: Catalogs,
+        loops: Loops,
+        items: Items,
+        tools: ActionTools,
+        admission: Admission,
+        decisions: Decisions,
+    ) -> None:
+        self._streams = streams
+        self._catalogs = catalogs
+        self._loops = loops
+        self._items = items
+        self._tools = tools
+        self._admission = admission
+        self._decisions = decisions
+        self._frames = Frames(streams, catalogs, loops)
+        self.is_stopping = False  # batches are handed on to other processes, from one action to the next
         self._turns: dict[str, asyncio.Event] = {}
 
     async def wake(self, message: Wake) -> None:
         state = await self.run_batch(message.tenant, message.stream, attending=False)
         if state and isinstance(state.origin, BatchCreated) and (process := state.origin.event.process):
-            await Asking(self._runtime, self, waiter=None).advance(message.tenant, process)
+            await self._decisions.go_on(self, message.tenant, process)
 
     async def run_batch(self, tenant: str, batch: str, attending: bool) -> State | None:
         """`attending`: the caller is the request that the batch runs inside. None if the stream is gone."""
@@ -56,7 +75,7 @@ class Runner:
     async def run_range(self, message: ElementRange, on_rest: Callable[[], None] = lambda: None) -> None:
         """`on_rest` is called for each element, when it has ended or waits."""
         catalog, loop = await asyncio.gather(
-            self._runtime.catalogs.find(message.tenant), self._runtime.loops.get(message.tenant, message.loop)
+            self._catalogs.find(message.tenant), self._loops.get(message.tenant, message.loop)
         )
         if loop and message.start == message.stop:
             await self._search_on(loop)
@@ -64,13 +83,13 @@ class Runner:
             await self._run_elements(catalog, loop, range(message.start, message.stop), message.round, on_rest)
 
     async def _search_on(self, loop: Loop) -> None:
-        if loop.is_searching and (batch := await Stream.load(self._runtime, loop.tenant, loop.batch)):
+        if loop.is_searching and (batch := await Stream.load(self._streams, loop.tenant, loop.batch)):
             change = ChangeLoop(loop.tenant, loop.id, searches_on=True, batch_priority=batch.priority)
             with contextlib.suppress(ConflictError):  # the batch has been deleted
-                await self._runtime.journal.commit([change])
+                await self._streams.journal.commit([change])
 
     async def run_element(self, loop: Loop, index: int) -> None:
-        catalog = await self._runtime.catalogs.get(loop.tenant)
+        catalog = await self._catalogs.get(loop.tenant)
         await self._run_elements(catalog, loop, range(index, index + 1), loop.round, lambda: None)
 
     async def _run_elements(
@@ -82,16 +101,16 @@ class Runner:
             async def open_stream() -> Opened:
                 # Most likely it has no log yet. If it has, its first commit loses, before it has done anything.
                 is_new = bool(rows) and loop.round == 1 and not loop.inline
-                current = rows.pop() if rows else await self._runtime.loops.get(loop.tenant, loop.id)
+                current = rows.pop() if rows else await self._loops.get(loop.tenant, loop.id)
                 if current is None:
                     raise GoneError(f"there is no loop {loop.id}")
-                stream = None if is_new else await Stream.load(self._runtime, loop.tenant, element_id(loop.id, index))
+                stream = None if is_new else await Stream.load(self._streams, loop.tenant, element_id(loop.id, index))
                 return await self._open_element(catalog, current, stream, index, item, handed_in_round)
 
             await self._drive(element_id(loop.id, index), open_stream)
             on_rest()
 
-        items = await self._runtime.items.read(loop, span)
+        items = await self._items.read(loop, span)
         # Each is seen to its rest before any error is raised, since the whole range will then come again.
         for error in await asyncio.gather(*map(run, span, items), return_exceptions=True):
             if error:
@@ -100,23 +119,25 @@ class Runner:
     async def _open_element(
         self, catalog: Catalog, loop: Loop, stream: Stream | None, index: int, item: Item, in_round: int
     ) -> Opened:
-        runtime, stream_id = self._runtime, element_id(loop.id, index)
+        stream_id = element_id(loop.id, index)
         if stream is None:
-            origin = ElementCreated(runtime.clock.now_ms(), loop.job_version, index, item.shown, item.sealed, in_round)
-            stream = Stream.create(runtime, loop.tenant, stream_id, origin)
+            origin = ElementCreated(
+                self._streams.clock.now_ms(), loop.job_version, index, item.shown, item.sealed, in_round
+            )
+            stream = Stream.create(self._streams, loop.tenant, stream_id, origin)
         is_redone = stream.state.is_unfinished_work and stream.state.round < in_round
         job_version = loop.job_version if is_redone else stream.state.job_version
         frame = await self._frames.in_loop(catalog, loop, stream.state, job_version)
         if is_redone:
             redo = actions_to_redo(frame.plan, stream.state)
-            stream.record(Retried(runtime.clock.now_ms(), loop.job_version, in_round, redo))
+            stream.record(Retried(self._streams.clock.now_ms(), loop.job_version, in_round, redo))
         return stream, frame
 
     async def _load(self, tenant: str, stream_id: str, attending: bool) -> Opened | None:
-        stream = await Stream.load(self._runtime, tenant, stream_id)
+        stream = await Stream.load(self._streams, tenant, stream_id)
         if stream is None:
             return None
-        state, now = stream.state, self._runtime.clock.now_ms()
+        state, now = stream.state, self._streams.clock.now_ms()
         if state.attended and state.deadline and not attending and not state.has_ended:
             if now < state.deadline + ATTENDED_GRACE_MS:
                 stream.wake_at(state.deadline + ATTENDED_GRACE_MS)
@@ -127,7 +148,7 @@ class Runner:
                 open_action, "timeout: the request that ran this batch did not finish it in time", OUT_OF_TIME
             )
             stream.record(Ended(now, Status.ERROR, failure))
-        return stream, await self._frames.of(await self._runtime.catalogs.get(tenant), stream_id, state)
+        return stream, await self._frames.of(await self._catalogs.get(tenant), stream_id, state)
 
     async def _drive(self, stream_id: str, open_stream: Callable[[], Awaitable[Opened | None]]) -> State | None:
         while turn := self._turns.get(stream_id):
@@ -142,7 +163,7 @@ class Runner:
             turn.set()
 
     async def _advance(self, open_stream: Callable[[], Awaitable[Opened | None]]) -> State | None:
-        clock = self._runtime.clock
+        clock = self._streams.clock
         outcome: CallOutcome | None = None
 
         async def attempt() -> State | None:
@@ -154,7 +175,9 @@ class Runner:
                 stream, frame = opened
                 if outcome:
                     stream.keep(outcome)
-                await Execution(stream, frame, self).advance()
+                await Execution(
+                    stream, frame, self, self._tools, self._admission, self._loops, self._decisions
+                ).advance()
                 return stream.state
             except (ConflictError, LookAgainError, UnavailableError) as error:
                 outcome = stream.call_outcome if stream else outcome

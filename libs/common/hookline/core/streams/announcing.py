@@ -1,22 +1,24 @@
 """Events that leave through the outbox."""
 
-from hookline.adapters.blobs.payloads import events_folder
+from hookline.adapters.blobs.payloads import Payloads, events_folder
 from hookline.core.journal.outbox import Send, SendInOrder
+from hookline.core.streams.store import StreamStore
 from hookline.model.codec import encode
 from hookline.model.events import Event
 from hookline.model.topics import Topic
 from hookline.model.traces import Trace
 from hookline.model.values import Json
-from hookline.runtime import Runtime
 
 
-async def send_event(runtime: Runtime, event: Event) -> Send:
-    body = await runtime.payloads.pack(encode(event), events_folder(event.tenant))
+async def send_event(payloads: Payloads, event: Event) -> Send:
+    body = await payloads.pack(encode(event), events_folder(event.tenant))
     return SendInOrder(Topic.EVENTS, body, key) if (key := event.ordering_key) else Send(Topic.EVENTS, body)
 
 
-async def announce(runtime: Runtime, tenant: str, event_type: str, data: Json, trace: Trace, actor: str | None) -> Send:
+async def announce(
+    streams: StreamStore, tenant: str, event_type: str, data: Json, trace: Trace, actor: str | None
+) -> Send:
     """One of Hookline's own events. The batches that it starts raise none in turn."""
-    now, event_id = runtime.clock.now_ms(), runtime.clock.new_id()
+    now, event_id = streams.clock.now_ms(), streams.clock.new_id()
     event = Event(tenant, "event", event_type, now, trace.id, event_id, data, actor=actor, muted=True)
-    return await send_event(runtime, event.in_trace(trace))
+    return await send_event(streams.payloads, event.in_trace(trace))

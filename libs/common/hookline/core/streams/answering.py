@@ -18,7 +18,7 @@ class PersonsAnswer(NamedTuple):
 
 def answer_question(stream: Stream, answer: PersonsAnswer, question_id: str | None = None) -> Question:
     """With the stream's next commit. An answer that names no question goes to whichever is open."""
-    state, now = stream.state, stream.runtime.clock.now_ms()
+    state, now = stream.state, stream.now_ms()
     if (question := open_question(stream.id, state)) is None:
         raise StateError(f"the batch is not waiting for a person's answer; it is {state.status}")
     if question_id not in (None, question.id):

@@ -10,7 +10,7 @@ from hookline.language.templates.warnings import OnWarning
 from hookline.model.conditions import Test, WithCriteria
 from hookline.model.events import Event
 from hookline.model.job import Job
-from hookline.runtime import Runtime
+from hookline.model.limits import Limits
 
 _parsed = lru_cache(maxsize=20_000)(parse_criteria)
 
@@ -36,11 +36,11 @@ async def objection(test: Test, path: str, render: Renderer, event: Event, catal
 
 
 async def unmet_condition(
-    runtime: Runtime, catalog: Catalog, job: Job, event: Event, on_warning: OnWarning
+    limits: Limits, catalog: Catalog, job: Job, event: Event, on_warning: OnWarning
 ) -> str | None:
     if not job.conditions:
         return None
-    render = event_renderer(runtime, catalog, event).reporting_to(on_warning)
+    render = event_renderer(limits, catalog, event).reporting_to(on_warning)
     for index, test in enumerate(job.conditions):
         if reason := await objection(test, f"conditions.{index}", render, event, catalog):
             return catalog.masked(reason)

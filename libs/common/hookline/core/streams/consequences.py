@@ -58,4 +58,4 @@ async def _announce_failure(stream: "Stream", error: Failure) -> Send:
     job = stream.state.batch.job
     data = {"batch": stream.id, "job": job, "error": error.as_shown()}
     trace = stream.trace.under(stream_span(stream.id, stream.state))
-    return await announce(stream.runtime, stream.tenant, BATCH_FAILED, data, trace, job)
+    return await announce(stream.store, stream.tenant, BATCH_FAILED, data, trace, job)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.outbox import SetTimer
-from hookline.core.loops.rows import MOST_SEARCHED, ChangeLoop
+from hookline.core.loops.rows import MOST_SEARCHED, ChangeLoop, Loops
 from hookline.core.streams.conflicts import GoneError
 from hookline.core.streams.frame import Frame, Frames
 from hookline.core.streams.stream import Stream
@@ -30,17 +31,18 @@ class Reopened(NamedTuple):
     last: str | None  # the loop to go on after; None at the end
 
 
-async def reopen_loops(batch: Stream, action: str | None, after: str, actor: str, job_version: int | None) -> Reopened:
+async def reopen_loops(
+    loops: Loops, catalogs: Catalogs, batch: Stream, action: str | None, after: str, actor: str, job_version: int | None
+) -> Reopened:
     """Each begins a new round, as in a retry of the batch. A page is as much as one transaction should take."""
-    runtime = batch.runtime
     if batch.state.batch.event.process:
         raise StateError("a before job's elements cannot be retried: they would have no say in its process")
-    found = await runtime.loops.of_batch(batch.tenant, batch.id, after, LOOPS_AT_ONCE + 1, "failing", action)
+    found = await loops.of_batch(batch.tenant, batch.id, after, LOOPS_AT_ONCE + 1, "failing", action)
     page = _first_page(found)
-    catalog, frames = await runtime.catalogs.get(batch.tenant), Frames(runtime)
+    catalog, frames = await catalogs.get(batch.tenant), Frames(batch.store, catalogs, loops)
     owners, reopened, refused = {batch.id: batch}, [], {}
     for loop in page:
-        owner = owners.get(owner_of(loop.id)) or await Stream.load(runtime, batch.tenant, owner_of(loop.id))
+        owner = owners.get(owner_of(loop.id)) or await Stream.load(batch.store, batch.tenant, owner_of(loop.id))
         if owner is None:
             raise GoneError(f"batch {batch.id} is being deleted")
         owners[owner.id] = owner
@@ -50,7 +52,7 @@ async def reopen_loops(batch: Stream, action: str | None, after: str, actor: str
             refused[loop.id] = reason
             continue
         version = job_version or max(loop.job_version, owner.state.job_version)
-        _reopen(loop, owner, await _definition(batch, catalog, loop, version), version, actor)
+        _reopen(loop, owner, await _definition(catalogs, batch, catalog, loop, version), version, actor)
         reopened.append(loop)
     return Reopened(reopened, refused, list(owners.values()), page[-1].id if len(found) > len(page) else None)
 
@@ -83,15 +85,15 @@ def _still_in_request(loop: Loop, batch: Stream) -> str | None:
     return "it is still running" if loop.inline and not (loop.is_finished and batch.state.has_ended) else None
 
 
-async def _definition(batch: Stream, catalog: Catalog, loop: Loop, version: int) -> Action:
-    job = await batch.runtime.catalogs.job(catalog, batch.state.batch.job, version)
+async def _definition(catalogs: Catalogs, batch: Stream, catalog: Catalog, loop: Loop, version: int) -> Action:
+    job = await catalogs.job(catalog, batch.state.batch.job, version)
     if (written := job.actions_by_name.get(loop.action)) is None or written.element_rules() is None:
         raise StateError(f"version {version} of job {job.name!r} has no loop {loop.action!r}")
     return written
 
 
 def _reopen(loop: Loop, owner: Stream, written: Action, version: int, actor: str) -> None:
-    now, first = owner.runtime.clock.now_ms(), owner.state.actions[loop.action]
+    now, first = owner.now_ms(), owner.state.actions[loop.action]
     timeout_s = getattr(written, "timeout", None)  # if it is a template, the loop gets as long as it first did
     allowed_ms = (
         1000 * timeout_s if isinstance(timeout_s, int) else (first.deadline or loop.deadline) - first.started_at
@@ -103,12 +105,12 @@ def _reopen(loop: Loop, owner: Stream, written: Action, version: int, actor: str
         owner.writes.append(SetTimer(loop.id, Wake(loop.tenant, owner.id, owner.priority), anew.deadline))
 
 
-async def cancel_loops(batch: Stream) -> list[str]:
+async def cancel_loops(loops: Loops, batch: Stream) -> list[str]:
     """Halts the loops that outlast an ended batch, a page to a transaction. Returns their actions' names."""
-    runtime, actions, after = batch.runtime, dict[str, None](), ""
-    while (page := await runtime.loops.of_batch(batch.tenant, batch.id, after, LOOPS_AT_ONCE, "running")) or after:
+    actions, after = dict[str, None](), ""
+    while (page := await loops.of_batch(batch.tenant, batch.id, after, LOOPS_AT_ONCE, "running")) or after:
         if page:
-            await runtime.journal.commit(
+            await batch.store.journal.commit(
                 [ChangeLoop(loop.tenant, loop.id, cancels=True, batch_priority=batch.priority) for loop in page]
             )
         actions |= dict.fromkeys(loop.action for loop in page)

@@ -7,9 +7,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hookline.adapters.telemetry.moves import InLoop, action_span, trace_of
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
+from hookline.core.loops.rows import Loops
 from hookline.core.loops.sealing import about_item
 from hookline.core.streams.conflicts import GoneError
+from hookline.core.streams.store import StreamStore
 from hookline.engine.decide import Perform, Plan, decide
 from hookline.engine.evolve import fold
 from hookline.engine.loops import Loop
@@ -19,7 +22,6 @@ from hookline.model.entries import BatchCreated, ElementCreated, Failure
 from hookline.model.ids import is_element, owner_of
 from hookline.model.job import Job
 from hookline.model.schedule import ITEMS_LOOP
-from hookline.runtime import Runtime
 
 KEEP_SURROUNDINGS_MS = 5_000
 
@@ -53,23 +55,23 @@ def batch_frame(catalog: Catalog, job: Job, state: State) -> Frame:
 
 
 class Frames:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, streams: StreamStore, catalogs: Catalogs, loops: Loops) -> None:
+        self._streams = streams
+        self._catalogs = catalogs
+        self._loops = loops
         self._surroundings: dict[tuple[str, int, bool], tuple[asyncio.Task[Surroundings], int]] = {}
 
     async def of(self, catalog: Catalog, stream: str, state: State) -> Frame:
         """Raises GoneError if the batch has been deleted."""
         if not is_element(stream):
-            return batch_frame(
-                catalog, await self._runtime.catalogs.job(catalog, state.batch.job, state.job_version), state
-            )
-        if (loop := await self._runtime.loops.get(catalog.name, owner_of(stream))) is None:
+            return batch_frame(catalog, await self._catalogs.job(catalog, state.batch.job, state.job_version), state)
+        if (loop := await self._loops.get(catalog.name, owner_of(stream))) is None:
             raise GoneError(f"there is no loop {owner_of(stream)}")
         return await self.in_loop(catalog, loop, state, state.job_version)
 
     async def in_loop(self, catalog: Catalog, loop: Loop, element: State, job_version: int) -> Frame:
         around = await self._shared_surroundings(catalog, loop)
-        job = await self._runtime.catalogs.job(catalog, around.batch.job, job_version)
+        job = await self._catalogs.job(catalog, around.batch.job, job_version)
         if loop.action == ITEMS_LOOP:  # the job runs for this item as it would in a batch of its own
             origin = element.origin
             assert isinstance(origin, ElementCreated)
@@ -82,7 +84,7 @@ class Frames:
 
     async def _shared_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
         """The owner's log is read once for all the elements that follow each other closely."""
-        now, key = self._runtime.clock.now_ms(), (loop.id, loop.owner_seq, loop.inline)
+        now, key = self._streams.clock.now_ms(), (loop.id, loop.owner_seq, loop.inline)
         if key in self._surroundings:
             reading, _ = self._surroundings.pop(key)
         else:
@@ -98,7 +100,7 @@ class Frames:
 
     async def _read_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
         owner = owner_of(loop.id)
-        if not (entries := await self._runtime.log.read(loop.tenant, owner)):
+        if not (entries := await self._streams.log.read(loop.tenant, owner)):
             raise GoneError(f"there is no stream {owner}")
         state = fold(entries[: loop.owner_seq])
         frame = await self.of(catalog, owner, state)

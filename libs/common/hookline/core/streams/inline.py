@@ -7,6 +7,8 @@ from hookline.engine.state import State
 class InlineRunner(Protocol):
     """Runs other streams, as far as they go, inside the caller's own work."""
 
+    is_stopping: bool
+
     async def run_batch(self, tenant: str, batch: str, attending: bool) -> State | None: ...
 
     async def run_element(self, loop: Loop, index: int) -> None: ...

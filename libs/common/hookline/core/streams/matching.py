@@ -8,6 +8,7 @@ from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.once import EventSeen
 from hookline.core.streams.batches import create_batch
 from hookline.core.streams.conditions import unmet_condition
+from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn_of_trigger, warn_outside_actions
 from hookline.language.templates.warnings import OnWarning, TemplateWarning
@@ -16,7 +17,6 @@ from hookline.model.errors import HooklineError
 from hookline.model.events import Dispatched, Event, Match
 from hookline.model.job import JobVersion
 from hookline.model.triggers import RecordTrigger
-from hookline.runtime import Runtime
 
 
 class Matched(NamedTuple):
@@ -26,25 +26,25 @@ class Matched(NamedTuple):
     batches: list[Stream]
 
 
-async def match_event(runtime: Runtime, catalog: Catalog, event: Event, jobs: Sequence[JobVersion]) -> Matched:
+async def match_event(streams: StreamStore, catalog: Catalog, event: Event, jobs: Sequence[JobVersion]) -> Matched:
     settled = {match.job for match in event.settled}
     matches, batches = await match_jobs(
-        runtime, catalog, event, [each for each in jobs if each.job.name not in settled]
+        streams, catalog, event, [each for each in jobs if each.job.name not in settled]
     )
     assert event.id
     dispatched = encode(Dispatched(event, [*event.settled, *matches]))
-    body = await runtime.payloads.pack(dispatched, events_folder(event.tenant))
+    body = await streams.payloads.pack(dispatched, events_folder(event.tenant))
     return Matched(EventSeen(event.tenant, event.id, event.at, body), batches)
 
 
 async def match_jobs(
-    runtime: Runtime, catalog: Catalog, event: Event, jobs: Sequence[JobVersion]
+    streams: StreamStore, catalog: Catalog, event: Event, jobs: Sequence[JobVersion]
 ) -> tuple[list[Match], list[Stream]]:
     matches, batches = [], []
     for saved in jobs:
         warnings: list[TemplateWarning] = []
         try:
-            reason, checked = await _why_not(runtime, catalog, event, saved, warnings.append), True
+            reason, checked = await _why_not(streams, catalog, event, saved, warnings.append), True
         except HooklineError:
             reason, checked = None, False  # its batch meets the error again, and shows it
         if reason:
@@ -52,7 +52,7 @@ async def match_jobs(
                 reason += f"; {catalog.masked(warnings[0].message)}"
             matches.append(Match(saved.job.name, reason=reason))
         else:
-            batches.append(batch := create_batch(runtime, saved, event, checked))
+            batches.append(batch := create_batch(streams, saved, event, checked))
             warn_of_trigger(batch, catalog, event.warnings)
             for warning in warnings:
                 warn_outside_actions(batch, catalog, warning)
@@ -61,11 +61,11 @@ async def match_jobs(
 
 
 async def _why_not(
-    runtime: Runtime, catalog: Catalog, event: Event, saved: JobVersion, on_warning: OnWarning
+    streams: StreamStore, catalog: Catalog, event: Event, saved: JobVersion, on_warning: OnWarning
 ) -> str | None:
     job = saved.job
     if not job.active:
         return "the job is inactive"
     if event.change and isinstance(job.trigger, RecordTrigger) and (objection := job.trigger.objection(event.change)):
         return objection
-    return await unmet_condition(runtime, catalog, job, event, on_warning)
+    return await unmet_condition(streams.limits, catalog, job, event, on_warning)

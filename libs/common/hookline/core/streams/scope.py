@@ -10,9 +10,9 @@ from hookline.language.templates import Exposed, Headers, Renderer, Secret, is_r
 from hookline.language.templates.site_keys import note_missing_site_data
 from hookline.model.entries import ElementCreated
 from hookline.model.events import Event
+from hookline.model.limits import Limits
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
-from hookline.runtime import Runtime
 
 
 class EventView(Exposed):
@@ -139,10 +139,10 @@ def event_names(event: Event, catalog: Catalog) -> dict[str, object]:
     return names
 
 
-def event_renderer(runtime: Runtime, catalog: Catalog, event: Event) -> Renderer:
+def event_renderer(limits: Limits, catalog: Catalog, event: Event) -> Renderer:
     """For what is rendered before there is a batch: conditions, and a dedupe key."""
     names = event_names(event, catalog) | {"runData": RunData(lambda _: None, catalog)}
-    return Renderer(names, catalog.templates, runtime.settings)
+    return Renderer(names, catalog.templates, limits)
 
 
 def element_item(state: State, catalog: Catalog) -> Json:

@@ -13,6 +13,7 @@ from hookline.core.journal.writes import Write
 from hookline.core.streams.consequences import write_for
 from hookline.core.streams.log import Append
 from hookline.core.streams.projections import project
+from hookline.core.streams.store import StreamStore
 from hookline.engine.consequences import DropTimer, consequences
 from hookline.engine.evolve import evolve, fold, initial
 from hookline.engine.state import ActionState, State
@@ -32,7 +33,6 @@ from hookline.model.gates import Gate
 from hookline.model.ids import batch_of
 from hookline.model.messages import MEDIUM, PRIORITIES, Wake
 from hookline.model.traces import Trace
-from hookline.runtime import Runtime
 
 OUTAGE_PAUSE_MS = 500
 
@@ -45,9 +45,9 @@ class CallOutcome(NamedTuple):
 
 
 class Stream:
-    def __init__(self, runtime: Runtime, tenant: str, stream_id: str, state: State, log: Sequence[Entry]) -> None:
+    def __init__(self, store: StreamStore, tenant: str, stream_id: str, state: State, log: Sequence[Entry]) -> None:
         """`log` is what has been committed: nothing, for a new stream."""
-        self.runtime = runtime
+        self.store = store
         self.tenant = tenant
         self.id = stream_id
         self.state = state
@@ -62,13 +62,16 @@ class Stream:
         self._may_have_timer = state.seq > 1
 
     @classmethod
-    def create(cls, runtime: Runtime, tenant: str, stream_id: str, origin: BatchCreated | ElementCreated) -> Self:
-        return cls(runtime, tenant, stream_id, initial(origin), ())
+    def create(cls, store: StreamStore, tenant: str, stream_id: str, origin: BatchCreated | ElementCreated) -> Self:
+        return cls(store, tenant, stream_id, initial(origin), ())
 
     @classmethod
-    async def load(cls, runtime: Runtime, tenant: str, stream_id: str) -> Self | None:
-        entries = await runtime.log.read(tenant, stream_id)
-        return cls(runtime, tenant, stream_id, fold(entries), entries) if entries else None
+    async def load(cls, store: StreamStore, tenant: str, stream_id: str) -> Self | None:
+        entries = await store.log.read(tenant, stream_id)
+        return cls(store, tenant, stream_id, fold(entries), entries) if entries else None
+
+    def now_ms(self) -> int:
+        return self.store.clock.now_ms()
 
     def record(self, entry: Entry) -> None:
         self.state = evolve(self.state, entry)
@@ -123,12 +126,12 @@ class Stream:
         while True:
             try:
                 if transition := [write for stream in (self, *others) for write in await stream.pending()]:
-                    await self.runtime.journal.commit(transition)
+                    await self.store.journal.commit(transition)
                 break
             except UnavailableError:
                 if not self._is_calling:  # if it is, giving up would repeat the call
                     raise
-                await self.runtime.clock.sleep_until(self.runtime.clock.now_ms() + OUTAGE_PAUSE_MS)
+                await self.store.clock.sleep_until(self.now_ms() + OUTAGE_PAUSE_MS)
         if self._entries:
             self._is_calling = isinstance(last := self._entries[-1], ActionStarted) and last.process is not None
         for stream in (self, *others):
@@ -142,11 +145,11 @@ class Stream:
             return []
         folder = batch_folder(self.tenant, batch_of(self.id))
         expect = self._expect_blob if self._saved is None else None
-        bodies = [await self.runtime.payloads.pack(encode(entry), folder, expect) for entry in self._entries]
+        bodies = [await self.store.payloads.pack(encode(entry), folder, expect) for entry in self._entries]
         after = self._saved.seq if self._saved else 0
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
         move = Move(self.tenant, self.id, self._log, self._entries, self._saved, self.state, self.in_loop)
-        writes += self.runtime.telemetry.moved(move)
+        writes += self.store.telemetry.moved(move)
         follow = consequences(self._saved, self.state)
         if self._wake_at is not None and DropTimer() not in follow:
             writes.append(SetTimer(self.id, self._wake, self._wake_at))
@@ -157,5 +160,5 @@ class Stream:
 
     async def _expect_blob(self, key: str) -> None:
         """A batch's folder is deleted with it. Should the batch never come to be, the blob is swept by itself."""
-        await self.runtime.journal.commit([ExpectBlob(key)])
+        await self.store.journal.commit([ExpectBlob(key)])
         self.writes.append(KeepBlob(key))

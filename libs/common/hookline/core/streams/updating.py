@@ -23,7 +23,7 @@ async def update(stream: Stream, decide: Callable[[Stream], Awaitable[Sequence[S
     at_hand = [stream]
 
     async def attempt() -> None:
-        current = at_hand.pop() if at_hand else await Stream.load(stream.runtime, stream.tenant, stream.id)
+        current = at_hand.pop() if at_hand else await Stream.load(stream.store, stream.tenant, stream.id)
         if current is None:
             raise GoneError(f"there is no batch {stream.id!r}")
         await current.commit(*await decide(current) or ())

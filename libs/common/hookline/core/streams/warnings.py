@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from hookline.core.catalog.catalog import Catalog
+from hookline.core.loops.items import Items
 from hookline.core.streams.stream import Stream
 from hookline.engine.loops import Loop
 from hookline.language.templates.warnings import VALUE_FOLLOWS, TemplateWarning
@@ -26,7 +27,7 @@ def warn(stream: Stream, catalog: Catalog, action: str, message: str) -> None:
         return
     if len(earlier) == MOST_WARNINGS:
         message = f"there are more warnings than the {MOST_WARNINGS} that are kept"
-    stream.record(Warned(stream.runtime.clock.now_ms(), action, message))
+    stream.record(Warned(stream.now_ms(), action, message))
 
 
 def _problem(message: str) -> str:
@@ -49,11 +50,11 @@ def warn_of_trigger(stream: Stream, catalog: Catalog, messages: Iterable[str]) -
         warn(stream, catalog, "trigger", message)
 
 
-async def pass_on_warnings(stream: Stream, catalog: Catalog, loop: Loop) -> None:
+async def pass_on_warnings(stream: Stream, catalog: Catalog, items: Items, loop: Loop) -> None:
     """From the first of a loop's elements that have any, to the stream that holds the loop."""
-    indexes, count = await stream.runtime.items.warned(loop, ELEMENTS_READ)
+    indexes, count = await items.warned(loop, ELEMENTS_READ)
     for index in indexes:
-        element = await Stream.load(stream.runtime, loop.tenant, element_id(loop.id, index))
+        element = await Stream.load(stream.store, loop.tenant, element_id(loop.id, index))
         place = f"{_PLACE_FOLLOWS}{index} of {loop.action}; elements with warnings: {count:,} of {loop.total:,}]"
         for warning in element.state.warnings if element else ():
             warn(stream, catalog, warning.action, warning.message + place)

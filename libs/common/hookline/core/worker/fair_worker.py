@@ -9,8 +9,13 @@ from typing import Any
 
 import structlog
 
-from hookline.adapters.bus.interface import Consumer, Delivery
+from hookline.adapters.blobs.payloads import Payloads
+from hookline.adapters.bus.interface import Bus, Consumer, Delivery
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
 from hookline.adapters.telemetry.log_context import ids_of, working_on
+from hookline.core.catalog.cache import Catalogs
+from hookline.core.journal.journal import Journal
 from hookline.core.worker.lanes import Lane, Lanes, Ticket
 from hookline.core.worker.ordered_parking import OrderedParking
 from hookline.core.worker.parked_rows import ParkedRow
@@ -21,7 +26,6 @@ from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.messages import MEDIUM, priority_of, topic_of, weight_of
 from hookline.model.topics import Topic
-from hookline.runtime import Runtime
 
 READ_AT_ONCE = 512
 TICKET_BYTES = 512  # besides its message
@@ -33,6 +37,7 @@ TIDY_EVERY_MS = 1_000
 logger = structlog.get_logger()
 
 Release = Callable[[], None]  # one of the things that a message stands for has come to rest
+Handler = Callable[[Any, Release], Awaitable[None]]
 
 
 class FairWorker(Worker):
@@ -41,16 +46,29 @@ class FairWorker(Worker):
     Events are no part of a tenant's `max_running`, and keep the order of their keys.
     """
 
-    def __init__(self, runtime: Runtime, topic: Topic, handle: Callable[[Any, Release], Awaitable[None]]) -> None:
-        super().__init__(runtime, topic)
+    def __init__(
+        self,
+        topic: Topic,
+        handle: Handler,
+        *,
+        bus: Bus,
+        database: Database,
+        journal: Journal,
+        payloads: Payloads,
+        catalogs: Catalogs,
+        clock: Clock,
+        capacity: int,
+    ) -> None:
+        super().__init__(bus, journal, payloads, clock, topic)
+        self._catalogs = catalogs
+        self._capacity = capacity
         self._handle = handle
         self._needs_tending = asyncio.Event()
         self._was_tended = asyncio.Event()
         self._keeps_limits = topic is not Topic.EVENTS
-        capacity = runtime.settings.max_in_hand
         self._lanes = Lanes(capacity) if self._keeps_limits else Lanes(capacity, capacity, SMALL_SHARE_OF_EVENTS)
         kind = Parking if self._keeps_limits else OrderedParking
-        self._parking = kind(runtime, topic, self._lanes, self._read_parked, self._needs_tending.set)
+        self._parking = kind(database, clock, topic, self._lanes, self._read_parked, self._needs_tending.set)
         self._share = 1.0  # of the topic's partitions, and so of each tenant's `max_running`
         self._read_count = 0
         self._will_start = False
@@ -69,7 +87,7 @@ class FairWorker(Worker):
 
     async def _take(self, deliveries: list[Delivery], consumer: Consumer) -> None:
         self._parking.received(deliveries)
-        now = self._runtime.clock.now_ms()
+        now = self._clock.now_ms()
         for delivery in deliveries:
             try:
                 text = delivery.value.decode()
@@ -94,7 +112,7 @@ class FairWorker(Worker):
             return None
 
     async def _unpack(self, packed: str) -> str:
-        return await self._through_outages(partial(self._runtime.payloads.unpack, packed))
+        return await self._through_outages(partial(self._payloads.unpack, packed))
 
     def _ticket(self, delivery: Delivery, text: str, now: int) -> Ticket:
         message, size_bytes = decode_message(text), TICKET_BYTES + len(text)
@@ -175,7 +193,7 @@ class FairWorker(Worker):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(TEND_EVERY_S):
                     await self._needs_tending.wait()
-            if (now := self._runtime.clock.now_ms()) >= tidy_at:
+            if (now := self._clock.now_ms()) >= tidy_at:
                 self._parking.clear_out_old(self._read_count)
                 self._lanes.forget_idle()  # also while busy: each lane takes a share of what may be drawn back at once
                 tidy_at = now + TIDY_EVERY_MS
@@ -185,12 +203,12 @@ class FairWorker(Worker):
             return
         if consumer.partitions:
             self._share = len(consumer.partitions) / consumer.partition_count
-        now = self._runtime.clock.now_ms()
+        now = self._clock.now_ms()
         lanes = [lane for lane in self._lanes.by_tenant.values() if _needs_limit(lane, now)]
-        catalogs = await asyncio.gather(*(self._runtime.catalogs.find(lane.tenant) for lane in lanes))
+        catalogs = await asyncio.gather(*(self._catalogs.find(lane.tenant) for lane in lanes))
         for lane, catalog in zip(lanes, catalogs, strict=True):
             # A deleted tenant's messages are dropped, as fast as they can be.
-            most = catalog.tenant.limits.max_running if catalog else self._runtime.settings.max_in_hand
+            most = catalog.tenant.limits.max_running if catalog else self._capacity
             lane.limit, lane.limit_read_at = ceil(most * self._share), now
             self._lanes.review(lane)
 

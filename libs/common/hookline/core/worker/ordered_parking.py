@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from hookline.adapters.bus.interface import Consumer, Delivery
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
 from hookline.core.worker.lanes import Lane, Lanes, Ticket
 from hookline.core.worker.parking import Parking, ReadParked
 from hookline.model.topics import Topic
-from hookline.runtime import Runtime
 
 
 class OrderedParking(Parking):
@@ -17,9 +18,9 @@ class OrderedParking(Parking):
     """
 
     def __init__(
-        self, runtime: Runtime, topic: Topic, lanes: Lanes, read: ReadParked, wake: Callable[[], None]
+        self, database: Database, clock: Clock, topic: Topic, lanes: Lanes, read: ReadParked, wake: Callable[[], None]
     ) -> None:
-        super().__init__(runtime, topic, lanes, read, wake)
+        super().__init__(database, clock, topic, lanes, read, wake)
         self._next_offsets: dict[int, int] = {}
         self._has_missed_some = True  # another process may have read, and parked, what came before
 

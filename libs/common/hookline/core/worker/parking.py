@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable
 from operator import attrgetter
 
 from hookline.adapters.bus.interface import Consumer, Delivery
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
 from hookline.core.worker import parked_rows as parking
 from hookline.core.worker.lanes import Lane, Lanes, Ticket
 from hookline.core.worker.parked_rows import ParkedRow
 from hookline.model.topics import Topic
-from hookline.runtime import Runtime
 
 # Parking costs a write, a read and a delete, so the lanes are large enough for an ordinary burst.
 MOST_IN_LANE = 32_768
@@ -32,9 +33,10 @@ class Parking:
     """Rows are parked under their partition, and drawn back by whoever owns it."""
 
     def __init__(
-        self, runtime: Runtime, topic: Topic, lanes: Lanes, read: ReadParked, wake: Callable[[], None]
+        self, database: Database, clock: Clock, topic: Topic, lanes: Lanes, read: ReadParked, wake: Callable[[], None]
     ) -> None:
-        self._runtime = runtime
+        self._database = database
+        self._clock = clock
         self._topic = topic.value
         self._lanes = lanes
         self._read = read
@@ -80,7 +82,7 @@ class Parking:
         self._done.append((lane.tenant, self._topic, ticket.priority, ticket.parked_as))
 
     def clear_out_old(self, read_count: int) -> None:
-        oldest_at = self._runtime.clock.now_ms() - LONGEST_IN_LANE_MS
+        oldest_at = self._clock.now_ms() - LONGEST_IN_LANE_MS
         oldest_number = read_count - self._lanes.queued - MOST_OVERTAKING
         for lane in self._lanes.by_tenant.values():
             for priority, queue in enumerate(lane.queues):
@@ -92,7 +94,7 @@ class Parking:
         async with self._tending:
             await self._park(consumer)
             await self.delete_done()
-            is_due = self._runtime.clock.now_ms() >= self._looked_at + LOOK_FOR_BACKLOGS_MS
+            is_due = self._clock.now_ms() >= self._looked_at + LOOK_FOR_BACKLOGS_MS
             if is_due or consumer.partitions != self._partitions:
                 await self._look_for_backlogs(consumer.partitions)
             for lane in list(self._lanes.by_tenant.values()):
@@ -102,7 +104,7 @@ class Parking:
 
     async def delete_done(self) -> None:
         if count := len(self._done):
-            await parking.delete_done(self._runtime.database, self._done[:count])
+            await parking.delete_done(self._database, self._done[:count])
             del self._done[:count]
 
     def _clear_out(self, lane: Lane, priority: int) -> None:
@@ -118,7 +120,7 @@ class Parking:
     async def _park(self, consumer: Consumer) -> None:
         if not (tickets := self._leaving[:PARK_AT_ONCE]):
             return
-        await parking.park(self._runtime.database, [self._row(ticket) for ticket in tickets])
+        await parking.park(self._database, [self._row(ticket) for ticket in tickets])
         del self._leaving[: len(tickets)]
         for ticket in tickets:
             self._leaving_bytes -= ticket.size_bytes
@@ -131,17 +133,17 @@ class Parking:
         return ParkedRow(tenant, self._topic, ticket.priority, self._row_id(came), came.partition, came.value.decode())
 
     def _row_id(self, delivery: Delivery) -> str:
-        return self._runtime.clock.new_id()
+        return self._clock.new_id()
 
     async def _look_for_backlogs(self, partitions: frozenset[int]) -> None:
         """Finds what the partitions' last owner parked, even after it had lost them."""
         has_moved = partitions != self._partitions
-        for tenant, priority in await parking.backlogs(self._runtime.database, self._topic, partitions):
+        for tenant, priority in await parking.backlogs(self._database, self._topic, partitions):
             lane = self._lanes.of(tenant)
             if has_moved or self._may_be_news(lane, priority):
                 lane.cursors[priority] = ""
                 self._clear_out(lane, priority)
-        self._partitions, self._looked_at = partitions, self._runtime.clock.now_ms()
+        self._partitions, self._looked_at = partitions, self._clock.now_ms()
 
     def _may_be_news(self, lane: Lane, priority: int) -> bool:
         """The rows may be just those that the lane knows of. Any others are found once these are done."""
@@ -156,9 +158,7 @@ class Parking:
 
     async def _draw(self, lane: Lane, priority: int) -> None:
         wanted, cursor = min(self._draw_size, MOST_BYTES_DRAWN // lane.row_bytes + 1), lane.cursors[priority]
-        rows = await parking.draw(
-            self._runtime.database, lane.tenant, self._topic, priority, self._partitions, cursor, wanted
-        )
+        rows = await parking.draw(self._database, lane.tenant, self._topic, priority, self._partitions, cursor, wanted)
         size_bytes = 0
         for row in rows:
             if size_bytes >= MOST_BYTES_DRAWN:

@@ -3,9 +3,11 @@ from typing import NamedTuple
 
 from hookline.core.worker.worker import Worker
 
+Chore = Callable[[], Coroutine[None, None, None]]
+
 
 class Service(NamedTuple):
     """What a process runs until it is cancelled."""
 
     workers: Sequence[Worker]
-    chores: Sequence[Callable[[], Coroutine[None, None, None]]] = ()
+    chores: Sequence[Chore] = ()

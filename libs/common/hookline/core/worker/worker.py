@@ -8,14 +8,15 @@ from typing import TypeVar
 
 import structlog
 
-from hookline.adapters.blobs.payloads import DEAD_LETTERS_FOLDER
-from hookline.adapters.bus.interface import Consumer, Delivery, Upstream
+from hookline.adapters.blobs.payloads import DEAD_LETTERS_FOLDER, Payloads
+from hookline.adapters.bus.interface import Bus, Consumer, Delivery, Upstream
+from hookline.adapters.clock import Clock
+from hookline.core.journal.journal import Journal
 from hookline.core.worker.dead_letters import DeadLetter, SetAside
 from hookline.model.codec import encode
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.messages import Message
 from hookline.model.topics import Topic
-from hookline.runtime import Runtime
 
 PAUSES_AFTER_FAILURE_MS = (100, 500, 2_000)
 OUTAGE_PAUSE_MS = 1_000
@@ -40,8 +41,11 @@ def _reason(error: Exception) -> str:
 class Worker(ABC):
     """A subclass says how a delivery is read, and when its work starts."""
 
-    def __init__(self, runtime: Runtime, topic: Topic | Upstream) -> None:
-        self._runtime = runtime
+    def __init__(self, bus: Bus, journal: Journal, payloads: Payloads, clock: Clock, topic: Topic | Upstream) -> None:
+        self._bus = bus
+        self._journal = journal
+        self._payloads = payloads
+        self._clock = clock
         self._topic = topic
         self._topic_name = topic.name if isinstance(topic, Upstream) else topic.value
         self._consumer: Consumer | None = None
@@ -56,7 +60,7 @@ class Worker(ABC):
     async def run(self) -> None:
         """When cancelled, takes nothing new and finishes what is in hand."""
         try:
-            async with self._runtime.bus.consume(self._topic) as consumer:
+            async with self._bus.consume(self._topic) as consumer:
                 self._consumer = consumer
                 try:
                     await self._consume(consumer)
@@ -121,8 +125,8 @@ class Worker(ABC):
         place = {"topic": self._topic_name, "partition": delivery.partition, "offset": delivery.offset}
         logger.error("message.set_aside", **place, tenant=tenant, error=type(error).__name__)
         letter = encode(DeadLetter.of(self._topic, delivery, _reason(error)))
-        body = await self._through_outages(partial(self._runtime.payloads.pack, letter, DEAD_LETTERS_FOLDER))
-        await self._through_outages(partial(self._runtime.journal.commit, [SetAside(self._topic_name, tenant, body)]))
+        body = await self._through_outages(partial(self._payloads.pack, letter, DEAD_LETTERS_FOLDER))
+        await self._through_outages(partial(self._journal.commit, [SetAside(self._topic_name, tenant, body)]))
 
     def _mark_done(self, delivery: Delivery) -> None:
         assert self._consumer
@@ -142,4 +146,4 @@ class Worker(ABC):
         await self._pause(OUTAGE_PAUSE_MS)
 
     async def _pause(self, duration_ms: int) -> None:
-        await self._runtime.clock.sleep_until(self._runtime.clock.now_ms() + duration_ms)
+        await self._clock.sleep_until(self._clock.now_ms() + duration_ms)

@@ -101,7 +101,7 @@ async def store_given(test: JobTest, runtime: ScratchRuntime, catalog: Catalog, 
 
 async def _store_record(runtime: ScratchRuntime, catalog: Catalog, entity: str, given: GivenRecord) -> Record:
     write = RecordWrite.create(catalog.entity(entity), given.id, given.data, given.published, runtime.clock)
-    await check_is_free(runtime, catalog.name, write)
+    await check_is_free(runtime.records, catalog.name, write)
     await runtime.store([WriteRecord(catalog.name, *write)])
     return write.record
 
@@ -158,7 +158,7 @@ async def _change(given: GivenChange, job: Job, runtime: ScratchRuntime, catalog
     if not write.kinds:
         raise InvalidError([Fault("previous", "is the same as data, and a write that changes nothing makes no event")])
     if stored := write.before if job.is_before else write.after:
-        await check_is_free(runtime, catalog.name, first := RecordWrite(entity, None, stored))
+        await check_is_free(runtime.records, catalog.name, first := RecordWrite(entity, None, stored))
         await runtime.store([WriteRecord(catalog.name, *first)])
     return write.as_change(given.imported)
 

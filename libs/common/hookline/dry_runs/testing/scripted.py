@@ -24,7 +24,6 @@ from hookline.dry_runs.triggers import as_received_by
 from hookline.engine.state import State
 from hookline.engine.verdicts import verdict_of
 from hookline.features.agents.library import check_result
-from hookline.features.schedules.starting import start_run
 from hookline.model.entries import Failure, Resumed, Status
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import InvalidError
@@ -78,7 +77,7 @@ class Scripted(DryRun):
     async def _run_event(self, saved: JobVersion, given: Event) -> JsonObject:
         if (event := as_received_by(saved.job.name, self.catalog, given)) is None:
             return {"matched": False, "reason": "the trigger does not fit"}
-        [match], batches = await match_jobs(self.runtime, self.catalog, event, [saved])
+        [match], batches = await match_jobs(self.runtime.streams, self.catalog, event, [saved])
         if not batches:
             reply = {"reply": {"status": 204 if saved.job.synchronous else 202}} if event.request else {}
             verdict = {"verdict": {"status": "accepted"}} if saved.job.is_before else {}
@@ -95,7 +94,7 @@ class Scripted(DryRun):
 
     async def _run_schedule(self, saved: JobVersion, event: Event) -> JsonObject:
         """The status is the run's, and the actions are those of its first batch."""
-        started = await start_run(self.runtime, saved, event)
+        started = await self.runtime.run_starter.start(saved, event)
         await self.runtime.journal.commit(started.writes)
         await self.settle()
         run = await self.runtime.runs.get(event.tenant, started.id)

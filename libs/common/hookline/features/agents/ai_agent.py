@@ -94,7 +94,7 @@ class AiAgent(ActionType):
         asked = {"instructions": instructions, "data": data} if not self.sensitive else {}
         await context.start_call({"agent": agent.name, "provider": agent.provider, "model": agent.model, **asked})
         reply = await ask(agent, question_for(agent, instructions, data), connection)
-        answer = read_answer(agent, reply, context.runtime.settings)
+        answer = read_answer(agent, reply, context.limits)
         if answer.escalation is not None:
             why = "" if self.sensitive else f": {context.excerpt(answer.escalation)}"
             until = context.now_ms() + 1000 * escalation_timeout_s
@@ -113,7 +113,7 @@ class AiAgent(ActionType):
     async def _data(self, context: ActionContext) -> Json:
         """As the log would show it: with a mask for whatever was made from a secret."""
         if self.data is None:
-            earlier = context.stream.state.actions.values()
+            earlier = context.state.actions.values()
             results = {action.name: action.result for action in earlier if action.status is Status.SUCCESS}
             return {"event": context.event.payload, "results": results}
         if isinstance(self.data, str):

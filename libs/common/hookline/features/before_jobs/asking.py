@@ -4,6 +4,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from hookline.adapters.clock import Clock
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import Write
@@ -11,18 +13,20 @@ from hookline.core.streams.announcing import announce
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, start_batch
 from hookline.core.streams.inline import InlineRunner
 from hookline.core.streams.matching import match_jobs
+from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.verdicts import verdict_of
 from hookline.features.before_jobs.held_writes import StaleError, checked_write
+from hookline.features.before_jobs.rows import Processes
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import Staged, Waiter, run_followers, stage
+from hookline.features.records.store import Records
 from hookline.model.entries import Verdict, Warned
 from hookline.model.errors import HooklineError, StateError, UnavailableError
 from hookline.model.events import Event, check_depth
 from hookline.model.messages import Wake
 from hookline.model.process import PROCESS_ENDED, Process
-from hookline.runtime import Runtime
 
 MOST_ASKINGS = 25  # about one write. A before job that changes the record itself would otherwise be asked for ever
 
@@ -36,18 +40,29 @@ def check_askings(askings: int) -> None:
         )
 
 
-def new_process(runtime: Runtime, catalog: Catalog, event: Event, write: RecordWrite | None = None) -> Process:
+def new_process(clock: Clock, catalog: Catalog, event: Event, write: RecordWrite | None = None) -> Process:
     """Not yet saved. With no `jobs`, nobody objects."""
     jobs = tuple(saved.job.name for saved in catalog.triggers.fitting(event, "before") if saved.job.active)
     before, after = (write.before, write.after) if write else (None, None)
-    return Process(runtime.clock.new_id(), event, jobs, before, after)
+    return Process(clock.new_id(), event, jobs, before, after)
 
 
 class Asking:
     """`waiter` is set where the asker waits. Then the before jobs, and the write's followers, run right here."""
 
-    def __init__(self, runtime: Runtime, inline: InlineRunner, waiter: Waiter | None) -> None:
-        self._runtime = runtime
+    def __init__(
+        self,
+        streams: StreamStore,
+        catalogs: Catalogs,
+        processes: Processes,
+        records: Records,
+        inline: InlineRunner,
+        waiter: Waiter | None,
+    ) -> None:
+        self._streams = streams
+        self._catalogs = catalogs
+        self._processes = processes
+        self._records = records
         self._inline = inline
         self._waiter = waiter
 
@@ -59,11 +74,11 @@ class Asking:
         return process
 
     async def _follow_verdicts(self, tenant: str, process_id: str) -> Process | None:
-        while (process := await self._runtime.processes.get(tenant, process_id)) and process.status == "deferred":
+        while (process := await self._processes.get(tenant, process_id)) and process.status == "deferred":
             verdict = await self._last_verdict(process)
             if verdict is None or (verdict.status == "deferred" and _already_says(process, verdict)):
                 return process
-            await self._runtime.journal.commit(await self.after(process, verdict))
+            await self._streams.journal.commit(await self.after(process, verdict))
             if verdict.status == "deferred":
                 return _deferred(process, verdict)
         return process
@@ -72,19 +87,19 @@ class Asking:
         tenant, batch = process.event.tenant, process.batches[-1]
         if self._waiter:
             return verdict_of(await self._inline.run_batch(tenant, batch, attending=True))
-        stream = await Stream.load(self._runtime, tenant, batch)
+        stream = await Stream.load(self._streams, tenant, batch)
         return verdict_of(stream.state if stream else None)
 
     async def after(self, process: Process, verdict: Verdict) -> list[Write]:
         """The transition that follows a before job's verdict. A new process begins as if one had accepted."""
         process = replace(process, revision=process.revision + 1)
         if verdict.status == "deferred":
-            return [await self._runtime.processes.to_save(_deferred(process, verdict))]
+            return [await self._processes.to_save(_deferred(process, verdict))]
         if verdict.status == "rejected":
             return await self._end(process, verdict)
         if verdict.reason or verdict.redirect or process.has_waited:
             process = replace(process, reason=verdict.reason, redirect=verdict.redirect)
-        catalog = await self._runtime.catalogs.get(process.event.tenant)
+        catalog = await self._catalogs.get(process.event.tenant)
         try:
             return await self._ask_next(catalog, process) or await self._accept(catalog, process)
         except UnavailableError:
@@ -96,24 +111,23 @@ class Asking:
 
     async def _warn_last_batch(self, process: Process, cause: str) -> list[Write]:
         """It has accepted and ended, and would otherwise look as if that had been the last word."""
-        runtime = self._runtime
-        batch = await Stream.load(runtime, process.event.tenant, process.batches[-1]) if process.batches else None
+        batch = await Stream.load(self._streams, process.event.tenant, process.batches[-1]) if process.batches else None
         if batch is None:
             return []
         last_action = next(reversed(batch.state.actions), batch.state.batch.job)
         message = f"the job accepted, but process {process.id} was rejected: {cause}"
-        batch.record(Warned(runtime.clock.now_ms(), last_action, message))
+        batch.record(Warned(self._streams.clock.now_ms(), last_action, message))
         return await batch.pending()
 
     async def _ask_next(self, catalog: Catalog, process: Process) -> list[Write] | None:
-        runtime, event = self._runtime, replace(process.event, id=None, process=process.id)
+        event = replace(process.event, id=None, process=process.id)
         for asked, name in enumerate(process.jobs, start=1):
             if (saved := catalog.jobs.get(name)) is None or not saved.job.is_before:
                 continue
-            for batch in (await match_jobs(runtime, catalog, event, [saved]))[1]:
+            for batch in (await match_jobs(self._streams, catalog, event, [saved]))[1]:
                 check_depth(event.chain, name)
                 process = replace(process, jobs=process.jobs[asked:], batches=(*process.batches, batch.id))
-                writes: list[Write] = [await runtime.processes.to_save(process)]
+                writes: list[Write] = [await self._processes.to_save(process)]
                 if self._waiter:
                     await start_batch(batch, catalog, saved.job, attended=True, outer_deadline=self._waiter.deadline)
                     # Should the asker die once the batch has ended, an executor is woken to go on.
@@ -131,26 +145,25 @@ class Asking:
         return [*ending, *staged.writes, *[write for batch in staged.followers for write in await batch.pending()]]
 
     async def _apply_write(self, catalog: Catalog, process: Process) -> Staged:
-        runtime = self._runtime
-        write = await checked_write(runtime, catalog, process)
-        event = replace(process.event, at=runtime.clock.now_ms())
+        write = await checked_write(self._records, catalog, process)
+        event = replace(process.event, at=self._streams.clock.now_ms())
         if process.has_waited and event.change:
-            write = write.made_now(runtime.clock)
+            write = write.made_now(self._streams.clock)
             event = replace(event, change=write.as_change(event.change.imported))
-        return await stage(runtime, catalog, write, event, self._waiter)
+        return await stage(self._streams, catalog, write, event, self._waiter)
 
     async def _end(self, process: Process, verdict: Verdict) -> list[Write]:
-        runtime, cause, now = self._runtime, process.event, self._runtime.clock.now_ms()
+        cause, now = process.event, self._streams.clock.now_ms()
         process = replace(
             process, status=verdict.status, reason=verdict.reason, redirect=verdict.redirect, ended_at=now
         )
         writes: list[Write] = [
-            await runtime.processes.to_save(process),
+            await self._processes.to_save(process),
             SetTimer(process.id, Wake(cause.tenant, ""), None),
         ]
         if not cause.muted:
             writes.append(
-                await announce(runtime, cause.tenant, PROCESS_ENDED, process.as_json(), cause.trace, cause.actor)
+                await announce(self._streams, cause.tenant, PROCESS_ENDED, process.as_json(), cause.trace, cause.actor)
             )
         return writes
 

@@ -8,7 +8,7 @@ from hookline.adapters.http.urls import parse_url
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, TryAgain
 from hookline.features.calls.call import Prepared
-from hookline.features.calls.oauth import Credentials, Token, read_token
+from hookline.features.calls.oauth import Credentials, Token, TokenCache, read_token
 from hookline.features.calls.retrying import next_attempt
 from hookline.features.calls.statuses import parse_accept_status
 from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode, status_not_accepted
@@ -46,7 +46,7 @@ async def attempt(context: ActionContext, call: Prepared) -> Response:
 def try_again(context: ActionContext, error: RequestError, failures: int, retries: int) -> TryAgain:
     """`failures` counts this one. Fails the action if no other attempt is due."""
     if context.deadline and context.now_ms() >= context.deadline - TIMER_SLACK_MS:
-        limit = context.runtime.settings.exceeded("max_synchronous_seconds", "the synchronous job's time")
+        limit = context.limits.exceeded("max_synchronous_seconds", "the synchronous job's time")
         raise ActionError(f"{error}; {limit}", diagnosis=error.diagnosis)
     if failures > retries or not error.retryable:
         raise error
@@ -56,7 +56,7 @@ def try_again(context: ActionContext, error: RequestError, failures: int, retrie
 async def _send_with_token(
     context: ActionContext, call: Prepared, credentials: Credentials, timeout_s: float
 ) -> Response:
-    accepts, tokens = parse_accept_status(call.accept_status), context.runtime.tokens
+    accepts, tokens = parse_accept_status(call.accept_status), context.use(TokenCache)
     try:
         async with asyncio.timeout(timeout_s):
             for _ in ("with the token at hand", "with a new one"):
@@ -82,11 +82,11 @@ def _refuses_token(request: Request, response: Response) -> bool:
 
 
 async def _fetch(context: ActionContext, credentials: Credentials, call: Prepared) -> Token:
-    runtime, asked_at, accepts = context.runtime, context.now_ms(), parse_accept_status("2**")
+    asked_at, accepts = context.now_ms(), parse_accept_status("2**")
     try:
-        response = await runtime.http.send(credentials.token_request(), timeout_s=call.timeout_s, accepts=accepts)
+        response = await context.http.send(credentials.token_request(), timeout_s=call.timeout_s, accepts=accepts)
         if accepts(response.status):
-            return read_token(read_response(response, True, runtime.settings)["responseData"], asked_at)
+            return read_token(read_response(response, True, context.limits)["responseData"], asked_at)
     except RequestError as error:
         diagnosis = error.diagnosis if error.diagnosis.summary else NO_TOKEN
         raise RequestError(
@@ -99,6 +99,6 @@ async def _fetch(context: ActionContext, credentials: Credentials, call: Prepare
 
 
 def _quote(context: ActionContext, response: Response) -> str:
-    if not (body := read_response(response, False, context.runtime.settings)["responseBody"]):
+    if not (body := read_response(response, False, context.limits)["responseBody"]):
         return ""
     return f": {context.excerpt(body)}"

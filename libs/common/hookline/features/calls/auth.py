@@ -50,7 +50,7 @@ class OAuth2(Definition):
                 context.secrets += spellings(rendered.value)
         scope = await context.render.line("auth.scope", self.scope)
         values = {setting: rendered.value for setting, rendered in required.items()}
-        credentials = Credentials(context.stream.tenant, scope=scope.value, **values)
+        credentials = Credentials(context.tenant, scope=scope.value, **values)
         context.secrets += spellings(credentials.token_request().headers["Authorization"].removeprefix("Basic "))
         return credentials
 

@@ -31,8 +31,8 @@ class HttpRequest(ActionType, RequestSettings):
             response = await attempt(context, call)
         except RequestError as error:
             return try_again(context, error, (context.previous.failures if context.previous else 0) + 1, call.retries)
-        result = read_response(response, self.parse, context.runtime.settings)
-        if self.parse and claims_data(result) and (cause := why_unread(result, context.runtime.settings)):
+        result = read_response(response, self.parse, context.limits)
+        if self.parse and claims_data(result) and (cause := why_unread(result, context.limits)):
             context.warn("responseData is null: the response " + ("could not be read" if self.sensitive else cause))
         masked = context.catalog.masked(result, context.secrets)
         return Done(result, None if masked is result else masked, content=await keep_bytes(context, response, result))

@@ -19,16 +19,14 @@ async def keep_bytes(context: ActionContext, response: Response, result: JsonObj
     text = result["responseBody"]
     if result["responseData"] is not None or (text is not None and _as_utf8(text) == response.body):
         return None
-    vault, tenant = context.runtime.vault, context.stream.tenant
-    return await _sized(len(response.body), lambda: vault.seal(tenant, base64.b64encode(response.body).decode()))
+    return await _sized(len(response.body), lambda: context.seal(base64.b64encode(response.body).decode()))
 
 
 async def response_bytes(context: ActionContext, result: JsonObject, kept: str | None) -> bytes:
     """Empty if the response was parsed."""
     if kept is None:
         return _as_utf8(result["responseBody"] or "") if result["responseData"] is None else b""
-    vault, tenant = context.runtime.vault, context.stream.tenant
-    return await _sized(len(kept), lambda: base64.b64decode(vault.open(tenant, kept)))
+    return await _sized(len(kept), lambda: base64.b64decode(context.unseal(kept)))
 
 
 def _as_utf8(text: str) -> bytes:

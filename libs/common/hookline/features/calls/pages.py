@@ -56,9 +56,9 @@ async def fetch_pages(
             except (ActionError, RequestError) as final:
                 raise _fault(at, str(final), final.diagnosis) from None
             raise PostponedError(retry._replace(error=str(_fault(at, retry.error))), at) from None
-        result = read_response(response, True, context.runtime.settings)
+        result = read_response(response, True, context.limits)
         data = result["responseData"]
-        if cause := why_no_items(result, context.runtime.settings):
+        if cause := why_no_items(result, context.limits):
             raise _fault(at, f"the response {cause}")
         yield at.number, Rendered(data, context.catalog.masked(data, context.secrets) is not data)
         if not (link := await _link_onward(context, next_expression, result, at)):

@@ -13,7 +13,7 @@ def next_attempt(context: ActionContext, error: HooklineError, failures: int, re
     """`failures` counts this one. The server's `Retry-After` overrides the backoff."""
     now = context.now_ms()
     if (wait_s := retry_after_s(retry_after, now / 1000)) is None:
-        at = now + backoff_ms(failures, context.runtime.clock.random.random())
+        at = now + backoff_ms(failures, context.clock.random.random())
     else:
         at = now + int(min(wait_s, MOST_RETRY_AFTER_S) * 1000)
     if context.deadline and at >= context.deadline:

@@ -75,7 +75,8 @@ def _not_converted(file: str, promised: Format) -> str:
 
 async def _content_of(context: ActionContext, source: str) -> _Content:
     result, secret = context.result_of(source)
-    action = context.stream.state.actions.get(source) or context.frame.around.results[source]
+    action = context.earlier(source)
+    assert action
     if action.type == "render_template":
         return _Content.of(Rendered(result["content"], secret))
     if action.type != "http_request":

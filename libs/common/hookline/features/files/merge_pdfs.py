@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Literal
-from weakref import WeakKeyDictionary
 
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
@@ -17,13 +16,15 @@ from hookline.features.files.parts import PartSettings, long_work, read_parts
 from hookline.features.files.target import TargetSettings
 from hookline.model.error_codes import OUT_OF_TIME, ErrorCode
 from hookline.model.errors import LimitError, UnavailableError
-from hookline.runtime import Runtime
 
 MERGES_AT_ONCE = 2  # in one process
 MOST_SECONDS = 300
 CHUNK_BYTES = 2 << 20
 
-_places: WeakKeyDictionary[Runtime, asyncio.Semaphore] = WeakKeyDictionary()
+
+class PdfMergePlaces(asyncio.Semaphore):
+    def __init__(self) -> None:
+        super().__init__(MERGES_AT_ONCE)
 
 
 class MergePdfs(ActionType, TargetSettings, PartSettings):
@@ -35,7 +36,7 @@ class MergePdfs(ActionType, TargetSettings, PartSettings):
         target = await self.target(context)
         async with long_work(context):
             parts = await self.parts(context)
-            async with _places.setdefault(context.runtime, asyncio.Semaphore(MERGES_AT_ONCE)), _scratch() as folder:
+            async with context.use(PdfMergePlaces), _scratch() as folder:
                 for index, part in enumerate(parts):
                     with pdf_joiner.part_path(folder, index).open("wb") as copy:
                         async for chunk in read_parts(context, [part]):

@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, model_validator
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError
 from hookline.core.streams.conditions import bound_criteria
-from hookline.features.files import StoredFile, files_after, find_files
+from hookline.features.files import StoredFile
+from hookline.features.files.files import Files
 from hookline.language.criteria import AllOf, Comparison, Criteria, Operator, check_dates, mismatch
 from hookline.model.conditions import WithCriteria
 from hookline.model.error_codes import ErrorCode, no_such
@@ -41,8 +42,8 @@ class PartSettings(WithCriteria):
             parts = await _matching(context, await bound_criteria(self, context.render, "criteria"))
         else:
             parts = await _named(context, self.files)
-        if sum(part.size for part in parts) > context.runtime.settings.max_upload_bytes:
-            raise context.runtime.settings.exceeded("max_upload_bytes", "the size of the files to merge")
+        if sum(part.size for part in parts) > context.limits.max_upload_bytes:
+            raise context.limits.exceeded("max_upload_bytes", "the size of the files to merge")
         return parts
 
 
@@ -56,7 +57,7 @@ async def _named(context: ActionContext, written: Sequence[Template]) -> list[St
         raise ActionError("files names no file", code=ErrorCode.INVALID)
     _check_count(len(lines))
     names = [full_name(line, context.batch_id) for line in lines]
-    found = await find_files(context.runtime.database, context.stream.tenant, names, context.now_ms())
+    found = await context.use(Files).find(context.tenant, names)
     if missing := [name for name in names if name not in found]:
         others = f" (and {len(missing) - 1:,} more are missing)" if len(missing) > 1 else ""
         raise ActionError(f"there is no file {missing[0]}{others}", diagnosis=no_such("file"))
@@ -65,10 +66,10 @@ async def _named(context: ActionContext, written: Sequence[Template]) -> list[St
 
 async def _matching(context: ActionContext, criteria: Criteria) -> list[StoredFile]:
     check_dates(criteria, is_record=False, date_fields=_DATE_FIELDS)
-    database, tenant, prefix = context.runtime.database, context.stream.tenant, _name_prefix(criteria)
+    files, prefix = context.use(Files), _name_prefix(criteria)
     parts: list[StoredFile] = []
     after = ""
-    while page := await files_after(database, tenant, prefix, after, FILES_AT_ONCE, context.now_ms()):
+    while page := await files.after(context.tenant, prefix, after, FILES_AT_ONCE):
         parts += (file for file in page if mismatch(criteria, file.as_json(), date_fields=_DATE_FIELDS) is None)
         _check_count(len(parts))
         after = page[-1].name
@@ -96,7 +97,7 @@ def _check_count(count: int) -> None:
 async def read_parts(context: ActionContext, parts: Sequence[StoredFile]) -> AsyncIterator[bytes]:
     for part in parts:
         try:
-            async for chunk in context.runtime.files.read(part.key, part.size):
+            async for chunk in context.use(Files).read(part):
                 yield chunk
         except NotFoundError:
             raise ActionError(
@@ -112,5 +113,5 @@ async def long_work(context: ActionContext) -> AsyncIterator[None]:
         async with asyncio.timeout((context.deadline - context.now_ms()) / 1000 if context.deadline else None):
             yield
     except TimeoutError:
-        limits = context.runtime.settings
+        limits = context.limits
         raise limits.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time") from None

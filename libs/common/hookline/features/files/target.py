@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done
-from hookline.features.files import Blobs
+from hookline.features.files.files import Files
 from hookline.model.definition import Definition
 from hookline.model.error_codes import ErrorCode
 from hookline.model.errors import MalformedError
@@ -21,8 +21,7 @@ class Target(NamedTuple):
     expires_days: int | None
 
     async def save(self, chunks: AsyncIterable[bytes], declared_type: str | None = None) -> Done:
-        runtime = self.context.runtime
-        blobs = Blobs(self.context.stream.tenant, runtime.files, runtime.journal, runtime.clock)
+        blobs = self.context.use(Files).blobs(self.context.tenant)
         naming = await blobs.write(self.name, chunks, declared_type, self.expires_days)
         self.context.write(naming)
         return Done({"file": naming.file.as_json()}, commit=True)

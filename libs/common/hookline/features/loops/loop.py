@@ -4,13 +4,14 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 from pydantic import Field
 
-from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
+from hookline.core.actions.looping import LoopingAction
 from hookline.core.actions.outcomes import ActionError, Done, Pause, TryAgain
-from hookline.core.loops.rows import ChangeLoop, OpenLoop
+from hookline.core.loops.items import Items
+from hookline.core.loops.rows import ChangeLoop, Loops, OpenLoop
 from hookline.core.loops.sealing import Sealer
+from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
-from hookline.core.streams.warnings import pass_on_warnings
 from hookline.engine.loops import Loop, reopened
 from hookline.features.calls.pages import Bookmark, PostponedError
 from hookline.features.loops.sources import LoopSource
@@ -25,7 +26,7 @@ from hookline.model.values import MASK, JsonObject, dump_json
 MOST_SECONDS = 28_800
 
 
-class LoopAction(ActionType):
+class LoopAction(LoopingAction):
     """Leaves `total`, `success`, `error`, `skipped` and, with `collect`, `results`."""
 
     type: Literal["loop"]
@@ -63,29 +64,28 @@ class LoopAction(ActionType):
             await context.inline.run_element(loop, loop.last_handed_out)
             before, loop = loop, await self._current(context)
             if loop == before:  # the element is in another process's hands
-                await context.runtime.clock.sleep_until(context.now_ms() + 100)
+                await context.clock.sleep_until(context.now_ms() + 100)
         if loop.awaited and not loop.is_finished and loop.halt != "timeout":
             if context.now_ms() < loop.deadline:
                 return Pause(loop.deadline)
-            context.write(ChangeLoop(loop.tenant, loop.id, batch_priority=context.stream.priority))
+            context.write(ChangeLoop(loop.tenant, loop.id, batch_priority=context.priority))
             await context.commit()
             loop = replace(loop, halt="timeout")
         return await self._conclude(context, loop)
 
     async def _open(self, context: ActionContext) -> Loop:
         """Fix the items or, after a retry, take up those that are fixed."""
-        stream, runtime = context.stream, context.runtime
         inline = context.deadline is not None
         width = await context.number("max_parallel", self.max_parallel)
         width = min(width, context.catalog.tenant.limits.max_running)
         deadline = context.now_ms() + 1000 * await context.number("timeout", self.timeout)
         loop = Loop(
-            stream.tenant,
-            loop_id(stream.id, context.occasion),
+            context.tenant,
+            loop_id(context.stream_id, context.occasion),
             context.batch_id,
             self.name,
-            stream.state.job_version,
-            owner_seq=stream.state.seq,
+            context.state.job_version,
+            owner_seq=context.state.seq,
             total=0,
             width=1 if inline or self.processing == "sequential" else width,
             deadline=min(deadline, context.deadline or deadline),
@@ -93,13 +93,13 @@ class LoopAction(ActionType):
             inline=inline,
             awaited=self.wait != "none",
         )
-        if stream.state.attempts > 1 and (earlier := await runtime.loops.get(loop.tenant, loop.id)):
+        if context.state.attempts > 1 and (earlier := await context.use(Loops).get(loop.tenant, loop.id)):
             if earlier.cancelled:
                 raise ActionError("the loop's elements were cancelled, so it cannot go on", code=ErrorCode.CANCELLED)
             loop = replace(loop, total=earlier.total, inline=reopened(earlier, loop).inline)
-            context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop, batch_priority=stream.priority))
+            context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop, batch_priority=context.priority))
         else:
-            loop = await self._seal_items(context, replace(loop, sealing=f"{loop.id}/{runtime.clock.new_id()}"))
+            loop = await self._seal_items(context, replace(loop, sealing=f"{loop.id}/{context.clock.new_id()}"))
             if not loop.total:
                 return loop
             context.write(OpenLoop(loop))
@@ -111,7 +111,9 @@ class LoopAction(ActionType):
         if previous and previous.sealed:  # postponed; after a crash there is none, and the source begins again
             sealing, total, place = context.catalog.reveal(previous.result, previous.sealed)
             loop, bookmark = replace(loop, sealing=sealing, total=total), Bookmark(*place)
-        sealer = Sealer(context.runtime, loop, "elements", loop.total)
+        sealer = Sealer(
+            context.use(Items), context.use(StreamStore).journal, context.limits, loop, "elements", loop.total
+        )
         try:
             async for items, secret in self.source.pages(context, bookmark):
                 if self.source.request and context.now_ms() >= loop.deadline:
@@ -128,15 +130,15 @@ class LoopAction(ActionType):
         return replace(loop, total=sealer.total)
 
     async def _current(self, context: ActionContext) -> Loop:
-        if loop := await context.runtime.loops.get(context.stream.tenant, loop_id(context.stream.id, context.occasion)):
+        if loop := await context.use(Loops).get(context.tenant, loop_id(context.stream_id, context.occasion)):
             return loop
         raise ActionError("the loop's batch has been deleted", code=ErrorCode.NOT_FOUND)
 
     async def _conclude(self, context: ActionContext, loop: Loop) -> Done:
         if loop.awaited and loop.total:
-            await pass_on_warnings(context.stream, context.catalog, loop)
+            await context.pass_on_warnings(loop)
         if loop.halt == "verdict":  # it ends the whole job, however deep the element that gave it
-            element = await Stream.load(context.runtime, loop.tenant, element_id(loop.id, loop.last_handed_out))
+            element = await _element(context, loop, loop.last_handed_out)
             assert element
             return Done(
                 loop.counts(), stop=Stop(Status.SUCCESS, element.state.reason, True, verdict=element.state.verdict)
@@ -164,9 +166,13 @@ class LoopAction(ActionType):
         return await _with_results(context, loop) if self.collect is not None else Done(loop.counts())
 
 
+async def _element(context: ActionContext, loop: Loop, index: int) -> Stream | None:
+    return await Stream.load(context.use(StreamStore), loop.tenant, element_id(loop.id, index))
+
+
 async def _first_failure(context: ActionContext, loop: Loop) -> str:
-    index = await context.runtime.loops.first_failed(loop)
-    element = None if index is None else await Stream.load(context.runtime, loop.tenant, element_id(loop.id, index))
+    index = await context.use(Loops).first_failed(loop)
+    element = None if index is None else await _element(context, loop, index)
     if element and (error := element.state.error):
         return f"; the first is element {index}, at {error.action or 'collect'}: {error.message}"
     return ""
@@ -174,11 +180,11 @@ async def _first_failure(context: ActionContext, loop: Loop) -> str:
 
 async def _with_results(context: ActionContext, loop: Loop) -> Done:
     results, size, secret = [], 0, False
-    async for value, sealed in context.runtime.items.collected(loop):
+    async for value, sealed in context.use(Items).collected(loop):
         results.append(context.catalog.reveal(value, sealed))
         size += len(dump_json(results[-1]))
         secret |= sealed is not None
-        if size > context.runtime.settings.max_collected_bytes:
-            raise context.runtime.settings.exceeded("max_collected_bytes", "the size of the collected results")
+        if size > context.limits.max_collected_bytes:
+            raise context.limits.exceeded("max_collected_bytes", "the size of the collected results")
     counts: JsonObject = dict(loop.counts())
     return Done(counts | {"results": results}, counts | {"results": MASK} if secret else None)

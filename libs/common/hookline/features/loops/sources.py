@@ -11,6 +11,7 @@ from hookline.core.actions.outcomes import ActionError
 from hookline.features.calls.call import RequestSettings
 from hookline.features.calls.pages import Bookmark, fetch_pages
 from hookline.features.records.action_settings import RecordQuery, permitted_entity
+from hookline.features.records.store import Records
 from hookline.language.templates import Rendered
 from hookline.model.definition import Definition
 from hookline.model.error_codes import ErrorCode
@@ -48,7 +49,7 @@ class LoopSource(Definition):
             return
         entity = await permitted_entity(context, "source.query.entity", self.query.entity, "retrieve")
         query = await self.query.bound(context, "source.query.")
-        async for records in context.runtime.records.scan(context.catalog.name, entity, query):
+        async for records in context.use(Records).scan(context.tenant, entity, query):
             yield Rendered([record.as_json() for record in records], False)
 
     async def _items(self, context: ActionContext) -> Rendered[list[Json]]:
@@ -56,7 +57,7 @@ class LoopSource(Definition):
             return await context.render.items("source.template", self.template)
         if self.action is not None:
             result, secret = context.result_of(self.action)
-            if is_response(result) and (cause := why_no_items(result, context.runtime.settings)):
+            if is_response(result) and (cause := why_no_items(result, context.limits)):
                 raise ActionError(f"source: the response of {self.action!r} {cause}", code=ErrorCode.BAD_RESPONSE)
             data = result
             if isinstance(result, dict) and (own := [key for key in ("responseData", "records") if key in result]):

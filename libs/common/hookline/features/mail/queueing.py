@@ -2,6 +2,10 @@
 
 from collections.abc import Sequence
 
+from hookline.adapters.blobs.payloads import Payloads
+from hookline.adapters.clock import Clock
+from hookline.adapters.vault import Vault
+from hookline.core.journal.journal import Journal
 from hookline.core.journal.loose_blobs import ExpectBlob
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import Write
@@ -9,31 +13,36 @@ from hookline.features.mail.rows import AddMessage, message_folder
 from hookline.model.codec import encode
 from hookline.model.mail import Address, Content, Heading, Mail, MailMessage, Origin, Outcome, Progress, Summary
 from hookline.model.messages import MailDue
-from hookline.runtime import Runtime
 
 
-async def queue_mail(
-    runtime: Runtime, tenant: str, message_id: str, origin: Origin, mail: Mail, shown: Mail | None = None
-) -> list[Write]:
-    """`shown` is the same mail with masks in it, if part of it read a secret."""
-    shown = shown or mail
-    sealed = None if shown == mail else runtime.vault.seal(tenant, encode(mail))
-    content = await runtime.payloads.pack(encode(Content(shown, sealed)), message_folder(tenant, message_id))
-    blobs = [attachment.key for attachment in mail.heading.attachments]
-    if content.startswith("@"):
-        blobs.append(content.removeprefix("@"))
-        await runtime.journal.commit([ExpectBlob(blobs[-1])])
-    progress = Progress((Outcome(),) * len(mail.heading.recipients))
-    summary = Summary(shown.heading, origin)
-    message = MailMessage(tenant, message_id, runtime.clock.now_ms(), None, 0, summary, progress)
-    return [AddMessage(message, content, blobs), Send.of(MailDue(tenant, message_id))]
+class MailQueue:
+    def __init__(self, journal: Journal, payloads: Payloads, vault: Vault, clock: Clock) -> None:
+        self._journal = journal
+        self._payloads = payloads
+        self._vault = vault
+        self._clock = clock
 
+    async def queue(
+        self, tenant: str, message_id: str, origin: Origin, mail: Mail, shown: Mail | None = None
+    ) -> list[Write]:
+        """`shown` is the same mail with masks in it, if part of it read a secret."""
+        shown = shown or mail
+        sealed = None if shown == mail else self._vault.seal(tenant, encode(mail))
+        content = await self._payloads.pack(encode(Content(shown, sealed)), message_folder(tenant, message_id))
+        blobs = [attachment.key for attachment in mail.heading.attachments]
+        if content.startswith("@"):
+            blobs.append(content.removeprefix("@"))
+            await self._journal.commit([ExpectBlob(blobs[-1])])
+        progress = Progress((Outcome(),) * len(mail.heading.recipients))
+        summary = Summary(shown.heading, origin)
+        message = MailMessage(tenant, message_id, self._clock.now_ms(), None, 0, summary, progress)
+        return [AddMessage(message, content, blobs), Send.of(MailDue(tenant, message_id))]
 
-async def queue_notice(
-    runtime: Runtime, tenant: str, to: Sequence[Address], subject: str, text: str, origin: Origin | None = None
-) -> list[Write]:
-    """A plain-text mail from Hookline itself, which belongs to no batch. To nobody, it is no writes."""
-    if not to:
-        return []
-    origin = origin or Origin(runtime.clock.new_trace_id())
-    return await queue_mail(runtime, tenant, runtime.clock.new_id(), origin, Mail(Heading(subject, tuple(to)), text))
+    async def queue_notice(
+        self, tenant: str, to: Sequence[Address], subject: str, text: str, origin: Origin | None = None
+    ) -> list[Write]:
+        """A plain-text mail from Hookline itself, which belongs to no batch. To nobody, it is no writes."""
+        if not to:
+            return []
+        origin = origin or Origin(self._clock.new_trace_id())
+        return await self.queue(tenant, self._clock.new_id(), origin, Mail(Heading(subject, tuple(to)), text))

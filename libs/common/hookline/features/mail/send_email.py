@@ -8,9 +8,9 @@ from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, shown
 from hookline.features.mail.addresses import AddressError, is_in_domains
-from hookline.features.mail.attachments import copy_attachments
-from hookline.features.mail.queueing import queue_mail
-from hookline.features.mail.recipients import resolve_address
+from hookline.features.mail.attachments import Attachments
+from hookline.features.mail.queueing import MailQueue
+from hookline.features.mail.recipients import Recipients
 from hookline.language.templates import Escape, Rendered
 from hookline.model.error_codes import ErrorCode, no_such
 from hookline.model.fields import Template, TemplateFileName, ValueSetting
@@ -51,16 +51,14 @@ class SendEmail(ActionType):
         return self
 
     async def run(self, context: ActionContext) -> Done:
-        runtime, tenant = context.runtime, context.stream.tenant
         lines = {name: await _lines(context, name, getattr(self, name)) for name in ("to", "cc", "bcc", "reply_to")}
         if not any(lines[name] for name in ("to", "cc", "bcc")):
             raise ActionError("there is no recipient: to, cc and bcc are empty", diagnosis=no_such("recipient"))
-        if sum(map(len, lines.values())) > runtime.settings.max_recipients:
-            raise runtime.settings.exceeded("max_recipients", "the number of addresses")
+        context.use(Recipients).check_count(sum(map(len, lines.values())))
         addresses = {name: await _addresses(context, name, written) for name, written in lines.items()}
         sender, subject = await self._sender(context), await self._subject(context)
         template, body = await self._body(context)
-        message_id = runtime.clock.new_id()
+        message_id = context.clock.new_id()
         attachments = await self._attachments(context, message_id)
 
         def mail(masked: bool) -> Mail:
@@ -74,8 +72,12 @@ class SendEmail(ActionType):
             )
             return Mail(heading, MASK if masked and body.secret else body.value, self.format)
 
-        origin = Origin.of(context.trace, context.frame.job.name, context.batch_id, self.name, context.event.muted)
-        context.write(*await queue_mail(runtime, tenant, message_id, origin, mail(masked=False), mail(masked=True)))
+        origin = Origin.of(context.trace, context.job.name, context.batch_id, self.name, context.event.muted)
+        context.write(
+            *await context.use(MailQueue).queue(
+                context.tenant, message_id, origin, mail(masked=False), mail(masked=True)
+            )
+        )
         return Done.of(template=template, messageId=Rendered(message_id, False))
 
     async def _sender(self, context: ActionContext) -> Rendered[Address] | None:
@@ -112,8 +114,8 @@ class SendEmail(ActionType):
         if not (names := await _lines(context, "attachments", self.attachments)):
             return []
         context.secrets += spellings([name.value for name in names if name.secret])
-        copies = await copy_attachments(
-            context.runtime, context.stream.tenant, context.batch_id, message_id, [name.value for name in names]
+        copies = await context.use(Attachments).copy(
+            context.tenant, context.batch_id, message_id, [name.value for name in names]
         )
         return [Rendered(copy, name.secret) for copy, name in zip(copies, names, strict=True)]
 
@@ -148,7 +150,7 @@ def _texts(setting: str, value: Json) -> Iterator[str]:
 async def _addresses(context: ActionContext, setting: str, lines: list[Rendered[str]]) -> list[Rendered[Address]]:
     async def resolve(line: Rendered[str]) -> Rendered[Address]:
         try:
-            return Rendered(await resolve_address(context.runtime, context.stream.tenant, line.value), line.secret)
+            return Rendered(await context.use(Recipients).resolve(context.tenant, line.value), line.secret)
         except AddressError as error:
             cause = "" if line.secret else f": {error}"  # it may quote a part
             raise ActionError(

@@ -7,8 +7,7 @@ from pydantic import BeforeValidator, ValidationInfo, model_validator
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, shown
 from hookline.core.streams.conditions import bound_criteria
-from hookline.core.streams.scope import element_item
-from hookline.features.records.store import Query
+from hookline.features.records.store import Query, Records
 from hookline.language.templates import is_record
 from hookline.model.conditions import WithCriteria
 from hookline.model.definition import Definition
@@ -52,7 +51,7 @@ class RecordQuery(WithCriteria):
             criteria=None if self.criteria is None else await bound_criteria(self, render, f"{prefix}criteria"),
             order=[(await render.line(f"{prefix}order", field)).value for field in self.order],
             limit=None if self.limit is None else await context.number(f"{prefix}limit", self.limit),
-            published_only=not (context.frame.job.synchronous if with_drafts is None else with_drafts),
+            published_only=not (context.job.synchronous if with_drafts is None else with_drafts),
         )
 
 
@@ -94,7 +93,7 @@ async def source_record(context: ActionContext, source: RecordSource, permission
         pointer = await _pointer(context, source)
         entity = _permitted(context.catalog.entity(str(pointer["entity"])), permission)
         record_id = shown_id = str(pointer["id"])
-    if record := await context.runtime.records.get(context.catalog.name, entity.name, record_id):
+    if record := await context.use(Records).get(context.tenant, entity.name, record_id):
         return entity, record
     raise ActionError(
         f"no source record: there is no {entity.name} with the id {shown_id!r:.200}", diagnosis=NO_SOURCE_RECORD
@@ -107,7 +106,7 @@ async def _pointer(context: ActionContext, source: RecordSource) -> Json:
             raise ActionError("no source record: the event is not about a record", diagnosis=NO_SOURCE_RECORD)
         return context.event.change.record
     if source == "loop":
-        if not is_record(item := element_item(context.stream.state, context.catalog)):
+        if not is_record(item := context.loop_element):
             raise ActionError("no source record: the action is not in a loop over records", diagnosis=NO_SOURCE_RECORD)
         return item
     result = context.result_of(source.action or "").value

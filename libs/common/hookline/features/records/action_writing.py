@@ -9,11 +9,14 @@ from pydantic import Field
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done
-from hookline.core.streams.batches import cancel_batch
+from hookline.core.streams.control import BatchControl
+from hookline.core.streams.store import StreamStore
 from hookline.features.before_jobs.asking import Asking, check_askings, new_process
+from hookline.features.before_jobs.before_jobs import BeforeJobs
 from hookline.features.records.action_settings import RecordAddress, RecordQuery, RecordSource
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import Staged, Waiter, Writer, check_is_free, event_of, stage, stage_silently
+from hookline.features.records.store import Records
 from hookline.language.templates import Rendered
 from hookline.model.action import Action, Notice, Place, RecordEffect
 from hookline.model.entries import Verdict
@@ -39,30 +42,30 @@ class WritingAction(ActionType):
 
     async def run(self, context: ActionContext) -> Done:
         """The write commits with the action's entry or with its process's verdict, so it happens exactly once."""
-        runtime, catalog = context.runtime, context.catalog
-        waiter = Waiter(context.stream.state.attended, context.deadline)
-        asking = Asking(runtime, context.inline, waiter)
+        catalog = context.catalog
+        waiter = Waiter(context.attended, context.deadline)
+        asking = context.use(BeforeJobs).asking(context.inline, waiter)
         askings = 0
         while True:
-            asked = context.stream.state.actions.get(self.name)
+            asked = context.state.actions.get(self.name)
             if asked and asked.child and await _is_accepted(context, asking, asked.child):
                 return Done(catalog.reveal(asked.result, asked.sealed), asked.result if asked.sealed else None)
             check_askings(askings)
             askings += 1
             write, done = await self.plan(context)
-            await check_is_free(runtime, catalog.name, write)
-            if not write.kinds or not (self.fire_events or context.frame.job.synchronous):
+            await check_is_free(context.use(Records), catalog.name, write)
+            if not write.kinds or not (self.fire_events or context.job.synchronous):
                 return _committed(context, stage_silently(catalog.name, write), done)
-            event = event_of(runtime, catalog.name, write, _writer(context))
-            if not (process := new_process(runtime, catalog, event, write)).jobs:
-                return _committed(context, await stage(runtime, catalog, write, event, waiter), done)
+            event = event_of(context.clock, catalog.name, write, _writer(context))
+            if not (process := new_process(context.clock, catalog, event, write)).jobs:
+                return _committed(context, await stage(context.use(StreamStore), catalog, write, event, waiter), done)
             context.write(*await asking.after(process, Verdict("accepted")))
             context.start(child=process.id, expected=done)
             await context.commit()
 
 
 def _writer(context: ActionContext) -> Writer:
-    cause, job = context.event, context.frame.job.name
+    cause, job = context.event, context.job.name
     return Writer(job, context.trace, caller=context.as_caller, chain=(*cause.chain, job), muted=cause.muted)
 
 
@@ -74,11 +77,11 @@ def _committed(context: ActionContext, staged: Staged, done: Done) -> Done:
 
 async def _is_accepted(context: ActionContext, asking: Asking, process_id: str) -> bool:
     """False if another write came first, so that this one is to be planned afresh."""
-    tenant = context.catalog.name
+    tenant = context.tenant
     while (process := await asking.advance(tenant, process_id)) and process.status == "deferred":
         # The action fails, so the write must not happen later either.
         with contextlib.suppress(StateError):
-            await cancel_batch(context.runtime, tenant, process.batches[-1])
+            await context.use(BatchControl).cancel(tenant, process.batches[-1])
     if process is None:
         raise ActionError(f"the write's process {process_id} has been deleted", code=ErrorCode.NOT_FOUND)
     if process.status == "rejected" and process.has_waited:

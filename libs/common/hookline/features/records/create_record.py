@@ -23,5 +23,5 @@ class CreateRecord(WritingAction):
     async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
         entity = await permitted_entity(context, "entity", self.entity, "create")
         data = await render_data(context, self.data)
-        write = RecordWrite.create(entity, None, data.value, True, context.runtime.clock)
+        write = RecordWrite.create(entity, None, data.value, True, context.clock)
         return write, Done.of(id=Rendered(write.record.id, False), data=data)

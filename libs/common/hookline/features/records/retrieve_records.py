@@ -4,6 +4,7 @@ from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import Done
 from hookline.features.records.action_settings import RecordQuery, permitted_entity
+from hookline.features.records.store import Records
 from hookline.model.errors import LimitError
 from hookline.model.fields import Number, within
 
@@ -16,13 +17,13 @@ class RetrieveRecords(ActionType, RecordQuery):
 
     async def run(self, context: ActionContext) -> Done:
         entity = await permitted_entity(context, "entity", self.entity, "retrieve")
-        query, limits = await self.bound(context), context.runtime.settings
+        query, limits = await self.bound(context), context.limits
         one_too_many = limits.max_retrieved_records + 1
         query = query._replace(
             limit=one_too_many if query.limit is None else min(query.limit, one_too_many),
             offset=await context.number("offset", self.offset),
         )
-        found = (await context.runtime.records.find(context.catalog.name, entity, query)).records
+        found = (await context.use(Records).find(context.tenant, entity, query)).records
         if len(found) == one_too_many:
             past = limits.exceeded("max_retrieved_records", "the number of records")
             raise LimitError(

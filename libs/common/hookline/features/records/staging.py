@@ -6,20 +6,21 @@ from typing import NamedTuple
 import structlog
 from msgspec.structs import replace
 
+from hookline.adapters.clock import Clock
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.writes import Write
 from hookline.core.streams.announcing import send_event
 from hookline.core.streams.batches import start_batch
 from hookline.core.streams.inline import InlineRunner
 from hookline.core.streams.matching import match_jobs
+from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.features.records.changes import RecordWrite
-from hookline.features.records.store import WriteRecord
+from hookline.features.records.store import Records, WriteRecord
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import StateError, UnavailableError
 from hookline.model.events import MOST_DEPTH, RECORD_PREFIX, Caller, Event, check_depth
 from hookline.model.traces import Trace
-from hookline.runtime import Runtime
 
 logger = structlog.get_logger()
 
@@ -54,26 +55,26 @@ class Staged(NamedTuple):
     followers: list[Stream] = []  # new batches, to commit with the writes and then to run in this order
 
 
-async def check_is_free(runtime: Runtime, tenant: str, write: RecordWrite) -> None:
+async def check_is_free(records: Records, tenant: str, write: RecordWrite) -> None:
     """Names the cause, where a lost guard could only say that there was one."""
     if write.after is None:
         return
     entity, record = write.entity, write.after
-    if write.before is None and await runtime.records.get(tenant, entity.name, record.id):
+    if write.before is None and await records.get(tenant, entity.name, record.id):
         raise TakenError(f"there is already a {entity.name} with the id {record.id!r}")
-    if entity.unique and (field := await runtime.records.clash(tenant, entity, record)):
+    if entity.unique and (field := await records.clash(tenant, entity, record)):
         raise TakenError(f"another {entity.name} already has this {field}, which must be unique")
 
 
-def event_of(runtime: Runtime, tenant: str, write: RecordWrite, writer: Writer) -> Event:
+def event_of(clock: Clock, tenant: str, write: RecordWrite, writer: Writer) -> Event:
     change = write.as_change(writer.imports)
     return Event(
         tenant,
         "record",
         RECORD_PREFIX + change.kinds[0],
-        runtime.clock.now_ms(),
+        clock.now_ms(),
         writer.trace.id,
-        id=runtime.clock.new_id(),
+        id=clock.new_id(),
         actor=writer.actor,
         change=change,
         caller=writer.caller,
@@ -88,21 +89,23 @@ def stage_silently(tenant: str, write: RecordWrite) -> Staged:
     return Staged([WriteRecord(tenant, *write)] if write.kinds else [])
 
 
-async def stage(runtime: Runtime, catalog: Catalog, write: RecordWrite, event: Event, waiter: Waiter | None) -> Staged:
+async def stage(
+    streams: StreamStore, catalog: Catalog, write: RecordWrite, event: Event, waiter: Waiter | None
+) -> Staged:
     """With no waiter, the synchronous jobs are left to the dispatcher and an executor, like the rest."""
     fitting = catalog.triggers.fitting(event)
     if len(event.chain) > MOST_DEPTH:
-        for too_deep in (await match_jobs(runtime, catalog, event, fitting))[1]:
+        for too_deep in (await match_jobs(streams, catalog, event, fitting))[1]:
             check_depth(event.chain, too_deep.state.batch.job)
     followers: list[Stream] = []
     if waiter:
         synchronous = {saved.job.name: saved for saved in fitting if saved.job.synchronous}
-        matches, followers = await match_jobs(runtime, catalog, event, list(synchronous.values()))
+        matches, followers = await match_jobs(streams, catalog, event, list(synchronous.values()))
         event = replace(event, settled=tuple(matches))
         for batch in followers:
             job = synchronous[batch.state.batch.job].job
             await start_batch(batch, catalog, job, attended=waiter.attended, outer_deadline=waiter.deadline)
-    return Staged([WriteRecord(catalog.name, *write), await send_event(runtime, event)], event.id, followers)
+    return Staged([WriteRecord(catalog.name, *write), await send_event(streams.payloads, event)], event.id, followers)
 
 
 async def run_followers(inline: InlineRunner, tenant: str, batches: Iterable[str], waiter: Waiter) -> None:

@@ -22,5 +22,5 @@ class UpdateRecord(SourcedAction):
     async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
         entity, record = await source_record(context, self.source, "update")
         data = await render_data(context, self.data)
-        write = RecordWrite.update(entity, record, data.value, None, context.runtime.clock)
+        write = RecordWrite.update(entity, record, data.value, None, context.clock)
         return write, Done.of(id=Rendered(record.id, False), data=data)

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from hookline.adapters.telemetry.moves import run_span
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.definitions import PutDefinition
 from hookline.core.gates.admission import queue_batch
@@ -10,13 +11,14 @@ from hookline.core.journal.writes import Write
 from hookline.core.runs.rows import ChangeRun
 from hookline.core.streams.announcing import announce
 from hookline.core.streams.batches import create_batch
+from hookline.core.streams.store import StreamStore
 from hookline.engine.runs import Run, finished
 from hookline.features.mail.addresses import AddressError
-from hookline.features.mail.queueing import queue_notice
-from hookline.features.mail.recipients import resolve_address
+from hookline.features.mail.queueing import MailQueue
+from hookline.features.mail.recipients import Recipients
 from hookline.features.schedules import schedule_state as schedules
 from hookline.features.schedules.schedule_rows import ChangeSchedule
-from hookline.features.schedules.starting import keep_ms, schedule_of, start_run
+from hookline.features.schedules.starting import RunStarter, keep_ms, schedule_of
 from hookline.model.entries import Status
 from hookline.model.error_codes import Diagnosis
 from hookline.model.errors import LimitError, NotFoundError, StateError
@@ -27,109 +29,113 @@ from hookline.model.mail import Origin
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.traces import Trace
 from hookline.model.values import dump_json, load_json
-from hookline.runtime import Runtime
 
 _CANNOT_START = (NotFoundError, StateError, LimitError)
 
 
-async def close_run(runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
-    """For a run whose batches have all ended: starts its wrap-up or, after that, ends it."""
-    name, error, diagnosis = schedule_of(job).wrap_up_job, run.error, run.diagnosis
-    if name and run.total_batches and not run.halted and not run.wrap_up:
-        try:
-            target, event = _call(runtime, catalog, name, run, cause)
-        except _CANNOT_START as refusal:
-            error, diagnosis = f"wrap_up_job: {refusal}", Diagnosis(refusal.diagnosis.code)
-        else:
-            batch = create_batch(runtime, target, replace(event, run=InRun(run.id, run.scheduled_at)))
-            await queue_batch(batch, catalog, target.job)
-            wrapping = ChangeRun.between(run, replace(run, wrap_up=batch.id))
-            await runtime.journal.commit([wrapping, *await batch.pending()])
-            return
-    await runtime.journal.commit(await _end(runtime, catalog, job, run, cause, error, diagnosis))
+class RunEnding:
+    def __init__(
+        self, streams: StreamStore, catalogs: Catalogs, run_starter: RunStarter, mail: MailQueue, recipients: Recipients
+    ) -> None:
+        self._streams = streams
+        self._catalogs = catalogs
+        self._run_starter = run_starter
+        self._mail = mail
+        self._recipients = recipients
 
-
-async def end_on_faulty_source(
-    runtime: Runtime, job: Job, run: Run, cause: Event, error: str, diagnosis: Diagnosis
-) -> None:
-    """The job is switched off with it, unless it has been saved anew since the run started."""
-    catalog = await runtime.catalogs.get(run.tenant)
-    writes = await _end(runtime, catalog, job, run, cause, error, diagnosis)
-    if (row := catalog.rows[JOB].get(run.job)) and row.body and row.version == run.job_version:
-        body = dump_json(load_json(row.body) | {"active": False})
-        inactive = catalog.next_row(JOB, run.job, body, runtime.clock.now_ms())
-        switch = ChangeSchedule(
-            run.tenant, run.job, lambda stored: stored and schedules.switched_off(stored, error, run.was_due_at)
-        )
-        writes += [PutDefinition(inactive), switch]
-        if not cause.muted:
-            data = {"job": run.job, "run": run.id, "error": error}
-            writes.append(await announce(runtime, run.tenant, SCHEDULE_DISABLED, data, _inside(run, cause), run.job))
-    await runtime.journal.commit(writes)
-
-
-async def _end(
-    runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: Event, error: str | None, diagnosis: Diagnosis | None
-) -> list[Write]:
-    ended = finished(replace(run, error=error, diagnosis=diagnosis), runtime.clock.now_ms(), keep_ms(job))
-    trigger = schedule_of(job)
-    writes = runtime.telemetry.run_ended(ended, cause)
-    troubles: list[str] = []
-    if ended.status is not Status.SKIPPED:
-        if trigger.next_job and not run.halted:
+    async def close(self, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
+        """For a run whose batches have all ended: starts its wrap-up or, after that, ends it."""
+        name, error, diagnosis = schedule_of(job).wrap_up_job, run.error, run.diagnosis
+        if name and run.total_batches and not run.halted and not run.wrap_up:
             try:
-                writes += await _start_next(runtime, catalog, trigger.next_job, ended, cause)
+                target, event = self._call(catalog, name, run, cause)
             except _CANNOT_START as refusal:
-                troubles.append(f"next_job: {refusal}")
-        if trigger.notify and trigger.notify.when in ("finish", ended.status):
-            writes += await _notify(runtime, catalog, trigger.notify.to, ended, cause, troubles)
-    return [ChangeRun.between(run, replace(ended, reason="; ".join(troubles) or ended.reason)), *writes]
+                error, diagnosis = f"wrap_up_job: {refusal}", Diagnosis(refusal.diagnosis.code)
+            else:
+                batch = create_batch(self._streams, target, replace(event, run=InRun(run.id, run.scheduled_at)))
+                await queue_batch(batch, catalog, target.job)
+                wrapping = ChangeRun.between(run, replace(run, wrap_up=batch.id))
+                await self._streams.journal.commit([wrapping, *await batch.pending()])
+                return
+        await self._streams.journal.commit(await self._end(catalog, job, run, cause, error, diagnosis))
 
+    async def end_on_faulty_source(self, job: Job, run: Run, cause: Event, error: str, diagnosis: Diagnosis) -> None:
+        """The job is switched off with it, unless it has been saved anew since the run started."""
+        catalog = await self._catalogs.get(run.tenant)
+        writes = await self._end(catalog, job, run, cause, error, diagnosis)
+        if (row := catalog.rows[JOB].get(run.job)) and row.body and row.version == run.job_version:
+            body = dump_json(load_json(row.body) | {"active": False})
+            inactive = catalog.next_row(JOB, run.job, body, self._streams.clock.now_ms())
+            switch = ChangeSchedule(
+                run.tenant, run.job, lambda stored: stored and schedules.switched_off(stored, error, run.was_due_at)
+            )
+            writes += [PutDefinition(inactive), switch]
+            if not cause.muted:
+                data = {"job": run.job, "run": run.id, "error": error}
+                writes.append(
+                    await announce(self._streams, run.tenant, SCHEDULE_DISABLED, data, _inside(run, cause), run.job)
+                )
+        await self._streams.journal.commit(writes)
 
-def _call(runtime: Runtime, catalog: Catalog, name: str, run: Run, cause: Event) -> tuple[JobVersion, Event]:
-    """The job, and an event that has the run as its data."""
-    target, chain = catalog.job(name), (*cause.chain, run.job)
-    if not target.job.active:
-        raise StateError(f"job {name!r} is inactive")
-    check_depth(chain, name)
-    data, now = run.as_json() | {"status": run.outcome.value}, runtime.clock.now_ms()
-    event = Event(run.tenant, "job", "hookline.job.called", now, cause.trace_id, data=data, actor=run.job)
-    return target, replace(event, chain=chain, muted=cause.muted).in_trace(_inside(run, cause))
+    async def _end(
+        self, catalog: Catalog, job: Job, run: Run, cause: Event, error: str | None, diagnosis: Diagnosis | None
+    ) -> list[Write]:
+        ended = finished(replace(run, error=error, diagnosis=diagnosis), self._streams.clock.now_ms(), keep_ms(job))
+        trigger = schedule_of(job)
+        writes = self._streams.telemetry.run_ended(ended, cause)
+        troubles: list[str] = []
+        if ended.status is not Status.SKIPPED:
+            if trigger.next_job and not run.halted:
+                try:
+                    writes += await self._start_next(catalog, trigger.next_job, ended, cause)
+                except _CANNOT_START as refusal:
+                    troubles.append(f"next_job: {refusal}")
+            if trigger.notify and trigger.notify.when in ("finish", ended.status):
+                writes += await self._notify(catalog, trigger.notify.to, ended, cause, troubles)
+        return [ChangeRun.between(run, replace(ended, reason="; ".join(troubles) or ended.reason)), *writes]
+
+    def _call(self, catalog: Catalog, name: str, run: Run, cause: Event) -> tuple[JobVersion, Event]:
+        """The job, and an event that has the run as its data."""
+        target, chain = catalog.job(name), (*cause.chain, run.job)
+        if not target.job.active:
+            raise StateError(f"job {name!r} is inactive")
+        check_depth(chain, name)
+        data, now = run.as_json() | {"status": run.outcome.value}, self._streams.clock.now_ms()
+        event = Event(run.tenant, "job", "hookline.job.called", now, cause.trace_id, data=data, actor=run.job)
+        return target, replace(event, chain=chain, muted=cause.muted).in_trace(_inside(run, cause))
+
+    async def _start_next(self, catalog: Catalog, name: str, run: Run, cause: Event) -> list[Write]:
+        target, event = self._call(catalog, name, run, cause)
+        if not isinstance(target.job.trigger, ScheduleTrigger):
+            raise StateError(f"job {name!r} has no schedule trigger")
+        return (await self._run_starter.start(target, event, follows=run.id)).writes
+
+    async def _notify(
+        self, catalog: Catalog, to: list[str], run: Run, cause: Event, troubles: list[str]
+    ) -> list[Write]:
+        """Adds to `troubles` whom it cannot reach."""
+        contact = catalog.tenant.contact
+        if not to and not contact:
+            troubles.append("notify: there is no recipient: to is empty, and the tenant has no contact")
+        addresses = []
+        for written in to or filter(None, [contact]):
+            try:
+                addresses.append(await self._recipients.resolve(run.tenant, written))
+            except AddressError as error:
+                troubles.append(f"notify: {written!r:.300} is not a valid address: {error}")
+        lines = [
+            f"Job: {run.job}",
+            f"Run: {run.id}",
+            f"Batches processed: {run.processed}",
+            f"Errors: {run.errors}",
+            f"Total batches: {run.total_batches}",
+            f"Status: {run.status}",
+            *([f"Cause: {run.error}"] if run.error else []),
+        ]
+        subject = f"Job {run.job} ended with {run.status}"
+        origin = Origin.of(_inside(run, cause), run.job)
+        return await self._mail.queue_notice(run.tenant, addresses, subject, "\n".join(lines) + "\n", origin)
 
 
 def _inside(run: Run, cause: Event) -> Trace:
     return cause.trace.under(run_span(run.id))
-
-
-async def _start_next(runtime: Runtime, catalog: Catalog, name: str, run: Run, cause: Event) -> list[Write]:
-    target, event = _call(runtime, catalog, name, run, cause)
-    if not isinstance(target.job.trigger, ScheduleTrigger):
-        raise StateError(f"job {name!r} has no schedule trigger")
-    return (await start_run(runtime, target, event, follows=run.id)).writes
-
-
-async def _notify(
-    runtime: Runtime, catalog: Catalog, to: list[str], run: Run, cause: Event, troubles: list[str]
-) -> list[Write]:
-    """Adds to `troubles` whom it cannot reach."""
-    contact = catalog.tenant.contact
-    if not to and not contact:
-        troubles.append("notify: there is no recipient: to is empty, and the tenant has no contact")
-    addresses = []
-    for written in to or filter(None, [contact]):
-        try:
-            addresses.append(await resolve_address(runtime, run.tenant, written))
-        except AddressError as error:
-            troubles.append(f"notify: {written!r:.300} is not a valid address: {error}")
-    lines = [
-        f"Job: {run.job}",
-        f"Run: {run.id}",
-        f"Batches processed: {run.processed}",
-        f"Errors: {run.errors}",
-        f"Total batches: {run.total_batches}",
-        f"Status: {run.status}",
-        *([f"Cause: {run.error}"] if run.error else []),
-    ]
-    subject = f"Job {run.job} ended with {run.status}"
-    origin = Origin.of(_inside(run, cause), run.job)
-    return await queue_notice(runtime, run.tenant, addresses, subject, "\n".join(lines) + "\n", origin)

@@ -5,19 +5,22 @@ from functools import partial
 from msgspec.structs import replace
 
 from hookline.adapters.telemetry.moves import run_span
-from hookline.adapters.vault import SealError
+from hookline.adapters.vault import SealError, Vault
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import Write
-from hookline.core.loops.items import Item, Sealing
+from hookline.core.loops.items import Item, Items, Sealing
 from hookline.core.loops.sealing import Sealer, about_item
-from hookline.core.runs.rows import ChangeRun
+from hookline.core.runs.rows import ChangeRun, Runs
 from hookline.core.streams.batches import create_batch
+from hookline.core.streams.store import StreamStore
 from hookline.core.streams.updating import retry_conflicts
 from hookline.core.streams.warnings import kept_for_later, warn_of_trigger
 from hookline.engine.runs import WINDOW, Run, Task
+from hookline.features.records.store import Records
 from hookline.features.schedules import schedule_state as schedules
-from hookline.features.schedules.ending import close_run, end_on_faulty_source
+from hookline.features.schedules.ending import RunEnding
 from hookline.features.schedules.schedule_rows import ChangeSchedule
 from hookline.features.schedules.sources import source_pages
 from hookline.features.schedules.starting import schedule_of
@@ -28,104 +31,119 @@ from hookline.model.events import Event, InRun
 from hookline.model.job import Job, JobVersion
 from hookline.model.messages import RunDue
 from hookline.model.values import MASK
-from hookline.runtime import Runtime
 
 ITEMS_AT_ONCE = 4_000
 
 
-async def advance_run(runtime: Runtime, message: RunDue) -> None:
-    await retry_conflicts(partial(_do_tasks, runtime, message))
+class RunDriver:
+    def __init__(
+        self,
+        streams: StreamStore,
+        vault: Vault,
+        catalogs: Catalogs,
+        items: Items,
+        runs: Runs,
+        records: Records,
+        run_ending: RunEnding,
+    ) -> None:
+        self._streams = streams
+        self._vault = vault
+        self._catalogs = catalogs
+        self._items = items
+        self._runs = runs
+        self._records = records
+        self._run_ending = run_ending
 
+    async def advance(self, message: RunDue) -> None:
+        await retry_conflicts(partial(self._do_tasks, message))
 
-async def _do_tasks(runtime: Runtime, message: RunDue) -> None:
-    cause = None
-    while (run := await runtime.runs.get(message.tenant, message.run)) and run.task:
-        catalog, cause = await runtime.catalogs.find(run.tenant), cause or await runtime.runs.cause(run)
-        if catalog is None or cause is None:
-            return
-        job = await runtime.catalogs.job(catalog, run.job, run.job_version)
-        newest = catalog.jobs.get(run.job)
-        if run.task is Task.CLOSE:
-            await close_run(runtime, catalog, job, run, cause)
-        elif newest is None or not newest.job.active:
-            await _halt(runtime, run, "switched off" if newest else "deleted")
-        elif run.task is Task.SEAL:
-            await _seal(runtime, catalog, job, run, cause)
-        else:
-            await _hand_out(runtime, catalog, job, run, cause)
+    async def _do_tasks(self, message: RunDue) -> None:
+        cause = None
+        while (run := await self._runs.get(message.tenant, message.run)) and run.task:
+            catalog, cause = await self._catalogs.find(run.tenant), cause or await self._runs.cause(run)
+            if catalog is None or cause is None:
+                return
+            job = await self._catalogs.job(catalog, run.job, run.job_version)
+            newest = catalog.jobs.get(run.job)
+            if run.task is Task.CLOSE:
+                await self._run_ending.close(catalog, job, run, cause)
+            elif newest is None or not newest.job.active:
+                await self._halt(run, "switched off" if newest else "deleted")
+            elif run.task is Task.SEAL:
+                await self._seal(catalog, job, run, cause)
+            else:
+                await self._hand_out(catalog, job, run, cause)
 
-
-async def _halt(runtime: Runtime, run: Run, fate: str) -> None:
-    error = f"job {run.job!r} was {fate} before all of the run's batches had been made"
-    halt = ChangeRun(
-        run.tenant,
-        run.id,
-        lambda stored: replace(stored, halted=True, error=error, diagnosis=Diagnosis(ErrorCode.INACTIVE)),
-        lambda stored: stored.task is run.task,
-    )
-    await runtime.journal.commit([halt])
-
-
-async def _seal(runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
-    """An attempt that dies or loses leaves chunks that nothing points to. They go when the run has ended."""
-    sealing = Sealing(run.tenant, run.id, f"{run.id}/{runtime.clock.new_id()}")
-    sealer = Sealer(runtime, sealing, "items")
-    warnings: list[TemplateWarning] = []
-    try:
-        async for items, secret in source_pages(runtime, catalog, job, cause, warnings.append):
-            await sealer.add(items, secret)
-    except (UnavailableError, SealError):  # Hookline's own trouble
-        raise
-    except HooklineError as error:
-        await end_on_faulty_source(runtime, job, run, cause, catalog.masked(str(error)), error.diagnosis)
-        return
-    total = sealer.total
-    sealed = replace(run, sealing=sealing.sealing, total_batches=-(-total // schedule_of(job).items_per_batch))
-    kept = kept_for_later(catalog, (warning.message for warning in warnings))
-    if total:
-        sealed = replace(sealed, warnings=kept)
-    else:  # there is no batch to warn, and this may be why
-        sealed = replace(sealed, reason="; ".join(["the source had no items", *kept[:1]]))
-    note = ChangeSchedule(run.tenant, run.job, lambda stored: stored and schedules.ran(stored, run.created_at))
-    await runtime.journal.commit([*sealer.chunks, ChangeRun.between(run, sealed), note])
-
-
-async def _hand_out(runtime: Runtime, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
-    assert run.sealing
-    trigger = schedule_of(job)
-    size = trigger.items_per_batch
-    stop = min(run.cursor + min(WINDOW - run.moving, max(ITEMS_AT_ONCE // size, 1)), run.total_batches)
-    items = await runtime.items.read(Sealing(run.tenant, run.id, run.sealing), range(run.cursor * size, stop * size))
-    writes: list[Write] = [
-        ChangeRun(
+    async def _halt(self, run: Run, fate: str) -> None:
+        error = f"job {run.job!r} was {fate} before all of the run's batches had been made"
+        halt = ChangeRun(
             run.tenant,
             run.id,
-            lambda stored: replace(stored, cursor=stop),
-            lambda stored: stored.cursor == run.cursor and not stored.halted,
+            lambda stored: replace(stored, halted=True, error=error, diagnosis=Diagnosis(ErrorCode.INACTIVE)),
+            lambda stored: stored.task is run.task,
         )
-    ]
-    trace = cause.trace.under(run_span(run.id))
-    for index in range(run.cursor, stop):
-        first = (index - run.cursor) * size
-        place = InRun(run.id, run.scheduled_at, index, trigger.has_elements)
-        in_run = replace(cause, run=place).in_trace(trace.for_item(index))
-        event = _event(runtime, catalog, job, in_run, items[first : first + size])
-        batch = create_batch(runtime, JobVersion(job, run.job_version), event, checked=trigger.has_elements)
-        if index == 0:
-            warn_of_trigger(batch, catalog, run.warnings)
-        await queue_batch(batch, catalog, job)
-        writes += await batch.pending()
-    await runtime.journal.commit(writes)
+        await self._streams.journal.commit([halt])
 
+    async def _seal(self, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
+        """An attempt that dies or loses leaves chunks that nothing points to. They go when the run has ended."""
+        sealing = Sealing(run.tenant, run.id, f"{run.id}/{self._streams.clock.new_id()}")
+        sealer = Sealer(self._items, self._streams.journal, self._streams.limits, sealing, "items")
+        warnings: list[TemplateWarning] = []
+        try:
+            async for items, secret in source_pages(
+                self._records, self._streams.limits, catalog, job, cause, warnings.append
+            ):
+                await sealer.add(items, secret)
+        except (UnavailableError, SealError):  # Hookline's own trouble
+            raise
+        except HooklineError as error:
+            await self._run_ending.end_on_faulty_source(job, run, cause, catalog.masked(str(error)), error.diagnosis)
+            return
+        total = sealer.total
+        sealed = replace(run, sealing=sealing.sealing, total_batches=-(-total // schedule_of(job).items_per_batch))
+        kept = kept_for_later(catalog, (warning.message for warning in warnings))
+        if total:
+            sealed = replace(sealed, warnings=kept)
+        else:  # there is no batch to warn, and this may be why
+            sealed = replace(sealed, reason="; ".join(["the source had no items", *kept[:1]]))
+        note = ChangeSchedule(run.tenant, run.job, lambda stored: stored and schedules.ran(stored, run.created_at))
+        await self._streams.journal.commit([*sealer.chunks, ChangeRun.between(run, sealed), note])
 
-def _event(runtime: Runtime, catalog: Catalog, job: Job, event: Event, items: list[Item]) -> Event:
-    trigger = schedule_of(job)
-    if not trigger.has_items:
-        return replace(event, data=items[0].shown, sealed=items[0].sealed)
-    if trigger.batch_size == 1 and not trigger.input_as_list:
-        return about_item(event, *items[0])
-    values = [catalog.reveal(*item) for item in items]
-    data = {"records": values} if trigger.input_as_list else values
-    if any(item.sealed for item in items):
-        return replace(event, data=MASK, sealed=runtime.vault.seal(event.tenant, data))
-    return replace(event, data=data, sealed=None)
+    async def _hand_out(self, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
+        assert run.sealing
+        trigger = schedule_of(job)
+        size = trigger.items_per_batch
+        stop = min(run.cursor + min(WINDOW - run.moving, max(ITEMS_AT_ONCE // size, 1)), run.total_batches)
+        items = await self._items.read(Sealing(run.tenant, run.id, run.sealing), range(run.cursor * size, stop * size))
+        writes: list[Write] = [
+            ChangeRun(
+                run.tenant,
+                run.id,
+                lambda stored: replace(stored, cursor=stop),
+                lambda stored: stored.cursor == run.cursor and not stored.halted,
+            )
+        ]
+        trace = cause.trace.under(run_span(run.id))
+        for index in range(run.cursor, stop):
+            first = (index - run.cursor) * size
+            place = InRun(run.id, run.scheduled_at, index, trigger.has_elements)
+            in_run = replace(cause, run=place).in_trace(trace.for_item(index))
+            event = self._event(catalog, job, in_run, items[first : first + size])
+            batch = create_batch(self._streams, JobVersion(job, run.job_version), event, checked=trigger.has_elements)
+            if index == 0:
+                warn_of_trigger(batch, catalog, run.warnings)
+            await queue_batch(batch, catalog, job)
+            writes += await batch.pending()
+        await self._streams.journal.commit(writes)
+
+    def _event(self, catalog: Catalog, job: Job, event: Event, items: list[Item]) -> Event:
+        trigger = schedule_of(job)
+        if not trigger.has_items:
+            return replace(event, data=items[0].shown, sealed=items[0].sealed)
+        if trigger.batch_size == 1 and not trigger.input_as_list:
+            return about_item(event, *items[0])
+        values = [catalog.reveal(*item) for item in items]
+        data = {"records": values} if trigger.input_as_list else values
+        if any(item.sealed for item in items):
+            return replace(event, data=MASK, sealed=self._vault.seal(event.tenant, data))
+        return replace(event, data=data, sealed=None)

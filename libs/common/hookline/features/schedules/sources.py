@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.streams.conditions import bound_criteria
 from hookline.core.streams.scope import event_renderer
-from hookline.features.records.store import Query
+from hookline.features.records.store import Query, Records
 from hookline.features.schedules.starting import schedule_of
 from hookline.language.templates import Rendered, Renderer
 from hookline.language.templates.warnings import OnWarning
@@ -14,9 +14,9 @@ from hookline.model.errors import HooklineError
 from hookline.model.events import Event
 from hookline.model.fields import NumberTemplate, whole_number
 from hookline.model.job import Job
+from hookline.model.limits import Limits
 from hookline.model.schedule import DataSource, ListSource, NoSource, QuerySource
 from hookline.model.values import MASK, Json
-from hookline.runtime import Runtime
 
 _PATH = "trigger.source"
 
@@ -26,10 +26,10 @@ class SourceError(HooklineError):
 
 
 async def source_pages(
-    runtime: Runtime, catalog: Catalog, job: Job, cause: Event, on_warning: OnWarning
+    records: Records, limits: Limits, catalog: Catalog, job: Job, cause: Event, on_warning: OnWarning
 ) -> AsyncIterator[Rendered[list[Json]]]:
     """A source that makes one batch has that batch's data as its only item."""
-    render = event_renderer(runtime, catalog, cause).reporting_to(on_warning)
+    render = event_renderer(limits, catalog, cause).reporting_to(on_warning)
     match source := schedule_of(job).source:
         case NoSource():
             yield Rendered([catalog.reveal(cause.data, cause.sealed)], cause.sealed is not None)
@@ -45,8 +45,8 @@ async def source_pages(
                 raise SourceError(f"{_PATH}.entity: there is no entity {MASK if name.secret else name.value!r:.200}")
             if "retrieve" not in entity.jobs_may:
                 raise SourceError(f"jobs may not retrieve records of entity {entity.name!r}: see its jobs_may")
-            async for records in runtime.records.scan(catalog.name, entity, await _query(source, job, render)):
-                yield Rendered([record.as_json() for record in records], False)
+            async for page in records.scan(catalog.name, entity, await _query(source, job, render)):
+                yield Rendered([record.as_json() for record in page], False)
 
 
 async def _query(source: QuerySource, job: Job, render: Renderer) -> Query:

@@ -5,9 +5,11 @@ from pydantic import Field
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, shown
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.gates.admission import queue_batch
 from hookline.core.streams.batches import create_batch, start_batch
-from hookline.features.schedules.starting import start_run
+from hookline.core.streams.store import StreamStore
+from hookline.features.schedules.starting import RunStarter
 from hookline.language.templates import NotJsonError, Rendered
 from hookline.model.entries import Status
 from hookline.model.error_codes import Diagnosis, ErrorCode, no_such
@@ -31,16 +33,17 @@ class TriggerJob(ActionType):
         target = await self._target(context)
         event = await self._event(context, target)
         if isinstance(target.job.trigger, ScheduleTrigger):
-            run = await start_run(context.runtime, target, event)
+            run = await context.use(RunStarter).start(target, event)
             context.write(*run.writes)
             return Done({"targetRun": run.id}, commit=True)
-        child = create_batch(context.runtime, target, event)
+        child = create_batch(context.use(StreamStore), target, event)
         context.children.append(child)
         if not target.job.synchronous:
             await queue_batch(child, context.catalog, target.job)
             return Done({"targetBatch": child.id})
-        attended = context.stream.state.attended
-        await start_batch(child, context.catalog, target.job, attended=attended, outer_deadline=context.deadline)
+        await start_batch(
+            child, context.catalog, target.job, attended=context.attended, outer_deadline=context.deadline
+        )
         context.start(child=child.id)
         await context.commit()
         return await self._see_through(context, child.id)
@@ -48,7 +51,7 @@ class TriggerJob(ActionType):
     async def _target(self, context: ActionContext) -> JobVersion:
         name = await context.render.line("job", self.job)
         # The batch may have been running since before the target's last save.
-        target = (await context.runtime.catalogs.get(context.catalog.name)).jobs.get(name.value)
+        target = (await context.use(Catalogs).get(context.tenant)).jobs.get(name.value)
         if target is None:
             raise ActionError(f"there is no job {shown(name)!r}", diagnosis=no_such("job"))
         if not target.job.active:
@@ -59,7 +62,7 @@ class TriggerJob(ActionType):
         return target
 
     async def _event(self, context: ActionContext, target: JobVersion) -> Event:
-        caller, cause = context.frame.job, context.event
+        caller, cause = context.job, context.event
         chain = (*cause.chain, caller.name)
         check_depth(chain, target.job.name)
         data: Rendered[Json]
@@ -75,7 +78,7 @@ class TriggerJob(ActionType):
             context.now_ms(),
             cause.trace_id,
             data=shown(data),
-            sealed=context.runtime.vault.seal(cause.tenant, data.value) if data.secret else None,
+            sealed=context.seal(data.value) if data.secret else None,
             actor=caller.name,
             caller=context.as_caller,
             chain=chain,
@@ -83,7 +86,7 @@ class TriggerJob(ActionType):
         ).in_trace(context.trace)
 
     async def _see_through(self, context: ActionContext, child: str) -> Done:
-        end = await context.inline.run_batch(context.catalog.name, child, attending=context.stream.state.attended)
+        end = await context.inline.run_batch(context.tenant, child, attending=context.attended)
         if end is None:
             raise ActionError(f"the triggered batch {child} has been deleted", code=ErrorCode.NOT_FOUND)
         if end.status not in (Status.SUCCESS, Status.SKIPPED):

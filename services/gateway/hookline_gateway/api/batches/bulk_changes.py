@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeVar
 from typing_extensions import TypedDict
 
 from hookline.core.journal.writes import ConflictError
-from hookline.core.streams.batches import cancel_batch, prepare_retry, retry_batch
 from hookline.model.entries import Status
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.runtime import Runtime
@@ -49,7 +48,7 @@ async def cancel_page(runtime: Runtime, selection: Selection, place: str, limit:
     """Newest first, so that cancelling a batch does not admit the next in its queue."""
 
     async def cancel(batches: Sequence[str]) -> list[Skipped]:
-        return (await _try_all(partial(cancel_batch, runtime, selection.tenant), batches))[1]
+        return (await _try_all(partial(runtime.batches.cancel, selection.tenant), batches))[1]
 
     found = await selected_ids(runtime.database, selection, place, limit + 1, oldest_first=False)
     return await _change_page(found, limit, cancel)
@@ -66,12 +65,14 @@ async def _change_page(
 
 async def _retry_in_order(runtime: Runtime, tenant: str, latest_version: bool, batches: Sequence[str]) -> list[Skipped]:
     """They commit as one transition, so their places in line do not depend on which was read the soonest."""
-    streams, skipped = await _try_all(partial(prepare_retry, runtime, tenant, latest_version=latest_version), batches)
+    streams, skipped = await _try_all(
+        partial(runtime.batches.prepare_retry, tenant, latest_version=latest_version), batches
+    )
     try:
         if streams:
             await streams[0].commit(*streams[1:])
     except ConflictError:  # someone else has changed one of them
-        retry = partial(retry_batch, runtime, tenant, latest_version=latest_version)
+        retry = partial(runtime.batches.retry, tenant, latest_version=latest_version)
         for stream in streams:
             skipped += (await _try_all(retry, [stream.id]))[1]
     return skipped

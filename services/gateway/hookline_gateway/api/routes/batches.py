@@ -5,7 +5,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from hookline.core.streams.answering import PersonsAnswer, answer_question
-from hookline.core.streams.batches import cancel_batch, load_batch, prepare_retry
+from hookline.core.streams.batches import load_batch
 from hookline.core.streams.listings import find_batches
 from hookline.engine.evolve import fold
 from hookline.model.definition import Definition
@@ -116,7 +116,7 @@ async def retry_batch(caller: Admin, batch: str, request: Request) -> Reply[Batc
     latest_version = (await read_as(Retry, request)).latest_version
 
     async def prepare() -> Prepared[Answer[BatchAccepted]]:
-        stream = await prepare_retry(caller.runtime, caller.tenant, batch, latest_version)
+        stream = await caller.runtime.batches.prepare_retry(caller.tenant, batch, latest_version)
         return Prepared(Answer(202, BatchAccepted(batch=batch)), await stream.pending())
 
     return (await change_once(caller, request, prepare)).as_response()
@@ -131,7 +131,7 @@ async def resume_batch(caller: Admin, batch: str, request: Request) -> Reply[Que
     answer = PersonsAnswer(sent.approved, caller.key_name, sent.data, (sent.comment or "").strip() or None)
 
     async def prepare() -> Prepared[Answer[QuestionAnswered]]:
-        stream = await load_batch(caller.runtime, caller.tenant, batch)
+        stream = await load_batch(caller.runtime.streams, caller.tenant, batch)
         question = answer_question(stream, answer, sent.question)
         answered = QuestionAnswered(batch=batch, action=question.action.name, question=question.id)
         return Prepared(Answer(202, answered), await stream.pending())
@@ -142,7 +142,7 @@ async def resume_batch(caller: Admin, batch: str, request: Request) -> Reply[Que
 @router.post("/batches/{batch}/cancel", status_code=202, name="cancel_batch")
 async def cancel(caller: Admin, batch: str) -> Reply[BatchAccepted]:
     """No further action or element starts. Of a batch that has ended, it cancels the elements that still run."""
-    await cancel_batch(caller.runtime, caller.tenant, batch)
+    await caller.runtime.batches.cancel(caller.tenant, batch)
     return reply({"batch": batch}, 202)
 
 

@@ -8,7 +8,6 @@ from hookline.core.catalog.definitions import DefinitionRow, VersionRow
 from hookline.core.gates.admission import queue_batch
 from hookline.core.streams.batches import create_batch
 from hookline.features.definitions.accepting import rules_of
-from hookline.features.schedules.starting import start_run
 from hookline.model.definition import Definition
 from hookline.model.errors import StateError
 from hookline.model.events import Event
@@ -89,9 +88,9 @@ async def run_job(caller: Admin, name: str, request: Request) -> Reply[StartedVi
             sampling=trace.sampling,
         )
         if isinstance(saved.job.trigger, ScheduleTrigger):
-            run = await start_run(runtime, saved, event)
+            run = await runtime.run_starter.start(saved, event)
             return Prepared(Answer(202, StartedView(run=run.id)), run.writes)
-        batch = create_batch(runtime, saved, event)
+        batch = create_batch(runtime.streams, saved, event)
         await queue_batch(batch, catalog, saved.job)
         return Prepared(Answer(202, StartedView(batch=batch.id)), batches=[batch])
 

@@ -6,7 +6,7 @@ from fastapi import Query, Request
 from typing_extensions import TypedDict
 
 from hookline.core.loops.rows import LoopFilter
-from hookline.core.streams.batches import load_batch, version_to_retry_on
+from hookline.core.streams.batches import load_batch
 from hookline.core.streams.elements import Reopened, reopen_loops
 from hookline.engine.loops import Loop
 from hookline.model.errors import StateError
@@ -88,9 +88,11 @@ async def retry_elements(
     latest_version = (await read_as(Retry, request)).latest_version
 
     async def prepare() -> Prepared[Answer[ElementsRetried]]:
-        stream = await load_batch(caller.runtime, caller.tenant, batch)
-        version = await version_to_retry_on(stream, latest_version) if latest_version else None
-        reopened = await reopen_loops(stream, action, f"{batch}/{cursor}", caller.key_name, version)
+        stream = await load_batch(caller.runtime.streams, caller.tenant, batch)
+        version = await caller.runtime.batches.version_to_retry_on(stream, latest_version) if latest_version else None
+        reopened = await reopen_loops(
+            caller.runtime.loops, caller.runtime.catalogs, stream, action, f"{batch}/{cursor}", caller.key_name, version
+        )
         if not (reopened.loops or reopened.last or cursor):
             raise StateError(_why_none(reopened, action))
         body: ElementsRetried = {

@@ -39,7 +39,7 @@ async def ask_operation(caller: Publisher, name: str, request: Request) -> Reply
             parent_span=trace.parent_span,
             sampling=trace.sampling,
         )
-        process = new_process(runtime, catalog, event)
+        process = new_process(runtime.clock, catalog, event)
         return Prepared(process.id, await begin(caller, process))
 
     process = await outcome(caller, await commit_once(caller, request, prepare))

@@ -75,7 +75,9 @@ async def complete_process(caller: Publisher, process_id: str) -> Reply[ProcessC
             raise StateError(f"only an accepted operation can be completed; this one is {process.status}")
         completed = replace(process, revision=process.revision + 1, event_id=process.event.id)
         event = replace(process.event, at=runtime.clock.now_ms())
-        await runtime.journal.commit([await runtime.processes.to_save(completed), await send_event(runtime, event)])
+        await runtime.journal.commit(
+            [await runtime.processes.to_save(completed), await send_event(runtime.payloads, event)]
+        )
         return cast(str, completed.event_id)  # an operation's event always has an id
 
     return reply({"event_id": await retry_conflicts(attempt)}, 202)

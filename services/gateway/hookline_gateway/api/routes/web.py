@@ -133,7 +133,7 @@ async def _read_data(
 async def _deduplicated(runtime: Runtime, catalog: Catalog, job: str, template: str, event: Event) -> Event:
     """The same key gives the same event id, which the dispatcher's inbox lets through once."""
     warnings: list[TemplateWarning] = []
-    render = event_renderer(runtime, catalog, event).reporting_to(warnings.append)
+    render = event_renderer(runtime.settings, catalog, event).reporting_to(warnings.append)
     try:
         key = await render.text("trigger.dedupe", template)
     except TemplateError as error:  # a delivery that might be a repeat is better than a lost one
@@ -144,7 +144,7 @@ async def _deduplicated(runtime: Runtime, catalog: Catalog, job: str, template: 
 
 
 async def _run_now(gateway: Gateway, catalog: Catalog, saved: JobVersion, event: Event) -> Response:
-    seen, batches = await match_event(gateway.runtime, catalog, event, [saved])
+    seen, batches = await match_event(gateway.runtime.streams, catalog, event, [saved])
     writes = [seen, *gateway.runtime.telemetry.event_seen(event)]
     if not batches:
         await gateway.runtime.journal.commit(writes)

@@ -12,7 +12,7 @@ from hookline_gateway.api.callers.access import Caller
 def _asking(caller: Caller) -> Asking:
     runtime = caller.runtime
     deadline = runtime.clock.now_ms() + 1000 * runtime.settings.max_synchronous_seconds
-    return Asking(runtime, caller.gateway.runner, Waiter(attended=True, deadline=deadline))
+    return runtime.before_jobs.asking(caller.gateway.runner, Waiter(attended=True, deadline=deadline))
 
 
 async def begin(caller: Caller, process: Process) -> list[Write]:

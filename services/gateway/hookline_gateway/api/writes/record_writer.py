@@ -47,11 +47,13 @@ async def write_record(
         write = await plan(catalog.entity(entity))
         if not write.kinds:
             return Prepared(_answer(write.before, write.after, None))
-        await check_is_free(runtime, caller.tenant, write)
-        event = event_of(runtime, caller.tenant, write, Writer(caller.key_name, trace_for(request, caller.tenant)))
-        if (process := new_process(runtime, catalog, event, write)).jobs:
+        await check_is_free(runtime.records, caller.tenant, write)
+        event = event_of(
+            runtime.clock, caller.tenant, write, Writer(caller.key_name, trace_for(request, caller.tenant))
+        )
+        if (process := new_process(runtime.clock, catalog, event, write)).jobs:
             return Prepared(process.id, await begin(caller, process))
-        staged = await stage(runtime, catalog, write, event, Waiter(attended=True))
+        staged = await stage(runtime.streams, catalog, write, event, Waiter(attended=True))
         return Prepared(_answer(write.before, write.after, event.id), staged.writes, staged.followers)
 
     askings = 0
@@ -97,16 +99,16 @@ async def _import_row(
     runtime = caller.runtime
     try:
         write = RecordWrite.create(entity, None, data, True, runtime.clock)
-        event = event_of(runtime, caller.tenant, write, writer)
-        if (process := new_process(runtime, catalog, event, write)).jobs:
+        event = event_of(runtime.clock, caller.tenant, write, writer)
+        if (process := new_process(runtime.clock, catalog, event, write)).jobs:
             return await _ask_for_row(caller, process, write)
-        staged = await stage(runtime, catalog, write, event, waiter=None)
+        staged = await stage(runtime.streams, catalog, write, event, waiter=None)
 
         async def commit() -> None:
             try:
                 await runtime.journal.commit(staged.writes)
             except ConflictError:
-                await check_is_free(runtime, caller.tenant, write)  # only now, since most rows are free
+                await check_is_free(runtime.records, caller.tenant, write)  # only now, since most rows are free
                 raise
 
         await retry_conflicts(commit)
@@ -117,7 +119,7 @@ async def _import_row(
 
 async def _ask_for_row(caller: Caller, process: Process, write: RecordWrite) -> Imported:
     async def ask() -> None:
-        await check_is_free(caller.runtime, caller.tenant, write)
+        await check_is_free(caller.runtime.records, caller.tenant, write)
         await caller.runtime.journal.commit(await begin(caller, process))
 
     async with caller.gateway.import_askings:

@@ -1,0 +1,15 @@
+"""What a process gives its actions to work with."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from hookline.adapters.http.client import HttpClient
+from hookline.adapters.vault import Vault
+from hookline.core.journal.heartbeats import Heartbeats
+
+
+class ActionTools(NamedTuple):
+    http: HttpClient
+    vault: Vault
+    heartbeats: Heartbeats
+    by_type: Mapping[type, object]  # the features' own parts, for `ActionContext.use`

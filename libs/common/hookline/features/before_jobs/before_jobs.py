@@ -1,0 +1,38 @@
+"""Where the runner, the gateway and the record actions meet the before jobs."""
+
+from hookline.core.catalog.cache import Catalogs
+from hookline.core.streams.inline import InlineRunner
+from hookline.core.streams.store import StreamStore
+from hookline.features.before_jobs.asking import Asking
+from hookline.features.before_jobs.held_writes import checked_write
+from hookline.features.before_jobs.rows import Processes
+from hookline.features.records.staging import Waiter
+from hookline.features.records.store import Records
+from hookline.model.errors import HooklineError, UnavailableError
+
+
+class BeforeJobs:
+    def __init__(self, catalogs: Catalogs, records: Records, processes: Processes, streams: StreamStore) -> None:
+        self._catalogs = catalogs
+        self._records = records
+        self._processes = processes
+        self._streams = streams
+
+    def asking(self, inline: InlineRunner, waiter: Waiter | None) -> Asking:
+        return Asking(self._streams, self._catalogs, self._processes, self._records, inline, waiter)
+
+    async def go_on(self, inline: InlineRunner, tenant: str, process_id: str) -> None:
+        await self.asking(inline, waiter=None).advance(tenant, process_id)
+
+    async def why_not_made(self, tenant: str, process_id: str) -> str | None:
+        """None if it can be made, or if the process holds no write."""
+        process = await self._processes.get(tenant, process_id)
+        if process is None or not (process.record and process.has_waited):
+            return None
+        try:
+            await checked_write(self._records, await self._catalogs.get(tenant), process)
+        except UnavailableError:
+            raise
+        except HooklineError as error:
+            return str(error)
+        return None
