@@ -3,9 +3,10 @@ import threading
 import tracemalloc
 
 import pytest
+from cachetools import FIFOCache
 
-from hookline.language.templates import Escape, TemplateError
-from hookline.language.templates.compiler import PLAIN, _Cache
+from hookline.language.templates import Escape, TemplateError, compiler
+from hookline.language.templates.compiler import PLAIN, load
 from hookline.model.limits import MIB, Limits
 
 SMALL = Limits(max_template_steps=20_000, max_template_bytes=MIB)
@@ -153,8 +154,10 @@ async def test_a_cancelled_render_stops(renderer):
     assert await asyncio.wait_for(ended.wait(), 10)
 
 
-def test_the_cache_drops_its_oldest_entries():
-    cache = _Cache(max_bytes=100)
-    for source in "abc":
-        cache.add((source, PLAIN), ("reason", 1), 40)
-    assert [source for source, _ in cache.entries] == ["b", "c"]
+def test_the_cache_is_bounded_in_bytes_and_drops_its_oldest_entries(monkeypatch):
+    cache = FIFOCache(1_000_000, compiler._cache.getsizeof)
+    monkeypatch.setattr(compiler, "_cache", cache)
+    sources = [f"{{{{ {number} }}}}" + "x" * 50_000 for number in range(30)]
+    newest = [load(source, PLAIN) for source in sources][-1]
+    assert (sources[0], PLAIN) not in cache
+    assert load(sources[-1], PLAIN) is newest

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from cachetools import LRUCache
+
 from hookline.adapters.telemetry.causes import Cause, cause_of, mail_cause
 from hookline.adapters.telemetry.moves import Move, run_span, trace_of
 from hookline.adapters.telemetry.spans import Exporter, Span
@@ -26,7 +28,7 @@ class Tracer:
     def __init__(self, exporter: Exporter, on_kafka: bool) -> None:
         self.exporter = exporter
         self._system = "kafka" if on_kafka else "hookline"
-        self._late_failures: dict[str, int] = {}
+        self._late_failures = LRUCache[str, int](REMEMBERED_TRACES)
 
     def follows(self, trace: Trace) -> bool:
         return not trace.sampling.left_out and self.exporter.samples(trace)
@@ -99,9 +101,7 @@ class Tracer:
     def _takes_failure(self, trace: Trace) -> bool:
         if not (trace.sampling.left_out and self.exporter.samples(trace)):
             return False
-        self._late_failures[trace.id] = count = self._late_failures.pop(trace.id, 0) + 1
-        if len(self._late_failures) > REMEMBERED_TRACES:
-            del self._late_failures[next(iter(self._late_failures))]
+        self._late_failures[trace.id] = count = self._late_failures.get(trace.id, 0) + 1
         return count <= MOST_LATE_FAILURES
 
     def _export(self, spans: Iterable[Span]) -> None:

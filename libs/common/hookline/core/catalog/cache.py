@@ -1,6 +1,6 @@
 """Keeps each tenant's catalog current, at one cheap query for all who ask at once."""
 
-from typing import Any
+from cachetools import FIFOCache, LRUCache
 
 from hookline.adapters.database.coalescer import Coalescer
 from hookline.adapters.database.database import Database
@@ -21,8 +21,8 @@ class Catalogs:
         self.types = types
         self._database = database
         self._vault = vault
-        self._catalogs: dict[str, Catalog] = {}
-        self._old_versions: dict[tuple[str, int, str, int], Job] = {}
+        self._catalogs = LRUCache[str, Catalog](MOST_CATALOGS)
+        self._old_versions = FIFOCache[tuple[str, int, str, int], Job](MOST_OLD_VERSIONS)
         self._current = Coalescer(self._refresh)
 
     async def find(self, tenant: str) -> Catalog | None:
@@ -42,23 +42,18 @@ class Catalogs:
             rows = await definitions.versions(self._database, catalog.name, name, version, limit=1)
             if not rows:
                 raise NotFoundError(f"there is no version {version} of job {name!r}")
-            _make_room(self._old_versions, MOST_OLD_VERSIONS)
             self._old_versions[key] = parse_job(load_json(rows[0].body), self.types)
         return self._old_versions[key]
 
     async def _refresh(self, tenants: list[str]) -> dict[str, Catalog]:
         current = {}
         for row in await definitions.read_tenants(self._database, tenants):
-            catalog = self._catalogs.pop(row.name, None)
+            catalog = self._catalogs.get(row.name)
             if catalog is None or catalog.created_at != row.created_at:  # a deleted tenant's name may be used again
-                catalog = Catalog(row, self.types, self._vault)
+                catalog = self._catalogs[row.name] = Catalog(row, self.types, self._vault)
             if catalog.revision != row.revision:
+                del self._catalogs[row.name]  # so that one which fails halfway is not kept
                 catalog.catch_up(row, await definitions.changed_since(self._database, row.name, catalog.revision))
-            _make_room(self._catalogs, MOST_CATALOGS)
-            current[row.name] = self._catalogs[row.name] = catalog
+                self._catalogs[row.name] = catalog
+            current[row.name] = catalog
         return current
-
-
-def _make_room(cache: dict[Any, Any], most: int) -> None:
-    if len(cache) >= most:
-        del cache[next(iter(cache))]

@@ -3,10 +3,11 @@
 import asyncio
 import re
 from base64 import b64encode
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 from urllib.parse import quote_plus, urlencode
+
+from cachetools import LRUCache
 
 from hookline.adapters.http.client import Request, RequestError
 from hookline.model.values import Json
@@ -59,12 +60,11 @@ class TokenCache:
     """Callers with the same credentials share one token, and one fetch of it."""
 
     def __init__(self) -> None:
-        self._tokens: OrderedDict[Credentials, Token] = OrderedDict()
+        self._tokens = LRUCache[Credentials, Token](MOST_TOKENS)
         self._fetches: dict[Credentials, asyncio.Task[Token]] = {}
 
     async def get(self, credentials: Credentials, now_ms: int, fetch: Callable[[], Awaitable[Token]]) -> str:
         if (token := self._tokens.get(credentials)) and now_ms < token.renew_at_ms:
-            self._tokens.move_to_end(credentials)
             return token.value
         if credentials not in self._fetches:
             self._fetches[credentials] = task = asyncio.create_task(self._fetch(credentials, fetch))
@@ -81,6 +81,4 @@ class TokenCache:
             self._tokens[credentials] = token = await fetch()
         finally:
             del self._fetches[credentials]
-        if len(self._tokens) > MOST_TOKENS:
-            self._tokens.popitem(last=False)
         return token

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from cachetools import FIFOCache
 from jinja2 import ChainableUndefined, TemplateNotFound, TemplateSyntaxError, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -165,30 +166,17 @@ def _link(translation: Translation, environment: _Environment) -> Compiled:
     return Compiled(environment, namespace, translation.lines, translation.is_value)
 
 
-class _Cache:
-    """Drops its oldest entries first, so that a hit is one look-up with no lock and no reordering."""
-
-    def __init__(self, max_bytes: int) -> None:
-        self.entries: dict[tuple[str, Form], tuple[Compiled | Broken, int]] = {}
-        self._free_bytes = max_bytes
-        self._lock = threading.Lock()
-
-    def add(self, key: tuple[str, Form], outcome: Compiled | Broken, size_bytes: int) -> None:
-        with self._lock:
-            if key in self.entries:
-                return
-            self.entries[key] = outcome, size_bytes
-            self._free_bytes -= size_bytes
-            while self._free_bytes < 0 and len(self.entries) > 1:
-                self._free_bytes += self.entries.pop(next(iter(self.entries)))[1]
-
-
-_cache = _Cache(_CACHE_BYTES)
+# The oldest entries go first, so a hit reorders nothing and needs no lock. Each entry holds its size in bytes.
+_cache = FIFOCache[tuple[str, Form], tuple[Compiled | Broken, int]](_CACHE_BYTES, getsizeof=lambda entry: entry[1])
+_adding = threading.Lock()
 
 
 def load(source: str, form: Form, file: str | None = None) -> Compiled:
-    entry = _cache.entries.get((source, form))
-    outcome = entry[0] if entry else _compile_into_cache(exact_str(source), form)
+    try:
+        outcome = _cache[source, form][0]
+    except KeyError:
+        outcome = None
+    outcome = outcome or _compile_into_cache(exact_str(source), form)
     if isinstance(outcome, Compiled):
         return outcome
     raise SourceError(*outcome, file)
@@ -204,7 +192,8 @@ def _compile_into_cache(source: str, form: Form) -> Compiled | Broken:
         outcome, size_bytes = translation, 0
     else:
         outcome, size_bytes = _link(translation, form.environment), translation.size_bytes
-    _cache.add((source, form), outcome, _ENTRY_BYTES + len(source) + size_bytes)
+    with _adding:
+        _cache[source, form] = outcome, min(_ENTRY_BYTES + len(source) + size_bytes, _CACHE_BYTES)
     return outcome
 
 
