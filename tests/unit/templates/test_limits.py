@@ -6,7 +6,7 @@ import pytest
 from cachetools import FIFOCache
 
 from hookline.language.templates import Escape, TemplateError, compiler
-from hookline.language.templates.compiler import PLAIN, load
+from hookline.language.templates.compiler import PLAIN
 from hookline.model.limits import MIB, Limits
 
 SMALL = Limits(max_template_steps=20_000, max_template_bytes=MIB)
@@ -154,10 +154,11 @@ async def test_a_cancelled_render_stops(renderer):
     assert await asyncio.wait_for(ended.wait(), 10)
 
 
-def test_the_cache_is_bounded_in_bytes_and_drops_its_oldest_entries(monkeypatch):
+async def test_the_cache_is_bounded_in_bytes_and_drops_its_oldest_entries(renderer, monkeypatch):
     cache = FIFOCache(1_000_000, compiler._cache.getsizeof)
     monkeypatch.setattr(compiler, "_cache", cache)
     sources = [f"{{{{ {number} }}}}" + "x" * 50_000 for number in range(30)]
-    newest = [load(source, PLAIN) for source in sources][-1]
+    for source in sources:
+        await renderer().text("t", source)
     assert (sources[0], PLAIN) not in cache
-    assert load(sources[-1], PLAIN) is newest
+    assert (sources[-1], PLAIN) in cache

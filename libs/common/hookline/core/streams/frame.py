@@ -1,9 +1,11 @@
 """What a stream runs within: its job, its batch and, for an element, its loop and the results from before it."""
 
 import asyncio
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from cachetools import TTLCache
 from msgspec.structs import replace
 
 from hookline.adapters.telemetry.moves import InLoop, action_span, trace_of
@@ -59,7 +61,9 @@ class Frames:
         self._streams = streams
         self._catalogs = catalogs
         self._loops = loops
-        self._surroundings: dict[tuple[str, int, bool], tuple[asyncio.Task[Surroundings], int]] = {}
+        self._surroundings = TTLCache[tuple[str, int, bool], asyncio.Task[Surroundings], int](
+            math.inf, KEEP_SURROUNDINGS_MS, streams.clock.now_ms
+        )
 
     async def of(self, catalog: Catalog, stream: str, state: State) -> Frame:
         """Raises GoneError if the batch has been deleted."""
@@ -83,15 +87,12 @@ class Frames:
         return Frame(catalog, job, Plan(rules.actions, in_loop=True), around, loop, rules)
 
     async def _shared_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
-        """The owner's log is read once for all the elements that follow each other closely."""
-        now, key = self._streams.clock.now_ms(), (loop.id, loop.owner_seq, loop.inline)
-        if key in self._surroundings:
-            reading, _ = self._surroundings.pop(key)
-        else:
-            reading = asyncio.create_task(self._read_surroundings(catalog, loop))
-        self._surroundings[key] = reading, now
-        while self._surroundings[oldest := next(iter(self._surroundings))][1] < now - KEEP_SURROUNDINGS_MS:
-            del self._surroundings[oldest]
+        """The owner's log is read once for all the elements that start within `KEEP_SURROUNDINGS_MS`."""
+        key = loop.id, loop.owner_seq, loop.inline
+        try:
+            reading = self._surroundings[key]
+        except KeyError:
+            self._surroundings[key] = reading = asyncio.create_task(self._read_surroundings(catalog, loop))
         try:
             return reading.result() if reading.done() else await asyncio.shield(reading)
         except Exception:
