@@ -14,11 +14,15 @@ def operations(document):
     return [operation for methods in document["paths"].values() for operation in methods.values()]
 
 
+def is_named(schema):
+    return all("$ref" in each.get("items", each) for each in schema.get("oneOf", [schema]))
+
+
 def is_typed(body):
     """JSON needs a named model, or a list of one. Other bodies, such as a file's, are text or bytes."""
     schemas = {media: each.get("schema", {}) for media, each in body.get("content", {}).items()}
     return schemas and all(
-        "$ref" in schema.get("items", schema) if media.endswith(("/json", "+json")) else schema.get("type") == "string"
+        is_named(schema) if media.endswith(("/json", "+json")) else schema.get("type") == "string"
         for media, schema in schemas.items()
     )
 

@@ -116,6 +116,7 @@ async def read_as(kind: type[D], request: Request) -> D:
 
 REFERENCE = "#/components/schemas/{model}"
 NAMED_MODELS: set[type] = set()
+BYTES = {"application/octet-stream": {"type": "string", "format": "binary"}}
 
 
 def schema_of(model: type) -> JsonObject:

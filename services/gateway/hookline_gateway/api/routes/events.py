@@ -59,15 +59,16 @@ class EventView(EventSummary):
     data: Json
 
 
-_BODIES = {
-    "application/cloudevents+json": schema_of(CloudEvent),
-    "application/cloudevents-batch+json": {"type": "array", "items": schema_of(CloudEvent)},
-}
+# One media type for both, since generators make a broken client of two when one is a list.
+_BODIES = {"application/json": {"oneOf": [schema_of(CloudEvent), {"type": "array", "items": schema_of(CloudEvent)}]}}
 
 
 @router.post("", status_code=202, openapi_extra=takes_content(_BODIES))
 async def publish_events(caller: Publisher, request: Request) -> Reply[EventsAccepted]:
-    """CloudEvents 1.0: structured, binary or a batch. All of them are accepted, or none."""
+    """CloudEvents 1.0: structured, binary or a batch. All of them are accepted, or none.
+
+    The Content-Type may also be `application/cloudevents+json` or `application/cloudevents-batch+json`.
+    """
     runtime = caller.runtime
     sender = Sender(caller.tenant, caller.key_name, parse_traceparent(request.headers.get("traceparent")))
     events = _to_events(await _read_cloud_events(request, runtime), sender, runtime)

@@ -14,6 +14,7 @@ from hookline.model.errors import NotFoundError
 from hookline.model.files import MOST_EXPIRES_DAYS, MOST_NAME_BYTES, full_name
 from hookline_gateway.api.callers.access import Admin, Caller
 from hookline_gateway.api.protocol.exchange import (
+    BYTES,
     DEFAULT_LIMIT,
     OR_CREATED,
     UNTRUSTED_CONTENT,
@@ -32,13 +33,11 @@ from hookline_gateway.api.protocol.uploads import upload_chunks
 
 router = Router(prefix="/files", tags=["files"])
 
-_BYTES = {"application/octet-stream": {"type": "string", "format": "binary"}}
-
 ExpiresDays = Annotated[int | None, Query(ge=1, le=MOST_EXPIRES_DAYS)]
 Prefix = Annotated[str, Query(max_length=MOST_NAME_BYTES, pattern=r"^[^\x00]*$", description="Of the names")]
 
 
-@router.put("/{name:path}", openapi_extra=takes_content(_BYTES), responses=OR_CREATED)
+@router.put("/{name:path}", openapi_extra=takes_content(BYTES), responses=OR_CREATED)
 async def save_file(caller: Admin, name: str, request: Request, expires_days: ExpiresDays = None) -> Reply[FileView]:
     """The body may be of any Content-Type, with which the file is then served."""
     runtime, name = caller.runtime, full_name(name, None)
@@ -71,7 +70,7 @@ async def list_files(
     return page(found, limit, StoredFile.as_json, lambda file: file.name)
 
 
-@router.get("/{name:path}", response_class=Response, responses={200: content(_BYTES)})
+@router.get("/{name:path}", response_class=Response, responses={200: content(BYTES)})
 async def get_file(caller: Admin, name: str, request: Request) -> Response:
     if (file := await _find(caller, name := full_name(name, None))) is None:
         raise _no_file(name)

@@ -9,6 +9,7 @@ from hookline.model.times import format_time
 from hookline_gateway.api.callers.access import Admin
 from hookline_gateway.api.definitions.replies import Versioned, Warnings, list_reply, saved_reply
 from hookline_gateway.api.protocol.exchange import (
+    BYTES,
     DEFAULT_LIMIT,
     OR_CREATED,
     UNTRUSTED_CONTENT,
@@ -25,7 +26,7 @@ from hookline_gateway.api.protocol.preconditions import etag
 
 router = Router(prefix="/templates", tags=["template files"])
 
-_TEXT = {"text/plain": {"type": "string"}}
+_TEXT: dict[str, object] = {"text/plain": {"type": "string"}}
 
 
 class TemplateFileView(Versioned, Warnings):
@@ -38,7 +39,7 @@ def _view(row: DefinitionRow) -> TemplateFileView:
     return TemplateFileView(path=row.name, version=row.version, saved_at=format_time(row.saved_at))
 
 
-@router.put("/{path:path}", openapi_extra=takes_content(_TEXT), responses=OR_CREATED)
+@router.put("/{path:path}", openapi_extra=takes_content(_TEXT | BYTES), responses=OR_CREATED)
 async def save_template(caller: Admin, path: str, request: Request) -> Reply[TemplateFileView]:
     check_template_path(path)  # before the body is read
     return await saved_reply(await caller.editor.save(caller.tenant, TEMPLATE, path, await read_text(request)), _view)
