@@ -22,6 +22,11 @@ class _Schemas(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:
         return False  # generators name classes after titles, and fields of one name would collide
 
+    def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
+        """A template may be written as a number or a boolean, and a job is shown as it was written."""
+        described = super().function_plain_schema(schema)
+        return {"type": ["string", "number", "boolean"]} if described == {"type": "string"} else described
+
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         """A default is told in words. Generated clients would send it, and so overwrite what a PATCH leaves out."""
         described = super().default_schema(schema)
@@ -44,6 +49,8 @@ def add_bodies(document: JsonObject, actions: Collection[type]) -> None:
         response["content"] = {"application/json": {"schema": references[model, "validation"]}}
     any_action = {"oneOf": [references[action, "validation"] for action in actions]}
     schemas = document["components"].get("schemas", {}) | found["$defs"] | {"Action": any_action}
+    methods = schemas["WebTrigger"]["properties"]["methods"]
+    methods["items"] = {"anyOf": [methods["items"], {"type": "string", "description": "In any other case of letters"}]}
     document["components"]["schemas"] = {name: schemas[name] | {"title": name} for name in sorted(schemas)}
 
 
