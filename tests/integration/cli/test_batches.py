@@ -61,6 +61,7 @@ def test_a_failed_loop_is_shown_then_retried_on_the_latest_version(hookline):
     shown = hookline("batch", batch)
     assert (sent.code, shown.code) == (1, 0)
     assert "1 of 3 elements failed" in shown.out and "step-0/1" in shown.out and "step-0/0" not in shown.out
+    assert "elements_failed" in shown.out
     assert "content: 2" in hookline("batch", batch, "--elements").out
     assert hookline("batch", batch, "--at=1", "--json").json["status"] == "queued"
     assert "batch.created" in hookline("batch", batch, "--log").out
