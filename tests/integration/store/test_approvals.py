@@ -19,19 +19,19 @@ DEFERS = Started(1), Deferred(1, Verdict("deferred"), 9)
 WARNED = (Warned(2, "a", "look"),)
 
 
-async def by_this_release(batch, moves):
+async def by_this_release(runtime, batch, moves):
     for entry in moves:
         batch.record(entry)
     await batch.commit()
     return batch.id
 
 
-async def by_first_release(batch, moves):
+async def by_first_release(runtime, batch, moves):
     """It leaves the columns that it does not know as they were."""
-    database, own = batch.runtime.database, batches.c.id == batch.id
+    database, own = runtime.database, batches.c.id == batch.id
     found = await database.run(select(batches.c.waits_for, batches.c.waits_for_seq).where(own), TENANT)
     kind, seq = found[0] if found else (None, None)
-    await by_this_release(batch, moves)
+    await by_this_release(runtime, batch, moves)
     await database.run(update(batches).where(own).values(waits_for=kind, waits_for_seq=seq), TENANT)
     return batch.id
 
@@ -57,15 +57,15 @@ async def test_a_batch_is_found_while_it_asks_whoever_moved_it(runtime, first, s
         (ASKS, (*GOES_ON, *SLEEPS), False),
         (SLEEPS, (*WAKES, *ASKS), True),
     ]:
-        await first(batch := new_batch(runtime), earlier)
-        await second(batch, later)
+        await first(runtime, batch := new_batch(runtime), earlier)
+        await second(runtime, batch, later)
         asking += [batch.id] * asks
     assert await pages(runtime) == [sorted(asking, reverse=True)]
 
 
 async def test_no_log_is_read_for_what_this_release_wrote(runtime):
-    asking = await by_this_release(new_batch(runtime), ASKS)
-    await by_this_release(new_batch(runtime), (*SLEEPS, *WARNED))
+    asking = await by_this_release(runtime, new_batch(runtime), ASKS)
+    await by_this_release(runtime, new_batch(runtime), (*SLEEPS, *WARNED))
     await runtime.database.run(delete(entries), TENANT)
     assert await pages(runtime) == [[asking]]
 
@@ -76,7 +76,7 @@ async def test_pages_leave_none_out_and_repeat_none(runtime, monkeypatch, bound)
     asking = []
     for number in range(20):
         by, asks = by_first_release if number % 2 else by_this_release, number % 3 > 0
-        asking += [await by(new_batch(runtime), ASKS if asks else SLEEPS)] * asks
+        asking += [await by(runtime, new_batch(runtime), ASKS if asks else SLEEPS)] * asks
     found = await pages(runtime, limit=4)
     assert [batch for page in found for batch in page] == sorted(asking, reverse=True)
     assert max(map(len, found)) <= 4
@@ -84,8 +84,8 @@ async def test_pages_leave_none_out_and_repeat_none(runtime, monkeypatch, bound)
 
 async def test_a_rebuild_says_what_each_batch_waits_for(runtime):
     for moves in (ASKS, SLEEPS, DEFERS, (*ASKS, *ANSWERED)):
-        await by_this_release(new_batch(runtime), moves)
+        await by_this_release(runtime, new_batch(runtime), moves)
     sound = await rows_of(runtime, batches)
     await runtime.database.run(update(batches).values(waits_for=None, waits_for_seq=None), TENANT)
-    assert (await rebuild_page(runtime.database, runtime.log, TENANT, "", 100)).repaired == 3
+    assert (await rebuild_page(runtime.database, runtime.log, TENANT, "", 100))["repaired"] == 3
     assert await rows_of(runtime, batches) == sound
