@@ -7,7 +7,6 @@ from typing_extensions import TypedDict
 from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.core.journal.once import EventSeen
 from hookline.features.senders.cloudevents import Sender, to_event
-from hookline.features.senders.http_binding import consent_headers, from_binary_mode, is_binary_mode
 from hookline.model.codec import decode_dispatched
 from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.events import Event
@@ -16,6 +15,7 @@ from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
 from hookline.runtime import Runtime
 from hookline_gateway.api.callers.access import Publisher
+from hookline_gateway.api.intake.http_binding import consent_headers, from_binary_mode, is_binary_mode
 from hookline_gateway.api.intake.publishing import publish
 from hookline_gateway.api.protocol.exchange import (
     Reply,

@@ -15,7 +15,6 @@ from hookline.core.streams.batches import start_batch
 from hookline.core.streams.matching import match_event
 from hookline.core.streams.scope import event_renderer
 from hookline.core.streams.warnings import kept_for_later
-from hookline.features.senders.http_binding import consent_headers
 from hookline.features.senders.web_data import web_data
 from hookline.language.templates import TemplateError
 from hookline.language.templates.warnings import TemplateWarning
@@ -26,6 +25,7 @@ from hookline.model.job import JobVersion
 from hookline.model.triggers import PlainAuth, WebAuth
 from hookline.model.values import Json
 from hookline.runtime import Runtime
+from hookline_gateway.api.intake.http_binding import consent_headers
 from hookline_gateway.api.intake.publishing import publish
 from hookline_gateway.api.intake.web_auth import (
     challenge_answer,
