@@ -22,7 +22,7 @@ from hookline.model.tenant import Tenant
 from hookline.runtime import Runtime
 from hookline_dispatcher.service import scheduler
 from hookline_executor.service import executor
-from hookline_gateway.api.definitions.editor import Editor
+from hookline_gateway.gateway import Gateway
 from local_cluster.postgres import Postgres, temporary_data_dir
 
 TENANT = "bench"
@@ -53,7 +53,7 @@ async def time_run(runtime: Runtime, items: int, batch_size: int) -> None:
     trigger = {"type": "schedule", "frequency": "yearly", "source": source, "batch_size": batch_size}
     action = {"name": "count", "type": "render_template", "template": "{{ event.getData().records | length }}"}
     written = {"name": "job", "trigger": trigger | {"input_as_list": True}, "actions": [action]}
-    await Editor(runtime).save(TENANT, JOB, "job", written)
+    await Gateway(runtime).editor().save(TENANT, JOB, "job", written)
     cause = Event(TENANT, "manual", "hookline.job.run", runtime.clock.now_ms(), runtime.clock.new_trace_id())
     new = await runtime.run_starter.start((await runtime.catalogs.get(TENANT)).job("job"), cause)
     await runtime.journal.commit(new.writes)
@@ -77,7 +77,7 @@ async def measure(database_url: str, folder: Path, records: int, singly: int) ->
         Runtime(settings, bus, installed_action_types(), Clock()).running() as runtime,
     ):
         await runtime.tenants.create(Tenant(name=TENANT), key)
-        await Editor(runtime).save(TENANT, ENTITY, PERSON.name, PERSON.model_dump())
+        await Gateway(runtime).editor().save(TENANT, ENTITY, PERSON.name, PERSON.model_dump())
         await create_records(runtime, records)
         print(f"before the runs: {psutil.Process().memory_info().rss / 2**20:.0f} MB", flush=True)
         [worker] = executor(runtime).workers

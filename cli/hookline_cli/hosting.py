@@ -66,7 +66,7 @@ async def hosting(
 ) -> AsyncIterator[None]:
     """If a service crashes, the block is cancelled. Leaving it finishes the work in hand."""
     services = [_service(role, runtime) for role in roles if role is not Role.GATEWAY]
-    app = gateway(runtime, runtime.runner) if Role.GATEWAY in roles else Starlette()
+    app = gateway(runtime) if Role.GATEWAY in roles else Starlette()
     readiness = partial(_readiness, runtime, services)
     _add_health_routes(app, readiness)
     server = _Server(app)

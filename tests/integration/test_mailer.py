@@ -12,14 +12,15 @@ from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal.heartbeats import LAPSE_MS
 from hookline.core.journal.tables import outbox
 from hookline.features.files import sweep_files
-from hookline.features.mail import rows as stored
-from hookline.features.mail.rows import find_message, sweep_messages
+from hookline.features.mail.rows import find_message
 from hookline.model.codec import decode_message
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.mail import Address, Heading, Mail, Origin
 from hookline.model.messages import MailDue
 from hookline.model.times import DAY_MS
+from hookline_dispatcher import old_mail
+from hookline_dispatcher.old_mail import sweep_messages
 from hookline_mailer.service import delivery, mailer
 from hookline_mailer.smtp import SmtpServer
 from local_cluster.ports import free_port
@@ -289,7 +290,7 @@ async def test_a_mail_whose_content_is_lost_fails(post):
 
 @both_databases
 async def test_ended_mail_is_swept_in_pieces_with_its_blobs(post, clock, tmp_path, monkeypatch):
-    monkeypatch.setattr(stored, "SWEPT_AT_ONCE", 2)
+    monkeypatch.setattr(old_mail, "SWEPT_AT_ONCE", 2)
     database, files = post.runtime.database, post.runtime.files
     ended = [await post.send(ANN, text=text) for text in ("long " * 100_000, "short", "short")]
     waiting = await post.queue(BOB, text="long " * 100_000)

@@ -21,13 +21,13 @@ from hookline.engine.runs import Run
 from hookline.features.before_jobs.rows import Processes
 from hookline.features.before_jobs.tables import processes
 from hookline.features.files import delete_batch_files, sweep_files
-from hookline.features.mail.rows import sweep_messages
 from hookline.model.entries import ENDED
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS
 from hookline_dispatcher import deleting
 from hookline_dispatcher.chores import repeat
 from hookline_dispatcher.deleting import DueBatch
+from hookline_dispatcher.old_mail import sweep_messages
 
 BATCHES_AT_ONCE = 200
 RUNS_AT_ONCE = 200

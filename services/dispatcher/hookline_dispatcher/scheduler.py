@@ -13,13 +13,14 @@ from hookline.core.journal.journal import Journal
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.runs.rows import Runs
 from hookline.engine.runs import Run
-from hookline.features.schedules.schedule_rows import ChangeSchedule, due_schedules
+from hookline.features.schedules.schedule_rows import ChangeSchedule
 from hookline.features.schedules.schedule_state import Schedule, moved
 from hookline.features.schedules.starting import RunStarter
 from hookline.features.schedules.timetable import LATE_MS, Timetable
 from hookline.model.errors import StateError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.schedule import ScheduleTrigger
+from hookline_dispatcher.due_schedules import due_schedules
 
 LOOK_EVERY_MS = 500
 PAUSE_AFTER_FAILURE_MS = 60_000

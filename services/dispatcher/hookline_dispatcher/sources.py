@@ -5,15 +5,18 @@ from collections.abc import Callable
 from functools import partial
 
 import structlog
+from sqlalchemy import select
 
 from hookline.adapters.blobs.payloads import Payloads
 from hookline.adapters.bus.interface import Bus, Consumer, Delivery, Upstream
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
+from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.adapters.settings import Settings
 from hookline.core.journal.journal import Journal
 from hookline.core.worker.worker import Before, Worker
-from hookline.features.senders.sources import Source, all_sources
+from hookline.features.senders.sources import Source
+from hookline.features.senders.tables import sources
 from hookline.features.senders.upstream import upstream_event
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
@@ -89,3 +92,7 @@ async def read_sources(database: Database, clock: Clock, worker_for: Callable[[S
                 logger.info("source.started", tenant=source.tenant, topic=source.topic, format=source.format)
                 reading[source] = tasks.create_task(worker_for(source).run())
             await clock.sleep_until(clock.now_ms() + LOOK_EVERY_MS)
+
+
+async def all_sources(database: Database) -> set[Source]:
+    return {Source(*row) for row in await database.run(select(sources), ALL_TENANTS)}

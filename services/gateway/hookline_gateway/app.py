@@ -7,7 +7,6 @@ from fastapi import FastAPI
 from fastapi.telemetry import TelemetryConfig
 from starlette.types import Receive, Scope, Send
 
-from hookline.core.runner.runner import Runner
 from hookline.runtime import Runtime
 from hookline_gateway.api.document import add_bodies
 from hookline_gateway.api.protocol.observing import observe
@@ -24,7 +23,8 @@ _NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": Fa
 
 class _App(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await observe(self.state.gateway.runtime, self._answer, scope, receive, send)
+        runtime = self.state.gateway.runtime
+        await observe(runtime.telemetry, runtime.clock, self._answer, scope, receive, send)
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         if handle := shortcut_for(scope):
@@ -39,7 +39,7 @@ class _App(FastAPI):
         return super().openapi()
 
 
-def gateway(runtime: Runtime, runner: Runner) -> FastAPI:
+def gateway(runtime: Runtime) -> FastAPI:
     # No documentation pages: they would load their scripts from a CDN.
     app = _App(
         title="Hookline",
@@ -50,9 +50,10 @@ def gateway(runtime: Runtime, runner: Runner) -> FastAPI:
         redirect_slashes=False,
         telemetry=_NO_TELEMETRY,
     )
-    app.state.gateway = Gateway(runtime, runner)
+    app.state.gateway = Gateway(runtime)
     answer_errors_as_problems(app)
     for router in api_routers():
         app.include_router(router, prefix=PREFIX, responses=OR_PROBLEM)
-    app.router.routes += console_routes(app, runtime)  # last, so that no other request is matched against them
+    # Last, so that no other request is matched against them.
+    app.router.routes += console_routes(app, runtime.vault, runtime.clock, runtime.settings)
     return app

@@ -6,25 +6,47 @@ from functools import partial
 from starlette.requests import Request
 
 from hookline.adapters.database.coalescer import Coalescer
-from hookline.core.runner.runner import Runner
 from hookline.core.streams.listings import batch_statuses
 from hookline.runtime import Runtime
+from hookline_gateway.api.batches.bulk_changes import BulkChanges
+from hookline_gateway.api.batches.dead_letters import DeadLetters
 from hookline_gateway.api.callers.keyring import Keyring
 from hookline_gateway.api.callers.rates import Rates
-from hookline_gateway.api.definitions.editor import Turns
+from hookline_gateway.api.definitions.editor import Editor, Turns
+from hookline_gateway.api.intake.publishing import EventPublisher
+from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition
 
 MOST_IMPORT_ASKINGS = 32  # imported rows whose before jobs run at once
 
 
 class Gateway:
-    def __init__(self, runtime: Runtime, runner: Runner) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.runner = runner
-        self.editing_turns = Turns()
-        self.keyring = Keyring(runtime)
+        self.runner = runtime.runner
+        self._editing_turns = Turns()
+        self.keyring = Keyring(runtime.tenants, runtime.clock, runtime.settings.operator_key)
         self.import_askings = asyncio.Semaphore(MOST_IMPORT_ASKINGS)
-        self.rates = Rates(runtime)
+        self.rates = Rates(runtime.catalogs, runtime.clock)
         self.statuses = Coalescer(partial(batch_statuses, runtime.database))
+        self.publisher = EventPublisher(runtime.payloads, runtime.bus)
+        self.bulk_changes = BulkChanges(runtime.database, runtime.batches)
+        self.dead_letters = DeadLetters(
+            runtime.database, runtime.journal, runtime.payloads, runtime.tenants, runtime.clock, runtime.settings
+        )
+
+    def editor(self, expects: Precondition = UNCONDITIONAL) -> Editor:
+        runtime = self.runtime
+        return Editor(
+            runtime.database,
+            runtime.journal,
+            runtime.catalogs,
+            runtime.records,
+            runtime.vault,
+            runtime.clock,
+            runtime.settings,
+            expects,
+            self._editing_turns,
+        )
 
 
 def gateway_of(request: Request) -> Gateway:

@@ -83,14 +83,14 @@ def test_the_cookie_is_closed_to_scripts_and_other_paths_and_hides_the_key(stran
 
 def test_a_session_opens_at_any_gateway_with_the_secret_key_until_it_expires():
     def gateway(secret_key, now_s):
-        return SimpleNamespace(vault=Vault(secret_key), clock=SimpleNamespace(now_ms=lambda: now_s * 1000))
+        return sessions.Sessions(Vault(secret_key), SimpleNamespace(now_ms=lambda: now_s * 1000))
 
-    sealed = sessions.sealed_session(gateway("one", 0), "hk_key")
-    assert sessions.opened_session(gateway("one", sessions.LIFETIME_S - 1), sealed).key == "hk_key"
-    assert sessions.opened_session(gateway("one", sessions.LIFETIME_S), sealed) is None
-    assert sessions.opened_session(gateway("another", 0), sealed) is None
+    sealed = gateway("one", 0).seal("hk_key")
+    assert gateway("one", sessions.LIFETIME_S - 1).open(sealed).key == "hk_key"
+    assert gateway("one", sessions.LIFETIME_S).open(sealed) is None
+    assert gateway("another", 0).open(sealed) is None
     for damaged in ("", sealed[:-8], sealed[:12], sealed + "é"):
-        assert sessions.opened_session(gateway("one", 0), damaged) is None
+        assert gateway("one", 0).open(damaged) is None
 
 
 def test_a_session_ends_with_its_key_or_by_signing_out(tenant, console):

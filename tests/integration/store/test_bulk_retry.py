@@ -6,7 +6,7 @@ from hookline.core.gates.tables import gate_members
 from hookline.core.streams.listings import BatchFilter
 from hookline.model.entries import Status
 from hookline.model.errors import UnavailableError
-from hookline_gateway.api.batches.bulk_changes import RETRYABLE, retry_page
+from hookline_gateway.api.batches.bulk_changes import RETRYABLE, BulkChanges
 from hookline_gateway.queries.selections import Selection
 from tests.integration.store.parts import TENANT, deliver, rows_of, save_job, state_of
 from tests.integration.store.test_reconciler import queued
@@ -34,7 +34,7 @@ def before_next_commit(runtime, interrupt):
 
 def retry_all(runtime):
     selection = Selection(TENANT, BatchFilter("main"), RETRYABLE, runtime.clock.now_ms())
-    return retry_page(runtime, selection, "", 100, latest_version=False)
+    return BulkChanges(runtime.database, runtime.batches).retry_page(selection, "", 100, latest_version=False)
 
 
 async def line(runtime):

@@ -11,7 +11,7 @@ from hookline.model.codec import decode_message
 from hookline.model.entries import Status
 from hookline.model.kinds import JOB
 from hookline.model.messages import PermitDue, Wake
-from hookline_gateway.api.definitions.editor import Editor
+from hookline_gateway.gateway import Gateway
 from tests.integration.store.parts import TENANT, define, state_of
 from tests.integration.store.test_reconciler import hints, lose, queued
 from tests.support.actions import fail, render
@@ -25,7 +25,7 @@ HOURLY = {"limit": 1, "per_seconds": 3_600}
 
 async def save(runtime, action=PAUSE, **controls):
     written = {"name": "main", "trigger": {"type": "job"}, "actions": [action], **controls}
-    await Editor(runtime).save(TENANT, JOB, written["name"], written)
+    await Gateway(runtime).editor().save(TENANT, JOB, written["name"], written)
 
 
 async def settle(runtime, sent):

@@ -18,7 +18,7 @@ from hookline.model.kinds import JOB
 from hookline.model.messages import RunDue, Wake
 from hookline.model.times import DAY_MS
 from hookline_dispatcher.service import retention, scheduler
-from hookline_gateway.api.definitions.editor import Editor
+from hookline_gateway.gateway import Gateway
 from tests.integration.store.parts import TENANT, rows_of
 from tests.support.actions import fail, render, when
 
@@ -33,7 +33,7 @@ class CrashError(BaseException):
 async def save(runtime, *actions, name="main", active=True, **schedule):
     trigger = {"type": "schedule", "frequency": "hourly", **schedule}
     written = {"name": name, "active": active, "trigger": trigger, "actions": list(actions)}
-    await Editor(runtime).save(TENANT, JOB, written["name"], written)
+    await Gateway(runtime).editor().save(TENANT, JOB, written["name"], written)
 
 
 async def new_run(runtime, data=None):

@@ -177,9 +177,9 @@ class DryRun(Services):
         """A record or a file may be read back, so all are masked from the first that was made from a secret."""
         actor = self.call.actor if self._calls else Actor()
         if isinstance(write, AddMessage):
-            return await effects.mail_effect(actor, write, self.runtime)
+            return await effects.mail_effect(actor, write, self.runtime.payloads, self.runtime.vault)
         if isinstance(write, NameFile):
-            return await effects.file_effect(actor, write.file, self.runtime, self._has_stored_secret)
+            return await effects.file_effect(actor, write.file, self.runtime.files, self._has_stored_secret)
         self._has_stored_secret |= any(call.context.secrets or call.action.sensitive for call in self._calls)
         fire_events = not self._calls or self.call.fires_events
         return effects.write_effect(actor, write, fire_events, self._has_stored_secret)

@@ -3,8 +3,11 @@
 import contextlib
 from typing import NamedTuple
 
+from hookline.adapters.blobs import FileStore
+from hookline.adapters.blobs.payloads import Payloads
 from hookline.adapters.http.bodies import decode_text, media_type, parse_form
 from hookline.adapters.http.client import Request
+from hookline.adapters.vault import Vault
 from hookline.core.actions.context import ActionContext
 from hookline.dry_runs.reports import EffectKind
 from hookline.engine.state import State
@@ -17,7 +20,6 @@ from hookline.model.errors import MalformedError
 from hookline.model.files import batch_holding
 from hookline.model.mail import Address, Content, Mail
 from hookline.model.values import MASK, Json, JsonObject, load_json
-from hookline.runtime import Runtime
 
 MOST_SHOWN_FILE_BYTES = 256 << 10
 
@@ -57,19 +59,19 @@ def request_effect(actor: Actor, context: ActionContext, request: Request, logge
     return Effect("request", actor, real | body, shown)
 
 
-def reply_effect(actor: Actor, state: State, runtime: Runtime) -> Effect | None:
+def reply_effect(actor: Actor, state: State, vault: Vault) -> Effect | None:
     for action in reversed(state.actions.values()):
         if action.type == "http_response" and action.status is Status.SUCCESS:
             tenant = state.batch.event.tenant
-            real = _reply(runtime.vault.open(tenant, action.sealed) if action.sealed else action.result)
+            real = _reply(vault.open(tenant, action.sealed) if action.sealed else action.result)
             shown = dict.fromkeys(real, MASK) if action.result == MASK else _reply(action.result)
             return Effect("reply", actor, real, {key: shown.get(key, MASK) for key in real})
     return None
 
 
-async def mail_effect(actor: Actor, write: AddMessage, runtime: Runtime) -> Effect:
-    content = _decode_content(await runtime.payloads.unpack(write.content))
-    real = _decode_mail(runtime.vault.open(write.message.tenant, content.sealed)) if content.sealed else content.shown
+async def mail_effect(actor: Actor, write: AddMessage, payloads: Payloads, vault: Vault) -> Effect:
+    content = _decode_content(await payloads.unpack(write.content))
+    real = _decode_mail(vault.open(write.message.tenant, content.sealed)) if content.sealed else content.shown
     return Effect("mail", actor, _mail(real), _mail(content.shown))
 
 
@@ -81,13 +83,13 @@ def write_effect(actor: Actor, write: WriteRecord, fire_events: bool, is_secret:
     return Effect("write", actor, real, real | {"data": MASK} if is_secret else real)
 
 
-async def file_effect(actor: Actor, file: StoredFile, runtime: Runtime, is_secret: bool) -> Effect:
+async def file_effect(actor: Actor, file: StoredFile, files: FileStore, is_secret: bool) -> Effect:
     """A file in a batch's folder goes by its bare name. Short text is given whole, and anything else by its digest."""
     name = file.name.split("/", 3)[3] if batch_holding(file.name) else file.name
     real: JsonObject = {"name": name, "content_type": file.content_type, "size": file.size, "sha256": file.sha256}
     if file.size <= MOST_SHOWN_FILE_BYTES and file.content_type != "application/pdf":
         with contextlib.suppress(UnicodeDecodeError):
-            real["content"] = (await runtime.files.get(file.key)).decode()
+            real["content"] = (await files.get(file.key)).decode()
     return Effect("file", actor, real, real | {"content": MASK, "sha256": MASK} if is_secret else real)
 
 

@@ -5,13 +5,14 @@ import re
 from datetime import datetime
 from typing import NamedTuple, Self
 
+from hookline.adapters.blobs.payloads import Payloads
+from hookline.adapters.database.database import Database
 from hookline.model.codec import decode_dispatched
 from hookline.model.entries import BatchCreated
 from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.events import Event
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS, to_ms
-from hookline.runtime import Runtime
 from hookline_gateway.backtests import history
 from hookline_gateway.backtests.recording import Past
 
@@ -57,24 +58,24 @@ class Found(NamedTuple):
     batch: str | None = None  # of the job
 
 
-async def count_from(runtime: Runtime, tenant: str, job: str, place: Place) -> int:
+async def count_from(database: Database, tenant: str, job: str, place: Place) -> int:
     span = place.since_ms, place.until_ms
-    events = 0 if place.at is None else await history.count_events(runtime.database, tenant, *span)
-    return events + await history.count_eventless_batches(runtime.database, tenant, job, *span)
+    events = 0 if place.at is None else await history.count_events(database, tenant, *span)
+    return events + await history.count_eventless_batches(database, tenant, job, *span)
 
 
-async def read_from(runtime: Runtime, past: Past, tenant: str, job: str, place: Place, most: int) -> list[Found]:
+async def read_from(
+    database: Database, payloads: Payloads, past: Past, tenant: str, job: str, place: Place, most: int
+) -> list[Found]:
     """Empty, at the end."""
     most = min(most, READ_AT_ONCE)
     if place.at is None:
-        rows = await history.batches_before(runtime.database, tenant, job, place.since_ms, place.id, most)
+        rows = await history.batches_before(database, tenant, job, place.since_ms, place.id, most)
         return await asyncio.gather(*(_of_batch(past, place, *row) for row in rows))
     found = []
-    for at, event_id, body in await history.events_before(
-        runtime.database, tenant, place.since_ms, place.at, place.id, most
-    ):
+    for at, event_id, body in await history.events_before(database, tenant, place.since_ms, place.at, place.id, most):
         try:
-            stored = decode_dispatched(await runtime.payloads.unpack(body))
+            stored = decode_dispatched(await payloads.unpack(body))
         except NotFoundError:  # retention is deleting it
             found.append(Found(place._replace(at=at, id=event_id)))
             continue

@@ -38,7 +38,7 @@ async def backtest_page(
     async with ScratchDatabase.opened() as database:
         page = _Page(runtime, catalog, name, saved, Definitions.copied(catalog, runtime.vault, [written]), database)
         place = Place.of(cursor) if cursor else Place.first(since, until, runtime.clock.now_ms(), page.reads_events)
-        total = None if cursor else await count_from(runtime, catalog.name, name, place)
+        total = None if cursor else await count_from(runtime.database, catalog.name, name, place)
         following = await page.fill(place, limit, deadline_s)
     return BacktestPage(
         job=name,
@@ -68,7 +68,16 @@ class _Page:
         self._job = job
         self._sides = saved, draft
         self._database = database
-        self._past = Past(runtime, catalog)
+        self._past = Past(
+            runtime.database,
+            runtime.catalogs,
+            runtime.log,
+            runtime.loops,
+            runtime.items,
+            runtime.records,
+            runtime.clock,
+            catalog,
+        )
         self._settings = scratch_settings(runtime.settings)
         self._jobs = [side.catalog.jobs[job].job for side in self._sides if job in side.catalog.jobs]
         self._stored_files = StoredFiles(self._past, self._jobs)
@@ -83,7 +92,13 @@ class _Page:
         """Where the next page starts."""
         tenant = self._catalog.name
         while found := await read_from(
-            self._runtime, self._past, tenant, self._job, place, limit - self.counts["read"]
+            self._runtime.database,
+            self._runtime.payloads,
+            self._past,
+            tenant,
+            self._job,
+            place,
+            limit - self.counts["read"],
         ):
             received = [self._received(each) for each in found]
             wanted = (each.batch if any(events) else None for each, events in zip(found, received, strict=True))

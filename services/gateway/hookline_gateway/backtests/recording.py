@@ -5,10 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
+from hookline.core.loops.items import Items
+from hookline.core.loops.rows import Loops
 from hookline.core.streams.listings import BatchFilter, find_batches
+from hookline.core.streams.log import Log
 from hookline.dry_runs.budget import MOST_ITEMS
 from hookline.features.files import StoredFile, files_after, find_files
+from hookline.features.records.store import Records
 from hookline.model.entries import (
     ActionEnded,
     ActionStarted,
@@ -25,7 +32,6 @@ from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import NotFoundError
 from hookline.model.records import Record
 from hookline.model.values import Json
-from hookline.runtime import Runtime
 
 MOST_CHILDREN = 1_000
 
@@ -85,15 +91,31 @@ class RecordedStream:
 class Past:
     """One tenant's logs, records and earlier versions."""
 
-    def __init__(self, runtime: Runtime, catalog: Catalog) -> None:
-        self._runtime = runtime
+    def __init__(
+        self,
+        database: Database,
+        catalogs: Catalogs,
+        log: Log,
+        loops: Loops,
+        items: Items,
+        records: Records,
+        clock: Clock,
+        catalog: Catalog,
+    ) -> None:
+        self._database = database
+        self._catalogs = catalogs
+        self._log = log
+        self._loops = loops
+        self._items = items
+        self._records = records
+        self._clock = clock
         self._catalog = catalog
         self._settings: dict[tuple[str, int, str], Json] = {}
 
     async def stream(self, stream_id: str | None) -> RecordedStream:
         """Empty, if there is none."""
         try:
-            entries = await self._runtime.log.read(self._catalog.name, stream_id) if stream_id else []
+            entries = await self._log.read(self._catalog.name, stream_id) if stream_id else []
         except NotFoundError:  # retention is deleting it
             entries = []
         return RecordedStream(stream_id or "", entries)
@@ -101,26 +123,26 @@ class Past:
     async def children(self, parent: str, job: str) -> list[str]:
         """Oldest first."""
         wanted = BatchFilter(job=job, parent=parent)
-        found = await find_batches(self._runtime.database, self._catalog.name, wanted, None, MOST_CHILDREN)
+        found = await find_batches(self._database, self._catalog.name, wanted, None, MOST_CHILDREN)
         return [row.id for row in reversed(found)]
 
     async def items(self, loop_id: str) -> list[tuple[Json, str | None]] | None:
         """Each as it is shown and, if secret, sealed. Of a loop past a dry run's limit, just enough to show that."""
-        if (loop := await self._runtime.loops.get(self._catalog.name, loop_id)) is None:
+        if (loop := await self._loops.get(self._catalog.name, loop_id)) is None:
             return None
-        items = await self._runtime.items.read(loop, range(min(loop.total, 2 * MOST_ITEMS)))
+        items = await self._items.read(loop, range(min(loop.total, 2 * MOST_ITEMS)))
         return list(items) if items else None
 
     async def record(self, entity: str, record_id: str) -> Record | None:
         """As it is now."""
-        return await self._runtime.records.get(self._catalog.name, entity, record_id)
+        return await self._records.get(self._catalog.name, entity, record_id)
 
     async def files(self, names: Sequence[str]) -> dict[str, StoredFile]:
-        return await find_files(self._runtime.database, self._catalog.name, names, self._runtime.clock.now_ms())
+        return await find_files(self._database, self._catalog.name, names, self._clock.now_ms())
 
     async def files_under(self, prefix: str, most: int) -> list[StoredFile]:
-        now_ms = self._runtime.clock.now_ms()
-        return await files_after(self._runtime.database, self._catalog.name, prefix, "", most, now_ms)
+        now_ms = self._clock.now_ms()
+        return await files_after(self._database, self._catalog.name, prefix, "", most, now_ms)
 
     async def is_as_saved(self, job: str, version: int, action: str) -> bool:
         """Whether the action has the same settings in that version as in the newest."""
@@ -132,6 +154,6 @@ class Past:
 
     async def _settings_of(self, job: str, version: int, name: str) -> Json:
         if (job, version, name) not in self._settings:
-            action = (await self._runtime.catalogs.job(self._catalog, job, version)).actions_by_name.get(name)
+            action = (await self._catalogs.job(self._catalog, job, version)).actions_by_name.get(name)
             self._settings[job, version, name] = action and action.model_dump(exclude={"actions"}, warnings=False)
         return self._settings[job, version, name]

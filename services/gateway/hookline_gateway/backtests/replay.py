@@ -93,7 +93,11 @@ class Replay(DryRun):
             )
             for child in self.batches[1:]:
                 self.effects.append(await self._start_of(child))
-            if event.request and saved.job.synchronous and (reply := reply_effect(Actor(job), state, self.runtime)):
+            if (
+                event.request
+                and saved.job.synchronous
+                and (reply := reply_effect(Actor(job), state, self.runtime.vault))
+            ):
                 self.effects.append(reply)
             self.state = state
 

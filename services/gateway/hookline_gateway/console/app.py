@@ -11,17 +11,20 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from hookline.runtime import Runtime
+from hookline.adapters.clock import Clock
+from hookline.adapters.settings import Settings
+from hookline.adapters.vault import Vault
 from hookline_gateway.console import signing_in
 from hookline_gateway.console.areas import all_areas
 from hookline_gateway.console.client import ProblemError
 from hookline_gateway.console.drafts import DraftError
 from hookline_gateway.console.rendering import Page, assets, is_partial, redirect
+from hookline_gateway.console.sessions import Sessions
 from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Handler, Visit, begin_visit, check_csrf_token, read_form
 
 
-def console_routes(api: ASGIApp, runtime: Runtime) -> list[Route]:
+def console_routes(api: ASGIApp, vault: Vault, clock: Clock, settings: Settings) -> list[Route]:
     """The console is an app of its own, so that nothing of it runs for other requests."""
     pages = [
         Route(path, _signed_in(handler), methods=[method])
@@ -37,7 +40,8 @@ def console_routes(api: ASGIApp, runtime: Runtime) -> list[Route]:
         ],
         exception_handlers=dict.fromkeys((ProblemError, HTTPException, ClientDisconnect, Exception), _show_problem),
     )
-    console.state.api, console.state.runtime = api, runtime
+    console.state.api, console.state.sessions = api, Sessions(vault, clock)
+    console.state.clock, console.state.settings = clock, settings
     return [Route(path, console, include_in_schema=False) for path in ("/admin", "/admin/{page:path}")]
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hookline.adapters.vault import SealError
-from hookline.runtime import Runtime
+from hookline.adapters.clock import Clock
+from hookline.adapters.vault import SealError, Vault
 
 COOKIE = "hookline_session"
 LIFETIME_S = 12 * 3_600
@@ -25,17 +25,21 @@ class Session(NamedTuple):
         return hmac.new(self.key.encode(), b"console forms", "sha256").hexdigest()
 
 
-def sealed_session(runtime: Runtime, key: str) -> str:
-    session = Session(key, runtime.clock.now_ms() + LIFETIME_S * 1000)
-    return runtime.vault.seal(_SEALED_FOR, session._asdict())
+class Sessions:
+    def __init__(self, vault: Vault, clock: Clock) -> None:
+        self._vault = vault
+        self._clock = clock
 
+    def seal(self, key: str) -> str:
+        session = Session(key, self._clock.now_ms() + LIFETIME_S * 1000)
+        return self._vault.seal(_SEALED_FOR, session._asdict())
 
-def opened_session(runtime: Runtime, sealed: str) -> Session | None:
-    try:
-        session = Session(**runtime.vault.open(_SEALED_FOR, sealed))
-    except SealError:
-        return None
-    return session if runtime.clock.now_ms() < session.expires_at_ms else None
+    def open(self, sealed: str) -> Session | None:
+        try:
+            session = Session(**self._vault.open(_SEALED_FOR, sealed))
+        except SealError:
+            return None
+        return session if self._clock.now_ms() < session.expires_at_ms else None
 
 
 def set_cookie(request: Request, response: Response, name: str, value: str, lifetime_s: int) -> None:

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from hookline_gateway.console.client import Client, ProblemError
 from hookline_gateway.console.rendering import Page, redirect
-from hookline_gateway.console.sessions import COOKIE, LIFETIME_S, sealed_session, set_cookie
+from hookline_gateway.console.sessions import COOKIE, LIFETIME_S, set_cookie
 from hookline_gateway.console.visits import Area, Visit, read_form
 
 area = Area()
@@ -27,7 +27,7 @@ async def sign_in(request: Request) -> Response:
     except ProblemError as problem:
         return Page(request, "sign_in", problem.status, onward=onward, refusal=str(problem))
     response = redirect(request, onward if _OWN_PAGE.fullmatch(onward) else "/admin")
-    set_cookie(request, response, COOKIE, sealed_session(request.app.state.runtime, key), LIFETIME_S)
+    set_cookie(request, response, COOKIE, request.app.state.sessions.seal(key), LIFETIME_S)
     return response
 
 

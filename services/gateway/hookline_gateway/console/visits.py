@@ -10,15 +10,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
+from hookline.adapters.clock import Clock
 from hookline.adapters.http.bodies import parse_json
 from hookline.adapters.settings import Settings
 from hookline.model.errors import HooklineError
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
-from hookline.runtime import Runtime
 from hookline_gateway.console.client import Client, ProblemError, ignoring
 from hookline_gateway.console.rendering import Page, is_partial, redirect
-from hookline_gateway.console.sessions import COOKIE, Session, is_from_elsewhere, opened_session, set_cookie
+from hookline_gateway.console.sessions import COOKIE, Session, Sessions, is_from_elsewhere, set_cookie
 from hookline_gateway.console.showing import url
 
 NOTICE_COOKIE = "hookline_notice"
@@ -34,8 +34,8 @@ class Visit:
         self.me = me
         self.form = FormData()
         self.is_partial = is_partial(request)
-        self._runtime: Runtime = request.app.state.runtime
-        self.settings = self._runtime.settings
+        self._clock: Clock = request.app.state.clock
+        self.settings: Settings = request.app.state.settings
 
     @property
     def may_write(self) -> bool:
@@ -57,7 +57,7 @@ class Visit:
         return int(text)
 
     def now(self) -> str:
-        return str(format_time(self._runtime.clock.now_ms()))
+        return str(format_time(self._clock.now_ms()))
 
     def url_with(self, **changes: object) -> str:
         """This page's, with some of its query changed."""
@@ -126,8 +126,8 @@ class Area:
 
 async def begin_visit(request: Request) -> Visit | None:
     """None unless the request has a session whose key still works."""
-    runtime: Runtime = request.app.state.runtime
-    if (session := opened_session(runtime, request.cookies.get(COOKIE, ""))) is None:
+    sessions: Sessions = request.app.state.sessions
+    if (session := sessions.open(request.cookies.get(COOKIE, ""))) is None:
         return None
     api = Client(request.app.state.api, session.key)
     with ignoring(401):
@@ -138,7 +138,7 @@ async def begin_visit(request: Request) -> Visit | None:
 async def read_form(request: Request, may_upload: bool) -> FormData:
     if is_from_elsewhere(request):
         raise ProblemError(403, "the form was sent from another site")
-    settings: Settings = request.app.state.runtime.settings
+    settings: Settings = request.app.state.settings
     is_upload = may_upload and request.headers.get("content-type", "").startswith("multipart/")
     limit = "max_upload_bytes" if is_upload else "max_body_bytes"
     if not (length := request.headers.get("content-length", "")).isdecimal():

@@ -1,14 +1,14 @@
 """Messages that were set aside: a row to list them by, and a copy on the dead-letter topic."""
 
 import base64
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from sqlalchemy import ColumnElement, delete, func, select, true
+from sqlalchemy import ColumnElement, func, select, true
 
 from hookline.adapters.bus.interface import Delivery, Upstream
-from hookline.adapters.database.bulk import Bulk, insert_all
+from hookline.adapters.database.bulk import insert_all
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal.outbox import Send
@@ -16,15 +16,9 @@ from hookline.core.journal.writes import Group, Turn, Write
 from hookline.core.worker.tables import dead_letters
 from hookline.model.codec import Decoder
 from hookline.model.events import Stored
-from hookline.model.ids import is_id
 from hookline.model.topics import Topic
 
 _INSERT = insert_all(dead_letters)
-_DELETE = Bulk(
-    [dead_letters.c.id],
-    lambda given: delete(dead_letters).where(dead_letters.c.id.in_(select(given.rows))).returning(dead_letters.c.id),
-    across_tenants=True,  # only the operator removes one
-)
 
 
 class DeadLetter(Stored, frozen=True, tag="dead_letter", tag_field="message"):
@@ -89,43 +83,10 @@ class SetAside(Write):
         return ()
 
 
-@dataclass(slots=True)
-class RemoveLetter(Write):
-    """Loses if the row is gone, so what goes with it happens once."""
-
-    turn = Turn.DEAD_LETTER
-
-    id: str
-
-    def guard(self) -> Hashable:
-        return "dead letter", self.id
-
-    @classmethod
-    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        removed = {letter for (letter,) in await group.connection.bulk(_DELETE, [(write.id,) for write in writes])}
-        return [write for write in writes if write.id not in removed]
-
-
-def _of(topic: str | None) -> ColumnElement[bool]:
+def of_topic(topic: str | None) -> ColumnElement[bool]:
     return true() if topic is None else dead_letters.c.topic == topic
 
 
 async def count_dead_letters(database: Database, topic: str | None = None) -> int:
-    [[count]] = await database.run(select(func.count()).select_from(dead_letters).where(_of(topic)), ALL_TENANTS)
+    [[count]] = await database.run(select(func.count()).select_from(dead_letters).where(of_topic(topic)), ALL_TENANTS)
     return int(count)
-
-
-async def find_letter(database: Database, letter: str) -> LetterRow | None:
-    query = select(dead_letters).where(dead_letters.c.id == letter)
-    return LetterRow(*rows[0]) if is_id(letter) and (rows := await database.run(query, ALL_TENANTS)) else None
-
-
-async def newest_letters(database: Database, topic: str | None, before: str, limit: int) -> list[LetterRow]:
-    query = select(dead_letters).where(_of(topic), dead_letters.c.id < before if before else true())
-    rows = await database.run(query.order_by(dead_letters.c.id.desc()).limit(limit), ALL_TENANTS)
-    return [LetterRow(*row) for row in rows]
-
-
-async def oldest_letter_ids(database: Database, topic: str | None, as_of_ms: int, after: str, limit: int) -> list[str]:
-    query = select(dead_letters.c.id).where(_of(topic), dead_letters.c.at <= as_of_ms, dead_letters.c.id > after)
-    return [letter for (letter,) in await database.run(query.order_by(dead_letters.c.id).limit(limit), ALL_TENANTS)]

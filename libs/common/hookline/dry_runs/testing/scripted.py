@@ -87,7 +87,7 @@ class Scripted(DryRun):
         if saved.job.is_before and (decided := verdict_of(state)):
             actual["verdict"] = {"status": decided.status, "reason": decided.reason, "redirect": decided.redirect}
         if event.request:
-            own = reply_effect(Actor(), state, self.runtime) if saved.job.synchronous else None
+            own = reply_effect(Actor(), state, self.runtime.vault) if saved.job.synchronous else None
             status = 202 if not saved.job.synchronous else 200 if state.status is Status.SUCCESS else 500
             actual["reply"] = own.real if own else {"status": status}
         return actual | self._of_actions(state)

@@ -6,21 +6,15 @@ from typing import Any, Self
 
 from sqlalchemy import Column, Integer, select, update
 
-from hookline.adapters.blobs import FileStore
 from hookline.adapters.blobs.payloads import Payloads
-from hookline.adapters.database.bulk import Bulk, Values, delete_all, insert_all
+from hookline.adapters.database.bulk import Bulk, Values, insert_all
 from hookline.adapters.database.database import Database
-from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal.loose_blobs import KEEP
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.features.mail.tables import messages
 from hookline.model.codec import Decoder, encode
 from hookline.model.errors import NotFoundError
-from hookline.model.mail import Content, MailMessage, MessageStatus, Progress, Summary
-from hookline.model.times import DAY_MS
-
-KEEP_MS = 30 * DAY_MS
-SWEPT_AT_ONCE = 200
+from hookline.model.mail import Content, MailMessage, Progress, Summary
 
 _decode_summary = Decoder[Summary]("mail summary", Summary)
 _decode_progress = Decoder[Progress]("mail progress", Progress)
@@ -28,10 +22,10 @@ _decode_content = Decoder[Content]("mail", Content)
 
 _KEY = list(messages.primary_key)
 _CHANGING = ("finished_at", "step", "status", "progress")
-_LISTED = [messages.c[name] for name in MailMessage._fields]
+LISTED_COLUMNS = [messages.c[name] for name in MailMessage._fields]
 
 _INSERT = insert_all(messages)
-_READ = Bulk(_KEY, lambda given: select(*_LISTED).join(given.rows, given.matches(messages, "tenant", "id")))
+_READ = Bulk(_KEY, lambda given: select(*LISTED_COLUMNS).join(given.rows, given.matches(messages, "tenant", "id")))
 _READ_CONTENT = Bulk(
     _KEY, lambda given: select(messages.c.content).join(given.rows, given.matches(messages, "tenant", "id"))
 )
@@ -44,7 +38,6 @@ _ADVANCE = Bulk(
         .returning(*_KEY)
     ),
 )
-_DELETE = delete_all(messages)
 
 
 def message_folder(tenant: str, message: str) -> str:
@@ -101,7 +94,7 @@ class AdvanceMessage(Write):
         return [write for write in writes if (write.message.tenant, write.message.id) not in won]
 
 
-def _message(row: Any) -> MailMessage:
+def message_from_row(row: Any) -> MailMessage:
     tenant, message, created_at, finished_at, step, summary, progress = row
     return MailMessage(
         tenant, message, created_at, finished_at, step, _decode_summary(summary), _decode_progress(progress)
@@ -110,37 +103,10 @@ def _message(row: Any) -> MailMessage:
 
 async def find_message(database: Database, tenant: str, message: str) -> MailMessage | None:
     rows = await database.bulk(_READ, [(tenant, message)])
-    return _message(rows[0]) if rows else None
+    return message_from_row(rows[0]) if rows else None
 
 
 async def read_content(database: Database, payloads: Payloads, message: MailMessage) -> Content:
     if not (rows := await database.bulk(_READ_CONTENT, [(message.tenant, message.id)])):
         raise NotFoundError(f"there is no message {message.id!r}")
     return _decode_content(await payloads.unpack(rows[0][0]))
-
-
-async def find_messages(
-    database: Database, tenant: str, batch: str | None, status: MessageStatus | None, past: str, limit: int
-) -> list[MailMessage]:
-    """A batch's in the order they were queued; without a batch, newest first. `past` is the last id already seen."""
-    query = select(*_LISTED).limit(limit)
-    if status:
-        query = query.where(messages.c.status == status.value)
-    if batch:
-        query = query.where(messages.c.batch == batch, messages.c.id > past).order_by(messages.c.id)
-    else:
-        query = (query.where(messages.c.id < past) if past else query).order_by(messages.c.id.desc())
-    return [_message(row) for row in await database.run(query, tenant)]
-
-
-async def sweep_messages(database: Database, files: FileStore, now_ms: int) -> bool:
-    """Deletes one piece of the messages that ended long enough ago. True if there may be more."""
-    old = select(*_KEY, messages.c.folder).where(messages.c.finished_at < now_ms - KEEP_MS)
-    if not (rows := await database.run(old.order_by(messages.c.finished_at).limit(SWEPT_AT_ONCE), ALL_TENANTS)):
-        return False
-    for row in rows:  # the blobs first, so that an interruption leaves a row to find them by
-        if row.folder:
-            await files.delete_folder(row.folder)
-    async with database.transaction() as connection:
-        await connection.bulk(_DELETE, sorted((row.tenant, row.id) for row in rows))
-    return len(rows) == SWEPT_AT_ONCE

@@ -5,18 +5,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from msgspec.structs import replace
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, select
 
 from hookline.adapters.database.bulk import Bulk, Given, delete_all, upsert_all
 from hookline.adapters.database.database import Database
-from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.features.schedules.schedule_state import Schedule
 from hookline.features.schedules.tables import schedules
 from hookline.model.codec import Decoder, encode
 
-_decode = Decoder[Schedule]("schedule", Schedule)
-_FIRST_LOOK_AT = select(func.min(schedules.c.look_at)).where(schedules.c.look_at.is_not(None))
+decode_schedule = Decoder[Schedule]("schedule", Schedule)
 
 
 def _select_given(given: Given) -> Select[Any]:
@@ -53,7 +51,7 @@ class ChangeSchedule(Write):
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         rows: dict[tuple[str, str], Schedule | None] = dict.fromkeys((write.tenant, write.job) for write in writes)
         for (body,) in await group.connection.bulk(_LOCK, sorted(rows)):
-            stored = _decode(body)
+            stored = decode_schedule(body)
             rows[stored.tenant, stored.job] = stored
         lost = []
         for write in writes:
@@ -73,13 +71,4 @@ class ChangeSchedule(Write):
 
 async def read_schedule(database: Database, tenant: str, job: str) -> Schedule | None:
     rows = await database.bulk(_READ, [(tenant, job)])
-    return _decode(rows[0][0]) if rows else None
-
-
-async def due_schedules(database: Database, by_ms: int, limit: int) -> list[Schedule]:
-    """The earliest first. With none due, this is one probe of an index."""
-    [[first_at]] = await database.run(_FIRST_LOOK_AT, ALL_TENANTS)
-    if first_at is None or first_at > by_ms:
-        return []
-    query = select(schedules.c.body).where(schedules.c.look_at <= by_ms).order_by(schedules.c.look_at).limit(limit)
-    return [_decode(body) for (body,) in await database.run(query, ALL_TENANTS)]
+    return decode_schedule(rows[0][0]) if rows else None

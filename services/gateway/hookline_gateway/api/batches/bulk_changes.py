@@ -7,10 +7,11 @@ from typing import NamedTuple, TypeVar
 
 from typing_extensions import TypedDict
 
+from hookline.adapters.database.database import Database
 from hookline.core.journal.writes import ConflictError
+from hookline.core.streams.control import BatchControl
 from hookline.model.entries import Status
 from hookline.model.errors import HooklineError, UnavailableError
-from hookline.runtime import Runtime
 from hookline_gateway.queries.selections import Selection, selected_ids
 
 T = TypeVar("T")
@@ -36,22 +37,40 @@ class PageDone(NamedTuple):
     place: str | None  # where to go on; None at the end
 
 
-async def retry_page(runtime: Runtime, selection: Selection, place: str, limit: int, latest_version: bool) -> PageDone:
-    """Oldest first, so that of several updates to one thing the newest is again the last."""
-    after = place.removeprefix(_AFTER) if place.startswith(_AFTER) else ""
-    found = await selected_ids(runtime.database, selection, after, limit + 1, oldest_first=True)
-    page = await _change_page(found, limit, partial(_retry_in_order, runtime, selection.tenant, latest_version))
-    return page._replace(place=page.place and _AFTER + page.place)
+class BulkChanges:
+    def __init__(self, database: Database, batches: BatchControl) -> None:
+        self._database = database
+        self._batches = batches
 
+    async def retry_page(self, selection: Selection, place: str, limit: int, latest_version: bool) -> PageDone:
+        """Oldest first, so that of several updates to one thing the newest is again the last."""
+        after = place.removeprefix(_AFTER) if place.startswith(_AFTER) else ""
+        found = await selected_ids(self._database, selection, after, limit + 1, oldest_first=True)
+        page = await _change_page(found, limit, partial(self._retry_in_order, selection.tenant, latest_version))
+        return page._replace(place=page.place and _AFTER + page.place)
 
-async def cancel_page(runtime: Runtime, selection: Selection, place: str, limit: int) -> PageDone:
-    """Newest first, so that cancelling a batch does not admit the next in its queue."""
+    async def cancel_page(self, selection: Selection, place: str, limit: int) -> PageDone:
+        """Newest first, so that cancelling a batch does not admit the next in its queue."""
 
-    async def cancel(batches: Sequence[str]) -> list[Skipped]:
-        return (await _try_all(partial(runtime.batches.cancel, selection.tenant), batches))[1]
+        async def cancel(batches: Sequence[str]) -> list[Skipped]:
+            return (await _try_all(partial(self._batches.cancel, selection.tenant), batches))[1]
 
-    found = await selected_ids(runtime.database, selection, place, limit + 1, oldest_first=False)
-    return await _change_page(found, limit, cancel)
+        found = await selected_ids(self._database, selection, place, limit + 1, oldest_first=False)
+        return await _change_page(found, limit, cancel)
+
+    async def _retry_in_order(self, tenant: str, latest_version: bool, batches: Sequence[str]) -> list[Skipped]:
+        """They commit as one transition, so their places in line do not depend on which was read the soonest."""
+        streams, skipped = await _try_all(
+            partial(self._batches.prepare_retry, tenant, latest_version=latest_version), batches
+        )
+        try:
+            if streams:
+                await streams[0].commit(*streams[1:])
+        except ConflictError:  # someone else has changed one of them
+            retry = partial(self._batches.retry, tenant, latest_version=latest_version)
+            for stream in streams:
+                skipped += (await _try_all(retry, [stream.id]))[1]
+        return skipped
 
 
 async def _change_page(
@@ -61,21 +80,6 @@ async def _change_page(
     for start in range(0, len(page), MOST_AT_ONCE):
         skipped += await change(page[start : start + MOST_AT_ONCE])
     return PageDone(len(page) - len(skipped), skipped, page[-1] if len(found) > limit else None)
-
-
-async def _retry_in_order(runtime: Runtime, tenant: str, latest_version: bool, batches: Sequence[str]) -> list[Skipped]:
-    """They commit as one transition, so their places in line do not depend on which was read the soonest."""
-    streams, skipped = await _try_all(
-        partial(runtime.batches.prepare_retry, tenant, latest_version=latest_version), batches
-    )
-    try:
-        if streams:
-            await streams[0].commit(*streams[1:])
-    except ConflictError:  # someone else has changed one of them
-        retry = partial(runtime.batches.retry, tenant, latest_version=latest_version)
-        for stream in streams:
-            skipped += (await _try_all(retry, [stream.id]))[1]
-    return skipped
 
 
 async def _try_all(attempt: Callable[[str], Awaitable[T]], batches: Sequence[str]) -> tuple[list[T], list[Skipped]]:

@@ -29,7 +29,7 @@ class Caller(NamedTuple):
     @property
     def editor(self) -> Editor:
         """It keeps to the request's precondition."""
-        return Editor(self.runtime, self.precondition, self.gateway.editing_turns)
+        return self.gateway.editor(self.precondition)
 
     @property
     def runtime(self) -> Runtime:

@@ -3,10 +3,12 @@
 import hmac
 from typing import Literal
 
-from hookline.core.tenants.tenants import ApiKey, digest_of
+from pydantic import SecretStr
+
+from hookline.adapters.clock import Clock
+from hookline.core.tenants.tenants import ApiKey, Tenants, digest_of
 from hookline.model.errors import HooklineError
 from hookline.model.tenant import KeyScope
-from hookline.runtime import Runtime
 
 TRUST_MS = 1_000  # so that a deleted key stops working within 2 s
 MOST_KEYS = 50_000
@@ -26,9 +28,10 @@ class ForbiddenError(HooklineError):
 
 
 class Keyring:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._operator = digest_of(runtime.settings.operator_key.get_secret_value())
+    def __init__(self, tenants: Tenants, clock: Clock, operator_key: SecretStr) -> None:
+        self._tenants = tenants
+        self._clock = clock
+        self._operator = digest_of(operator_key.get_secret_value())
         self._known: dict[str, tuple[ApiKey, int]] = {}
 
     async def identify(self, authorization: str | None) -> ApiKey | None:
@@ -36,14 +39,14 @@ class Keyring:
         scheme, _, secret = (authorization or "").partition(" ")
         if scheme.lower() != "bearer" or not secret.strip():
             raise UnauthorizedError("the request needs the header Authorization: Bearer KEY")
-        digest, now = digest_of(secret.strip()), self._runtime.clock.now_ms()
+        digest, now = digest_of(secret.strip()), self._clock.now_ms()
         if hmac.compare_digest(digest, self._operator):
             return None
         if (known := self._known.get(digest)) and known[1] > now:
             return known[0]
         if len(self._known) >= MOST_KEYS:
             self._known.clear()
-        if (key := await self._runtime.tenants.find_key(digest)) is None:
+        if (key := await self._tenants.find_key(digest)) is None:
             raise UnauthorizedError("the key in the Authorization header is not known")
         self._known[digest] = key, now + TRUST_MS
         return key

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from math import ceil
 
+from hookline.adapters.clock import Clock
+from hookline.core.catalog.cache import Catalogs
 from hookline.model.errors import HooklineError
-from hookline.runtime import Runtime
 
 TRUST_LIMIT_MS = 1_000
 MOST_BUCKETS = 50_000
@@ -25,13 +26,14 @@ class _Bucket:
 
 
 class Rates:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, catalogs: Catalogs, clock: Clock) -> None:
+        self._catalogs = catalogs
+        self._clock = clock
         self._buckets: dict[str, _Bucket] = {}
 
     async def spend(self, tenant: str, events: int = 1) -> None:
         """A request for more than a second's worth is let in when the bucket is full, and leaves it in debt."""
-        bucket, now = await self._bucket(tenant), self._runtime.clock.now_ms()
+        bucket, now = await self._bucket(tenant), self._clock.now_ms()
         rate = bucket.per_second
         bucket.tokens = min(bucket.tokens + max(now - bucket.filled_at, 0) * rate / 1000, rate)
         bucket.filled_at = now
@@ -40,10 +42,10 @@ class Rates:
         bucket.tokens -= events
 
     async def _bucket(self, tenant: str) -> _Bucket:
-        now = self._runtime.clock.now_ms()
+        now = self._clock.now_ms()
         if (bucket := self._buckets.get(tenant)) and now < bucket.limit_read_at + TRUST_LIMIT_MS:
             return bucket
-        rate = (await self._runtime.catalogs.get(tenant)).tenant.limits.events_per_second
+        rate = (await self._catalogs.get(tenant)).tenant.limits.events_per_second
         if len(self._buckets) >= MOST_BUCKETS:
             self._buckets.clear()
         bucket = self._buckets.setdefault(tenant, _Bucket(rate, now, rate, now))

@@ -7,20 +7,26 @@ from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database
+from hookline.adapters.vault import Vault
 from hookline.core.catalog import definitions
+from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.definitions import DefinitionRow, PutDefinition
+from hookline.core.journal.journal import Journal
 from hookline.core.journal.writes import Write
 from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.updating import retry_conflicts
 from hookline.features.definitions.accepting import accept, rules_of
 from hookline.features.definitions.rules import Draft
+from hookline.features.records.store import Records
 from hookline.language.templates import run_in_turn
 from hookline.model.errors import StateError
 from hookline.model.kinds import ENTITY, SITE_DATA, Kind
+from hookline.model.limits import Limits
 from hookline.model.records import Entity
 from hookline.model.values import Json, dump_json, load_json
-from hookline.runtime import Runtime
 from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition, VersionError
 
 Turns = WeakValueDictionary[str, asyncio.Lock]  # by tenant, so that one process's saves do not race for a revision
@@ -39,13 +45,30 @@ class _Change(NamedTuple):
 
 
 class Editor:
-    def __init__(self, runtime: Runtime, expects: Precondition = UNCONDITIONAL, turns: Turns | None = None) -> None:
-        self._runtime = runtime
+    def __init__(
+        self,
+        database: Database,
+        journal: Journal,
+        catalogs: Catalogs,
+        records: Records,
+        vault: Vault,
+        clock: Clock,
+        limits: Limits,
+        expects: Precondition = UNCONDITIONAL,
+        turns: Turns | None = None,
+    ) -> None:
+        self._database = database
+        self._journal = journal
+        self._catalogs = catalogs
+        self._records = records
+        self._vault = vault
+        self._clock = clock
+        self._limits = limits
         self._expects = expects
         self._turns = Turns() if turns is None else turns
 
     async def accept(self, tenant: str, kind: Kind, name: str, written: Json) -> Draft[Any]:
-        types, limits = self._runtime.catalogs.types, self._runtime.settings
+        types, limits = self._catalogs.types, self._limits
         return await run_in_turn(tenant, partial(accept, kind, name, written, types, limits))
 
     async def save(self, tenant: str, kind: Kind, name: str, written: Json) -> Saved:
@@ -59,7 +82,7 @@ class Editor:
         def decide(catalog: Catalog) -> _Change:
             catalog.row(kind, name)
             _check(self._expects, catalog, kind, name)
-            row = catalog.next_row(kind, name, None, self._runtime.clock.now_ms())
+            row = catalog.next_row(kind, name, None, self._clock.now_ms())
             return _Change(row, rules_of(kind).writes(name, None, catalog, row.saved_at))
 
         if kind is ENTITY:
@@ -68,7 +91,7 @@ class Editor:
 
     async def reseal(self, tenant: str, key: str) -> bool:
         """Encrypts secret site data with the current key, and keeps its version. False if there was nothing to do."""
-        vault = self._runtime.vault
+        vault = self._vault
 
         def decide(catalog: Catalog) -> _Change | None:
             sealed = load_json(catalog.body(SITE_DATA, key) or "{}").get("sealed")
@@ -90,7 +113,7 @@ class Editor:
             if rules.is_saved(draft, catalog):
                 saved = Saved(draft, catalog, catalog.row(kind, name), created=False)
                 return None
-            row = catalog.next_row(kind, name, dump_json(rules.stored(draft, catalog)), self._runtime.clock.now_ms())
+            row = catalog.next_row(kind, name, dump_json(rules.stored(draft, catalog)), self._clock.now_ms())
             saved = Saved(draft, catalog, row, created=catalog.body(kind, name) is None)
             return _Change(row, rules.writes(name, draft.parsed, catalog, row.saved_at))
 
@@ -99,7 +122,7 @@ class Editor:
 
     async def _save_entity(self, tenant: str, draft: Draft[Entity]) -> Saved:
         """Its records are indexed for a changed `unique` before the save, and again for what was written meanwhile."""
-        catalog, records = await self._runtime.catalogs.get(tenant), self._runtime.records
+        catalog, records = await self._catalogs.get(tenant), self._records
         if (old := catalog.entities.get(draft.name)) is None or old.unique == draft.parsed.unique:
             return await self._save(tenant, draft, self._expects)
         _check(self._expects, catalog, ENTITY, draft.name)
@@ -115,19 +138,19 @@ class Editor:
         return saved
 
     async def _check_has_no_records(self, tenant: str, entity: str) -> None:
-        (await self._runtime.catalogs.get(tenant)).entity(entity)
-        if await self._runtime.records.any_of(tenant, entity):
+        (await self._catalogs.get(tenant)).entity(entity)
+        if await self._records.any_of(tenant, entity):
             raise StateError(f"entity {entity!r} still has records; delete them first")
 
     async def _change(self, tenant: str, decide: Callable[[Catalog], _Change | None]) -> bool:
         """Decides again if another change takes the revision first. False if the decision is to change nothing."""
 
         async def attempt() -> bool:
-            if not (change := decide(await self._runtime.catalogs.get(tenant))):
+            if not (change := decide(await self._catalogs.get(tenant))):
                 return False
             if change.writes:
-                await self._runtime.journal.commit([PutDefinition(change.row), *change.writes])
-            elif not await definitions.put(self._runtime.database, change.row):
+                await self._journal.commit([PutDefinition(change.row), *change.writes])
+            elif not await definitions.put(self._database, change.row):
                 raise LookAgainError
             return True
 

@@ -1,17 +1,21 @@
 from collections.abc import Sequence
 
-from hookline.adapters.blobs.payloads import events_folder
-from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.blobs.payloads import Payloads, events_folder
+from hookline.adapters.bus.interface import Bus, Outgoing
 from hookline.model.codec import encode
 from hookline.model.events import Event
 from hookline.model.topics import Topic
-from hookline.runtime import Runtime
 
 
-async def publish(runtime: Runtime, events: Sequence[Event]) -> None:
-    """Straight to the bus, the one way out that is not the outbox. Once this returns, they survive a crash."""
-    messages = []
-    for event in events:
-        body = await runtime.payloads.pack(encode(event), events_folder(event.tenant))
-        messages.append(Outgoing(Topic.EVENTS, body.encode(), event.ordering_key))
-    await runtime.bus.publish(messages)
+class EventPublisher:
+    def __init__(self, payloads: Payloads, bus: Bus) -> None:
+        self._payloads = payloads
+        self._bus = bus
+
+    async def publish(self, events: Sequence[Event]) -> None:
+        """Straight to the bus, the one way out that is not the outbox. Once this returns, they survive a crash."""
+        messages = []
+        for event in events:
+            body = await self._payloads.pack(encode(event), events_folder(event.tenant))
+            messages.append(Outgoing(Topic.EVENTS, body.encode(), event.ordering_key))
+        await self._bus.publish(messages)

@@ -6,14 +6,15 @@ from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
+from hookline.adapters.clock import Clock
 from hookline.adapters.telemetry.calls import known_method
 from hookline.adapters.telemetry.causes import Cause
 from hookline.adapters.telemetry.log_context import working_on
 from hookline.adapters.telemetry.spans import Span
 from hookline.adapters.telemetry.traceparent import parse_traceparent
+from hookline.core.monitoring.telemetry import Telemetry
 from hookline.model.events import Event
 from hookline.model.traces import Trace
-from hookline.runtime import Runtime
 from hookline_gateway.gateway import gateway_of
 
 API = "/api/v1"
@@ -37,9 +38,14 @@ def brought_by(request: Request, events: Sequence[Event]) -> Sequence[Event]:
 
 
 async def observe(
-    runtime: Runtime, app: Callable[[Scope, Receive, Send], Awaitable[None]], scope: Scope, receive: Receive, send: Send
+    telemetry: Telemetry,
+    clock: Clock,
+    app: Callable[[Scope, Receive, Send], Awaitable[None]],
+    scope: Scope,
+    receive: Receive,
+    send: Send,
 ) -> None:
-    began_us, status = runtime.clock.now_us(), 500
+    began_us, status = clock.now_us(), 500
 
     def note_status(message: Message) -> Awaitable[None]:
         nonlocal status
@@ -49,7 +55,7 @@ async def observe(
     try:
         await app(scope, receive, note_status)
     finally:
-        ended_us, route, telemetry = runtime.clock.now_us(), _route(scope), runtime.telemetry
+        ended_us, route = clock.now_us(), _route(scope)
         if telemetry.metrics:
             telemetry.metrics.requests.add(route, str(status))
             telemetry.metrics.request_time.observe((ended_us - began_us) / 1e6, route)

@@ -4,14 +4,16 @@ from collections.abc import AsyncIterable, AsyncIterator
 
 from fastapi import Request
 
-from hookline.adapters.blobs import prepended
+from hookline.adapters.blobs import FileStore, prepended
+from hookline.adapters.clock import Clock
 from hookline.adapters.http.bodies import decode_text, media_type
 from hookline.adapters.http.receiving import stream_limited
+from hookline.core.journal.journal import Journal
 from hookline.features.files import Blobs, NameFile
 from hookline.model.errors import MalformedError
 from hookline.model.files import upload_name
+from hookline.model.limits import Limits
 from hookline.model.values import Json
-from hookline.runtime import Runtime
 from hookline_gateway.api.protocol.multipart import Part, read_parts
 from hookline_gateway.gateway import gateway_of
 
@@ -26,31 +28,40 @@ def upload_chunks(request: Request) -> AsyncIterator[bytes]:
     return stream_limited(request.stream(), encoding, limits, "max_upload_bytes", "the upload")
 
 
-async def save_form(runtime: Runtime, tenant: str, content_type: str, chunks: AsyncIterable[bytes]) -> Json:
+async def save_form(
+    files: FileStore,
+    journal: Journal,
+    clock: Clock,
+    limits: Limits,
+    tenant: str,
+    content_type: str,
+    chunks: AsyncIterable[bytes],
+) -> Json:
     """The form as data, with a file record for each file. The files get their names together, or none does."""
-    form = _Form(runtime, tenant)
+    form = _Form(files, journal, clock, limits, tenant)
     values: dict[str, list[Json]] = {}
     async for part in read_parts(content_type, chunks):
         value = await (form.field(part) if part.head.filename is None else form.file(part))
         values.setdefault(part.head.name, []).append(value)
     if form.namings:
-        await runtime.journal.commit(form.namings)
+        await journal.commit(form.namings)
     return {name: repeats if len(repeats) > 1 else repeats[0] for name, repeats in values.items()} or None
 
 
 class _Form:
-    def __init__(self, runtime: Runtime, tenant: str) -> None:
+    def __init__(self, files: FileStore, journal: Journal, clock: Clock, limits: Limits, tenant: str) -> None:
         self.namings: list[NameFile] = []
-        self._runtime = runtime
-        self._blobs = Blobs(tenant, runtime.files, runtime.journal, runtime.clock)
-        self._room_bytes = runtime.settings.max_body_bytes
+        self._clock = clock
+        self._limits = limits
+        self._blobs = Blobs(tenant, files, journal, clock)
+        self._room_bytes = self._limits.max_body_bytes
 
     async def field(self, part: Part) -> str:
         content = bytearray()
         async for chunk in part.chunks:
             self._room_bytes -= len(chunk)
             if self._room_bytes < 0:
-                raise self._runtime.settings.exceeded("max_body_bytes", "the text of the form's fields")
+                raise self._limits.exceeded("max_body_bytes", "the text of the form's fields")
             content += chunk
         try:
             return decode_text(bytes(content), media_type(part.head.content_type))
@@ -61,7 +72,7 @@ class _Form:
         first = await anext(part.chunks, None)
         if first is None and not part.head.filename:  # as a browser sends a file input that was left empty
             return None
-        name = upload_name(self._runtime.clock.new_id(), part.head.filename or "")
+        name = upload_name(self._clock.new_id(), part.head.filename or "")
         naming = await self._blobs.write(
             name, prepended(first or b"", part.chunks), part.head.content_type, UPLOAD_DAYS
         )

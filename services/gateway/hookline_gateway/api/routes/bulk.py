@@ -8,8 +8,6 @@ from fastapi import Query, Request
 
 from hookline.model.entries import Status
 from hookline.model.errors import Fault, InvalidError
-from hookline.runtime import Runtime
-from hookline_gateway.api.batches import bulk_changes
 from hookline_gateway.api.batches.batch_query import BatchQuery
 from hookline_gateway.api.batches.bulk_changes import CANCELLABLE, RETRYABLE, PageDone
 from hookline_gateway.api.batches.bulk_paging import (
@@ -53,7 +51,7 @@ async def count_batches_to_retry(
 async def retry_batches(caller: Admin, query: Annotated[BulkPage, Query()], request: Request) -> Reply[BulkDone]:
     """Retries one page of the failed batches that fit, oldest first. Repeat it with `next`."""
     latest_version = (await read_as(Retry, request)).latest_version
-    retry = partial(bulk_changes.retry_page, latest_version=latest_version)
+    retry = partial(caller.gateway.bulk_changes.retry_page, latest_version=latest_version)
     return await _change(caller, _selection(caller, request, query, RETRYABLE), query, retry)
 
 
@@ -69,7 +67,9 @@ async def count_batches_to_cancel(
 async def cancel_batches(caller: Admin, query: Annotated[BulkPage, Query()], request: Request) -> Reply[BulkDone]:
     """Cancels one page of the unended batches that fit, newest first. Repeat it with `next`."""
     await refuse_body(request)
-    return await _change(caller, _selection(caller, request, query, CANCELLABLE), query, bulk_changes.cancel_page)
+    return await _change(
+        caller, _selection(caller, request, query, CANCELLABLE), query, caller.gateway.bulk_changes.cancel_page
+    )
 
 
 def _selection(caller: Caller, request: Request, query: BatchQuery, statuses: tuple[Status, ...]) -> Selection:
@@ -88,8 +88,8 @@ async def _change(
     caller: Caller,
     selection: Selection,
     query: BulkPage,
-    change: Callable[[Runtime, Selection, str, int], Awaitable[PageDone]],
+    change: Callable[[Selection, str, int], Awaitable[PageDone]],
 ) -> Reply[BulkDone]:
     as_of_ms, place = Progress.of(query.cursor, selection.as_of_ms)
-    page = await change(caller.runtime, selection._replace(as_of_ms=as_of_ms), place, query.limit)
+    page = await change(selection._replace(as_of_ms=as_of_ms), place, query.limit)
     return page_reply(page.done, page.skipped, as_of_ms, page.place)

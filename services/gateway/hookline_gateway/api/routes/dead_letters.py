@@ -3,20 +3,13 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
-from hookline.core.worker.dead_letters import (
-    DeadLetter,
-    LetterRow,
-    count_dead_letters,
-    newest_letters,
-    oldest_letter_ids,
-)
+from hookline.core.worker.dead_letters import DeadLetter, LetterRow, count_dead_letters
 from hookline.model.errors import HooklineError, MalformedError, NotFoundError, UnavailableError
 from hookline.model.times import format_time
-from hookline.runtime import Runtime
 from hookline_gateway.api.batches.bulk_changes import Skipped
 from hookline_gateway.api.batches.bulk_paging import (
     BulkCount,
@@ -28,7 +21,7 @@ from hookline_gateway.api.batches.bulk_paging import (
     refuse_body,
     refuse_stray_parameters,
 )
-from hookline_gateway.api.batches.dead_letters import discard, letter_row, open_letter, redrive
+from hookline_gateway.api.batches.dead_letters import DeadLetters
 from hookline_gateway.api.callers.access import Operator
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
@@ -40,6 +33,8 @@ from hookline_gateway.api.protocol.exchange import (
     page,
     reply,
 )
+from hookline_gateway.gateway import gateway_of
+from hookline_gateway.queries.dead_letters import newest_letters, oldest_letter_ids
 
 router = Router(tags=["dead letters"])
 
@@ -80,9 +75,16 @@ class DeadLetterRedriven(TypedDict):
     id: str
 
 
-async def _opened(runtime: Runtime, row: LetterRow) -> tuple[DeadLetterSummary, DeadLetter | None]:
+async def _for_operator(_: Operator, request: Request) -> DeadLetters:
+    return gateway_of(request).dead_letters
+
+
+Letters = Annotated[DeadLetters, Depends(_for_operator)]
+
+
+async def _opened(letters: DeadLetters, row: LetterRow) -> tuple[DeadLetterSummary, DeadLetter | None]:
     try:
-        letter = await open_letter(runtime, row)
+        letter = await letters.open(row)
         reason = letter.reason
     except (NotFoundError, MalformedError) as error:  # it is still listed, so that it can be discarded
         letter, reason = None, f"the letter itself cannot be read: {error}"
@@ -99,16 +101,18 @@ async def _opened(runtime: Runtime, row: LetterRow) -> tuple[DeadLetterSummary, 
 
 
 @router.get("/dead-letters")
-async def list_dead_letters(runtime: Operator, query: Annotated[Listing, Query()]) -> Reply[Page[DeadLetterSummary]]:
+async def list_dead_letters(
+    runtime: Operator, letters: Letters, query: Annotated[Listing, Query()]
+) -> Reply[Page[DeadLetterSummary]]:
     """Newest first, without their content."""
     rows = await newest_letters(runtime.database, query.topic, query.cursor, query.limit + 1)
-    views = [(await _opened(runtime, row))[0] for row in rows]
+    views = [(await _opened(letters, row))[0] for row in rows]
     return page(views, query.limit, lambda view: view, lambda view: view["id"])
 
 
 @router.get("/dead-letters/{letter}")
-async def get_dead_letter(runtime: Operator, letter: str) -> Reply[DeadLetterView]:
-    summary, opened = await _opened(runtime, await letter_row(runtime, letter))
+async def get_dead_letter(letters: Letters, letter: str) -> Reply[DeadLetterView]:
+    summary, opened = await _opened(letters, await letters.row(letter))
     return reply(
         {
             **summary,
@@ -120,15 +124,15 @@ async def get_dead_letter(runtime: Operator, letter: str) -> Reply[DeadLetterVie
 
 
 @router.delete("/dead-letters/{letter}", status_code=204)
-async def discard_dead_letter(runtime: Operator, letter: str) -> Response:
-    await discard(runtime, letter)
+async def discard_dead_letter(letters: Letters, letter: str) -> Response:
+    await letters.discard(letter)
     return Response(status_code=204)
 
 
 @router.post("/dead-letters/{letter}/redrive", status_code=202)
-async def redrive_dead_letter(runtime: Operator, letter: str) -> Reply[DeadLetterRedriven]:
+async def redrive_dead_letter(letters: Letters, letter: str) -> Reply[DeadLetterRedriven]:
     """Removes the letter and sends its message again, as one step."""
-    await redrive(runtime, letter)
+    await letters.redrive(letter)
     return reply({"id": letter}, 202)
 
 
@@ -148,7 +152,7 @@ async def redrive_dead_letters(
     runtime: Operator, query: Annotated[BulkPage, Query()], request: Request
 ) -> Reply[BulkDone]:
     """Re-drives one page of dead letters, oldest first. Repeat it with `next`."""
-    return await _change(runtime, query, request, redrive)
+    return await _change(runtime, query, request, gateway_of(request).dead_letters.redrive)
 
 
 @router.post("/bulk/discard")
@@ -156,11 +160,11 @@ async def discard_dead_letters(
     runtime: Operator, query: Annotated[BulkPage, Query()], request: Request
 ) -> Reply[BulkDone]:
     """Discards one page of dead letters, oldest first. Repeat it with `next`."""
-    return await _change(runtime, query, request, discard)
+    return await _change(runtime, query, request, gateway_of(request).dead_letters.discard)
 
 
 async def _change(
-    runtime: Runtime, query: BulkPage, request: Request, change: Callable[[Runtime, str], Awaitable[None]]
+    runtime: Operator, query: BulkPage, request: Request, change: Callable[[str], Awaitable[None]]
 ) -> Reply[BulkDone]:
     refuse_stray_parameters(request, query)
     await refuse_body(request)
@@ -169,7 +173,7 @@ async def _change(
     letters, skipped = found[: query.limit], []
     for letter in letters:  # one by one: they keep their order, and only one is in memory
         try:
-            await change(runtime, letter)
+            await change(letter)
         except UnavailableError:
             raise
         except HooklineError as error:

@@ -3,13 +3,14 @@ from typing import Annotated
 
 from fastapi import Query
 
-from hookline.core.streams.listings import find_elements, find_loops
+from hookline.adapters.database.database import Database
+from hookline.core.loops.items import Items
+from hookline.core.streams.log import Log
 from hookline.engine.evolve import fold
 from hookline.engine.loops import Loop
 from hookline.model.entries import ElementCreated, Status
 from hookline.model.errors import NotFoundError
 from hookline.model.ids import element_id, is_id
-from hookline.runtime import Runtime
 from hookline_gateway.api.batches.views import ElementView, element_view
 from hookline_gateway.api.callers.access import Admin, Caller
 from hookline_gateway.api.protocol.exchange import (
@@ -21,6 +22,7 @@ from hookline_gateway.api.protocol.exchange import (
     page,
 )
 from hookline_gateway.api.routes.batches import Word
+from hookline_gateway.queries.elements import find_elements, find_loops
 
 router = Router(tags=["batches"])
 
@@ -46,7 +48,12 @@ async def list_elements(
         loops = await find_loops(runtime.database, caller.tenant, batch, action, first_loop, LOOPS_AT_ONCE + 1)
         for loop in loops[:LOOPS_AT_ONCE]:
             first = int(cursor_index) + 1 if loop.id == cursor_loop else 0
-            found += await _views(runtime, loop, await _indexes(runtime, loop, status, first, limit + 1 - len(found)))
+            found += await _views(
+                runtime.log,
+                runtime.items,
+                loop,
+                await _indexes(runtime.database, loop, status, first, limit + 1 - len(found)),
+            )
             if len(found) > limit:
                 return page(found, limit, lambda view: view, lambda view: view["id"])
         first_loop = loops[-1].id if len(loops) > LOOPS_AT_ONCE else ""
@@ -58,18 +65,18 @@ async def check_batch_exists(caller: Caller, batch: str) -> None:
         raise NotFoundError(f"there is no batch {batch!r:.200}")
 
 
-async def _indexes(runtime: Runtime, loop: Loop, status: Status | None, first: int, limit: int) -> list[int]:
+async def _indexes(database: Database, loop: Loop, status: Status | None, first: int, limit: int) -> list[int]:
     if status is None:
         return list(range(first, loop.total)[:limit])
-    reached = await find_elements(runtime.database, loop, status, first, limit)
+    reached = await find_elements(database, loop, status, first, limit)
     unreached = range(max(first, loop.cursor), loop.total) if loop.status_of_unstarted(loop.cursor) is status else ()
     return [*reached, *unreached[: limit - len(reached)]]
 
 
-async def _views(runtime: Runtime, loop: Loop, indexes: list[int]) -> list[ElementView]:
-    logs = await asyncio.gather(*(runtime.log.read(loop.tenant, element_id(loop.id, index)) for index in indexes))
+async def _views(log: Log, items: Items, loop: Loop, indexes: list[int]) -> list[ElementView]:
+    logs = await asyncio.gather(*(log.read(loop.tenant, element_id(loop.id, index)) for index in indexes))
     unreached = [index for index, entries in zip(indexes, logs, strict=True) if not entries]
-    items = await runtime.items.read(loop, range(unreached[0], unreached[-1] + 1)) if unreached else []
+    fixed = await items.read(loop, range(unreached[0], unreached[-1] + 1)) if unreached else []
     views = []
     for index, entries in zip(indexes, logs, strict=True):
         stream = element_id(loop.id, index)
@@ -77,6 +84,6 @@ async def _views(runtime: Runtime, loop: Loop, indexes: list[int]) -> list[Eleme
             views.append(element_view(stream, index, origin.item, fold(entries)))
         else:
             views.append(
-                element_view(stream, index, items[index - unreached[0]].shown, loop.status_of_unstarted(index))
+                element_view(stream, index, fixed[index - unreached[0]].shown, loop.status_of_unstarted(index))
             )
     return views

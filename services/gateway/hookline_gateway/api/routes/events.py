@@ -4,6 +4,7 @@ from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from hookline.adapters.clock import Clock
 from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.core.journal.once import EventSeen
 from hookline.features.senders.cloudevents import Sender, to_event
@@ -11,12 +12,11 @@ from hookline.model.codec import decode_dispatched
 from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.events import Event
 from hookline.model.ids import is_id
+from hookline.model.limits import Limits
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
-from hookline.runtime import Runtime
 from hookline_gateway.api.callers.access import Publisher
 from hookline_gateway.api.intake.http_binding import consent_headers, from_binary_mode, is_binary_mode
-from hookline_gateway.api.intake.publishing import publish
 from hookline_gateway.api.protocol.exchange import (
     Reply,
     Router,
@@ -71,28 +71,27 @@ async def publish_events(caller: Publisher, request: Request) -> Reply[EventsAcc
     """
     runtime = caller.runtime
     sender = Sender(caller.tenant, caller.key_name, parse_traceparent(request.headers.get("traceparent")))
-    events = _to_events(await _read_cloud_events(request, runtime), sender, runtime)
+    events = _to_events(await _read_cloud_events(request, runtime.settings), sender, runtime.clock, runtime.settings)
     await caller.gateway.rates.spend(caller.tenant, len(events))
-    await publish(runtime, brought_by(request, events))
+    await caller.gateway.publisher.publish(brought_by(request, events))
     return reply({"event_ids": cast("list[str]", [event.id for event in events])}, 202)
 
 
-async def _read_cloud_events(request: Request, runtime: Runtime) -> Json:
+async def _read_cloud_events(request: Request, limits: Limits) -> Json:
     if is_binary_mode(request.headers):
-        return from_binary_mode(request.headers, await read_body(request), runtime.settings)
+        return from_binary_mode(request.headers, await read_body(request), limits)
     return await read_json(request)
 
 
-def _to_events(written: Json, sender: Sender, runtime: Runtime) -> list[Event]:
-    limits = runtime.settings
+def _to_events(written: Json, sender: Sender, clock: Clock, limits: Limits) -> list[Event]:
     if not isinstance(written, list):
-        return [to_event(written, sender, runtime.clock, limits)]
+        return [to_event(written, sender, clock, limits)]
     if len(written) > limits.max_events_per_request:
         raise limits.exceeded("max_events_per_request", "the number of events in the request")
     events, faults = [], []
     for index, cloud_event in enumerate(written):
         try:
-            events.append(to_event(cloud_event, sender, runtime.clock, limits))
+            events.append(to_event(cloud_event, sender, clock, limits))
         except InvalidError as error:
             faults += [Fault(f"{index}.{path}".rstrip("."), message) for path, message in error.faults]
     if faults:

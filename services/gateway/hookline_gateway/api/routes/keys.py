@@ -2,11 +2,10 @@ from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from hookline.core.tenants.tenants import ApiKey, new_api_key
+from hookline.core.tenants.tenants import ApiKey, Tenants, new_api_key
 from hookline.model.definition import Definition
 from hookline.model.tenant import KeyScope
 from hookline.model.times import format_time
-from hookline.runtime import Runtime
 from hookline_gateway.api.callers.access import Admin
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
@@ -44,9 +43,9 @@ def _view(key: ApiKey) -> KeyView:
     return {"id": key.id, "name": key.name, "scope": key.scope, "created_at": format_time(key.created_at)}
 
 
-async def issue_key(runtime: Runtime, tenant: str, request: Request) -> Reply[IssuedKey]:
+async def issue_key(tenants: Tenants, tenant: str, request: Request) -> Reply[IssuedKey]:
     wanted, api_key = await read_as(NewKey, request), new_api_key()
-    key = await runtime.tenants.add_key(tenant, wanted.name, wanted.scope, api_key)
+    key = await tenants.add_key(tenant, wanted.name, wanted.scope, api_key)
     return reply({**_view(key), "api_key": api_key}, 201)
 
 
@@ -56,7 +55,7 @@ async def create_key(caller: Admin, request: Request) -> Reply[IssuedKey]:
     # A deleted key is trusted for a moment longer, in which it must not leave a successor.
     caller.gateway.keyring.forget(caller.tenant)
     await caller.gateway.keyring.identify(request.headers.get("authorization"))
-    return await issue_key(caller.runtime, caller.tenant, request)
+    return await issue_key(caller.runtime.tenants, caller.tenant, request)
 
 
 @router.get("")

@@ -4,7 +4,7 @@ from fastapi import Query
 from typing_extensions import TypedDict
 
 from hookline.features.mail.addresses import show_address
-from hookline.features.mail.rows import find_message, find_messages, read_content
+from hookline.features.mail.rows import find_message, read_content
 from hookline.model.errors import NotFoundError
 from hookline.model.ids import NAME_PATTERN, is_id
 from hookline.model.mail import MailFormat, MailMessage, MessageStatus
@@ -20,6 +20,7 @@ from hookline_gateway.api.protocol.exchange import (
     page,
     reply,
 )
+from hookline_gateway.queries.messages import find_messages
 
 router = Router(tags=["messages"])
 

@@ -1,16 +1,17 @@
 """Moves a tenant's secret site data to the current HOOKLINE_SECRET_KEY."""
 
+from fastapi import Request
 from typing_extensions import TypedDict
 
 from hookline.adapters.vault import SealError
 from hookline.model.kinds import SITE_DATA
 from hookline_gateway.api.callers.access import Operator
-from hookline_gateway.api.definitions.editor import Editor
 from hookline_gateway.api.protocol.exchange import (
     Reply,
     Router,
     reply,
 )
+from hookline_gateway.gateway import gateway_of
 
 router = Router(tags=["tenants"])
 
@@ -27,13 +28,13 @@ class Resealed(TypedDict):
 
 
 @router.post("/tenants/{name}/reseal")
-async def reseal_tenant(runtime: Operator, name: str) -> Reply[Resealed]:
+async def reseal_tenant(runtime: Operator, name: str, request: Request) -> Reply[Resealed]:
     """Encrypts the tenant's secret site data with the current key. `unreadable` has what no known key opens."""
     await runtime.tenants.get(name)
     resealed, unreadable = 0, []
     for key in sorted((await runtime.catalogs.get(name)).rows[SITE_DATA]):
         try:
-            resealed += await Editor(runtime).reseal(name, key)
+            resealed += await gateway_of(request).editor().reseal(name, key)
         except SealError as error:
             unreadable.append(UnreadableSecret(key=key, message=str(error)))
     return reply({"key_id": runtime.vault.key_id, "resealed": resealed, "unreadable": unreadable})

@@ -4,12 +4,13 @@ from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from hookline.features.senders import sources
-from hookline.features.senders.sources import Source, SourceFormat
+from hookline.adapters.bus.interface import Bus
+from hookline.adapters.database.database import Database
+from hookline.core.tenants.tenants import Tenants
+from hookline.features.senders.sources import Source, SourceFormat, is_topic_name
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.times import format_time
-from hookline.runtime import Runtime
 from hookline_gateway.api.callers.access import Operator
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
@@ -25,6 +26,7 @@ from hookline_gateway.api.protocol.exchange import (
     reply,
     takes,
 )
+from hookline_gateway.queries import sources
 
 router = Router(prefix="/tenants/{name}/sources", tags=["sources"])
 
@@ -54,8 +56,8 @@ class SourceView(TypedDict):
     warnings: list[NoticeView]
 
 
-def _view(runtime: Runtime, source: Source) -> SourceView:
-    warnings = [] if runtime.bus.reads_upstream else [_NOT_READ]
+def _view(bus: Bus, source: Source) -> SourceView:
+    warnings = [] if bus.reads_upstream else [_NOT_READ]
     if source.format == "debezium" and not source.decode:
         warnings.append(_NOT_DECODED)
     return {
@@ -67,16 +69,16 @@ def _view(runtime: Runtime, source: Source) -> SourceView:
     }
 
 
-async def _source(runtime: Runtime, name: str, topic: str) -> Source:
-    await runtime.tenants.get(name)
-    return await sources.get_source(runtime.database, name, topic)
+async def _source(tenants: Tenants, database: Database, name: str, topic: str) -> Source:
+    await tenants.get(name)
+    return await sources.get_source(database, name, topic)
 
 
 @router.put("/{topic}", openapi_extra=takes(SourceSettings), responses=OR_CREATED)
 async def save_source(runtime: Operator, name: str, topic: str, request: Request) -> Reply[SourceView]:
     """Reads an upstream Kafka topic for the tenant, from its oldest message. The topic need not exist yet."""
     await runtime.tenants.get(name)
-    if not sources.is_topic_name(topic):
+    if not is_topic_name(topic):
         raise InvalidError([Fault("topic", "must be 1 to 249 letters, digits, dots, dashes and underscores")])
     if runtime.bus.is_own_topic(topic):
         raise InvalidError([Fault("topic", f"{topic} is one of Hookline's own topics")])
@@ -85,7 +87,7 @@ async def save_source(runtime: Operator, name: str, topic: str, request: Request
         raise InvalidError([Fault("decode", "is for the format debezium only")])
     source = Source(name, topic, settings.format, runtime.clock.now_ms(), settings.decode)
     is_new = await sources.save_source(runtime.database, source)
-    return reply(_view(runtime, await sources.get_source(runtime.database, name, topic)), 201 if is_new else 200)
+    return reply(_view(runtime.bus, await sources.get_source(runtime.database, name, topic)), 201 if is_new else 200)
 
 
 @router.get("")
@@ -94,16 +96,16 @@ async def list_sources(
 ) -> Reply[Page[SourceView]]:
     await runtime.tenants.get(name)
     found = await sources.sources_after(runtime.database, name, cursor, limit + 1)
-    return page(found, limit, partial(_view, runtime), lambda source: source.topic)
+    return page(found, limit, partial(_view, runtime.bus), lambda source: source.topic)
 
 
 @router.get("/{topic}")
 async def get_source(runtime: Operator, name: str, topic: str) -> Reply[SourceView]:
-    return reply(_view(runtime, await _source(runtime, name, topic)))
+    return reply(_view(runtime.bus, await _source(runtime.tenants, runtime.database, name, topic)))
 
 
 @router.delete("/{topic}", status_code=204)
 async def delete_source(runtime: Operator, name: str, topic: str) -> Response:
     """Kafka keeps the source's offsets, so saving it again goes on where it stopped."""
-    await sources.delete_source(runtime.database, await _source(runtime, name, topic))
+    await sources.delete_source(runtime.database, await _source(runtime.tenants, runtime.database, name, topic))
     return Response(status_code=204)

@@ -109,4 +109,4 @@ async def delete_tenant(runtime: Operator, name: str, request: Request) -> Respo
 @router.post("/{name}/keys", status_code=201, openapi_extra=takes(NewKey))
 async def create_tenant_key(runtime: Operator, name: str, request: Request) -> Reply[IssuedKey]:
     await runtime.tenants.get(name)
-    return await issue_key(runtime, name, request)
+    return await issue_key(runtime.tenants, name, request)

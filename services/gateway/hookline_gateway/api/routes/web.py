@@ -1,5 +1,6 @@
 """`/web/{tenant}/{path}`: requests that start jobs."""
 
+from functools import partial
 from urllib.parse import unquote
 
 import structlog
@@ -24,9 +25,7 @@ from hookline.model.ids import derived_id, is_name
 from hookline.model.job import JobVersion
 from hookline.model.triggers import PlainAuth, WebAuth
 from hookline.model.values import Json
-from hookline.runtime import Runtime
 from hookline_gateway.api.intake.http_binding import consent_headers
-from hookline_gateway.api.intake.publishing import publish
 from hookline_gateway.api.intake.web_auth import (
     challenge_answer,
     check_key,
@@ -62,8 +61,8 @@ async def receive(request: Request) -> Response:
     if found.saved.job.synchronous:
         return await _run_now(gateway, catalog, found.saved, event)
     if template := dedupe_template(found.trigger):
-        event = await _deduplicated(gateway.runtime, catalog, found.saved.job.name, template, event)
-    await publish(gateway.runtime, [event])
+        event = await _deduplicated(gateway, catalog, found.saved.job.name, template, event)
+    await gateway.publisher.publish([event])
     return receipt(found.trigger, event, request)
 
 
@@ -88,7 +87,7 @@ async def _to_event(
     for name, value in request.headers.items():
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
     actor = await check_key(gateway.keyring, catalog, headers) if auth.type == "api_key" else None
-    data, text = await _read_data(runtime, catalog, auth, headers, request)
+    data, text = await _read_data(gateway, catalog, auth, headers, request)
     shown = WebRequest(
         found.saved.job.name,
         request.method,
@@ -115,25 +114,29 @@ async def _to_event(
 
 
 async def _read_data(
-    runtime: Runtime, catalog: Catalog, auth: WebAuth, headers: dict[str, str], request: Request
+    gateway: Gateway, catalog: Catalog, auth: WebAuth, headers: dict[str, str], request: Request
 ) -> tuple[Json, str | None]:
     """The body as data, and as text if it is any."""
+    runtime = gateway.runtime
     content_type = headers.get("content-type", "")
     media = media_type(content_type)
+    save = partial(
+        save_form, runtime.files, runtime.journal, runtime.clock, runtime.settings, catalog.name, content_type
+    )
     if media.is_multipart and isinstance(auth, PlainAuth):
-        return await save_form(runtime, catalog.name, content_type, upload_chunks(request)), None
+        return await save(upload_chunks(request)), None
     body = await read_body(request)  # whole, so that nothing is saved before its signature has been checked
     check_signature(auth, catalog, headers, body, runtime.clock.now_ms())
     if media.is_multipart:
-        return await save_form(runtime, catalog.name, content_type, one_chunk(body)), None
+        return await save(one_chunk(body)), None
     text = decode_text(body, media)
     return web_data(text, media, auth, runtime.settings), text
 
 
-async def _deduplicated(runtime: Runtime, catalog: Catalog, job: str, template: str, event: Event) -> Event:
+async def _deduplicated(gateway: Gateway, catalog: Catalog, job: str, template: str, event: Event) -> Event:
     """The same key gives the same event id, which the dispatcher's inbox lets through once."""
     warnings: list[TemplateWarning] = []
-    render = event_renderer(runtime.settings, catalog, event).reporting_to(warnings.append)
+    render = event_renderer(gateway.runtime.settings, catalog, event).reporting_to(warnings.append)
     try:
         key = await render.text("trigger.dedupe", template)
     except TemplateError as error:  # a delivery that might be a repeat is better than a lost one
