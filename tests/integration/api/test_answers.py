@@ -50,6 +50,15 @@ def test_repeats_under_one_key_all_get_the_first_reply(tenant, manager):
     assert tenant.items("/approvals") == [finance]
 
 
+def test_an_answer_to_another_question_is_no_repeat_even_under_the_same_key(tenant, manager):
+    def send(asking, approved):
+        return resume(tenant, asking, headers={"Idempotency-Key": "k"}, approved=approved, question=asking["question"])
+
+    assert send(manager, True) == send(manager, True)
+    assert send(asked(tenant, "finance"), False)["action"] == "finance"
+    assert tenant.ended(manager["batch"])["status"] == "error"
+
+
 def test_a_retry_asks_a_new_question_and_takes_a_key_too(tenant, manager):
     def retry():
         expect(tenant.post(f"/batches/{manager['batch']}/retry", headers={"Idempotency-Key": "k"}), 202)

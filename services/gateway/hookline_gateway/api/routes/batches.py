@@ -136,7 +136,7 @@ async def resume_batch(caller: Admin, batch: str, request: Request) -> Reply[Que
         answered = QuestionAnswered(batch=batch, action=question.action.name, question=question.id)
         return Prepared(Answer(202, answered), await stream.pending())
 
-    return (await change_once(caller, request, prepare)).as_response()
+    return (await change_once(caller, request, prepare, part=sent.question)).as_response()
 
 
 @router.post("/batches/{batch}/cancel", status_code=202, name="cancel_batch")
