@@ -129,3 +129,13 @@ def test_the_review_knows_every_key_that_a_template_sees(tenant):
     [batch] = tenant.batches_of(expect(tenant.web("in"), 202)["event_id"])
     for name, mapping in mappings.items():
         assert set() < set(action(batch, name)["result"]["content"].split()) <= set(KEYS[mapping])
+
+
+def test_the_warnings_of_a_job_that_is_read_again_follow_its_neighbours(tenant):
+    def codes():
+        return [warning["code"] for warning in tenant.read("/hooks/caller")["warnings"]]
+
+    tenant.save("caller", {"name": "a", "type": "trigger_job", "job": "callee"})
+    assert codes() == codes() == ["unknown_reference"]
+    tenant.save("callee", render("a"))
+    assert codes() == []

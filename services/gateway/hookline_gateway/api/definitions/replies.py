@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NotRequired, TypeVar, cast
 
+from cachetools import LRUCache
 from pydantic import BaseModel, create_model
 from typing_extensions import TypedDict
 
@@ -18,6 +19,8 @@ from hookline_gateway.api.definitions.editor import Saved
 from hookline_gateway.api.protocol.exchange import NoticeView, Page, Reply, notice_view, page, reply
 from hookline_gateway.api.protocol.preconditions import etag
 
+MOST_KEPT_WARNINGS = 10_000
+
 V = TypeVar("V", bound=Mapping[str, object])
 E = TypeVar("E", bound=Callable[..., object])
 
@@ -31,6 +34,9 @@ class Warnings(TypedDict):
     """What may be a mistake in a definition. None of it keeps the definition from being saved."""
 
     warnings: NotRequired[list[NoticeView]]
+
+
+_reviewed = LRUCache[tuple[object, ...], Warnings](MOST_KEPT_WARNINGS, lambda kept: 1 + len(kept.get("warnings", ())))
 
 
 def view_model(model: type[BaseModel]) -> type[BaseModel]:
@@ -65,6 +71,14 @@ async def warnings_field(catalog: Catalog, kind: Kind, name: str, parsed: object
     """Empty for a kind that never has warnings. Finding them can take long, as templates are compiled."""
     warnings = await run_in_turn(catalog.name, partial(rules_of(kind).warnings, parsed, name, catalog.neighbours))
     return {} if warnings is None else {"warnings": [notice_view(warning) for warning in warnings]}
+
+
+async def stored_warnings_field(catalog: Catalog, kind: Kind, name: str, parsed: object) -> Warnings:
+    """For the version that the catalog holds. It is reviewed once, until any of the tenant's definitions changes."""
+    key = (catalog.name, catalog.created_at, catalog.revision, kind.name, name)
+    if (found := _reviewed.get(key)) is None:
+        found = _reviewed[key] = await warnings_field(catalog, kind, name, parsed)
+    return found
 
 
 async def saved_reply(saved: Saved, view: Callable[[DefinitionRow], V]) -> Reply[V]:

@@ -21,6 +21,7 @@ from hookline_gateway.api.definitions.replies import (
     list_reply,
     saved_reply,
     shown_as,
+    stored_warnings_field,
     version_fields,
     view_model,
     warnings_field,
@@ -124,7 +125,7 @@ async def list_jobs(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor 
 async def get_job(caller: Admin, name: str) -> Reply[JsonObject]:
     catalog = await caller.catalog()
     row = catalog.row(JOB, name)
-    warnings = await warnings_field(catalog, JOB, name, catalog.job(name).job)
+    warnings = await stored_warnings_field(catalog, JOB, name, catalog.job(name).job)
     return reply({**_view(row), **warnings}, headers=etag(row.version))
 
 
