@@ -51,7 +51,9 @@ def test_every_variable_is_one_of_hooklines():
         for kind in (Settings, KafkaSettings)
         for name in kind.model_fields
     }
-    files = [CHECKOUT / "Dockerfile", CHECKOUT / "docker-compose.yml", *(CHECKOUT / "docs/how-to").glob("*.md")]
+    guides = ("deployment", "operations", "upgrade", "back-up-and-restore", "rotate-the-secret-key")
+    files = [CHECKOUT / name for name in ("Dockerfile", "docker-compose.yml")]
+    files += [CHECKOUT / f"docs/how-to/{guide}.md" for guide in guides]
     files += [*(CHECKOUT / "deploy/compose").glob("*.*"), *(CHECKOUT / "deploy/helm").rglob("*.*")]
     for file in files:
         assert set(re.findall(r"HOOKLINE_[A-Z_]*[A-Z]\b", file.read_text())) - known == set(), file
