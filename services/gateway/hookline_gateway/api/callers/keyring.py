@@ -3,6 +3,7 @@
 import hmac
 from typing import Literal
 
+from cachetools import FIFOCache
 from pydantic import SecretStr
 
 from hookline.adapters.clock import Clock
@@ -32,7 +33,7 @@ class Keyring:
         self._tenants = tenants
         self._clock = clock
         self._operator = digest_of(operator_key.get_secret_value())
-        self._known: dict[str, tuple[ApiKey, int]] = {}
+        self._known = FIFOCache[str, tuple[ApiKey, int]](MOST_KEYS)
 
     async def identify(self, authorization: str | None) -> ApiKey | None:
         """A tenant's key, or None for the operator's."""
@@ -44,8 +45,6 @@ class Keyring:
             return None
         if (known := self._known.get(digest)) and known[1] > now:
             return known[0]
-        if len(self._known) >= MOST_KEYS:
-            self._known.clear()
         if (key := await self._tenants.find_key(digest)) is None:
             raise UnauthorizedError("the key in the Authorization header is not known")
         self._known[digest] = key, now + TRUST_MS
@@ -53,4 +52,5 @@ class Keyring:
 
     def forget(self, tenant: str) -> None:
         """The tenant's keys are looked up afresh at their next use."""
-        self._known = {digest: known for digest, known in self._known.items() if known[0].tenant != tenant}
+        for digest in [digest for digest, (key, _) in self._known.items() if key.tenant == tenant]:
+            del self._known[digest]

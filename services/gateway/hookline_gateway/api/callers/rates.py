@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from math import ceil
 
+from cachetools import FIFOCache
+
 from hookline.adapters.clock import Clock
 from hookline.core.catalog.cache import Catalogs
 from hookline.model.errors import HooklineError
@@ -29,7 +31,7 @@ class Rates:
     def __init__(self, catalogs: Catalogs, clock: Clock) -> None:
         self._catalogs = catalogs
         self._clock = clock
-        self._buckets: dict[str, _Bucket] = {}
+        self._buckets = FIFOCache[str, _Bucket](MOST_BUCKETS)
 
     async def spend(self, tenant: str, events: int = 1) -> None:
         """A request for more than a second's worth is let in when the bucket is full, and leaves it in debt."""
@@ -46,8 +48,7 @@ class Rates:
         if (bucket := self._buckets.get(tenant)) and now < bucket.limit_read_at + TRUST_LIMIT_MS:
             return bucket
         rate = (await self._catalogs.get(tenant)).tenant.limits.events_per_second
-        if len(self._buckets) >= MOST_BUCKETS:
-            self._buckets.clear()
-        bucket = self._buckets.setdefault(tenant, _Bucket(rate, now, rate, now))
+        # Storing it again makes it the newest, so a busy tenant's bucket is never dropped and refilled.
+        self._buckets[tenant] = bucket = self._buckets.get(tenant) or _Bucket(rate, now, rate, now)
         bucket.per_second, bucket.limit_read_at = rate, now
         return bucket
