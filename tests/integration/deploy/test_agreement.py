@@ -80,10 +80,11 @@ def test_keda_watches_the_topic_and_the_group_that_each_worker_reads(monkeypatch
     kafka = settings_from(KafkaSettings, variables, monkeypatch)
     clients = Clients(kafka.model_copy(update={"tls": False}))
     runtime = Mock(settings=settings_from(Settings, variables, monkeypatch))
+    runtime.worker = lambda topic, *_, **__: Mock(_topic=topic)
     services = {
         "dispatcher": dispatcher(runtime),
-        "executor": executor(runtime, Mock()),
-        "loop-worker": loop_worker(runtime, Mock()),
+        "executor": executor(runtime),
+        "loop-worker": loop_worker(runtime),
         "mailer": mailer(runtime),
     }
     scaled = of_kind("ScaledObject", *EVERYTHING)
