@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from hookline.adapters.bus.embedded import EmbeddedBus
 from hookline.adapters.bus.interface import Outgoing
 from hookline.adapters.bus.kafka import KafkaBus
-from hookline.adapters.bus.rounds import MAX_VALUE_BYTES
+from hookline.adapters.bus.publish_queue import MAX_VALUE_BYTES
 from hookline.adapters.settings import KafkaSettings
 from hookline.model.errors import LimitError, MalformedError, UnavailableError
 from hookline.model.topics import Topic

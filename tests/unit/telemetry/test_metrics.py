@@ -4,9 +4,9 @@ from pathlib import Path
 
 from hookline.adapters.telemetry.busiest import HALF_LIFE_MS, MOST_TENANTS, OTHERS, Busiest, largest_by_tenant
 from hookline.adapters.telemetry.metrics import Metrics
-from hookline.adapters.telemetry.moves import Move
 from hookline.adapters.telemetry.names import Metric
 from hookline.adapters.telemetry.series import Series
+from hookline.adapters.telemetry.stream_changes import Move
 from hookline.engine.evolve import fold
 from hookline.model.entries import (
     ActionEnded,

@@ -8,8 +8,8 @@ import pytest
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.telemetry.metrics import Metrics
-from hookline.adapters.telemetry.moves import Move
 from hookline.adapters.telemetry.spans import Span
+from hookline.adapters.telemetry.stream_changes import Move
 from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.adapters.telemetry.tracer import Tracer
 from hookline.core.monitoring.telemetry import Telemetry, reporting

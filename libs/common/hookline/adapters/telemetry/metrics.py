@@ -1,9 +1,9 @@
 """What a process counts."""
 
 from hookline.adapters.telemetry.busiest import Busiest
-from hookline.adapters.telemetry.moves import Move
 from hookline.adapters.telemetry.names import Metric
 from hookline.adapters.telemetry.series import Series
+from hookline.adapters.telemetry.stream_changes import Move
 from hookline.model.entries import (
     ENDED,
     ActionEnded,

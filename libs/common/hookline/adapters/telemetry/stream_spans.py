@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from hookline.adapters.telemetry.calls import describe_call, describe_result
 from hookline.adapters.telemetry.causes import Cause, cause_of
-from hookline.adapters.telemetry.moves import Move, action_span, job_of, stream_span
 from hookline.adapters.telemetry.spans import Attributes, Span
+from hookline.adapters.telemetry.stream_changes import Move, action_span, job_of, stream_span
 from hookline.engine.evolve import evolve, fold, initial
 from hookline.engine.state import ActionState, State
 from hookline.model.entries import (

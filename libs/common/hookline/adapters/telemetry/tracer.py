@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from cachetools import LRUCache
 
 from hookline.adapters.telemetry.causes import Cause, cause_of, mail_cause
-from hookline.adapters.telemetry.moves import Move, run_span, trace_of
 from hookline.adapters.telemetry.spans import Exporter, Span
+from hookline.adapters.telemetry.stream_changes import Move, run_span, trace_of
 from hookline.adapters.telemetry.stream_spans import StreamSpans
 from hookline.engine.runs import Run
 from hookline.model.entries import Status

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar, cast
 
-from hookline.adapters.telemetry.moves import action_span
+from hookline.adapters.telemetry.stream_changes import action_span
 from hookline.adapters.telemetry.traceparent import format_traceparent
 from hookline.core.actions.outcomes import ActionError, Done
 from hookline.core.actions.tools import ActionTools

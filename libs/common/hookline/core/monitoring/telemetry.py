@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.telemetry.metrics import Metrics
-from hookline.adapters.telemetry.moves import Move
 from hookline.adapters.telemetry.names import Metric
 from hookline.adapters.telemetry.series import Series
 from hookline.adapters.telemetry.spans import Exporter
+from hookline.adapters.telemetry.stream_changes import Move
 from hookline.adapters.telemetry.stream_spans import failure_of
 from hookline.adapters.telemetry.tracer import Tracer, dispatch_span
 from hookline.core.journal.notes import Note, Witness

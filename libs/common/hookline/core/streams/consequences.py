@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, assert_never
 
-from hookline.adapters.telemetry.moves import stream_span
+from hookline.adapters.telemetry.stream_changes import stream_span
 from hookline.core.gates.gates import ChangeGate
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import Write

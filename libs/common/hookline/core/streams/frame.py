@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cachetools import TTLCache
 from msgspec.structs import replace
 
-from hookline.adapters.telemetry.moves import InLoop, action_span, trace_of
+from hookline.adapters.telemetry.stream_changes import InLoop, action_span, trace_of
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.loops.rows import Loops

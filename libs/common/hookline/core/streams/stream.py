@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import NamedTuple, Self
 
 from hookline.adapters.blobs.payloads import batch_folder
-from hookline.adapters.telemetry.moves import InLoop, Move, trace_of
+from hookline.adapters.telemetry.stream_changes import InLoop, Move, trace_of
 from hookline.core.gates.gates import MemberKey
 from hookline.core.journal.loose_blobs import ExpectBlob, KeepBlob
 from hookline.core.journal.outbox import Send, SetTimer

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from hookline.adapters.telemetry.moves import run_span
+from hookline.adapters.telemetry.stream_changes import run_span
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.definitions import PutDefinition

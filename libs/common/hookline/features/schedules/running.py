@@ -4,7 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from hookline.adapters.telemetry.moves import run_span
+from hookline.adapters.telemetry.stream_changes import run_span
 from hookline.adapters.vault import SealError, Vault
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog

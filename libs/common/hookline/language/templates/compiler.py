@@ -11,7 +11,6 @@ from jinja2 import ChainableUndefined, TemplateNotFound, TemplateSyntaxError, no
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from hookline.language.templates.access import assignable, member
-from hookline.language.templates.apart import run_apart
 from hookline.language.templates.compiled import Compiled
 from hookline.language.templates.data import SEQUENCES, exact_str, to_text
 from hookline.language.templates.errors import RefusedError, SourceError
@@ -25,12 +24,13 @@ from hookline.language.templates.escaping import (
     place_in_json,
 )
 from hookline.language.templates.generation import Generator
+from hookline.language.templates.jinja_builtins import TESTS, filters_for
 from hookline.language.templates.operators import weighed
 from hookline.language.templates.parsing import is_heavy, lone_expression, parse_expression, parse_template
 from hookline.language.templates.render import current, spend
 from hookline.language.templates.rewriting import Rewriter
 from hookline.language.templates.site_keys import declare_site_keys, site_keys_of
-from hookline.language.templates.stock import TESTS, filters_for
+from hookline.language.templates.subprocess_compile import run_apart
 from hookline.language.templates.urls import join_url_pieces, place_in_url
 from hookline.model.limits import MIB, Limits
 

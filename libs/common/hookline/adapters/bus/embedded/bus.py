@@ -6,7 +6,7 @@ from typing import Self
 from hookline.adapters.bus.embedded.file import MessageFile
 from hookline.adapters.bus.embedded.group import Group, Member
 from hookline.adapters.bus.interface import Consumer, Outgoing, Upstream
-from hookline.adapters.bus.rounds import Rounds
+from hookline.adapters.bus.publish_queue import Rounds
 from hookline.model.errors import StateError
 from hookline.model.topics import Topic
 

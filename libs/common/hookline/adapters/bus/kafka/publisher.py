@@ -10,7 +10,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from hookline.adapters.bus.interface import Outgoing
 from hookline.adapters.bus.kafka.clients import Clients, Producer
 from hookline.adapters.bus.kafka.partitioner import Partitioner
-from hookline.adapters.bus.rounds import PUBLISH_TIMEOUT_S, Rounds
+from hookline.adapters.bus.publish_queue import PUBLISH_TIMEOUT_S, Rounds
 from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
 

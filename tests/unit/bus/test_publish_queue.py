@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from hookline.adapters.bus.interface import Outgoing
-from hookline.adapters.bus.rounds import Rounds
+from hookline.adapters.bus.publish_queue import Rounds
 from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
 
