@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from hookline.adapters.bus.interface import Outgoing
-from hookline.adapters.bus.publish_queue import Rounds
+from hookline.adapters.bus.publish_queue import PublishQueue
 from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
 
@@ -12,7 +12,7 @@ class Medium:
     """Each write lasts until the test gives its outcome."""
 
     def __init__(self):
-        self.rounds = Rounds(self.write, "The medium")
+        self.queue = PublishQueue(self.write, "The medium")
         self.writes = asyncio.Queue()
         self.outcomes = asyncio.Queue()
 
@@ -22,7 +22,7 @@ class Medium:
             raise error
 
     async def call(self, value):
-        task = asyncio.create_task(self.rounds.publish([Outgoing(Topic.EVENTS, value)]))
+        task = asyncio.create_task(self.queue.publish([Outgoing(Topic.EVENTS, value)]))
         await asyncio.sleep(0)
         return task
 
@@ -47,7 +47,7 @@ async def test_closing_fails_the_calls_in_flight_and_waiting():
     in_flight = await medium.call(b"1")
     await medium.writes.get()
     waiting = await medium.call(b"2")
-    await medium.rounds.close()
+    await medium.queue.close()
     for call in (in_flight, waiting, await medium.call(b"3")):
         with pytest.raises(UnavailableError, match="closed"):
             await call

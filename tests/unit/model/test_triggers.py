@@ -73,12 +73,12 @@ def test_a_record_trigger_fits_its_entity_and_any_of_its_events():
 )
 def test_fields_hold_back_only_an_update_that_changed_none_of_them(write, starts):
     expected = None if starts else "none of the trigger's fields changed: vip"
-    assert record_trigger(fields=["vip"]).objection(write) == expected
+    assert record_trigger(fields=["vip"]).reason_to_skip(write) == expected
 
 
 def test_imports_can_be_left_out():
-    assert record_trigger().objection(change("created", imported=True)) is None
-    assert "imports: false" in record_trigger(imports=False).objection(change("created", imported=True))
+    assert record_trigger().reason_to_skip(change("created", imported=True)) is None
+    assert "imports: false" in record_trigger(imports=False).reason_to_skip(change("created", imported=True))
 
 
 def test_a_web_path_gives_its_parameters():

@@ -6,7 +6,7 @@ from hookline.adapters.telemetry.busiest import HALF_LIFE_MS, MOST_TENANTS, OTHE
 from hookline.adapters.telemetry.metrics import Metrics
 from hookline.adapters.telemetry.names import Metric
 from hookline.adapters.telemetry.series import Series
-from hookline.adapters.telemetry.stream_changes import Move
+from hookline.adapters.telemetry.stream_changes import StreamChange
 from hookline.engine.evolve import fold
 from hookline.model.entries import (
     ActionEnded,
@@ -29,7 +29,7 @@ def counted(*commits):
     metrics, log = Metrics(), []
     for entries in commits:
         before, after = fold(log) if log else None, fold([*log, *entries])
-        metrics.count_move(Move("acme", "batch", log, entries, before, after, None))
+        metrics.count_change(StreamChange("acme", "batch", log, entries, before, after, None))
         log = [*log, *entries]
     return metrics
 

@@ -9,7 +9,7 @@ import pytest
 from hookline.adapters.clock import Clock
 from hookline.adapters.telemetry.metrics import Metrics
 from hookline.adapters.telemetry.spans import Span
-from hookline.adapters.telemetry.stream_changes import Move
+from hookline.adapters.telemetry.stream_changes import StreamChange
 from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.adapters.telemetry.tracer import Tracer
 from hookline.core.monitoring.telemetry import Telemetry, reporting
@@ -53,7 +53,7 @@ def spans_of(*entries):
     tracer = Tracer(spans := Kept(), on_kafka=True)
     for seq, entry in enumerate(log):
         before = fold(log[:seq]) if seq else None
-        tracer.moved(Move("acme", "b1", log[:seq], [entry], before, fold(log[: seq + 1]), None))
+        tracer.stream_changed(StreamChange("acme", "b1", log[:seq], [entry], before, fold(log[: seq + 1]), None))
     return {span.name: span for span in spans}
 
 

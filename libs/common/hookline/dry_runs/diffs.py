@@ -21,10 +21,10 @@ class Absent:
 def diff_lines(before: Json, after: Json) -> list[str]:
     """From just before the first difference. Long lines are cut, so as to show where that one differs."""
     old, new = _lines(before), _lines(after)
-    row = alike_at_start(old, new)
+    row = common_prefix_length(old, new)
     if look_alike("".join(old[row : row + 1]), "".join(new[row : row + 1])):
         old, new = ([line.encode("ascii", "backslashreplace").decode() for line in lines] for lines in (old, new))
-    column = alike_at_start(old[row], new[row]) if row < min(len(old), len(new)) else 0
+    column = common_prefix_length(old[row], new[row]) if row < min(len(old), len(new)) else 0
     part = slice(start := max(row - CONTEXT_LINES, 0), start + MOST_COMPARED_LINES)
     found = islice(difflib.unified_diff(old[part], new[part], n=CONTEXT_LINES, lineterm=""), 3, None)
     lines = ["  …" if line.startswith("@@") else f"{line[0]} {_cut(line[1:], column)}" for line in found]
@@ -40,7 +40,7 @@ def _lines(value: Json) -> list[str]:
     return [] if value is Absent else write_yaml(value).removesuffix("\n").split("\n")
 
 
-def alike_at_start(old: Sequence[str], new: Sequence[str]) -> int:
+def common_prefix_length(old: Sequence[str], new: Sequence[str]) -> int:
     """How many items they begin alike with."""
     unlike = (at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
     return next(unlike, min(len(old), len(new)))

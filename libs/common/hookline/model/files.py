@@ -23,7 +23,7 @@ def full_name(name: str, batch: str | None) -> str:
     return full
 
 
-def is_fit(text: str) -> bool:
+def has_allowed_characters(text: str) -> bool:
     """Whether a name could hold these characters."""
     return _UNFIT.search(text) is None
 
@@ -31,7 +31,7 @@ def is_fit(text: str) -> bool:
 def _fault(path: str) -> str | None:
     if not path:
         return "is empty"
-    if not is_fit(path):
+    if not has_allowed_characters(path):
         return "has a control character, or one that UTF-8 cannot spell"
     if not {".", ".."}.isdisjoint(re.split(r"[/\\]", path)):  # a backslash parts them once the file is on Windows
         return "may not have '..' or '.' as a part"

@@ -181,7 +181,7 @@ class ScheduleTrigger(Definition):
     def starts_at_ms(self) -> int | None:
         return None if self.starts_at is None else self.moment_ms(parse_moment(self.starts_at))
 
-    def start_on_the_wall(self, default_ms: int) -> datetime:
+    def local_start(self, default_ms: int) -> datetime:
         """As the zone's clocks show it. A time without an offset stays as written, even if a clock change skips it."""
         start = parse_moment(self.starts_at) if self.starts_at else datetime.fromtimestamp(default_ms / 1000, UTC)
         return start.astimezone(self.zone) if start.tzinfo else start.replace(tzinfo=self.zone)

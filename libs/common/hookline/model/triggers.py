@@ -52,7 +52,7 @@ class RecordTrigger(Definition):
     def fits(self, change: RecordChange) -> bool:
         return change.entity == self.entity and any(kind in self.events for kind in change.kinds)
 
-    def objection(self, change: RecordChange) -> str | None:
+    def reason_to_skip(self, change: RecordChange) -> str | None:
         """Why a change that fits starts nothing all the same."""
         if change.imported and not self.imports:
             return "the record was imported, and the trigger has imports: false"

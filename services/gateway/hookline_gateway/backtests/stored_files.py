@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hookline.core.catalog.search import settings_in
 from hookline.features.files import StoredFile
 from hookline.model.events import Event
-from hookline.model.files import is_fit
+from hookline.model.files import has_allowed_characters
 from hookline.model.job import Job
 from hookline_gateway.backtests.recording import Past
 
@@ -38,12 +38,12 @@ class StoredFiles:
         if self._named is None:
             self._named = await self._starting_with(self._prefixes)
         texts = (value for _, value in settings_in(event.payload) if isinstance(value, str) and value.startswith("/"))
-        names = [text for text in texts if is_fit(text)][:MOST_FILES]
+        names = [text for text in texts if has_allowed_characters(text)][:MOST_FILES]
         return list((self._named | await self._past.files(names)).values())
 
     async def _starting_with(self, prefixes: set[str]) -> dict[str, StoredFile]:
         return {
             file.name: file
-            for prefix in filter(is_fit, prefixes)
+            for prefix in filter(has_allowed_characters, prefixes)
             for file in await self._past.files_under(prefix, MOST_FILES)
         }

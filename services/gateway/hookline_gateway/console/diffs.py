@@ -3,7 +3,7 @@
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from hookline.dry_runs.diffs import alike_at_start
+from hookline.dry_runs.diffs import common_prefix_length
 from hookline.model.values import JsonObject
 from hookline_gateway.console.drafts import as_text
 
@@ -21,8 +21,8 @@ class DiffLine(NamedTuple):
 def hunks_between(old_job: JsonObject | None, new_job: JsonObject) -> list[list[DiffLine]]:
     """Where the first and the last change are too far apart, all between them shows as replaced."""
     old, new = as_text("job", old_job).splitlines() if old_job else [], as_text("job", new_job).splitlines()
-    head = alike_at_start(old, new)
-    tail = alike_at_start(old[head:][::-1], new[head:][::-1])
+    head = common_prefix_length(old, new)
+    tail = common_prefix_length(old[head:][::-1], new[head:][::-1])
     start, left_off = max(head - CONTEXT_LINES, 0), max(tail - CONTEXT_LINES, 0)
     old, new = old[start : len(old) - left_off], new[start : len(new) - left_off]
     is_too_long = max(len(old), len(new)) > MOST_COMPARED_LINES

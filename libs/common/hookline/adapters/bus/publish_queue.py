@@ -10,7 +10,7 @@ from hookline.model.errors import LimitError, UnavailableError
 
 PUBLISH_TIMEOUT_S = 7.0
 MAX_VALUE_BYTES = 900 * 1024  # safely within what a Kafka broker takes by default
-ROUND_BYTES = 8 * 1024 * 1024
+WRITE_BYTES = 8 * 1024 * 1024
 
 
 class _Call(NamedTuple):
@@ -19,7 +19,7 @@ class _Call(NamedTuple):
     written: asyncio.Future[None]
 
 
-class Rounds:
+class PublishQueue:
     """Hands waiting messages to `write`, one round at a time. `medium` names what is written to, in errors."""
 
     def __init__(self, write: Callable[[Sequence[Outgoing]], Awaitable[None]], medium: str) -> None:
@@ -44,7 +44,7 @@ class Rounds:
         call = _Call(messages, sum(sizes), asyncio.get_running_loop().create_future())
         self._waiting.append(call)
         if self._writer is None:
-            self._writer = asyncio.create_task(self._write_rounds())
+            self._writer = asyncio.create_task(self._write_waiting())
         try:
             async with asyncio.timeout(PUBLISH_TIMEOUT_S):
                 await call.written
@@ -59,8 +59,8 @@ class Rounds:
             await asyncio.wait([writer])
         _settle(self._waiting, UnavailableError("The bus is closed"))
 
-    async def _write_rounds(self) -> None:
-        while calls := self._take_round():
+    async def _write_waiting(self) -> None:
+        while calls := self._take_calls():
             try:
                 await self._write([message for call in calls for message in call.messages])
             except asyncio.CancelledError:
@@ -72,9 +72,9 @@ class Rounds:
                 _settle(calls, None)
         self._writer = None
 
-    def _take_round(self) -> list[_Call]:
+    def _take_calls(self) -> list[_Call]:
         calls, size_bytes = [], 0
-        while self._waiting and size_bytes < ROUND_BYTES:
+        while self._waiting and size_bytes < WRITE_BYTES:
             call = self._waiting.popleft()
             if not call.written.cancelled():
                 calls.append(call)

@@ -38,8 +38,8 @@ _POSTGRES_SETTINGS = {
     "jit": "off",
 }
 # Connection lost, transaction rolled back, out of resources, lock timeout, shutdown, I/O error, read-only standby.
-_PASSING_STATES = ("08", "40", "53", "55P03", "57", "58", "25P03", "25006")
-_PASSING_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
+_TRANSIENT_STATES = ("08", "40", "53", "55P03", "57", "58", "25P03", "25006")
+_TRANSIENT_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
 
 
 class Connection:
@@ -119,8 +119,8 @@ def is_outage(error: BaseException) -> bool:
     cause = error.orig if isinstance(error, DBAPIError) else error
     return (
         isinstance(cause, OSError)
-        or (getattr(cause, "sqlstate", None) or "").startswith(_PASSING_STATES)
-        or getattr(cause, "sqlite_errorname", "").startswith(_PASSING_SQLITE_ERRORS)
+        or (getattr(cause, "sqlstate", None) or "").startswith(_TRANSIENT_STATES)
+        or getattr(cause, "sqlite_errorname", "").startswith(_TRANSIENT_SQLITE_ERRORS)
     )
 
 

@@ -121,7 +121,11 @@ def _sources(froms: Iterable[FromClause]) -> Iterator[FromClause]:
 def _tied_to(tenant: ColumnElement[str] | None, query: Select[Any]) -> set[object]:
     """The columns that equal `tenant` in every row of the query."""
     joins = [each for each in _sources(query.get_final_froms()) if isinstance(each, Join)]
-    demands = list(_demands([query.whereclause, *(join.onclause for join in joins if not (join.isouter or join.full))]))
+    demands = list(
+        _required_comparisons(
+            [query.whereclause, *(join.onclause for join in joins if not (join.isouter or join.full))]
+        )
+    )
     tied: set[object] = {tenant}
     for demand in demands:
         if demand.operator is operators.in_op and isinstance(demand.right, ScalarSelect):
@@ -135,10 +139,10 @@ def _tied_to(tenant: ColumnElement[str] | None, query: Select[Any]) -> set[objec
     return tied
 
 
-def _demands(conditions: Iterable[object]) -> Iterator[BinaryExpression[Any]]:
+def _required_comparisons(conditions: Iterable[object]) -> Iterator[BinaryExpression[Any]]:
     """The comparisons that must all hold. One under an OR or a NOT need not."""
     for condition in conditions:
         if isinstance(condition, BinaryExpression):
             yield condition
         elif isinstance(condition, BooleanClauseList) and condition.operator is operators.and_:
-            yield from _demands(condition.clauses)
+            yield from _required_comparisons(condition.clauses)

@@ -14,13 +14,13 @@ class Cause(NamedTuple):
     description: str
 
 
-_UNTOLD = Cause("_OTHER", "the message may hold the tenant's data; read it with `hookline batch` or in the console")
+_WITHHELD = Cause("_OTHER", "the message may hold the tenant's data; read it with `hookline batch` or in the console")
 
 
 def cause_of(diagnosis: Diagnosis | None) -> Cause:
     """A code with no summary stays inside too: an extension may have made it from data."""
     if diagnosis is None or diagnosis.summary is None:
-        return _UNTOLD
+        return _WITHHELD
     return Cause(str(diagnosis.status or diagnosis.code), diagnosis.summary)
 
 

@@ -3,7 +3,7 @@
 from hookline.adapters.telemetry.busiest import Busiest
 from hookline.adapters.telemetry.names import Metric
 from hookline.adapters.telemetry.series import Series
-from hookline.adapters.telemetry.stream_changes import Move
+from hookline.adapters.telemetry.stream_changes import StreamChange
 from hookline.model.entries import (
     ENDED,
     ActionEnded,
@@ -48,22 +48,22 @@ class Metrics:
     def series(self, now_ms: int) -> list[Series]:
         return [*self._plain, *self._busiest.series(now_ms)]
 
-    def count_move(self, move: Move) -> None:
-        last = move.earlier[-1] if move.earlier else move.entries[0]
+    def count_change(self, change: StreamChange) -> None:
+        last = change.earlier[-1] if change.earlier else change.entries[0]
         if type(last) is Warned:
-            last = next(entry for entry in reversed(move.earlier) if type(entry) is not Warned)
-        for entry in move.entries:
+            last = next(entry for entry in reversed(change.earlier) if type(entry) is not Warned)
+        for entry in change.entries:
             if type(entry) is Warned:
                 continue
             if type(entry) is ActionEnded:
                 # One with no outside effect has this entry only, and began when the last was made.
-                action = move.after.actions.get(entry.action)
+                action = change.after.actions.get(entry.action)
                 began = action.started_at if action and action.started_at < entry.at else last.at
                 self.action_time.observe((entry.at - began) / 1000, entry.type, entry.status)
             elif type(entry) is Started and type(last) is BatchCreated:
-                self._count_start(move.tenant, last, entry.at)
+                self._count_start(change.tenant, last, entry.at)
             elif type(entry) is Ended:
-                self._count_end(move, entry.status)
+                self._count_end(change, entry.status)
             elif type(entry) is AttemptFailed:
                 self.retries.add()
             if type(last) is Held:
@@ -81,9 +81,9 @@ class Metrics:
         if message.finished_at and status is MessageStatus.SENT:
             self.mail_delay.observe((message.finished_at - message.created_at) / 1000)
 
-    def _count_end(self, move: Move, status: Status) -> None:
-        (self.elements if move.in_loop else self.batches).add(status)
-        (self.tenant_elements if move.in_loop else self.tenant_batches).add(move.tenant, status)
+    def _count_end(self, change: StreamChange, status: Status) -> None:
+        (self.elements if change.in_loop else self.batches).add(status)
+        (self.tenant_elements if change.in_loop else self.tenant_batches).add(change.tenant, status)
 
     def _count_start(self, tenant: str, created: BatchCreated, at: int) -> None:
         # A run makes its batches a few at a time, long after its event.

@@ -17,7 +17,7 @@ class InLoop(NamedTuple):
     trace: Trace  # under the loop's span
 
 
-class Move(Struct, frozen=True):
+class StreamChange(Struct, frozen=True):
     tenant: str
     stream: str
     earlier: Sequence[Entry]

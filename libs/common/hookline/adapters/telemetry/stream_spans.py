@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hookline.adapters.telemetry.calls import describe_call, describe_result
 from hookline.adapters.telemetry.causes import Cause, cause_of
 from hookline.adapters.telemetry.spans import Attributes, Span
-from hookline.adapters.telemetry.stream_changes import Move, action_span, job_of, stream_span
+from hookline.adapters.telemetry.stream_changes import StreamChange, action_span, job_of, stream_span
 from hookline.engine.evolve import evolve, fold, initial
 from hookline.engine.state import ActionState, State
 from hookline.model.entries import (
@@ -37,22 +37,22 @@ def failure_of(state: State) -> Cause | None:
 
 
 class StreamSpans:
-    def __init__(self, move: Move, trace: Trace) -> None:
-        self._move = move
-        self._stream = move.stream
+    def __init__(self, change: StreamChange, trace: Trace) -> None:
+        self._change = change
+        self._stream = change.stream
         self._trace = trace
-        self._log: Sequence[Entry] = [*move.earlier, *move.entries]
-        self._job = job_of(move.after, move.in_loop)
+        self._log: Sequence[Entry] = [*change.earlier, *change.entries]
+        self._job = job_of(change.after, change.in_loop)
         self._about: dict[str, str | int] = {
-            "hookline.tenant": move.tenant,
+            "hookline.tenant": change.tenant,
             "hookline.job.name": self._job,
-            "hookline.batch.id": batch_of(move.stream),
+            "hookline.batch.id": batch_of(change.stream),
         }
-        if move.in_loop:
-            self._about["hookline.element"] = move.stream.partition("/")[2]
+        if change.in_loop:
+            self._about["hookline.element"] = change.stream.partition("/")[2]
 
     def of_commit(self) -> Iterator[Span]:
-        return self._from(len(self._move.earlier), self._move.before)
+        return self._from(len(self._change.earlier), self._change.before)
 
     def of_round(self) -> Iterator[Span]:
         """All at once, for a stream that was left out until it failed."""
@@ -62,13 +62,13 @@ class StreamSpans:
     def _from(self, first: int, before: State | None) -> Iterator[Span]:
         last = len(self._log) - 1
         for place, entry in enumerate(self._log[first:], first):
-            after = self._move.after if place == last else evolve(before, entry) if before else initial(entry)
+            after = self._change.after if place == last else evolve(before, entry) if before else initial(entry)
             if before:
                 yield from self._waited(place, before)
                 yield from self._ended(place, before, after)
             before = after
         if before and not before.has_ended:
-            yield from self._signposts(before)
+            yield from self._markers(before)
 
     def _ended(self, place: int, before: State, after: State) -> Iterator[Span]:
         entry = self._log[place]
@@ -149,7 +149,7 @@ class StreamSpans:
         if over < now:
             yield Span(trace, span_id(f"{self._stream} {place} late"), "queued", over, now, about)
 
-    def _signposts(self, state: State) -> Iterator[Span]:
+    def _markers(self, state: State) -> Iterator[Span]:
         """A span exists only once it is over. These take no time, and show a batch that is under way."""
         last, place = self._last_before(len(self._log)), len(self._log)
         wait = _wait_after(last)
@@ -157,8 +157,8 @@ class StreamSpans:
             trace, about = self._place_of_wait(last, state)
             about = {**about, "hookline.until": format_time(wait[1]) or ""} if wait[1] else about
             yield Span(trace, span_id(f"{self._stream} {place} sign"), f"begin {wait[0]}", last.at, last.at, about)
-        elif not self._move.in_loop and (self._move.before is None or self._move.before.has_ended):
-            at, sign = self._move.entries[0].at, span_id(f"{self._stream} {place} sign")
+        elif not self._change.in_loop and (self._change.before is None or self._change.before.has_ended):
+            at, sign = self._change.entries[0].at, span_id(f"{self._stream} {place} sign")
             yield Span(self._trace, sign, f"create {self._job}", at, at, self._about, "PRODUCER")
 
     def _place_of_wait(self, last: Entry, state: State) -> tuple[Trace, Attributes]:

@@ -6,7 +6,7 @@ from cachetools import LRUCache
 
 from hookline.adapters.telemetry.causes import Cause, cause_of, mail_cause
 from hookline.adapters.telemetry.spans import Exporter, Span
-from hookline.adapters.telemetry.stream_changes import Move, run_span, trace_of
+from hookline.adapters.telemetry.stream_changes import StreamChange, run_span, trace_of
 from hookline.adapters.telemetry.stream_spans import StreamSpans
 from hookline.engine.runs import Run
 from hookline.model.entries import Status
@@ -33,12 +33,12 @@ class Tracer:
     def follows(self, trace: Trace) -> bool:
         return not trace.sampling.left_out and self.exporter.samples(trace)
 
-    def moved(self, move: Move) -> None:
-        trace = trace_of(move.after.origin, move.in_loop)
+    def stream_changed(self, change: StreamChange) -> None:
+        trace = trace_of(change.after.origin, change.in_loop)
         if self.follows(trace):
-            self._export(StreamSpans(move, trace).of_commit())
-        elif move.after.status is Status.ERROR and self._takes_failure(trace):
-            self._export(StreamSpans(move, Trace(trace.id, trace.parent_span)).of_round())
+            self._export(StreamSpans(change, trace).of_commit())
+        elif change.after.status is Status.ERROR and self._admits_late_failure(trace):
+            self._export(StreamSpans(change, Trace(trace.id, trace.parent_span)).of_round())
 
     def dispatched(self, event: Event, batches: int, now_ms: int) -> None:
         """It begins when the event was accepted, so it holds the time in Kafka and in the tenant's lane."""
@@ -57,7 +57,7 @@ class Tracer:
         failure = cause_of(run.diagnosis) if run.error else None
         if run.errors:
             failure = Cause("batches_failed", f"{run.errors:,} of {run.total_batches:,} batches failed")
-        if self.follows(trace) or (failure and self._takes_failure(trace)):
+        if self.follows(trace) or (failure and self._admits_late_failure(trace)):
             about: dict[str, str | int] = {
                 "hookline.tenant": run.tenant,
                 "hookline.job.name": run.job,
@@ -72,7 +72,7 @@ class Tracer:
         origin, progress = message.summary.origin, message.progress
         missed = [each for each in progress.outcomes if each.status is not MessageStatus.SENT]
         trace, failure = origin.trace, mail_cause(missed[0]) if missed else None
-        if not (self.follows(trace) or (failure and message.finished_at and self._takes_failure(trace))):
+        if not (self.follows(trace) or (failure and message.finished_at and self._admits_late_failure(trace))):
             return
         known = {
             "hookline.job.name": origin.job,
@@ -98,7 +98,7 @@ class Tracer:
             "messaging.message.id": message_id,
         }
 
-    def _takes_failure(self, trace: Trace) -> bool:
+    def _admits_late_failure(self, trace: Trace) -> bool:
         if not (trace.sampling.left_out and self.exporter.samples(trace)):
             return False
         self._late_failures[trace.id] = count = self._late_failures.get(trace.id, 0) + 1

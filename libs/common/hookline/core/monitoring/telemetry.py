@@ -14,7 +14,7 @@ from hookline.adapters.telemetry.metrics import Metrics
 from hookline.adapters.telemetry.names import Metric
 from hookline.adapters.telemetry.series import Series
 from hookline.adapters.telemetry.spans import Exporter
-from hookline.adapters.telemetry.stream_changes import Move
+from hookline.adapters.telemetry.stream_changes import StreamChange
 from hookline.adapters.telemetry.stream_spans import failure_of
 from hookline.adapters.telemetry.tracer import Tracer, dispatch_span
 from hookline.core.journal.notes import Note, Witness
@@ -37,8 +37,8 @@ class Telemetry(Witness):
         self.metrics = metrics
         self.tracer = tracer
 
-    def moved(self, move: Move) -> list[Write]:
-        return [Note(partial(self._tell_move, self.metrics, move))] if self.metrics and move.entries else []
+    def stream_changed(self, change: StreamChange) -> list[Write]:
+        return [Note(partial(self._report_change, self.metrics, change))] if self.metrics and change.entries else []
 
     def dispatching(self, event: Event) -> Event:
         """The event as its batches get it."""
@@ -91,13 +91,13 @@ class Telemetry(Witness):
     def _traced(self, tell: Callable[[Tracer], None]) -> list[Write]:
         return [Note(partial(tell, self.tracer))] if self.tracer else []
 
-    def _tell_move(self, metrics: Metrics, move: Move) -> None:
-        metrics.count_move(move)
+    def _report_change(self, metrics: Metrics, change: StreamChange) -> None:
+        metrics.count_change(change)
         if self.tracer:
-            self.tracer.moved(move)
-        state = move.after
-        if state.status is Status.ERROR and not move.in_loop and state.error and (cause := failure_of(state)):
-            ids = {"trace_id": state.batch.event.trace_id, "tenant": move.tenant, "batch": move.stream}
+            self.tracer.stream_changed(change)
+        state = change.after
+        if state.status is Status.ERROR and not change.in_loop and state.error and (cause := failure_of(state)):
+            ids = {"trace_id": state.batch.event.trace_id, "tenant": change.tenant, "batch": change.stream}
             logger.info("batch.failed", **ids, job=state.batch.job, action=state.error.action, cause=cause.description)
 
 

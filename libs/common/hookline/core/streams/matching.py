@@ -66,6 +66,10 @@ async def _why_not(
     job = saved.job
     if not job.active:
         return "the job is inactive"
-    if event.change and isinstance(job.trigger, RecordTrigger) and (objection := job.trigger.objection(event.change)):
-        return objection
+    if (
+        event.change
+        and isinstance(job.trigger, RecordTrigger)
+        and (reason := job.trigger.reason_to_skip(event.change))
+    ):
+        return reason
     return await unmet_condition(streams.limits, catalog, job, event, on_warning)

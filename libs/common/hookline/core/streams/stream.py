@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import NamedTuple, Self
 
 from hookline.adapters.blobs.payloads import batch_folder
-from hookline.adapters.telemetry.stream_changes import InLoop, Move, trace_of
+from hookline.adapters.telemetry.stream_changes import InLoop, StreamChange, trace_of
 from hookline.core.gates.gates import MemberKey
 from hookline.core.journal.loose_blobs import ExpectBlob, KeepBlob
 from hookline.core.journal.outbox import Send, SetTimer
@@ -148,8 +148,8 @@ class Stream:
         bodies = [await self.store.payloads.pack(encode(entry), folder, expect) for entry in self._entries]
         after = self._saved.seq if self._saved else 0
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
-        move = Move(self.tenant, self.id, self._log, self._entries, self._saved, self.state, self.in_loop)
-        writes += self.store.telemetry.moved(move)
+        change = StreamChange(self.tenant, self.id, self._log, self._entries, self._saved, self.state, self.in_loop)
+        writes += self.store.telemetry.stream_changed(change)
         follow = consequences(self._saved, self.state)
         if self._wake_at is not None and DropTimer() not in follow:
             writes.append(SetTimer(self.id, self._wake, self._wake_at))

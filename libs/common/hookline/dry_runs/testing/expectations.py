@@ -14,7 +14,7 @@ from hookline.model.values import Json, JsonObject, same_json, show_json
 CONTAINS, EXACTLY = "$contains", "$exactly"
 
 _ADDRESS_LISTS = ("to", "cc", "bcc", "reply_to", "attachments")
-_TELLING_KEYS = ("job", "action", "method", "url", "to", "subject", "type", "entity", "id", "name", "status")
+_IDENTIFYING_KEYS = ("job", "action", "method", "url", "to", "subject", "type", "entity", "id", "name", "status")
 
 
 class Mismatch(NamedTuple):
@@ -41,7 +41,7 @@ def matcher_faults(expected: Json, path: str) -> Iterator[Fault]:
 
 def mismatches(expect: JsonObject, actual: JsonObject) -> Iterator[Mismatch]:
     """Unless the test says otherwise, the job must run, and must not fail."""
-    expect = _as_meant(expect)
+    expect = _normalized(expect)
     if not actual["matched"] and expect.get("matched", True):
         yield Mismatch("expect.matched", f"the job did not run: {actual['reason']}", [])
         return
@@ -55,7 +55,7 @@ def mismatches(expect: JsonObject, actual: JsonObject) -> Iterator[Mismatch]:
             yield Mismatch(path, message + (cause if key == "status" else ""), diff)
 
 
-def _as_meant(expect: JsonObject) -> JsonObject:
+def _normalized(expect: JsonObject) -> JsonObject:
     """Headers in any letter case, one address for a list of one, and a number for an id."""
 
     def meant(item: Json) -> Json:
@@ -143,11 +143,11 @@ def _cut_to(expected: Json, came: Json) -> Json:
         others = {key: came[key] for key in came if key not in expected} if Absent in cut.values() else {}
         return {key: item for key, item in cut.items() if item is not Absent} | others
     if isinstance(expected, list) and isinstance(came, list):
-        extra = [_telling(item) for item in came[len(expected) :]]
+        extra = [_identifying_part(item) for item in came[len(expected) :]]
         return [*map(_cut_to, expected, came), *extra]
     return came
 
 
-def _telling(item: Json) -> Json:
+def _identifying_part(item: Json) -> Json:
     is_effect = isinstance(item, dict) and "job" in item
-    return {key: item[key] for key in _TELLING_KEYS if key in item} if is_effect else item
+    return {key: item[key] for key in _IDENTIFYING_KEYS if key in item} if is_effect else item

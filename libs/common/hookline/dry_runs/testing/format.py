@@ -12,7 +12,7 @@ from hookline.model.times import MOST_WAIT_S
 from hookline.model.triggers import Method
 from hookline.model.values import Json, JsonObject, dump_json
 
-BEGINNINGS = ("event", "record", "request", "operation", "schedule", "run")
+TRIGGER_SETTINGS = ("event", "record", "request", "operation", "schedule", "run")
 
 EndStatus = Literal["success", "error", "skipped", "waiting", "running"]
 
@@ -243,14 +243,14 @@ class JobTest(Definition):
     expect: Expected = Field(description="Only what is written is checked")
 
     @model_validator(mode="after")
-    def _has_one_beginning(self) -> Self:
-        self.require_one_of(*BEGINNINGS)
+    def _has_one_trigger(self) -> Self:
+        self.require_one_of(*TRIGGER_SETTINGS)
         return self
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_bare_beginning(cls, written: object) -> object:
+    def _fill_bare_trigger(cls, written: object) -> object:
         """`run:` with nothing after it is a run without data."""
         if not isinstance(written, dict):
             return written
-        return written | {name: {} for name in BEGINNINGS if name in written and written[name] is None}
+        return written | {name: {} for name in TRIGGER_SETTINGS if name in written and written[name] is None}

@@ -12,7 +12,7 @@ from hookline.adapters.http.bodies import media_type, parse_form
 from hookline.core.catalog.catalog import Catalog
 from hookline.dry_runs.scratch import ScratchRuntime
 from hookline.dry_runs.testing.format import (
-    BEGINNINGS,
+    TRIGGER_SETTINGS,
     CannedResponse,
     GivenChange,
     GivenFile,
@@ -132,7 +132,7 @@ async def given_event(test: JobTest, job: Job, runtime: ScratchRuntime, catalog:
             media = media_type(request.headers.get("content-type"))
             data = web_data((request.body or "").removeprefix("\ufeff"), media, trigger.auth, runtime.settings)
         return replace(event, trigger="web", type="hookline.web.request", data=data, request=request)
-    given = next(name for name in BEGINNINGS if getattr(test, name))
+    given = next(name for name in TRIGGER_SETTINGS if getattr(test, name))
     fitting = {"web": "request or run", "job": "run"}.get(trigger.type, f"{trigger.type} or run")
     raise InvalidError([Fault(given, f"job {job.name!r} has a trigger of type {trigger.type}; give {fitting} instead")])
 

@@ -17,7 +17,7 @@ from hookline.model.conditions import WithCriteria
 from hookline.model.error_codes import ErrorCode, no_such
 from hookline.model.errors import LimitError, NotFoundError
 from hookline.model.fields import Template
-from hookline.model.files import full_name, is_fit, natural_order
+from hookline.model.files import full_name, has_allowed_characters, natural_order
 from hookline.model.masking import spellings
 
 MOST_PARTS = 100_000
@@ -82,7 +82,7 @@ async def _matching(context: ActionContext, criteria: Criteria) -> list[StoredFi
 def _name_prefix(criteria: Criteria) -> str:
     """What every matching name starts with, so that the tenant's other files need not be read."""
     match criteria:
-        case Comparison("name", Operator.STARTS_WITH | Operator.EQ, str(prefix)) if is_fit(prefix):
+        case Comparison("name", Operator.STARTS_WITH | Operator.EQ, str(prefix)) if has_allowed_characters(prefix):
             return prefix
         case AllOf(parts):
             return max(map(_name_prefix, parts), key=len, default="")

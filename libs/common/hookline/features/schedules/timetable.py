@@ -82,7 +82,7 @@ class Timetable(NamedTuple):
         frequency, start_ms = str(trigger.frequency), trigger.starts_at_ms or self.counted_from
         if period_ms := _ELAPSED_MS.get(frequency):
             return count(start_ms + max((near_ms - start_ms) // period_ms, 0) * period_ms, period_ms)
-        start = trigger.start_on_the_wall(self.counted_from)
+        start = trigger.local_start(self.counted_from)
         if days := _DAYS.get(frequency):
             first = max((near_ms - start_ms) // (days * DAY_MS) - 2, 0)
             return (to_ms(start + timedelta(days=n * days)) if n else start_ms for n in count(first))

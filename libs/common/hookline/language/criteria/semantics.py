@@ -55,7 +55,7 @@ def significant_digits(number: Decimal | int) -> tuple[str, int]:
     return f"{exact.copy_abs():e}".partition("e")[0].replace(".", "").rstrip("0"), exact.adjusted()
 
 
-def likeness(value: Json) -> str:
+def equality_key(value: Json) -> str:
     """Equal values have the same, and few others do. Stored keys are made from it, so it must never change."""
     if isinstance(value, (list, dict)):
         return _canonical(value)

@@ -30,7 +30,7 @@ from hookline.language.templates.parsing import is_heavy, lone_expression, parse
 from hookline.language.templates.render import current, spend
 from hookline.language.templates.rewriting import Rewriter
 from hookline.language.templates.site_keys import declare_site_keys, site_keys_of
-from hookline.language.templates.subprocess_compile import run_apart
+from hookline.language.templates.subprocess_compile import run_in_subprocess
 from hookline.language.templates.urls import join_url_pieces, place_in_url
 from hookline.model.limits import MIB, Limits
 
@@ -152,10 +152,10 @@ def translate(
     return Translation(code, rewriter.hooks, generator.debug_info, is_value, 2 * len(python))
 
 
-def where_it_fits(work: Callable[[str, Form, Limits], T], source: str, form: Form, limits: Limits) -> T:
+def run_here_or_in_subprocess(work: Callable[[str, Form, Limits], T], source: str, form: Form, limits: Limits) -> T:
     """A heavy source is compiled in another process. One that is too large is refused here, at once."""
     if len(source) <= limits.max_template_bytes and is_heavy(source, form is EXPRESSION):
-        return run_apart(work, source, form, limits)
+        return run_in_subprocess(work, source, form, limits)
     return work(source, form, limits)
 
 
@@ -188,7 +188,7 @@ def _compile_into_cache(source: str, form: Form) -> Compiled | Broken:
     if render.inline:
         render.spend(100 + 2 * len(source))
     outcome: Compiled | Broken
-    if isinstance(translation := where_it_fits(translate, source, form, render.limits), Broken):
+    if isinstance(translation := run_here_or_in_subprocess(translate, source, form, render.limits), Broken):
         outcome, size_bytes = translation, 0
     else:
         outcome, size_bytes = _link(translation, form.environment), translation.size_bytes

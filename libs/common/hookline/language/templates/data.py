@@ -66,7 +66,9 @@ def to_json(value: object, indent: int | None = None) -> str:
         text = _writer.encode(value)
     else:
         render.fit(indent)
-        text = _IndentingWriter(indent=indent, ensure_ascii=False, allow_nan=False, default=_stand_in).encode(value)
+        text = _IndentingWriter(indent=indent, ensure_ascii=False, allow_nan=False, default=_as_json_value).encode(
+            value
+        )
     return checked(escape_surrogates(text))
 
 
@@ -75,7 +77,7 @@ def escape_surrogates(json_text: str) -> str:
     return json_text if json_text.isascii() else _SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", json_text)
 
 
-def _stand_in(value: object) -> Json:
+def _as_json_value(value: object) -> Json:
     """The JSON value for something that is not one itself."""
     if isinstance(value, Undefined):
         _refuse_unplaceable(value)
@@ -110,7 +112,7 @@ class _IndentingWriter(JsonWriter):
 
 
 _writer = JsonWriter(
-    separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False, default=_stand_in
+    separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False, default=_as_json_value
 )
 
 
@@ -170,7 +172,7 @@ def _copy(value: object, depth: int, max_depth: int) -> Json:
     if isinstance(value, float):
         return _finite(value)
     if not isinstance(value, (dict, list, tuple)):
-        return _copy(_stand_in(value), depth, max_depth)
+        return _copy(_as_json_value(value), depth, max_depth)
     if depth >= max_depth:
         raise too_deep()
     if isinstance(value, dict):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jinja2 import nodes
 
-from hookline.language.templates.compiler import EXPRESSION, PLAIN, Broken, Form, translate, where_it_fits
+from hookline.language.templates.compiler import EXPRESSION, PLAIN, Broken, Form, run_here_or_in_subprocess, translate
 from hookline.language.templates.errors import RefusedError
 from hookline.language.templates.parsing import has_syntax
 from hookline.language.templates.usage import Usage, usage_of
@@ -44,7 +44,7 @@ def inspect_expression(source: str, limits: Limits = _DEFAULT_LIMITS) -> Inspect
 
 def _inspect(source: str, form: Form, limits: Limits) -> Inspection:
     try:
-        return where_it_fits(_inspect_here, source, form, limits)
+        return run_here_or_in_subprocess(_inspect_here, source, form, limits)
     except RefusedError as error:
         return Inspection(f"{error}; shorten the template")
 

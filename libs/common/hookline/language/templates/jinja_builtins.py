@@ -32,10 +32,10 @@ from hookline.language.templates.render import (
     spend,
 )
 from hookline.language.templates.strings import (
-    foresee_replace,
-    foresee_search,
-    foresee_width,
     items_of,
+    pay_for_replace,
+    pay_for_search,
+    pay_for_width,
     percent_format,
     texts_to_join,
 )
@@ -48,8 +48,8 @@ _SCRIPT_SAFE = {ord(char): f"\\u{ord(char):04x}" for char in "<>&'"}
 _FITTING: dict[Escape, type[str]] = {Escape.NONE: str, Escape.JSON: JsonText, Escape.HTML: Markup, Escape.URL: UrlText}
 
 
-def _metered(function: Function, prepare: Function | None = None, foresee: Function | None = None) -> Function:
-    """`prepare` converts and pays for the filtered value; `foresee` gets the filter's own arguments."""
+def _metered(function: Function, prepare: Function | None = None, pay: Function | None = None) -> Function:
+    """`prepare` converts and pays for the filtered value; `pay` gets the filter's own arguments."""
     passed = getattr(function, "jinja_pass_arg", None)
     subject = 0 if passed is None else 1
 
@@ -57,8 +57,8 @@ def _metered(function: Function, prepare: Function | None = None, foresee: Funct
         spend(1)
         if prepare is not None:
             args = (*args[:subject], prepare(args[subject]), *args[subject + 1 :])
-        if foresee is not None:
-            foresee(*args[subject:], **kwargs)
+        if pay is not None:
+            pay(*args[subject:], **kwargs)
         result = function(*args, **kwargs)
         if isinstance(result, str):
             return result if result is args[subject] else checked(result)
@@ -100,12 +100,12 @@ def _number(value: object) -> object:
     return operators.bounded(value)
 
 
-def _foresee_indent(text: str, width: int | str = 4, first: bool = False, blank: bool = False) -> None:
+def _pay_for_indent(text: str, width: int | str = 4, first: bool = False, blank: bool = False) -> None:
     size = len(width) if isinstance(width, str) else max(width, 0)
     current.render.allocate(len(text) + size * (len(text.splitlines()) + 1))
 
 
-def _foresee_wordwrap(
+def _pay_for_wordwrap(
     text: str,
     width: int = 79,
     break_long_words: bool = True,
@@ -119,7 +119,7 @@ def _foresee_wordwrap(
     spend(lines + sum(len(run) ** 2 for run in runs) / max(width, 1) / COPIED_CHARS_PER_STEP)
 
 
-def _foresee_urlize(text: str, *args: object, **kwargs: object) -> None:
+def _pay_for_urlize(text: str, *args: object, **kwargs: object) -> None:
     words = len(text.split())
     options = to_json([args, kwargs])
     current.render.allocate(len(text) + words * len(options))
@@ -127,21 +127,21 @@ def _foresee_urlize(text: str, *args: object, **kwargs: object) -> None:
     spend(words * (2 + options.count(",") / 8) + sum(len(word) ** 2 for word in _LONG_WORD.findall(text)) / 64)
 
 
-def _foresee_batch(items: list[object], linecount: int, fill_with: object = None) -> None:
+def _pay_for_batch(items: list[object], linecount: int, fill_with: object = None) -> None:
     if fill_with is not None:
         current.render.allocate(max(linecount, 0) * BYTES_PER_ITEM)
 
 
-def _foresee_slice(items: list[object], slices: int, fill_with: object = None) -> None:
+def _pay_for_slice(items: list[object], slices: int, fill_with: object = None) -> None:
     spend(max(slices, 0))
 
 
-def _foresee_round(value: object, precision: int = 0, method: str = "common") -> None:
+def _pay_for_round(value: object, precision: int = 0, method: str = "common") -> None:
     weighed(method)
     operators.power(10, abs(precision))
 
 
-def _foresee_attribute(items: list[object], *args: object, **kwargs: object) -> None:
+def _pay_for_attribute(items: list[object], *args: object, **kwargs: object) -> None:
     """An attribute is a path, which the filter first splits into its parts."""
     for argument in (*args, *kwargs.values()):
         if isinstance(argument, str):
@@ -155,7 +155,7 @@ def _replace(eval_ctx: EvalContext, text: str, old: object, new: object, count: 
     old, new = to_text(old), to_text(new)
     if eval_ctx.autoescape and any(isinstance(part, Markup) for part in (text, old, new)):
         text, new = Markup.escape(text), Markup.escape(new)
-    foresee_replace(text, old, new, count)
+    pay_for_replace(text, old, new, count)
     return do_replace(eval_ctx, text, old, new, count)
 
 
@@ -206,30 +206,30 @@ def _int(*args: Any, **kwargs: Any) -> object:
     return operators.bounded(to_int(*args, **kwargs))
 
 
-def _stock(names: str, prepare: Function | None = None, foresee: Function | None = None) -> dict[str, Function]:
-    stock: Mapping[str, Any] = FILTERS
-    return {name: _metered(stock[name], prepare, foresee) for name in names.split()}
+def _jinja_filters(names: str, prepare: Function | None = None, pay: Function | None = None) -> dict[str, Function]:
+    originals: Mapping[str, Any] = FILTERS
+    return {name: _metered(originals[name], prepare, pay) for name in names.split()}
 
 
 _FILTERS: dict[str, Function] = {
-    **_stock("abs d default"),
-    **_stock("count first last length", operators.iterable),
-    **_stock("filesizeformat", _scalar),
-    **_stock("capitalize e escape forceescape lower string truncate upper", paid_text),
-    **_stock("striptags title wordcount", _parsed_text),
-    **_stock("center", paid_text, foresee_width),
-    **_stock("trim", paid_text, foresee_search),
-    **_stock("indent", _parsed_text, _foresee_indent),
-    **_stock("urlize", _parsed_text, _foresee_urlize),
-    **_stock("wordwrap", _parsed_text, _foresee_wordwrap),
-    **_stock("list map reject rejectattr select selectattr", items_of, _foresee_attribute),
-    **_stock("groupby max min sort unique", _compared_items, _foresee_attribute),
-    **_stock("reverse", lambda value: paid_text(value) if isinstance(value, str) else items_of(value)),
-    **_stock("batch", items_of, _foresee_batch),
-    **_stock("slice", items_of, _foresee_slice),
-    **_stock("items", _mapping),
-    **_stock("dictsort", lambda value: weighed(_mapping(value))),
-    **_stock("xmlattr", _attributes),
+    **_jinja_filters("abs d default"),
+    **_jinja_filters("count first last length", operators.iterable),
+    **_jinja_filters("filesizeformat", _scalar),
+    **_jinja_filters("capitalize e escape forceescape lower string truncate upper", paid_text),
+    **_jinja_filters("striptags title wordcount", _parsed_text),
+    **_jinja_filters("center", paid_text, pay_for_width),
+    **_jinja_filters("trim", paid_text, pay_for_search),
+    **_jinja_filters("indent", _parsed_text, _pay_for_indent),
+    **_jinja_filters("urlize", _parsed_text, _pay_for_urlize),
+    **_jinja_filters("wordwrap", _parsed_text, _pay_for_wordwrap),
+    **_jinja_filters("list map reject rejectattr select selectattr", items_of, _pay_for_attribute),
+    **_jinja_filters("groupby max min sort unique", _compared_items, _pay_for_attribute),
+    **_jinja_filters("reverse", lambda value: paid_text(value) if isinstance(value, str) else items_of(value)),
+    **_jinja_filters("batch", items_of, _pay_for_batch),
+    **_jinja_filters("slice", items_of, _pay_for_slice),
+    **_jinja_filters("items", _mapping),
+    **_jinja_filters("dictsort", lambda value: weighed(_mapping(value))),
+    **_jinja_filters("xmlattr", _attributes),
     "attr": _metered(member),
     "float": _metered(to_float, _scalar),
     "format": _metered(_format, paid_text),
@@ -238,7 +238,7 @@ _FILTERS: dict[str, Function] = {
     "pprint": _metered(lambda value: to_json(value, 2)),
     "random": _metered(_random, operators.iterable),
     "replace": _metered(_replace, paid_text),
-    "round": _metered(rounded, _number, _foresee_round),
+    "round": _metered(rounded, _number, _pay_for_round),
     "sum": _metered(_sum),
     "urlencode": _metered(_urlencode),
     **{name: _metered(function) for name, function in OWN_FILTERS.items()},
@@ -255,16 +255,16 @@ def filters_for(escape: Escape) -> dict[str, Function]:
     return _FILTERS | {"safe": _metered(_FITTING[escape], paid_text), "tojson": _metered(tojson)}
 
 
-def _stock_tests(names: str, prepare: Function | None = None) -> dict[str, Function]:
-    stock: Mapping[str, Any] = JINJA_TESTS
-    return {name: _metered(stock[name], prepare) for name in names.split()}
+def _jinja_tests(names: str, prepare: Function | None = None) -> dict[str, Function]:
+    originals: Mapping[str, Any] = JINJA_TESTS
+    return {name: _metered(originals[name], prepare) for name in names.split()}
 
 
 TESTS: dict[str, Function] = {
-    **_stock_tests("boolean callable escaped false float integer iterable mapping number sequence string true"),
-    **_stock_tests("defined none sameas undefined", lambda value: None if isinstance(value, Unplaceable) else value),
-    **_stock_tests("divisibleby even odd", _number),
-    **_stock_tests("filter lower test upper", paid_text),
-    **_stock_tests("!= < <= == > >= eq equalto ge greaterthan gt le lessthan lt ne", weighed),
+    **_jinja_tests("boolean callable escaped false float integer iterable mapping number sequence string true"),
+    **_jinja_tests("defined none sameas undefined", lambda value: None if isinstance(value, Unplaceable) else value),
+    **_jinja_tests("divisibleby even odd", _number),
+    **_jinja_tests("filter lower test upper", paid_text),
+    **_jinja_tests("!= < <= == > >= eq equalto ge greaterthan gt le lessthan lt ne", weighed),
     "in": _metered(operators.is_in),
 }

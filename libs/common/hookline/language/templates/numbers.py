@@ -21,9 +21,9 @@ _FIXED_POINT_SPEC = re.compile(r"(?:(?:[^\0]?[<>=^])?[-+ ]?(?:[1-9][0-9]*)?|[-+ 
 def to_float(value: object, default: object = _NO_DEFAULT) -> object:
     number = do_float(value, _NO_DEFAULT)
     if number is _NO_DEFAULT:
-        return _instead("float", value, default, 0.0)
+        return _default_or_warn("float", value, default, 0.0)
     if not math.isfinite(number):
-        _instead("float", value, default, number)
+        _default_or_warn("float", value, default, number)
         return number
     if type(value) is float or (isinstance(value, str) and len(value) < 16):  # a float holds any 15 digits
         return number
@@ -41,10 +41,10 @@ def to_int(value: object, default: object = _NO_DEFAULT, base: int = 10) -> obje
     if isinstance(exact, float) and math.isfinite(exact):
         return int(as_decimal(exact))
     number = do_int(value, _NO_DEFAULT, base)
-    return _instead("int", value, default, 0) if number is _NO_DEFAULT else number
+    return _default_or_warn("int", value, default, 0) if number is _NO_DEFAULT else number
 
 
-def _instead(name: str, value: object, default: object, fallback: float) -> object:
+def _default_or_warn(name: str, value: object, default: object, fallback: float) -> object:
     """An empty value is no surprise, and a default shows that its author expects others."""
     if default is not _NO_DEFAULT:
         return default

@@ -23,7 +23,7 @@ _STEPS_PER_TURN = 500
 _MOST_WARNINGS = 10
 
 
-class OutgrownError(Exception):
+class NeedsThreadError(Exception):
     """The render is too heavy for the event loop, and has to start again in a worker thread."""
 
 
@@ -67,7 +67,7 @@ class Render:
     def spend(self, steps: float) -> None:
         self._steps -= steps
         if self._steps < 0:
-            self._take_turn()
+            self._refill_steps()
 
     def fit(self, size_bytes: int) -> None:
         """Refuse a value of this size, if it is too large."""
@@ -92,9 +92,9 @@ class Render:
             self.warnings += (TemplateWarning(self.setting, problem, quote(value)),)
 
     def past(self, limit: str, subject: str) -> Exception:
-        return OutgrownError() if self.inline else PastLimitError(self.limits.exceeded(limit, subject))
+        return NeedsThreadError() if self.inline else PastLimitError(self.limits.exceeded(limit, subject))
 
-    def _take_turn(self) -> None:
+    def _refill_steps(self) -> None:
         left = self._reserve_steps + self._steps
         if self.inline or left < 0:
             raise self.past("max_template_steps", "the number of steps")

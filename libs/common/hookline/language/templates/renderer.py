@@ -10,7 +10,7 @@ from hookline.language.templates.data import exact_str
 from hookline.language.templates.escaping import Escape
 from hookline.language.templates.failures import explain
 from hookline.language.templates.parsing import has_syntax
-from hookline.language.templates.render import OutgrownError, Render, current
+from hookline.language.templates.render import NeedsThreadError, Render, current
 from hookline.language.templates.threads import run_in_turn
 from hookline.language.templates.warnings import OnWarning
 from hookline.model.limits import Limits
@@ -98,7 +98,7 @@ class Renderer:
         try:
             try:
                 return _attempt(render, evaluate, args)
-            except OutgrownError:
+            except NeedsThreadError:
                 render = Render(setting, self._names, self._files, self._limits, False)
             return await run_in_turn(id(self._files), partial(_attempt, render, evaluate, args))
         finally:
@@ -112,7 +112,7 @@ def _attempt(render: Render, evaluate: Callable[..., T], args: tuple[Any, ...]) 
     current.render = render
     try:
         return Rendered(evaluate(render, *args), render.secret)
-    except OutgrownError:
+    except NeedsThreadError:
         raise
     except Exception as error:
         failure = explain(error, render)

@@ -113,7 +113,7 @@ def _format(text: str, /, *args: object, **kwargs: object) -> str:
     return _BraceFormatter().vformat(text, args, kwargs)
 
 
-def foresee_replace(text: str, old: str, new: str, count: int | None) -> None:
+def pay_for_replace(text: str, old: str, new: str, count: int | None) -> None:
     found = text.count(old)
     times = found if count is None or count < 0 else min(found, count)
     spend(times / PARSED_CHARS_PER_STEP)
@@ -121,7 +121,7 @@ def foresee_replace(text: str, old: str, new: str, count: int | None) -> None:
 
 
 def _replace(text: str, old: str, new: str, count: int = -1) -> str:
-    foresee_replace(text, old, new, count)
+    pay_for_replace(text, old, new, count)
     return text.replace(old, new, count)
 
 
@@ -140,32 +140,32 @@ def _join(text: str, items: object) -> str:
     return text.join(texts_to_join(text, items))
 
 
-def _method(name: str, foresee: Callable[..., None] | None = None) -> Callable[..., object]:
+def _method(name: str, pay: Callable[..., None] | None = None) -> Callable[..., object]:
     def call(text: str, /, *args: object, **kwargs: object) -> object:
         current.render.allocate(weigh(args))
-        if foresee is not None:
-            foresee(text, *args, **kwargs)
+        if pay is not None:
+            pay(text, *args, **kwargs)
         return getattr(text, name)(*args, **kwargs)
 
     return call
 
 
-def foresee_width(text: str, width: int = 0, fill: str = " ") -> None:
+def pay_for_width(text: str, width: int = 0, fill: str = " ") -> None:
     current.render.allocate(max(width, 0))
 
 
-def foresee_search(text: str, chars: str | None = None, *_: object) -> None:
+def pay_for_search(text: str, chars: str | None = None, *_: object) -> None:
     """Searching from the right, or for any of some characters, may compare each with each."""
     spend(len(text) * len(chars or "") / COPIED_CHARS_PER_STEP)
 
 
-def _foresee_split(text: str, sep: str | None = None, maxsplit: int = -1) -> None:
-    foresee_search(text, sep)
+def _pay_for_split(text: str, sep: str | None = None, maxsplit: int = -1) -> None:
+    pay_for_search(text, sep)
     spend(text.count(sep) / 4 if sep else len(text) / PARSED_CHARS_PER_STEP)
 
 
-def _foresee_lines(text: str, keepends: bool = False) -> None:
-    _foresee_split(text)
+def _pay_for_lines(text: str, keepends: bool = False) -> None:
+    _pay_for_split(text)
 
 
 _ONE_PASS = (
@@ -175,10 +175,10 @@ _ONE_PASS = (
 )
 TEXT_METHODS: dict[str, Callable[..., object]] = {
     **{name: _method(name) for name in _ONE_PASS},
-    **{name: _method(name, foresee_width) for name in ("center", "ljust", "rjust", "zfill")},
-    **{name: _method(name, foresee_search) for name in ("strip", "lstrip", "rstrip", "rfind", "rindex", "rpartition")},
-    **{name: _method(name, _foresee_split) for name in ("split", "rsplit")},
-    "splitlines": _method("splitlines", _foresee_lines),
+    **{name: _method(name, pay_for_width) for name in ("center", "ljust", "rjust", "zfill")},
+    **{name: _method(name, pay_for_search) for name in ("strip", "lstrip", "rstrip", "rfind", "rindex", "rpartition")},
+    **{name: _method(name, _pay_for_split) for name in ("split", "rsplit")},
+    "splitlines": _method("splitlines", _pay_for_lines),
     "format": _format,
     "join": _join,
     "replace": _replace,

@@ -14,7 +14,7 @@ F = TypeVar("F")
 T = TypeVar("T")
 
 
-def run_apart(work: Callable[[str, F, Limits], T], source: str, form: F, limits: Limits) -> T:
+def run_in_subprocess(work: Callable[[str, F, Limits], T], source: str, form: F, limits: Limits) -> T:
     """Blocks its thread. `work` is a module's function, and may raise a RefusedError."""
     # The settings are Limits too, and hold keys.
     budget = Limits(max_template_bytes=limits.max_template_bytes, max_template_steps=limits.max_template_steps)

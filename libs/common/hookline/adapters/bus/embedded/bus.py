@@ -6,7 +6,7 @@ from typing import Self
 from hookline.adapters.bus.embedded.file import MessageFile
 from hookline.adapters.bus.embedded.group import Group, Member
 from hookline.adapters.bus.interface import Consumer, Outgoing, Upstream
-from hookline.adapters.bus.publish_queue import Rounds
+from hookline.adapters.bus.publish_queue import PublishQueue
 from hookline.model.errors import StateError
 from hookline.model.topics import Topic
 
@@ -18,12 +18,12 @@ class EmbeddedBus:
 
     def __init__(self, path: Path) -> None:
         self._file = MessageFile(path)
-        self._rounds = Rounds(self._write, f"The bus's file {path}")
+        self._queue = PublishQueue(self._write, f"The bus's file {path}")
         self._groups: dict[Topic, Group] = {}
         self._is_open = False
 
     async def publish(self, messages: Sequence[Outgoing]) -> None:
-        await self._rounds.publish(messages)
+        await self._queue.publish(messages)
 
     def is_own_topic(self, name: str) -> bool:
         return False
@@ -54,7 +54,7 @@ class EmbeddedBus:
 
     async def __aexit__(self, *_: object) -> None:
         self._is_open = False
-        await self._rounds.close()
+        await self._queue.close()
         for group in self._groups.values():
             await group.close()
         await self._file.close()

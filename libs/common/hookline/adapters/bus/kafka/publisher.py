@@ -10,7 +10,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from hookline.adapters.bus.interface import Outgoing
 from hookline.adapters.bus.kafka.clients import Clients, Producer
 from hookline.adapters.bus.kafka.partitioner import Partitioner
-from hookline.adapters.bus.publish_queue import PUBLISH_TIMEOUT_S, Rounds
+from hookline.adapters.bus.publish_queue import PUBLISH_TIMEOUT_S, PublishQueue
 from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
 
@@ -23,13 +23,13 @@ class Publisher:
         self._clients = clients
         self._names = {topic: clients.name_of(topic) for topic in Topic}
         self._medium = f"Kafka at {clients.settings.servers}"
-        self._rounds = Rounds(self._write, self._medium)
+        self._queue = PublishQueue(self._write, self._medium)
         self._partitioner = Partitioner()
         self._producer: Producer | None = None
         self._connecting = asyncio.Lock()
 
     async def publish(self, messages: Sequence[Outgoing]) -> None:
-        await self._rounds.publish(messages)
+        await self._queue.publish(messages)
 
     async def is_reachable(self) -> bool:
         try:
@@ -40,18 +40,18 @@ class Publisher:
                     return all(client.cluster.available_partitions_for_topic(name) for name in self._names.values())
         except (KafkaError, OSError):
             pass
-        if self._rounds.is_idle:
+        if self._queue.is_idle:
             self._disconnect()  # only a new client goes back to the configured servers, should the brokers have moved
         return False
 
     async def close(self) -> None:
-        await self._rounds.close()
+        await self._queue.close()
         self._disconnect()
 
     async def _write(self, messages: Sequence[Outgoing]) -> None:
         try:
             async with asyncio.timeout(PUBLISH_TIMEOUT_S):
-                await self._send(await self._connected_patiently(), messages)
+                await self._send(await self._connect_with_retries(), messages)
         except (KafkaError, OSError) as error:
             self._disconnect()  # a batch that was given up leaves a gap in the producer's sequence numbers
             if isinstance(error, UnknownTopicOrPartitionError):
@@ -71,7 +71,7 @@ class Publisher:
             ]
             await asyncio.gather(*acknowledgements)
 
-    async def _connected_patiently(self) -> Producer:
+    async def _connect_with_retries(self) -> Producer:
         while True:
             try:
                 return await self._connected()

@@ -10,8 +10,8 @@ from hookline.language.criteria import (
     Location,
     Not,
     Operator,
+    equality_key,
     holds,
-    likeness,
     locate,
     read,
 )
@@ -51,10 +51,10 @@ def _comparison(comparison: Comparison, location: Location) -> Matcher:
         return lambda record: holds(value_at(record, location), operator, operand, location.is_date)
     members = defaultdict(list)
     for member in operand:
-        members[likeness(member)].append(member)
+        members[equality_key(member)].append(member)
 
     def among_its_like(record: Record) -> bool:
         value = value_at(record, location)
-        return holds(value, operator, members.get(likeness(value), ()))
+        return holds(value, operator, members.get(equality_key(value), ()))
 
     return among_its_like

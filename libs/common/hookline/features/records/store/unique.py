@@ -15,7 +15,7 @@ from hookline.adapters.database.bulk import Bulk
 from hookline.adapters.database.database import Connection
 from hookline.features.records.store.rows import ADDRESS, Address
 from hookline.features.records.tables import record_keys
-from hookline.language.criteria import as_instant, as_number, likeness, read
+from hookline.language.criteria import as_instant, as_number, equality_key, read
 from hookline.model.records import Entity, Record
 from hookline.model.values import Json, dump_json
 
@@ -58,7 +58,7 @@ def path_of(unique_field: str) -> tuple[str, ...]:
 
 
 def digest_of(tenant: str, entity: str, path: tuple[str, ...], value: Json) -> str:
-    return _hashed([tenant, entity, path, likeness(value)])
+    return _hashed([tenant, entity, path, equality_key(value)])
 
 
 def keys_of(tenant: str, entity: Entity, record: Record) -> dict[Key, str]:
