@@ -46,7 +46,7 @@ class Settings(DatabaseSettings, Limits):
     files_url: str
     operator_key: SecretStr = Field(min_length=16)
     secret_key: SecretStr = Field(min_length=16)
-    previous_secret_keys: Annotated[list[Annotated[SecretStr, Field(min_length=16)]], NoDecode] = []  # they only open
+    previous_secret_keys: Annotated[list[Annotated[SecretStr, Field(min_length=16)]], NoDecode] = []  # only to decrypt
     egress_allow: Annotated[list[IPv4Network | IPv6Network], NoDecode] = []
     max_in_hand: PositiveInt = 1_024  # messages that one worker process works on at once
     trace_url: str = ""  # the console's link to a trace, with {trace_id} and {batch} in it

@@ -10,7 +10,7 @@ MOST_BYTES = 64 << 20  # sent, logged and written
 
 
 class Halt(BaseException):
-    """The dry run cannot go on. It is no Exception, or the runner would take it for the action's failure."""
+    """The dry run cannot go on. It is not an Exception, which the runner would record as the action's failure."""
 
     def __init__(self, reason: str, action: str | None = None) -> None:
         self.reason = reason
@@ -23,7 +23,7 @@ class Budget:
         self._steps = 0
 
     async def step(self) -> None:
-        """Nothing else here need ever wait, so this is where other tasks get their turn."""
+        """Counts a step, and now and then lets other tasks run, since a dry run may never wait for anything else."""
         self._steps += 1
         if self._steps % STEPS_PER_TURN == 0:
             await asyncio.sleep(0)

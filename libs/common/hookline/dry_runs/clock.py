@@ -1,4 +1,4 @@
-"""Time that passes only when a job waits, and chance that comes out the same every time."""
+"""A dry run's clock: time passes only when a job waits, and random values are the same on every run."""
 
 import asyncio
 import random
@@ -9,7 +9,7 @@ from hookline.model.ids import ordered_id
 
 
 class DryClock(Clock):
-    """With `ids_in_order`, an id sorts after all earlier ones. Without, it depends on its occasion alone."""
+    """With `ids_in_order`, an id sorts after all earlier ones. Without, it depends only on the time and the seed."""
 
     def __init__(self, at_ms: int, seed: str, ids_in_order: bool) -> None:
         self.random = random.Random(seed)
@@ -31,7 +31,7 @@ class DryClock(Clock):
         await asyncio.sleep(0)
 
     def begin(self, occasion: str) -> None:
-        """What is drawn next does not depend on what was drawn before, so a new action changes no other's `uuid()`."""
+        """Reseeds for one run of an action, so that adding an action to a job changes no other action's `uuid()`."""
         self._occasions[occasion] += 1
         self.random.seed(f"{self._seed} {occasion} {self._occasions[occasion]}")
 

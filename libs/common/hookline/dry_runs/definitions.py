@@ -1,4 +1,4 @@
-"""The definitions that a dry run sees, and the one place where it gets between the runner and an action."""
+"""The definitions that a dry run sees, with each action type wrapped so that the dry run can intercept it."""
 
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,7 +27,7 @@ from hookline.model.values import Json, JsonObject, dump_json, load_json
 
 class Watcher(Protocol):
     async def perform(self, kind: type[ActionType], action: ActionType, context: ActionContext) -> Outcome:
-        """In place of `kind.run(action, context)`."""
+        """Called in place of `kind.run(action, context)`."""
 
 
 watcher: ContextVar[Watcher] = ContextVar("watcher")
@@ -61,7 +61,7 @@ class _WatchedTypes(Mapping[str, type[Action]]):
 
 
 class Definitions(Catalogs):
-    """One catalog, which never changes. The runner gets each job with its actions watched."""
+    """One catalog, which never changes. The actions of its jobs run through the current `watcher`."""
 
     def __init__(self, catalog: Catalog, vault: Vault) -> None:
         self.catalog = catalog
@@ -73,7 +73,10 @@ class Definitions(Catalogs):
     def copied(
         cls, real: Catalog, vault: Vault, jobs: Iterable[JsonObject], site_data: Iterable[Draft[SiteData]] | None = None
     ) -> Self:
-        """With these jobs, switched on, in place of their namesakes; and perhaps other site data."""
+        """A copy of a catalog in which these jobs, made active, replace those of the same names.
+
+        If `site_data` is given, it replaces all site data.
+        """
         tenant = TenantRow(real.name, real.created_at, real.revision, real.tenant.model_dump_json())
         replaced = (JOB,) if site_data is None else (JOB, SITE_DATA)
         catalog = Catalog(tenant, real.types, vault)
@@ -123,7 +126,7 @@ def read_documents(text: str, limits: Limits, setting: str) -> list[Node]:
 
 
 def accept_draft(given: Json, types: ActionTypes, limits: Limits) -> JsonObject:
-    """From a mapping or YAML text, if it could be saved."""
+    """A job from a mapping or YAML text. Raises an InvalidError if it could not be saved."""
     if isinstance(given, str):
         if len(documents := read_documents(given, limits, "job")) != 1:
             raise InvalidError([Fault("job", f"must be one document, not {len(documents)}")])

@@ -1,4 +1,4 @@
-"""Two values, line by line."""
+"""Compares two values line by line, as YAML."""
 
 import difflib
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class Absent:
 
 
 def diff_lines(before: Json, after: Json) -> list[str]:
-    """From just before the first difference. Long lines are cut, so as to show where that one differs."""
+    """The diff, starting just before the first difference. Long lines are cut around that difference's column."""
     old, new = _lines(before), _lines(after)
     row = common_prefix_length(old, new)
     if look_alike("".join(old[row : row + 1]), "".join(new[row : row + 1])):
@@ -32,7 +32,7 @@ def diff_lines(before: Json, after: Json) -> list[str]:
 
 
 def look_alike(one: str, other: str) -> bool:
-    """As with a no-break space, or an accent that is a character of its own. Only escapes show such a difference."""
+    """Whether two texts print alike, as with a no-break space or a combining accent, and so need escapes."""
     return not (one + other).isascii() and len({normalize("NFKC", text).replace('"', "") for text in (one, other)}) == 1
 
 
@@ -41,7 +41,7 @@ def _lines(value: Json) -> list[str]:
 
 
 def common_prefix_length(old: Sequence[str], new: Sequence[str]) -> int:
-    """How many items they begin alike with."""
+    """How many items at the start of both are equal."""
     unlike = (at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
     return next(unlike, min(len(old), len(new)))
 

@@ -37,7 +37,7 @@ def _empty_tables() -> bytes:
 
 
 class ScratchDatabase(Database):
-    """It answers on the event loop: a statement takes microseconds, which is less than a thread's hand-over."""
+    """SQLite in memory, run on the event loop: a statement takes less time than handing it to a thread."""
 
     is_postgres = False
 
@@ -77,7 +77,7 @@ class ScratchDatabase(Database):
 
     @contextlib.asynccontextmanager
     async def transaction(self) -> AsyncIterator[Connection]:
-        """Nothing inside it waits, so no two overlap, and the database can be its own connection."""
+        """Nothing in a transaction waits, so no two overlap, and this object can serve as the connection."""
         catch_up, self.catch_up = self.catch_up, None
         self._sqlite.execute("SAVEPOINT transition")
         try:

@@ -81,7 +81,7 @@ def no_counts() -> Counts:
 
 
 def joined(so_far: BacktestPage, page: BacktestPage) -> BacktestPage:
-    """The report up to and with the next page."""
+    """The report so far, with the next page added."""
     counts = so_far["counts"].copy()
     for name in counts:
         counts[name] += page["counts"][name]  # type: ignore[literal-required]

@@ -1,4 +1,4 @@
-"""A runtime with no way out: it is given no address of a database, a file store, a broker or anything else."""
+"""The runtime of a dry run. It has no address of a database, a file store or a broker, so it can reach none."""
 
 import asyncio
 import heapq
@@ -27,7 +27,7 @@ from hookline.runtime import Runtime
 
 
 def scratch_settings(limits: Limits) -> Settings:
-    """The limits alone. Nothing is read from the environment."""
+    """Settings that hold only the limits. Nothing is read from the environment."""
     kept = {
         name: getattr(limits, name)
         for name in Settings.model_fields
@@ -52,7 +52,10 @@ class Mailbox:
         self.bodies += [row.body for row in rows if row.topic not in (Topic.EVENTS, Topic.MAIL)]
 
     def take_writes(self, transition: Transition) -> None:
-        """Timers, and events: the outbox would hold back one that stands behind another of its record."""
+        """Takes timers and events straight from the writes.
+
+        The outbox would hold back an event while an earlier one of its record is unsent.
+        """
         for write in transition:
             if isinstance(write, SetTimer):
                 self._timers[write.id] = write
@@ -71,7 +74,11 @@ class Mailbox:
 
 
 class _WatchedJournal(Journal):
-    """A dry run has no rival, so an append cannot lose. It is put off until something reads: often that is never."""
+    """Reports each commit to `note`.
+
+    A dry run has no other writer, so an append cannot conflict, and is put off until something reads. Often nothing
+    does.
+    """
 
     def __init__(
         self,
@@ -106,7 +113,7 @@ class _WatchedJournal(Journal):
 
 
 class _AnsweredClient(HttpClient):
-    """It has no session, and so no socket."""
+    """Answers each request by calling `respond`. It has no session, and so opens no socket."""
 
     def __init__(self, respond: Callable[[Request], Awaitable[Response]]) -> None:
         self._respond = respond
@@ -138,7 +145,7 @@ class ScratchRuntime(Runtime):
         self.journal = _WatchedJournal(database, clock, self.mailbox, note)
 
     async def store(self, transition: Transition) -> None:
-        """What was there before the job ran, and so is none of its effects."""
+        """Stores what exists before the job runs. It does not count among the job's effects."""
         await Journal.commit(self.journal, transition)
 
     async def next_message(self) -> Message | None:

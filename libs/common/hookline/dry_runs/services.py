@@ -1,4 +1,4 @@
-"""What the dispatcher, the executor and the loop worker would do, in one task and on a clock that jumps."""
+"""Does the work of the dispatcher, the executor and the loop worker in one task, on a clock that jumps ahead."""
 
 from abc import ABC, abstractmethod
 
@@ -38,7 +38,7 @@ class Services(ABC):
         return True
 
     async def run_batch(self, batch: Stream, saved: JobVersion) -> State:
-        """A new batch, past its gates, with all that follows from it."""
+        """Runs a new batch, skipping its gates, and then all that it starts."""
         await start_batch(batch, self.catalog, saved.job)
         state = await self.runtime.runner.run_new(batch, self.catalog, saved.job)
         assert state
@@ -80,7 +80,7 @@ class Services(ABC):
         match message:
             case Wake():
                 await self.runtime.runner.wake(message)
-            case ElementRange():  # in order, so that their effects are
+            case ElementRange():  # one at a time, so that their effects come in order
                 for index in range(message.start, message.stop):
                     await self.runtime.runner.run_range(replace(message, start=index, stop=index + 1))
             case RunDue():
@@ -99,7 +99,7 @@ class Services(ABC):
 
 
 def asking_a_person(state: State) -> str | None:
-    """The action that waits for one."""
+    """The name of the action that waits for a person, if any does."""
     if not isinstance(state.origin, BatchCreated) or state.status is not Status.WAITING:
         return None
     return next((each.name for each in state.actions.values() if each.for_person and not each.finished_at), None)

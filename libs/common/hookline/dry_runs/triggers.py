@@ -1,4 +1,4 @@
-"""Whether an event is one for a job."""
+"""Whether an event fits a job's trigger, in a dry run."""
 
 from msgspec.structs import replace
 

@@ -23,7 +23,7 @@ class Notice(NamedTuple):
 
 
 class EnclosingJob(Protocol):
-    """What an action may ask of the job that it stands in."""
+    """What an action can read of the job that it belongs to."""
 
     @property
     def name(self) -> str: ...
@@ -49,8 +49,8 @@ class Place(NamedTuple):
     job: EnclosingJob
     path: str
     depth: int
-    loop: "Action | None"  # the nearest one around it
-    in_branch: bool  # directly
+    loop: "Action | None"  # the innermost loop around it
+    in_branch: bool  # its nearest parent is a branch, and not a loop
     is_last: bool
 
     @property
@@ -89,11 +89,14 @@ class Action(Definition):
         yield from ()
 
     def followed_by(self, result: Json) -> Sequence["Action"] | None:
-        """The nested actions that run next, given this one's result. None if the result fits this action no more."""
+        """The nested actions that run next, given this one's result.
+
+        None if the job has changed so that the result no longer fits this action.
+        """
         return ()
 
     def element_rules(self) -> ElementRules | None:
-        """Set if the nested actions run as elements, each in a stream of its own."""
+        """None, unless the nested actions run as elements, each in a stream of its own."""
         return None
 
     def record_effect(self, place: Place) -> RecordEffect | None:

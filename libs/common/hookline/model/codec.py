@@ -23,7 +23,7 @@ _VERSION_LAST = f',"v":{VERSION}}}'
 
 
 def _plain_text(value: object) -> str:
-    """Settings are text of types of their own, and an action may put one in its result."""
+    """Turns a subclass of str, such as a Template that an action put in its result, into a plain str."""
     if not isinstance(value, str):
         raise TypeError(f"a {type(value).__name__} is not JSON")
     return str.__str__(value)
@@ -58,7 +58,7 @@ class Decoder(Generic[T]):
             try:
                 return self._from_json.decode(text)
             except (msgspec.DecodeError, ValueError, RecursionError):
-                pass  # read again below, which takes more, and says better what it cannot take
+                pass  # the slower reader below accepts more, and gives better errors
         try:
             fields = load_json(text)
             if not isinstance(fields, dict) or fields.get("v") != VERSION:

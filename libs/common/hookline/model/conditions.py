@@ -12,7 +12,7 @@ from hookline.model.values import Json, dump_json
 
 
 class CriteriaSetting(NamedTuple):
-    """Marks criteria as written, for whoever searches a job."""
+    """Wraps a `criteria` setting, so that code that walks a job's settings can recognise it."""
 
     written: Json
 

@@ -30,7 +30,10 @@ class Definition(BaseModel):
 
     @classmethod
     def _faults_of_known_settings(cls, written: JsonObject, known: list[str], context: object) -> list[Fault]:
-        """A misspelt setting stands in for the one that was meant, so that this one is not also said to be missing."""
+        """The faults of the known settings.
+
+        A misspelt setting is read as the one that was meant, so that that one is not also reported as missing.
+        """
         misspelt = ((nearest(key, known), value) for key, value in written.items() if key not in known)
         meant = {name: value for name, value in misspelt if name and name not in written}
         try:
@@ -58,7 +61,7 @@ D = TypeVar("D", bound=BaseModel)
 
 
 def is_own_key(key: str) -> bool:
-    """At the top of a document, such a key is no setting. It gives YAML anchors a place."""
+    """Whether a top-level key is the writer's own and no setting. Such keys are a place for YAML anchors."""
     return key.startswith("x-")
 
 
@@ -97,7 +100,7 @@ def _safe(text: str) -> str:
 
 
 def nearest(came: object, known: Iterable[str]) -> str | None:
-    """What may have been meant."""
+    """The known name that is most like the one that came, if any is close."""
     return next(iter(get_close_matches(str(came)[:100], list(islice(known, _MOST_COMPARED)), n=1)), None)
 
 

@@ -82,7 +82,7 @@ class ElementCreated(BaseEntry, frozen=True, tag="element.created"):
 
 
 class Held(BaseEntry, frozen=True, tag="held"):
-    """The batch stands at the first of these gates, with the others still ahead."""
+    """The batch waits at the first of these gates, and must then pass the others."""
 
     gates: tuple[Gate, ...]
 
@@ -95,9 +95,9 @@ class Started(BaseEntry, frozen=True, tag="started"):
 class ActionStarted(BaseEntry, frozen=True, tag="action.started"):
     action: str
     type: str
-    process: str | None = None  # the maker of an outside call
+    process: str | None = None  # the OS process that makes the outside call
     request: Json = None
-    child: str | None = None  # a batch or a process that it waits for
+    child: str | None = None  # a batch, or a before jobs' process, that it waits for
     deadline: int | None = None
     result: Json = None
     sealed: str | None = None
@@ -163,7 +163,7 @@ class Retried(BaseEntry, frozen=True, tag="retried"):
 
 
 class ElementsRetried(BaseEntry, frozen=True, tag="elements.retried"):
-    """A loop that the stream has gone on from runs its failed elements again."""
+    """A loop that had ended runs its failed elements again, although the stream has moved past it."""
 
     action: str
     actor: str
@@ -171,7 +171,7 @@ class ElementsRetried(BaseEntry, frozen=True, tag="elements.retried"):
 
 
 class ElementsRecounted(BaseEntry, frozen=True, tag="elements.recounted"):
-    """Those elements have ended, and this replaces what the loop action left."""
+    """The retried elements have ended, and this replaces the loop action's result."""
 
     action: str
     result: Json = None

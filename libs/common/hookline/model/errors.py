@@ -1,4 +1,4 @@
-"""The causes that cross module borders. The gateway gives each its HTTP status."""
+"""The errors that cross module borders. The gateway gives each its HTTP status."""
 
 import re
 from collections.abc import Sequence

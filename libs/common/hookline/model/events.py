@@ -1,4 +1,4 @@
-"""What happened, in the one form that every trigger shares."""
+"""Events: what starts a batch, in one form for every kind of trigger."""
 
 from typing import Literal
 
@@ -22,7 +22,7 @@ TriggerKind = Literal["event", "record", "web", "operation", "schedule", "job", 
 
 
 def check_depth(chain: tuple[str, ...], job: str) -> None:
-    """Whether the last job of the chain may start this one."""
+    """Raises a LimitError if the chain of jobs is too long to start one more."""
     if len(chain) > MOST_DEPTH:
         raise LimitError(
             f"the depth limit of {MOST_DEPTH} is reached: {' > '.join((*chain, job))}",

@@ -97,7 +97,11 @@ _PLAIN_WORDS = re.compile(r"(?!(?:sk|pk|rk|gsk|whsec)[-_])[a-z]{1,12}(?:[-_.][a-
 
 
 def show_credential_key(key: str) -> str:
-    """For a message. Two or three plain words, such as crm-api-key, are taken for a name. Four may be a passphrase."""
+    """The key as a message may show it.
+
+    It is hidden unless it looks like a name, in case the credential itself was pasted. Two or three plain words, such
+    as crm-api-key, are a name; four may be a passphrase.
+    """
     is_plain = _PLAIN_WORDS.fullmatch(key) and (key.islower() or key.isupper())
     return repr(key) if is_plain else "of that name"
 
@@ -117,7 +121,7 @@ ValueSetting = Annotated[Json, AfterValidator(mark_templates)]
 
 
 class NumberTemplate(Template):
-    """Stands where a number may; its range is checked once it is rendered."""
+    """A template in a setting that takes a number. Its range is checked once it is rendered."""
 
     allowed: range
 

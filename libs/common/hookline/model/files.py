@@ -1,4 +1,4 @@
-"""The names of files, and what a name says."""
+"""The rules for file names, and the folders of batches and uploads."""
 
 import re
 
@@ -51,7 +51,7 @@ def batch_holding(name: str) -> str | None:
 
 
 def upload_name(upload_id: str, sent_name: str) -> str:
-    """The sender chose the last part, so it is made fit and never refused."""
+    """An upload's full name. The sender chose its last part, so that is cleaned up and never refused."""
     last_part = _UNFIT.sub("_", re.split(r"[/\\]", sent_name)[-1])[-_MOST_UPLOADED_NAME_CHARACTERS:].strip()
     return f"/uploads/{upload_id}/{last_part if last_part.strip('.') else 'file'}"
 

@@ -31,6 +31,8 @@ class Debounce(Definition):
 
 
 class Control(NamedTuple):
+    """One of a job's `debounce`, `concurrency` and `throttle` settings, in a form that all three share."""
+
     kind: GateKind
     key: str | None
     permits: int
@@ -48,7 +50,7 @@ class Gate(Stored, frozen=True):
 
     @property
     def reason(self) -> str:
-        """What a batch that stands here waits for."""
+        """What a batch that is held at this gate waits for."""
         of_key = f" for the key {self.key!r}" if self.key else ""
         if self.kind == "debounce":
             return f"debounce: {self.period_ms / 1000:g} s without a newer batch{of_key}"

@@ -1,4 +1,4 @@
-"""How things are named.
+"""Ids and names, and how they are made.
 
 A batch's stream has the batch's id. A loop is `{stream}/{action}` and its element `{loop}/{index}`, so that all of a
 batch's streams share a prefix, however deep its loops nest.
@@ -39,7 +39,7 @@ def is_id(text: str) -> bool:
 
 
 def is_name(text: str) -> bool:
-    """A name of dots alone is none, since no URL could hold it."""
+    """A name made only of dots is refused, since no URL could hold it."""
     return _NAME.fullmatch(text) is not None and bool(text.strip("."))
 
 

@@ -60,7 +60,7 @@ class Job(Definition):
 
     @cached_property
     def controls(self) -> list[Control]:
-        """In the order that a batch passes them."""
+        """The job's flow controls, in the order that a batch passes them."""
         found = []
         if self.debounce:
             found.append(Control("debounce", self.debounce.key, 1, self.debounce.seconds))

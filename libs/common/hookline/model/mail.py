@@ -84,7 +84,7 @@ class Summary(Stored, frozen=True):
 
 
 class Outcome(Stored, frozen=True):
-    """For one recipient. One who was put off is still queued, with the reason."""
+    """The delivery to one recipient. After a temporary refusal it is still queued, with the reason."""
 
     status: MessageStatus = MessageStatus.QUEUED
     reason: str | None = None
@@ -95,7 +95,7 @@ class Outcome(Stored, frozen=True):
 class Progress(Stored, frozen=True):
     outcomes: tuple[Outcome, ...]  # in the order of `Heading.recipients`
     attempts: int = 0
-    process: str | None = None  # the one that is sending it now
+    process: str | None = None  # the OS process that is sending it
     retry_at: int | None = None
     header_id: str | None = None  # the Message-ID, fixed by the first attempt
 
@@ -120,7 +120,7 @@ class MailMessage(NamedTuple):
 
     @property
     def error(self) -> str | None:
-        """Who does not have it, and why."""
+        """The recipients who did not get the mail, and why."""
         missed: dict[str, dict[str, None]] = {}
         for address, outcome in self.by_recipient():
             if outcome.reason:

@@ -22,7 +22,7 @@ def spellings(secret: Json) -> Iterator[str]:
 
 
 def masked(value: Json, secrets: Iterable[str]) -> Json:
-    """The very same object, if it holds none of them."""
+    """The value with each secret masked. If it holds none, the same object is returned."""
     if not (secrets := list(secrets)):
         return value
     whole = dump_json(value)

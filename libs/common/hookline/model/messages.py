@@ -12,7 +12,7 @@ MEDIUM = PRIORITIES.index("medium")
 
 
 class Wake(Stored, frozen=True, tag="wake", tag_field="message"):
-    """Look at this stream: it may be able to go on."""
+    """Asks a worker to check a stream, which may be able to go on."""
 
     tenant: str
     stream: str
@@ -33,14 +33,14 @@ class ElementRange(Stored, frozen=True, tag="range", tag_field="message"):
 
 
 class MailDue(Stored, frozen=True, tag="mail", tag_field="message"):
-    """Look at this mail: it may be time to send it."""
+    """Asks the mailer to check a mail, which may be due."""
 
     tenant: str
     id: str
 
 
 class RunDue(Stored, frozen=True, tag="run", tag_field="message"):
-    """Look at this run: it may be able to go on."""
+    """Asks a worker to check a run, which may be able to go on."""
 
     tenant: str
     run: str
@@ -69,7 +69,7 @@ def topic_of(message: Message) -> Topic:
 
 
 def priority_of(message: Message) -> int:
-    if isinstance(message, PermitDue):  # over in a moment, and other batches wait for it
+    if isinstance(message, PermitDue):  # first: it is quick, and other batches wait for it
         return 0
     return min(max(message.priority, 0), len(PRIORITIES) - 1) if isinstance(message, Wake) else MEDIUM
 

@@ -1,4 +1,4 @@
-"""A process: one asking of the before jobs, whether a record write or an operation may happen."""
+"""The decision that before jobs make about one record write or operation. The API calls it a process."""
 
 from typing import Literal
 
@@ -45,7 +45,7 @@ class ProcessView(TypedDict):
 
 class Process(Stored, frozen=True):
     id: str
-    event: Event  # what would happen
+    event: Event  # the write or operation that is being decided
     jobs: tuple[str, ...]  # the before jobs yet to be asked, in order
     before: Record | None = None
     after: Record | None = None
@@ -54,7 +54,7 @@ class Process(Stored, frozen=True):
     batches: tuple[str, ...] = ()
     reason: str | None = None
     redirect: str | None = None
-    has_waited: bool = False  # whoever asked was told "deferred"
+    has_waited: bool = False  # the caller was answered "deferred"
     is_stale: bool = False  # rejected only because another write to the record came first
     ended_at: int | None = None
     event_id: str | None = None  # of the write once applied, or of the operation once complete

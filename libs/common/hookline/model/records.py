@@ -41,7 +41,7 @@ class Entity(Definition):
 
 
 def _date_paths(root: Json) -> Iterator[str]:
-    """Nearest first. References can make the paths endless, so only so many parts are looked at."""
+    """The schema's date fields, shallowest first. A `$ref` can make endless paths, so the search is bounded."""
     waiting = deque([(root, "")])
     for _ in range(MOST_SCHEMA_PARTS):
         if not waiting:

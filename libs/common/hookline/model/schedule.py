@@ -50,7 +50,7 @@ def _as_recipients(written: object) -> object:
 
 
 def _recipients_in(line: str) -> list[str]:
-    """Commas and semicolons part them, except in a name: `Lee, Ann <ann@example.com>` is one."""
+    """Splits at commas and semicolons, except in a name: `Lee, Ann <ann@example.com>` is one recipient."""
     recipients: list[str] = []
     undecided: list[re.Match[str]] = []  # ids of persons, or the start of the next name
     for piece in _UP_TO_SEPARATOR.finditer(line):
@@ -182,7 +182,10 @@ class ScheduleTrigger(Definition):
         return None if self.starts_at is None else self.moment_ms(parse_moment(self.starts_at))
 
     def local_start(self, default_ms: int) -> datetime:
-        """As the zone's clocks show it. A time without an offset stays as written, even if a clock change skips it."""
+        """The start in the schedule's zone.
+
+        A time without an offset stays as written, even if a clock change skips it.
+        """
         start = parse_moment(self.starts_at) if self.starts_at else datetime.fromtimestamp(default_ms / 1000, UTC)
         return start.astimezone(self.zone) if start.tzinfo else start.replace(tzinfo=self.zone)
 

@@ -1,3 +1,5 @@
+"""The topics of the bus."""
+
 from enum import StrEnum
 
 

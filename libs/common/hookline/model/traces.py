@@ -1,4 +1,4 @@
-"""Where work stands in a trace. A span's id follows from what it stands for, so any process can name it as a parent."""
+"""A position in a trace. A span's id is a hash of what it covers, so any process can name it as a parent."""
 
 import hashlib
 
@@ -26,7 +26,7 @@ class Trace(Struct, frozen=True):
     sampling: Sampling = AT_ROOT
 
     def under(self, span: str) -> "Trace":
-        """What is left out has no span, so what it causes keeps the nearest parent that has one."""
+        """This trace with `span` as the parent. An item that is not traced has no span, and keeps the parent it has."""
         return self if self.sampling.left_out else Trace(self.id, span, self.sampling)
 
     def for_item(self, index: int) -> "Trace":

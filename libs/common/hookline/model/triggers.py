@@ -53,7 +53,7 @@ class RecordTrigger(Definition):
         return change.entity == self.entity and any(kind in self.events for kind in change.kinds)
 
     def reason_to_skip(self, change: RecordChange) -> str | None:
-        """Why a change that fits starts nothing all the same."""
+        """Why a change that fits the trigger still starts no batch, or None if it starts one."""
         if change.imported and not self.imports:
             return "the record was imported, and the trigger has imports: false"
         only_updated = [kind for kind in change.kinds if kind in self.events] == ["updated"]

@@ -7,7 +7,7 @@ KEYS_AT_ONCE = 1_000
 
 
 class Backend(Protocol):
-    """A missing blob is a NotFoundError, except to delete. Any other trouble is an UnavailableError."""
+    """A missing blob is a NotFoundError, except when deleting. Any other failure is an UnavailableError."""
 
     async def put(self, key: str, content: bytes) -> None: ...
 

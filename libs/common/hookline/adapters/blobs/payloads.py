@@ -31,7 +31,11 @@ class Payloads:
         self._clock = clock
 
     async def pack(self, text: str, folder: str, expect: Callable[[str], Awaitable[None]] | None = None) -> str:
-        """The blob is written here, so it exists before anything that points to it. `expect` gets its key first."""
+        """The text itself if it is small, or else a reference to a new blob that holds it.
+
+        The blob is written here, so it exists before anything that points to it. `expect` is called with its key before
+        the write.
+        """
         if len(text) <= MOST_INLINE_BYTES:
             return text
         key = f"{folder}/{self._clock.new_id()}"

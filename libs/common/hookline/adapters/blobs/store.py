@@ -53,7 +53,7 @@ class FileStore:
         await self._backend.delete_folder(prefix)
 
     async def delete_older(self, prefix: str, before_id: str) -> None:
-        """The blobs directly under a folder whose time-ordered id, the key's last part, sorts before `before_id`."""
+        """Deletes the blobs directly under a folder whose id, the key's last part, sorts before `before_id`."""
         async for keys in self._backend.keys_before(prefix, before_id):
             await self._backend.delete(keys)
 

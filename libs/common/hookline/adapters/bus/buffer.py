@@ -11,7 +11,7 @@ RECEIVE_TIMEOUT_S = 1.0
 
 
 class Buffer:
-    """Its filler adds one bounded read at a time, and only once it is empty. That bounds its memory."""
+    """Its memory is bounded, since the reader adds one bounded read at a time, and only when it is empty."""
 
     def __init__(self) -> None:
         self._deliveries = deque[Delivery]()

@@ -1,4 +1,4 @@
-"""What a bus promises. One contract suite holds both buses to it."""
+"""The interface of a bus. The Kafka bus and the embedded bus pass the same tests of it."""
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
@@ -37,11 +37,11 @@ class Consumer(Protocol):
 
     @property
     def partitions(self) -> frozenset[int]:
-        """Those that are its own now; none during a rebalance."""
+        """The partitions that are assigned to it; none during a rebalance."""
 
     @property
     def partition_count(self) -> int:
-        """Of the whole topic. Asked only while it has partitions."""
+        """How many partitions the whole topic has. Valid only while some are assigned to it."""
 
     async def receive(self, limit: int) -> list[Delivery]:
         """Up to `limit` messages, as soon as there is one; none after about a second. Safe to cancel."""
@@ -62,10 +62,10 @@ class Bus(Protocol):
         """Return once all are durable, or raise UnavailableError within 8 s; some may have gone even then."""
 
     def consume(self, topic: Topic | Upstream) -> AbstractAsyncContextManager[Consumer]:
-        """Join the topic's group. Leaving records what is done."""
+        """Join the topic's group. On leaving, the messages that were marked done are committed."""
 
     def lag(self) -> dict[str, int]:
-        """What this process's consumers have yet to mark done, by topic; all that others write are `upstream`."""
+        """How many messages this process has yet to mark done, by topic. All Upstream topics count as `upstream`."""
 
     async def is_reachable(self) -> bool:
         """Whether a publish would work now. Answers within 3 s."""

@@ -1,4 +1,4 @@
-"""Group commit for publishing: the calls that arrive during one write form the next, with no timer."""
+"""Groups calls to publish: all that arrive during one write go out together in the next, with no timer."""
 
 import asyncio
 from collections import deque
@@ -20,7 +20,7 @@ class _Call(NamedTuple):
 
 
 class PublishQueue:
-    """Hands waiting messages to `write`, one round at a time. `medium` names what is written to, in errors."""
+    """Hands waiting messages to `write`, one call at a time. `medium` names what is written to, in errors."""
 
     def __init__(self, write: Callable[[Sequence[Outgoing]], Awaitable[None]], medium: str) -> None:
         self._write = write
@@ -39,7 +39,7 @@ class PublishQueue:
         if self._is_closed:
             raise UnavailableError("The bus is closed")
         sizes = [len(message.value) for message in messages]
-        if max(sizes) > MAX_VALUE_BYTES:  # refused here, or it would fail the other calls of its round
+        if max(sizes) > MAX_VALUE_BYTES:  # refused here, or it would fail the calls that are written with it
             raise LimitError(f"A message of {max(sizes)} bytes is over the bus's limit of {MAX_VALUE_BYTES}")
         call = _Call(messages, sum(sizes), asyncio.get_running_loop().create_future())
         self._waiting.append(call)

@@ -1,1 +1,1 @@
-"""PostgreSQL and SQLite behind one interface. Every query takes its tenant."""
+"""PostgreSQL and SQLite behind one interface. Every query is run for one tenant, or explicitly for all."""

@@ -49,7 +49,8 @@ class Given:
 def _unnested(columns: Sequence[Column[Any]]) -> FromClause:
     kinds = [LargeBinary if column.type is Compressed else type(column.type) for column in columns]
     arrays = [bindparam(f"given_{n}", None, type_=ARRAY(kind)) for n, kind in enumerate(kinds)]
-    # A planner that sees their length plans every small group anew, which costs as much as running it.
+    # The subquery hides the arrays' length. If PostgreSQL saw it, it would plan every small group anew, which costs as
+    # much as running it.
     hidden = [select(array).scalar_subquery() for array in arrays]
     return func.unnest(*hidden).table_valued(*(column.name for column in columns)).render_derived("given")
 
@@ -61,7 +62,7 @@ def _from_json(columns: Sequence[Column[Any]]) -> FromClause:
 
 
 class Bulk:
-    """Compiled once for each database. Each given row has a value for each of `columns`.
+    """A statement for many rows, compiled once for each database. Each row has a value for each of `columns`.
 
     It is refused unless it matches each tenant's table with the given `tenant`, or is marked `across_tenants`.
     """

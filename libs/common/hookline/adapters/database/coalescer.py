@@ -1,4 +1,4 @@
-"""Group commit's twin for reads: look-ups that arrive during one query form the next."""
+"""Groups look-ups by key: all that arrive during one query are answered together by the next."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Mapping
@@ -14,7 +14,7 @@ MOST_KEYS = 500
 
 
 class Coalescer(Generic[K, V]):
-    """Every answer comes from a query that began after its question was asked."""
+    """No result is stale: each comes from a query that began after `get` was called."""
 
     def __init__(self, fetch: Callable[[list[K]], Awaitable[Mapping[K, V]]]) -> None:
         self._fetch = fetch
@@ -33,7 +33,7 @@ class Coalescer(Generic[K, V]):
             await self._answer([(key, self._asked.pop(key)) for key in list(islice(self._asked, MOST_KEYS))])
 
     async def _answer(self, asked: list[tuple[K, list[asyncio.Future[V | None]]]]) -> None:
-        """A key that breaks the query fails alone."""
+        """If the query fails, it is run again for each half of the keys, so that a bad key fails only its callers."""
         try:
             found = await self._fetch([key for key, _ in asked])
         except Exception as error:

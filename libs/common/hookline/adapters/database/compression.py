@@ -1,10 +1,10 @@
-"""Text that PostgreSQL keeps compressed. Its own compression starts at 2 KB, and most of the log's rows are smaller."""
+"""A text column that is compressed on PostgreSQL, whose own compression skips rows under 2 KB: most of the log."""
 
 import zstandard
 from sqlalchemy import Dialect, LargeBinary, Text, TypeDecorator
 
 # What most rows have in common. Stored rows cannot be read without it, so not one byte of it may ever change.
-# Its frames name no dictionary. Those of a later one must, to be told apart.
+# Rows compressed with it carry no dictionary id. A later dictionary must write one, so that they can be told apart.
 _DICTIONARY = zstandard.ZstdCompressionDict(
     b'"change":{"kinds":["created","updated","published"],"record":{"id":"","entity":"","data":{"name":"","email":"'
     b'"},"published":true,"version":1,"created_at":"20","updated_at":"20"},"previous":{"id":"hookline.record.'

@@ -1,4 +1,4 @@
-"""Opening connections, and telling an outage from a fault.
+"""Opens connections, and tells a database outage from an error in a statement.
 
 SQLAlchemy builds every statement. The hot ones, which are compiled once, go straight to asyncpg: running a statement
 through SQLAlchemy costs more CPU than PostgreSQL spends on it.
@@ -63,14 +63,17 @@ class Connection:
         return self._driver.is_closed() if self._driver else self._connection.invalidated
 
     async def close(self) -> None:
-        """PostgreSQL's is cut without a goodbye, which a server that hangs would never answer."""
+        """A PostgreSQL connection is dropped at once, since a server that hangs would never answer a clean close."""
         if self._driver:
             self._driver.terminate()
             await self._connection.invalidate()
         await self._connection.close()
 
     async def forget_old_plans(self) -> None:
-        """A plan made for an empty queue reads a full one whole, and PostgreSQL keeps it until its next ANALYZE."""
+        """Drops cached plans every KEEP_PLANS_S.
+
+        A plan made for an empty table scans all of a full one, and PostgreSQL would keep it until its next ANALYZE.
+        """
         if self._driver and (now := time.monotonic()) > self._plans_made_at + KEEP_PLANS_S:
             self._plans_made_at = now
             await self._driver.execute("DISCARD PLANS")
@@ -104,7 +107,7 @@ class Connection:
 
 @lru_cache(maxsize=256)
 def _as_one_statement(writes: tuple[tuple[str, int], ...]) -> str:
-    """Each is a statement and its number of parameters, which are numbered on from those before it."""
+    """Joins writes, each given as its SQL and its number of parameters, and renumbers the parameters."""
     parts: list[str] = []
     taken = 0
     for sql, count in writes:

@@ -39,7 +39,7 @@ class Database:
             return await connection.run(statement, scope)
 
     async def search(self, query: Executable, scope: Scope) -> Rows:
-        """Planned for its own values: the best index for one job or status is a bad one for the next."""
+        """Runs a query with a plan made for its values: the best index for one job or status is bad for another."""
         if not self.is_postgres:
             return await self.run(query, scope)
         async with self.transaction() as connection:
@@ -78,7 +78,8 @@ class Database:
     async def _connection(self) -> AsyncIterator[Connection]:
         outages_before = self._outages
         async with self._places:
-            if self._outages != outages_before:  # or each who waited here would sit out a timeout of its own
+            # Fail at once, or every caller that queued here would wait for a timeout of its own.
+            if self._outages != outages_before:
                 raise UnavailableError("the database is unavailable")
             connection = await self._idle_or_new()
             is_sound = False

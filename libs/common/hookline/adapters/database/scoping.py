@@ -52,7 +52,10 @@ class UnscopedError(Exception):
 
 
 def parameters_for(statement: Executable, scope: Scope) -> dict[str, str]:
-    """What to execute it with. Their names are part of the cache's key, and tell the compiler to narrow."""
+    """The parameters to execute a statement with.
+
+    Their names tell the compiler to add the tenant's filter, and are part of the key of SQLAlchemy's cache.
+    """
     if scope is ALL_TENANTS:
         return {}
     if isinstance(statement, (TextClause, TextualSelect)):
@@ -75,7 +78,10 @@ def _is_for_tenant(compiler: SQLCompiler) -> bool:
 
 @compiles(Table)
 def _narrow_source(table: Table, compiler: SQLCompiler, **how: Any) -> str:
-    """A subquery is right on either side of any join. Both planners flatten it, and use the table's indexes."""
+    """Replaces a table with a subquery of the tenant's rows.
+
+    That is correct on either side of any join. Both databases flatten it, and use the table's indexes.
+    """
     name: str = compiler.visit_table(table, **how)  # type: ignore[no-untyped-call]
     is_read = how.get("asfrom") and not how.get("iscrud")
     if not is_read or not _is_for_tenant(compiler) or (owner := _owner(table)) is None:

@@ -1,4 +1,4 @@
-"""What a charset's label means."""
+"""Finds the encoding that a charset's label, such as `latin-1`, stands for."""
 
 import codecs
 import encodings

@@ -22,7 +22,7 @@ MAX_REDIRECTS = 5
 _REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 _HEADERS_FOR_ANY_ORIGIN = frozenset({"content-type", "traceparent", "idempotency-key"})
 _BODY_HEADERS = frozenset({"content-type", "content-encoding", "content-language", "content-location"})
-# Tenants share connections, so a job never says where a request ends or what the connection speaks next.
+# Tenants share connections, so a job may not set headers that frame the request or switch protocols.
 _FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "upgrade"})
 # Many servers close an idle connection after 5 s, and a request that crosses that close is lost.
 _KEEP_ALIVE_S = 4
@@ -160,7 +160,8 @@ def _next_hop(hop: _Hop, status: int, location: str) -> _Hop:
         method, body = "GET", None
     if body is None:
         headers = {name: value for name, value in headers.items() if name.lower() not in _BODY_HEADERS}
-    # For good: if they came back with the first origin, another could choose where they are used.
+    # Other headers are dropped even if a later redirect returns to the first origin, or the second could choose where
+    # its credentials are used.
     if target.origin != hop.target.origin:
         headers = {name: value for name, value in headers.items() if name.lower() in _HEADERS_FOR_ANY_ORIGIN}
     return _Hop(method, target, headers, body)

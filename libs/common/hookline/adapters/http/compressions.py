@@ -1,4 +1,4 @@
-"""The libraries' decoders behind one interface, which gives its output in pieces of a few MiB at most."""
+"""Decoders for gzip, deflate, Brotli and zstd behind one interface, which yields a few MiB at a time at most."""
 
 import sys
 import zlib

@@ -43,7 +43,7 @@ class EgressError(HooklineError):
     diagnosis = Diagnosis(ErrorCode.EGRESS, "the address is not public, nor in HOOKLINE_EGRESS_ALLOW")
 
     def __init__(self) -> None:
-        # Not the address: what an inner name resolves to is none of a tenant's business.
+        # The message leaves out the address: a tenant must not learn what an internal name resolves to.
         super().__init__("its address is not public, and not in HOOKLINE_EGRESS_ALLOW")
 
 
@@ -72,7 +72,7 @@ class EgressGuard(ThreadedResolver):
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
     ) -> list[ResolveResult]:
-        """Leaves a name its allowed addresses, so that a refused one never hides why the others failed."""
+        """Returns only the allowed addresses, so that a refused one never hides why connecting to the others failed."""
         results = await super().resolve(host, port, family)
         allowed = [result for result in results if is_allowed(result["host"], self._allow)]
         if not allowed:

@@ -1,4 +1,4 @@
-"""What may stand in a header, of a request or of a reply."""
+"""Checks the names and values of headers, for requests and replies alike."""
 
 import re
 

@@ -32,7 +32,7 @@ def stream_limited(
 
 
 def compressions_of_response(content_encoding: str) -> list[str]:
-    """In the order in which they were applied: by the server, and perhaps again by a proxy.
+    """The compressions in the order they were applied: by the server, and perhaps again by a proxy.
 
     Another encoding is the job's own choice, or a server's slip such as "UTF-8": the bytes then stay as they came.
     """

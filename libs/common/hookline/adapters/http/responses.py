@@ -32,7 +32,7 @@ def read_response(response: Response, parse: bool, limits: Limits) -> JsonObject
 
 
 def is_response(result: Json) -> TypeGuard[JsonObject]:
-    """Known by its shape, which survives being stored."""
+    """Whether an action's result is an HTTP response. Its keys tell, since a stored result has no class."""
     return isinstance(result, dict) and result.keys() == _RESULT_KEYS
 
 
@@ -61,5 +61,8 @@ def why_unread(result: JsonObject, limits: Limits) -> str | None:
 
 
 def why_no_items(result: JsonObject, limits: Limits) -> str | None:
-    """For a loop. An error status that the job accepts, such as 404, means no items whatever page comes with it."""
+    """Why a loop gets no items from a response.
+
+    An accepted error status, such as 404, just means no items, whatever its body is.
+    """
     return why_unread(result, limits) if result["responseCode"] < 300 else None

@@ -1,1 +1,1 @@
-"""What a process tells its operators."""
+"""Logs, metrics and traces."""

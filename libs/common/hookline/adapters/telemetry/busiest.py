@@ -1,4 +1,4 @@
-"""Gives the busiest tenants series of their own, and the rest one together."""
+"""Bounds the metrics by tenant: the busiest tenants get series of their own, and the rest share one."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,11 +9,12 @@ from hookline.adapters.telemetry.series import Labels, Series
 MOST_TENANTS = 20
 OTHERS = "(other)"  # no tenant can have this name
 HALF_LIFE_MS = 300_000
-HEAD_START = 2  # of those already named, so that two near the line do not trade places at every scrape
+# Tenants that have a series count this many times, so that two near the cut do not swap at every scrape.
+HEAD_START = 2
 
 
 class Busiest:
-    """What was counted since the last scrape goes to the label that its tenant has now. So no series ever falls."""
+    """Counts since the last scrape are added under the label that their tenant has now, so no counter falls."""
 
     def __init__(self, recent: Sequence[Series]) -> None:
         self._recent = recent
@@ -52,7 +53,7 @@ class Busiest:
 
 
 def largest_by_tenant(values: Mapping[Labels, float]) -> dict[Labels, float]:
-    """For a gauge, which has no past to keep."""
+    """The same for a gauge, which needs no history: the largest tenants by name, and the rest summed."""
     totals, shown = defaultdict[str, float](float), defaultdict[Labels, float](float)
     for (tenant, *_), value in values.items():
         totals[tenant] += value

@@ -1,4 +1,4 @@
-"""Why something failed, in words that may leave Hookline.
+"""Why something failed, in words that hold no tenant's data and so are safe for spans and logs.
 
 An error's message may quote a response, a record or an address, so no span or log line gets it.
 """
@@ -18,7 +18,7 @@ _WITHHELD = Cause("_OTHER", "the message may hold the tenant's data; read it wit
 
 
 def cause_of(diagnosis: Diagnosis | None) -> Cause:
-    """A code with no summary stays inside too: an extension may have made it from data."""
+    """A code that has no summary is withheld too, since an extension may have made it from data."""
     if diagnosis is None or diagnosis.summary is None:
         return _WITHHELD
     return Cause(str(diagnosis.status or diagnosis.code), diagnosis.summary)

@@ -19,7 +19,10 @@ _work: ContextVar[_Work] = ContextVar("work")
 
 
 def working_on(ids: Ids) -> Token[_Work]:
-    """Until `done_with`, or the task's end. Not for tasks that it starts: the journal's works for others too."""
+    """Adds these ids to the current task's log lines, until `done_with` or the task's end.
+
+    Tasks that it starts do not get them: one such as the journal's writer works for other batches too.
+    """
     return _work.set((weakref.ref(asyncio.current_task()), ids))
 
 

@@ -64,5 +64,5 @@ def _traceback_lines(error: BaseException, seen: set[int]) -> Iterator[str]:
 
 
 def _is_no_late_commit(record: logging.LogRecord) -> bool:
-    """aiokafka shields a commit, which so fails with nobody waiting after `kafka.commit_failed` has told of it."""
+    """Drops asyncio's report of a failed aiokafka commit that nobody awaits: `kafka.commit_failed` told of it."""
     return "coro=<GroupCoordinator._do_commit_offsets()" not in record.getMessage()

@@ -1,4 +1,4 @@
-"""What a process counts."""
+"""The counters and histograms of one process, and how log entries, events and mail add to them."""
 
 from hookline.adapters.telemetry.busiest import Busiest
 from hookline.adapters.telemetry.names import Metric
@@ -56,7 +56,7 @@ class Metrics:
             if type(entry) is Warned:
                 continue
             if type(entry) is ActionEnded:
-                # One with no outside effect has this entry only, and began when the last was made.
+                # An action with no outside effect has only this entry, and began at the entry before it.
                 action = change.after.actions.get(entry.action)
                 began = action.started_at if action and action.started_at < entry.at else last.at
                 self.action_time.observe((entry.at - began) / 1000, entry.type, entry.status)

@@ -28,7 +28,8 @@ from hookline.adapters.telemetry.spans import Span
 from hookline.model.errors import HooklineError
 from hookline.model.traces import Trace
 
-# The SDK's own 2,048 spans are a fifth of a second under load, and its 5 s are what a killed process would lose.
+# The SDK's defaults do not fit: its queue of 2,048 spans fills in a fifth of a second under load, and a killed process
+# would lose its 5 s of spans.
 QUEUED_SPANS = 16_384
 SEND_EVERY_MS = 1_000
 FLUSH_S = 2
@@ -40,14 +41,14 @@ _KINDS = dict(SpanKind.__members__)
 
 
 class _OnlyResource(Resource):
-    """The SDK's encoder groups spans by their resource, whose own hash writes it out as JSON each time."""
+    """A resource with a cheap hash. The SDK groups spans by resource, and its hash encodes JSON on each call."""
 
     def __hash__(self) -> int:
         return 0
 
 
 class _Counting(SpanExporter):
-    """Only the SDK's thread changes these counts."""
+    """Counts the spans that it passes on to an exporter. Only the SDK's thread changes the counts."""
 
     def __init__(self, exporter: SpanExporter) -> None:
         self._exporter = exporter
@@ -130,7 +131,7 @@ class OtelExporter:
 
 
 def _check_headers() -> None:
-    """The SDK would go on without a header that it cannot read, and log it with its key."""
+    """Refuses a malformed header. The SDK would skip it, and log it with the credential that it holds."""
     logging.getLogger(parse_env_headers.__module__).disabled = True
     for variable in ("OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"):
         headers = filter(str.strip, os.environ.get(variable, "").split(","))

@@ -1,4 +1,4 @@
-"""Plain numbers, changed and read on the event loop alone, so that counting takes no lock."""
+"""A metric's values. They are changed and read on the event loop alone, so counting takes no lock."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -9,7 +9,10 @@ Labels = tuple[str, ...]
 
 
 class Series:
-    """Of one counter or histogram. A histogram's row is a count for each bucket, one for the rest, and the sum."""
+    """One counter or histogram, by labels.
+
+    A histogram's row is a count for each bucket, one for larger values, and the sum.
+    """
 
     def __init__(self, metric: Metric) -> None:
         self.metric = metric
@@ -31,7 +34,7 @@ class Series:
         return sum(row[:-1]) if self._buckets else row[0]
 
     def begin_at_zero(self, *labels: str) -> None:
-        """Prometheus sees no increase in a series' first sample."""
+        """Creates the row before its first count, since Prometheus sees no increase in a series' first sample."""
         self.rows[labels]
 
     def merge(self, labels: Labels, row: list[float]) -> None:

@@ -1,4 +1,4 @@
-"""A span that has ended, and where it goes. No span is ever open in memory."""
+"""Spans and their exporter. A span is made only once it has ended, so none is held open in memory."""
 
 from collections.abc import Mapping
 from typing import Literal, Protocol
@@ -29,7 +29,7 @@ class Exporter(Protocol):
         """How many spans were `exported`, `failed` or were `dropped`."""
 
     def samples(self, trace: Trace) -> bool:
-        """The same answer in every process."""
+        """Whether the trace is recorded. Every process gives the same answer."""
 
     def export(self, span: Span) -> None:
         """Never blocks."""

@@ -11,7 +11,7 @@ from hookline.model.traces import Trace, span_id
 
 
 class InLoop(NamedTuple):
-    """What an element's own log does not say."""
+    """The job and the trace of an element, which its own log does not hold."""
 
     job: str
     trace: Trace  # under the loop's span
@@ -32,7 +32,7 @@ def job_of(state: State, in_loop: InLoop | None) -> str:
 
 
 def trace_of(origin: BatchCreated | ElementCreated, in_loop: InLoop | None) -> Trace:
-    """Where the stream's own span hangs."""
+    """The trace, and the parent in it, of the stream's own span."""
     if isinstance(origin, BatchCreated):
         return origin.event.trace
     assert in_loop
@@ -44,7 +44,7 @@ def stream_span(stream: str, state: State) -> str:
 
 
 def action_span(stream: str, state: State, action: str, attempt: int = 0) -> str:
-    """With `attempt`, that of one of its outside calls."""
+    """The id of an action's span or, with `attempt`, of the span of one of its outside calls."""
     return span_id(f"{stream} {state.round} {state.retries} {state.deferrals} {action} {attempt}")
 
 

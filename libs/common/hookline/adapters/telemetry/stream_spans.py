@@ -55,7 +55,7 @@ class StreamSpans:
         return self._from(len(self._change.earlier), self._change.before)
 
     def of_round(self) -> Iterator[Span]:
-        """All at once, for a stream that was left out until it failed."""
+        """All spans of the current round, for a stream that was not traced until it failed."""
         first = self._round_start(len(self._log) - 1)
         return self._from(first, fold(self._log[:first]) if first else None)
 
@@ -150,7 +150,7 @@ class StreamSpans:
             yield Span(trace, span_id(f"{self._stream} {place} late"), "queued", over, now, about)
 
     def _markers(self, state: State) -> Iterator[Span]:
-        """A span exists only once it is over. These take no time, and show a batch that is under way."""
+        """Spans of no length that show a batch under way, since its other spans appear only when they end."""
         last, place = self._last_before(len(self._log)), len(self._log)
         wait = _wait_after(last)
         if wait and (wait[1] or isinstance(last, Held)):

@@ -1,4 +1,4 @@
-"""Decides which spans are made, and makes those that are no stream's."""
+"""Decides which spans are made, and makes those of events, runs and mail."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,7 @@ from hookline.model.mail import MailMessage, MessageStatus
 from hookline.model.topics import Topic
 from hookline.model.traces import Trace, span_id
 
-MOST_LATE_FAILURES = 20  # of what was left out of one trace, in one process
+MOST_LATE_FAILURES = 20  # Failures that one process exports for the untraced items of one trace.
 REMEMBERED_TRACES = 10_000
 LONGEST_EVENT_TYPE = 200
 
@@ -41,7 +41,11 @@ class Tracer:
             self._export(StreamSpans(change, Trace(trace.id, trace.parent_span)).of_round())
 
     def dispatched(self, event: Event, batches: int, now_ms: int) -> None:
-        """It begins when the event was accepted, so it holds the time in Kafka and in the tenant's lane."""
+        """Exports the event's span.
+
+        It begins when the event was accepted, so it includes the time queued in Kafka and behind the tenant's other
+        events.
+        """
         about: dict[str, str | int] = {
             **self._consuming(Topic.EVENTS, event.id or ""),
             "hookline.tenant": event.tenant,

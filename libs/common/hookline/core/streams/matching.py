@@ -66,10 +66,6 @@ async def _why_not(
     job = saved.job
     if not job.active:
         return "the job is inactive"
-    if (
-        event.change
-        and isinstance(job.trigger, RecordTrigger)
-        and (reason := job.trigger.reason_to_skip(event.change))
-    ):
+    if event.change and isinstance(job.trigger, RecordTrigger) and (reason := job.trigger.reason_to_skip(event.change)):
         return reason
     return await unmet_condition(streams.limits, catalog, job, event, on_warning)

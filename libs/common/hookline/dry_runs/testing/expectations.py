@@ -1,4 +1,4 @@
-"""Holds what happened against what a test expects.
+"""Compares what happened with what a test expects.
 
 A mapping needs only the keys that matter, and null stands for one that is missing. A list is whole, and in order.
 """
@@ -56,7 +56,7 @@ def mismatches(expect: JsonObject, actual: JsonObject) -> Iterator[Mismatch]:
 
 
 def _normalized(expect: JsonObject) -> JsonObject:
-    """Headers in any letter case, one address for a list of one, and a number for an id."""
+    """Accepts shorthand: headers in any letter case, one address for a list of one, and a number for an id."""
 
     def meant(item: Json) -> Json:
         if isinstance(item, list):
@@ -124,7 +124,7 @@ def _holds(expected: Json, came: Json) -> bool:
 
 
 def _contains(came: Json, sought: Json) -> bool:
-    """A text its parts, or a list its members."""
+    """Whether a text contains each of the parts, or a list has a member that matches each."""
     parts = sought if isinstance(sought, list) else [sought]
     if isinstance(came, str):
         return all(isinstance(text := _as_text(part), str) and text in came for part in parts)
@@ -132,7 +132,7 @@ def _contains(came: Json, sought: Json) -> bool:
 
 
 def _cut_to(expected: Json, came: Json) -> Json:
-    """What came, without what the test does not speak of. What holds is spelt as the test spells it."""
+    """The actual value without the keys that the test leaves out. Parts that match are shown as the test has them."""
     if _holds(expected, came):
         return expected
     if isinstance(expected, dict) and EXACTLY in expected and came is not Absent:

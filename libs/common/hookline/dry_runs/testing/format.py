@@ -192,7 +192,7 @@ class ExpectedBatch(Definition):
 
 
 def _members(written: object) -> object:
-    """Those after a `$contains` are checked as the whole list would be."""
+    """Unwraps `$contains`, so that its members are validated as those of a whole list are."""
     if not isinstance(written, dict) or written.keys() != {"$contains"}:
         return written
     return some if isinstance(some := written["$contains"], list) else [some]

@@ -67,7 +67,7 @@ def stand_in(key: str) -> str:
 
 
 def content_of(given: GivenFile | CannedResponse, read_file: ReadFile) -> bytes | None:
-    """Of `file` or `base64`."""
+    """The bytes that `file` or `base64` gives, or None if neither is set."""
     if given.file is not None:
         with at("file"):
             return read_file(given.file)
@@ -138,7 +138,7 @@ async def given_event(test: JobTest, job: Job, runtime: ScratchRuntime, catalog:
 
 
 async def _change(given: GivenChange, job: Job, runtime: ScratchRuntime, catalog: Catalog) -> RecordChange:
-    """Of a declared entity, the record is stored as the job would find it."""
+    """The change that the test gives. If the entity is declared, the record is also stored, for the job to find."""
     name = given.entity or getattr(job.trigger, "entity", None)
     if name is None:
         raise InvalidError([Fault("entity", "is required, as the trigger names none")])

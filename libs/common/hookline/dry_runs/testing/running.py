@@ -102,7 +102,10 @@ def _job_of(test: JobTest, catalog: Catalog) -> JsonObject:
 
 
 def _unknown_names(test: JobTest, job: str, catalog: Catalog) -> Iterator[Fault]:
-    """An action of any job may be answered. Only the tested batch's own have results."""
+    """Faults for action names that do not exist.
+
+    `responses` and `approvals` may name an action of any job, but `expect` only those of the tested job.
+    """
     anywhere = {name for saved in catalog.jobs.values() for name in saved.job.actions_by_name}
     for setting in ("responses", "approvals"):
         for index, each in enumerate(getattr(test, setting)):

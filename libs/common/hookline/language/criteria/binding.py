@@ -29,7 +29,7 @@ async def _bind_comparison(written: Comparison, renderer: Renderer, setting: str
 
 
 def _gained_null(written: Json, rendered: Json) -> bool:
-    """A null among the members would select all that lack the field, so only the definition may put one there."""
+    """Whether rendering added a null. It would match all that lack the field, so only the definition may write one."""
     return isinstance(rendered, list) and rendered.count(None) > (
         written.count(None) if isinstance(written, list) else 0
     )

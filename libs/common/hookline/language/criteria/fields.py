@@ -1,4 +1,4 @@
-"""Where a field's name leads."""
+"""Finds the value that a field's name refers to, in a record or in plain data."""
 
 import re
 from typing import NamedTuple
@@ -27,7 +27,7 @@ def locate(field: str, is_record: bool, date_fields: frozenset[str] = frozenset(
 
 
 def read(value: Json, path: tuple[str, ...]) -> Json:
-    """Null where the path leads nowhere. In a list, a step is a place from 0."""
+    """The value at a path, or null if there is none. In a list, a step is an index from 0."""
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)

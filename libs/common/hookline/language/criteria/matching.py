@@ -98,7 +98,7 @@ class _Match:
 
 
 def _quoted(value: Json) -> str:
-    """Whole or not at all: a part of a secret would get past masking."""
+    """The value for a message. A long one is described and never cut, since masking would miss half a secret."""
     if isinstance(value, dict):
         return "a mapping"
     if isinstance(value, list):

@@ -47,7 +47,7 @@ def microseconds(instant: datetime) -> int:
 
 
 def significant_digits(number: Decimal | int) -> tuple[str, int]:
-    """Without zeros at either end, and with the power of ten of the first. Zero has none."""
+    """The digits without zeros at either end, and the power of ten of the first. Zero has no digits."""
     if isinstance(number, int):
         digits = str(abs(number))
         return digits.rstrip("0"), len(digits) - 1
@@ -56,7 +56,7 @@ def significant_digits(number: Decimal | int) -> tuple[str, int]:
 
 
 def equality_key(value: Json) -> str:
-    """Equal values have the same, and few others do. Stored keys are made from it, so it must never change."""
+    """Text that equal values share, and few others do. Stored keys are made from it, so it must never change."""
     if isinstance(value, (list, dict)):
         return _canonical(value)
     if (number := as_number(value)) is not None:

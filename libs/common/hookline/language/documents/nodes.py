@@ -17,7 +17,7 @@ class Node(NamedTuple):
     depth: int = 0
 
     def line_of(self, path: str) -> int:
-        """Of the nearest value to a dotted path. A key may hold dots itself."""
+        """The line of the value at a dotted path, or of its nearest parent. A key may hold dots itself."""
         keys = [key for key in self.children if f"{path}.".startswith(f"{key}.")]
         if not keys:
             return self.line
@@ -26,7 +26,7 @@ class Node(NamedTuple):
 
 
 def build_roots(tokens: Iterable[Token], limits: Limits) -> Iterator[Node]:
-    """One for each document that is not empty. A list at the top is a list of documents."""
+    """A node for each document that is not empty. A list at the top is a list of documents."""
     builder = _Builder(iter(tokens), limits)
     for token in builder.tokens:
         root = builder.build(token, 0)
@@ -37,7 +37,7 @@ def build_roots(tokens: Iterable[Token], limits: Limits) -> Iterator[Node]:
 
 
 def _without_own_keys(root: Node) -> Node | None:
-    """None for a document that is only there for its anchors."""
+    """Drops the top-level `x-` keys. None for a document that has no others, and is only there for its anchors."""
     if not isinstance(root.value, dict) or not any(map(is_own_key, root.value)):
         return root
     kept = {key: child for key, child in root.children.items() if not is_own_key(key)}
@@ -110,7 +110,7 @@ class _Builder:
 
 
 def _merged(node: Node) -> dict[str, Node]:
-    """Of several mappings, the first wins."""
+    """The entries that a `<<` key merges in. If several mappings have a key, the first wins."""
     entries: dict[str, Node] = {}
     for source in node.children.values() if isinstance(node.value, list) else [node]:
         if not isinstance(source.value, dict):

@@ -42,6 +42,8 @@ class UnreadableError(Exception):
 
 
 class Mark(Enum):
+    """The kind of a token."""
+
     MAPPING = auto()
     LIST = auto()
     END = auto()
@@ -102,7 +104,7 @@ def _node_token(event: events.NodeEvent) -> Token:
 
 
 def _explained(error: MarkedYAMLError, lines: list[str]) -> UnreadableError:
-    """Never quotes the file, which may hold a secret."""
+    """The parser's error, with advice on the usual causes. It never quotes the file, which may hold a secret."""
     index = min(error.problem_mark.line, len(lines) - 1)
     message = f"not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != index:

@@ -17,7 +17,7 @@ _SELF = "__compiled__"
 
 
 class _Context(Context):
-    """Looks in the three scopes in turn, so that no render has to copy them into one."""
+    """Looks in the template's variables, the render's names and the functions in turn, so that none is copied."""
 
     def resolve_or_missing(self, key: str) -> Any:
         if key in self.vars:
@@ -58,7 +58,7 @@ class Compiled:
         return Module(current.render.loaded[self], context.get_exported(), output)
 
     def _get_default_module(self, context: Context | None = None) -> Module:
-        """Made afresh: Jinja would keep it, and a namespace in it would carry values from one tenant to the next."""
+        """Never cached, unlike Jinja's: a namespace in it would carry values from one tenant to the next."""
         return self.make_module(current.render.names)
 
     def line_of(self, python_line: int) -> int:

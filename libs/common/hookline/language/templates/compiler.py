@@ -54,7 +54,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         self.tests = TESTS  # type: ignore[assignment]
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        """A filter's `attribute`. Data was weighed with the filter's input, but not what a namespace holds."""
+        """Reads a filter's `attribute`. Plain data was paid for with the filter's input; a namespace's is paid here."""
         spend(0.5)
         found = member(obj, argument)
         return found if isinstance(obj, (dict, *SEQUENCES)) else weighed(found)
@@ -62,7 +62,7 @@ class _Environment(ImmutableSandboxedEnvironment):
     getattr = getitem  # type: ignore[assignment]
 
     def get_template(self, name: Any, parent: Any = None, globals: Any = None) -> Any:
-        """A file is escaped as the template that includes it; or, where that one is not, by its own name."""
+        """A file is escaped like the template that includes it or, if that has no escaping, by its extension."""
         choices = [paid_text(each) for each in (name if isinstance(name, SEQUENCES) else [name])]
         for choice in choices:
             spend(_INCLUDE_STEPS)
@@ -75,7 +75,7 @@ class _Environment(ImmutableSandboxedEnvironment):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Form:
-    """One way to read a source."""
+    """How a source is compiled: as a template or an expression, and with which escaping."""
 
     name: str
     environment: _Environment
@@ -84,7 +84,7 @@ class Form:
     """Whether a source that is only this expression gives its value instead of text."""
 
     def __reduce__(self) -> str:
-        """Another process finds its own under the same name."""
+        """Pickled by name, so that the compiling subprocess uses its own constant of this module."""
         return self.name
 
 
@@ -113,6 +113,8 @@ class Translation(NamedTuple):
 
 
 class Broken(NamedTuple):
+    """Why a template does not compile."""
+
     reason: str
     line: int
 
@@ -120,7 +122,7 @@ class Broken(NamedTuple):
 def translate(
     source: str, form: Form, limits: Limits, read_tree: Callable[[nodes.Template], None] | None = None
 ) -> Translation | Broken:
-    """`read_tree` sees the tree as it was written."""
+    """Compiles a source to Python code. `read_tree` is called with the syntax tree before it is rewritten."""
     environment = form.environment
     try:
         tree = form.parse(source, limits)
@@ -183,7 +185,7 @@ def load(source: str, form: Form, file: str | None = None) -> Compiled:
 
 
 def _compile_into_cache(source: str, form: Form) -> Compiled | Broken:
-    """A broken template is kept too, as its reason and line: it is run as often as a sound one."""
+    """A failure is cached too, as its reason and line, since a broken template is run as often as a working one."""
     render = current.render
     if render.inline:
         render.spend(100 + 2 * len(source))

@@ -1,4 +1,4 @@
-"""A template's values as text, as JSON text and as plain JSON values, and what they weigh."""
+"""Turns a template's values into text, JSON text or plain JSON values, and estimates their size."""
 
 import math
 import re
@@ -100,7 +100,7 @@ def _finite(number: float) -> float:
 
 
 class _IndentingWriter(JsonWriter):
-    """Indentation can make far more text than its value weighs, so it pays piece by piece."""
+    """Indentation can make the text far larger than the value, so the limits are checked for each piece."""
 
     def iterencode(self, o: Json, _one_shot: bool = False) -> Iterator[str]:
         render, size = current.render, 0

@@ -1,4 +1,4 @@
-"""Times as APIs, feeds and mail write them. One that can be read in two ways is refused."""
+"""Parses times as APIs, feeds and mail write them. One that can be read in two ways is refused."""
 
 import re
 from datetime import UTC, datetime, timedelta, timezone
@@ -65,7 +65,7 @@ class Moment(NamedTuple):
 
 
 def read_moment(written: str | int | float) -> Moment:
-    """In UTC unless it says otherwise. The ValueError quotes it."""
+    """A time without a zone is in UTC. Raises a ValueError that quotes the text."""
     whole_text = written if isinstance(written, str) else repr(written)
     text = " ".join(whole_text.lower().split()) if len(whole_text) <= _LONGEST else ""
     try:
@@ -88,7 +88,7 @@ def _run_together(digits: str) -> datetime:
 
 
 def _from_unix(count: Decimal) -> datetime:
-    """Its size tells its unit."""
+    """Seconds, milliseconds, microseconds or nanoseconds since 1970: the number's size tells which."""
     for per_second in _UNITS_PER_SECOND:
         if abs(seconds := count / per_second) < _MOST_SECONDS or int(seconds) in _YEAR_9999:
             return _EPOCH + timedelta(microseconds=int(seconds * 10**6))
@@ -104,7 +104,7 @@ def _from_iso(text: str) -> Moment | None:
 
 
 def _from_words(text: str) -> Moment:
-    """Not by `email.utils`, which takes a zone that it does not know, or a `PM`, for UTC."""
+    """`email.utils` is not used, because it takes a zone that it does not know, or a `PM`, for UTC."""
     found = next(filter(None, (shape.fullmatch(text) for shape in _SHAPES)), None)
     if found is None or not (found["month"].isdigit() or found["month"] in _MONTHS):
         if _DAY_OR_MONTH_FIRST.match(text):

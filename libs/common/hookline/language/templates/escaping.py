@@ -1,7 +1,7 @@
-"""How a placed value is escaped for where it lands.
+"""How the value of a `{{ }}` is escaped for the kind of output: HTML, JSON or a URL.
 
-Each place has a type for text that already fits it: `Markup`, `JsonText`, `UrlText`. Text that fits one place is
-escaped like any other in the rest.
+Each kind has a type for text that is already escaped for it: `Markup`, `JsonText`, `UrlText`. In any other kind of
+output, such text is escaped as usual.
 """
 
 from collections.abc import Iterable
@@ -54,7 +54,7 @@ def place_in_html(value: object) -> str:
 
 
 def paid_text(value: object) -> str:
-    """The value as text, having paid for one pass over it."""
+    """The value as text. The render's budget is charged for one pass over it."""
     text = to_text(value)
     if len(text) > 64:
         current.render.allocate(len(text))

@@ -10,7 +10,7 @@ _RECORD_KEYS = frozenset({"id", "entity", "data", "published", "version", "creat
 
 
 class Exposed:
-    """An object that templates see. They reach only what `exposed` lists: their name, then the attribute's.
+    """An object that templates see. They reach only what `exposed` lists, as {template's name: attribute}.
 
     A long render starts again in a worker thread, so its members must be safe to read twice, and from there.
     """

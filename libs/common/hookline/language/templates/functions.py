@@ -18,7 +18,7 @@ _RANGE_BITS = 64
 
 
 class Chance(NamedTuple):
-    """All that can make one template render otherwise on the same data. A dry run sets its own."""
+    """The clock and the randomness that templates use. A dry run sets its own, so that its results repeat."""
 
     now_ms: Callable[[], int]
     random_bytes: Callable[[int], bytes]

@@ -1,4 +1,4 @@
-"""Jinja's own filters and tests, made to pay for their work and to show values as `{{ }}` does.
+"""Jinja's own filters and tests, wrapped to charge the render's budget and to show values as `{{ }}` does.
 
 Only what is listed here exists, so a filter that a later Jinja adds cannot run unmetered.
 """
@@ -49,7 +49,11 @@ _FITTING: dict[Escape, type[str]] = {Escape.NONE: str, Escape.JSON: JsonText, Es
 
 
 def _metered(function: Function, prepare: Function | None = None, pay: Function | None = None) -> Function:
-    """`prepare` converts and pays for the filtered value; `pay` gets the filter's own arguments."""
+    """Wraps a filter or a test.
+
+    `prepare` converts the filtered value and pays for it. `pay` is called with the filter's own arguments, and pays for
+    the work ahead.
+    """
     passed = getattr(function, "jinja_pass_arg", None)
     subject = 0 if passed is None else 1
 
@@ -177,7 +181,7 @@ def _sum(environment: Environment, items: object, attribute: str | int | None = 
 
 @pass_environment
 def _random(environment: Environment, items: Any) -> object:
-    """Unlike Jinja's, it draws as `uuid()` does."""
+    """Unlike Jinja's, it uses the same randomness as `uuid()`, so that a dry run repeats."""
     if not len(items):
         return environment.undefined("No random item, sequence was empty.")
     return items[int.from_bytes(chance.get().random_bytes(8)) % len(items)]

@@ -45,7 +45,7 @@ def to_int(value: object, default: object = _NO_DEFAULT, base: int = 10) -> obje
 
 
 def _default_or_warn(name: str, value: object, default: object, fallback: float) -> object:
-    """An empty value is no surprise, and a default shows that its author expects others."""
+    """The result for a value that is not a number. It warns, unless the value is empty or a default was given."""
     if default is not _NO_DEFAULT:
         return default
     if not is_missing(value) and not (isinstance(value, str) and not value.strip()):
@@ -55,7 +55,7 @@ def _default_or_warn(name: str, value: object, default: object, fallback: float)
 
 
 def rounded(value: object, precision: int = 0, method: str = "common") -> int | float:
-    """`common` takes a half away from zero. Only that leaves an integer an integer, as in Jinja."""
+    """`common` rounds halves away from zero. As in Jinja, it is the only method that keeps an integer an integer."""
     if method not in _ROUNDINGS:
         raise ValueError("the method of round must be common, ceil or floor")
     if not isinstance(value, int | float):

@@ -1,4 +1,4 @@
-"""The operators that can make a large value or take long, each paying before it runs."""
+"""The operators that can make a large value or take long. Each charges the render's budget before it runs."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar

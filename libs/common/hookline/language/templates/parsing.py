@@ -37,6 +37,7 @@ def has_syntax(text: str) -> bool:
 
 
 def is_heavy(source: str, is_expression: bool) -> bool:
+    """Whether compiling it could hold up the event loop."""
     if not _LIGHT_TOKENS < len(source) <= _LIGHT_CHARS:
         return len(source) > _LIGHT_CHARS
     tokens = _lexer.tokeniter(source, None, None, "variable" if is_expression else None)

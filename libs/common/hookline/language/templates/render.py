@@ -1,6 +1,7 @@
-"""The render in hand on this thread: what it may read, and what it has left to spend.
+"""The render that is running on this thread: what it may read, and its budget of steps and bytes.
 
-A step is about a microsecond of work. Whatever takes time or memory in proportion to its input pays before it starts.
+A step is about a microsecond of work. To "pay" is to charge the budget, which raises once a limit is passed. Whatever
+takes time or memory in proportion to its input pays before it starts.
 """
 
 import threading
@@ -86,12 +87,13 @@ class Render:
             self.fit(self.output_bytes)
 
     def warn(self, problem: str, value: object = None) -> None:
-        """Of the values that have one problem in one setting, the first is kept."""
+        """Adds a warning, unless this setting already has one for the same problem."""
         self.spend(1)
         if len(self.warnings) < _MOST_WARNINGS and all(old[:2] != (self.setting, problem) for old in self.warnings):
             self.warnings += (TemplateWarning(self.setting, problem, quote(value)),)
 
     def past(self, limit: str, subject: str) -> Exception:
+        """The error for passing a limit. On the event loop, where limits are lower, it asks for a thread instead."""
         return NeedsThreadError() if self.inline else PastLimitError(self.limits.exceeded(limit, subject))
 
     def _refill_steps(self) -> None:
@@ -118,7 +120,7 @@ def spend(steps: float) -> None:
 
 
 def note_secret() -> None:
-    """Mark the result of the render in hand as derived from a secret. Outside a render it does nothing."""
+    """Mark the result of the running render as derived from a secret. Outside a render it does nothing."""
     render: Render | None = getattr(current, "render", None)
     if render is not None:
         render.secret = True

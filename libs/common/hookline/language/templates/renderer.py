@@ -47,7 +47,7 @@ class Renderer:
         return Renderer(self._names, self._files, self._limits, on_warning)
 
     def with_names(self, names: Mapping[str, object]) -> "Renderer":
-        """One that sees only these names, and warns the same batch."""
+        """A renderer that sees only these names, and sends its warnings to the same place."""
         return Renderer(names, self._files, self._limits, self._on_warning)
 
     async def text(self, setting: str, source: str, escape: Escape = Escape.NONE) -> Rendered[str]:
@@ -72,7 +72,11 @@ class Renderer:
         return await self._run(setting, evaluation.file, name, escape)
 
     async def value(self, setting: str, value: Json) -> Rendered[Json]:
-        """A value setting. One string is JSON text, or else a `NotJsonError`, unless it is one expression."""
+        """Renders a value setting.
+
+        A string gives its value if it is one expression; otherwise it must render JSON text, or a `NotJsonError` is
+        raised.
+        """
         return await self._run(setting, evaluation.value, value)
 
     async def field(self, setting: str, value: Json) -> Rendered[Json]:

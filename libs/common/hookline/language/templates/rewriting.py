@@ -91,7 +91,7 @@ class Rewriter(NodeTransformer):
         return node
 
     def _repeatable(self, node: _Repeatable) -> _Repeatable:
-        """A body that can run many times pays each time for its length."""
+        """Makes a body that can run many times charge the budget on each run, in proportion to its length."""
         steps = _weight(node)
         super().generic_visit(node)
         if isinstance(node, nodes.For):

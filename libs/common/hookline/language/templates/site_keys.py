@@ -1,4 +1,4 @@
-"""The warning for a site data key that is not set. A template that tests for the key does without it, and gets none."""
+"""Warns when a template reads a site data key that is not set, unless the template tests for the key."""
 
 from jinja2 import nodes
 
@@ -18,14 +18,14 @@ def site_keys_of(tree: nodes.Template, is_expression: bool) -> dict[str | None, 
 
 
 def declare_site_keys(keys: dict[str | None, bool]) -> None:
-    """A template calls it before all else."""
+    """Tells the render which keys a template reads. The compiler puts this call at the template's start."""
     render = current.render
     render.spend(len(keys) / WALKED_ITEMS_PER_STEP)
     render.site_keys.update(keys)
 
 
 def note_missing_site_data(key: object) -> None:
-    """Outside a render it does nothing."""
+    """Warns of a key that is not set. Outside a render it does nothing."""
     if (render := getattr(current, "render", None)) is None:
         return
     is_literal = isinstance(key, str) and key in render.site_keys

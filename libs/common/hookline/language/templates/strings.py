@@ -1,4 +1,4 @@
-"""The methods of text that templates may call, and formatting. Each foresees its size before it runs."""
+"""The methods of text that templates may call, and formatting. Each pays for its result before it runs."""
 
 import re
 import string
@@ -58,7 +58,7 @@ def percent_format(template: str, values: object) -> str:
 
 
 def _with_floats_placed(template: str, values: Any) -> tuple[str, Any]:
-    """And the values that are still to place. `%` itself would write a float from its binary value."""
+    """The format with its floats written in, and the values left for `%`, which would round a float in binary."""
     by_name = isinstance(values, dict)
     if not any(isinstance(value, float) for value in (values.values() if by_name else values)):
         return template, values
@@ -155,7 +155,7 @@ def pay_for_width(text: str, width: int = 0, fill: str = " ") -> None:
 
 
 def pay_for_search(text: str, chars: str | None = None, *_: object) -> None:
-    """Searching from the right, or for any of some characters, may compare each with each."""
+    """Searching from the right, or for any of some characters, may take as long as the product of both lengths."""
     spend(len(text) * len(chars or "") / COPIED_CHARS_PER_STEP)
 
 

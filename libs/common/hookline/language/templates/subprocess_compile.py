@@ -15,14 +15,15 @@ T = TypeVar("T")
 
 
 def run_in_subprocess(work: Callable[[str, F, Limits], T], source: str, form: F, limits: Limits) -> T:
-    """Blocks its thread. `work` is a module's function, and may raise a RefusedError."""
-    # The settings are Limits too, and hold keys.
+    """Blocks until the subprocess ends. `work` must be a top-level function, and may raise a RefusedError."""
+    # `limits` may be the whole Settings, with its secret keys, so only these two numbers are passed on.
     budget = Limits(max_template_bytes=limits.max_template_bytes, max_template_steps=limits.max_template_steps)
     ended = subprocess.run(
         [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
         input=pickle.dumps((work, exact_str(source), form, budget)),
         stdout=subprocess.PIPE,
-        start_new_session=True,  # a signal to the whole group would fail an action that is about to be finished
+        # Ctrl-C signals the whole group, and would fail an action that the worker means to finish
+        start_new_session=True,
         check=False,
     )
     if ended.returncode:
@@ -34,6 +35,7 @@ def run_in_subprocess(work: Callable[[str, F, Limits], T], source: str, form: F,
 
 
 def serve() -> None:
+    """What the subprocess runs: the work comes on standard input, and its outcome leaves on standard output."""
     work, *arguments = pickle.load(sys.stdin.buffer)
     try:
         outcome = work(*arguments)

@@ -17,6 +17,6 @@ _turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
 
 async def run_in_turn(tenant: Hashable, work: Callable[[], T]) -> T:
-    """A tenant has one place in the pool or its queue, so its next render goes behind those of all the others."""
+    """A tenant has one render in the pool at a time, so its next waits behind those of all other tenants."""
     async with _turns.setdefault(tenant, asyncio.Lock()):
         return await asyncio.get_running_loop().run_in_executor(_pool, copy_context().run, work)

@@ -84,7 +84,10 @@ def assemble_url(output: Sequence[str]) -> str:
 
 
 def _trust_first_value(pieces: list[str]) -> None:
-    """Only the first: if a base URL is missing, the value after it must not get to choose the host."""
+    """Leaves a value that starts the URL unescaped, as a base URL.
+
+    Only that one: if the base URL is missing, the value after it must not get to choose the host.
+    """
     for index, piece in enumerate(pieces):
         if isinstance(piece, _Placed):
             pieces[index] = UrlText(piece)

@@ -38,7 +38,7 @@ class Role(Enum):
 
 
 class Access(NamedTuple):
-    """Such as `runData.get('a').content`."""
+    """One use of a name, with the keys and calls after it, such as `runData.get('a').content`."""
 
     name: str
     steps: tuple[Step, ...]
@@ -173,7 +173,7 @@ def _date_format(node: nodes.Filter) -> DateFormat:
 
 
 def _files(tree: nodes.Template) -> Iterator[tuple[str, bool]]:
-    """Each with whether it must exist."""
+    """The files that the template names literally, each with whether it must exist."""
     for node in tree.find_all(nodes.Stmt):
         if isinstance(node, nodes.Include | nodes.Extends | nodes.Import | nodes.FromImport):
             is_optional = isinstance(node, nodes.Include) and node.ignore_missing

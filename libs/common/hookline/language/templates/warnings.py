@@ -1,4 +1,4 @@
-"""What a template tells its batch, when it goes on with a value that is probably wrong."""
+"""The warning that a batch gets when a template goes on with a value that is probably wrong."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,7 +13,7 @@ _LONGEST_SETTING = 200
 class TemplateWarning(NamedTuple):
     setting: str
     problem: str
-    """It holds no value."""
+    """Quotes no data, so it can be shown after a secret was read."""
     quoted: str | None = None
     """The value at fault. None after a secret was read."""
 
@@ -27,5 +27,5 @@ OnWarning = Callable[[TemplateWarning], None]
 
 
 def quote(value: object) -> str | None:
-    """Whole or not at all: a secret that is cut in half could not be masked."""
+    """Short text as JSON, or None. It is never cut, since masking would miss half a secret."""
     return show_json(value) if isinstance(value, str) and len(value) <= LONGEST_QUOTED else None

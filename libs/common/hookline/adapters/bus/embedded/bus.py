@@ -1,3 +1,5 @@
+"""The embedded mode's `Bus`, on a SQLite file."""
+
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path

@@ -76,6 +76,8 @@ class Group:
 
 
 class Member:
+    """One `Consumer` of a group. What it has not marked done goes back to the group when it leaves."""
+
     ready = True
     partitions = frozenset({0})
     partition_count = 1

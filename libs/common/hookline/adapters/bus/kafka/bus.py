@@ -1,3 +1,5 @@
+"""A cluster's `Bus`, on Kafka."""
+
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager

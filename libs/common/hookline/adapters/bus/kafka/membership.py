@@ -38,7 +38,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._expecting_since = time.time()  # the wall clock, as in aiokafka's times of fetches
 
     async def run(self) -> None:
-        """Ends only by raising. The client is of no more use after that."""
+        """Ends only by raising. The client cannot be used after that."""
         try:
             self._client.subscribe([self._topic_name], listener=self)
             async with asyncio.timeout(JOIN_LIMIT_S):
@@ -55,7 +55,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     @property
     def lag(self) -> int:
-        """By the high-water marks that came with the last fetches, so it asks the brokers nothing."""
+        """Computed from the high-water marks that came with the last fetches, so it makes no request."""
         assigned = self._client.assignment() if self.has_joined else ()
         return self.offsets.lag({each.partition: self._client.highwater(each) for each in assigned})
 
@@ -119,7 +119,10 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._client.pause(*self._client.assignment())
 
     def _check_progress(self) -> None:
-        """aiokafka's background tasks can die or spin without a word, and never look for brokers that have moved."""
+        """Raises if joining or fetching has stalled.
+
+        aiokafka's background tasks can die or spin without an error, and never look for brokers that have moved.
+        """
         if not self.has_joined:
             if time.time() - self._expecting_since > JOIN_LIMIT_S:
                 raise UnavailableError(f"Could not join the group within {JOIN_LIMIT_S:g} s")

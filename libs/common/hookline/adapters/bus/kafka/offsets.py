@@ -1,4 +1,4 @@
-"""Which offsets may be committed. A pure policy."""
+"""Works out which offsets may be committed. It does no I/O."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

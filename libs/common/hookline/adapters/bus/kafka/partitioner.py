@@ -9,14 +9,16 @@ from zlib import crc32
 from hookline.adapters.bus.interface import Outgoing
 from hookline.model.topics import Topic
 
-RUN_LENGTH = 64  # a run costs one record batch; short runs still spread a large round over all consumers
+# Messages without a key go to one partition this many at a time. Each run costs one record batch, and short runs spread
+# a large write over all consumers.
+RUN_LENGTH = 64
 
 Placed = dict[tuple[Topic, int], list[bytes]]
 
 
 class Partitioner:
     def __init__(self) -> None:
-        # Each process starts at a turn of its own, so that they do not all fill one partition together.
+        # Each process starts at a random partition, so that they do not all fill the same one together.
         self._turns = {topic: count(random.randrange(1 << 16)) for topic in Topic}
 
     def place(self, messages: Sequence[Outgoing], partition_counts: Mapping[Topic, int]) -> Placed:

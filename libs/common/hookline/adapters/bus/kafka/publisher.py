@@ -1,4 +1,4 @@
-"""Publishes to Kafka: a round of calls becomes one record batch per partition, and one request per broker."""
+"""Publishes to Kafka. Calls that wait together become one record batch per partition, and one request per broker."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -62,7 +62,7 @@ class Publisher:
         topics = {message.topic for message in messages}
         partition_counts = {topic: len(await producer.partitions_for(self._names[topic])) for topic in topics}
         placed = self._partitioner.place(messages, partition_counts)
-        # A request holds at most one batch of a partition, so a large round goes in waves.
+        # A request holds at most one batch of a partition, so a large write takes several requests in a row.
         for wave in zip_longest(*(_batches(producer, values) for values in placed.values())):
             acknowledgements = [
                 await producer.send_batch(batch, self._names[topic], partition=partition)
