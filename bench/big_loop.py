@@ -20,7 +20,7 @@ LOOK_EVERY_S = 10
 
 
 class Cost(NamedTuple):
-    """Of one element. The CPU is that of the services, PostgreSQL and Kafka."""
+    """The cost of one element. The CPU is that of the services, PostgreSQL and Kafka."""
 
     wall_ms: float
     cpu_ms: float

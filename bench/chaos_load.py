@@ -60,7 +60,7 @@ class Load:
         )
 
     async def send(self, numbers: range) -> None:
-        """As a careful client does: the same events again, at the other gateway, until one acknowledges them."""
+        """Sends the events, and repeats them at the next gateway until one acknowledges them."""
         self._open.update(numbers)
         turn = numbers.start // EVENTS_IN_A_REQUEST % len(self._gateways)
         for api in cycle(self._gateways[turn:] + self._gateways[:turn]):
@@ -97,7 +97,7 @@ class Load:
         return sum(len(ids) - 1 for ids in self._mailbox.message_ids.values())
 
     async def audit(self) -> list[str]:
-        """Each promise that was broken."""
+        """A line for each kind of loss or duplicate that was found."""
         api, numbers = self._gateways[0], set(self.acknowledged)
 
         async def has_ended() -> bool:

@@ -88,7 +88,7 @@ def _in_own_process(script: str, server: str, sink: SinkServer) -> Measure:
     results: dict[tuple[Row, int], Result] = {}
 
     async def measure(row: Row, count: int) -> Result:
-        """A peer takes no requests, so one run stands in both of the pipeline's rows."""
+        """DBOS and Temporal are called as libraries, not over HTTP, so one run fills both pipeline rows."""
         work = Row.PIPELINE_BULK if row.is_pipeline else row
         if (work, count) not in results:
             command = [sys.executable, str(Path(__file__).with_name(script)), server, sink.url, work, str(count)]
@@ -100,7 +100,7 @@ def _in_own_process(script: str, server: str, sink: SinkServer) -> Measure:
 
 
 class Contestant(NamedTuple):
-    """Its sizes are chosen so that each row takes it some seconds."""
+    """A system to measure. `sizes` are chosen so that each row takes it some seconds."""
 
     title: str
     started: Callable[[], AbstractAsyncContextManager[Measure]]

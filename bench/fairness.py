@@ -22,7 +22,8 @@ async def behind_a_backlog(rig: Cluster, operator: Api, sink: Sink, backlog: int
     await quiet.save_job("probe", sink.action("call", "/probe"))
     ids = await noisy.publish("slow", range(backlog))
 
-    async def is_dispatched() -> bool:  # a partition is read in order, and these cover every one
+    # Partitions are read in order, and this sample of the last events covers them all.
+    async def is_dispatched() -> bool:
         return all([(await noisy.call("GET", "/batches", event_id=each))["items"] for each in ids[-2_000::32]])
 
     assert await until(is_dispatched, 600, every_s=1)
@@ -46,7 +47,7 @@ async def start_delay_ms(api: Api, event_id: str) -> float:
 
 
 async def batches_per_s(sink: Sink, tenants: list[Api], first: int, count: int) -> float:
-    """The requests are alike for any number of tenants."""
+    """Measures throughput. The requests have the same size however many tenants send them."""
     starts, done = enumerate(range(first, first + count, EVENTS_IN_A_REQUEST)), len(sink.keys["/work"])
 
     async def send() -> None:

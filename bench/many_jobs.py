@@ -28,7 +28,10 @@ class Figures(NamedTuple):
 
 
 def trigger_of(number: int) -> tuple[dict[str, object], str | None]:
-    """With an event type that fits it alone. Of ten: six exact types, a wildcard, two on records, one on the web."""
+    """A job's trigger, and an event type that only it matches.
+
+    Of every ten jobs, six have an exact type, one a wildcard, two a record trigger and one a web trigger.
+    """
     place = number % FEW
     if place < 6:
         exact = f"app-{number // 100}.thing-{number}.changed"

@@ -47,7 +47,7 @@ def cpu_by_process(processes: Iterable[Process]) -> dict[str, float]:
 
 
 async def read_totals(rig: Cluster, database: Database) -> Totals:
-    """Rows are counted, since PostgreSQL's own counters can be ten seconds behind."""
+    """Counts rows with a query, since PostgreSQL's statistics can be ten seconds behind."""
     sizes = await table_bytes(database)
     rows = sum([await database.fetchval(f'SELECT count(*) FROM ONLY "{table}"') for table in sizes])
     commits = await database.fetchval("SELECT pg_current_xact_id()::text::bigint")

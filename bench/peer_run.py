@@ -1,4 +1,4 @@
-"""A peer is a library: it is driven inside a fresh process, which prints one result."""
+"""Runs a workload on a peer (DBOS or Temporal) inside a fresh process, which prints one result."""
 
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable

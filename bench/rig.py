@@ -50,7 +50,7 @@ def peak_mb(process: Process) -> int:
 
 
 def cpu_s(process: Process) -> float:
-    """With its children."""
+    """The CPU seconds that the process and its children have used."""
     top = psutil.Process(process.pid)
     while True:
         with suppress(psutil.NoSuchProcess):  # a child that has just ended now counts in its parent's time
@@ -94,11 +94,11 @@ class Api(NamedTuple):
         return self._replace(key=created["api_key"])
 
     async def save_job(self, name: str, *actions: object) -> None:
-        """It starts on events whose type is its name."""
+        """Saves a job that starts on events whose type is the job's name."""
         await self.call("PUT", f"/hooks/{name}", {"trigger": {"type": "event", "event_type": name}, "actions": actions})
 
     async def publish(self, job: str, numbers: Iterable[int]) -> list[str]:
-        """The same number is the same event."""
+        """Publishes an event for each number. Its id comes from the number, so a repeat is deduplicated."""
         events = [
             {"specversion": "1.0", "id": f"{job}-{n}", "source": "bench", "type": job, "data": n} for n in numbers
         ]

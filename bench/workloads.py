@@ -33,7 +33,7 @@ class Row(StrEnum):
 
 @dataclass(frozen=True)
 class Costs:
-    """Of one batch or element. `rows` are those that stay."""
+    """The cost of one batch or element. `rows` counts those that remain afterwards."""
 
     rows: float
     commits: float

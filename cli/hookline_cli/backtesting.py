@@ -38,7 +38,7 @@ def draft_in(path: Path, name: str | None) -> JsonObject:
 
 
 def run_backtest(client: Client, asked: JsonObject, limit: int | None) -> BacktestPage:
-    """After Ctrl-C, the report so far. Where there is no terminal, progress is a line for each page."""
+    """Returns the report, or after Ctrl-C the part so far. Without a terminal, it prints a line for each page."""
 
     def page(cursor: str | None, read: int) -> BacktestPage:
         most = PAGE_EVENTS if limit is None else min(limit - read, PAGE_EVENTS)

@@ -1,4 +1,4 @@
-"""Drives a route under /bulk: counts, asks, and then goes page by page."""
+"""Runs a bulk change: counts what fits, asks the user to confirm, and then changes it page by page."""
 
 from typing import NamedTuple
 

@@ -26,7 +26,7 @@ class ProblemError(HooklineError):
 
 
 def segment(name: str) -> str:
-    """A name as one piece of a URL's path, whatever it holds."""
+    """Escapes a name so that it is exactly one segment of a URL's path."""
     return quote(name, safe="", errors="backslashreplace").replace(".", "%2E") or "%20"
 
 
@@ -100,7 +100,7 @@ class Client:
         raise self._problem(response)
 
     def _show_warnings(self, response: httpx2.Response, body: JsonObject) -> None:
-        """Those about the request, each once. A definition's own are shown by whoever saves it."""
+        """Prints the warnings about the request, each once. The caller prints those about a saved definition."""
         of_list = [warning["message"] for warning in body.get("warnings", ())] if "items" in body else []
         for message in of_list or response.headers.get_list("hookline-warning"):
             if message not in self._warned:

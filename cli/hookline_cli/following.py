@@ -50,7 +50,7 @@ def ended_run(client: Client, run_id: str, deadline: Deadline) -> JsonObject:
 
 
 def loops_that_failed(client: Client, batch_id: str, action: str | None, deadline: Deadline) -> list[JsonObject]:
-    """Those with failed elements, once none of the loops runs."""
+    """Waits until none of the batch's loops runs, and returns those with failed elements."""
     path = f"/batches/{segment(batch_id)}/loops"
     while running := client.get(path, {"action": action, "only": "running", "limit": 1})["items"]:
         if not deadline.left_s:
@@ -67,7 +67,7 @@ def _at_rest(client: Client, path: str, deadline: Deadline) -> JsonObject:
 
 
 def with_elements(client: Client, batch: JsonObject, *, failed_only: bool = True) -> JsonObject:
-    """Gives each loop among the actions `elements`, the first page of its own."""
+    """The batch, with the first page of its elements added to each loop action as `elements`."""
     wanted = {"status": "error", "limit": FAILED_ELEMENTS_SHOWN} if failed_only else {"limit": ELEMENTS_SHOWN}
 
     def completed(action: JsonObject) -> JsonObject:

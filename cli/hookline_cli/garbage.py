@@ -1,10 +1,10 @@
-"""Collects garbage by the clock. Left alone, Python walks all the work in hand twice a second, and frees nothing."""
+"""Collects garbage on a timer. Under load, Python's own thresholds scan all live work twice a second in vain."""
 
 import asyncio
 import gc
 from itertools import count
 
-MOST_NEW_OBJECTS = 300_000  # more than a full worker has in hand
+MOST_NEW_OBJECTS = 300_000  # more than a fully loaded worker holds
 YOUNG_EVERY_S = 10
 YOUNG_PER_FULL = 60
 

@@ -40,7 +40,10 @@ class _Server(uvicorn.Server):
         self.told_to_stop.set()
 
     async def main_loop(self) -> None:
-        """Renews the Date header. uvicorn's own wakes ten times a second, a fifth of what an idle service costs."""
+        """Renews the Date header once a second.
+
+        uvicorn's loop wakes ten times as often, a fifth of an idle service's CPU.
+        """
         while not self.told_to_stop.is_set():
             await self.on_tick(0)
             with contextlib.suppress(TimeoutError):
@@ -64,7 +67,7 @@ def listen(host: str, port: int) -> socket.socket:
 async def hosting(
     runtime: Runtime, roles: Sequence[Role], listener: socket.socket, metrics_port: int | None = None
 ) -> AsyncIterator[None]:
-    """If a service crashes, the block is cancelled. Leaving it finishes the work in hand."""
+    """Runs the services during the block, which is cancelled if one crashes. On leaving, work in progress finishes."""
     services = [_service(role, runtime) for role in roles if role is not Role.GATEWAY]
     app = gateway(runtime) if Role.GATEWAY in roles else Starlette()
     readiness = partial(_readiness, runtime, services)
@@ -90,7 +93,7 @@ async def hosting(
 
 @contextlib.asynccontextmanager
 async def _serving_metrics(exposition: Exposition, host: str, port: int | None) -> AsyncIterator[None]:
-    """On a port of their own, since they name tenants."""
+    """Serves metrics on a separate port, since they name tenants."""
     if port is None:
         yield
         return

@@ -1,3 +1,5 @@
+"""The services that `hookline serve` can run."""
+
 from enum import StrEnum
 
 

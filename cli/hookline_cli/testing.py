@@ -1,4 +1,4 @@
-"""Finds the tests and the definitions that paths stand for, and runs the one against the other."""
+"""Finds the tests and the definitions in the given paths, and runs the tests against those definitions."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -29,7 +29,7 @@ TENANT = "test"
 
 
 class Suite:
-    """A test file that is named by itself brings the definitions in its folder. No variable of theirs is read."""
+    """A test file given by name is run against the definitions in its folder. `value_from_env` is never read."""
 
     def __init__(self, paths: Sequence[Path], only: str) -> None:
         if missing := [path for path in paths if not path.exists()]:
@@ -72,7 +72,7 @@ class Suite:
         return []
 
     def _only_job(self, folder: Path) -> JsonObject | None:
-        """Of the folder, or else of all: a test of it need not name it."""
+        """The job for a test that names none: the only one in its folder or, if that has none, the only one at all."""
         jobs = [item for item, _ in self._loaded.jobs]
         near = [item for item in jobs if Path(item.document.file).parent.samefile(folder)] or jobs
         return near[0].accepted.body if len(near) == 1 else None
@@ -88,7 +88,7 @@ def _name(test: Document) -> str:
 
 
 def _draft(item: Item) -> Draft[Any]:
-    """Site data that is secret, or comes from the environment, has a stand-in."""
+    """Site data that is secret, or comes from the environment, gets a placeholder for its value."""
     if draft := item.accepted.draft:
         return draft
     body = item.accepted.body

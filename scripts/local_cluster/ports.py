@@ -19,12 +19,12 @@ def is_free(port: int) -> bool:
 
 
 def free_port() -> int:
-    """A free port that no living process has been given here, though it may not have begun to listen on it."""
+    """A free port. It is reserved while this process lives, so that no other gets it before the server listens."""
     return next(port for port in _candidates if _claim(port) and is_free(port))
 
 
 def _claim(port: int) -> bool:
-    """The UDP port of the same number serves as its lock."""
+    """Reserves a TCP port among callers of `free_port`, by binding the UDP port of the same number."""
     lock = socket.socket(type=socket.SOCK_DGRAM)
     try:
         lock.bind((HOST, port))

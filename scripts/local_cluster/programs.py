@@ -38,7 +38,10 @@ def postgres_folder() -> Path:
 
 @cache
 def chromium() -> Path | None:
-    """conda-forge has none. So root on Debian gets Debian's, and others Playwright's own, for which this gives None."""
+    """An installed Chromium, else Debian's if this is root on Debian.
+
+    Otherwise it fetches Playwright's and returns None. conda-forge has no Chromium.
+    """
     with _locked("chromium"):
         if found := shutil.which("chromium") or shutil.which("chromium-browser"):
             return Path(found)
@@ -63,12 +66,12 @@ def kafka_jars() -> Path:
 
 
 def debezium_jars() -> Path:
-    """With those of Kafka Connect, which runs it."""
+    """The folder with the jars of Debezium and of Kafka Connect, which runs it."""
     return _from_maven("Debezium", Path(__file__).with_name("debezium-pom.xml"))
 
 
 def python_environment(requirement: str) -> Path:
-    """The programs of an environment of its own, for a tool whose needs clash with Hookline's."""
+    """The `bin` folder of a separate virtual environment, for a tool whose dependencies clash with Hookline's."""
     folder = _cache_folder() / f"{requirement.replace('==', '-')}-{sys.implementation.cache_tag}"
     with _fetching(folder) as is_missing:
         if is_missing:
@@ -125,7 +128,10 @@ def _from_conda_forge(package: str) -> Path:
 
 @contextmanager
 def _fetching(folder: Path) -> Iterator[bool]:
-    """Whether the folder has yet to be filled. One process does so at a time, and half a fetch is thrown away."""
+    """Yields whether the folder must be filled.
+
+    One process fills it at a time, and an unfinished fetch is discarded.
+    """
     marker = folder / ".complete"
     with _locked(folder.name):
         if is_missing := not marker.exists():

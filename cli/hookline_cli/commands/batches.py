@@ -195,7 +195,7 @@ def _retry_elements(batch_id: str, action: str | None, body: JsonObject, *, as_j
 
 
 def _await_elements(batch_id: str, action: str | None, timeout: float) -> None:
-    """The batch keeps its status, so it is the loops that tell how the retry ends."""
+    """Waits for the retried loops. The batch keeps its status, so only they show whether the retry succeeded."""
     from hookline_cli.client import Client
     from hookline_cli.display.terminal import complain
     from hookline_cli.following import Deadline, loops_that_failed
@@ -260,7 +260,7 @@ def rebuild(
 
 
 def exit_as(awaited: Sequence[JsonObject], timeout_s: int) -> None:
-    """Ends the command with the code that these batches' statuses call for, unless all is well."""
+    """Exits with an error code if any of these batches failed, was cancelled, or is still queued or running."""
     from hookline_cli.following import BUSY, FAILED
 
     if any(found["status"] in FAILED for found in awaited):

@@ -17,7 +17,7 @@ DEFAULT_TIMEOUT_S = 60
 
 
 def not_empty(written: str | None) -> str | None:
-    """An unset shell variable must not pass for no filter, or for the current folder."""
+    """Refuses an empty value, so that an unset shell variable is not read as no filter, or as the current folder."""
     if written == "":
         raise typer.BadParameter("is empty")
     return written

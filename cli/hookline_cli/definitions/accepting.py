@@ -1,4 +1,4 @@
-"""A document of a file, made into what is sent to the server."""
+"""Validates one document of a file, and turns it into what is sent to the server."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ class Accepted(NamedTuple):
     name: str
     body: Json  # what is PUT: a mapping, or a template file's text
     draft: Draft[Any] | None = None
-    needs: frozenset[str] = frozenset()  # others of its kind that are better saved first
+    needs: frozenset[str] = frozenset()  # definitions of the same kind that it refers to, and that are saved first
     notices: tuple[Notice, ...] = ()
 
     @property
@@ -42,7 +42,7 @@ class Accepted(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """Something that only one definition of a kind may have."""
+    """Something that only one definition of a kind may have, such as a web path."""
 
     key: object
     path: str
@@ -68,7 +68,7 @@ def accept_document(kind: Kind, written: JsonObject, surroundings: Surroundings)
 
 
 def claims(kind: Kind, body: Json) -> Iterator[Claim]:
-    """The web paths of a job."""
+    """What the definition needs for itself alone. Only a job has any: its web paths."""
     if kind is JOB and body["trigger"]["type"] == "web":
         address = {name: value for name, value in body["trigger"].items() if name in ("type", "path", "methods")}
         for key, description in web_addresses(parse_definition(WebTrigger, address)).items():

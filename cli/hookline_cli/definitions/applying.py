@@ -33,11 +33,12 @@ class Applied(NamedTuple):
 
 
 class _KindPlan:
-    """For the definitions of one kind, against what the server has."""
+    """The order in which to save the definitions of one kind, and their conflicts with what the server has."""
 
     def __init__(self, stored: dict[str, JsonObject], kind: Kind, items: list[Item], pruned: Container[str]) -> None:
         self.stored = stored
-        self.in_the_way: dict[str, list[str]] = {item.name: [] for item in items}  # pruned ones that hold its claims
+        # By name: the pruned definitions that hold its web path, and must be removed first.
+        self.in_the_way: dict[str, list[str]] = {item.name: [] for item in items}
         self.conflicts: list[Finding] = []
         self._items = {item.name: item for item in items}
         self._needs = {item.name: set(item.accepted.needs) - {item.name} for item in items}
@@ -49,7 +50,7 @@ class _KindPlan:
                 elif holder not in self._items:
                     message = f"{claim.description} already belongs to {kind.name} {holder!r} on the server"
                     self.conflicts.append(item.document.error(Fault(claim.path, message)))
-                elif holder != item.name:  # it must let go first
+                elif holder != item.name:  # the holder is saved first, which frees the path
                     self._needs[item.name].add(holder)
 
     def in_order(self) -> Iterator[Item]:
@@ -66,7 +67,7 @@ class _KindPlan:
 
 
 class Plan:
-    """What applying would do. Making it changes nothing. With an error among its findings, it does nothing."""
+    """What `apply` would do. Building a plan changes nothing, and one with an error in `findings` saves nothing."""
 
     def __init__(self, client: Client, loaded: Loaded, *, prune: bool = False) -> None:
         self._client, self._loaded, self._stored = client, loaded, Stored(client, loaded.surroundings)
@@ -102,7 +103,10 @@ class Plan:
         return Applied(saved, [*self.findings, *warnings_among(self._loaded, self._staying())], self.leftovers)
 
     def _staying(self) -> list[tuple[Kind, Accepted]]:
-        """Of what is not a job, only the name matters."""
+        """The server's definitions that are not pruned.
+
+        Only jobs are read in full; of the others, the name is enough.
+        """
         return [
             (kind, self._stored.accepted(kind, name) if kind is JOB else Accepted(name, None))
             for kind in KINDS
@@ -110,7 +114,7 @@ class Plan:
         ]
 
     def carry_out(self) -> Applied:
-        """Stops at an error that only the server finds. Removing comes last, unless one stands in the way."""
+        """Saves until the server refuses one. Pruned definitions are removed last, unless one holds a needed path."""
         saved: list[Saved] = []
         warned: list[Item] = []
         settled: dict[tuple[Kind, str], Leftover] = {}
@@ -132,7 +136,8 @@ class Plan:
         except UnavailableError as error:
             total = len(self._loaded.items)
             raise UnavailableError(f"{error}; {len(saved)} of {total} were saved: apply again") from None
-        # Where definitions need each other, one came too early. Saving again changes nothing, and gives what holds.
+        # A warning may be about a definition that was saved later. Saving again changes nothing, and returns the
+        # warnings that still hold.
         warnings = [item.warning(Notice(**warning)) for item in warned for warning in self._put(item)["warnings"]]
         return Applied(saved, self.findings + warnings, list(settled.values()))
 
@@ -152,7 +157,7 @@ class Plan:
 
 
 def _version(item: Item, stored: JsonObject) -> int | None:
-    """That of site data only serves as its ETag."""
+    """The version to print. None for site data, whose version only serves as its ETag."""
     return None if item.kind is SITE_DATA else stored.get("version")
 
 

@@ -1,4 +1,4 @@
-"""Reviews a set of files as the server would, and as a whole."""
+"""Checks definition files without a server: each as the server would, and then all against each other."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -63,7 +63,7 @@ class Loaded:
     files: int
     surroundings: Surroundings
     items: list[Item] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)  # those that hold whatever a server has
+    findings: list[Finding] = field(default_factory=list)  # those that do not depend on what a server has
     refused: list[Json] = field(default_factory=list)  # the documents that have errors
 
     def of_kind(self, kind: Kind) -> list[Item]:
@@ -154,12 +154,12 @@ def _schedule_errors(loaded: Loaded) -> Iterator[Finding]:
 
 
 def warnings_among(loaded: Loaded, on_server: Sequence[tuple[Kind, Accepted]] | None = None) -> Iterator[Finding]:
-    """What a server would warn of, that has these definitions and no more than those `on_server`.
+    """The warnings of a server that had only these definitions and those `on_server`.
 
-    Without a server, nothing is said of site data: secrets are often set outside the files.
+    Without a server, missing site data is not reported: secrets are often set outside the files.
     """
     known = [*(on_server or ()), *((item.kind, item.accepted) for item in loaded.items)]
-    # What has an error is there all the same: a reference to it needs no mending.
+    # A definition with an error still counts as present, so that references to it are not reported too.
     names = {
         reference: {each.name for of, each in known if of is kind} | loaded.refused_names(kind)
         for kind in KINDS

@@ -30,7 +30,7 @@ def difference(stored: Stored, item: Item) -> list[str] | None:
 
 
 def _settings(accepted: Accepted) -> str:
-    """Without those at their default, so it is all one whether a file or the server spelt them out."""
+    """The settings as JSON, without those at their default, so that spelling out a default is no difference."""
     return dump_json(accepted.parsed.model_dump(exclude_defaults=True) if accepted.parsed else accepted.body)
 
 
@@ -46,7 +46,7 @@ def _names_first(value: Json) -> Json:
 
 
 def _diff(before: str, after: str) -> Iterator[str]:
-    """Each part is headed by the action that it starts in."""
+    """The lines of a diff. Each hunk is headed by the name of the action that it starts in."""
     old, new = before.split("\n"), after.split("\n")
     for number, group in enumerate(SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT_LINES)):
         if number or group[0][1]:

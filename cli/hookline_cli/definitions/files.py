@@ -45,7 +45,7 @@ class File(NamedTuple):
 
 
 def find_files(paths: Sequence[Path]) -> list[File]:
-    """Each once, however often it is named."""
+    """The files in these paths. A file that is named twice is listed once."""
     found: dict[tuple[str, str | None], File] = {}
     for path in paths:
         files = list(_in_folder(path)) if path.is_dir() else [_named(path)]
@@ -57,7 +57,7 @@ def find_files(paths: Sequence[Path]) -> list[File]:
 
 
 def find_definitions(paths: Sequence[Path]) -> list[File]:
-    """Tests are passed over, even named ones, as a shell names them for `*.yaml`. A folder of tests alone is a slip."""
+    """Leaves out test files, even named ones, since `*.yaml` names them too. A folder with only tests is an error."""
     for some in [*([path] for path in paths if path.is_dir()), paths]:
         if not (files := [file for file in find_files(some) if not file.is_test]):
             raise NotFoundError(f"there are only tests in {', '.join(map(str, some))}; hookline test runs those")
@@ -65,7 +65,11 @@ def find_definitions(paths: Sequence[Path]) -> list[File]:
 
 
 def _named(path: Path) -> File:
-    """A project may itself lie below some `templates` folder, so only the folder's own YAML and JSON are templates."""
+    """A file that was named by itself.
+
+    YAML or JSON counts as a template only directly inside `templates`, since a whole project may lie below a folder of
+    that name.
+    """
     is_definition = path.suffix.lower() in SUFFIXES and path.parent.name != TEMPLATES
     return File(path, None if is_definition else _template_name(path.parts))
 

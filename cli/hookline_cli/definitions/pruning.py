@@ -27,7 +27,7 @@ class Leftover(NamedTuple):
 
 
 def leftovers(stored: Stored, loaded: Loaded) -> list[Leftover]:
-    """In the order of removing: each comes before what it may refer to."""
+    """The server's definitions that the files lack, in the order to remove them: each before what it may refer to."""
     held = {(item.kind, item.name) for item in loaded.items}
     reasons = {
         (kind, name): _own_reason(stored, loaded, kind, name)
@@ -58,7 +58,7 @@ def _own_reason(stored: Stored, loaded: Loaded, kind: Kind, name: str) -> str | 
 
 
 def _used_by(kind: Kind, accepted: Accepted) -> Iterator[tuple[Kind, str]]:
-    """What it names literally."""
+    """The definitions that this one names in plain text. A name that a template computes is not found."""
     if kind in (SITE_DATA, ENTITY):
         return
     source: Json = Template(accepted.body) if kind is TEMPLATE else accepted.parsed or accepted.body
@@ -70,7 +70,8 @@ def _used_by(kind: Kind, accepted: Accepted) -> Iterator[tuple[Kind, str]]:
             usage = inspect_template(setting).usage
             yield from ((TEMPLATE, name) for name in usage.files | usage.optional_files)
             yield from ((SITE_DATA, key) for key in _SITE_DATA_READ.findall(setting))
-        elif kind is JOB and not accepted.parsed and isinstance(setting, str):  # so any text may be a name
+        # It cannot be parsed here, so any word in it may name a definition.
+        elif kind is JOB and not accepted.parsed and isinstance(setting, str):
             yield from ((any_kind, name) for any_kind in KINDS for name in re.findall(r"[\w./-]+", setting))
         if path == "trigger.entity":
             yield ENTITY, str(setting)

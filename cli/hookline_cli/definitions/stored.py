@@ -22,7 +22,10 @@ class Stored:
         return self._listed[kind.name]
 
     def accepted(self, kind: Kind, name: str) -> Accepted:
-        """As a file would give it. Without `parsed` if it is not valid here, as with an extension that is missing."""
+        """The stored definition, read like a file.
+
+        It has no `parsed` if it is invalid here, say for lack of an extension.
+        """
         found = self.listed(kind)[name]
         if kind is SITE_DATA:
             return Accepted(name, {"value": found["value"], "secret": found["secret"]})

@@ -31,7 +31,7 @@ class Driver:
         self._seen: list[JsonObject] = []
 
     def faults_of(self, example: Example, narrator: Narrator) -> list[str]:
-        """Stops at the first step that has any."""
+        """Runs the example, and returns the faults of the first step that has any."""
         narrator.example(example)
         self._stand_in.follow(example)
         if faults := install(self._client, example, self._stand_in.url):
@@ -84,7 +84,7 @@ class Driver:
         return self._client.http.request(method, path, content=content, headers=headers)
 
     def _changed_batches(self, expected: int, deadline: Deadline) -> list[JsonObject]:
-        """Those made or changed since the last step, oldest first, once all are at rest."""
+        """The batches created or changed since the last step, oldest first, once none is queued or running."""
 
         def changed(listed: list[JsonObject]) -> list[JsonObject]:
             return [batch for batch in reversed(listed) if batch not in self._seen]
@@ -116,7 +116,7 @@ class Driver:
 
 
 def _awaited(read: Callable[[], T], is_ready: Callable[[T], bool], deadline: Deadline) -> T:
-    """What is read once it is ready, or at the deadline."""
+    """Reads until the value is ready or the deadline passes, and returns the last value."""
     while not is_ready(found := read()) and deadline.left_s:
         time.sleep(POLL_S)
     return found

@@ -8,7 +8,7 @@ from hookline_cli.demo.script import Example
 
 
 def install(client: Client, example: Example, outside_url: str) -> list[str]:
-    """Says what went wrong. Safe to repeat: an entity that has records gets no more."""
+    """Returns a line for each error. Safe to repeat: an entity that has records gets no more."""
     folder, script = example
     applied = apply_all(client, load([folder], script.environment | {"OUTSIDE_URL": outside_url}))
     if applied.findings:

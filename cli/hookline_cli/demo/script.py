@@ -29,7 +29,7 @@ class Step(Definition):
     not_run: list[str] = []
     calls: list[JsonObject] = []
     mail: list[JsonObject] = []
-    then: JsonObject = {}  # what a GET of each path of the API comes to give
+    then: JsonObject = {}  # by path of the API: what a GET must return in the end
 
 
 class Extra(Definition):
@@ -49,9 +49,9 @@ class Script(Definition):
     extra: Extra | None = None
     environment: dict[str, str] = {}
     outages: dict[str, int] = {}  # how many calls to a path the stand-in answers with 503
-    answers: JsonObject = {}  # its JSON for a path
+    answers: JsonObject = {}  # the stand-in's JSON answer, by path
     answer_files: dict[str, str] = {}  # or one of the example's files
-    model_answers: JsonObject = {}  # what it says as a language model, by a text that the question holds
+    model_answers: JsonObject = {}  # its answers as a language model, by a text that the question contains
     files: dict[str, str] = {}  # the example's files to upload first, by the name that they get
     records: dict[str, list[JsonObject]] = {}  # to import first, by entity
     steps: list[Step]
@@ -80,7 +80,7 @@ def find_examples(names: Sequence[str]) -> list[Example]:
 
 
 def fits(expected: Json, found: Json) -> bool:
-    """A mapping may have more keys than those expected."""
+    """Whether `found` matches `expected`. A mapping may have more keys than those expected."""
     if isinstance(expected, dict):
         return isinstance(found, dict) and all(key in found and fits(expected[key], found[key]) for key in expected)
     if isinstance(expected, list):

@@ -35,7 +35,7 @@ async def run_demo(examples: Sequence[Example], told_in_full: int) -> bool:
 
 
 def _forget_settings() -> None:
-    """They may name a real file store, mail server or collector. Settings are read in any letter case."""
+    """Drops the user's settings, in any letter case: they may name a real file store, mail server or collector."""
     for name in list(os.environ):
         if name.upper().startswith(("HOOKLINE_", "OTEL_")):
             del os.environ[name]

@@ -1,4 +1,4 @@
-"""The one way to the terminal. Whatever passes here is shown as text, never obeyed."""
+"""All output to the terminal. Control characters are escaped, so that data cannot send it commands."""
 
 import re
 import sys

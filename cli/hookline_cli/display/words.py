@@ -1,4 +1,4 @@
-"""Statuses, times and values, spelt for people."""
+"""Formats statuses, times and values for the terminal."""
 
 from datetime import datetime
 

@@ -1,1 +1,1 @@
-"""Matches events to jobs, and keeps the clock."""
+"""Matches events to jobs. Also fires timers and schedules, wakes stalled work and deletes old data."""

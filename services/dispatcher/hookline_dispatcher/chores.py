@@ -1,3 +1,5 @@
+"""Repeats a background task of the dispatcher at an interval, and survives its failures."""
+
 from collections.abc import Awaitable, Callable
 
 import structlog

@@ -1,7 +1,8 @@
-"""Deletes what is no longer wanted, a bounded piece at a time.
+"""The statements by which retention deletes, a bounded number of rows at a time.
 
-A batch goes in three steps, so that a crash leaves nothing behind: its head is set to 0, which hides it and fails any
-transition; then its rows and blobs go; then the head.
+A batch is deleted in three steps, so that a crash leaves no orphans. First `seq` in its row of `batches` (its head) is
+set to 0, which hides the batch and fails any further write to it. Then its other rows and its blobs are deleted, and
+last the head.
 """
 
 from collections.abc import Sequence
@@ -32,7 +33,7 @@ class DueBatch(NamedTuple):
 
 
 def _within(given: Given, column: Column[str]) -> ColumnElement[bool]:
-    """The batch's id, or one that has it and a slash in front: "0" is the character after the slash."""
+    """Matches the batch's id, and ids that start with it and a slash. "0" is the character after the slash."""
     return (column.table.c.tenant == given.c.tenant) & (column >= given.c.id) & (column < given.c.id.concat("0"))
 
 
@@ -106,7 +107,7 @@ async def oldest_process(database: Database, tenant: str) -> str | None:
 
 
 async def delete_older(database: Database, at: Column[int], before_ms: int) -> bool:
-    """One piece of the rows of `at`'s table. True if there may be more."""
+    """Deletes up to ROWS_AT_ONCE rows whose `at` is before `before_ms`. True if there may be more."""
     return await _delete_where(database, at, at < before_ms)
 
 

@@ -1,4 +1,4 @@
-"""Turns an event into queued batches, once."""
+"""Turns an event into a queued batch for each job that it matches. A repeat of the event starts nothing."""
 
 import contextlib
 
@@ -28,5 +28,5 @@ class Dispatcher:
         for batch in batches:
             await queue_batch(batch, catalog, by_name[batch.state.batch.job])
             transition += await batch.pending()
-        with contextlib.suppress(ConflictError):  # the inbox has it already
+        with contextlib.suppress(ConflictError):  # the event has been dispatched before
             await self._streams.journal.commit(transition)

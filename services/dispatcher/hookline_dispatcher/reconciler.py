@@ -1,6 +1,7 @@
-"""Sends the hint again for whatever has stood still, so that a lost topic costs only the events not yet dispatched.
+"""Wakes work that has stopped making progress, by sending its message (a "hint") again.
 
-A hint too many does no harm: an open call stays with its live process, and a wait goes on.
+So if a Kafka topic is lost, only the events not yet dispatched are lost with it. An extra hint does no harm: a call in
+progress stays with the live process that makes it, and a waiting batch goes on waiting.
 """
 
 import asyncio
@@ -31,13 +32,13 @@ class Reconciler:
         self._streams = streams
         self._database = database
         self._tenants = tenants
-        self._looks: dict[Hashable, int] = {}  # how many have found it as it is
+        self._looks: dict[Hashable, int] = {}  # for each piece of work, how many looks have found it unchanged
 
     async def run(self) -> None:
         await repeat(self._streams.clock, self.look, LOOK_EVERY_MS)
 
     async def look(self) -> None:
-        """Hints after 1, 2, 4... looks without progress, so a long outage of the workers adds little to their topic."""
+        """Sends a hint after 1, 2, 4... looks without progress, so that a long outage does not flood the topic."""
         database = self._database
         looks: dict[Hashable, int] = {}
         hints: list[Message] = [*await unended.overdue_permits(database, self._streams.clock.now_ms() - LOOK_EVERY_MS)]
@@ -65,7 +66,10 @@ class Reconciler:
         return [*await unended.hints_for_loop(self._database, stalled), *search]
 
     async def _with_priority(self, hint: Message) -> Message:
-        """Only a batch's log has it. One whose log cannot be read is woken all the same, so that a worker says why."""
+        """Adds the batch's priority, from its log.
+
+        If that cannot be read, it is woken anyway and a worker reports why.
+        """
         with contextlib.suppress(HooklineError):
             if isinstance(hint, Wake) and (batch := await Stream.load(self._streams, hint.tenant, hint.stream)):
                 return Wake(hint.tenant, hint.stream, batch.priority)

@@ -34,7 +34,7 @@ RUNS_AT_ONCE = 200
 RETRIED_RUN_LOOK_MS = 3_600_000
 TENANTS_AT_ONCE = 200
 KEEP_PROCESSES_MS = 30 * DAY_MS
-KEEP_RECEIPTS_MS = 30 * DAY_MS  # longer than any process waits out an outage to ask for one
+KEEP_RECEIPTS_MS = 30 * DAY_MS  # far longer than an outage, after which a service may check if its commit succeeded
 KEEP_DEAD_LETTERS_MS = 30 * DAY_MS
 
 
@@ -93,7 +93,7 @@ class Retention:
         return {batch.id for batch, is_awaited in zip(children, awaited, strict=True) if is_awaited}
 
     async def _is_awaited(self, batch: DueBatch) -> bool:
-        """Whether the action that called it has yet to read how it ended."""
+        """Whether the action that started this child batch has yet to read how it ended."""
         child = await Stream.load(self._streams, batch.tenant, batch.id)
         if child is None or (caller := child.state.batch.event.caller) is None:
             return False
@@ -102,12 +102,12 @@ class Retention:
         return action is not None and action.status not in ENDED
 
     async def _is_being_asked(self, batch: DueBatch) -> bool:
-        """Whether its process has yet to read its verdict."""
+        """Whether this is a before job's batch whose verdict has yet to be read."""
         process = await self._processes.get(batch.tenant, batch.process) if batch.process else None
         return process is not None and process.status == "deferred" and process.batches[-1] == batch.id
 
     async def sweep_runs(self) -> bool:
-        """A run's items go when it has ended, and its row when it has been kept long enough."""
+        """Deletes the items of ended runs, and the rows of those past their retention. True if there may be more."""
         now = self._streams.clock.now_ms()
         if not (due := await self._runs.to_sweep(now, RUNS_AT_ONCE)):
             return False
@@ -137,7 +137,7 @@ class Retention:
         return any(more)
 
     async def delete_old_blobs(self) -> None:
-        """Those of events, processes and dead letters, a day after their rows."""
+        """Deletes the blobs of events, before jobs' processes and dead letters, a day after their rows."""
         yesterday = self._streams.clock.now_ms() - DAY_MS
         await self._files.delete_older(DEAD_LETTERS_FOLDER, first_id_at(yesterday - KEEP_DEAD_LETTERS_MS))
         last = ""

@@ -1,4 +1,4 @@
-"""Fires the schedules that are due. Every dispatcher does, and for each due time one of them wins."""
+"""Fires the schedules that are due. Every dispatcher tries, and only one succeeds for each due time."""
 
 import asyncio
 import contextlib
@@ -70,13 +70,13 @@ class Scheduler:
                 await self.fire(schedule)
             except (ConflictError, UnavailableError):
                 raise
-            except Exception as error:  # put off, or it would stay ahead of all the others
+            except Exception as error:  # put it off, or it would stay first among the due schedules
                 later = replace(schedule, look_at=self._clock.now_ms() + PAUSE_AFTER_FAILURE_MS)
                 await self._journal.commit([ChangeSchedule.to(later)])
                 logger.error("schedule.failed", tenant=schedule.tenant, job=schedule.job, exc_info=error)
 
     async def fire(self, schedule: Schedule) -> None:
-        """The run commits with the step to the next time, so a rival gets a ConflictError."""
+        """The run commits together with the schedule's next time, so a second dispatcher gets a ConflictError."""
         tenant, due_at, clock = schedule.tenant, schedule.next_run_at, self._clock
         job, version = (await self._catalogs.get(tenant)).job(schedule.job)
         if due_at is None or not isinstance(trigger := job.trigger, ScheduleTrigger):
@@ -90,7 +90,8 @@ class Scheduler:
             unended = await self._runs.unended(tenant, job.name) if trigger.overlap == "skip" else None
             if unended is None:
                 writes.append(await self._runs.to_add(run, cause))
-            elif trigger.catch_up == "all" and now - at > LATE_MS:  # missed times take turns, or only one would run
+            # Wait for the last run, or all other missed times would be skipped.
+            elif trigger.catch_up == "all" and now - at > LATE_MS:
                 writes = [ChangeSchedule.to(replace(schedule, look_at=now + CATCH_UP_LOOK_MS))]
             else:
                 writes += await self._run_starter.skip(job, run, cause, unended)

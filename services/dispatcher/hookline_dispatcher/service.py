@@ -1,3 +1,5 @@
+"""Puts the dispatcher together: a worker on the events topic, and the background tasks."""
+
 from functools import partial
 
 from hookline.core.worker.service import Chore, Service

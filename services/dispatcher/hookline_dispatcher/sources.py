@@ -28,7 +28,10 @@ logger = structlog.get_logger()
 
 
 class SourceWorker(Worker):
-    """All that it reads is one tenant's, so it needs no lanes: it stops reading while its hands are full."""
+    """Reads one tenant's topic, so it needs no fair queueing.
+
+    It pauses while `max_in_hand` messages are in progress.
+    """
 
     def __init__(
         self,
@@ -76,7 +79,7 @@ class SourceWorker(Worker):
 
 
 async def read_sources(database: Database, clock: Clock, worker_for: Callable[[Source], SourceWorker]) -> None:
-    """Keeps the workers in step with the sources. When cancelled, each finishes what it has in hand."""
+    """Starts and stops workers as sources are saved and deleted. When cancelled, each finishes its messages first."""
     reading: dict[Source, asyncio.Task[None]] = {}
     async with asyncio.TaskGroup() as tasks:
         while True:

@@ -1,4 +1,4 @@
-"""Sends the outbox rows that are due: timers, and whatever a dead process left."""
+"""Sends the outbox rows that are due: timers, and messages that a process committed but died before sending."""
 
 import structlog
 

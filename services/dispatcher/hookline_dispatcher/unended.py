@@ -1,4 +1,4 @@
-"""Finds what has not ended and has nothing in the database that would move it on: no timer, no place in a line."""
+"""Finds the work that the reconciler watches: unended, and with no timer or queue position that would wake it."""
 
 from collections.abc import AsyncIterator, Hashable
 from typing import Any, NamedTuple
@@ -28,8 +28,8 @@ ROWS_AT_ONCE = 2_000
 
 
 class Unended(NamedTuple):
-    hint: Message | Loop  # what would move it on; for a loop, `hints_for_loop` knows
-    progress: Hashable  # differs once it has moved
+    hint: Message | Loop  # the message that wakes it; `hints_for_loop` gives those of a loop
+    progress: Hashable  # changes whenever the work advances
 
 
 def _has_no_timer(own_id: ColumnElement[str]) -> ColumnElement[bool]:
@@ -39,7 +39,7 @@ def _has_no_timer(own_id: ColumnElement[str]) -> ColumnElement[bool]:
 async def _paged(
     database: Database, scope: Scope, query: Select[Any], *order: ColumnElement[Any]
 ) -> AsyncIterator[Any]:
-    """`order` are the first columns of `query`, and an index's."""
+    """Yields all rows, read a page at a time. `order` must be the first columns of `query`, and match an index."""
     page = query = query.order_by(*order).limit(ROWS_AT_ONCE)
     while rows := await database.run(page, scope):
         for row in rows:
@@ -50,7 +50,7 @@ async def _paged(
 
 
 async def backlogged(database: Database) -> set[tuple[str, str]]:
-    """The tenants and topics with parked messages. Their work is slow for a reason."""
+    """The tenants and topics that have parked messages. Their work is waiting its turn, and has not stalled."""
     return {
         (tenant, topic)
         for tenant, topic in await database.run(select(parked.c.tenant, parked.c.topic).distinct(), ALL_TENANTS)
@@ -87,7 +87,7 @@ async def _batches(database: Database, tenants: list[str]) -> AsyncIterator[Unen
 
 
 async def _lines(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
-    """The jobs that have batches of an older version in line, perhaps behind limits that are gone."""
+    """Jobs with queued batches of an older version, which may wait for a limit that the job has since dropped."""
     own = (gate_members.c.tenant == batches.c.tenant) & (gate_members.c.batch == batches.c.id)
     in_line = select(batches.c.tenant, batches.c.job, func.min(batches.c.job_version).label("version"))
     in_line = in_line.where(batches.c.tenant.in_(tenants), batches.c.status == Status.QUEUED.value)
@@ -133,7 +133,7 @@ async def _mail(database: Database, tenants: list[str]) -> AsyncIterator[Unended
 
 
 async def hints_for_loop(database: Database, loop: Loop) -> list[ElementRange]:
-    """For each element that may have been handed out and has not ended. One that has is left as it is."""
+    """A message for each element that may have been sent to a worker and has not ended. An extra one is harmless."""
     query = select(elements.c.position, elements.c.status, elements.c.unfinished).where(elements.c.loop == loop.id)
     redone_below = 0 if loop.round == 1 else loop.cursor if loop.redo_from is None else loop.redo_from
     indexes: list[int] = []

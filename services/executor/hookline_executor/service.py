@@ -1,3 +1,5 @@
+"""Puts the executor together: a worker that hands each message of the batches topic to its handler."""
+
 from collections.abc import Awaitable
 
 from hookline.core.gates.gates import ChangeGate, MemberKey

@@ -17,7 +17,7 @@ from hookline_gateway.api.routes import PREFIX, api_routers
 from hookline_gateway.console import console_routes
 from hookline_gateway.gateway import Gateway
 
-# The framework's own would record paths, queries and exceptions, and miss the shortcuts.
+# FastAPI's own telemetry would record paths, queries and exceptions, and miss the requests that skip its routing.
 _NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 
 

@@ -1,3 +1,5 @@
+"""Puts the loop worker together: a worker on the elements topic."""
+
 from hookline.core.worker.fair_worker import Release
 from hookline.core.worker.service import Service
 from hookline.model.messages import ElementRange, Wake

@@ -25,7 +25,7 @@ _decode_mail = Decoder[Mail]("mail", Mail)
 
 
 class Attempt(NamedTuple):
-    envelope: Envelope  # to those who are still waiting
+    envelope: Envelope  # addressed to the recipients whose status is still queued
     emails: list[str]  # of all recipients, in their order
     hide_secrets: Callable[[str], str]
 
@@ -45,7 +45,7 @@ class Attempt(NamedTuple):
 
 
 class Attempts:
-    """Puts a stored message together, for one attempt."""
+    """Builds the `Attempt` for a stored message: its text, decrypted if need be, and its attachments."""
 
     def __init__(
         self, database: Database, payloads: Payloads, files: FileStore, vault: Vault, catalogs: Catalogs

@@ -64,7 +64,7 @@ class Mailer:
 
     async def deliver(self, due: MailDue) -> None:
         outage_before = self._last_outage
-        # A tenant queues for no more places than there are, so the others' mail gets in between.
+        # One tenant has at most `smtp_connections` mails waiting for a connection, so other tenants' mail gets a turn.
         share = self._tenant_places.setdefault(due.tenant, asyncio.Semaphore(self._settings.smtp_connections))
         async with self._turns.setdefault(due.id, asyncio.Lock()), share, self._places:
             await retry_conflicts(partial(self._take_step, due, outage_before))
@@ -76,11 +76,12 @@ class Mailer:
         if until := await self._must_wait(message):
             await self._commit(message, message.step, SetTimer(due.id, due, until))
         else:
-            # Those who waited here during an outage do not each sit out a timeout of their own.
+            # If an outage was found while this mail waited for a connection, record that one instead of timing out
+            # again.
             await self._attempt(message, None if self._last_outage is outage_before else self._last_outage)
 
     async def _must_wait(self, message: MailMessage) -> int | None:
-        """Until its retry is due, or for as long as another process is known to live and be sending it."""
+        """When to look again, if its retry is not due yet or another live process is sending it. Else None."""
         heartbeats, progress = self._heartbeats, message.progress
         until = progress.retry_at or 0
         if progress.process not in (None, heartbeats.process):
@@ -110,7 +111,7 @@ class Mailer:
                 await self._clock.sleep_until(self._clock.now_ms() + OUTAGE_PAUSE_MS)
 
     async def _prepare(self, message: MailMessage, header_id: str) -> Attempt | Outcome:
-        """A mail that cannot be put together fails, where it would otherwise stay queued for good."""
+        """Returns a failed outcome if the mail cannot be built, so that it does not stay queued for ever."""
         try:
             return await self._attempts.prepare(message, self._sender, header_id)
         except UnavailableError:

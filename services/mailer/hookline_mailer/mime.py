@@ -1,4 +1,4 @@
-"""A mail as the bytes that travel."""
+"""Encodes a mail as a MIME message."""
 
 import re
 from collections.abc import Sequence
@@ -63,7 +63,7 @@ def _address(address: Address, utf8: bool) -> str:
 
 
 def _text(text: str, header: str) -> str:
-    # Header would keep a line break as one, and so start a header of the text's choosing.
+    # `Header` would keep a line break, which would let the text inject a header of its own.
     line = " ".join(_encodable(text).splitlines())
     return Header(line, "us-ascii" if _is_plain(line) else "utf-8", header_name=header).encode()
 

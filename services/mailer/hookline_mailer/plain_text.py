@@ -18,7 +18,7 @@ def plain_text(html: str) -> str:
 
 
 class _Reader(HTMLParser):
-    """Space and line breaks are owed until more text comes, so none pile up, lead or trail."""
+    """Spaces and line breaks are written only when more text follows, so none pile up, lead or trail."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""What follows from an attempt's outcomes. No I/O: time and chance are arguments."""
+"""Decides from an attempt's outcomes whether a message is retried or ends. Pure: time and jitter are arguments."""
 
 from msgspec.structs import replace
 
@@ -23,6 +23,7 @@ def claimed(message: MailMessage, process: str, header_id: str) -> MailMessage:
 
 
 def for_those_waiting(message: MailMessage, outcome: Outcome) -> tuple[Outcome, ...]:
+    """The message's outcomes, with `outcome` for every recipient who is still queued."""
     return tuple(outcome if each.status is MessageStatus.QUEUED else each for each in message.progress.outcomes)
 
 
@@ -44,7 +45,7 @@ def settled(
 
 
 def failure_event(message: MailMessage) -> Event | None:
-    """For an ended message that any of its recipients will never get."""
+    """The event that reports an ended message with a failed recipient. None otherwise, or if its origin is muted."""
     origin = message.summary.origin
     missed = [address.email for address, outcome in message.by_recipient() if outcome.status is MessageStatus.FAILED]
     if message.finished_at is None or not missed or origin.muted:

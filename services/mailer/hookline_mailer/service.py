@@ -1,3 +1,5 @@
+"""Puts the mailer together from the settings: a worker on the mail topic, and an SMTP server or a folder."""
+
 import contextlib
 from pathlib import Path
 from urllib.parse import urlsplit

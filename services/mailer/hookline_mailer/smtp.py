@@ -23,7 +23,7 @@ _NO_UTF8 = "the SMTP server takes no address beyond ASCII: it lacks SMTPUTF8"
 
 
 class _StaleError(Exception):
-    """The server has done with this connection, and has taken nothing of the mail."""
+    """The server closed this connection before it took any of the mail, so another connection may be tried."""
 
 
 class SmtpServer:
@@ -61,7 +61,7 @@ class SmtpServer:
                 await _quit(self._idle.pop()[0])
 
     async def _connect(self) -> SMTP:
-        """Whatever fails here, a refused login too, says nothing about the mail: it waits for the operator."""
+        """Any failure here, even a refused login, is an outage: the mail stays queued until the operator mends it."""
         url = self._url
         connection = SMTP(
             hostname=url.hostname,
@@ -98,7 +98,7 @@ class SmtpServer:
 
 
 def requires_starttls(url: SplitResult) -> bool | None:
-    """None: if the server offers it. A password leaves this machine in the clear only if the URL says so."""
+    """None means STARTTLS if the server offers it. With `smtp://`, a login to another machine requires it."""
     if url.scheme != "smtp":
         return url.scheme == "smtp+starttls"
     return True if url.username and not _is_loopback(url.hostname or "") else None
@@ -112,7 +112,7 @@ def _is_loopback(host: str) -> bool:
 
 
 async def _converse(connection: SMTP, envelope: Envelope, refused: dict[str, Outcome]) -> None:
-    """Notes each recipient who is turned away as it goes, so that a later failure does not lose the answer."""
+    """Sends the mail. Refusals are added to `refused` as they come, so that a later failure does not lose them."""
     has_utf8 = await _begin(connection, envelope)
     for recipient in envelope.recipients:
         if not has_utf8 and not recipient.isascii():
@@ -129,7 +129,7 @@ async def _converse(connection: SMTP, envelope: Envelope, refused: dict[str, Out
 
 
 async def _begin(connection: SMTP, envelope: Envelope) -> bool:
-    """Whether addresses beyond ASCII may follow."""
+    """Sends EHLO and MAIL FROM. Returns whether the recipients' addresses may be beyond ASCII."""
     try:
         if connection.is_ehlo_or_helo_needed:  # extensions are known only after it
             await connection.ehlo()

@@ -1,1 +1,1 @@
-"""Backtests: a draft beside the saved job, on past events, answered from the logs."""
+"""Backtests: replay the saved job and a draft on past events, with outside calls answered from the logs."""

@@ -29,7 +29,7 @@ class Answer(NamedTuple):
 
 
 class Answers:
-    """Those of one replay. `earlier` are the saved job's, if this is the draft's."""
+    """The recorded answers for one replay. For the draft's replay, `earlier` holds those of the saved job's."""
 
     def __init__(self, past: Past, batch: str, recorded: RecordedStream, earlier: "Answers | None") -> None:
         self._past = past
@@ -40,11 +40,11 @@ class Answers:
         self._turns = Counter[Hashable]()
 
     def recorded(self, stream: str) -> RecordedStream | None:
-        """If it has been read."""
+        """The stream's real log, if `stream_of` has loaded it."""
         return self._streams.get(stream)
 
     async def stream_of(self, call: Call) -> RecordedStream:
-        """A synchronous child's is that of the recorded child of the same job, in the same place among its like."""
+        """The real log for the call's stream. The nth child batch of a job is paired with the nth that really ran."""
         stream, batch = call.context.stream_id, call.context.batch_id
         if batch not in self._streams:
             caller, found = call.context.event.caller, None
@@ -88,7 +88,7 @@ class Answers:
         return not attempt.error or _content(then) == _content(now)
 
     def _take(self, call: Call, question: Question) -> Answer | None:
-        """The nearest that is left. Another action's will do only if the draft has none of that name."""
+        """The best unused answer. One given to another action is taken only if the draft has no action of that name."""
         for key in _keys(call.actor, question):
             given = self._given.get(key, deque())
             while given and id(given[0]) in self._taken:

@@ -47,7 +47,7 @@ def differences(saved: Replay, draft: Replay) -> Iterator[Finding]:
     if saved.state and draft.state:
         yield from _of_ends(saved.state, draft.state)
     for old, new in _pairs(saved.effects, draft.effects):
-        # What comes after a halt is not known, and so is not missing.
+        # A halted replay's later effects are unknown, so they do not count as missing.
         if (old or not saved.halt) and (new or not draft.halt):
             yield _of_effects(old, new)
 
@@ -110,7 +110,7 @@ def _verdict(state: State) -> JsonObject:
 
 
 def _pairs(old: Sequence[Effect], new: Sequence[Effect]) -> Iterator[tuple[Effect | None, Effect | None]]:
-    """Those that differ. An effect that has only moved, to another element or a renamed action, does not."""
+    """The effects that differ, old with new. One that only moved to another element or action is no difference."""
     if len(old) == len(new) and all(same_json(one.real, other.real) for one, other in zip(old, new, strict=True)):
         return
     _, old, new = _matched(old, new, lambda effect: (effect.kind, dump_json(_sorted(effect.real))))
@@ -123,7 +123,7 @@ def _pairs(old: Sequence[Effect], new: Sequence[Effect]) -> Iterator[tuple[Effec
 def _matched(
     old: Sequence[Effect], new: Sequence[Effect], key: Callable[[Effect], Hashable]
 ) -> tuple[list[tuple[Effect, Effect]], list[Effect], list[Effect]]:
-    """The pairs of one key, in order, and what is left on each side."""
+    """Pairs the effects that have the same key, in order. Also returns the unpaired old and new ones."""
     waiting: defaultdict[Hashable, deque[Effect]] = defaultdict(deque)
     for effect in old:
         waiting[key(effect)].append(effect)
@@ -159,7 +159,7 @@ def _of_effects(old: Effect | None, new: Effect | None) -> Finding:
 
 
 def _changed_paths(values: Sequence[Json], path: str = "") -> Iterator[str]:
-    """No deeper than can be shown. Places in a list count as one, so that alike differences get one summary."""
+    """The paths that differ, stopping at masked values. List indexes become `*`, so that like changes are grouped."""
     old, new, old_shown, new_shown = values
     if same_json(old, new):
         return

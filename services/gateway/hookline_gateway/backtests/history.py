@@ -31,7 +31,10 @@ async def events_before(
 async def batches_before(
     database: Database, tenant: str, job: str, since_ms: int, before: str, limit: int
 ) -> list[tuple[str, str | None]]:
-    """Each one's id and its event's. The caller passes over those that have one, so that this query stays bounded."""
+    """Each batch's id and its event's id.
+
+    The caller skips those with an event: filtering here could scan without bound.
+    """
     query = select_batches(BatchFilter(job, since_ms=since_ms), before).limit(limit)
     rows = await database.search(query.with_only_columns(batches.c.id, batches.c.event_id), tenant)
     return [(batch, event_id) for batch, event_id in rows]

@@ -1,4 +1,4 @@
-"""Goes back through the past: first the tenant's events, then the job's batches that no event started."""
+"""Reads what a backtest replays, newest first: the tenant's events, then the job's batches that no event started."""
 
 import asyncio
 import re
@@ -23,7 +23,7 @@ _CURSOR = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-([0-9]{0,15})-([0-9a-f]{0,32}
 
 
 class Place(NamedTuple):
-    """What is left to read comes before `at` and `id`. Among the batches, there is no `at`."""
+    """How far a backtest has read: the rest is older than `at` and `id`. `at` is None once all events are read."""
 
     since_ms: int
     until_ms: int
@@ -67,7 +67,7 @@ async def count_from(database: Database, tenant: str, job: str, place: Place) ->
 async def read_from(
     database: Database, payloads: Payloads, past: Past, tenant: str, job: str, place: Place, most: int
 ) -> list[Found]:
-    """Empty, at the end."""
+    """The next events or batches to replay. Empty when there are no more."""
     most = min(most, READ_AT_ONCE)
     if place.at is None:
         rows = await history.batches_before(database, tenant, job, place.since_ms, place.id, most)
@@ -81,7 +81,7 @@ async def read_from(
             continue
         batch = next((match.batch for match in stored.matches if match.job == job), None)
         found.append(Found(place._replace(at=at, id=event_id), stored.event, batch))
-        if body.startswith("@"):  # a large one: few are held at once
+        if body.startswith("@"):  # a large event, stored as a blob: stop here, to keep few of them in memory
             break
     return found or [Found(place.past_the_events())]
 

@@ -30,7 +30,7 @@ MOST_BYTES_ON_LOOP = 64 << 10
 async def backtest_page(
     runtime: Runtime, catalog: Catalog, job: Json, since: str, until: str | None, limit: int, cursor: str | None
 ) -> BacktestPage:
-    """It ends at `limit` events, or sooner when its time is up."""
+    """One page of a backtest. It ends after `limit` events or PAGE_SECONDS, whichever comes first."""
     deadline_s = time.monotonic() + PAGE_SECONDS
     written = await asyncio.to_thread(accept_draft, job, catalog.types, runtime.settings)
     name = written["name"]
@@ -84,12 +84,15 @@ class _Page:
 
     @property
     def reads_events(self) -> bool:
-        """What a saved before job was asked is in its own batches, with what it refused."""
+        """False if no event can trigger the job.
+
+        A saved before job is replayed from its own batches instead, since a rejected write leaves no event.
+        """
         is_asked = len(self._jobs) == 2 and all(job.is_before for job in self._jobs)
         return not is_asked and any(job.trigger.type not in ("job", "schedule") for job in self._jobs)
 
     async def fill(self, place: Place, limit: int, deadline_s: float) -> Place | None:
-        """Where the next page starts."""
+        """Replays events until the page is full. Returns where the next page starts, or None at the end."""
         tenant = self._catalog.name
         while found := await read_from(
             self._runtime.database,

@@ -1,4 +1,4 @@
-"""What the real logs say of one past event. A replay has no more of the real runtime than this, which only reads."""
+"""Reads the tenant's real logs, records and files. It is a replay's only access to real data, and never writes."""
 
 import re
 from collections import defaultdict
@@ -127,14 +127,14 @@ class Past:
         return [row.id for row in reversed(found)]
 
     async def items(self, loop_id: str) -> list[tuple[Json, str | None]] | None:
-        """Each as it is shown and, if secret, sealed. Of a loop past a dry run's limit, just enough to show that."""
+        """A loop's items, each as shown and, if secret, encrypted. At most twice a dry run's limit are read."""
         if (loop := await self._loops.get(self._catalog.name, loop_id)) is None:
             return None
         items = await self._items.read(loop, range(min(loop.total, 2 * MOST_ITEMS)))
         return list(items) if items else None
 
     async def record(self, entity: str, record_id: str) -> Record | None:
-        """As it is now."""
+        """The record as it is today, which may differ from when the event happened."""
         return await self._records.get(self._catalog.name, entity, record_id)
 
     async def files(self, names: Sequence[str]) -> dict[str, StoredFile]:

@@ -1,4 +1,4 @@
-"""Runs a job on one past event, and answers it from the log."""
+"""Runs a job on one past event, and answers its calls and queries from the real log."""
 
 import base64
 from collections import Counter
@@ -45,7 +45,7 @@ class Occasion(NamedTuple):
 
 
 class Replay(DryRun):
-    """Of the job's own batch, and the synchronous ones that it waits for. One that it only queues is not run."""
+    """Replays the job's batch and the synchronous batches that it waits for, but none that it only queues."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class Replay(DryRun):
         self.runtime.records = ReplayedRecords(self.runtime, past, event, self._query, self._had_record)
         self.answers: Answers = Answers(past, batch, recorded, earlier.answers if earlier else None)
         self.reason: str | None = None  # why the job does not run
-        self.state: State | None = None  # unless it does not run, or the replay is halted
+        self.state: State | None = None  # the final state; None if the job does not run or the replay halts
         self._definitions = definitions
         self._past = past
         self._occasion = occasion
@@ -102,7 +102,7 @@ class Replay(DryRun):
             self.state = state
 
     async def perform(self, kind: type[ActionType], action: ActionType, context: ActionContext) -> Outcome:
-        """What was secret in the log stays so, though the secret has changed or the action is sensitive no more."""
+        """A result that the log masks stays masked, even if the secret has changed or the action is not sensitive."""
         self._own.add(context.batch_id)
         outcome = await super().perform(kind, action, context)
         shown = self._secret_results.pop(context, None)
@@ -184,7 +184,7 @@ class Replay(DryRun):
         return not (await self.answers.find(self.call, Question(asked, asked), what, is_call=False)).attempt.error
 
     async def _as_one_page(self, call: Call, loop: LoopAction, question: Question, request: Request) -> Response:
-        """The log has a loop's items, and not the pages that they came in."""
+        """Answers a loop's paged request with one page of all its items, since the log does not keep the pages."""
         paging = dump_json([loop.source.path, loop.source.next])
         question = Question(question.address + paging, question.whole + paging)
         page: Json = await self._items(call, await self.answers.find(call, question, "the request", is_call=False))

@@ -43,7 +43,10 @@ class ReplayedRecords(Records):
         yield (await self.find(tenant, entity, query)).records
 
     async def get(self, tenant: str, entity: str, record_id: str) -> Record | None:
-        """As the event or a query showed it or, failing that, as it is now; then as the job has left it."""
+        """The first read copies the record in: from a query or the event, else as it is today.
+
+        Later reads see the replay's own writes.
+        """
         if (entity, record_id) not in self._looked_for and record_id not in self._runtime.clock.ids:
             self._looked_for.add((entity, record_id))
             seen = self._seen.get((entity, record_id)) or self._in_event(entity, record_id)

@@ -32,7 +32,7 @@ class StoredFiles:
         self._named: dict[str, StoredFile] | None = None
 
     async def for_event(self, event: Event) -> list[StoredFile]:
-        """Those whose names start as one in the job does, up to its first template; and those that the event names."""
+        """The files that the event names, and those that start with the fixed part of a file name in the job."""
         if not self._reads_files:
             return []
         if self._named is None:

@@ -1,4 +1,7 @@
-"""Saves and deletes that never undo what someone else did since the page was opened. Its form has the `version`."""
+"""Saves and deletes that fail if someone else changed the thing since the page was opened.
+
+The page's form carries the `version` that it showed.
+"""
 
 from hookline.model.values import Json, dump_json
 from hookline_gateway.console.client import Answer, ProblemError, ignoring

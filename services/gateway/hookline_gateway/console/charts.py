@@ -30,7 +30,7 @@ def chart_of(steps: Sequence[JsonObject], measure: str) -> Chart:
 
 
 def _round_top(highest: int) -> int:
-    """Its half, the middle line's label, is a whole number too."""
+    """A round number for the top of the axis. It is even, so that the middle line's label is whole too."""
     tops = (digit * 10**power for power in count() for digit in (2, 4, 6, 8, 10))
     return int(next(top for top in tops if top >= highest))
 

@@ -71,7 +71,7 @@ class Client:
         return Listing(page["items"], page["next"])
 
     async def every(self, path: str, /, **query: object) -> list[JsonObject]:
-        """For lists that people make by hand, such as the jobs."""
+        """All pages of a list. Only for lists that stay short, such as the jobs."""
         page = await self.listing(path, **query, limit=MOST_PER_PAGE)
         found = page.rows
         while page.next:

@@ -45,7 +45,7 @@ class Draft(NamedTuple):
 
     @contextlib.contextmanager
     def placing_faults(self) -> Iterator[None]:
-        """Gives the API's objections to the draft their lines."""
+        """Turns the API's refusal of the draft into a DraftError, with the line of each fault."""
         try:
             yield
         except ProblemError as problem:
@@ -85,7 +85,7 @@ async def check_job(visit: Visit) -> tuple[Draft, list[Finding]]:
 
 
 async def save_draft(visit: Visit, kind: str, path: str) -> JsonObject:
-    """Never over a definition that the editor did not load: another one of that name, or a newer version."""
+    """Saves the editor's text. It never overwrites another definition of that name, or a newer version."""
     draft = await read_draft(visit.field("text"), kind, visit.settings)
     is_new = draft.name != visit.field("name")
     with draft.placing_faults():
@@ -102,7 +102,7 @@ def saved_notice(visit: Visit, saved: JsonObject) -> str:
 
 
 def as_text(kind: str, saved: JsonObject) -> str:
-    """Without what the API fills in."""
+    """A saved definition as YAML for the editor, without the fields that the API adds."""
     settings = {name: value for name, value in without_annotations(saved).items() if value is not None}
     if settings.get("active") is True:
         del settings["active"]
@@ -110,7 +110,7 @@ def as_text(kind: str, saved: JsonObject) -> str:
 
 
 def template_findings(answer: JsonObject) -> list[Finding]:
-    """A template file's warnings name their line in words."""
+    """The warnings about a template file. Their line numbers are read from their messages."""
     messages = [warning["message"] for warning in answer["warnings"]]
     lines = [re.search(r"\bline ([0-9]+)", message) for message in messages]
     return [Finding("warning", line and int(line[1]), message) for line, message in zip(lines, messages, strict=True)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hookline.model.values import Json, JsonObject
 from hookline_gateway.console.showing import brief
 
-# For an action of any type, the first of these settings that it has says what it works on.
+# An action is summarised by the first of these settings that it has.
 _TELLING_SETTINGS = (
     *("to", "job", "agent", "entity", "filename", "template_file", "template", "source"),
     *("status", "message", "seconds", "until"),
@@ -40,7 +40,7 @@ class Flow(NamedTuple):
 
 
 def flow_of(job: JsonObject) -> Flow:
-    """Of a job as it was written, once the API has found it valid."""
+    """The flow of a job as it was written. The API must have found the job valid."""
     conditions = [_test(test) for test in job.get("conditions", ())]
     trigger = job["trigger"]
     return Flow(

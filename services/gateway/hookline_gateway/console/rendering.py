@@ -1,4 +1,4 @@
-"""Templates become replies here, each under the same strict content policy."""
+"""Renders the console's pages, all under one strict Content-Security-Policy."""
 
 import hashlib
 import secrets
@@ -91,13 +91,13 @@ class Page(Response):
 
 
 async def run_aside(request: Request, work: Callable[[], T]) -> T:
-    """A tenant's pages take turns with each other, and not with its jobs' templates."""
+    """Runs slow work in a thread. A tenant's pages queue behind each other, apart from its jobs' templates."""
     visit = getattr(request.state, "visit", None)
     return await run_in_turn(("console", visit and visit.me["tenant"]), work)
 
 
 def is_partial(request: Request) -> bool:
-    """Whether htmx asks, to change a part of a page."""
+    """Whether the request comes from htmx, to update a part of a page."""
     return "hx-request" in request.headers
 
 

@@ -1,4 +1,4 @@
-"""A session is the key, sealed into a cookie. Any gateway opens it, and it works no longer than the key does."""
+"""A session is the API key, encrypted in a cookie. Any gateway can read it, and it ends if the key is revoked."""
 
 import hmac
 from typing import NamedTuple
@@ -50,7 +50,10 @@ def set_cookie(request: Request, response: Response, name: str, value: str, life
 
 
 def is_from_elsewhere(request: Request) -> bool:
-    """Browsers send Sec-Fetch-Site over HTTPS and to localhost, and Origin with every POST."""
+    """Whether another site sent the request.
+
+    Browsers send Sec-Fetch-Site over HTTPS and to localhost, and Origin with every POST.
+    """
     if site := request.headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("origin")

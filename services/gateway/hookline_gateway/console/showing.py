@@ -1,4 +1,4 @@
-"""Values as people read them. Whatever returns markup here escapes the text in it."""
+"""Formats values for the console's templates. Every function that returns markup escapes the text in it."""
 
 import re
 from collections.abc import Callable
@@ -17,7 +17,7 @@ _JSON_TOKEN = re.compile(
 
 
 def url(*segments: object, **query: object) -> str:
-    """Of a page of the console. Query values that are None or empty are left out."""
+    """The URL of a page of the console. Query values that are None or empty are left out."""
     path = "/".join(["/admin", *(quote(str(segment), safe="") for segment in segments)])
     given = {name: value for name, value in query.items() if value not in (None, "")}
     return f"{path}?{urlencode(given)}" if given else path
@@ -45,7 +45,7 @@ def highlighted(value: Json) -> Markup:
 
 
 def is_plain_text(value: Json) -> bool:
-    """Whether it is text that a browser's field gives back as it was."""
+    """Whether the value is text that survives a form's field unchanged."""
     return isinstance(value, str) and not re.search("[\0\r\ud800-\udfff]", value)
 
 

@@ -12,7 +12,7 @@ from hookline_gateway.console.visits import Area, Visit, read_form
 
 area = Area()
 
-# Without a segment of dots, by which a browser would leave /admin.
+# A page under /admin. A segment of dots is refused, since a browser would follow it out of /admin.
 _OWN_PAGE = re.compile(r"/admin(/(?!(\.|%2[eE])+([/?]|$))[\w.%-]+)*(\?[!-~]*)?", re.ASCII)
 _SCOPES = ("admin", "read", "operator")
 

@@ -39,14 +39,14 @@ class Visit:
 
     @property
     def may_write(self) -> bool:
-        """Decides which buttons show. It is the API that refuses."""
+        """Only decides which buttons show. The API enforces the key's scope."""
         return bool(self.me["scope"] != "read")
 
     def query(self, name: str, default: str = "") -> str:
         return self.request.query_params.get(name, "").strip() or default
 
     def queries(self, *names: str) -> dict[str, str]:
-        """Those that are given."""
+        """The query parameters of these names that are not empty."""
         return {name: self.query(name) for name in names if self.query(name)}
 
     def number(self, name: str, default: int) -> int:
@@ -60,7 +60,7 @@ class Visit:
         return str(format_time(self._clock.now_ms()))
 
     def url_with(self, **changes: object) -> str:
-        """This page's, with some of its query changed."""
+        """This page's URL, with some query parameters changed."""
         return quote(self.request.scope["path"]) + url(**{**self.request.query_params, **changes}).removeprefix(
             "/admin"
         )
@@ -89,7 +89,7 @@ class Visit:
         return response
 
     def done(self, location: str, notice: str) -> Response:
-        """Goes on to a page, which says what was done."""
+        """Redirects to `location`, which shows the notice once."""
         response = redirect(self.request, location)
         set_cookie(self.request, response, NOTICE_COOKIE, quote(notice[:300], errors="backslashreplace"), 60)
         return response

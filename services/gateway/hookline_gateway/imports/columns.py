@@ -47,7 +47,7 @@ class Column:
             self.shown_orders.add(order)
 
     def read(self, cell: str) -> Json:
-        """Of a cell that is not blank. Raises CellError."""
+        """The value of a cell that is not blank. Raises CellError."""
         if self._is_text:
             return cell
         types, text = self.field.types, cell.strip()
@@ -68,7 +68,7 @@ class Column:
 
 
 def settle_notation(columns: Sequence[Column], asked: Notation, separator: str) -> None:
-    """What was asked for; else what the column's cells show; else what the other columns' show."""
+    """Sets each column's notation: from the request, else from its own cells, else from the other columns' cells."""
     marks = {mark for column in columns for mark in column.shown_marks}
     orders = {order for column in columns for order in column.shown_orders}
     for column in columns:

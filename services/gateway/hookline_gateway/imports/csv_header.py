@@ -1,4 +1,4 @@
-"""Finds a CSV's separator and its header, which may stand below a title. What is in doubt is refused."""
+"""Finds a CSV's separator and its header, which may stand below a title. An ambiguous file is refused."""
 
 import csv
 import re

@@ -35,7 +35,7 @@ class CsvReader:
         self._totals_line: int | None = None
 
     def survey(self) -> Iterator[Row]:
-        """Also learns how the file writes numbers and dates."""
+        """Checks the file's structure, and learns how it writes numbers and dates."""
         if (header := find_header(self._sample(), self._fields)) is None:
             return
         self._header = header
@@ -79,7 +79,7 @@ class CsvReader:
         return Column(heading, self._fields.find(heading) or Field((heading,)), self._limits) if heading else None
 
     def _records(self, header: Header) -> Iterator[tuple[Row, list[str]]]:
-        """Those below the header that are not blank, each with a row to fill."""
+        """The cells of each row below the header that is not blank, with an empty `Row` to fill."""
         lines = Lines(self._file, self._limits)
         source = iter(lines)
         for _ in range(header.line - 1):

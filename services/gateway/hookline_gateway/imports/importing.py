@@ -1,4 +1,4 @@
-"""Takes a file's rows through the record store, a bounded piece at a time."""
+"""Creates records from a file's rows, a bounded number at a time."""
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Iterator

@@ -50,7 +50,7 @@ class NdjsonReader(NamedTuple):
 
 
 def _refuse_other_json(first_line: str) -> None:
-    """Or a line from inside one value could pass for a row."""
+    """Refuses JSON that spans lines, since one of its inner lines could be mistaken for a row."""
     if first_line == "{" or (first_line.startswith("[") and not first_line.endswith("]")):
         raise MalformedError("NDJSON has one whole object on each line; send a JSON array as application/json")
 

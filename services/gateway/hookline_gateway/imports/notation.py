@@ -30,13 +30,13 @@ LONGEST_NUMBER = 400
 
 
 class CellError(Exception):
-    """Says what the cell is not."""
+    """A cell cannot be read. The message is printed after its value, as in "is not a number"."""
 
 
 class Notation(NamedTuple):
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
-    leans_to_point: bool = False  # between commas, and with no sign to the contrary, 1.234 has a decimal point
+    leans_to_point: bool = False  # read 1.234 as a decimal: the separator is a comma, and no cell shows a decimal mark
 
 
 def _number_readings(text: str) -> dict[DecimalMark, re.Match[str]]:
@@ -45,7 +45,7 @@ def _number_readings(text: str) -> dict[DecimalMark, re.Match[str]]:
 
 
 def shown_decimal_mark(text: str) -> DecimalMark | None:
-    """`1,5` and `1.234,5` show it; `1,234` and `12` do not."""
+    """The decimal mark, if the text has only one reading, as `1,5` and `1.234,5` have. None for `1,234` or `12`."""
     readings = _number_readings(text)
     return next(iter(readings)) if len(readings) == 1 else None
 
@@ -75,7 +75,7 @@ def read_number(text: str, notation: Notation, whole_only: bool) -> int | float:
 
 
 def shown_date_order(text: str) -> DateOrder | None:
-    """`31/01/2024` shows it; `01/02/2024` does not."""
+    """The order of day and month, if the text leaves no doubt: `31/01/2024` has one reading, `01/02/2024` two."""
     found = _YEAR_LAST.match(text)
     if not found or (int(found[1]) > 12) == (int(found[3]) > 12):
         return None

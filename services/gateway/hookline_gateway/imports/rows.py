@@ -23,7 +23,7 @@ class Reader(Protocol):
 
 
 class Lines:
-    """A file's lines from its start, with a bound on the row that they add up to."""
+    """A file's lines from its start. Raises if one row, which may span lines, is longer than `max_body_bytes`."""
 
     def __init__(self, file: TextIO, limits: Limits) -> None:
         file.seek(0)

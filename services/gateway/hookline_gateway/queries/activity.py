@@ -33,7 +33,7 @@ class Activity(NamedTuple):
 
 
 async def count_activity(database: Database, tenant: str, steps: Steps, most: int = MOST_COUNTED) -> Activity:
-    """Of the newest `most` batches. Older ones count only while they have not ended."""
+    """Counts the newest `most` batches, step by step. Older ones count only while they have not ended."""
     beyond = await database.run(select(batches.c.id).order_by(batches.c.id.desc()).offset(most).limit(1), tenant)
     first_left_out: str = beyond[0].id if beyond else ""
     unended = {status: await _count_with(database, tenant, status, most) for status in UNENDED}
@@ -61,7 +61,7 @@ async def _count_with(database: Database, tenant: str, status: Status, most: int
 
 
 async def _grouped(database: Database, tenant: str, steps: Steps, after: str) -> list[tuple[int, int | None, str, int]]:
-    """By the steps in which they were created (-1 for earlier) and ended, and by status."""
+    """Counts batches by the step in which they were created (-1 for earlier), the step they ended in, and status."""
     since, created_at, finished_at = steps.since_ms, batches.c.created_at, batches.c.finished_at
     placed = (
         select(

@@ -1,4 +1,4 @@
-"""Makes the projections again from the log. Safe while the cluster runs."""
+"""Rebuilds the rows that list batches and elements from their logs. Safe while the cluster runs."""
 
 import asyncio
 

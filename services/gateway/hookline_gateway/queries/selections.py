@@ -11,7 +11,7 @@ from hookline.model.entries import Status
 
 
 class Selection(NamedTuple):
-    """A batch that was created or has ended after `as_of_ms` is no part of it, so neither is one that failed again."""
+    """The batches that fit a filter. Those created or ended after `as_of_ms` are left out, so none is retried twice."""
 
     tenant: str
     wanted: BatchFilter

@@ -59,7 +59,7 @@ class BulkChanges:
         return await _change_page(found, limit, cancel)
 
     async def _retry_in_order(self, tenant: str, latest_version: bool, batches: Sequence[str]) -> list[Skipped]:
-        """They commit as one transition, so their places in line do not depend on which was read the soonest."""
+        """Retries the batches in one commit, so that they queue in this order however fast each was read."""
         streams, skipped = await _try_all(
             partial(self._batches.prepare_retry, tenant, latest_version=latest_version), batches
         )

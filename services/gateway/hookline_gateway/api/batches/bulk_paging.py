@@ -20,7 +20,7 @@ BulkCursor = Annotated[str, Field(pattern=r"^([0-9]{1,15}-[0-9a-f]{0,32})?$", de
 
 
 class Progress(NamedTuple):
-    """What a cursor holds. Whatever came about after `as_of_ms` was not counted, and is left alone."""
+    """What a bulk cursor holds. Anything newer than `as_of_ms` was not counted, and is left alone."""
 
     as_of_ms: int
     last_id: str = ""
@@ -56,7 +56,7 @@ def page_reply(done: int, skipped: Sequence[Skipped], as_of_ms: int, last_id: st
 
 
 def refuse_stray_parameters(request: Request, query: BaseModel) -> None:
-    """A misspelt filter must not pass for no filter, which stands for everything."""
+    """Refuses unknown and repeated parameters: ignoring a misspelt filter would change everything."""
     known, given = type(query).model_fields, request.query_params
     faults = [Fault(name, unknown_choice("parameter", name, known)) for name in given if name not in known]
     faults += [Fault(name, "is given more than once") for name in given if len(given.getlist(name)) > 1]

@@ -1,4 +1,4 @@
-"""Sends dead letters on their way again, or drops them."""
+"""Sends a dead letter's message again, or discards the letter."""
 
 from hookline.adapters.blobs.payloads import Payloads, events_folder
 from hookline.adapters.clock import Clock
@@ -39,7 +39,7 @@ class DeadLetters:
         return decode_dead_letter(await self._payloads.unpack(row.body))
 
     async def redrive(self, letter: str) -> None:
-        """It is read here, so that one which would only come back stays as it is."""
+        """Sends the message again. It is decoded first, so that one which would only fail again stays a dead letter."""
         row = await self.row(letter)
         try:
             if message := await self._message_in(await self.open(row)):
@@ -51,7 +51,7 @@ class DeadLetters:
         await self._remove(letter, *([await self._send(message)] if message else []))
 
     async def discard(self, letter: str) -> None:
-        """A large one's blob is left to retention: the copy on the dead-letter topic points to it."""
+        """A large letter's blob is left to retention, since the copy on the dead-letter topic points to it."""
         await self.row(letter)
         await self._remove(letter)
 

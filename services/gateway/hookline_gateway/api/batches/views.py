@@ -1,4 +1,4 @@
-"""Batches, elements and log entries as the API shows them. Nothing sealed is ever among it."""
+"""Batches, elements and log entries as the API shows them. Encrypted values are always left out."""
 
 import json
 

@@ -28,7 +28,7 @@ class Caller(NamedTuple):
 
     @property
     def editor(self) -> Editor:
-        """It keeps to the request's precondition."""
+        """An editor that enforces the request's If-Match and If-None-Match."""
         return self.gateway.editor(self.precondition)
 
     @property
@@ -45,7 +45,7 @@ class _Bearer(SecurityBase):
 
 
 class _TenantKey(_Bearer):
-    """Lets in `admin`, `read` for a GET, and the scopes given, of which the last is the least."""
+    """Accepts an `admin` key, a `read` key for a GET, and the given scopes. A 403 names the last of them."""
 
     def __init__(self, *scopes: KeyScope) -> None:
         self._scopes = ("admin", *scopes)

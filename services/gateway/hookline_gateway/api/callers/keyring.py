@@ -1,4 +1,4 @@
-"""Finds whose key a request bears."""
+"""Looks up the API key of a request, with a short cache."""
 
 import hmac
 from typing import Literal

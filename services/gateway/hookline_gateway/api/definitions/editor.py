@@ -1,4 +1,4 @@
-"""Saves and deletes definitions of every kind. Each change is checked against the very revision that it follows."""
+"""Saves and deletes definitions of every kind. A change commits only on the catalog revision that it was checked on."""
 
 import asyncio
 import contextlib

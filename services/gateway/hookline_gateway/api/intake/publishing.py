@@ -1,3 +1,5 @@
+"""Puts accepted events on the bus."""
+
 from collections.abc import Sequence
 
 from hookline.adapters.blobs.payloads import Payloads, events_folder
@@ -13,7 +15,7 @@ class EventPublisher:
         self._bus = bus
 
     async def publish(self, events: Sequence[Event]) -> None:
-        """Straight to the bus, the one way out that is not the outbox. Once this returns, they survive a crash."""
+        """Publishes directly, without the outbox. Once this returns, the events survive a crash."""
         messages = []
         for event in events:
             body = await self._payloads.pack(encode(event), events_folder(event.tenant))

@@ -57,7 +57,7 @@ def verify_stripe(secrets: Sequence[str], headers: Mapping[str, str], body: byte
 
 def verify_standard_webhooks(secrets: Sequence[str], headers: Mapping[str, str], body: bytes, *, now_s: float) -> None:
     """`webhook-signature: v1,BASE64 v1,BASE64`. The key is the secret's base64, after its `whsec_`."""
-    # Svix's names are the same scheme. The id chooses them, so the id that `dedupe` reads is the one that was signed.
+    # Svix uses this scheme under other header names. The id header picks the names, so `dedupe` reads the signed id.
     family = "svix" if "svix-id" in headers and not headers.get("webhook-id") else "webhook"
     message_id = _required(headers, f"{family}-id")
     timestamp = _required(headers, f"{family}-timestamp")

@@ -71,7 +71,7 @@ class Page(TypedDict, Generic[T]):
 
 
 class ListReply(Reply[Page[T]]):
-    """A page of any list. It is written only as it is sent, when the request is at hand to be warned of."""
+    """A page of any list. It is serialised when it is sent, so that it can include warnings about the query."""
 
     def __init__(self, items: list[T], following: str | None) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""`?wait=`: holds a request until something has come to rest."""
+"""`?wait=`: delays the reply until a batch, run or process has ended or is waiting."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated
@@ -13,7 +13,7 @@ HoldSeconds = Annotated[float, Query(ge=0, description="Hold the request up to t
 
 
 async def hold_while(is_moving: Callable[[], Awaitable[bool]], seconds: float, clock: Clock) -> None:
-    """Looks less often the longer it takes, so the answer is late by a small share of the time at most."""
+    """Polls until `is_moving` is false or time is up. The interval grows with the wait, up to 200 ms."""
     began, most_ms = clock.now_ms(), int(min(seconds, MOST_HOLD_S) * 1000)
     while clock.now_ms() - began < most_ms and await is_moving():
         waited_ms = clock.now_ms() - began

@@ -40,7 +40,7 @@ class Prepared(NamedTuple, Generic[A]):
 
 
 async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Awaitable[Prepared[A]]]) -> A:
-    """For new work, which counts against the tenant's rate."""
+    """Like `change_once`, for a request that starts new work and so counts against the tenant's rate."""
     await caller.gateway.rates.spend(caller.tenant)
     return await change_once(caller, request, prepare)
 
@@ -48,9 +48,9 @@ async def commit_once(caller: Caller, request: Request, prepare: Callable[[], Aw
 async def change_once(
     caller: Caller, request: Request, prepare: Callable[[], Awaitable[Prepared[A]]], part: str | None = None
 ) -> A:
-    """`prepare` is called again whenever its transition loses. The answer commits with the transition.
+    """Commits the writes that `prepare` returns, with its answer.
 
-    `part` tells apart the requests that one path and key may stand for, such as pages.
+    After a conflict it calls `prepare` again. `part` tells apart requests that share a path and a key, such as pages.
     """
     runtime = caller.runtime
     header = request.headers.get("idempotency-key") if request.method == "POST" else None
@@ -63,7 +63,7 @@ async def change_once(
         try:
             answer, writes, batches = await prepare()
         except StateError:
-            if await _given(caller, key):  # its twin has just made the change
+            if await _given(caller, key):  # a request with the same key has just made the change
                 raise LookAgainError from None
             raise
         transition = [*writes, *[write for batch in batches for write in await batch.pending()]]

@@ -23,7 +23,7 @@ _SPANS = "hookline.spans"  # in a request's scope: for each trace that it is par
 
 
 def trace_for(request: Request, tenant: str) -> Trace:
-    """For the work that the request starts."""
+    """The trace for the work that the request starts."""
     clock = gateway_of(request).runtime.clock
     trace = parse_traceparent(request.headers.get("traceparent")) or Trace(clock.new_trace_id())
     working_on({"tenant": tenant, "trace_id": trace.id})
@@ -31,7 +31,7 @@ def trace_for(request: Request, tenant: str) -> Trace:
 
 
 def brought_by(request: Request, events: Sequence[Event]) -> Sequence[Event]:
-    """Each may have a trace of its own. The request has a span in each."""
+    """Makes the request's span the parent of each event. Events may be in different traces, each with such a span."""
     if gateway_of(request).runtime.telemetry.tracer is None:
         return events
     return [replace(each, parent_span=_under_request(request, each.tenant, each.trace).parent_span) for each in events]
@@ -90,7 +90,7 @@ def _spans(scope: Scope, route: str, status: int, began_ms: int, ended_ms: int) 
 
 
 def _route(scope: Scope) -> str:
-    """One of a fixed set, whatever was asked for."""
+    """The route's label for metrics and spans. It comes from a fixed set, whatever path was requested."""
     path: str = scope["path"]
     if path.startswith("/web/"):
         return "/web/{tenant}/{path}"

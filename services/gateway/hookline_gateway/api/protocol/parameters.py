@@ -1,4 +1,4 @@
-"""Warns of query parameters that a route passes over, so that a misspelt filter does not pass for a working one."""
+"""Warns of query parameters that a route ignores, so that a misspelt filter is noticed."""
 
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.params import Query
@@ -33,7 +33,7 @@ def parameter_warnings(scope: Scope) -> list[Notice]:
 
 
 def _query_parameters(route: APIRoute) -> dict[str, FieldInfo]:
-    """The fields of a query's model are plain ones; any other parameter says where it stands."""
+    """The route's query parameters. Those from a Pydantic model have no `in_`; all others say where they belong."""
     fields = get_flat_params(route.dependant)
     return {
         field.alias: field.field_info
@@ -43,7 +43,7 @@ def _query_parameters(route: APIRoute) -> dict[str, FieldInfo]:
 
 
 def with_warning_headers(scope: Scope, send: Send) -> Send:
-    """Every reply can carry a header, whatever its body is."""
+    """Adds each warning as a Hookline-Warning header, which works for any kind of body."""
 
     async def send_warned(message: Message) -> None:
         if message["type"] == "http.response.start" and message["status"] < 400:

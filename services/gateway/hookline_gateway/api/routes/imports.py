@@ -104,7 +104,7 @@ def _sent_once(report: Report) -> Iterator[bytes]:
 
 
 async def _remember(caller: Caller, key: str, body: str) -> bool:
-    """Whether the key was new. An import is many transactions, so its key is taken before the first of them."""
+    """Stores the key, and returns whether it was new. An import is many transactions, so the key is stored first."""
     try:
         await caller.runtime.journal.commit([ReplyGiven(caller.tenant, key, caller.runtime.clock.now_ms(), body)])
     except ConflictError:

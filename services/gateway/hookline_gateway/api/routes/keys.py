@@ -52,7 +52,7 @@ async def issue_key(tenants: Tenants, tenant: str, request: Request) -> Reply[Is
 @router.post("", status_code=201, openapi_extra=takes(NewKey))
 async def create_key(caller: Admin, request: Request) -> Reply[IssuedKey]:
     """The answer has the key, which is never shown again."""
-    # A deleted key is trusted for a moment longer, in which it must not leave a successor.
+    # A deleted key stays cached for a moment. Check it afresh, so that it cannot create a new key.
     caller.gateway.keyring.forget(caller.tenant)
     await caller.gateway.keyring.identify(request.headers.get("authorization"))
     return await issue_key(caller.runtime.tenants, caller.tenant, request)

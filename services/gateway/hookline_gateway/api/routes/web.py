@@ -71,7 +71,7 @@ def _nothing_at(request: Request) -> NotFoundError:
 
 
 def _answer_other_method(routes: list[WebRoute], request: Request) -> Response:
-    """One that no job takes is refused, unless it is a CloudEvents sender's handshake."""
+    """Refuses a method that no job takes, unless the request is a CloudEvents sender's handshake."""
     methods = {method for route in routes for method in route.trigger.methods}
     allowed = ", ".join(sorted(methods))
     if request.method == "OPTIONS" and "POST" in methods and (consent := consent_headers(request.headers)):
@@ -134,7 +134,7 @@ async def _read_data(
 
 
 async def _deduplicated(gateway: Gateway, catalog: Catalog, job: str, template: str, event: Event) -> Event:
-    """The same key gives the same event id, which the dispatcher's inbox lets through once."""
+    """Derives the event's id from its dedupe key, so that the dispatcher drops a repeat."""
     warnings: list[TemplateWarning] = []
     render = event_renderer(gateway.runtime.settings, catalog, event).reporting_to(warnings.append)
     try:

@@ -1,4 +1,4 @@
-"""A request that asks the before jobs, and waits for them."""
+"""Runs the before jobs for an API request, which waits for their decision."""
 
 from hookline.core.journal.writes import Write
 from hookline.features.before_jobs.asking import Asking
@@ -20,7 +20,7 @@ async def begin(caller: Caller, process: Process) -> list[Write]:
 
 
 async def outcome(caller: Caller, process_id: str) -> Process:
-    """Decided, or deferred."""
+    """Runs the before jobs until they have decided or deferred, and returns the process."""
     if process := await _asking(caller).advance(caller.tenant, process_id):
         return process
     raise NotFoundError(f"there is no process {process_id}")

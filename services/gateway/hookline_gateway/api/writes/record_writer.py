@@ -85,7 +85,7 @@ def _reason(process: Process) -> str:
 async def import_rows(
     caller: Caller, entity: Entity, rows: Sequence[JsonObject], trace: Trace
 ) -> list[Imported | HooklineError]:
-    """Each row stands or falls alone. Its synchronous jobs are left to an executor, since nobody waits for one row."""
+    """Each row succeeds or fails by itself. Its synchronous jobs run on an executor, since nobody waits for one row."""
     catalog, writer = await caller.catalog(), Writer(caller.key_name, trace, imports=True)
     outcomes = await asyncio.gather(*(_import_row(caller, catalog, entity, row, writer) for row in rows))
     if outage := next((each for each in outcomes if isinstance(each, UnavailableError)), None):
@@ -108,7 +108,8 @@ async def _import_row(
             try:
                 await runtime.journal.commit(staged.writes)
             except ConflictError:
-                await check_is_free(runtime.records, caller.tenant, write)  # only now, since most rows are free
+                # Checked only after a conflict, since most rows are unique.
+                await check_is_free(runtime.records, caller.tenant, write)
                 raise
 
         await retry_conflicts(commit)

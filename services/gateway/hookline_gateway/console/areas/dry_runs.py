@@ -31,7 +31,7 @@ async def test(visit: Visit) -> Response:
 
 @area.post("/editor/backtest")
 async def backtest(visit: Visit) -> Response:
-    """One page of it. The report so far travels with the next request, so any gateway can go on."""
+    """Runs one page of the backtest. The form carries the report so far, so that any gateway can run the next."""
     so_far = _report_so_far(visit)
     asked = {"job": await _valid_draft(visit), "since": visit.field("since"), "cursor": so_far and so_far["next"]}
     page: BacktestPage = await visit.api.send("POST", "/dry-runs/backtests", asked)
@@ -50,7 +50,7 @@ def _report_so_far(visit: Visit) -> BacktestPage | None:
 
 
 def _lighten(differences: list[Difference]) -> None:
-    """Drops what is not shown."""
+    """Drops the examples and values that the page does not show, to keep the form small."""
     for rank, difference in enumerate(differences):
         examples = difference["examples"] if rank < MOST_SHOWN_DIFFERENCES else []
         difference["examples"] = [{**example, "before": None, "after": None} for example in examples]

@@ -27,7 +27,7 @@ async def send_event(visit: Visit) -> Response:
 
 @area.get("/events/{event_id}")
 async def show_event(visit: Visit, event_id: str) -> Response:
-    """One that has just been sent is not found until it is dispatched, so the page waits for it."""
+    """An event that was just sent is not found until it is dispatched, so the page waits for it."""
     event = await (visit.api.find if visit.query("sent") else visit.api.get)(f"/events/{event_id}")
     batches = await visit.api.every("/batches", event_id=event_id) if event else []
     return visit.page("events/event", event=event, batches={batch["job"]: batch for batch in batches})

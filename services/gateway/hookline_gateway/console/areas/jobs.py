@@ -14,7 +14,7 @@ area = Area()
 
 RECENT_BATCHES = 10
 
-# Those that the job's page lists, each with what it shows when the job leaves it out.
+# The settings that a job's page lists, each with the value to show if the job does not set it.
 _SETTINGS = dict.fromkeys(("synchronous", "order", "concurrency", "throttle", "debounce")) | {
     name: Job.model_fields[name].default for name in ("priority", "persistence", "keep_days")
 }

@@ -29,7 +29,8 @@ async def save_template(visit: Visit) -> Response:
     path, source = visit.field("path").removeprefix("/"), visit.field("text")
     with ignoring(404):
         stored = (await visit.api.request("GET", f"/templates/{path}")).body
-        if stored.count(b"\r\n") == stored.count(b"\n") > 0:  # a browser forgets line ends, which are output
+        # A form loses the file's own line ends, and they are part of the output.
+        if stored.count(b"\r\n") == stored.count(b"\n") > 0:
             source = source.replace("\n", "\r\n")
     saved = await save_as_opened(visit, "template", f"/templates/{path}", source, is_new=path != visit.field("name"))
     if findings := template_findings(saved):

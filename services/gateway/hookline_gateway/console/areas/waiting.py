@@ -17,7 +17,7 @@ async def list_approvals(visit: Visit) -> Response:
 
 @area.post("/batches/{batch_id}/resume")
 async def answer(visit: Visit, batch_id: str) -> Response:
-    """Always names its question, since the batch may have gone on to another."""
+    """Approves or rejects. It names the question, since the batch may have gone on to another."""
     approved = visit.field("approved") == "true"
     texts = {name: visit.field(name) for name in ("question", "comment")}
     answered = {"approved": approved, "data": visit.json_field("data"), **texts}
