@@ -15,6 +15,16 @@ import pytest
 from local_cluster.kafka import Kafka
 from local_cluster.postgres import Postgres, temporary_data_dir
 from local_cluster.services import Services
+from tests.integration.runtime_fixtures import (  # noqa: F401
+    bus,
+    clock,
+    database_url,
+    migrated_postgres,
+    migrated_sqlite,
+    rival,
+    runtime,
+    sent,
+)
 from tests.support.dev_server import DevServer
 from tests.support.recorder import Recorder
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).parents[2]
+from tests.support.checkout import CHECKOUT
+
 UV = shutil.which("uv") or CHECKOUT / ".tools/bin/uv"
 
 

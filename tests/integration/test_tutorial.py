@@ -9,8 +9,9 @@ from pathlib import Path
 from threading import Timer
 
 from local_cluster.ports import free_port
+from tests.support.checkout import CHECKOUT
 
-PAGE = Path(__file__).parents[2] / "docs/tutorial.md"
+PAGE = CHECKOUT / "docs/tutorial.md"
 PATIENCE_S = 90
 
 ID_OR_KEY = r"\b[0-9a-f]{28,32}\b|hk_[\w-]+"

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -19,6 +18,7 @@ from hookline.core.worker import parked_rows as parking
 from tests.simulation import world
 from tests.simulation.weather import CHANCES
 from tests.simulation.world import simulate
+from tests.support.checkout import CHECKOUT
 
 SEEDS = range(200)
 MUST_BE_SEEN = (
@@ -44,7 +44,7 @@ def test_a_seed_replays_exactly_in_another_process():
     seed = 3
     replay = subprocess.run(
         [sys.executable, "-m", "tests.simulation", "--replay", str(seed)],
-        cwd=Path(__file__).parents[2],
+        cwd=CHECKOUT,
         env=os.environ | {"PYTHONHASHSEED": str(seed)},
         capture_output=True,
         text=True,

@@ -1,7 +1,6 @@
 """The manual keeps up with the code."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -9,13 +8,13 @@ from hookline.adapters.settings import KafkaSettings, Settings
 from hookline.model.limits import Limits
 from hookline_gateway.api.protocol.problems import _CAUSES
 from hookline_gateway.api.routes import api_routers
+from tests.support.checkout import CHECKOUT
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "examples/README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]
 
 
 def page(name):
-    return (ROOT / "docs/reference" / name).read_text()
+    return (CHECKOUT / "docs/reference" / name).read_text()
 
 
 def prose(path):
@@ -32,7 +31,7 @@ def variables(text):
 
 
 def source_of(*folders):
-    return "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py"))
+    return "".join(path.read_text() for folder in folders for path in (CHECKOUT / folder).rglob("*.py"))
 
 
 def test_the_settings_page_has_every_variable():
@@ -61,19 +60,19 @@ def test_the_api_page_has_every_problem():
 
 
 def test_the_index_has_every_page():
-    index = ROOT / "docs/README.md"
+    index = CHECKOUT / "docs/README.md"
     linked = {index.parent / link for link in re.findall(r"\]\(([^)#]+)", index.read_text())}
-    assert set(ROOT.glob("docs/**/*.md")) - linked == {index}
+    assert set(CHECKOUT.glob("docs/**/*.md")) - linked == {index}
 
 
 def test_the_source_files_that_the_manual_names_exist():
     named = {name for path in PAGES for name in re.findall(r"`((?:libs/|hookline\w*/)[\w/]+\.py)`", prose(path))}
-    roots = [ROOT, ROOT / "libs/common", ROOT / "cli", *ROOT.glob("services/*")]
+    roots = [CHECKOUT, CHECKOUT / "libs/common", CHECKOUT / "cli", *CHECKOUT.glob("services/*")]
     assert named
     assert [name for name in named if not any((root / name).exists() for root in roots)] == []
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(CHECKOUT)))
 def test_links_resolve(path):
     def resolves(link):
         file, _, anchor = link.partition("#")

@@ -6,6 +6,7 @@ from pathlib import Path
 import httpx2
 
 from tests.integration.cli.commands import job, render, write
+from tests.support.checkout import CHECKOUT
 
 
 def web_job(name, path):
@@ -76,7 +77,7 @@ def test_a_secret_from_the_environment_is_used_and_never_shown(hookline, monkeyp
 
 
 def test_the_examples_show_no_difference_once_applied(hookline, api, monkeypatch):
-    examples = Path(__file__).parents[3] / "examples"
+    examples = CHECKOUT / "examples"
     for file in examples.glob("*/*.yaml"):
         for variable in re.findall(r"value_from_env: (\w+)", file.read_text()):
             monkeypatch.setenv(variable, "a-secret")

@@ -10,7 +10,7 @@ import yaml
 from local_cluster.ports import HOST, free_port, is_listening
 from local_cluster.process import Command, Process
 from local_cluster.programs import program
-from tests.integration.deploy.reading import CHECKOUT
+from tests.support.checkout import CHECKOUT
 from tests.support.client import expect
 from tests.support.waiting import eventually
 

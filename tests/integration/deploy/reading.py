@@ -8,8 +8,8 @@ from pathlib import Path
 import yaml
 
 from local_cluster.programs import program
+from tests.support.checkout import CHECKOUT
 
-CHECKOUT = Path(__file__).parents[3]
 CHART = CHECKOUT / "deploy/helm"
 DOCKERFILE = (CHECKOUT / "Dockerfile").read_text()
 EVERYTHING = ("--values", Path(__file__).with_name("everything.yaml"))

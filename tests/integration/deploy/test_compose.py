@@ -18,7 +18,8 @@ from local_cluster.process import Command, Process
 from local_cluster.programs import program
 from local_cluster.seaweed import Seaweed
 from local_cluster.services import Services
-from tests.integration.deploy.reading import CHECKOUT, DOCKERFILE, compose_services
+from tests.integration.deploy.reading import DOCKERFILE, compose_services
+from tests.support.checkout import CHECKOUT
 from tests.support.client import Tenant
 from tests.support.smtp import MailServer
 

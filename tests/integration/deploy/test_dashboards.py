@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from tests.integration.deploy.monitoring import DASHBOARDS, GRAFANA, queries
-from tests.integration.deploy.reading import CHECKOUT, compose_services
+from tests.integration.deploy.reading import compose_services
+from tests.support.checkout import CHECKOUT
 
 each_dashboard = pytest.mark.parametrize("dashboard", DASHBOARDS.values(), ids=DASHBOARDS)
 

@@ -8,7 +8,7 @@ import yaml
 
 from hookline_cli.roles import Role
 from tests.integration.deploy.monitoring import RULES, RULES_FILE, promtool
-from tests.integration.deploy.reading import CHECKOUT
+from tests.support.checkout import CHECKOUT
 
 MINUTES = 60
 

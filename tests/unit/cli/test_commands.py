@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import typer
@@ -11,6 +10,7 @@ from hookline_cli.commands.send import read_data
 from hookline_cli.demo.script import differences
 from hookline_cli.display.terminal import bold, say
 from hookline_cli.main import app
+from tests.support.checkout import CHECKOUT
 
 
 def test_text_is_shown_and_never_obeyed(capsys):
@@ -25,7 +25,7 @@ def test_the_client_commands_load_nothing_of_the_server():
 
 
 def test_the_manual_has_every_command_and_option():
-    manual = (Path(__file__).parents[3] / "docs/reference/commands.md").read_text()
+    manual = (CHECKOUT / "docs/reference/commands.md").read_text()
     commands = dict(typer.main.get_command(app).commands)
     commands |= {f"dead-letters {name}": each for name, each in commands.pop("dead-letters").commands.items()}
     for name, command in commands.items():

@@ -3,7 +3,6 @@
 import json
 import re
 from importlib.metadata import EntryPoint
-from pathlib import Path
 
 import jsonschema_rs
 import pytest
@@ -17,8 +16,8 @@ from hookline.model.kinds import DOCUMENT_MODELS, TEMPLATE
 from hookline.model.limits import Limits
 from hookline_cli.definitions.checking import load
 from tests.support.actions import call, loop, render, when
+from tests.support.checkout import CHECKOUT
 
-ROOT = Path(__file__).parents[3]
 SCHEMA = file_schema(installed_action_types())
 VALIDATOR = jsonschema_rs.validator_for(SCHEMA)
 
@@ -33,7 +32,7 @@ def errors(document, validator=VALIDATOR):
 
 @pytest.fixture
 def with_extension(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "extensions/hookline-chat")
+    monkeypatch.syspath_prepend(CHECKOUT / "extensions/hookline-chat")
     types = {"post_to_chat": "PostToChat", "describe_change": "DescribeChange"}
     entries = [EntryPoint(name, f"hookline_chat:{kind}", ENTRY_POINT) for name, kind in types.items()]
     return jsonschema_rs.validator_for(file_schema(action_types_with(entries)))
@@ -48,13 +47,15 @@ def test_it_is_a_schema_of_every_kind_with_descriptions():
 
 
 def test_every_example_fits():
-    documents = [item.document.root.value for item in load([ROOT / "examples"], {}).items if item.kind is not TEMPLATE]
+    documents = [
+        item.document.root.value for item in load([CHECKOUT / "examples"], {}).items if item.kind is not TEMPLATE
+    ]
     assert len(documents) > 15 and errors(documents) == []
 
 
 def test_every_test_of_the_examples_fits():
     tests = [
-        test for file in ROOT.glob("examples/*/*.test.yaml") for test in YAML(typ="safe", pure=True).load_all(file)
+        test for file in CHECKOUT.glob("examples/*/*.test.yaml") for test in YAML(typ="safe", pure=True).load_all(file)
     ]
     lenient = {"name": "a", "request": {"method": "get", "query": {"page": 2}}, "expect": {"mail": {"$contains": [{}]}}}
     assert len(tests) > 15 and errors([*tests, lenient]) == []
@@ -62,7 +63,7 @@ def test_every_test_of_the_examples_fits():
 
 def definitions_in_docs():
     """Whole documents, and the parts that are shown without a job around them."""
-    for page in sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]):
+    for page in sorted([CHECKOUT / "README.md", *(CHECKOUT / "docs").rglob("*.md")]):
         for block in re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
             for shown in YAML(typ="safe", pure=True).load_all(block):
                 if isinstance(shown, list) and all("name" in each and "type" in each for each in shown):

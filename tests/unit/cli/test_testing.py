@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from hookline.model.errors import NotFoundError
 from hookline_cli.main import app
+from tests.support.checkout import CHECKOUT
 
-ROOT = Path(__file__).parents[3]
 JOB = """\
 kind: job
 name: order
@@ -50,14 +50,14 @@ def test_a_given_event_has_attributes():
 
 
 def test_every_example_has_tests_and_they_pass():
-    found = report(ROOT / "examples")
+    found = report(CHECKOUT / "examples")
     assert (found["findings"], [test["failures"] for test in found["tests"] if test["failures"]]) == ([], [])
-    assert {Path(test["file"]).parent for test in found["tests"]} == set(ROOT.glob("examples/*/"))
+    assert {Path(test["file"]).parent for test in found["tests"]} == set(CHECKOUT.glob("examples/*/"))
 
 
 def test_the_manuals_test_fails_as_the_manual_shows():
-    test, shown = re.findall(r"(?ms)^```\w*\n(.*?)^```", (ROOT / "docs/reference/testing.md").read_text())[:2]
-    shutil.copytree(ROOT / "examples/member-sync", "member-sync")
+    test, shown = re.findall(r"(?ms)^```\w*\n(.*?)^```", (CHECKOUT / "docs/reference/testing.md").read_text())[:2]
+    shutil.copytree(CHECKOUT / "examples/member-sync", "member-sync")
     Path("member-sync/job.test.yaml").write_text(test)
     result = hookline("test", "member-sync")
     assert (result.exit_code, f"$ hookline test member-sync\n{result.stdout}") == (1, shown)

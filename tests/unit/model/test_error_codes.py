@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import pytest
 
@@ -10,10 +9,11 @@ from hookline.model.entries import ActionEnded, BatchCreated, Ended, Failure, St
 from hookline.model.error_codes import ErrorCode
 from hookline.model.events import Event
 from hookline_gateway.api.batches.views import batch_view
+from tests.support.checkout import CHECKOUT
 
 
 def test_the_manual_lists_exactly_the_codes():
-    page = (Path(__file__).parents[3] / "docs/reference/errors.md").read_text()
+    page = (CHECKOUT / "docs/reference/errors.md").read_text()
     assert re.findall(r"(?m)^\| `(\w+)` \|", page) == list(ErrorCode)
 
 

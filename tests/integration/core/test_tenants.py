@@ -1,0 +1,112 @@
+"""Tenants, their definitions as each process caches them, and their secrets."""
+
+import pytest
+
+from hookline.adapters.vault import SealError, Vault
+from hookline.core.catalog import definitions
+from hookline.core.catalog.definitions import DefinitionRow
+from hookline.core.journal.once import EventSeen, ReplyGiven
+from hookline.core.tenants.tenants import digest_of
+from hookline.features.installed.tables import metadata
+from hookline.model.errors import NotFoundError, StateError
+from hookline.model.kinds import JOB, SITE_DATA
+from hookline.model.tenant import Tenant
+from tests.integration.core.parts import ODD_VALUE, TENANT, define, rows_of, run_batch, save_job
+from tests.support.actions import loop, render
+
+
+async def test_a_name_is_taken_once_and_a_key_is_stored_hashed(runtime):
+    with pytest.raises(StateError, match="already a tenant 'acme'"):
+        await runtime.tenants.create(Tenant(name=TENANT), "second key")
+    assert await runtime.tenants.find_key(digest_of("second key")) is None
+    key = await runtime.tenants.find_key(digest_of("key"))
+    assert key.tenant == TENANT
+    assert "key" not in key
+
+
+async def test_a_save_and_a_deletion_show_in_every_process_at_once(runtime, rival):
+    assert (await rival.catalogs.get(TENANT)).jobs == {}
+    await save_job(runtime, render("a"))
+    assert (await rival.catalogs.get(TENANT)).jobs["main"].version == 1
+    await define(runtime, JOB, "main", None)
+    assert (await rival.catalogs.get(TENANT)).jobs == {}
+
+
+async def test_a_job_is_parsed_again_only_when_it_changes(runtime):
+    await save_job(runtime, render("a"))
+    job = (await runtime.catalogs.get(TENANT)).jobs["main"].job
+    await save_job(runtime, name="other")
+    assert (await runtime.catalogs.get(TENANT)).jobs["main"].job is job
+
+
+async def test_old_versions_outlive_their_job(runtime, rival):
+    await save_job(runtime, render("first"))
+    await save_job(runtime, render("second"))
+    await define(runtime, JOB, "main", None)
+    catalog = await rival.catalogs.get(TENANT)
+    jobs = [await rival.catalogs.job(catalog, "main", version) for version in (1, 2)]
+    assert [job.actions[0].name for job in jobs] == ["first", "second"]
+
+
+async def test_of_two_saves_on_one_revision_the_second_writes_nothing(runtime):
+    row = DefinitionRow(TENANT, "template", "a.txt", 2, 1, 0, '"first"')
+    assert await definitions.put(runtime.database, row)
+    assert not await definitions.put(runtime.database, row._replace(body='"second"'))
+    assert (await runtime.catalogs.get(TENANT)).templates == {"a.txt": "first"}
+
+
+async def test_a_definition_that_this_release_cannot_read_stops_no_other(runtime):
+    await save_job(runtime, name="newer", trigger={"type": "from_the_future"})
+    assert await definitions.put(runtime.database, DefinitionRow(TENANT, "new_kind", "a", 3, 1, 0, "{}"))
+    await save_job(runtime)
+    assert list((await runtime.catalogs.get(TENANT)).jobs) == ["main"]
+
+
+async def test_a_secret_in_the_catalog_is_readable_and_masked(runtime):
+    assert (await runtime.catalogs.get(TENANT)).masked("is hunter22") == "is hunter22"
+    await define(runtime, SITE_DATA, "password", {"sealed": runtime.vault.seal(TENANT, "hunter22")})
+    catalog = await runtime.catalogs.get(TENANT)
+    assert (catalog.site_value("password"), catalog.masked("is hunter22")) == (("hunter22", True), "is ***")
+
+
+def test_a_sealed_value_opens_for_its_own_tenant_and_key_only():
+    sealed = Vault("one key").seal(TENANT, ODD_VALUE)
+    assert repr(Vault("one key").open(TENANT, sealed)) == repr(ODD_VALUE)
+    assert sealed != Vault("one key").seal(TENANT, ODD_VALUE)
+    for key, tenant in (("another key", TENANT), ("one key", "other")):
+        with pytest.raises(SealError, match="HOOKLINE_SECRET_KEY"):
+            Vault(key).open(tenant, sealed)
+
+
+async def test_deleting_a_tenant_removes_all_its_rows_and_nobody_elses(runtime, sent, monkeypatch):
+    monkeypatch.setattr("hookline.core.tenants.tenants.DELETE_ROWS_AT_ONCE", 2)
+    await runtime.tenants.create(Tenant(name="other"), "other key")
+    for tenant in (TENANT, "other"):
+        await save_job(runtime, loop("each", render("a")), tenant=tenant)
+        await run_batch(runtime, sent, [1, 2, 3], tenant)
+        await runtime.journal.commit([EventSeen(tenant, "e", 1, "{}"), ReplyGiven(tenant, "k", 1, "{}")])
+    owned = [table for table in metadata.sorted_tables if "tenant" in table.c]
+    for table in [table for table in owned if not await rows_of(runtime, table)]:
+        for tenant in (TENANT, "other"):
+            any_values = {column.name: column.type.python_type(len(tenant)) for column in table.c}
+            await runtime.database.run(table.insert().values(any_values | {"tenant": tenant}), tenant)
+    before = {table: await rows_of(runtime, table) for table in owned}
+
+    await runtime.tenants.delete(TENANT, metadata)
+
+    for table, rows in before.items():
+        owner = table.c.keys().index("tenant")
+        assert {row[owner] for row in rows} == {TENANT, "other"}
+        assert await rows_of(runtime, table) == [row for row in rows if row[owner] == "other"]
+    with pytest.raises(NotFoundError):
+        await runtime.catalogs.get(TENANT)
+
+
+async def test_a_name_used_again_inherits_nothing_from_a_cache(runtime, rival, clock):
+    await save_job(runtime, name="old")
+    assert list((await rival.catalogs.get(TENANT)).jobs) == ["old"]
+    await runtime.tenants.delete(TENANT, metadata)
+    clock.at_ms += 1
+    await runtime.tenants.create(Tenant(name=TENANT), "new key")
+    await save_job(runtime, name="new")
+    assert list((await rival.catalogs.get(TENANT)).jobs) == ["new"]

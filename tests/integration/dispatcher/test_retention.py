@@ -1,0 +1,112 @@
+import pytest
+from msgspec.structs import replace
+
+from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES, events_folder
+from hookline.core.journal.once import EventSeen, ReplyGiven
+from hookline.core.journal.tables import events, replies
+from hookline.core.loops.tables import loop_chunks, loops
+from hookline.core.runner.runner import Runner
+from hookline.core.streams.tables import batches, elements, entries
+from hookline.model.errors import NotFoundError
+from hookline.model.events import Event
+from hookline.model.process import Process
+from hookline.model.times import DAY_MS
+from hookline_dispatcher import deleting
+from hookline_dispatcher.service import retention
+from tests.integration.core.parts import TENANT, rows_of, run_batch, save_job, state_of
+from tests.support.actions import fail, loop, render, trigger
+
+STREAM_TABLES = (batches, entries, elements, loops, loop_chunks)
+
+
+async def stream_rows(runtime):
+    return [await rows_of(runtime, table) for table in STREAM_TABLES]
+
+
+async def test_a_batch_goes_whole_after_its_days_and_takes_no_other_with_it(runtime, sent, clock, tmp_path):
+    await save_job(runtime, loop("outer", loop("inner", render("a"), source={"body": "0"})))
+    old = await run_batch(runtime, sent, [[1, 2], "x" * MOST_INLINE_BYTES])
+    clock.at_ms += DAY_MS
+    young = await run_batch(runtime, sent, [[3]])
+    before = await stream_rows(runtime)
+
+    clock.at_ms += 29 * DAY_MS - 1
+    await retention(runtime).delete_due_batches()
+    assert await stream_rows(runtime) == before and list((tmp_path / "files").rglob(old))
+
+    clock.at_ms += 1
+    await retention(runtime).delete_due_batches()
+    assert await stream_rows(runtime) == [[row for row in rows if row[1].startswith(young)] for rows in before]
+    assert not list((tmp_path / "files").rglob(old))
+
+
+async def test_a_deletion_that_was_cut_off_is_finished(runtime, sent, clock):
+    await save_job(runtime, loop("l", render("a")))
+    await run_batch(runtime, sent, list(range(deleting.ROWS_AT_ONCE // 4 + 1)))
+    clock.at_ms += 30 * DAY_MS
+    await deleting.hide_batches(runtime.database, await deleting.due_batches(runtime.database, clock.at_ms, None, 9))
+    await retention(runtime).delete_due_batches()
+    assert not any(await stream_rows(runtime))
+
+
+async def test_a_retry_that_comes_first_keeps_the_batch(runtime, sent, clock):
+    await save_job(runtime, fail("a"))
+    batch = await run_batch(runtime, sent)
+    clock.at_ms += 30 * DAY_MS
+    due = await deleting.due_batches(runtime.database, clock.at_ms, None, 9)
+    await runtime.batches.retry(TENANT, batch, latest_version=False)
+    assert len(due) == 1 and await deleting.hide_batches(runtime.database, due) == []
+    assert (await state_of(runtime, batch)).status == "queued"
+
+
+async def test_events_and_replies_go_when_their_keys_lapse(runtime, clock):
+    blob = await runtime.payloads.pack("x" * (MOST_INLINE_BYTES + 1), events_folder(TENANT))
+    await runtime.journal.commit(
+        [EventSeen(TENANT, "e", clock.at_ms, blob), ReplyGiven(TENANT, "r", clock.at_ms, "{}")]
+    )
+
+    async def left_after(days):
+        clock.at_ms += days * DAY_MS + 1
+        await retention(runtime).delete_old_rows()
+        await retention(runtime).delete_old_blobs()
+        return [len(await rows_of(runtime, table)) for table in (events, replies)]
+
+    assert [await left_after(0), await left_after(1), await left_after(5)] == [[1, 1], [1, 0], [1, 0]]
+    assert await runtime.payloads.unpack(blob)
+    assert await left_after(2) == [0, 0]
+    with pytest.raises(NotFoundError):
+        await runtime.payloads.unpack(blob)
+
+
+async def test_a_large_process_keeps_its_data_however_long_it_waits(runtime, clock, tmp_path):
+    event = Event(TENANT, "operation", "publish", clock.at_ms, clock.new_trace_id(), data="x" * MOST_INLINE_BYTES)
+    process = Process(clock.new_id(), event, jobs=(), revision=1)
+
+    async def found_a_year_after(saved):
+        await runtime.journal.commit([await runtime.processes.to_save(saved)])
+        clock.at_ms += 365 * DAY_MS
+        await retention(runtime).delete_old_rows()
+        await retention(runtime).delete_old_blobs()
+        return await runtime.processes.get(TENANT, process.id)
+
+    assert await found_a_year_after(process) == process
+    assert await found_a_year_after(replace(process, revision=2, status="accepted", ended_at=clock.at_ms)) is None
+    assert not list((tmp_path / "files").rglob("processes/*"))
+
+
+@pytest.mark.parametrize("wait", ["success", "none"])
+async def test_a_called_batch_stays_until_its_calling_element_has_read_it(runtime, sent, monkeypatch, wait):
+    await save_job(runtime, render("a"), name="called", synchronous=True, persistence="none")
+    await save_job(runtime, loop("l", trigger("call", "called"), wait=wait))
+    run = Runner.run_batch
+
+    async def read_after_a_sweep(*arguments, **options):
+        await run(*arguments, **options)
+        await retention(runtime).delete_due_batches()
+        return await run(*arguments, **options)
+
+    monkeypatch.setattr(Runner, "run_batch", read_after_a_sweep)
+    batch = await run_batch(runtime, sent, [1])
+    assert (await state_of(runtime, f"{batch}/l/0")).status == "success"
+    await retention(runtime).delete_due_batches()
+    assert [row[1] for row in await rows_of(runtime, batches)] == [batch]

@@ -1,0 +1,38 @@
+"""The console of `hookline dev` and of a cluster, and a tenant of its own for each test."""
+
+import pytest
+
+from tests.integration.gateway.console.furniture import furnish
+from tests.integration.gateway.console.visitor import Visitor
+from tests.support.client import Operator
+from tests.support.recorder import Recorder
+
+SETTINGS = {
+    "HOOKLINE_EGRESS_ALLOW": "127.0.0.1/32",
+    "HOOKLINE_TRACE_URL": "https://traces.example/{trace_id}?batch={batch}",
+}
+
+
+@pytest.fixture(scope="session", params=["embedded", "cluster"])
+def server(request, new_server):
+    with new_server(request.param, SETTINGS) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def operator(server):
+    with Operator(server.url, server.operator_key) as client:
+        yield client
+
+
+@pytest.fixture
+def console(tenant):
+    with Visitor(tenant.url, tenant.key) as visitor:
+        yield visitor
+
+
+@pytest.fixture(scope="session")
+def furnished(operator):
+    """A tenant with one of everything, which tests only look at."""
+    with operator.new_tenant() as tenant, Recorder() as remote:
+        yield furnish(tenant, remote)
