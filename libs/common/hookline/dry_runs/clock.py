@@ -30,7 +30,7 @@ class DryClock(Clock):
         self.move_to(at_ms)
         await asyncio.sleep(0)
 
-    def begin(self, occasion: str) -> None:
+    def reseed_for(self, occasion: str) -> None:
         """Reseeds for one run of an action, so that adding an action to a job changes no other action's `uuid()`."""
         self._occasions[occasion] += 1
         self.random.seed(f"{self._seed} {occasion} {self._occasions[occasion]}")

@@ -1,4 +1,4 @@
-"""Notes the effects of one run of a job. A subclass says what the outside world answers."""
+"""Records the effects of one run of a job. A subclass decides what the outside world answers."""
 
 import asyncio
 import contextlib
@@ -27,7 +27,7 @@ from hookline.features.files import NameFile
 from hookline.features.mail.rows import AddMessage
 from hookline.features.records.action_writing import WritingAction
 from hookline.features.records.store import WriteRecord
-from hookline.language.templates.functions import Chance, chance
+from hookline.language.templates.functions import ClockAndRandom, clock_and_random
 from hookline.model.errors import MalformedError
 from hookline.model.ids import is_element
 from hookline.model.values import Json
@@ -59,8 +59,8 @@ class _CallReached(BaseException):
     pass
 
 
-class _UpToTheCall:
-    """A context in which an action ends at `start_call`, before which nothing may leave."""
+class _StopAtCall:
+    """A context that stops an action at `start_call`. No action may reach the outside before calling that."""
 
     def __init__(self, context: ActionContext) -> None:
         self._context = context
@@ -88,17 +88,17 @@ class DryRun(Services):
         self.batches: list[str] = []  # in the order they were made
         self.halt: Halt | None = None
         self._database = database
-        self._calls: list[Call] = []  # the last is inside the others
+        self._calls: list[Call] = []  # the running actions, innermost last
         self._noted: dict[int, Write] = {}
         self._has_stored_secret = False
 
     @abstractmethod
     async def respond(self, call: Call, effect: Effect, request: Request) -> Response:
-        """Or raise a RequestError, as for a connection that failed."""
+        """The response to an HTTP request. It may raise a RequestError, as a failed connection does."""
 
     @abstractmethod
     async def outcome(self, call: Call, effect: Effect) -> Outcome:
-        """Of a call that is not made as HTTP: an agent's, or an extension's."""
+        """The outcome of a call that is not answered as HTTP: an agent's, or an extension's."""
 
     async def token(self, call: Call, request: Request) -> Response:
         return Response(200, {"content-type": "application/json"}, _TOKEN, request.url)
@@ -109,9 +109,12 @@ class DryRun(Services):
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """A halt ends the block, and is kept. After it, the scratch database is as it was."""
+        """Wraps the run. A Halt ends the block, and is kept in `halt`. The scratch database is then rolled back."""
         clock = self.runtime.clock
-        watching, drawing = watcher.set(self), chance.set(Chance(clock.now_ms, clock.random.randbytes))
+        watching, drawing = (
+            watcher.set(self),
+            clock_and_random.set(ClockAndRandom(clock.now_ms, clock.random.randbytes)),
+        )
         with self._database.undone():
             try:
                 async with asyncio.timeout(MOST_SECONDS):
@@ -122,17 +125,17 @@ class DryRun(Services):
                 self.halt = Halt(f"the dry run is past its limit of {MOST_SECONDS} s")
             finally:
                 watcher.reset(watching)
-                chance.reset(drawing)
+                clock_and_random.reset(drawing)
                 await self.runtime.journal.close()
 
     async def perform(self, kind: type[ActionType], action: ActionType, context: ActionContext) -> Outcome:
         await self.budget.step()
-        self.runtime.clock.begin(f"{context.stream_id} {action.name}")
+        self.runtime.clock.reseed_for(f"{context.stream_id} {action.name}")
         call = Call(action, context, Actor(context.job.name, context.stream_id, action.name))
         is_own = kind.__module__.startswith(("hookline.core.", "hookline.features.")) and action.type != "ai_agent"
         self._calls.append(call)
         try:
-            outcome = await kind.run(action, context if is_own else cast(ActionContext, _UpToTheCall(context)))
+            outcome = await kind.run(action, context if is_own else cast(ActionContext, _StopAtCall(context)))
             self._has_stored_secret |= context.has_stored_secret
             await self._note(context.pending_writes)
             return outcome
@@ -158,7 +161,7 @@ class DryRun(Services):
         return await self.respond(call, effect, request)
 
     async def _note(self, writes: Transition) -> None:
-        """A write is seen when its action ends, or when it commits if that comes first."""
+        """Records each write once: when its action ends, or when it commits if that comes first."""
         for write in writes:
             if isinstance(write, Append):
                 self.budget.grow(write.size())
@@ -174,7 +177,7 @@ class DryRun(Services):
                 self.effects.append(await self._effect_of(write))
 
     async def _effect_of(self, write: AddMessage | WriteRecord | NameFile) -> Effect:
-        """A record or a file may be read back, so all are masked from the first that was made from a secret."""
+        """Once one write was made from a secret, all later ones are masked too, since a job may read it back."""
         actor = self.call.actor if self._calls else Actor()
         if isinstance(write, AddMessage):
             return await effects.mail_effect(actor, write, self.runtime.payloads, self.runtime.vault)

@@ -41,7 +41,10 @@ class Effect(NamedTuple):
 
 
 def request_effect(actor: Actor, context: ActionContext, request: Request, logged: Json) -> Effect:
-    """Without the headers that Hookline adds, which differ from batch to batch. `logged` has the log's masks."""
+    """A request, less the headers that Hookline adds, which differ for each batch.
+
+    `logged` is the request as the log has it, and shows what to mask.
+    """
     logged = logged if isinstance(logged, dict) else {}
     logged_headers = logged.get("headers") or {}
     own = {"Idempotency-Key": context.idempotency_key, "traceparent": context.traceparent}
@@ -105,7 +108,7 @@ def _as_text(body: bytes, content_type: str | None) -> str:
 
 
 def _body(text: str, content_type: str | None) -> JsonObject:
-    """Under the name that a job gives it: `json`, `form` or `body`."""
+    """The body, under the setting that a job would give it in: `json`, `form` or `body`."""
     media = media_type(content_type)
     if media.is_json:
         with contextlib.suppress(ValueError, RecursionError):

@@ -14,7 +14,7 @@ from hookline.dry_runs.scratch import scratch_settings
 from hookline.dry_runs.testing.expectations import Mismatch, matcher_faults, mismatches
 from hookline.dry_runs.testing.format import JobTest
 from hookline.dry_runs.testing.given import ReadFile, site_data_for
-from hookline.dry_runs.testing.scripted import Scripted
+from hookline.dry_runs.testing.scripted import ScriptedRun
 from hookline.language.documents import Node
 from hookline.model.definition import parse_definition, unknown_choice
 from hookline.model.errors import Fault, HooklineError, InvalidError, LimitError
@@ -74,7 +74,7 @@ async def run_test(
         ]:
             raise InvalidError(faults)
         async with ScratchDatabase.opened() as database:
-            scripted = Scripted(scratch_settings(limits), definitions, database, test, read_file)
+            scripted = ScriptedRun(scratch_settings(limits), definitions, database, test, read_file)
             actual = await scripted.run(job["name"])
     except InvalidError as error:
         result["failures"] = _placed(document, (Mismatch(path, message, []) for path, message in error.faults))

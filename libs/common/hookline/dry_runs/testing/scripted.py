@@ -36,8 +36,8 @@ from hookline.model.values import Json, JsonObject
 _LISTS = {"request": "requests", "mail": "mail", "write": "writes", "file": "files"}
 
 
-class Scripted(DryRun):
-    """The event goes to the job alone. Whatever that starts in turn runs too."""
+class ScriptedRun(DryRun):
+    """Gives the test's event to the tested job only. Jobs that this one starts run too."""
 
     def __init__(
         self,
@@ -165,13 +165,13 @@ class Scripted(DryRun):
         return Resumed(self.runtime.clock.now_ms(), action, given.approved, ACTOR, given.data, given.comment)
 
     async def waits_for(self, at_ms: int, stream: Stream | None) -> bool:
-        """Unless the test says how long it waits, delays and backoff pass, and an approval or a deferral does not."""
+        """Unless the test sets `wait`, the clock skips delays and backoff, but not an approval or a deferral."""
         if self._end_ms is not None:
             return at_ms <= self._end_ms
         return stream is None or not (asking_a_person(stream.state) or stream.state.verdict)
 
     def _next(self, action: str | None, request: Request | None) -> int | None:
-        """Those that fit are given in turn, and the last again and again."""
+        """The index of the canned response to give. Those that fit are used in order, and the last one repeats."""
         responses = self._test.responses
         fitting = [index for index, canned in enumerate(responses) if _fits(canned, action, request)]
         if not fitting:

@@ -17,23 +17,23 @@ from hookline.model.times import format_time
 _RANGE_BITS = 64
 
 
-class Chance(NamedTuple):
+class ClockAndRandom(NamedTuple):
     """The clock and the randomness that templates use. A dry run sets its own, so that its results repeat."""
 
     now_ms: Callable[[], int]
     random_bytes: Callable[[int], bytes]
 
 
-_REAL = Chance(lambda: time.time_ns() // 1_000_000, secrets.token_bytes)
-chance = ContextVar("chance", default=_REAL)
+_REAL = ClockAndRandom(lambda: time.time_ns() // 1_000_000, secrets.token_bytes)
+clock_and_random = ContextVar("clock_and_random", default=_REAL)
 
 
 def _now() -> str | None:
-    return format_time(chance.get().now_ms())
+    return format_time(clock_and_random.get().now_ms())
 
 
 def _uuid() -> str:
-    return str(uuid.UUID(bytes=chance.get().random_bytes(16), version=4))
+    return str(uuid.UUID(bytes=clock_and_random.get().random_bytes(16), version=4))
 
 
 def _random_hex(bytes: int = 16) -> str:
@@ -41,7 +41,7 @@ def _random_hex(bytes: int = 16) -> str:
         raise RefusedError("random_hex takes a number of bytes")
     current.render.fit(2 * bytes)
     spend(bytes / 64)
-    return chance.get().random_bytes(bytes).hex()
+    return clock_and_random.get().random_bytes(bytes).hex()
 
 
 def _range(*bounds: int) -> range:

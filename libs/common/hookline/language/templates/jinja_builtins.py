@@ -21,7 +21,7 @@ from hookline.language.templates.errors import RefusedError
 from hookline.language.templates.escaping import Escape, JsonText, paid_text
 from hookline.language.templates.exposed import Unplaceable
 from hookline.language.templates.filters import OWN_FILTERS
-from hookline.language.templates.functions import chance
+from hookline.language.templates.functions import clock_and_random
 from hookline.language.templates.numbers import rounded, to_float, to_int
 from hookline.language.templates.operators import weighed
 from hookline.language.templates.render import (
@@ -184,7 +184,7 @@ def _random(environment: Environment, items: Any) -> object:
     """Unlike Jinja's, it uses the same randomness as `uuid()`, so that a dry run repeats."""
     if not len(items):
         return environment.undefined("No random item, sequence was empty.")
-    return items[int.from_bytes(chance.get().random_bytes(8)) % len(items)]
+    return items[int.from_bytes(clock_and_random.get().random_bytes(8)) % len(items)]
 
 
 def _format(text: str, /, *args: object, **kwargs: object) -> str:
