@@ -108,20 +108,20 @@ class Load:
         of_event = {batch["event_id"]: batch["id"] for batch in parents}
         with_extras = [number for number in numbers if number % EVERY_NTH == 0]
         found = {
-            "events without just one batch": _unlike(
+            "events without just one batch": _mismatches(
                 self.acknowledged.values(), (each["event_id"] for each in parents)
             ),
             "batches that did not succeed": [each for each in parents + children if each["status"] != "success"],
-            "records lost or doubled": _unlike(
+            "records lost or doubled": _mismatches(
                 numbers, (each["data"]["n"] for each in await api.items("/records/order"))
             ),
-            "child batches lost or doubled": _unlike(
+            "child batches lost or doubled": _mismatches(
                 (of_event.get(self.acknowledged[number]) for number in with_extras),
                 (each["parent"] for each in children),
             ),
-            "calls not made": _unlike((path for number in numbers for path in _calls_of(number)), self._sink.keys),
+            "calls not made": _mismatches((path for number in numbers for path in _calls_of(number)), self._sink.keys),
             "calls repeated with another key": [path for path, keys in self._sink.keys.items() if len(set(keys)) > 1],
-            "mails not sent": _unlike(map(str, with_extras), self._mailbox.message_ids),
+            "mails not sent": _mismatches(map(str, with_extras), self._mailbox.message_ids),
             "mails repeated with another id": [n for n, ids in self._mailbox.message_ids.items() if len(set(ids)) > 1],
         }
         return [f"{len(cases):,} {what}, such as {cases[0]}" for what, cases in found.items() if cases]
@@ -133,7 +133,7 @@ def _calls_of(number: int) -> Iterator[str]:
         yield from (f"/child/{number}", *(f"/element/{number}/{index}" for index in range(ELEMENTS)))
 
 
-def _unlike(expected: Iterable[object], found: Iterable[object]) -> list[object]:
+def _mismatches(expected: Iterable[object], found: Iterable[object]) -> list[object]:
     counts = Counter(iter(expected))
     counts.subtract(iter(found))
     return [value for value, count in counts.items() if count]

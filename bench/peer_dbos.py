@@ -10,7 +10,7 @@ from typing import Any
 import uvloop
 from dbos import DBOS
 
-from peer_run import Order, carry_out, sink_of
+from peer_run import PeerTask, run_task, sink_of
 from sink_server import SinkClient
 from workloads import Row
 
@@ -52,9 +52,9 @@ def define(sink: SinkClient, row: Row) -> Workflow:
     return pipeline if row.is_pipeline else one_step if row.is_latency else fan_out
 
 
-async def main(order: Order) -> None:
-    async with sink_of(order) as sink:
-        workflow = define(sink, order.row)
+async def main(task: PeerTask) -> None:
+    async with sink_of(task) as sink:
+        workflow = define(sink, task.row)
 
         async def run_here(number: int) -> object:
             return await (await DBOS.start_workflow_async(workflow, number)).get_result()
@@ -66,7 +66,7 @@ async def main(order: Order) -> None:
         DBOS(
             config={
                 "name": "hookline-bench",
-                "system_database_url": order.server,
+                "system_database_url": task.server,
                 "sys_db_pool_size": CONNECTIONS,
                 "db_engine_kwargs": {"pool_pre_ping": False},
                 "max_executor_threads": THREADS,
@@ -76,12 +76,12 @@ async def main(order: Order) -> None:
         )
         DBOS.launch()
         try:
-            if order.row is Row.LATENCY_QUEUED:
+            if task.row is Row.LATENCY_QUEUED:
                 await DBOS.register_queue_async("bench", polling_interval_sec=POLL_S)
-            await carry_out(order, sink, run_queued if order.row is Row.LATENCY_QUEUED else run_here)
+            await run_task(task, sink, run_queued if task.row is Row.LATENCY_QUEUED else run_here)
         finally:
             DBOS.destroy()
 
 
 if __name__ == "__main__":
-    uvloop.run(main(Order.from_arguments()))
+    uvloop.run(main(PeerTask.from_arguments()))

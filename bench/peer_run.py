@@ -14,7 +14,7 @@ from workloads import IN_FLIGHT, Result, Row, expect, in_lanes, timed
 WARM_UP = 100
 
 
-class Order(NamedTuple):
+class PeerTask(NamedTuple):
     """The arguments of a peer's process."""
 
     server: str
@@ -23,19 +23,19 @@ class Order(NamedTuple):
     size: int
 
     @classmethod
-    def from_arguments(cls) -> "Order":
+    def from_arguments(cls) -> "PeerTask":
         server, sink_url, row, size = sys.argv[1:]
         return cls(server, sink_url, Row(row), int(size))
 
 
 @asynccontextmanager
-async def sink_of(order: Order) -> AsyncIterator[SinkClient]:
+async def sink_of(task: PeerTask) -> AsyncIterator[SinkClient]:
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=IN_FLIGHT)) as session:
-        yield SinkClient(session, order.sink_url)
+        yield SinkClient(session, task.sink_url)
 
 
-async def carry_out(order: Order, sink: SinkClient, run_workflow: Callable[[int], Awaitable[object]]) -> None:
-    row = order.row
+async def run_task(task: PeerTask, sink: SinkClient, run_workflow: Callable[[int], Awaitable[object]]) -> None:
+    row = task.row
 
     async def run_checked(number: int) -> None:
         wanted = "done-True" if row.is_pipeline else f"order-{number}" if row.is_latency else number
@@ -47,5 +47,5 @@ async def carry_out(order: Order, sink: SinkClient, run_workflow: Callable[[int]
         await sink.check_and_forget(row.labels(count))
         return result
 
-    await run_all(min(order.size, WARM_UP))
-    print(msgspec.json.encode(await run_all(order.size)).decode())
+    await run_all(min(task.size, WARM_UP))
+    print(msgspec.json.encode(await run_all(task.size)).decode())

@@ -13,7 +13,7 @@ from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
-from peer_run import Order, carry_out, sink_of
+from peer_run import PeerTask, run_task, sink_of
 from sink_server import SinkClient
 from workloads import Row
 
@@ -68,18 +68,18 @@ class OneStep:
         return await step("prepare", number)
 
 
-async def main(order: Order) -> None:
-    client = await Client.connect(order.server)
-    kind = Pipeline if order.row.is_pipeline else OneStep if order.row.is_latency else FanOut
-    is_eager = order.row is not Row.LATENCY_QUEUED
-    queue = f"{QUEUE}-{order.row}"  # so that no task goes to a poll left by an earlier process
+async def main(task: PeerTask) -> None:
+    client = await Client.connect(task.server)
+    kind = Pipeline if task.row.is_pipeline else OneStep if task.row.is_latency else FanOut
+    is_eager = task.row is not Row.LATENCY_QUEUED
+    queue = f"{QUEUE}-{task.row}"  # so that no task goes to a poll left by an earlier process
 
     async def run(number: int) -> object:
         return await client.execute_workflow(
             kind.__name__, number, id=secrets.token_hex(16), task_queue=queue, request_eager_start=is_eager
         )
 
-    async with sink_of(order) as sink:
+    async with sink_of(task) as sink:
         steps = Steps(sink)
         async with Worker(
             client,
@@ -92,8 +92,8 @@ async def main(order: Order) -> None:
             max_concurrent_workflow_tasks=SLOTS,
             max_concurrent_local_activities=SLOTS,
         ):
-            await carry_out(order, sink, run)
+            await run_task(task, sink, run)
 
 
 if __name__ == "__main__":
-    uvloop.run(main(Order.from_arguments()))
+    uvloop.run(main(PeerTask.from_arguments()))

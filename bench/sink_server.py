@@ -53,7 +53,7 @@ class SinkClient(NamedTuple):
             return await response.json()
 
 
-class _Ledger:
+class _Recorder:
     def __init__(self) -> None:
         self._labels: list[str] = []
         self._trace_bytes = 0
@@ -86,7 +86,7 @@ class _Ledger:
 
 
 async def _serve(port: int) -> None:
-    answer = web.Server(_Ledger().answer, access_log=None)
+    answer = web.Server(_Recorder().answer, access_log=None)
     server = await asyncio.get_running_loop().create_server(answer, HOST, port, backlog=2048)
     await server.serve_forever()
 

@@ -15,7 +15,7 @@ from hookline_cli.exits import Exit
 SKIPPED_SHOWN = 10
 
 
-class Work(NamedTuple):
+class BulkChange(NamedTuple):
     route: str
     verb: str
     past: str
@@ -23,43 +23,48 @@ class Work(NamedTuple):
     plural: str
 
 
-RETRY = Work("/bulk/retry", "Retry", "Retried", "failed batch", "failed batches")
-CANCEL = Work("/bulk/cancel", "Cancel", "Cancelled", "unended batch", "unended batches")
-REDRIVE = Work("/bulk/redrive", "Re-drive", "Re-drove", "dead letter", "dead letters")
-DISCARD = Work("/bulk/discard", "Discard", "Discarded", "dead letter", "dead letters")
+RETRY = BulkChange("/bulk/retry", "Retry", "Retried", "failed batch", "failed batches")
+CANCEL = BulkChange("/bulk/cancel", "Cancel", "Cancelled", "unended batch", "unended batches")
+REDRIVE = BulkChange("/bulk/redrive", "Re-drive", "Re-drove", "dead letter", "dead letters")
+DISCARD = BulkChange("/bulk/discard", "Discard", "Discarded", "dead letter", "dead letters")
 
 
-def run_in_bulk(work: Work, filters: Query, body: Json = None, *, yes: bool, dry_run: bool, as_json: bool) -> None:
+def run_in_bulk(
+    change: BulkChange, filters: Query, body: Json = None, *, yes: bool, dry_run: bool, as_json: bool
+) -> None:
     with Client.from_environment() as client:
-        found = client.get(work.route, filters)
-        count, things = found["count"], counted(found["count"], work.noun, work.plural)
+        found = client.get(change.route, filters)
+        count, things = found["count"], counted(found["count"], change.noun, change.plural)
         if dry_run or not count:
             say_json({"count": count, "done": 0, "skipped": []}) if as_json else say(f"Found {things}.")
             return
-        complain(f"Found {things}.") if yes else confirm(f"{work.verb} {things}?")
-        done, skipped = _page_by_page(client, work, filters, body, count, found["next"])
+        complain(f"Found {things}.") if yes else confirm(f"{change.verb} {things}?")
+        done, skipped = _page_by_page(client, change, filters, body, count, found["next"])
     if as_json:
         say_json({"count": count, "done": done, "skipped": skipped})
     else:
-        say(f"{work.past} {counted(done, work.noun, work.plural)}", f"; skipped {len(skipped):,}." if skipped else ".")
+        say(
+            f"{change.past} {counted(done, change.noun, change.plural)}",
+            f"; skipped {len(skipped):,}." if skipped else ".",
+        )
         for each in skipped[:SKIPPED_SHOWN]:
             complain(f"{each['id']}: {each['reason']}")
         if len(skipped) > SKIPPED_SHOWN:
             complain(f"These are the first {SKIPPED_SHOWN}; --json gives them all.")
-    if skipped and work is not CANCEL:  # a batch that has ended by itself needs no cancelling
+    if skipped and change is not CANCEL:  # a batch that has ended by itself needs no cancelling
         raise typer.Exit(Exit.FAILED)
 
 
 def _page_by_page(
-    client: Client, work: Work, filters: Query, body: Json, count: int, cursor: str | None
+    client: Client, change: BulkChange, filters: Query, body: Json, count: int, cursor: str | None
 ) -> tuple[int, list[JsonObject]]:
     done, skipped = 0, []
-    columns = TextColumn(work.past), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    columns = TextColumn(change.past), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(*columns, console=error_console, transient=True, disable=not error_console.is_terminal) as bar:
         task = bar.add_task("", total=count)
         while cursor:
             try:
-                page = client.post(work.route, body, {**filters, "cursor": cursor})
+                page = client.post(change.route, body, {**filters, "cursor": cursor})
             except UnavailableError as error:
                 raise UnavailableError(f"{error}; at least {done:,} of {count:,} were done") from None
             done, cursor = done + page["done"], page["next"]

@@ -41,7 +41,7 @@ async def embedded(
 ) -> AsyncIterator[Embedded]:
     """Port 0 takes a free one."""
     data_dir = data_dir.resolve()
-    with _sole_use_of(data_dir), listen("127.0.0.1", port) as listener:
+    with _locked(data_dir), listen("127.0.0.1", port) as listener:
         settings = _settings(data_dir)
         await migrate(settings.database_url.get_secret_value())
         async with (
@@ -55,7 +55,7 @@ async def embedded(
 
 
 @contextlib.contextmanager
-def _sole_use_of(data_dir: Path) -> Iterator[None]:
+def _locked(data_dir: Path) -> Iterator[None]:
     try:
         data_dir.mkdir(parents=True, exist_ok=True)
         lock = (data_dir / "lock").open("w")
@@ -74,14 +74,14 @@ def _settings(data_dir: Path) -> Settings:
         Settings,
         database_url=URL.create("sqlite", database=str(data_dir / "hookline.db")).render_as_string(),
         files_url=os.environ.get("HOOKLINE_FILES_URL") or (data_dir / "files").as_uri(),
-        operator_key=os.environ.get("HOOKLINE_OPERATOR_KEY") or _kept_key(data_dir / "operator.key"),
-        secret_key=os.environ.get("HOOKLINE_SECRET_KEY") or _kept_key(data_dir / "secret.key"),
+        operator_key=os.environ.get("HOOKLINE_OPERATOR_KEY") or _stored_key(data_dir / "operator.key"),
+        secret_key=os.environ.get("HOOKLINE_SECRET_KEY") or _stored_key(data_dir / "secret.key"),
         egress_allow=os.environ.get("HOOKLINE_EGRESS_ALLOW", LOOPBACK),
         smtp_url=os.environ.get("HOOKLINE_SMTP_URL") or (data_dir / "mail").as_uri(),
     )
 
 
-def _kept_key(path: Path) -> str:
+def _stored_key(path: Path) -> str:
     if not path.exists():
         draft = path.with_suffix(".new")
         draft.touch(mode=0o600)
@@ -91,7 +91,7 @@ def _kept_key(path: Path) -> str:
 
 
 async def _tenant_key(runtime: Runtime, data_dir: Path) -> str:
-    api_key = _kept_key(data_dir / "tenant.key")
+    api_key = _stored_key(data_dir / "tenant.key")
     if not await runtime.tenants.find_key(digest_of(api_key)):
         try:
             await runtime.tenants.create(Tenant(name=TENANT), api_key)

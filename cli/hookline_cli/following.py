@@ -25,7 +25,7 @@ class Deadline:
         return max(self._at - time.monotonic(), 0)
 
 
-def dispatched_event(client: Client, event_id: str, deadline: Deadline) -> JsonObject:
+def wait_for_event(client: Client, event_id: str, deadline: Deadline) -> JsonObject:
     while True:
         try:
             return client.get(f"/events/{segment(event_id)}")
@@ -37,19 +37,19 @@ def dispatched_event(client: Client, event_id: str, deadline: Deadline) -> JsonO
         time.sleep(POLL_S)
 
 
-def batch_at_rest(client: Client, batch_id: str, deadline: Deadline) -> JsonObject:
+def wait_for_batch(client: Client, batch_id: str, deadline: Deadline) -> JsonObject:
     """The batch once it has ended or is waiting, or as it is at the deadline."""
-    return _at_rest(client, f"/batches/{segment(batch_id)}", deadline)
+    return _wait_while_busy(client, f"/batches/{segment(batch_id)}", deadline)
 
 
-def ended_run(client: Client, run_id: str, deadline: Deadline) -> JsonObject:
-    run = _at_rest(client, f"/runs/{segment(run_id)}", deadline)
+def wait_for_run(client: Client, run_id: str, deadline: Deadline) -> JsonObject:
+    run = _wait_while_busy(client, f"/runs/{segment(run_id)}", deadline)
     if run["status"] in BUSY:
         raise WaitError(f"run {run_id} is still {run['status']} after {deadline.seconds:g} s; see --timeout")
     return run
 
 
-def loops_that_failed(client: Client, batch_id: str, action: str | None, deadline: Deadline) -> list[JsonObject]:
+def wait_for_loops(client: Client, batch_id: str, action: str | None, deadline: Deadline) -> list[JsonObject]:
     """Waits until none of the batch's loops runs, and returns those with failed elements."""
     path = f"/batches/{segment(batch_id)}/loops"
     while running := client.get(path, {"action": action, "only": "running", "limit": 1})["items"]:
@@ -59,7 +59,7 @@ def loops_that_failed(client: Client, batch_id: str, action: str | None, deadlin
     return list(client.items(path, {"action": action, "only": "failing"}))
 
 
-def _at_rest(client: Client, path: str, deadline: Deadline) -> JsonObject:
+def _wait_while_busy(client: Client, path: str, deadline: Deadline) -> JsonObject:
     while True:
         found = client.get(path, {"wait": round(min(deadline.left_s, LONGEST_HOLD_S), 3)})
         if found["status"] not in BUSY or not deadline.left_s:

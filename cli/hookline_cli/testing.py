@@ -41,7 +41,7 @@ class Suite:
             )
         around = find_files([path.parent if path.is_file() and File(path, None).is_test else path for path in paths])
         self._loaded = load_files([file for file in around if not file.is_test], {})
-        self._limits = self._loaded.surroundings.limits
+        self._limits = self._loaded.context.limits
         self.findings = [finding for finding in self._loaded.findings if finding.is_error]
         are_definitions_sound = not self.findings
         documents = [document for file in files for document in self._read(file)]

@@ -81,7 +81,7 @@ class Services:
         (data_dir / "files").mkdir(parents=True, exist_ok=True)
         for variable in KEYS:
             if not self.environment.get(variable):
-                self.environment[variable] = _kept_key(key_file(data_dir, variable))
+                self.environment[variable] = _stored_key(key_file(data_dir, variable))
         self.processes: list[Service] = []
         counts = Counter[str]()
         for kind in kinds:
@@ -135,7 +135,7 @@ def key_file(data_dir: Path, variable: str) -> Path:
     return data_dir / "keys" / variable
 
 
-def _kept_key(file: Path) -> str:
+def _stored_key(file: Path) -> str:
     if not file.exists():
         file.parent.mkdir(mode=0o700, exist_ok=True)
         draft = file.with_suffix(".draft")

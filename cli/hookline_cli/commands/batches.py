@@ -18,7 +18,7 @@ from hookline_cli.commands.options import (
     Timeout,
     Wait,
     Yes,
-    check_choice,
+    check_selection,
     not_empty,
 )
 from hookline_cli.exits import Exit, WaitError
@@ -101,11 +101,11 @@ def batch(
     from hookline_cli.client import Client, segment
     from hookline_cli.display.batches import show_batch, show_log
     from hookline_cli.display.terminal import say_json
-    from hookline_cli.following import Deadline, batch_at_rest, with_elements
+    from hookline_cli.following import Deadline, wait_for_batch, with_elements
 
     path = f"/batches/{segment(batch_id)}"
     with Client.from_environment() as client:
-        awaited = [batch_at_rest(client, batch_id, Deadline(timeout))] if wait else []
+        awaited = [wait_for_batch(client, batch_id, Deadline(timeout))] if wait else []
         if log or element:
             entries = list(client.items(f"{path}/log", {"element": element}))[:at]
             say_json(entries) if as_json else show_log(entries, full=full)
@@ -114,7 +114,7 @@ def batch(
             if at is None:  # elements are known only as they are now
                 found = with_elements(client, found, failed_only=not elements)
             say_json(found) if as_json else show_batch(found, full=full)
-    exit_as(awaited, timeout)
+    exit_unless_successful(awaited, timeout)
 
 
 def retry(
@@ -147,7 +147,7 @@ def retry(
     from hookline_cli.display.terminal import bold, say, say_json
 
     query, body = _query(job, status, trigger, event, parent, run, since, until), {"latest_version": latest_version}
-    check_choice(batch_id, query, everything=everything, dry_run=dry_run)
+    check_selection(batch_id, query, everything=everything, dry_run=dry_run)
     if action and not elements:
         raise typer.BadParameter("--action goes with --elements")
     if elements:
@@ -198,10 +198,10 @@ def _await_elements(batch_id: str, action: str | None, timeout: float) -> None:
     """Waits for the retried loops. The batch keeps its status, so only they show whether the retry succeeded."""
     from hookline_cli.client import Client
     from hookline_cli.display.terminal import complain
-    from hookline_cli.following import Deadline, loops_that_failed
+    from hookline_cli.following import Deadline, wait_for_loops
 
     with Client.from_environment() as client:
-        failing = loops_that_failed(client, batch_id, action, Deadline(timeout))
+        failing = wait_for_loops(client, batch_id, action, Deadline(timeout))
     for loop in failing:
         complain(f"Loop {loop['id']}: only {loop['success']} of {loop['total']} elements succeeded")
     if failing:
@@ -229,7 +229,7 @@ def cancel(
     from hookline_cli.display.terminal import say, say_json
 
     query = _query(job, status, trigger, event, parent, run, since, until)
-    check_choice(batch_id, query, everything=everything, dry_run=dry_run)
+    check_selection(batch_id, query, everything=everything, dry_run=dry_run)
     if batch_id is None:
         run_in_bulk(CANCEL, query, yes=yes, dry_run=dry_run, as_json=as_json)
         return
@@ -259,7 +259,7 @@ def rebuild(
     say_json({"streams": streams, "repaired": repaired}) if as_json else say(f"{summary}.")
 
 
-def exit_as(awaited: Sequence[JsonObject], timeout_s: int) -> None:
+def exit_unless_successful(awaited: Sequence[JsonObject], timeout_s: int) -> None:
     """Exits with an error code if any of these batches failed, was cancelled, or is still queued or running."""
     from hookline_cli.following import BUSY, FAILED
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hookline_cli.commands.options import AsJson, DryRun, Everything, MostListed, Yes, check_choice, not_empty
+from hookline_cli.commands.options import AsJson, DryRun, Everything, MostListed, Yes, check_selection, not_empty
 
 app = typer.Typer(no_args_is_help=True, help="Messages that were set aside. HOOKLINE_API_KEY is the operator's.")
 
@@ -73,7 +73,7 @@ def redrive(
     from hookline_cli.client import Client, segment
     from hookline_cli.display.terminal import say, say_json
 
-    check_choice(letter, {"topic": topic}, everything=everything, dry_run=dry_run)
+    check_selection(letter, {"topic": topic}, everything=everything, dry_run=dry_run)
     if letter is None:
         run_in_bulk(REDRIVE, {"topic": topic}, yes=yes, dry_run=dry_run, as_json=as_json)
         return
@@ -96,7 +96,7 @@ def discard(
     from hookline_cli.client import Client, segment
     from hookline_cli.display.terminal import say, say_json
 
-    check_choice(letter, {"topic": topic}, everything=everything, dry_run=dry_run)
+    check_selection(letter, {"topic": topic}, everything=everything, dry_run=dry_run)
     if letter is None:
         run_in_bulk(DISCARD, {"topic": topic}, yes=yes, dry_run=dry_run, as_json=as_json)
         return

@@ -23,7 +23,7 @@ def not_empty(written: str | None) -> str | None:
     return written
 
 
-def check_choice(one: str | None, filters: Mapping[str, str | None], *, everything: bool, dry_run: bool) -> None:
+def check_selection(one: str | None, filters: Mapping[str, str | None], *, everything: bool, dry_run: bool) -> None:
     if (one is not None) + any(filters.values()) + everything != 1:
         raise typer.BadParameter("give either an ID, or filters, or --all")
     if one is not None and dry_run:

@@ -10,7 +10,7 @@ import typer
 
 from hookline.model.errors import MalformedError
 from hookline.model.values import Json, JsonObject, load_json
-from hookline_cli.commands.batches import exit_as
+from hookline_cli.commands.batches import exit_unless_successful
 from hookline_cli.commands.options import DEFAULT_TIMEOUT_S, AsJson, Timeout, Wait
 
 
@@ -30,7 +30,7 @@ def send(
     """Send a CloudEvent, or run a job by name."""
     from hookline_cli.client import Client, segment
     from hookline_cli.display.terminal import say_json
-    from hookline_cli.following import Deadline, batch_at_rest, dispatched_event, ended_run, with_elements
+    from hookline_cli.following import Deadline, wait_for_batch, wait_for_event, wait_for_run, with_elements
 
     if job and (given_id is not None or attribute):
         raise typer.BadParameter("is for events, not for --job", param_hint="--attribute" if attribute else "--id")
@@ -44,15 +44,15 @@ def send(
             event = {"specversion": "1.0", "id": given_id or str(uuid.uuid4()), "source": source, "type": name}
             sent = {"event_id": client.post("/events", event | attributes | {"data": payload})["event_ids"][0]}
         if wait and "run" in sent:
-            sent["runs"] = [ended_run(client, sent["run"], deadline)]
+            sent["runs"] = [wait_for_run(client, sent["run"], deadline)]
         elif wait:
             started = [sent.get("batch")]
             if not job:
-                dispatched = dispatched_event(client, sent["event_id"], deadline)
+                dispatched = wait_for_event(client, sent["event_id"], deadline)
                 sent["jobs"], started = dispatched["jobs"], dispatched["batches"]
-            sent["batches"] = [with_elements(client, batch_at_rest(client, str(one), deadline)) for one in started]
+            sent["batches"] = [with_elements(client, wait_for_batch(client, str(one), deadline)) for one in started]
     say_json(sent) if as_json else _show(name, sent)
-    exit_as(sent.get("runs") or sent.get("batches", ()), timeout)
+    exit_unless_successful(sent.get("runs") or sent.get("batches", ()), timeout)
 
 
 def _name_and_text(attribute: str) -> tuple[str, str]:

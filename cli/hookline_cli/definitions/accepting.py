@@ -24,7 +24,7 @@ from hookline_cli.client import segment
 UNSET_VARIABLE = "unset_variable"
 
 
-class Surroundings(NamedTuple):
+class LoadContext(NamedTuple):
     limits: Limits
     environment: Mapping[str, str]
 
@@ -53,11 +53,11 @@ def api_path(kind: Kind, name: str) -> str:
     return "/".join(["", kind.collection, *map(segment, name.split("/"))])
 
 
-def accept_document(kind: Kind, written: JsonObject, surroundings: Surroundings) -> Accepted:
+def accept_document(kind: Kind, written: JsonObject, context: LoadContext) -> Accepted:
     """A template file is given as its `path` and `source`."""
     if kind is SITE_DATA:
-        return _accept_site_data(written, surroundings)
-    types, limits = installed_action_types(), surroundings.limits
+        return _accept_site_data(written, context)
+    types, limits = installed_action_types(), context.limits
     if kind is TEMPLATE:
         draft = accept(kind, written["path"], written["source"], types, limits)
         needs = inspect_template(draft.written).usage.files
@@ -75,7 +75,7 @@ def claims(kind: Kind, body: Json) -> Iterator[Claim]:
             yield Claim(key, "trigger.path", description)
 
 
-def _accept_site_data(written: JsonObject, surroundings: Surroundings) -> Accepted:
+def _accept_site_data(written: JsonObject, context: LoadContext) -> Accepted:
     data = parse_definition(SiteDataDocument, written)
     for one, other in (("key", "name"), ("value", "value_from_env")):
         if (one in written) == (written.get(other) is not None):
@@ -86,6 +86,6 @@ def _accept_site_data(written: JsonObject, surroundings: Surroundings) -> Accept
         raise InvalidError([Fault("value", f"{MASK} is how a secret is shown; give the real one, or value_from_env")])
     if (variable := data.value_from_env) is None:
         return Accepted(name, {"value": data.value, "secret": data.secret})
-    value = surroundings.environment.get(variable)
+    value = context.environment.get(variable)
     unset = Notice(UNSET_VARIABLE, "value_from_env", f"the environment variable {variable} is not set, or is empty")
     return Accepted(name, {"value": value, "secret": written.get("secret", True)}, notices=() if value else (unset,))

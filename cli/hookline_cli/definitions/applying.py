@@ -70,7 +70,7 @@ class Plan:
     """What `apply` would do. Building a plan changes nothing, and one with an error in `findings` saves nothing."""
 
     def __init__(self, client: Client, loaded: Loaded, *, prune: bool = False) -> None:
-        self._client, self._loaded, self._stored = client, loaded, Stored(client, loaded.surroundings)
+        self._client, self._loaded, self._stored = client, loaded, Stored(client, loaded.context)
         self.findings = [
             one._replace(severity="error") if one.code == UNSET_VARIABLE else one for one in loaded.findings
         ]

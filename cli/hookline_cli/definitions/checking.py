@@ -20,7 +20,7 @@ from hookline.model.job import Job, JobVersion
 from hookline.model.kinds import DOCUMENT_MODELS, JOB, KINDS, KINDS_BY_NAME, SITE_DATA, TEMPLATE, Kind
 from hookline.model.limits import Limits
 from hookline.model.values import Json, dump_json
-from hookline_cli.definitions.accepting import Accepted, Surroundings, accept_document, claims
+from hookline_cli.definitions.accepting import Accepted, LoadContext, accept_document, claims
 from hookline_cli.definitions.documents import Document
 from hookline_cli.definitions.files import File, find_definitions
 from hookline_cli.definitions.findings import Finding
@@ -61,7 +61,7 @@ class Item(NamedTuple):
 @dataclass
 class Loaded:
     files: int
-    surroundings: Surroundings
+    context: LoadContext
     items: list[Item] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # those that do not depend on what a server has
     refused: list[Json] = field(default_factory=list)  # the documents that have errors
@@ -87,11 +87,11 @@ def load(paths: Sequence[Path], environment: Mapping[str, str]) -> Loaded:
 
 
 def load_files(files: Sequence[File], environment: Mapping[str, str]) -> Loaded:
-    surroundings = Surroundings(read_settings(_LimitSettings), environment)
-    loaded = Loaded(len(files), surroundings)
+    context = LoadContext(read_settings(_LimitSettings), environment)
+    loaded = Loaded(len(files), context)
     for file in files:
         try:
-            documents = list(file.documents(surroundings.limits))
+            documents = list(file.documents(context.limits))
         except UnreadableError as error:
             loaded.findings.append(Finding("error", str(file.path), error.line, str(error)))
             continue
@@ -99,7 +99,7 @@ def load_files(files: Sequence[File], environment: Mapping[str, str]) -> Loaded:
             loaded.findings.append(Finding("error", str(file.path), None, "has no definition; add one, or remove it"))
         for document in documents:
             try:
-                loaded.items.append(item := _accept(file, document, surroundings))
+                loaded.items.append(item := _accept(file, document, context))
                 loaded.findings += map(item.warning, item.accepted.notices)
             except InvalidError as error:
                 loaded.findings += map(document.error, error.faults)
@@ -109,13 +109,13 @@ def load_files(files: Sequence[File], environment: Mapping[str, str]) -> Loaded:
     return loaded
 
 
-def _accept(file: File, document: Document, surroundings: Surroundings) -> Item:
-    written, limits = document.root.value, surroundings.limits
+def _accept(file: File, document: Document, context: LoadContext) -> Item:
+    written, limits = document.root.value, context.limits
     if file.template_name is not None:
         kind, written = TEMPLATE, {"path": file.template_name, "source": written}
     else:
         kind = _kind_of(written)
-    item = Item(kind, accept_document(kind, written, surroundings), document)
+    item = Item(kind, accept_document(kind, written, context), document)
     if len(item.content) > limits.max_body_bytes:
         raise InvalidError([Fault("", str(limits.exceeded("max_body_bytes", "the definition's size")))])
     return item

@@ -84,14 +84,14 @@ def _in_folder(top: Path) -> Iterator[File]:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted(filter(_is_meant, folders))
-        for path in (Path(folder, name) for name in sorted(filter(_is_meant, names))):
+        folders[:] = sorted(filter(_is_user_file, folders))
+        for path in (Path(folder, name) for name in sorted(filter(_is_user_file, names))):
             template_name = _template_name((top_name, *path.relative_to(top).parts))
             if template_name or path.suffix.lower() in SUFFIXES:
                 yield File(path, template_name)
 
 
-def _is_meant(name: str) -> bool:
+def _is_user_file(name: str) -> bool:
     """Not hidden, and not what an editor or a file manager leaves behind."""
     return not (name.startswith(".") or name.endswith("~") or name in ("Thumbs.db", "desktop.ini", "__MACOSX"))
 

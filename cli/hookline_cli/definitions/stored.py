@@ -5,13 +5,13 @@ from hookline.model.job import without_annotations
 from hookline.model.kinds import SITE_DATA, TEMPLATE, Kind
 from hookline.model.values import Json, JsonObject
 from hookline_cli.client import Client
-from hookline_cli.definitions.accepting import Accepted, Surroundings, accept_document, api_path
+from hookline_cli.definitions.accepting import Accepted, LoadContext, accept_document, api_path
 
 
 class Stored:
-    def __init__(self, client: Client, surroundings: Surroundings) -> None:
+    def __init__(self, client: Client, context: LoadContext) -> None:
         self.client = client
-        self._surroundings = surroundings
+        self._context = context
         self._listed: dict[str, dict[str, JsonObject]] = {}
 
     def listed(self, kind: Kind) -> dict[str, JsonObject]:
@@ -31,6 +31,6 @@ class Stored:
             return Accepted(name, {"value": found["value"], "secret": found["secret"]})
         written: Json = {"path": name, "source": self.client.text(api_path(kind, name))} if kind is TEMPLATE else found
         try:
-            return accept_document(kind, written, self._surroundings)
+            return accept_document(kind, written, self._context)
         except InvalidError:
             return Accepted(name, without_annotations(written))

@@ -15,7 +15,7 @@ from hookline_cli.demo.mailbox import Mailbox
 from hookline_cli.demo.narrator import Narrator
 from hookline_cli.demo.script import Example, Step, differences, fits
 from hookline_cli.demo.stand_in import StandIn
-from hookline_cli.following import BUSY, POLL_S, Deadline, dispatched_event
+from hookline_cli.following import BUSY, POLL_S, Deadline, wait_for_event
 
 STEP_TIMEOUT_S = 30
 
@@ -52,7 +52,7 @@ class Driver:
         fields = reply if isinstance(reply, dict) else {}
         not_run = []
         for event_id in _event_ids(response, fields):
-            narrator.event(event := dispatched_event(self._client, event_id, deadline))
+            narrator.event(event := wait_for_event(self._client, event_id, deadline))
             not_run += [job["job"] for job in event["jobs"] if not job["matched"]]
         batches = self._changed_batches(len(step.batches), deadline)
         for batch in batches:

@@ -7,7 +7,7 @@ from hookline_cli.client import Client
 from hookline_cli.demo.script import Example, Step
 from hookline_cli.display.batches import NARROWEST_VALUE, show_batch, show_unmatched
 from hookline_cli.display.terminal import Styled, bold, dim, say
-from hookline_cli.display.words import shortened, spelt
+from hookline_cli.display.words import as_text, shortened
 from hookline_cli.following import with_elements
 
 
@@ -37,4 +37,4 @@ class Narrator:
 
     def finding(self, where: str, value: Json) -> None:
         if not self._is_quiet:
-            say(dim(f"  {where}  "), shortened(spelt(value), 2 * NARROWEST_VALUE))
+            say(dim(f"  {where}  "), shortened(as_text(value), 2 * NARROWEST_VALUE))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hookline.model.values import JsonObject
 from hookline_cli.display.terminal import Part, Styled, aligned, bold, console, dim, say, say_table
-from hookline_cli.display.words import counted, duration, local_time, shortened, spelt, status_mark, status_word
+from hookline_cli.display.words import as_text, counted, duration, local_time, shortened, status_mark, status_word
 
 LABEL_WIDTH = 9
 NARROWEST_VALUE = 100
@@ -51,7 +51,7 @@ def show_log(entries: Sequence[JsonObject], *, full: bool = False) -> None:
             str(entry["seq"]),
             dim(duration(entries[0]["at"], entry["at"])),
             bold(entry["type"]),
-            shortened(spelt(entry["data"]), _room(40, full)) if entry["data"] else "",
+            shortened(as_text(entry["data"]), _width_left(40, full)) if entry["data"] else "",
         ]
         for entry in entries
     ]
@@ -109,7 +109,7 @@ def _show_steps(stream: JsonObject, indent: str, full: bool) -> None:
             if label == "error":
                 say(indent, "    ", Styled(f"{label:{LABEL_WIDTH}}{text}", "red"))
             else:
-                room = _room(len(indent) + 4 + LABEL_WIDTH, full)
+                room = _width_left(len(indent) + 4 + LABEL_WIDTH, full)
                 say(indent, "    ", dim(f"{label:{LABEL_WIDTH}}"), shortened(text, room))
         if "elements" in action:
             _show_elements(action["elements"], f"{indent}    ", full)
@@ -137,35 +137,37 @@ def _details(action: JsonObject, full: bool) -> Iterator[tuple[str, str]]:
         if full:
             yield from (("", f"{name}: {value}") for name, value in request["headers"].items())
         if request.get("body"):
-            yield "", spelt(request["body"])
+            yield "", as_text(request["body"])
     elif request is not None:
-        yield "request", spelt(request)
+        yield "request", as_text(request)
     if (result := action["result"]) is not None:
-        yield from [("result", spelt(result))] if full or not isinstance(result, dict) else _gist(action, result)
+        yield from (
+            [("result", as_text(result))] if full or not isinstance(result, dict) else _result_summary(action, result)
+        )
     if action["error"]:
         yield "error", action["error"]
         if code := action.get("error_code"):  # an older server gives none
             yield "code", code
 
 
-def _gist(action: JsonObject, result: JsonObject) -> Iterator[tuple[str, str]]:
+def _result_summary(action: JsonObject, result: JsonObject) -> Iterator[tuple[str, str]]:
     match action["type"]:
         case "http_request":
-            yield "response", f"{result['responseCode']} {spelt(result['responseBody'] or '').strip()}"
+            yield "response", f"{result['responseCode']} {as_text(result['responseBody'] or '').strip()}"
         case "http_response":
             yield "reply", f"{result['status']} {result['body']}"
         case "loop":
             ends = ", ".join(f"{result[end]:,} {end}" for end in ELEMENT_ENDS if result.get(end))
             yield "result", counted(result["total"], "element") + (f": {ends}" if ends else "")
             if "results" in result:
-                yield "", spelt(result["results"])
+                yield "", as_text(result["results"])
         case _:
-            yield "result", ", ".join(f"{name}: {spelt(value)}" for name, value in result.items())
+            yield "result", ", ".join(f"{name}: {as_text(value)}" for name, value in result.items())
 
 
 def _show_elements(page: JsonObject, indent: str, full: bool) -> None:
     for element in page["items"]:
-        item = shortened(spelt(element["element"]), _room(len(indent) + len(element["id"]) + 4, full))
+        item = shortened(as_text(element["element"]), _width_left(len(indent) + len(element["id"]) + 4, full))
         say(indent, status_mark(element["status"]), " ", bold(element["id"]), "  ", dim(item))
         _show_steps(element, f"{indent}  ", full)
     if page["next"]:
@@ -176,5 +178,5 @@ def _failure(error: JsonObject) -> str:
     return f"{error['action']}: {error['message']}" if error["action"] else str(error["message"])
 
 
-def _room(taken: int, full: bool) -> int | None:
+def _width_left(taken: int, full: bool) -> int | None:
     return None if full else max(console.width, NARROWEST_VALUE) - taken

@@ -35,12 +35,14 @@ def dim(text: str) -> Styled:
     return Styled(text, "dim")
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def _styled(part: Part) -> Styled:
-    return Styled(harmless(part), "") if isinstance(part, str) else Styled(harmless(part.text), part.style)
+    return (
+        Styled(escape_controls(part), "") if isinstance(part, str) else Styled(escape_controls(part.text), part.style)
+    )
 
 
 def say(*parts: Part) -> None:
@@ -50,14 +52,14 @@ def say(*parts: Part) -> None:
 
 
 def complain(message: str) -> None:
-    error_console.print(Text(harmless(message)))
+    error_console.print(Text(escape_controls(message)))
 
 
 def confirm(question: str) -> None:
     """Returns only if a person says yes."""
     if not sys.stdin.isatty():
         raise HooklineError(f"{question} There is no terminal to ask at, so nothing was changed; add --yes")
-    error_console.print(Text(harmless(f"{question} [y/N] ")), end="")
+    error_console.print(Text(escape_controls(f"{question} [y/N] ")), end="")
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise HooklineError("nothing was changed")
 

@@ -44,7 +44,7 @@ def duration(start: str | None, end: str | None) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min {int(seconds % 60)} s"
 
 
-def spelt(value: Json) -> str:
+def as_text(value: Json) -> str:
     return value if isinstance(value, str) else show_json(value)
 
 

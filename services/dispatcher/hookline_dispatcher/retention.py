@@ -55,7 +55,7 @@ class Retention:
         self._runs = runs
         self._processes = processes
 
-    async def keep_house(self) -> None:
+    async def run(self) -> None:
         """Several dispatchers may do this at once: each step can be repeated."""
         await asyncio.gather(
             repeat(self._streams.clock, self.delete_due_batches, every_ms=1_000),
@@ -72,7 +72,7 @@ class Retention:
             last = due[-1]
             needed = await deleting.with_running_elements(database, [batch[:2] for batch in due])
             needed |= await self._awaited_by_callers(due)
-            needed |= {batch.id for batch in due if await self._is_being_asked(batch)}
+            needed |= {batch.id for batch in due if await self._has_unread_verdict(batch)}
             hidden = await deleting.hide_batches(database, [batch for batch in due if batch.id not in needed])
             await deleting.delete_streams(database, hidden)
             for tenant, own in groupby(sorted(hidden), key=lambda batch: batch[0]):
@@ -101,7 +101,7 @@ class Retention:
         action = stream.state.actions.get(caller.action) if stream else None
         return action is not None and action.status not in ENDED
 
-    async def _is_being_asked(self, batch: DueBatch) -> bool:
+    async def _has_unread_verdict(self, batch: DueBatch) -> bool:
         """Whether this is a before job's batch whose verdict has yet to be read."""
         process = await self._processes.get(batch.tenant, batch.process) if batch.process else None
         return process is not None and process.status == "deferred" and process.batches[-1] == batch.id

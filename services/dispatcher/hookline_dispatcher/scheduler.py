@@ -47,7 +47,7 @@ class Scheduler:
         self._clock = clock
         self._run_starter = run_starter
 
-    async def keep_schedules(self) -> None:
+    async def run(self) -> None:
         while True:
             try:
                 look_at = await self.fire_due()

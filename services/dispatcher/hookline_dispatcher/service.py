@@ -18,8 +18,8 @@ def dispatcher(runtime: Runtime) -> Service:
     events = Dispatcher(runtime.streams, runtime.catalogs)
     chores: list[Chore] = [
         partial(sweep_outbox, runtime.database, runtime.relay, runtime.clock),
-        scheduler(runtime).keep_schedules,
-        retention(runtime).keep_house,
+        scheduler(runtime).run,
+        retention(runtime).run,
         reconciler(runtime).run,
     ]
     if runtime.bus.reads_upstream:

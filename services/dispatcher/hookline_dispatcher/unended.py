@@ -63,8 +63,8 @@ async def find_unended(database: Database, tenants: list[str], busy: set[tuple[s
 
     for found in (
         _batches(database, free_on(Topic.BATCHES)),
-        _lines(database, free_on(Topic.BATCHES)),
-        _others_on_batches(database, free_on(Topic.BATCHES)),
+        _jobs_with_old_queues(database, free_on(Topic.BATCHES)),
+        _runs_and_verdicts(database, free_on(Topic.BATCHES)),
         _loops(database, free_on(Topic.ELEMENTS)),
         _mail(database, free_on(Topic.MAIL)),
     ):
@@ -86,7 +86,7 @@ async def _batches(database: Database, tenants: list[str]) -> AsyncIterator[Unen
             yield Unended(Wake(tenant, batch), seq)
 
 
-async def _lines(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+async def _jobs_with_old_queues(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
     """Jobs with queued batches of an older version, which may wait for a limit that the job has since dropped."""
     own = (gate_members.c.tenant == batches.c.tenant) & (gate_members.c.batch == batches.c.id)
     in_line = select(batches.c.tenant, batches.c.job, func.min(batches.c.job_version).label("version"))
@@ -99,7 +99,7 @@ async def _lines(database: Database, tenants: list[str]) -> AsyncIterator[Unende
         yield Unended(Wake(tenant, "", lines_of=job), version)
 
 
-async def _others_on_batches(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+async def _runs_and_verdicts(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
     query = select(runs.c.tenant, runs.c.job, runs.c.id, runs.c.body)
     query = query.where(runs.c.tenant.in_(tenants), runs.c.finished_at.is_(None))
     async for tenant, _, run, body in _paged(database, ALL_TENANTS, query, runs.c.tenant, runs.c.job, runs.c.id):

@@ -12,20 +12,20 @@ from hookline_gateway.api.batches.bulk_changes import BulkChanges
 from hookline_gateway.api.batches.dead_letters import DeadLetters
 from hookline_gateway.api.callers.keyring import Keyring
 from hookline_gateway.api.callers.rates import Rates
-from hookline_gateway.api.definitions.editor import Editor, Turns
+from hookline_gateway.api.definitions.editor import Editor, TenantLocks
 from hookline_gateway.api.intake.publishing import EventPublisher
 from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition
 
-MOST_IMPORT_ASKINGS = 32  # imported rows whose before jobs run at once
+MOST_IMPORT_DECISIONS = 32  # imported rows whose before jobs run at once
 
 
 class Gateway:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.runner = runtime.runner
-        self._editing_turns = Turns()
+        self._editing_turns = TenantLocks()
         self.keyring = Keyring(runtime.tenants, runtime.clock, runtime.settings.operator_key)
-        self.import_askings = asyncio.Semaphore(MOST_IMPORT_ASKINGS)
+        self.import_decisions = asyncio.Semaphore(MOST_IMPORT_DECISIONS)
         self.rates = Rates(runtime.catalogs, runtime.clock)
         self.statuses = Coalescer(partial(batch_statuses, runtime.database))
         self.publisher = EventPublisher(runtime.payloads, runtime.bus)

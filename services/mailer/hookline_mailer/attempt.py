@@ -44,7 +44,7 @@ class Attempt(NamedTuple):
         return self.hide_secrets(reason)[:QUOTED_CHARACTERS]
 
 
-class Attempts:
+class AttemptBuilder:
     """Builds the `Attempt` for a stored message: its text, decrypted if need be, and its attachments."""
 
     def __init__(

@@ -25,7 +25,7 @@ from hookline.model.mail import Address, MailMessage, MessageStatus, Outcome
 from hookline.model.messages import MailDue
 from hookline.model.topics import Topic
 from hookline_mailer import policy
-from hookline_mailer.attempt import Attempt, Attempts
+from hookline_mailer.attempt import Attempt, AttemptBuilder
 from hookline_mailer.transport import OutageError, Transport
 
 OUTAGE_PAUSE_MS = 500
@@ -43,7 +43,7 @@ class Mailer:
         telemetry: Telemetry,
         clock: Clock,
         settings: Settings,
-        attempts: Attempts,
+        attempt_builder: AttemptBuilder,
         transport: Transport,
         sender: Address,
     ) -> None:
@@ -54,33 +54,33 @@ class Mailer:
         self._telemetry = telemetry
         self._clock = clock
         self._settings = settings
-        self._attempts = attempts
+        self._attempt_builder = attempt_builder
         self._transport = transport
         self._sender = sender
-        self._turns = WeakValueDictionary[str, asyncio.Lock]()
-        self._tenant_places = WeakValueDictionary[str, asyncio.Semaphore]()
-        self._places = asyncio.Semaphore(self._settings.smtp_connections)
+        self._message_locks = WeakValueDictionary[str, asyncio.Lock]()
+        self._tenant_slots = WeakValueDictionary[str, asyncio.Semaphore]()
+        self._connection_slots = asyncio.Semaphore(self._settings.smtp_connections)
         self._last_outage: Outcome | None = None
 
     async def deliver(self, due: MailDue) -> None:
         outage_before = self._last_outage
         # One tenant has at most `smtp_connections` mails waiting for a connection, so other tenants' mail gets a turn.
-        share = self._tenant_places.setdefault(due.tenant, asyncio.Semaphore(self._settings.smtp_connections))
-        async with self._turns.setdefault(due.id, asyncio.Lock()), share, self._places:
+        tenant_slot = self._tenant_slots.setdefault(due.tenant, asyncio.Semaphore(self._settings.smtp_connections))
+        async with self._message_locks.setdefault(due.id, asyncio.Lock()), tenant_slot, self._connection_slots:
             await retry_conflicts(partial(self._take_step, due, outage_before))
 
     async def _take_step(self, due: MailDue, outage_before: Outcome | None) -> None:
         message = await find_message(self._database, due.tenant, due.id)
         if message is None or message.finished_at is not None:
             return
-        if until := await self._must_wait(message):
+        if until := await self._wait_until(message):
             await self._commit(message, message.step, SetTimer(due.id, due, until))
         else:
             # If an outage was found while this mail waited for a connection, record that one instead of timing out
             # again.
             await self._attempt(message, None if self._last_outage is outage_before else self._last_outage)
 
-    async def _must_wait(self, message: MailMessage) -> int | None:
+    async def _wait_until(self, message: MailMessage) -> int | None:
         """When to look again, if its retry is not due yet or another live process is sending it. Else None."""
         heartbeats, progress = self._heartbeats, message.progress
         until = progress.retry_at or 0
@@ -113,7 +113,7 @@ class Mailer:
     async def _prepare(self, message: MailMessage, header_id: str) -> Attempt | Outcome:
         """Returns a failed outcome if the mail cannot be built, so that it does not stay queued for ever."""
         try:
-            return await self._attempts.prepare(message, self._sender, header_id)
+            return await self._attempt_builder.prepare(message, self._sender, header_id)
         except UnavailableError:
             raise
         except HooklineError as error:

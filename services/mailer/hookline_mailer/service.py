@@ -12,7 +12,7 @@ from hookline.model.errors import HooklineError
 from hookline.model.mail import Address
 from hookline.model.topics import Topic
 from hookline.runtime import Runtime
-from hookline_mailer.attempt import Attempts
+from hookline_mailer.attempt import AttemptBuilder
 from hookline_mailer.delivery import Mailer
 from hookline_mailer.smtp import PORTS, SmtpServer
 from hookline_mailer.transport import Folder, Transport
@@ -26,12 +26,12 @@ def mailer(runtime: Runtime) -> Service:
     if url.startswith("file:///"):
         folder = Folder(Path(url2pathname(urlsplit(url).path)))
         return Service([_worker(runtime, delivery(runtime, folder, sender))])
-    server = SmtpServer(_checked(url), settings.smtp_ca_file, runtime.clock)
+    server = SmtpServer(_checked_smtp_url(url), settings.smtp_ca_file, runtime.clock)
     return Service([_worker(runtime, delivery(runtime, server, sender))], [server.close_idle])
 
 
 def delivery(runtime: Runtime, transport: Transport, sender: Address) -> Mailer:
-    attempts = Attempts(runtime.database, runtime.payloads, runtime.files, runtime.vault, runtime.catalogs)
+    attempt_builder = AttemptBuilder(runtime.database, runtime.payloads, runtime.files, runtime.vault, runtime.catalogs)
     return Mailer(
         runtime.database,
         runtime.journal,
@@ -40,7 +40,7 @@ def delivery(runtime: Runtime, transport: Transport, sender: Address) -> Mailer:
         runtime.telemetry,
         runtime.clock,
         runtime.settings,
-        attempts,
+        attempt_builder,
         transport,
         sender,
     )
@@ -50,7 +50,7 @@ def _worker(runtime: Runtime, mailer: Mailer) -> FairWorker:
     return runtime.worker(Topic.MAIL, lambda message, _: mailer.deliver(message))
 
 
-def _checked(url: str) -> str:
+def _checked_smtp_url(url: str) -> str:
     """The error never quotes the URL, which may hold a password."""
     if not url:
         raise HooklineError("HOOKLINE_SMTP_URL is not set")

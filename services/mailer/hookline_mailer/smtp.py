@@ -22,7 +22,7 @@ KEEP_IDLE_MS = 20_000
 _NO_UTF8 = "the SMTP server takes no address beyond ASCII: it lacks SMTPUTF8"
 
 
-class _StaleError(Exception):
+class _ConnectionClosedError(Exception):
     """The server closed this connection before it took any of the mail, so another connection may be tried."""
 
 
@@ -41,11 +41,11 @@ class SmtpServer:
 
     async def send(self, envelope: Envelope) -> dict[str, Outcome]:
         if self._idle:
-            with contextlib.suppress(_StaleError):
+            with contextlib.suppress(_ConnectionClosedError):
                 return await self._send_on(self._idle.pop()[0], envelope)
         try:
             return await self._send_on(await self._connect(), envelope)
-        except _StaleError as error:
+        except _ConnectionClosedError as error:
             raise OutageError(str(error), _smtp_code(error.__cause__)) from error
 
     async def close_idle(self) -> None:
@@ -83,7 +83,7 @@ class SmtpServer:
         outcomes: dict[str, Outcome] = {}
         is_reusable = False
         try:
-            await _converse(connection, envelope, outcomes)
+            await _send_mail(connection, envelope, outcomes)
             rest, is_reusable = SENT, True
         except SMTPResponseException as error:
             rest = _refusal(error)
@@ -111,7 +111,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-async def _converse(connection: SMTP, envelope: Envelope, refused: dict[str, Outcome]) -> None:
+async def _send_mail(connection: SMTP, envelope: Envelope, refused: dict[str, Outcome]) -> None:
     """Sends the mail. Refusals are added to `refused` as they come, so that a later failure does not lose them."""
     has_utf8 = await _begin(connection, envelope)
     for recipient in envelope.recipients:
@@ -143,7 +143,7 @@ async def _begin(connection: SMTP, envelope: Envelope) -> bool:
     except (SMTPException, OSError) as error:
         if isinstance(error, SMTPSenderRefused) and error.code != SMTPStatus.domain_unavailable:
             raise
-        raise _StaleError(f"the SMTP server closed the connection: {_reason(error)}") from error
+        raise _ConnectionClosedError(f"the SMTP server closed the connection: {_reason(error)}") from error
     return has_utf8
 
 

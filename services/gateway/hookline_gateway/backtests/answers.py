@@ -13,7 +13,7 @@ from hookline.dry_runs.dry_run import Call
 from hookline.dry_runs.effects import Actor
 from hookline.model.ids import batch_of
 from hookline.model.values import MASK, Json
-from hookline_gateway.backtests.recording import Attempt, Past, RecordedStream
+from hookline_gateway.backtests.recording import Attempt, PastReader, RecordedStream
 
 
 class Question(NamedTuple):
@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 class Answers:
     """The recorded answers for one replay. For the draft's replay, `earlier` holds those of the saved job's."""
 
-    def __init__(self, past: Past, batch: str, recorded: RecordedStream, earlier: "Answers | None") -> None:
+    def __init__(self, past: PastReader, batch: str, recorded: RecordedStream, earlier: "Answers | None") -> None:
         self._past = past
         self._earlier = earlier
         self._streams = {batch: recorded}

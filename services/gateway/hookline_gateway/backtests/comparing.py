@@ -40,9 +40,9 @@ class Finding(NamedTuple):
 def differences(saved: Replay, draft: Replay) -> Iterator[Finding]:
     if saved.reason or draft.reason:
         if not draft.reason:
-            yield Finding("newly matches", "match", "added", {"not run": saved.reason}, _story(draft))
+            yield Finding("newly matches", "match", "added", {"not run": saved.reason}, _run_summary(draft))
         elif not saved.reason:
-            yield Finding("no longer matches", "match", "removed", _story(saved), {"not run": draft.reason})
+            yield Finding("no longer matches", "match", "removed", _run_summary(saved), {"not run": draft.reason})
         return
     if saved.state and draft.state:
         yield from _of_ends(saved.state, draft.state)
@@ -71,7 +71,7 @@ def unknowns(saved: Replay, draft: Replay, recorded: RecordedStream) -> Iterator
         yield Finding(summary, "status", "unknown", _end(end.status, end.error), _end(state.status, state.error))
 
 
-def _story(replay: Replay) -> JsonObject:
+def _run_summary(replay: Replay) -> JsonObject:
     story = _end(replay.state.status, replay.state.error) if replay.state else {}
     listed = [
         {each.kind: {key: value for key, value in each.shown.items() if value not in (None, [], {})}}

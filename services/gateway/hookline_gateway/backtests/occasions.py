@@ -14,7 +14,7 @@ from hookline.model.events import Event
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS, to_ms
 from hookline_gateway.backtests import history
-from hookline_gateway.backtests.recording import Past
+from hookline_gateway.backtests.recording import PastReader
 
 READ_AT_ONCE = 50
 
@@ -22,7 +22,7 @@ _UNIT_MS = {"s": 1_000, "m": 60_000, "h": 3_600_000, "d": DAY_MS}
 _CURSOR = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-([0-9]{0,15})-([0-9a-f]{0,32})")
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """How far a backtest has read: the rest is older than `at` and `id`. `at` is None once all events are read."""
 
     since_ms: int
@@ -35,8 +35,8 @@ class Place(NamedTuple):
         since_ms, until_ms = _moment("since", since, now_ms), _moment("until", until or "0s", now_ms) + 1
         if since_ms >= until_ms:
             raise InvalidError([Fault("since", "must be before until" if until else "must be in the past")])
-        place = cls(since_ms, until_ms, until_ms, "")
-        return place if with_events else place.past_the_events()
+        position = cls(since_ms, until_ms, until_ms, "")
+        return position if with_events else position.past_the_events()
 
     @classmethod
     def of(cls, cursor: str) -> Self:
@@ -53,42 +53,44 @@ class Place(NamedTuple):
 
 
 class Found(NamedTuple):
-    place: Place  # to go on from
+    position: Position  # to go on from
     event: Event | None = None  # None where there is nothing to replay
     batch: str | None = None  # of the job
 
 
-async def count_from(database: Database, tenant: str, job: str, place: Place) -> int:
-    span = place.since_ms, place.until_ms
-    events = 0 if place.at is None else await history.count_events(database, tenant, *span)
+async def count_from(database: Database, tenant: str, job: str, position: Position) -> int:
+    span = position.since_ms, position.until_ms
+    events = 0 if position.at is None else await history.count_events(database, tenant, *span)
     return events + await history.count_eventless_batches(database, tenant, job, *span)
 
 
 async def read_from(
-    database: Database, payloads: Payloads, past: Past, tenant: str, job: str, place: Place, most: int
+    database: Database, payloads: Payloads, past: PastReader, tenant: str, job: str, position: Position, most: int
 ) -> list[Found]:
     """The next events or batches to replay. Empty when there are no more."""
     most = min(most, READ_AT_ONCE)
-    if place.at is None:
-        rows = await history.batches_before(database, tenant, job, place.since_ms, place.id, most)
-        return await asyncio.gather(*(_of_batch(past, place, *row) for row in rows))
+    if position.at is None:
+        rows = await history.batches_before(database, tenant, job, position.since_ms, position.id, most)
+        return await asyncio.gather(*(_of_batch(past, position, *row) for row in rows))
     found = []
-    for at, event_id, body in await history.events_before(database, tenant, place.since_ms, place.at, place.id, most):
+    for at, event_id, body in await history.events_before(
+        database, tenant, position.since_ms, position.at, position.id, most
+    ):
         try:
             stored = decode_dispatched(await payloads.unpack(body))
         except NotFoundError:  # retention is deleting it
-            found.append(Found(place._replace(at=at, id=event_id)))
+            found.append(Found(position._replace(at=at, id=event_id)))
             continue
         batch = next((match.batch for match in stored.matches if match.job == job), None)
-        found.append(Found(place._replace(at=at, id=event_id), stored.event, batch))
+        found.append(Found(position._replace(at=at, id=event_id), stored.event, batch))
         if body.startswith("@"):  # a large event, stored as a blob: stop here, to keep few of them in memory
             break
-    return found or [Found(place.past_the_events())]
+    return found or [Found(position.past_the_events())]
 
 
-async def _of_batch(past: Past, place: Place, batch: str, event_id: str | None) -> Found:
+async def _of_batch(past: PastReader, position: Position, batch: str, event_id: str | None) -> Found:
     origin = None if event_id else (await past.stream(batch)).origin
-    return Found(place._replace(id=batch), origin.event if isinstance(origin, BatchCreated) else None, batch)
+    return Found(position._replace(id=batch), origin.event if isinstance(origin, BatchCreated) else None, batch)
 
 
 def _moment(setting: str, written: str, now_ms: int) -> int:

@@ -16,9 +16,9 @@ from hookline.model.times import format_time
 from hookline.model.values import Json, dump_json
 from hookline.runtime import Runtime
 from hookline_gateway.backtests.comparing import Finding, differences, unknowns
-from hookline_gateway.backtests.occasions import Found, Place, count_from, read_from
-from hookline_gateway.backtests.recording import Past
-from hookline_gateway.backtests.replay import Occasion, Replay
+from hookline_gateway.backtests.occasions import Found, Position, count_from, read_from
+from hookline_gateway.backtests.recording import PastReader
+from hookline_gateway.backtests.replay import PastEvent, Replay
 from hookline_gateway.backtests.stored_files import StoredFiles
 
 PAGE_SECONDS = 1.5
@@ -37,9 +37,11 @@ async def backtest_page(
     saved = Definitions.copied(catalog, runtime.vault, [written_job(catalog, name)] if name in catalog.jobs else [])
     async with ScratchDatabase.opened() as database:
         page = _Page(runtime, catalog, name, saved, Definitions.copied(catalog, runtime.vault, [written]), database)
-        place = Place.of(cursor) if cursor else Place.first(since, until, runtime.clock.now_ms(), page.reads_events)
-        total = None if cursor else await count_from(runtime.database, catalog.name, name, place)
-        following = await page.fill(place, limit, deadline_s)
+        position = (
+            Position.of(cursor) if cursor else Position.first(since, until, runtime.clock.now_ms(), page.reads_events)
+        )
+        total = None if cursor else await count_from(runtime.database, catalog.name, name, position)
+        following = await page.fill(position, limit, deadline_s)
     return BacktestPage(
         job=name,
         saved_version=catalog.jobs[name].version if name in catalog.jobs else None,
@@ -68,7 +70,7 @@ class _Page:
         self._job = job
         self._sides = saved, draft
         self._database = database
-        self._past = Past(
+        self._past = PastReader(
             runtime.database,
             runtime.catalogs,
             runtime.log,
@@ -91,7 +93,7 @@ class _Page:
         is_asked = len(self._jobs) == 2 and all(job.is_before for job in self._jobs)
         return not is_asked and any(job.trigger.type not in ("job", "schedule") for job in self._jobs)
 
-    async def fill(self, place: Place, limit: int, deadline_s: float) -> Place | None:
+    async def fill(self, position: Position, limit: int, deadline_s: float) -> Position | None:
         """Replays events until the page is full. Returns where the next page starts, or None at the end."""
         tenant = self._catalog.name
         while found := await read_from(
@@ -100,48 +102,50 @@ class _Page:
             self._past,
             tenant,
             self._job,
-            place,
+            position,
             limit - self.counts["read"],
         ):
             received = [self._received(each) for each in found]
             wanted = (each.batch if any(events) else None for each, events in zip(found, received, strict=True))
             logs = await asyncio.gather(*map(self._past.stream, wanted))
             for each, events, recorded in zip(found, received, logs, strict=True):
-                place = each.place
+                position = each.position
                 self.counts["read"] += each.event is not None
                 if each.event and any(events):
                     batch = each.batch or derived_id(tenant, self._job, str(each.event.id))
-                    await self._compare(Occasion(each.event, batch, recorded), events)
+                    await self._compare(PastEvent(each.event, batch, recorded), events)
                 if self.counts["read"] >= limit or time.monotonic() > deadline_s:
-                    return place
+                    return position
         return None
 
     def _received(self, found: Found) -> list[Event | None]:
         return [found.event and as_received_by(self._job, side.catalog, found.event) for side in self._sides]
 
-    async def _compare(self, occasion: Occasion, events: list[Event | None]) -> None:
+    async def _compare(self, past_event: PastEvent, events: list[Event | None]) -> None:
         replays: list[Replay] = []
-        stored = await self._stored_files.for_event(occasion.event)
+        stored = await self._stored_files.for_event(past_event.event)
         for side, event in zip(self._sides, events, strict=True):
             files, earlier = ScratchFiles(behind=self._runtime.files), replays[0] if replays else None
-            replays.append(replay := Replay(self._settings, side, self._database, files, self._past, occasion, earlier))
+            replays.append(
+                replay := Replay(self._settings, side, self._database, files, self._past, past_event, earlier)
+            )
             await replay.run(self._job, event, stored)
         if sum(replay.budget.size_bytes for replay in replays) > MOST_BYTES_ON_LOOP:
-            await asyncio.to_thread(self._count, occasion, *replays)
+            await asyncio.to_thread(self._count, past_event, *replays)
         else:
-            self._count(occasion, *replays)
+            self._count(past_event, *replays)
             await asyncio.sleep(0)
 
-    def _count(self, occasion: Occasion, saved: Replay, draft: Replay) -> None:
-        found, unknown = list(differences(saved, draft)), list(unknowns(saved, draft, occasion.recorded))
+    def _count(self, past_event: PastEvent, saved: Replay, draft: Replay) -> None:
+        found, unknown = list(differences(saved, draft)), list(unknowns(saved, draft, past_event.recorded))
         self.counts["replayed"] += 1
         self.counts["different" if found else "unknown" if unknown else "same"] += 1
         self.counts["newly_matched"] += bool(saved.reason and not draft.reason)
         self.counts["no_longer_matched"] += bool(draft.reason and not saved.reason)
         for finding in {finding.summary: finding for finding in reversed([*found, *unknown])}.values():
-            self._add(finding, occasion)
+            self._add(finding, past_event)
 
-    def _add(self, finding: Finding, occasion: Occasion) -> None:
+    def _add(self, finding: Finding, past_event: PastEvent) -> None:
         summary, subject, change, _, _, action, path = finding
         if summary not in self.groups and len(self.groups) >= MOST_GROUPS:
             summary, action, path = f"other: {subject} {change}", None, None
@@ -152,16 +156,16 @@ class _Page:
             )
         group["count"] += 1
         if len(group["examples"]) < MOST_EXAMPLES:
-            group["examples"].append(self._example(finding, occasion))
+            group["examples"].append(self._example(finding, past_event))
 
-    def _example(self, finding: Finding, occasion: Occasion) -> Example:
+    def _example(self, finding: Finding, past_event: PastEvent) -> Example:
         before, after = (
             each if each is Absent else self._sides[0].catalog.masked(each) for each in (finding.before, finding.after)
         )
         return Example(
-            event_id=occasion.event.id,
-            batch=occasion.recorded.id if occasion.recorded.origin else None,
-            at=str(format_time(occasion.event.at)),
+            event_id=past_event.event.id,
+            batch=past_event.recorded.id if past_event.recorded.origin else None,
+            at=str(format_time(past_event.event.at)),
             before=_if_small(before),
             after=_if_small(after),
             diff=diff_lines(before, after),

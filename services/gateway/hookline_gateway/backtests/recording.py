@@ -88,7 +88,7 @@ class RecordedStream:
                         self.ends[entry.action].append(Attempt(None, entry, version))
 
 
-class Past:
+class PastReader:
     """One tenant's logs, records and earlier versions."""
 
     def __init__(

@@ -32,11 +32,11 @@ from hookline.model.masking import spellings
 from hookline.model.messages import ElementRange, Message, Wake
 from hookline.model.values import Json, dump_json
 from hookline_gateway.backtests.answers import Answer, Answers, Question
-from hookline_gateway.backtests.recording import Past, RecordedStream
+from hookline_gateway.backtests.recording import PastReader, RecordedStream
 from hookline_gateway.backtests.replayed_records import ReplayedRecords
 
 
-class Occasion(NamedTuple):
+class PastEvent(NamedTuple):
     """A past event, and the log of the batch that it started, which is empty if it started none."""
 
     event: Event
@@ -53,11 +53,11 @@ class Replay(DryRun):
         definitions: Definitions,
         database: ScratchDatabase,
         files: ScratchFiles,
-        past: Past,
-        occasion: Occasion,
+        past: PastReader,
+        past_event: PastEvent,
         earlier: "Replay | None",
     ) -> None:
-        event, batch, recorded = occasion
+        event, batch, recorded = past_event
         clock = DryClock(recorded.started_at or event.at, batch, ids_in_order=False)
         super().__init__(settings, definitions, clock, database, files)
         self.runtime.records = ReplayedRecords(self.runtime, past, event, self._query, self._had_record)
@@ -66,7 +66,7 @@ class Replay(DryRun):
         self.state: State | None = None  # the final state; None if the job does not run or the replay halts
         self._definitions = definitions
         self._past = past
-        self._occasion = occasion
+        self._past_event = past_event
         self._own = {batch}
         self._secret_results: dict[ActionContext, Json] = {}  # as the log shows them
         self._resumed = Counter[tuple[str, str]]()
@@ -89,7 +89,7 @@ class Replay(DryRun):
                 await self.runtime.store([NameFile(event.tenant, file) for file in files])
             origin = BatchCreated(self.runtime.clock.now_ms(), job, saved.version, event, checked)
             state = await self.run_batch(
-                Stream.create(self.runtime.streams, event.tenant, self._occasion.batch, origin), saved
+                Stream.create(self.runtime.streams, event.tenant, self._past_event.batch, origin), saved
             )
             for child in self.batches[1:]:
                 self.effects.append(await self._start_of(child))

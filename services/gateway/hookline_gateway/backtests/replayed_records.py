@@ -12,14 +12,14 @@ from hookline.model.events import Event
 from hookline.model.records import Entity, Record
 from hookline.model.times import to_ms
 from hookline.model.values import Json
-from hookline_gateway.backtests.recording import Past
+from hookline_gateway.backtests.recording import PastReader
 
 
 class ReplayedRecords(Records):
     def __init__(
         self,
         runtime: ScratchRuntime,
-        past: Past,
+        past: PastReader,
         event: Event,
         ask: Callable[[str], Awaitable[list[Json]]],
         was_there: Callable[[str], Awaitable[bool]],

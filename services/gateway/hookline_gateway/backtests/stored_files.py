@@ -7,7 +7,7 @@ from hookline.features.files import StoredFile
 from hookline.model.events import Event
 from hookline.model.files import has_allowed_characters
 from hookline.model.job import Job
-from hookline_gateway.backtests.recording import Past
+from hookline_gateway.backtests.recording import PastReader
 
 MOST_FILES = 200  # for each name
 
@@ -16,7 +16,7 @@ _READING_TYPES = {"merge_files", "merge_pdfs", "send_email"}
 
 
 class StoredFiles:
-    def __init__(self, past: Past, jobs: Sequence[Job]) -> None:
+    def __init__(self, past: PastReader, jobs: Sequence[Job]) -> None:
         self._past = past
         written = [
             value

@@ -8,12 +8,12 @@ from hookline_gateway.console.client import Answer, ProblemError, ignoring
 from hookline_gateway.console.visits import Visit
 
 
-class OvertakenError(ProblemError):
+class EditConflictError(ProblemError):
     def __init__(self, detail: str) -> None:
         super().__init__(409, detail)
 
 
-class NameTakenError(OvertakenError):
+class NameTakenError(EditConflictError):
     pass
 
 
@@ -27,13 +27,13 @@ async def save_as_opened(visit: Visit, thing: str, path: str, body: Json, *, is_
     if is_new:
         name = path.split("/", 2)[2]
         raise NameTakenError(f"there is already a {thing} called {name!r:.200}; choose another name")
-    raise await _overtaken(visit, thing, path, "open it in another tab, and make your changes there")
+    raise await _edit_conflict(visit, thing, path, "open it in another tab, and make your changes there")
 
 
 async def delete_as_opened(visit: Visit, thing: str, path: str) -> Answer:
     with ignoring(412):
         return await visit.api.request("DELETE", path, headers=_opened(visit) if visit.field("version") else None)
-    raise await _overtaken(visit, thing, path, "reload the page, and see whether it should still go")
+    raise await _edit_conflict(visit, thing, path, "reload the page, and see whether it should still go")
 
 
 def version_in(answer: Answer) -> str:
@@ -44,8 +44,8 @@ def _opened(visit: Visit) -> dict[str, str]:
     return {"if-match": f'"{visit.number("version", 0)}"'}
 
 
-async def _overtaken(visit: Visit, thing: str, path: str, advice: str) -> OvertakenError:
+async def _edit_conflict(visit: Visit, thing: str, path: str, advice: str) -> EditConflictError:
     with ignoring(404):
         version = version_in(await visit.api.request("GET", path))
-        return OvertakenError(f"someone has saved version {version} since you opened the {thing}; {advice}")
-    return OvertakenError(f"someone has deleted the {thing} since you opened it; copy your text into a new one")
+        return EditConflictError(f"someone has saved version {version} since you opened the {thing}; {advice}")
+    return EditConflictError(f"someone has deleted the {thing} since you opened it; copy your text into a new one")

@@ -11,7 +11,7 @@ from hookline.model.ids import is_name
 from hookline.model.job import without_annotations
 from hookline.model.limits import Limits
 from hookline.model.values import JsonObject
-from hookline_gateway.console.careful_writes import NameTakenError, OvertakenError, save_as_opened
+from hookline_gateway.console.careful_writes import EditConflictError, NameTakenError, save_as_opened
 from hookline_gateway.console.client import ProblemError
 from hookline_gateway.console.visits import Visit
 
@@ -44,12 +44,12 @@ class Draft(NamedTuple):
         return DraftError([Finding("error", self.root.line_of(path), message, path)])
 
     @contextlib.contextmanager
-    def placing_faults(self) -> Iterator[None]:
+    def faults_with_lines(self) -> Iterator[None]:
         """Turns the API's refusal of the draft into a DraftError, with the line of each fault."""
         try:
             yield
         except ProblemError as problem:
-            if problem.status not in (409, 422) or isinstance(problem, OvertakenError):
+            if problem.status not in (409, 422) or isinstance(problem, EditConflictError):
                 raise
             errors = [Finding("error", self.root.line_of(path), message, path) for path, message in problem.faults]
             raise DraftError(errors or [Finding("error", None, str(problem))]) from None
@@ -80,7 +80,7 @@ async def read_draft(text: str, kind: str, limits: Limits) -> Draft:
 async def check_job(visit: Visit) -> tuple[Draft, list[Finding]]:
     """The editor's job and its warnings, or a DraftError."""
     draft = await read_draft(visit.field("text"), "job", visit.settings)
-    with draft.placing_faults():
+    with draft.faults_with_lines():
         return draft, draft.warnings(await visit.api.send("POST", f"/hooks/{draft.name}/check", draft.written))
 
 
@@ -88,7 +88,7 @@ async def save_draft(visit: Visit, kind: str, path: str) -> JsonObject:
     """Saves the editor's text. It never overwrites another definition of that name, or a newer version."""
     draft = await read_draft(visit.field("text"), kind, visit.settings)
     is_new = draft.name != visit.field("name")
-    with draft.placing_faults():
+    with draft.faults_with_lines():
         try:
             answer: JsonObject = await save_as_opened(visit, kind, f"{path}/{draft.name}", draft.written, is_new=is_new)
         except NameTakenError:

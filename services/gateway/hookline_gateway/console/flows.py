@@ -8,7 +8,7 @@ from hookline.model.values import Json, JsonObject
 from hookline_gateway.console.showing import brief
 
 # An action is summarised by the first of these settings that it has.
-_TELLING_SETTINGS = (
+_SUMMARY_SETTINGS = (
     *("to", "job", "agent", "entity", "filename", "template_file", "template", "source"),
     *("status", "message", "seconds", "until"),
 )
@@ -94,7 +94,7 @@ def _summary(action: JsonObject) -> str:
     if "url" in action:
         url = _SITE_DATA.sub(r"‹\1›", str(action["url"]))  # so that the path has room
         return brief(f"{action.get('method', 'GET')} {url}")
-    return next((_in_words(action[name]) for name in _TELLING_SETTINGS if action.get(name)), "")
+    return next((_in_words(action[name]) for name in _SUMMARY_SETTINGS if action.get(name)), "")
 
 
 def _test(test: JsonObject) -> str:

@@ -81,7 +81,7 @@ class Page(Response):
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self.body = await run_aside(self._request, self._html)
+        self.body = await run_in_thread(self._request, self._html)
         self.headers["Content-Length"] = str(len(self.body))
         await super().__call__(scope, receive, send)
 
@@ -90,7 +90,7 @@ class Page(Response):
         return html.encode(errors="backslashreplace")  # data may hold surrogates
 
 
-async def run_aside(request: Request, work: Callable[[], T]) -> T:
+async def run_in_thread(request: Request, work: Callable[[], T]) -> T:
     """Runs slow work in a thread. A tenant's pages queue behind each other, apart from its jobs' templates."""
     visit = getattr(request.state, "visit", None)
     return await run_in_turn(("console", visit and visit.me["tenant"]), work)

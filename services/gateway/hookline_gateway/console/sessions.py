@@ -49,7 +49,7 @@ def set_cookie(request: Request, response: Response, name: str, value: str, life
     response.set_cookie(name, value, lifetime_s, path="/admin", secure=is_https, httponly=True, samesite="lax")
 
 
-def is_from_elsewhere(request: Request) -> bool:
+def is_cross_site(request: Request) -> bool:
     """Whether another site sent the request.
 
     Browsers send Sec-Fetch-Site over HTTPS and to localhost, and Origin with every POST.

@@ -18,7 +18,7 @@ from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
 from hookline_gateway.console.client import Client, ProblemError, ignoring
 from hookline_gateway.console.rendering import Page, is_partial, redirect
-from hookline_gateway.console.sessions import COOKIE, Session, Sessions, is_from_elsewhere, set_cookie
+from hookline_gateway.console.sessions import COOKIE, Session, Sessions, is_cross_site, set_cookie
 from hookline_gateway.console.showing import url
 
 NOTICE_COOKIE = "hookline_notice"
@@ -136,7 +136,7 @@ async def begin_visit(request: Request) -> Visit | None:
 
 
 async def read_form(request: Request, may_upload: bool) -> FormData:
-    if is_from_elsewhere(request):
+    if is_cross_site(request):
         raise ProblemError(403, "the form was sent from another site")
     settings: Settings = request.app.state.settings
     is_upload = may_upload and request.headers.get("content-type", "").startswith("multipart/")

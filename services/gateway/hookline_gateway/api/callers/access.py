@@ -66,8 +66,8 @@ class _OperatorKey(_Bearer):
         return gateway.runtime
 
 
-let_publisher_in = _TenantKey("publish")
+authorize_publisher = _TenantKey("publish")
 
 Admin = Annotated[Caller, Depends(_TenantKey())]
-Publisher = Annotated[Caller, Depends(let_publisher_in)]
+Publisher = Annotated[Caller, Depends(authorize_publisher)]
 Operator = Annotated[Runtime, Depends(_OperatorKey())]

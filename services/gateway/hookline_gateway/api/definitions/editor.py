@@ -29,7 +29,9 @@ from hookline.model.records import Entity
 from hookline.model.values import Json, dump_json, load_json
 from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition, VersionError
 
-Turns = WeakValueDictionary[str, asyncio.Lock]  # by tenant, so that one process's saves do not race for a revision
+TenantLocks = WeakValueDictionary[
+    str, asyncio.Lock
+]  # by tenant, so that one process's saves do not race for a revision
 
 
 class Saved(NamedTuple):
@@ -55,7 +57,7 @@ class Editor:
         clock: Clock,
         limits: Limits,
         expects: Precondition = UNCONDITIONAL,
-        turns: Turns | None = None,
+        locks: TenantLocks | None = None,
     ) -> None:
         self._database = database
         self._journal = journal
@@ -65,7 +67,7 @@ class Editor:
         self._clock = clock
         self._limits = limits
         self._expects = expects
-        self._turns = Turns() if turns is None else turns
+        self._locks = TenantLocks() if locks is None else locks
 
     async def accept(self, tenant: str, kind: Kind, name: str, written: Json) -> Draft[Any]:
         types, limits = self._catalogs.types, self._limits
@@ -154,7 +156,7 @@ class Editor:
                 raise LookAgainError
             return True
 
-        async with self._turns.setdefault(tenant, asyncio.Lock()):
+        async with self._locks.setdefault(tenant, asyncio.Lock()):
             return await retry_conflicts(attempt)
 
 

@@ -58,12 +58,12 @@ async def change_once(
 
     async def attempt() -> tuple[A, list[str]]:
         now = runtime.clock.now_ms()
-        if given := await _given(caller, key):
+        if given := await _stored_answer(caller, key):
             return cast(A, given), []
         try:
             answer, writes, batches = await prepare()
         except StateError:
-            if await _given(caller, key):  # a request with the same key has just made the change
+            if await _stored_answer(caller, key):  # a request with the same key has just made the change
                 raise LookAgainError from None
             raise
         transition = [*writes, *[write for batch in batches for write in await batch.pending()]]
@@ -78,7 +78,7 @@ async def change_once(
     return answer
 
 
-async def _given(caller: Caller, key: str | None) -> Answer | str | None:
+async def _stored_answer(caller: Caller, key: str | None) -> Answer | str | None:
     since = caller.runtime.clock.now_ms() - ReplyGiven.window_ms
     if not (key and (given := await ReplyGiven.find(caller.runtime.database, caller.tenant, key, since))):
         return None

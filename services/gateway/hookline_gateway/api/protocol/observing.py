@@ -30,7 +30,7 @@ def trace_for(request: Request, tenant: str) -> Trace:
     return _under_request(request, tenant, trace)
 
 
-def brought_by(request: Request, events: Sequence[Event]) -> Sequence[Event]:
+def under_request_spans(request: Request, events: Sequence[Event]) -> Sequence[Event]:
     """Makes the request's span the parent of each event. Events may be in different traces, each with such a span."""
     if gateway_of(request).runtime.telemetry.tracer is None:
         return events

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
-from hookline_gateway.api.callers.access import let_publisher_in
+from hookline_gateway.api.callers.access import authorize_publisher
 from hookline_gateway.api.protocol.problems import EXPECTED_ERRORS, answer_error
 from hookline_gateway.api.routes import events, web
 
@@ -33,4 +33,4 @@ async def take_shortcut(handle: Handler, scope: Scope, receive: Receive, send: S
 
 
 async def _publish_events(request: Request) -> Response:
-    return await events.publish_events(await let_publisher_in(request), request)
+    return await events.publish_events(await authorize_publisher(request), request)

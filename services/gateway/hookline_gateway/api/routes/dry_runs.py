@@ -23,7 +23,7 @@ from hookline_gateway.backtests.pages import backtest_page
 router = Router(prefix="/dry-runs", tags=["dry runs"])
 
 # A tenant's dry runs take turns, so together they get one task's share of the event loop.
-_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+_tenant_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 class TestsAsked(Definition):
@@ -40,12 +40,12 @@ class BacktestAsked(Definition):
 
 
 async def run_tests(caller: Caller, asked: TestsAsked) -> TestReport:
-    async with _turns.setdefault(caller.tenant, asyncio.Lock()):
+    async with _tenant_locks.setdefault(caller.tenant, asyncio.Lock()):
         return await run_draft_tests(await caller.catalog(), caller.runtime.settings, asked.job, asked.tests)
 
 
 async def run_backtest(caller: Caller, asked: BacktestAsked) -> BacktestPage:
-    async with _turns.setdefault(caller.tenant, asyncio.Lock()):
+    async with _tenant_locks.setdefault(caller.tenant, asyncio.Lock()):
         return await backtest_page(
             caller.runtime, await caller.catalog(), asked.job, asked.since, asked.until, asked.limit, asked.cursor
         )

@@ -26,7 +26,7 @@ from hookline_gateway.api.protocol.exchange import (
     schema_of,
     takes_content,
 )
-from hookline_gateway.api.protocol.observing import brought_by
+from hookline_gateway.api.protocol.observing import under_request_spans
 from hookline_gateway.api.routes.event_listing import EventSummary, match_views
 
 router = Router(prefix="/events", tags=["events"])
@@ -73,7 +73,7 @@ async def publish_events(caller: Publisher, request: Request) -> Reply[EventsAcc
     sender = Sender(caller.tenant, caller.key_name, parse_traceparent(request.headers.get("traceparent")))
     events = _to_events(await _read_cloud_events(request, runtime.settings), sender, runtime.clock, runtime.settings)
     await caller.gateway.rates.spend(caller.tenant, len(events))
-    await caller.gateway.publisher.publish(brought_by(request, events))
+    await caller.gateway.publisher.publish(under_request_spans(request, events))
     return reply({"event_ids": cast("list[str]", [event.id for event in events])}, 202)
 
 

@@ -10,7 +10,7 @@ from hookline_gateway.api.callers.access import Publisher
 from hookline_gateway.api.protocol.exchange import Reply, Router, read_as, reply, takes
 from hookline_gateway.api.protocol.idempotency import Prepared, commit_once
 from hookline_gateway.api.protocol.observing import trace_for
-from hookline_gateway.api.writes.asker import begin, outcome
+from hookline_gateway.api.writes.asker import await_decision, begin_decision
 
 router = Router(prefix="/operations", tags=["processes"])
 
@@ -40,7 +40,7 @@ async def ask_operation(caller: Publisher, name: str, request: Request) -> Reply
             sampling=trace.sampling,
         )
         process = new_process(runtime.clock, catalog, event)
-        return Prepared(process.id, await begin(caller, process))
+        return Prepared(process.id, await begin_decision(caller, process))
 
-    process = await outcome(caller, await commit_once(caller, request, prepare))
+    process = await await_decision(caller, await commit_once(caller, request, prepare))
     return reply(process.as_json(), 202 if process.status == "deferred" else 200)

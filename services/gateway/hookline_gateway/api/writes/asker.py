@@ -15,11 +15,11 @@ def _asking(caller: Caller) -> Asking:
     return runtime.before_jobs.asking(caller.gateway.runner, Waiter(attended=True, deadline=deadline))
 
 
-async def begin(caller: Caller, process: Process) -> list[Write]:
+async def begin_decision(caller: Caller, process: Process) -> list[Write]:
     return await _asking(caller).after(process, Verdict("accepted"))
 
 
-async def outcome(caller: Caller, process_id: str) -> Process:
+async def await_decision(caller: Caller, process_id: str) -> Process:
     """Runs the before jobs until they have decided or deferred, and returns the process."""
     if process := await _asking(caller).advance(caller.tenant, process_id):
         return process

@@ -26,7 +26,7 @@ from hookline_gateway.api.protocol.idempotency import Answer, Prepared, commit_o
 from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.api.protocol.preconditions import etag
 from hookline_gateway.api.protocol.problems import ProblemReply, problem
-from hookline_gateway.api.writes.asker import begin, outcome
+from hookline_gateway.api.writes.asker import await_decision, begin_decision
 
 WriteReply = Reply[RecordView] | Deferred[ProcessView] | ProblemReply
 
@@ -52,13 +52,13 @@ async def write_record(
             runtime.clock, caller.tenant, write, Writer(caller.key_name, trace_for(request, caller.tenant))
         )
         if (process := new_process(runtime.clock, catalog, event, write)).jobs:
-            return Prepared(process.id, await begin(caller, process))
+            return Prepared(process.id, await begin_decision(caller, process))
         staged = await stage(runtime.streams, catalog, write, event, Waiter(attended=True))
         return Prepared(_answer(write.before, write.after, event.id), staged.writes, staged.followers)
 
     askings = 0
     while isinstance(answer := await commit_once(caller, request, prepare), str):
-        process = await outcome(caller, answer)
+        process = await await_decision(caller, answer)
         if process.has_waited:
             return Deferred(process.as_json(), f"/api/v1/processes/{process.id}")
         if process.status == "accepted":
@@ -101,7 +101,7 @@ async def _import_row(
         write = RecordWrite.create(entity, None, data, True, runtime.clock)
         event = event_of(runtime.clock, caller.tenant, write, writer)
         if (process := new_process(runtime.clock, catalog, event, write)).jobs:
-            return await _ask_for_row(caller, process, write)
+            return await _decide_row(caller, process, write)
         staged = await stage(runtime.streams, catalog, write, event, waiter=None)
 
         async def commit() -> None:
@@ -118,14 +118,14 @@ async def _import_row(
         return error
 
 
-async def _ask_for_row(caller: Caller, process: Process, write: RecordWrite) -> Imported:
+async def _decide_row(caller: Caller, process: Process, write: RecordWrite) -> Imported:
     async def ask() -> None:
         await check_is_free(caller.runtime.records, caller.tenant, write)
-        await caller.runtime.journal.commit(await begin(caller, process))
+        await caller.runtime.journal.commit(await begin_decision(caller, process))
 
-    async with caller.gateway.import_askings:
+    async with caller.gateway.import_decisions:
         await retry_conflicts(ask)
-        process = await outcome(caller, process.id)
+        process = await await_decision(caller, process.id)
     if process.status == "rejected":
         raise StateError(_reason(process))
     return Imported.CREATED if process.status == "accepted" else Imported.DEFERRED

@@ -37,7 +37,7 @@ async def backtest(visit: Visit) -> Response:
     page: BacktestPage = await visit.api.send("POST", "/dry-runs/backtests", asked)
     report = joined(so_far, page) if so_far else page
     for differences in (report["differences"], report["unknown"]):
-        _lighten(differences)
+        _drop_unshown(differences)
     following = {"text": visit.field("text"), "since": visit.field("since"), "report": dump_json(report)}
     return visit.page("dry_runs/backtested", report=report, following=following, most_shown=MOST_SHOWN_DIFFERENCES)
 
@@ -49,7 +49,7 @@ def _report_so_far(visit: Visit) -> BacktestPage | None:
         raise ProblemError(400, "the report so far cannot be read; start the backtest again") from None
 
 
-def _lighten(differences: list[Difference]) -> None:
+def _drop_unshown(differences: list[Difference]) -> None:
     """Drops the examples and values that the page does not show, to keep the form small."""
     for rank, difference in enumerate(differences):
         examples = difference["examples"] if rank < MOST_SHOWN_DIFFERENCES else []

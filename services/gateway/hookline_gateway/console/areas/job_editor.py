@@ -11,7 +11,7 @@ from hookline_gateway.console.client import Client
 from hookline_gateway.console.diffs import hunks_between
 from hookline_gateway.console.drafts import DraftError, as_text, check_job, read_draft, save_draft, saved_notice
 from hookline_gateway.console.flows import Flow, every_step, flow_of
-from hookline_gateway.console.rendering import run_aside
+from hookline_gateway.console.rendering import run_in_thread
 from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit
 
@@ -79,7 +79,7 @@ async def check(visit: Visit) -> Response:
     except DraftError as error:  # no failure: a draft is wrong most of the time that it is being typed
         return visit.page("findings", findings=error.findings)
     saved = await visit.api.find(f"/hooks/{draft.name}")
-    hunks = await run_aside(visit.request, lambda: hunks_between(saved, draft.written))
+    hunks = await run_in_thread(visit.request, lambda: hunks_between(saved, draft.written))
     return visit.page("jobs/checked", findings=warnings, flow=flow_of(draft.written), hunks=hunks)
 
 

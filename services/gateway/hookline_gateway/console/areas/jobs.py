@@ -6,7 +6,7 @@ from hookline_gateway.console.careful_writes import delete_as_opened
 from hookline_gateway.console.client import Client, ProblemError
 from hookline_gateway.console.diffs import hunks_between
 from hookline_gateway.console.flows import flow_of, trigger_summary
-from hookline_gateway.console.rendering import run_aside
+from hookline_gateway.console.rendering import run_in_thread
 from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit
 
@@ -49,7 +49,7 @@ async def list_versions(visit: Visit, name: str) -> Response:
     new = await version_of(visit.api, name, visit.number("version", job["version"]))
     against = visit.number("against", new["version"] - 1)
     old = await version_of(visit.api, name, against) if against else None
-    hunks = await run_aside(visit.request, lambda: hunks_between(old, new))
+    hunks = await run_in_thread(visit.request, lambda: hunks_between(old, new))
     return visit.page("jobs/versions", job=job, versions=versions, shown=new, against=against, hunks=hunks)
 
 
