@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import partial
+from itertools import count
 
 import uvicorn
 from starlette.applications import Starlette
@@ -17,13 +19,16 @@ from hookline.core.monitoring.exposition import MEDIA_TYPE, Backlog, Exposition,
 from hookline.core.worker.service import Service
 from hookline.model.errors import HooklineError
 from hookline.runtime import Runtime
-from hookline_cli.garbage import keep_collecting_garbage
 from hookline_cli.roles import Role
 from hookline_dispatcher.service import dispatcher
 from hookline_executor.service import executor
 from hookline_gateway.app import gateway
 from hookline_loop_worker.service import loop_worker
 from hookline_mailer.service import mailer
+
+MOST_NEW_OBJECTS = 300_000  # more than a fully loaded worker holds
+COLLECT_YOUNG_EVERY_S = 10
+COLLECTIONS_PER_FULL = 60
 
 
 class _Server(uvicorn.Server):
@@ -119,6 +124,15 @@ async def until_stopped() -> None:
     await stopping.wait()
     loop.remove_signal_handler(signal.SIGINT)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+async def keep_collecting_garbage() -> None:
+    """Collects on a timer. Under load, Python's own thresholds scan all live work twice a second and free nothing."""
+    gc.freeze()
+    gc.set_threshold(MOST_NEW_OBJECTS)
+    for turn in count(1):
+        await asyncio.sleep(COLLECT_YOUNG_EVERY_S)
+        gc.collect(1 if turn % COLLECTIONS_PER_FULL else 2)
 
 
 def _service(role: Role, runtime: Runtime) -> Service:

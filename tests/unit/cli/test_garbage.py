@@ -4,7 +4,7 @@ import weakref
 
 import pytest
 
-from hookline_cli import garbage
+from hookline_cli import hosting
 
 
 class Cycle:
@@ -14,9 +14,9 @@ class Cycle:
 
 @pytest.mark.parametrize("is_old", [False, True])
 async def test_a_cycle_is_freed_though_little_else_is_made(monkeypatch, is_old):
-    monkeypatch.setattr(garbage, "YOUNG_EVERY_S", 0)
+    monkeypatch.setattr(hosting, "COLLECT_YOUNG_EVERY_S", 0)
     thresholds = gc.get_threshold()
-    collecting = asyncio.create_task(garbage.keep_collecting_garbage())
+    collecting = asyncio.create_task(hosting.keep_collecting_garbage())
     try:
         await asyncio.sleep(0)
         cycle, freed = Cycle(), asyncio.Event()

@@ -1,8 +1,6 @@
-"""A tenant's past events, and the batches of a job that no event started: newest first, a page at a time."""
+"""The queries of a backtest: a job's past batches, and how much there is to replay."""
 
-from typing import NamedTuple
-
-from sqlalchemy import func, select, tuple_
+from sqlalchemy import func, select
 
 from hookline.adapters.database.database import Database
 from hookline.core.journal.tables import events
@@ -11,21 +9,6 @@ from hookline.core.streams.tables import batches
 from hookline.model.ids import first_id_at
 
 MOST_COUNTED = 1_000_000
-
-
-class StoredEvent(NamedTuple):
-    at: int
-    id: str
-    body: str  # packed
-
-
-async def events_before(
-    database: Database, tenant: str, since_ms: int, at: int, id_: str, limit: int
-) -> list[StoredEvent]:
-    query = select(events.c.at, events.c.id, events.c.body)
-    query = query.where(events.c.at >= since_ms, tuple_(events.c.at, events.c.id) < (at, id_))
-    rows = await database.run(query.order_by(events.c.at.desc(), events.c.id.desc()).limit(limit), tenant)
-    return [StoredEvent(*row) for row in rows]
 
 
 async def batches_before(

@@ -15,6 +15,7 @@ from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS, to_ms
 from hookline_gateway.backtests import history
 from hookline_gateway.backtests.recording import PastReader
+from hookline_gateway.queries.events import events_before
 
 READ_AT_ONCE = 50
 
@@ -73,8 +74,8 @@ async def read_from(
         rows = await history.batches_before(database, tenant, job, position.since_ms, position.id, most)
         return await asyncio.gather(*(_of_batch(past, position, *row) for row in rows))
     found = []
-    for at, event_id, body in await history.events_before(
-        database, tenant, position.since_ms, position.at, position.id, most
+    for at, event_id, body in await events_before(
+        database, tenant, (position.at, position.id), most, position.since_ms
     ):
         try:
             stored = decode_dispatched(await payloads.unpack(body))

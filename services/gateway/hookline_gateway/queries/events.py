@@ -14,9 +14,13 @@ class EventRow(NamedTuple):
     body: str  # a Dispatched, packed
 
 
-async def events_before(database: Database, tenant: str, before: tuple[int, str] | None, limit: int) -> list[EventRow]:
+async def events_before(
+    database: Database, tenant: str, before: tuple[int, str] | None, limit: int, since_ms: int | None = None
+) -> list[EventRow]:
     """Newest first."""
     query = select(events.c.at, events.c.id, events.c.body).order_by(events.c.at.desc(), events.c.id.desc())
+    if since_ms is not None:
+        query = query.where(events.c.at >= since_ms)
     if before:
         query = query.where(tuple_(events.c.at, events.c.id) < before)
     return [EventRow(*row) for row in await database.run(query.limit(limit), tenant)]

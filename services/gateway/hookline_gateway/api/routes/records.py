@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query, Request
 from pydantic import BeforeValidator
 
-from hookline.features.records import store as records
+from hookline.features.records import store
 from hookline.features.records.changes import RecordWrite
 from hookline.language.criteria import CriteriaError, parse_criteria
 from hookline.model.definition import Definition
@@ -62,7 +62,7 @@ async def list_records(
     found = (await caller.catalog()).entity(entity)
     fields = [field.strip() for given in order or () for field in given.split(",") if field.strip()]
     try:
-        query = records.Query(parse_criteria(criteria) if criteria else None, fields, limit, cursor=cursor or None)
+        query = store.Query(parse_criteria(criteria) if criteria else None, fields, limit, cursor=cursor or None)
         page = await caller.runtime.records.find(caller.tenant, found, query)
     except CriteriaError as error:
         raise InvalidError([Fault("criteria", str(error))]) from None
