@@ -28,6 +28,8 @@ _decode_mail = Decoder[Mail]("mail", Mail)
 
 
 class Actor(NamedTuple):
+    """The action that caused an effect, with its job and its stream."""
+
     job: str | None = None
     stream: str | None = None
     action: str | None = None

@@ -20,7 +20,7 @@ class _Call(NamedTuple):
 
 
 class PublishQueue:
-    """Hands waiting messages to `write`, one call at a time. `medium` names what is written to, in errors."""
+    """Hands waiting messages to `write` in groups, never two writes at once. `medium` names the target in errors."""
 
     def __init__(self, write: Callable[[Sequence[Outgoing]], Awaitable[None]], medium: str) -> None:
         self._write = write
