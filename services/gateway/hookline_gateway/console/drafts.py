@@ -11,8 +11,8 @@ from hookline.model.ids import is_name
 from hookline.model.job import without_annotations
 from hookline.model.limits import Limits
 from hookline.model.values import JsonObject
-from hookline_gateway.console.careful_writes import EditConflictError, NameTakenError, save_as_opened
 from hookline_gateway.console.client import ProblemError
+from hookline_gateway.console.conditional_writes import EditConflictError, NameTakenError, save_as_opened
 from hookline_gateway.console.visits import Visit
 
 

@@ -2,8 +2,8 @@ from starlette.responses import Response
 
 from hookline.model.job import Job
 from hookline.model.values import JsonObject, dump_json
-from hookline_gateway.console.careful_writes import delete_as_opened
 from hookline_gateway.console.client import Client, ProblemError
+from hookline_gateway.console.conditional_writes import delete_as_opened
 from hookline_gateway.console.diffs import hunks_between
 from hookline_gateway.console.flows import flow_of, trigger_summary
 from hookline_gateway.console.rendering import run_in_thread
