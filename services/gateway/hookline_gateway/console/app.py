@@ -18,9 +18,9 @@ from hookline_gateway.console import signing_in
 from hookline_gateway.console.areas import all_areas
 from hookline_gateway.console.client import ProblemError
 from hookline_gateway.console.drafts import DraftError
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.rendering import Page, assets, is_partial, redirect
 from hookline_gateway.console.sessions import Sessions
-from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Handler, Visit, begin_visit, check_csrf_token, read_form
 
 

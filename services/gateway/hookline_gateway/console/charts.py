@@ -5,7 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 from hookline.model.values import JsonObject
-from hookline_gateway.console.showing import elapsed_ms
+from hookline_gateway.console.formatting import elapsed_ms
 
 LEAST_VISIBLE = 1.5  # so that one failure among thousands still shows
 

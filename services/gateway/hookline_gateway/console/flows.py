@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hookline.model.values import Json, JsonObject
-from hookline_gateway.console.showing import brief
+from hookline_gateway.console.formatting import brief
 
 # An action is summarised by the first of these settings that it has.
 _SUMMARY_SETTINGS = (

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from hookline.language.templates import run_in_turn
 from hookline.model.kinds import LIBRARY_KINDS
-from hookline_gateway.console import showing
+from hookline_gateway.console import formatting as showing
 
 T = TypeVar("T")
 

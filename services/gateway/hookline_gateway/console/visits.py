@@ -17,9 +17,9 @@ from hookline.model.errors import HooklineError
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
 from hookline_gateway.console.client import Client, ProblemError, ignoring
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.rendering import Page, is_partial, redirect
 from hookline_gateway.console.sessions import COOKIE, Session, Sessions, is_cross_site, set_cookie
-from hookline_gateway.console.showing import url
 
 NOTICE_COOKIE = "hookline_notice"
 UPLOAD_CHUNK_BYTES = 1 << 20

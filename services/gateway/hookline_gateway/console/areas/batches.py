@@ -6,7 +6,7 @@ from hookline_gateway.console.areas.jobs import version_of
 from hookline_gateway.console.charts import spans_of
 from hookline_gateway.console.client import Client, ignoring
 from hookline_gateway.console.flows import Flow, flow_of
-from hookline_gateway.console.showing import url
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()

@@ -4,7 +4,7 @@ import base64
 
 from starlette.responses import Response
 
-from hookline_gateway.console.showing import url
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()

@@ -3,7 +3,7 @@ import uuid
 from starlette.responses import Response
 
 from hookline_gateway.console.client import ProblemError
-from hookline_gateway.console.showing import url
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()

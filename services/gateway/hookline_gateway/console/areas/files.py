@@ -1,7 +1,7 @@
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from hookline_gateway.console.showing import url
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit, chunks_of
 
 area = Area()

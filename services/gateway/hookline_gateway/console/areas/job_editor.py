@@ -11,8 +11,8 @@ from hookline_gateway.console.client import Client
 from hookline_gateway.console.diffs import hunks_between
 from hookline_gateway.console.drafts import DraftError, as_text, check_job, read_draft, save_draft, saved_notice
 from hookline_gateway.console.flows import Flow, every_step, flow_of
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.rendering import run_in_thread
-from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()

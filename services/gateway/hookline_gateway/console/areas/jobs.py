@@ -6,8 +6,8 @@ from hookline_gateway.console.client import Client, ProblemError
 from hookline_gateway.console.conditional_writes import delete_as_opened
 from hookline_gateway.console.diffs import hunks_between
 from hookline_gateway.console.flows import flow_of, trigger_summary
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.rendering import run_in_thread
-from hookline_gateway.console.showing import url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()

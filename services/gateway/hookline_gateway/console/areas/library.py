@@ -7,7 +7,7 @@ from starlette.responses import Response
 from hookline.model.kinds import LIBRARY_KINDS, LibraryKind
 from hookline_gateway.console.conditional_writes import delete_as_opened
 from hookline_gateway.console.drafts import as_text, save_draft, saved_notice
-from hookline_gateway.console.showing import url
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()

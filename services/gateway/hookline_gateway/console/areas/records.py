@@ -8,7 +8,7 @@ from starlette.responses import Response
 from hookline.model.values import JsonObject, dump_json
 from hookline_gateway.console.client import Answer, Listing, ProblemError
 from hookline_gateway.console.conditional_writes import delete_as_opened
-from hookline_gateway.console.showing import url
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit, chunks_of
 
 area = Area()

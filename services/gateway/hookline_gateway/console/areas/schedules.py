@@ -2,7 +2,7 @@ from starlette.responses import Response
 
 from hookline_gateway.console.client import Listing
 from hookline_gateway.console.flows import trigger_summary
-from hookline_gateway.console.showing import url
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from hookline.model.ids import is_id
-from hookline_gateway.console.showing import url
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()

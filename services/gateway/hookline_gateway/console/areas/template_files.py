@@ -3,7 +3,7 @@ from starlette.responses import Response
 from hookline_gateway.console.client import ignoring
 from hookline_gateway.console.conditional_writes import delete_as_opened, save_as_opened, version_in
 from hookline_gateway.console.drafts import template_findings
-from hookline_gateway.console.showing import url
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()

@@ -5,7 +5,7 @@ from starlette.responses import Response
 from hookline.features.senders.sources import is_topic_name
 from hookline.model.values import JsonObject
 from hookline_gateway.console.client import ProblemError
-from hookline_gateway.console.showing import url
+from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
