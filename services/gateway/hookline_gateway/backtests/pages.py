@@ -16,7 +16,7 @@ from hookline.model.times import format_time
 from hookline.model.values import Json, dump_json
 from hookline.runtime import Runtime
 from hookline_gateway.backtests.comparing import Finding, differences, unknowns
-from hookline_gateway.backtests.occasions import Found, Position, count_from, read_from
+from hookline_gateway.backtests.past_events import Found, Position, count_from, read_from
 from hookline_gateway.backtests.recording import PastReader
 from hookline_gateway.backtests.replay import PastEvent, Replay
 from hookline_gateway.backtests.stored_files import StoredFiles
