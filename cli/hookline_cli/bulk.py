@@ -8,8 +8,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from hookline.model.errors import UnavailableError
 from hookline.model.values import Json, JsonObject
 from hookline_cli.client import Client, Query
+from hookline_cli.display.formatting import counted
 from hookline_cli.display.terminal import complain, confirm, error_console, say, say_json
-from hookline_cli.display.words import counted
 from hookline_cli.exits import Exit
 
 SKIPPED_SHOWN = 10

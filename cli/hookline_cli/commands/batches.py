@@ -174,8 +174,8 @@ def retry(
 
 def _retry_elements(batch_id: str, action: str | None, body: JsonObject, *, as_json: bool) -> None:
     from hookline_cli.client import Client, segment
+    from hookline_cli.display.formatting import counted
     from hookline_cli.display.terminal import complain, say, say_json
-    from hookline_cli.display.words import counted
 
     loops, failed, skipped, cursor = 0, 0, [], None
     with Client.from_environment() as client:
@@ -244,8 +244,8 @@ def rebuild(
 ) -> None:
     """Make the tenant's batch and element listings again from the log. Safe while Hookline runs."""
     from hookline_cli.client import Client
+    from hookline_cli.display.formatting import counted
     from hookline_cli.display.terminal import error_console, say, say_json
-    from hookline_cli.display.words import counted
 
     streams, repaired, cursor = 0, 0, None
     with Client.from_environment() as client, error_console.status("Reading logs") as progress:

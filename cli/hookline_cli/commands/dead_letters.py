@@ -20,8 +20,8 @@ Topic = Annotated[
 def list_letters(topic: Topic = None, limit: MostListed = 20, as_json: AsJson = False) -> None:
     """List dead letters, newest first."""
     from hookline_cli.client import Client
+    from hookline_cli.display.formatting import local_time, shortened
     from hookline_cli.display.terminal import complain, dim, say, say_json, say_table
-    from hookline_cli.display.words import local_time, shortened
 
     with Client.from_environment() as client:
         found = list(islice(client.items("/dead-letters", {"topic": topic}, page_size=limit + 1), limit + 1))

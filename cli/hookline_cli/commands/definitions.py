@@ -29,8 +29,8 @@ def check(
     """Find the errors and warnings in definitions, without a server."""
     from hookline_cli.definitions.checking import load, warnings_among
     from hookline_cli.display.findings import show_findings, tally
+    from hookline_cli.display.formatting import counted
     from hookline_cli.display.terminal import say, say_json
-    from hookline_cli.display.words import counted
 
     loaded = load(paths, os.environ)
     findings = [*loaded.findings, *warnings_among(loaded)]

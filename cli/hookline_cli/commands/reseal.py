@@ -9,8 +9,8 @@ from hookline_cli.exits import Exit
 def reseal(as_json: AsJson = False) -> None:
     """Encrypt every tenant's secret site data with the current secret key. HOOKLINE_API_KEY is the operator's."""
     from hookline_cli.client import Client, ProblemError, segment
+    from hookline_cli.display.formatting import counted
     from hookline_cli.display.terminal import complain, say, say_json
-    from hookline_cli.display.words import counted
 
     resealed, unreadable = 0, []
     with Client.from_environment() as client:

@@ -6,8 +6,8 @@ from hookline.model.values import Json, JsonObject
 from hookline_cli.client import Client
 from hookline_cli.demo.script import Example, Step
 from hookline_cli.display.batches import NARROWEST_VALUE, show_batch, show_unmatched
+from hookline_cli.display.formatting import as_text, shortened
 from hookline_cli.display.terminal import Styled, bold, dim, say
-from hookline_cli.display.words import as_text, shortened
 from hookline_cli.following import with_elements
 
 

@@ -16,8 +16,8 @@ from hookline_cli.demo.mailbox import Mailbox
 from hookline_cli.demo.narrator import Narrator
 from hookline_cli.demo.script import Example
 from hookline_cli.demo.stand_in import standing_in
+from hookline_cli.display.formatting import counted, status_mark
 from hookline_cli.display.terminal import Styled, bold, say
-from hookline_cli.display.words import counted, status_mark
 from hookline_cli.embedded import embedded
 
 

@@ -7,8 +7,8 @@ from hookline.model.values import JsonObject
 from hookline_cli.definitions.applying import Applied
 from hookline_cli.definitions.pruning import Leftover
 from hookline_cli.display.findings import show_findings, tally
+from hookline_cli.display.formatting import counted
 from hookline_cli.display.terminal import Styled, aligned, bold, complain, confirm, dim, say
-from hookline_cli.display.words import counted
 
 _COLOURS = {"created": "green", "updated": "cyan", "unchanged": "dim", "removed": "red", "kept": "yellow"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan", " ": "dim"}

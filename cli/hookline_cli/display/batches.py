@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from hookline.model.values import JsonObject
+from hookline_cli.display.formatting import as_text, counted, duration, local_time, shortened, status_mark, status_word
 from hookline_cli.display.terminal import Part, Styled, aligned, bold, console, dim, say, say_table
-from hookline_cli.display.words import as_text, counted, duration, local_time, shortened, status_mark, status_word
 
 LABEL_WIDTH = 9
 NARROWEST_VALUE = 100

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from hookline.dry_runs.reports import BacktestPage, Difference, Example, TestResult
 from hookline.language.documents import write_yaml
+from hookline_cli.display.formatting import counted, local_time, status_mark
 from hookline_cli.display.terminal import Styled, bold, dim, say
-from hookline_cli.display.words import counted, local_time, status_mark
 
 MOST_EXPLAINED = 20  # differences that get an example, unless all are asked for
 

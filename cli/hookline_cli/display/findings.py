@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from hookline_cli.definitions.findings import Finding
+from hookline_cli.display.formatting import counted
 from hookline_cli.display.terminal import Styled, bold, dim, say
-from hookline_cli.display.words import counted
 
 
 def tally(findings: Sequence[Finding]) -> str:
