@@ -10,7 +10,7 @@ from hookline_gateway.api.callers.access import Publisher
 from hookline_gateway.api.protocol.exchange import Reply, Router, read_as, reply, takes
 from hookline_gateway.api.protocol.idempotency import Prepared, commit_once
 from hookline_gateway.api.protocol.observing import trace_for
-from hookline_gateway.api.writes.asker import await_decision, begin_decision
+from hookline_gateway.api.writes.before_jobs import await_decision, begin_decision
 
 router = Router(prefix="/operations", tags=["processes"])
 

@@ -26,7 +26,7 @@ from hookline_gateway.api.protocol.idempotency import Answer, Prepared, commit_o
 from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.api.protocol.preconditions import etag
 from hookline_gateway.api.protocol.problems import ProblemReply, problem
-from hookline_gateway.api.writes.asker import await_decision, begin_decision
+from hookline_gateway.api.writes.before_jobs import await_decision, begin_decision
 
 WriteReply = Reply[RecordView] | Deferred[ProcessView] | ProblemReply
 
