@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from hookline.language.templates import run_in_turn
 from hookline.model.kinds import LIBRARY_KINDS
-from hookline_gateway.console import formatting as showing
+from hookline_gateway.console import formatting
 
 T = TypeVar("T")
 
@@ -61,8 +61,11 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= showing.FILTERS
-    environment.globals |= {"url": showing.url, "asset": lambda name: f"/admin/assets/{name}?v={assets()[name].digest}"}
+    environment.filters |= formatting.FILTERS
+    environment.globals |= {
+        "url": formatting.url,
+        "asset": lambda name: f"/admin/assets/{name}?v={assets()[name].digest}",
+    }
     environment.globals["library_kinds"] = LIBRARY_KINDS
     return environment
 
