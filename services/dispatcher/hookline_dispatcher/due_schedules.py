@@ -4,7 +4,7 @@ from sqlalchemy import func, select
 
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS
-from hookline.features.schedules.schedule_rows import decode_schedule
+from hookline.features.schedules.rows import decode_schedule
 from hookline.features.schedules.schedule_state import Schedule
 from hookline.features.schedules.tables import schedules
 

@@ -13,7 +13,7 @@ from hookline.core.journal.journal import Journal
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.runs.rows import Runs
 from hookline.engine.runs import Run
-from hookline.features.schedules.schedule_rows import ChangeSchedule
+from hookline.features.schedules.rows import ChangeSchedule
 from hookline.features.schedules.schedule_state import Schedule, moved
 from hookline.features.schedules.starting import RunStarter
 from hookline.features.schedules.timetable import LATE_MS, Timetable

@@ -3,7 +3,7 @@
 import pytest
 
 from hookline.core.journal import outbox
-from hookline.features.before_jobs.asking import new_process
+from hookline.features.before_jobs.decision import new_process
 from hookline.features.records.staging import Waiter
 from hookline.model.entries import Verdict
 from hookline.model.events import Event

@@ -9,7 +9,7 @@ from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.tables import loop_chunks
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.engine.runs import WINDOW
-from hookline.features.schedules.schedule_rows import read_schedule
+from hookline.features.schedules.rows import read_schedule
 from hookline.model.codec import decode_message
 from hookline.model.entries import Status
 from hookline.model.errors import UnavailableError

@@ -2,7 +2,8 @@ import pytest
 
 from hookline.core.catalog.search import Neighbours
 from hookline.features.installed.action_types import installed_action_types
-from hookline.features.review import accept_job, agent_warnings, sources, template_warnings, warnings_for
+from hookline.features.review import accept_job, agent_warnings, template_warnings, warnings_for
+from hookline.features.review import inspector as sources
 from hookline.features.review.warnings import MOST_WARNINGS
 from hookline.model.agent import Agent
 from hookline.model.limits import Limits

@@ -23,7 +23,7 @@ from hookline.dry_runs.testing.given import ACTOR, ReadFile, at, content_of, giv
 from hookline.dry_runs.triggers import as_received_by
 from hookline.engine.state import State
 from hookline.engine.verdicts import verdict_of
-from hookline.features.agents.library import check_result
+from hookline.features.agents.rules import check_result
 from hookline.model.entries import Failure, Resumed, Status
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import InvalidError

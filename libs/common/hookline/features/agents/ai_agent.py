@@ -9,9 +9,9 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, RefusedError, TryAgain, Wait, comment_of, shown
 from hookline.engine.state import ActionState
 from hookline.features.agents.exchange import AgentError, Connection
-from hookline.features.agents.library import check_result
 from hookline.features.agents.prompting import question_for, read_answer
 from hookline.features.agents.providers.loading import load_provider
+from hookline.features.agents.rules import check_result
 from hookline.features.calls.retrying import next_attempt
 from hookline.language.templates import NotJsonError
 from hookline.model.action import Place

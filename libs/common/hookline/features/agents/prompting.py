@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hookline.adapters.http.bodies import parse_json
 from hookline.features.agents.exchange import AgentError, Question, Reply
-from hookline.features.agents.library import check_result
+from hookline.features.agents.rules import check_result
 from hookline.model.agent import Agent
 from hookline.model.errors import InvalidError, LimitError, MalformedError
 from hookline.model.limits import Limits

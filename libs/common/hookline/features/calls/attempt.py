@@ -7,8 +7,8 @@ from hookline.adapters.http.responses import read_response
 from hookline.adapters.http.urls import parse_url
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, TryAgain
-from hookline.features.calls.call import Prepared
 from hookline.features.calls.oauth import Credentials, Token, TokenCache, read_token
+from hookline.features.calls.request_settings import Prepared
 from hookline.features.calls.retrying import next_attempt
 from hookline.features.calls.statuses import parse_accept_status
 from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode, status_not_accepted

@@ -9,8 +9,8 @@ from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import Done, TryAgain
 from hookline.features.calls.attempt import attempt, try_again
-from hookline.features.calls.call import RequestSettings
 from hookline.features.calls.kept_bytes import keep_bytes
+from hookline.features.calls.request_settings import RequestSettings
 from hookline.model.action import Notice, Place
 
 

@@ -10,8 +10,8 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, TryAgain
 from hookline.core.streams.scope import event_names
 from hookline.features.calls.attempt import attempt, try_again
-from hookline.features.calls.call import Prepared, RequestSettings
 from hookline.features.calls.links import next_link
+from hookline.features.calls.request_settings import Prepared, RequestSettings
 from hookline.language.templates import Rendered
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import MalformedError

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from hookline.adapters.http.responses import is_response, why_no_items
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError
-from hookline.features.calls.call import RequestSettings
 from hookline.features.calls.pages import Bookmark, fetch_pages
+from hookline.features.calls.request_settings import RequestSettings
 from hookline.features.records.action_settings import RecordQuery, permitted_entity
 from hookline.features.records.store import Records
 from hookline.language.templates import Rendered

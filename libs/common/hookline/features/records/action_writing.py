@@ -11,8 +11,8 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done
 from hookline.core.streams.control import BatchControl
 from hookline.core.streams.store import StreamStore
-from hookline.features.before_jobs.asking import Asking, check_askings, new_process
 from hookline.features.before_jobs.before_jobs import BeforeJobs
+from hookline.features.before_jobs.decision import Asking, check_askings, new_process
 from hookline.features.records.action_settings import RecordAddress, RecordQuery, RecordSource
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import Staged, Waiter, Writer, check_is_free, event_of, stage, stage_silently

@@ -6,7 +6,7 @@ from http import HTTPMethod
 
 from hookline.adapters.http.urls import parse_url
 from hookline.features.calls.auth import OAuth2
-from hookline.features.calls.call import RequestSettings
+from hookline.features.calls.request_settings import RequestSettings
 from hookline.features.mail.addresses import AddressError, parse_address
 from hookline.features.mail.send_email import SendEmail
 from hookline.language.templates import has_syntax

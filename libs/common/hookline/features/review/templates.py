@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from hookline.core.catalog.search import Neighbours
 from hookline.features.review.escaping import escape_of, escaped_again
+from hookline.features.review.inspector import Reach, Source
 from hookline.features.review.names import OBJECTS, SEEN_ONLY, misuses, unknown_name
 from hookline.features.review.references import Results, missing_site_data, no_such
-from hookline.features.review.sources import Reach, Source
 from hookline.language.templates.usage import Access, Call, Role, Usage
 from hookline.model.action import Action, Notice
 from hookline.model.fields import TemplateFileName

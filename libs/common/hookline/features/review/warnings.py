@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from hookline.core.catalog.search import JobGraph, Neighbours, settings_in
 from hookline.features.loops.sources import LoopSource
+from hookline.features.review.inspector import BudgetSpentError, Inspector, Source
 from hookline.features.review.literals import literal_warnings
 from hookline.features.review.names import names_at
 from hookline.features.review.references import Results, missing_definition, missing_site_data
-from hookline.features.review.sources import BudgetSpentError, Inspector, Source
 from hookline.features.review.templates import Setting, on_file_alone, on_setting
 from hookline.language.criteria import CriteriaError, parse_criteria
 from hookline.language.templates import has_syntax, inspect_template

@@ -17,7 +17,7 @@ from hookline.features.mail.addresses import AddressError
 from hookline.features.mail.queueing import MailQueue
 from hookline.features.mail.recipients import Recipients
 from hookline.features.schedules import schedule_state as schedules
-from hookline.features.schedules.schedule_rows import ChangeSchedule
+from hookline.features.schedules.rows import ChangeSchedule
 from hookline.features.schedules.starting import RunStarter, keep_ms, schedule_of
 from hookline.model.entries import Status
 from hookline.model.error_codes import Diagnosis

@@ -21,7 +21,7 @@ from hookline.engine.runs import WINDOW, Run, Task
 from hookline.features.records.store import Records
 from hookline.features.schedules import schedule_state as schedules
 from hookline.features.schedules.ending import RunEnding
-from hookline.features.schedules.schedule_rows import ChangeSchedule
+from hookline.features.schedules.rows import ChangeSchedule
 from hookline.features.schedules.sources import source_pages
 from hookline.features.schedules.starting import schedule_of
 from hookline.language.templates.warnings import TemplateWarning

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from hookline.core.catalog.catalog import Catalog
 from hookline.features.mail.addresses import AddressError, parse_address
 from hookline.features.schedules import schedule_state as schedules
-from hookline.features.schedules.schedule_rows import ChangeSchedule
+from hookline.features.schedules.rows import ChangeSchedule
 from hookline.model.errors import Fault
 from hookline.model.job import Job, JobVersion
 from hookline.model.schedule import ScheduleTrigger

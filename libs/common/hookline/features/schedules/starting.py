@@ -11,7 +11,7 @@ from hookline.core.journal.writes import Write
 from hookline.core.monitoring.telemetry import Telemetry
 from hookline.core.runs.rows import Runs
 from hookline.engine.runs import Run, finished
-from hookline.features.schedules.schedule_rows import ChangeSchedule, read_schedule
+from hookline.features.schedules.rows import ChangeSchedule, read_schedule
 from hookline.model.events import Event
 from hookline.model.job import Job, JobVersion
 from hookline.model.messages import RunDue

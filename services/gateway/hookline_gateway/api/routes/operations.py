@@ -1,6 +1,6 @@
 from fastapi import Request
 
-from hookline.features.before_jobs.asking import new_process
+from hookline.features.before_jobs.decision import new_process
 from hookline.model.definition import Definition
 from hookline.model.events import Event
 from hookline.model.kinds import OPERATION

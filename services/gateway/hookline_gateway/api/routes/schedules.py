@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.runs import Run, RunView
-from hookline.features.schedules.schedule_rows import ChangeSchedule, read_schedule
+from hookline.features.schedules.rows import ChangeSchedule, read_schedule
 from hookline.features.schedules.schedule_state import Schedule, edited
 from hookline.features.schedules.timetable import Timetable
 from hookline.model.definition import Definition

@@ -1,7 +1,7 @@
 """Runs the before jobs for an API request, which waits for their decision."""
 
 from hookline.core.journal.writes import Write
-from hookline.features.before_jobs.asking import Asking
+from hookline.features.before_jobs.decision import Asking
 from hookline.features.records.staging import Waiter
 from hookline.model.entries import Verdict
 from hookline.model.errors import NotFoundError

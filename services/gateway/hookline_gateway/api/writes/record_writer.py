@@ -9,7 +9,7 @@ from fastapi import Request
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.updating import retry_conflicts
-from hookline.features.before_jobs.asking import check_askings, new_process
+from hookline.features.before_jobs.decision import check_askings, new_process
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import Waiter, Writer, check_is_free, event_of, stage
 from hookline.model.errors import HooklineError, StateError, UnavailableError

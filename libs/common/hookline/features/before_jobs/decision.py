@@ -17,7 +17,7 @@ from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.verdicts import verdict_of
-from hookline.features.before_jobs.held_writes import StaleError, checked_write
+from hookline.features.before_jobs.rechecking import StaleError, checked_write
 from hookline.features.before_jobs.rows import Processes
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import Staged, Waiter, run_followers, stage
