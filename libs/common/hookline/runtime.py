@@ -36,7 +36,7 @@ from hookline.features.before_jobs.before_jobs import BeforeJobs
 from hookline.features.before_jobs.rows import Processes
 from hookline.features.calls.oauth import TokenCache
 from hookline.features.files.files import Files
-from hookline.features.files.merge_pdfs import PdfMergePlaces
+from hookline.features.files.merge_pdfs import PdfMergeSlots
 from hookline.features.mail.attachments import Attachments
 from hookline.features.mail.queueing import MailQueue
 from hookline.features.mail.recipients import Recipients
@@ -142,7 +142,7 @@ class Runtime:
             RunStarter: self.run_starter,
             TokenCache: TokenCache(),
             Files: Files(self.database, self.files, self.journal, self.clock),
-            PdfMergePlaces: PdfMergePlaces(),
+            PdfMergeSlots: PdfMergeSlots(),
             MailQueue: self.mail_queue,
             Recipients: self._recipients(),
             Attachments: Attachments(self.database, self.journal, self.files, self.clock, self.settings),

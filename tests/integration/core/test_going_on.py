@@ -11,7 +11,7 @@ from hookline.core.streams.batches import create_batch, load_batch
 from hookline.core.streams.elements import reopen_loops
 from hookline.extension import ActionError, ActionType, Done, Pause
 from hookline.model.codec import decode_message
-from hookline.model.entries import Ended, Failure, Retried, Status, Verdict
+from hookline.model.entries import Ended, Failure, Retried, Status
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
 from hookline.model.kinds import ENTITY
@@ -146,8 +146,6 @@ async def test_a_write_that_is_lost_after_its_batch_has_accepted_warns_the_batch
     await batch.commit()
     gone = Record("p", "page", {}, False, 1, 0, 0, "serial")
     process = Process(process_id, batch.state.batch.event, (), before=gone, batches=(batch.id,))
-    await runtime.journal.commit(
-        await runtime.before_jobs.asking(runtime.runner, None).after(process, Verdict("accepted"))
-    )
+    await runtime.journal.commit(await runtime.before_jobs.decision(runtime.runner, None).begin(process))
     [warning] = (await state_of(runtime, batch.id)).warnings
     assert "was rejected: page 'p' has changed" in warning.message

@@ -4,8 +4,7 @@ import pytest
 
 from hookline.core.journal import outbox
 from hookline.features.before_jobs.decision import new_process
-from hookline.features.records.staging import Waiter
-from hookline.model.entries import Verdict
+from hookline.features.records.staging import WaitingCaller
 from hookline.model.events import Event
 from hookline.model.times import DAY_MS
 from tests.integration.core.parts import TENANT, deliver, save_job
@@ -22,9 +21,9 @@ async def begin(runtime):
     """What a gateway commits first."""
     event = Event(TENANT, "operation", "publish", runtime.clock.now_ms(), "0" * 32, id="e")
     process = new_process(runtime.clock, await runtime.catalogs.get(TENANT), event)
-    asking = runtime.before_jobs.asking(runtime.runner, Waiter(attended=True))
-    await runtime.journal.commit(await asking.after(process, Verdict("accepted")))
-    return await runtime.processes.get(TENANT, process.id), asking
+    decision = runtime.before_jobs.decision(runtime.runner, WaitingCaller(attended=True))
+    await runtime.journal.commit(await decision.begin(process))
+    return await runtime.processes.get(TENANT, process.id), decision
 
 
 async def left_to_the_timers(runtime, sent, clock, process):
@@ -56,8 +55,8 @@ async def test_an_asker_that_dies_between_two_jobs_is_stood_in_for(runtime, sent
 
 async def test_a_deferred_process_needs_nobody_who_touched_it(runtime, sent, clock):
     await save_job(runtime, when("c", "process.round < 3", deferred(60)), trigger=BEFORE)
-    process, asking = await begin(runtime)
-    assert (await asking.advance(TENANT, process.id)).has_waited
+    process, decision = await begin(runtime)
+    assert (await decision.advance(TENANT, process.id)).has_waited
     assert (await left_to_the_timers(runtime, sent, clock, process)).status == "accepted"
 
 
@@ -65,8 +64,8 @@ async def test_a_deferred_process_needs_nobody_who_touched_it(runtime, sent, clo
 async def test_a_deferral_does_not_go_on_for_ever(runtime, sent, clock, monkeypatch, seconds, limit, days):
     monkeypatch.setattr("hookline.engine.verdicts.MOST_ROUNDS", 5)
     await save_job(runtime, deferred(seconds), trigger=BEFORE)
-    process, asking = await begin(runtime)
-    await asking.advance(TENANT, process.id)
+    process, decision = await begin(runtime)
+    await decision.advance(TENANT, process.id)
     ended = await left_to_the_timers(runtime, sent, clock, process)
     assert ended.status == "rejected" and limit in ended.reason
     assert (ended.ended_at - process.event.at) // DAY_MS == days

@@ -10,7 +10,7 @@ from hookline.adapters.blobs.payloads import batch_folder
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.tables import loose_blobs
 from hookline.core.journal.writes import ConflictError
-from hookline.features.files import Blobs, delete_batch_files, delete_file, files_after, find_file, sweep_files
+from hookline.features.files import BlobWriter, delete_batch_files, delete_file, files_after, find_file, sweep_files
 from hookline.features.files.tables import files
 from hookline.model.errors import MalformedError
 from hookline.model.files import full_name, natural_order, upload_name
@@ -19,7 +19,7 @@ from tests.integration.core.parts import TENANT, rows_of
 
 
 async def unnamed(runtime, name, content=b"x", days=None, tenant=TENANT):
-    blobs = Blobs(tenant, runtime.files, runtime.journal, runtime.clock)
+    blobs = BlobWriter(tenant, runtime.files, runtime.journal, runtime.clock)
     return await blobs.write(name, one_chunk(content), None, days)
 
 

@@ -23,9 +23,9 @@ from hookline.dry_runs.testing.format import (
 )
 from hookline.features.definitions.rules import Draft
 from hookline.features.definitions.site_data import site_data_draft
-from hookline.features.files import Blobs
+from hookline.features.files import BlobWriter
 from hookline.features.records.changes import RecordWrite
-from hookline.features.records.staging import check_is_free
+from hookline.features.records.staging import check_not_taken
 from hookline.features.records.store import WriteRecord
 from hookline.features.senders.cloudevents import upstream_change
 from hookline.features.senders.web_data import web_data
@@ -92,7 +92,7 @@ async def store_given(test: JobTest, runtime: ScratchRuntime, catalog: Catalog, 
         for index, record in enumerate(records):
             with at(f"records.{entity}.{index}"):
                 await _store_record(runtime, catalog, entity, record)
-    blobs = Blobs(catalog.name, runtime.files, runtime.journal, runtime.clock)
+    blobs = BlobWriter(catalog.name, runtime.files, runtime.journal, runtime.clock)
     for name, file in test.files.items():
         with at(f"files.{name}"):
             content = content_of(file, read_file) or (file.content or "").encode(errors="backslashreplace")
@@ -101,7 +101,7 @@ async def store_given(test: JobTest, runtime: ScratchRuntime, catalog: Catalog, 
 
 async def _store_record(runtime: ScratchRuntime, catalog: Catalog, entity: str, given: GivenRecord) -> Record:
     write = RecordWrite.create(catalog.entity(entity), given.id, given.data, given.published, runtime.clock)
-    await check_is_free(runtime.records, catalog.name, write)
+    await check_not_taken(runtime.records, catalog.name, write)
     await runtime.store([WriteRecord(catalog.name, *write)])
     return write.record
 
@@ -158,7 +158,7 @@ async def _change(given: GivenChange, job: Job, runtime: ScratchRuntime, catalog
     if not write.kinds:
         raise InvalidError([Fault("previous", "is the same as data, and a write that changes nothing makes no event")])
     if stored := write.before if job.is_before else write.after:
-        await check_is_free(runtime.records, catalog.name, first := RecordWrite(entity, None, stored))
+        await check_not_taken(runtime.records, catalog.name, first := RecordWrite(entity, None, stored))
         await runtime.store([WriteRecord(catalog.name, *first)])
     return write.as_change(given.imported)
 

@@ -28,7 +28,7 @@ from hookline.model.values import MASK, Json
 NO_CREDENTIALS = Diagnosis(ErrorCode.NO_CREDENTIALS, "the agent has no credentials")
 
 
-class _InTrace(HttpClient):
+class _TracedClient(HttpClient):
     """The runtime's client, for the requests of a provider's library."""
 
     def __init__(self, context: ActionContext) -> None:
@@ -85,7 +85,7 @@ class AiAgent(ActionType):
 
     async def _ask(self, context: ActionContext, agent: Agent) -> Done | Wait:
         api_key = _api_key(context, agent)
-        connection = Connection(_InTrace(context), api_key, await context.number("timeout", self.timeout))
+        connection = Connection(_TracedClient(context), api_key, await context.number("timeout", self.timeout))
         escalation_timeout_s = await context.number("escalation_timeout", self.escalation_timeout)
         instructions, data = context.catalog.masked(
             [await self._instructions(context, agent), await self._data(context)], context.secrets

@@ -72,7 +72,7 @@ def _needs_envelope(agent: Agent) -> bool:
 
 def _envelope(agent: Agent) -> JsonObject:
     written = {"type": "string"} if agent.output_schema is None else agent.output_schema
-    result = _moved(written, "#/properties/result/anyOf/0" if agent.escalate else "#/properties/result")
+    result = _with_refs_at(written, "#/properties/result/anyOf/0" if agent.escalate else "#/properties/result")
     top = {key: result.pop(key) for key in ("$schema", "$id", *_DEFINITIONS) if key in result}
     properties = {"result": _or_null(result), "escalate": _or_null({"type": "string"})}
     if not agent.escalate:
@@ -84,13 +84,13 @@ def _or_null(schema: JsonObject) -> JsonObject:
     return {"anyOf": [schema, {"type": "null"}]}
 
 
-def _moved(schema: Json, root: str) -> Json:
+def _with_refs_at(schema: Json, root: str) -> Json:
     """A copy whose references hold at `root`, given that its definitions stay at the top."""
     if isinstance(schema, list):
-        return [_moved(item, root) for item in schema]
+        return [_with_refs_at(item, root) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    copy = {key: _moved(item, root) for key, item in schema.items()}
+    copy = {key: _with_refs_at(item, root) for key, item in schema.items()}
     if isinstance(reference := copy.get("$ref"), str):
         start, first, *_ = [*reference.split("/"), ""]
         if start == "#" and first not in _DEFINITIONS:

@@ -3,10 +3,10 @@
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.streams.inline import InlineRunner
 from hookline.core.streams.store import StreamStore
-from hookline.features.before_jobs.decision import Asking
-from hookline.features.before_jobs.rechecking import checked_write
+from hookline.features.before_jobs.decision import BeforeJobDecision
+from hookline.features.before_jobs.rechecking import recheck_write
 from hookline.features.before_jobs.rows import Processes
-from hookline.features.records.staging import Waiter
+from hookline.features.records.staging import WaitingCaller
 from hookline.features.records.store import Records
 from hookline.model.errors import HooklineError, UnavailableError
 
@@ -18,11 +18,11 @@ class BeforeJobs:
         self._processes = processes
         self._streams = streams
 
-    def asking(self, inline: InlineRunner, waiter: Waiter | None) -> Asking:
-        return Asking(self._streams, self._catalogs, self._processes, self._records, inline, waiter)
+    def decision(self, inline: InlineRunner, waiter: WaitingCaller | None) -> BeforeJobDecision:
+        return BeforeJobDecision(self._streams, self._catalogs, self._processes, self._records, inline, waiter)
 
     async def go_on(self, inline: InlineRunner, tenant: str, process_id: str) -> None:
-        await self.asking(inline, waiter=None).advance(tenant, process_id)
+        await self.decision(inline, waiter=None).advance(tenant, process_id)
 
     async def why_not_made(self, tenant: str, process_id: str) -> str | None:
         """None if it can be made, or if the process holds no write."""
@@ -30,7 +30,7 @@ class BeforeJobs:
         if process is None or not (process.record and process.has_waited):
             return None
         try:
-            await checked_write(self._records, await self._catalogs.get(tenant), process)
+            await recheck_write(self._records, await self._catalogs.get(tenant), process)
         except UnavailableError:
             raise
         except HooklineError as error:

@@ -17,10 +17,10 @@ from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.verdicts import verdict_of
-from hookline.features.before_jobs.rechecking import StaleError, checked_write
+from hookline.features.before_jobs.rechecking import StaleError, recheck_write
 from hookline.features.before_jobs.rows import Processes
 from hookline.features.records.changes import RecordWrite
-from hookline.features.records.staging import Staged, Waiter, run_followers, stage
+from hookline.features.records.staging import Staged, WaitingCaller, run_followers, stage
 from hookline.features.records.store import Records
 from hookline.model.entries import Verdict, Warned
 from hookline.model.errors import HooklineError, StateError, UnavailableError
@@ -28,14 +28,14 @@ from hookline.model.events import Event, check_depth
 from hookline.model.messages import Wake
 from hookline.model.process import PROCESS_ENDED, Process
 
-MOST_ASKINGS = 25  # about one write. A before job that changes the record itself would otherwise be asked for ever
+MOST_DECISIONS = 25  # about one write. A before job that changes the record itself would otherwise be asked for ever
 
 
-def check_askings(askings: int) -> None:
+def check_decision_count(decisions: int) -> None:
     """Before a write is asked about afresh, since the record changed during each of these."""
-    if askings >= MOST_ASKINGS:
+    if decisions >= MOST_DECISIONS:
         raise StateError(
-            f"the record changed each time that its before jobs ran, up to the limit of {MOST_ASKINGS} times;"
+            f"the record changed each time that its before jobs ran, up to the limit of {MOST_DECISIONS} times;"
             " does one of them write to it?"
         )
 
@@ -47,7 +47,7 @@ def new_process(clock: Clock, catalog: Catalog, event: Event, write: RecordWrite
     return Process(clock.new_id(), event, jobs, before, after)
 
 
-class Asking:
+class BeforeJobDecision:
     """`waiter` is set where the asker waits. Then the before jobs, and the write's followers, run right here."""
 
     def __init__(
@@ -57,7 +57,7 @@ class Asking:
         processes: Processes,
         records: Records,
         inline: InlineRunner,
-        waiter: Waiter | None,
+        waiter: WaitingCaller | None,
     ) -> None:
         self._streams = streams
         self._catalogs = catalogs
@@ -76,9 +76,9 @@ class Asking:
     async def _follow_verdicts(self, tenant: str, process_id: str) -> Process | None:
         while (process := await self._processes.get(tenant, process_id)) and process.status == "deferred":
             verdict = await self._last_verdict(process)
-            if verdict is None or (verdict.status == "deferred" and _already_says(process, verdict)):
+            if verdict is None or (verdict.status == "deferred" and _is_recorded(process, verdict)):
                 return process
-            await self._streams.journal.commit(await self.after(process, verdict))
+            await self._streams.journal.commit(await self._writes_after(process, verdict))
             if verdict.status == "deferred":
                 return _deferred(process, verdict)
         return process
@@ -90,8 +90,12 @@ class Asking:
         stream = await Stream.load(self._streams, tenant, batch)
         return verdict_of(stream.state if stream else None)
 
-    async def after(self, process: Process, verdict: Verdict) -> list[Write]:
-        """The transition that follows a before job's verdict. A new process begins as if one had accepted."""
+    async def begin(self, process: Process) -> list[Write]:
+        """The writes that save a new process and start its first before job."""
+        return await self._writes_after(process, Verdict("accepted"))
+
+    async def _writes_after(self, process: Process, verdict: Verdict) -> list[Write]:
+        """What follows a before job's verdict: the next before job, a wait, or the end of the process."""
         process = replace(process, revision=process.revision + 1)
         if verdict.status == "deferred":
             return [await self._processes.to_save(_deferred(process, verdict))]
@@ -145,7 +149,7 @@ class Asking:
         return [*ending, *staged.writes, *[write for batch in staged.followers for write in await batch.pending()]]
 
     async def _apply_write(self, catalog: Catalog, process: Process) -> Staged:
-        write = await checked_write(self._records, catalog, process)
+        write = await recheck_write(self._records, catalog, process)
         event = replace(process.event, at=self._streams.clock.now_ms())
         if process.has_waited and event.change:
             write = write.made_now(self._streams.clock)
@@ -172,5 +176,5 @@ def _deferred(process: Process, verdict: Verdict) -> Process:
     return replace(process, has_waited=True, reason=verdict.reason, redirect=verdict.redirect)
 
 
-def _already_says(process: Process, verdict: Verdict) -> bool:
+def _is_recorded(process: Process, verdict: Verdict) -> bool:
     return process.has_waited and (process.reason, process.redirect) == (verdict.reason, verdict.redirect)

@@ -3,7 +3,7 @@
 from hookline.core.catalog.catalog import Catalog
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.schemas import check_data
-from hookline.features.records.staging import check_is_free
+from hookline.features.records.staging import check_not_taken
 from hookline.features.records.store import Records
 from hookline.model.errors import HooklineError
 from hookline.model.process import Process
@@ -14,7 +14,7 @@ class StaleError(HooklineError):
     """Another write to the record came first."""
 
 
-async def checked_write(records: Records, catalog: Catalog, process: Process) -> RecordWrite:
+async def recheck_write(records: Records, catalog: Catalog, process: Process) -> RecordWrite:
     """Checked as a new one would be, against the record and the entity as they are now."""
     assert process.record
     before, after = process.before, process.after
@@ -30,5 +30,5 @@ async def checked_write(records: Records, catalog: Catalog, process: Process) ->
             raise HooklineError(
                 f"the schema of {after.entity} has changed, and the data does not fit: {error}"
             ) from None
-    await check_is_free(records, catalog.name, write)
+    await check_not_taken(records, catalog.name, write)
     return write

@@ -8,7 +8,7 @@ from hookline.adapters.http.urls import parse_url
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, TryAgain
 from hookline.features.calls.oauth import Credentials, Token, TokenCache, read_token
-from hookline.features.calls.request_settings import Prepared
+from hookline.features.calls.request_settings import PreparedCall
 from hookline.features.calls.retrying import next_attempt
 from hookline.features.calls.statuses import parse_accept_status
 from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode, status_not_accepted
@@ -18,7 +18,7 @@ TIMER_SLACK_MS = 20
 NO_TOKEN = Diagnosis(ErrorCode.NO_TOKEN, "auth.token_url gave no token")
 
 
-class RefusalError(RequestError):
+class StatusError(RequestError):
     """A status that is not accepted."""
 
     def __init__(self, message: str, response: Response, diagnosis: Diagnosis) -> None:
@@ -26,7 +26,7 @@ class RefusalError(RequestError):
         self.retry_after = response.headers.get("retry-after")
 
 
-async def attempt(context: ActionContext, call: Prepared) -> Response:
+async def attempt(context: ActionContext, call: PreparedCall) -> Response:
     """An accepted response, or a `RequestError`."""
     timeout_s: float = call.timeout_s
     if context.deadline:
@@ -39,7 +39,7 @@ async def attempt(context: ActionContext, call: Prepared) -> Response:
     if not accepts(response.status):
         message = f"HTTP status {response.status} is not among the accepted ones ({call.accept_status})"
         message += "" if context.is_sensitive else _quote(context, response)
-        raise RefusalError(message, response, status_not_accepted(response.status))
+        raise StatusError(message, response, status_not_accepted(response.status))
     return response
 
 
@@ -50,11 +50,11 @@ def try_again(context: ActionContext, error: RequestError, failures: int, retrie
         raise ActionError(f"{error}; {limit}", diagnosis=error.diagnosis)
     if failures > retries or not error.retryable:
         raise error
-    return next_attempt(context, error, failures, error.retry_after if isinstance(error, RefusalError) else None)
+    return next_attempt(context, error, failures, error.retry_after if isinstance(error, StatusError) else None)
 
 
 async def _send_with_token(
-    context: ActionContext, call: Prepared, credentials: Credentials, timeout_s: float
+    context: ActionContext, call: PreparedCall, credentials: Credentials, timeout_s: float
 ) -> Response:
     accepts, tokens = parse_accept_status(call.accept_status), context.use(TokenCache)
     try:
@@ -81,7 +81,7 @@ def _refuses_token(request: Request, response: Response) -> bool:
     return response.status == 401 and parse_url(response.url).origin == parse_url(request.url).origin
 
 
-async def _fetch(context: ActionContext, credentials: Credentials, call: Prepared) -> Token:
+async def _fetch(context: ActionContext, credentials: Credentials, call: PreparedCall) -> Token:
     asked_at, accepts = context.now_ms(), parse_accept_status("2**")
     try:
         response = await context.http.send(credentials.token_request(), timeout_s=call.timeout_s, accepts=accepts)
@@ -93,7 +93,7 @@ async def _fetch(context: ActionContext, credentials: Credentials, call: Prepare
             f"auth.token_url gave no token: {error}", retryable=error.retryable, diagnosis=diagnosis
         ) from None
     message = f"auth.token_url gave no token: HTTP status {response.status}{_quote(context, response)}"
-    raise RefusalError(
+    raise StatusError(
         message, response, Diagnosis(ErrorCode.NO_TOKEN, f"auth.token_url answered with status {response.status}")
     )
 

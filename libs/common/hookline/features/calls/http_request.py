@@ -21,7 +21,7 @@ class HttpRequest(ActionType, RequestSettings):
     parse: bool = Field(default=True, description="Whether JSON and XML become `responseData`")
 
     def notices(self, place: Place) -> Iterator[Notice]:
-        for header, warning in self.mislabellings(self.headers):
+        for header, warning in self.content_type_mismatches(self.headers):
             yield Notice("format_mismatch", f"{place.path}.headers.{header}", warning)
 
     async def run(self, context: ActionContext) -> Done | TryAgain:

@@ -11,7 +11,7 @@ from hookline.model.values import JsonObject
 
 T = TypeVar("T")
 
-MOST_BYTES_ON_LOOP = 256 << 10
+MOST_BYTES_ON_EVENT_LOOP = 256 << 10
 
 
 async def keep_bytes(context: ActionContext, response: Response, result: JsonObject) -> str | None:
@@ -19,19 +19,19 @@ async def keep_bytes(context: ActionContext, response: Response, result: JsonObj
     text = result["responseBody"]
     if result["responseData"] is not None or (text is not None and _as_utf8(text) == response.body):
         return None
-    return await _sized(len(response.body), lambda: context.seal(base64.b64encode(response.body).decode()))
+    return await _in_thread_if_large(len(response.body), lambda: context.seal(base64.b64encode(response.body).decode()))
 
 
 async def response_bytes(context: ActionContext, result: JsonObject, kept: str | None) -> bytes:
     """Empty if the response was parsed."""
     if kept is None:
         return _as_utf8(result["responseBody"] or "") if result["responseData"] is None else b""
-    return await _sized(len(kept), lambda: base64.b64decode(context.unseal(kept)))
+    return await _in_thread_if_large(len(kept), lambda: base64.b64decode(context.unseal(kept)))
 
 
 def _as_utf8(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-async def _sized(size: int, work: Callable[[], T]) -> T:
-    return work() if size <= MOST_BYTES_ON_LOOP else await asyncio.to_thread(work)
+async def _in_thread_if_large(size: int, work: Callable[[], T]) -> T:
+    return work() if size <= MOST_BYTES_ON_EVENT_LOOP else await asyncio.to_thread(work)

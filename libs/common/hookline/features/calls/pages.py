@@ -1,5 +1,6 @@
 """Follows the pages of an API, for a loop's `request` source. All of them are one call in the log."""
 
+import re
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
@@ -10,8 +11,7 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, TryAgain
 from hookline.core.streams.scope import event_names
 from hookline.features.calls.attempt import attempt, try_again
-from hookline.features.calls.links import next_link
-from hookline.features.calls.request_settings import Prepared, RequestSettings
+from hookline.features.calls.request_settings import PreparedCall, RequestSettings
 from hookline.language.templates import Rendered
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import MalformedError
@@ -20,6 +20,9 @@ from hookline.model.values import Json, JsonObject
 
 MOST_PAGES = 10_000
 _BAD_PAGE = Diagnosis(ErrorCode.BAD_RESPONSE)
+_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+_LINK = re.compile(rf'<([^<>]*+)>((?:{_QUOTED}|[^,"])*+)')
+_PARAMETER = re.compile(rf';\s*+([^\s=;"]++)\s*+=\s*+({_QUOTED}|[^;"]*+)')
 
 
 class Bookmark(NamedTuple):
@@ -61,7 +64,7 @@ async def fetch_pages(
         if cause := why_no_items(result, context.limits):
             raise _fault(at, f"the response {cause}")
         yield at.number, Rendered(data, context.catalog.masked(data, context.secrets) is not data)
-        if not (link := await _link_onward(context, next_expression, result, at)):
+        if not (link := await _next_page_link(context, next_expression, result, at)):
             return
         if (fingerprint := hash((response.url, response.body))) in seen:
             raise _fault(at, f"it came before, so the pages go in a circle, and past the limit of {MOST_PAGES:,}")
@@ -71,7 +74,7 @@ async def fetch_pages(
         at = Bookmark(at.number + 1, _within_origin(home, response, link, at))
 
 
-def _for_page(context: ActionContext, first: Prepared, home: Target, at: Bookmark) -> Prepared:
+def _for_page(context: ActionContext, first: PreparedCall, home: Target, at: Bookmark) -> PreparedCall:
     if at.url is None:
         return first
     headers = dict(first.request.headers)
@@ -82,15 +85,26 @@ def _for_page(context: ActionContext, first: Prepared, home: Target, at: Bookmar
     return first._replace(request=first.request._replace(url=at.url, headers=headers))
 
 
-async def _link_onward(context: ActionContext, expression: str | None, result: JsonObject, at: Bookmark) -> str | None:
+async def _next_page_link(
+    context: ActionContext, expression: str | None, result: JsonObject, at: Bookmark
+) -> str | None:
     if expression is None:
-        return next_link(result["responseHeaders"].get("link", ""))
+        return _next_in_header(result["responseHeaders"].get("link", ""))
     names = event_names(context.event, context.catalog) | result
     render = context.render.with_names(names)
     link = (await render.expression("source.next", expression)).value
     if not (isinstance(link, str) or link is None or link is False):
         raise _fault(at, "next must give the next page's URL, or nothing after the last", Diagnosis(ErrorCode.INVALID))
     return link.strip() if link else None
+
+
+def _next_in_header(header: str) -> str | None:
+    """The target with rel=next in a `Link` header (RFC 8288)."""
+    for target, parameters in _LINK.findall(header):
+        relations = next((value for name, value in _PARAMETER.findall(parameters) if name.lower() == "rel"), "")
+        if "next" in relations.strip('"').lower().split():
+            return str(target).strip()
+    return None
 
 
 def _within_origin(home: Target, response: Response, link: str, at: Bookmark) -> str:

@@ -24,7 +24,7 @@ from hookline.model.values import MASK, Json, JsonObject, dump_json
 SHORTEST_TOKEN = 12
 
 
-class Prepared(NamedTuple):
+class PreparedCall(NamedTuple):
     request: Request
     shown: JsonObject
     credentials: Credentials | None  # for a token, which each attempt adds
@@ -76,7 +76,7 @@ class RequestSettings(MessageSettings):
         self.require_one_of("body", "json_body", "form", optional=True)
         return self
 
-    def mislabellings(self, headers: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    def content_type_mismatches(self, headers: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         """The Content-Type header's name and a warning, if it names another format than the body is sent in."""
         for name, value in headers.items():
             if name.lower() != "content-type":
@@ -92,7 +92,7 @@ class RequestSettings(MessageSettings):
                 continue
             yield name, f"{sent}, which a server cannot read as {media.name:.100}; remove or change the Content-Type"
 
-    async def prepare(self, context: ActionContext) -> Prepared:
+    async def prepare(self, context: ActionContext) -> PreparedCall:
         if context.crashed and self.on_crash == "fail":
             raise ActionError(
                 "outcome unknown: the process died while the request was in flight", diagnosis=PROCESS_DIED
@@ -119,12 +119,12 @@ class RequestSettings(MessageSettings):
         context.secrets += spellings([part.value for part in (url, body) if part and part.secret])
         real = {name: value.value for name, value in headers.items()}
         if context.previous is None:  # once, and not for each attempt
-            for _, warning in self.mislabellings({name: shown(value) for name, value in headers.items()}):
+            for _, warning in self.content_type_mismatches({name: shown(value) for name, value in headers.items()}):
                 context.warn(warning)
         if isinstance(self.auth, BasicAuth):
             real["Authorization"] = await self.auth.header(context)
         shown_headers = {name: shown(value) for name, value in headers.items()}
-        return Prepared(
+        return PreparedCall(
             Request(method.value, url.value, real, encode_body(body.value, real) if body else None),
             {
                 "method": shown(method),

@@ -2,10 +2,10 @@
 
 from hookline.features.files.reading import StoredFile, files_after, find_file, find_files
 from hookline.features.files.removing import delete_batch_files, delete_file, sweep_files
-from hookline.features.files.saving import Blobs, NameFile
+from hookline.features.files.saving import BlobWriter, NameFile
 
 __all__ = [
-    "Blobs",
+    "BlobWriter",
     "NameFile",
     "StoredFile",
     "delete_batch_files",

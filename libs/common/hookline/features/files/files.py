@@ -7,7 +7,7 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
 from hookline.core.journal.journal import Journal
 from hookline.features.files.reading import StoredFile, files_after, find_files
-from hookline.features.files.saving import Blobs
+from hookline.features.files.saving import BlobWriter
 
 
 class Files:
@@ -27,5 +27,5 @@ class Files:
     def read(self, file: StoredFile) -> AsyncIterator[bytes]:
         return self._store.read(file.key, file.size)
 
-    def blobs(self, tenant: str) -> Blobs:
-        return Blobs(tenant, self._store, self._journal, self._clock)
+    def blob_writer(self, tenant: str) -> BlobWriter:
+        return BlobWriter(tenant, self._store, self._journal, self._clock)

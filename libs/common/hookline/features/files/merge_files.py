@@ -4,7 +4,7 @@ from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import Done
 from hookline.features.files.formats import PDF, promised_format
-from hookline.features.files.parts import PartSettings, long_work, read_parts
+from hookline.features.files.parts import PartSettings, committed_and_timed, read_parts
 from hookline.features.files.target import TargetSettings
 
 
@@ -15,7 +15,7 @@ class MergeFiles(ActionType, TargetSettings, PartSettings):
 
     async def run(self, context: ActionContext) -> Done:
         target = await self.target(context)
-        async with long_work(context):
+        async with committed_and_timed(context):
             parts = await self.parts(context)
             # Pieces of one file, such as a.zip.001, do belong end to end.
             if (promised := promised_format(target.name)) and sum(

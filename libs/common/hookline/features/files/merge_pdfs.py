@@ -12,7 +12,7 @@ from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done
 from hookline.features.files import StoredFile, pdf_joiner
-from hookline.features.files.parts import PartSettings, long_work, read_parts
+from hookline.features.files.parts import PartSettings, committed_and_timed, read_parts
 from hookline.features.files.target import TargetSettings
 from hookline.model.error_codes import OUT_OF_TIME, ErrorCode
 from hookline.model.errors import LimitError, UnavailableError
@@ -22,7 +22,7 @@ MOST_SECONDS = 300
 CHUNK_BYTES = 2 << 20
 
 
-class PdfMergePlaces(asyncio.Semaphore):
+class PdfMergeSlots(asyncio.Semaphore):
     def __init__(self) -> None:
         super().__init__(MERGES_AT_ONCE)
 
@@ -34,9 +34,9 @@ class MergePdfs(ActionType, TargetSettings, PartSettings):
 
     async def run(self, context: ActionContext) -> Done:
         target = await self.target(context)
-        async with long_work(context):
+        async with committed_and_timed(context):
             parts = await self.parts(context)
-            async with context.use(PdfMergePlaces), _scratch() as folder:
+            async with context.use(PdfMergeSlots), _scratch() as folder:
                 for index, part in enumerate(parts):
                     with pdf_joiner.part_path(folder, index).open("wb") as copy:
                         async for chunk in read_parts(context, [part]):

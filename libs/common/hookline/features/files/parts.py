@@ -106,7 +106,7 @@ async def read_parts(context: ActionContext, parts: Sequence[StoredFile]) -> Asy
 
 
 @asynccontextmanager
-async def long_work(context: ActionContext) -> AsyncIterator[None]:
+async def committed_and_timed(context: ActionContext) -> AsyncIterator[None]:
     """What went before is committed, so that a crash does not repeat it, and a synchronous job keeps its deadline."""
     await context.commit()
     try:

@@ -24,7 +24,7 @@ _DELETE = delete_all(files)
 async def delete_file(database: Database, tenant: str, name: str, now_ms: int, key: str | None = None) -> bool:
     """Whether it was there. With `key`, only if the name points to that blob."""
     of_blob = [files.c.key == key] if key else []
-    return await _unname(database, tenant, and_(files.c.name == name, unexpired(now_ms), *of_blob), now_ms) > 0
+    return await _delete_names(database, tenant, and_(files.c.name == name, unexpired(now_ms), *of_blob), now_ms) > 0
 
 
 def _in_folder(given: Given) -> ColumnElement[bool]:
@@ -61,7 +61,7 @@ async def sweep_files(database: Database, store: FileStore, clock: Clock) -> boo
     oldest = select(*files.primary_key).where(has_expired).order_by(files.c.expires_at).limit(ROWS_AT_ONCE)
     if expired := await database.run(oldest, ALL_TENANTS):
         # Tested again under the lock, since the name may have been written anew.
-        await _unname(database, ALL_TENANTS, and_(_FULL_NAME.in_(oldest.correlate(None)), has_expired), now_ms)
+        await _delete_names(database, ALL_TENANTS, and_(_FULL_NAME.in_(oldest.correlate(None)), has_expired), now_ms)
     due = select(loose_blobs.c.key).where(loose_blobs.c.sweep_at <= now_ms).order_by(loose_blobs.c.sweep_at)
     if keys := [row.key for row in await database.run(due.limit(ROWS_AT_ONCE), ALL_TENANTS)]:
         await store.delete(*keys)
@@ -69,7 +69,7 @@ async def sweep_files(database: Database, store: FileStore, clock: Clock) -> boo
     return ROWS_AT_ONCE in (len(expired), len(keys))
 
 
-async def _unname(database: Database, scope: Scope, which: ColumnElement[bool], now_ms: int) -> int:
+async def _delete_names(database: Database, scope: Scope, which: ColumnElement[bool], now_ms: int) -> int:
     async with database.transaction() as connection:
         rows = await connection.run(delete(files).where(which).returning(files.c.key), scope)
         await release(connection, (row.key for row in rows), now_ms)

@@ -22,7 +22,7 @@ from hookline.model.files import batch_holding
 from hookline.model.times import DAY_MS
 
 
-class Blobs:
+class BlobWriter:
     """Writes one tenant's new blobs. Each is swept in a day, unless a `NameFile` for it commits."""
 
     def __init__(self, tenant: str, store: FileStore, journal: Journal, clock: Clock) -> None:

@@ -21,7 +21,7 @@ class Target(NamedTuple):
     expires_days: int | None
 
     async def save(self, chunks: AsyncIterable[bytes], declared_type: str | None = None) -> Done:
-        blobs = self.context.use(Files).blobs(self.context.tenant)
+        blobs = self.context.use(Files).blob_writer(self.context.tenant)
         naming = await blobs.write(self.name, chunks, declared_type, self.expires_days)
         self.context.write(naming)
         return Done({"file": naming.file.as_json()}, commit=True)

@@ -99,14 +99,14 @@ class LoopAction(LoopingAction):
             loop = replace(loop, total=earlier.total, inline=reopened(earlier, loop).inline)
             context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop, batch_priority=context.priority))
         else:
-            loop = await self._seal_items(context, replace(loop, sealing=f"{loop.id}/{context.clock.new_id()}"))
+            loop = await self._snapshot_items(context, replace(loop, sealing=f"{loop.id}/{context.clock.new_id()}"))
             if not loop.total:
                 return loop
             context.write(OpenLoop(loop))
         context.start(deadline=loop.deadline)
         return loop
 
-    async def _seal_items(self, context: ActionContext, loop: Loop) -> Loop:
+    async def _snapshot_items(self, context: ActionContext, loop: Loop) -> Loop:
         previous, bookmark = context.previous, Bookmark()
         if previous and previous.sealed:  # postponed; after a crash there is none, and the source begins again
             sealing, total, place = context.catalog.reveal(previous.result, previous.sealed)

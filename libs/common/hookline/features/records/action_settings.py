@@ -90,9 +90,9 @@ async def source_record(context: ActionContext, source: RecordSource, permission
         rendered = await context.render.line("source.id", source.id or "")
         record_id, shown_id = rendered.value, shown(rendered)
     else:
-        pointer = await _pointer(context, source)
-        entity = _permitted(context.catalog.entity(str(pointer["entity"])), permission)
-        record_id = shown_id = str(pointer["id"])
+        copy = await _source_copy(context, source)
+        entity = _permitted(context.catalog.entity(str(copy["entity"])), permission)
+        record_id = shown_id = str(copy["id"])
     if record := await context.use(Records).get(context.tenant, entity.name, record_id):
         return entity, record
     raise ActionError(
@@ -100,7 +100,7 @@ async def source_record(context: ActionContext, source: RecordSource, permission
     )
 
 
-async def _pointer(context: ActionContext, source: RecordSource) -> Json:
+async def _source_copy(context: ActionContext, source: RecordSource) -> Json:
     if source == "event":
         if context.event.change is None:
             raise ActionError("no source record: the event is not about a record", diagnosis=NO_SOURCE_RECORD)

@@ -12,14 +12,21 @@ from hookline.core.actions.outcomes import ActionError, Done
 from hookline.core.streams.control import BatchControl
 from hookline.core.streams.store import StreamStore
 from hookline.features.before_jobs.before_jobs import BeforeJobs
-from hookline.features.before_jobs.decision import Asking, check_askings, new_process
+from hookline.features.before_jobs.decision import BeforeJobDecision, check_decision_count, new_process
 from hookline.features.records.action_settings import RecordAddress, RecordQuery, RecordSource
 from hookline.features.records.changes import RecordWrite
-from hookline.features.records.staging import Staged, Waiter, Writer, check_is_free, event_of, stage, stage_silently
+from hookline.features.records.staging import (
+    Staged,
+    WaitingCaller,
+    Writer,
+    check_not_taken,
+    event_of,
+    stage,
+    stage_silently,
+)
 from hookline.features.records.store import Records
 from hookline.language.templates import Rendered
 from hookline.model.action import Action, Notice, Place, RecordEffect
-from hookline.model.entries import Verdict
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import StateError
 from hookline.model.events import Change
@@ -27,7 +34,7 @@ from hookline.model.masking import spellings
 from hookline.model.triggers import RecordTrigger
 from hookline.model.values import Json, JsonObject
 
-NOT_LET_THROUGH = Diagnosis(ErrorCode.REJECTED, "a before job did not let the write through")
+WRITE_REJECTED = Diagnosis(ErrorCode.REJECTED, "a before job did not let the write through")
 
 
 class WritingAction(ActionType):
@@ -43,23 +50,23 @@ class WritingAction(ActionType):
     async def run(self, context: ActionContext) -> Done:
         """The write commits with the action's entry or with its process's verdict, so it happens exactly once."""
         catalog = context.catalog
-        waiter = Waiter(context.attended, context.deadline)
-        asking = context.use(BeforeJobs).asking(context.inline, waiter)
-        askings = 0
+        waiter = WaitingCaller(context.attended, context.deadline)
+        decision = context.use(BeforeJobs).decision(context.inline, waiter)
+        decisions = 0
         while True:
             asked = context.state.actions.get(self.name)
-            if asked and asked.child and await _is_accepted(context, asking, asked.child):
+            if asked and asked.child and await _is_accepted(context, decision, asked.child):
                 return Done(catalog.reveal(asked.result, asked.sealed), asked.result if asked.sealed else None)
-            check_askings(askings)
-            askings += 1
+            check_decision_count(decisions)
+            decisions += 1
             write, done = await self.plan(context)
-            await check_is_free(context.use(Records), catalog.name, write)
+            await check_not_taken(context.use(Records), catalog.name, write)
             if not write.kinds or not (self.fire_events or context.job.synchronous):
                 return _committed(context, stage_silently(catalog.name, write), done)
             event = event_of(context.clock, catalog.name, write, _writer(context))
             if not (process := new_process(context.clock, catalog, event, write)).jobs:
                 return _committed(context, await stage(context.use(StreamStore), catalog, write, event, waiter), done)
-            context.write(*await asking.after(process, Verdict("accepted")))
+            context.write(*await decision.begin(process))
             context.start(child=process.id, expected=done)
             await context.commit()
 
@@ -75,10 +82,10 @@ def _committed(context: ActionContext, staged: Staged, done: Done) -> Done:
     return done._replace(commit=True)
 
 
-async def _is_accepted(context: ActionContext, asking: Asking, process_id: str) -> bool:
+async def _is_accepted(context: ActionContext, decision: BeforeJobDecision, process_id: str) -> bool:
     """False if another write came first, so that this one is to be planned afresh."""
     tenant = context.tenant
-    while (process := await asking.advance(tenant, process_id)) and process.status == "deferred":
+    while (process := await decision.advance(tenant, process_id)) and process.status == "deferred":
         # The action fails, so the write must not happen later either.
         with contextlib.suppress(StateError):
             await context.use(BatchControl).cancel(tenant, process.batches[-1])
@@ -87,11 +94,11 @@ async def _is_accepted(context: ActionContext, asking: Asking, process_id: str) 
     if process.status == "rejected" and process.has_waited:
         raise ActionError(
             f"a before job deferred the write, and a job cannot wait for that (process {process_id})",
-            diagnosis=NOT_LET_THROUGH,
+            diagnosis=WRITE_REJECTED,
         )
     if process.status == "rejected" and not process.is_stale:
         raise ActionError(
-            f"the write was rejected: {process.reason or 'a before job gave no reason'}", diagnosis=NOT_LET_THROUGH
+            f"the write was rejected: {process.reason or 'a before job gave no reason'}", diagnosis=WRITE_REJECTED
         )
     return process.status == "accepted"
 

@@ -42,7 +42,7 @@ class Writer(NamedTuple):
     muted: bool = False
 
 
-class Waiter(NamedTuple):
+class WaitingCaller(NamedTuple):
     """Says that the writer will run the synchronous jobs itself, right after the commit."""
 
     attended: bool
@@ -55,7 +55,7 @@ class Staged(NamedTuple):
     followers: list[Stream] = []  # new batches, to commit with the writes and then to run in this order
 
 
-async def check_is_free(records: Records, tenant: str, write: RecordWrite) -> None:
+async def check_not_taken(records: Records, tenant: str, write: RecordWrite) -> None:
     """Names the cause, where a lost guard could only say that there was one."""
     if write.after is None:
         return
@@ -90,7 +90,7 @@ def stage_silently(tenant: str, write: RecordWrite) -> Staged:
 
 
 async def stage(
-    streams: StreamStore, catalog: Catalog, write: RecordWrite, event: Event, waiter: Waiter | None
+    streams: StreamStore, catalog: Catalog, write: RecordWrite, event: Event, waiter: WaitingCaller | None
 ) -> Staged:
     """With no waiter, the synchronous jobs are left to the dispatcher and an executor, like the rest."""
     fitting = catalog.triggers.fitting(event)
@@ -108,7 +108,7 @@ async def stage(
     return Staged([WriteRecord(catalog.name, *write), await send_event(streams.payloads, event)], event.id, followers)
 
 
-async def run_followers(inline: InlineRunner, tenant: str, batches: Iterable[str], waiter: Waiter) -> None:
+async def run_followers(inline: InlineRunner, tenant: str, batches: Iterable[str], waiter: WaitingCaller) -> None:
     """The write has been made, so an outage must not tell a request otherwise. The batch then ends at its deadline."""
     for batch in batches:
         try:

@@ -23,7 +23,7 @@ def accept_job(written: Json, types: ActionTypes, limits: Limits) -> Job:
     try:
         job = parse_job(written, types)
     except InvalidError as error:
-        hidden = _faults_behind(error.faults, written, types, limits) if isinstance(written, dict) else []
+        hidden = _hidden_faults(error.faults, written, types, limits) if isinstance(written, dict) else []
         raise InvalidError(list(dict.fromkeys([*error.faults, *hidden]))) from None
     if next(job.faults(limits), None):
         raise InvalidError(list(_broken_rules(job, limits)))
@@ -41,7 +41,7 @@ def _broken_rules(job: Job, limits: Limits) -> Iterator[Fault]:
     yield from schedule_faults(job, {})
 
 
-def _faults_behind(faults: list[Fault], written: JsonObject, types: ActionTypes, limits: Limits) -> list[Fault]:
+def _hidden_faults(faults: list[Fault], written: JsonObject, types: ActionTypes, limits: Limits) -> list[Fault]:
     """The rules that span settings need a job that parses, so they are tried on the job without its faulty parts."""
     if not any(fault.path.partition(".")[0] == "trigger" for fault in faults):
         return list(_faults_of_the_rest(faults, written, types, limits))

@@ -18,15 +18,15 @@ class BudgetSpentError(Exception):
     pass
 
 
-class Source(NamedTuple):
+class InspectedTemplate(NamedTuple):
     file: str | None  # None for a setting's own text
     found: Inspection
 
 
-class Reach(NamedTuple):
+class TemplateTree(NamedTuple):
     """A template, and the files that it includes, extends or imports, at any depth."""
 
-    sources: list[Source]
+    sources: list[InspectedTemplate]
     is_whole: bool  # otherwise a template that is not among them may define names
 
     @property
@@ -56,21 +56,25 @@ class Inspector:
         self._left -= _COST_OF_A_LOOK + sum(map(len, parts))
         return found
 
-    def reach_of_text(self, text: str, is_expression: bool) -> Reach:
-        return self._reach(Source(None, self.inspect(text, is_expression)))
+    def tree_of_text(self, text: str, is_expression: bool) -> TemplateTree:
+        return self._tree(InspectedTemplate(None, self.inspect(text, is_expression)))
 
-    def reach_of_file(self, name: str) -> Reach:
+    def tree_of_file(self, name: str) -> TemplateTree:
         text = self._files.get(name)
-        return Reach([], is_whole=False) if text is None else self._reach(Source(name, self.inspect(text)))
+        return (
+            TemplateTree([], is_whole=False)
+            if text is None
+            else self._tree(InspectedTemplate(name, self.inspect(text)))
+        )
 
-    def _reach(self, first: Source) -> Reach:
+    def _tree(self, first: InspectedTemplate) -> TemplateTree:
         sources, seen, is_whole = [first], {first.file}, True
         for _, (fault, usage) in sources:
             is_whole &= not (fault or usage.has_unknown_parent)
             for name in sorted((usage.files | usage.optional_files) - seen):
                 seen.add(name)
                 if (text := self._files.get(name)) is not None:
-                    sources.append(Source(name, self.inspect(text)))
+                    sources.append(InspectedTemplate(name, self.inspect(text)))
                 elif name in usage.files:
                     is_whole = False
-        return Reach(sources, is_whole)
+        return TemplateTree(sources, is_whole)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hookline.core.catalog.search import Neighbours
 from hookline.features.review.escaping import escape_of, escaped_again
-from hookline.features.review.inspector import Reach, Source
+from hookline.features.review.inspector import InspectedTemplate, TemplateTree
 from hookline.features.review.names import OBJECTS, SEEN_ONLY, misuses, unknown_name
 from hookline.features.review.references import Results, missing_site_data, no_such
 from hookline.language.templates.usage import Access, Call, Role, Usage
@@ -31,20 +31,20 @@ class Setting(NamedTuple):
     results: Results
 
 
-def on_setting(path: str, reach: Reach, setting: Setting, neighbours: Neighbours) -> Iterator[Notice]:
-    defined = reach.defined
-    for source in reach.sources:
+def on_setting(path: str, tree: TemplateTree, setting: Setting, neighbours: Neighbours) -> Iterator[Notice]:
+    defined = tree.defined
+    for source in tree.sources:
         accesses = [access for access in source.found.usage.accesses if access.name not in defined]
         for findings in (
             _wherever_rendered(source, accesses, neighbours),
-            _on_names(source, accesses, setting.sees, defined) if reach.is_whole else (),
+            _on_names(source, accesses, setting.sees, defined) if tree.is_whole else (),
             _on_results(source, accesses, setting, neighbours),
         ):
             for finding in findings:
                 yield _notice(path, finding, source.file)
 
 
-def on_file_alone(path: str, source: Source, neighbours: Neighbours) -> Iterator[Notice]:
+def on_file_alone(path: str, source: InspectedTemplate, neighbours: Neighbours) -> Iterator[Notice]:
     """Whatever includes the file may give it any name, even `event`; but data has no functions to call."""
     calls = [
         access
@@ -60,7 +60,7 @@ def _notice(path: str, finding: Finding, file: str | None) -> Notice:
     return Notice(finding.code, path, f"template file {file!r}, {message}" if file else message)
 
 
-def _wherever_rendered(source: Source, accesses: list[Access], neighbours: Neighbours) -> Iterator[Finding]:
+def _wherever_rendered(source: InspectedTemplate, accesses: list[Access], neighbours: Neighbours) -> Iterator[Finding]:
     fault, usage = source.found
     if fault:
         yield Finding("template_syntax", None, fault)
@@ -92,7 +92,9 @@ def _on_dates(usage: Usage) -> Iterator[Finding]:
                 yield Finding("date_format", line, str(error))
 
 
-def _on_names(source: Source, accesses: list[Access], sees: frozenset[str], defined: set[str]) -> Iterator[Finding]:
+def _on_names(
+    source: InspectedTemplate, accesses: list[Access], sees: frozenset[str], defined: set[str]
+) -> Iterator[Finding]:
     """A file serves many jobs, and may look for a name that only some give it."""
     settled = {access.name for access in accesses if _allows_absence(access, source)}.union(sees)
     if source.file:
@@ -103,14 +105,16 @@ def _on_names(source: Source, accesses: list[Access], sees: frozenset[str], defi
             yield Finding("unknown_name", access.line, unknown_name(access.name, [*sees, *defined]))
 
 
-def _allows_absence(access: Access, source: Source) -> bool:
+def _allows_absence(access: Access, source: InspectedTemplate) -> bool:
     if any(isinstance(step, Call) for step in access.steps):
         return False
     may_be_given = source.file is not None or access.name in SEEN_ONLY
     return access.role is Role.DEFAULTED or (access.role is Role.TESTED and may_be_given)
 
 
-def _on_results(source: Source, accesses: list[Access], setting: Setting, neighbours: Neighbours) -> Iterator[Finding]:
+def _on_results(
+    source: InspectedTemplate, accesses: list[Access], setting: Setting, neighbours: Neighbours
+) -> Iterator[Finding]:
     if source.file is None:  # a file may also name the actions of other jobs
         for name, access in dict(reversed(list(_literal_reads("runData", accesses)))).items():
             for message in setting.results.unreadable(name, setting.action, setting.name):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from hookline.core.catalog.search import JobGraph, Neighbours, settings_in
 from hookline.features.loops.sources import LoopSource
-from hookline.features.review.inspector import BudgetSpentError, Inspector, Source
+from hookline.features.review.inspector import BudgetSpentError, InspectedTemplate, Inspector
 from hookline.features.review.literals import literal_warnings
 from hookline.features.review.names import names_at
 from hookline.features.review.references import Results, missing_definition, missing_site_data
@@ -23,7 +23,7 @@ MOST_WARNINGS = 200
 
 def warnings_for(job: Job, neighbours: Neighbours) -> list[Notice]:
     """In the order of the actions, after those on the job's own settings."""
-    notices = _first_of(_SettingsReview(job, neighbours).warnings())
+    notices = _distinct_up_to_limit(_SettingsReview(job, neighbours).warnings())
     notices += _on_actions(job)
     notices += _on_other_jobs(job, JobGraph(job, neighbours.jobs))
     ranks = {place.path: rank for rank, (_, place) in enumerate(job.walk())}
@@ -32,7 +32,7 @@ def warnings_for(job: Job, neighbours: Neighbours) -> list[Notice]:
 
 def template_warnings(path: str, source: str, neighbours: Neighbours) -> list[Notice]:
     """The file itself is among the neighbours."""
-    return _first_of(on_file_alone(path, Source(path, inspect_template(source)), neighbours))
+    return _distinct_up_to_limit(on_file_alone(path, InspectedTemplate(path, inspect_template(source)), neighbours))
 
 
 def agent_warnings(agent: Agent, neighbours: Neighbours) -> list[Notice]:
@@ -43,7 +43,7 @@ def agent_warnings(agent: Agent, neighbours: Neighbours) -> list[Notice]:
     return []
 
 
-def _first_of(notices: Iterator[Notice]) -> list[Notice]:
+def _distinct_up_to_limit(notices: Iterator[Notice]) -> list[Notice]:
     """Each once. The search ends with the last that is told."""
     found: dict[Notice, None] = {}
     for notice in notices:
@@ -105,12 +105,12 @@ class _SettingsReview:
                 yield from self._on_templates(f"{path}.{key}", Template(key), inspector)
             return
         if isinstance(value, Expression) or (isinstance(value, Template | Reference) and "{" in value):
-            reach = inspector.reach_of_text(value, isinstance(value, Expression))
+            tree = inspector.tree_of_text(value, isinstance(value, Expression))
         elif isinstance(value, TemplateFileName):
-            reach = inspector.reach_of_file(value.removeprefix("/"))
+            tree = inspector.tree_of_file(value.removeprefix("/"))
         else:
             return
-        yield from on_setting(path, reach, self._setting(path), self._neighbours)
+        yield from on_setting(path, tree, self._setting(path), self._neighbours)
 
     def _setting(self, path: str) -> Setting:
         action, place = self._actions.get(_action_path(path, self._actions), (None, None))

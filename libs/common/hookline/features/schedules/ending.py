@@ -16,7 +16,7 @@ from hookline.engine.runs import Run, finished
 from hookline.features.mail.addresses import AddressError
 from hookline.features.mail.queueing import MailQueue
 from hookline.features.mail.recipients import Recipients
-from hookline.features.schedules import schedule_state as schedules
+from hookline.features.schedules import schedule_state
 from hookline.features.schedules.rows import ChangeSchedule
 from hookline.features.schedules.starting import RunStarter, keep_ms, schedule_of
 from hookline.model.entries import Status
@@ -48,7 +48,7 @@ class RunEnding:
         name, error, diagnosis = schedule_of(job).wrap_up_job, run.error, run.diagnosis
         if name and run.total_batches and not run.halted and not run.wrap_up:
             try:
-                target, event = self._call(catalog, name, run, cause)
+                target, event = self._job_and_event(catalog, name, run, cause)
             except _CANNOT_START as refusal:
                 error, diagnosis = f"wrap_up_job: {refusal}", Diagnosis(refusal.diagnosis.code)
             else:
@@ -67,13 +67,15 @@ class RunEnding:
             body = dump_json(load_json(row.body) | {"active": False})
             inactive = catalog.next_row(JOB, run.job, body, self._streams.clock.now_ms())
             switch = ChangeSchedule(
-                run.tenant, run.job, lambda stored: stored and schedules.switched_off(stored, error, run.was_due_at)
+                run.tenant,
+                run.job,
+                lambda stored: stored and schedule_state.switched_off(stored, error, run.was_due_at),
             )
             writes += [PutDefinition(inactive), switch]
             if not cause.muted:
                 data = {"job": run.job, "run": run.id, "error": error}
                 writes.append(
-                    await announce(self._streams, run.tenant, SCHEDULE_DISABLED, data, _inside(run, cause), run.job)
+                    await announce(self._streams, run.tenant, SCHEDULE_DISABLED, data, _trace_of(run, cause), run.job)
                 )
         await self._streams.journal.commit(writes)
 
@@ -83,18 +85,18 @@ class RunEnding:
         ended = finished(replace(run, error=error, diagnosis=diagnosis), self._streams.clock.now_ms(), keep_ms(job))
         trigger = schedule_of(job)
         writes = self._streams.telemetry.run_ended(ended, cause)
-        troubles: list[str] = []
+        problems: list[str] = []
         if ended.status is not Status.SKIPPED:
             if trigger.next_job and not run.halted:
                 try:
                     writes += await self._start_next(catalog, trigger.next_job, ended, cause)
                 except _CANNOT_START as refusal:
-                    troubles.append(f"next_job: {refusal}")
+                    problems.append(f"next_job: {refusal}")
             if trigger.notify and trigger.notify.when in ("finish", ended.status):
-                writes += await self._notify(catalog, trigger.notify.to, ended, cause, troubles)
-        return [ChangeRun.between(run, replace(ended, reason="; ".join(troubles) or ended.reason)), *writes]
+                writes += await self._notify(catalog, trigger.notify.to, ended, cause, problems)
+        return [ChangeRun.between(run, replace(ended, reason="; ".join(problems) or ended.reason)), *writes]
 
-    def _call(self, catalog: Catalog, name: str, run: Run, cause: Event) -> tuple[JobVersion, Event]:
+    def _job_and_event(self, catalog: Catalog, name: str, run: Run, cause: Event) -> tuple[JobVersion, Event]:
         """The job, and an event that has the run as its data."""
         target, chain = catalog.job(name), (*cause.chain, run.job)
         if not target.job.active:
@@ -102,27 +104,27 @@ class RunEnding:
         check_depth(chain, name)
         data, now = run.as_json() | {"status": run.outcome.value}, self._streams.clock.now_ms()
         event = Event(run.tenant, "job", "hookline.job.called", now, cause.trace_id, data=data, actor=run.job)
-        return target, replace(event, chain=chain, muted=cause.muted).in_trace(_inside(run, cause))
+        return target, replace(event, chain=chain, muted=cause.muted).in_trace(_trace_of(run, cause))
 
     async def _start_next(self, catalog: Catalog, name: str, run: Run, cause: Event) -> list[Write]:
-        target, event = self._call(catalog, name, run, cause)
+        target, event = self._job_and_event(catalog, name, run, cause)
         if not isinstance(target.job.trigger, ScheduleTrigger):
             raise StateError(f"job {name!r} has no schedule trigger")
         return (await self._run_starter.start(target, event, follows=run.id)).writes
 
     async def _notify(
-        self, catalog: Catalog, to: list[str], run: Run, cause: Event, troubles: list[str]
+        self, catalog: Catalog, to: list[str], run: Run, cause: Event, problems: list[str]
     ) -> list[Write]:
-        """Adds to `troubles` whom it cannot reach."""
+        """Adds to `problems` whom it cannot reach."""
         contact = catalog.tenant.contact
         if not to and not contact:
-            troubles.append("notify: there is no recipient: to is empty, and the tenant has no contact")
+            problems.append("notify: there is no recipient: to is empty, and the tenant has no contact")
         addresses = []
         for written in to or filter(None, [contact]):
             try:
                 addresses.append(await self._recipients.resolve(run.tenant, written))
             except AddressError as error:
-                troubles.append(f"notify: {written!r:.300} is not a valid address: {error}")
+                problems.append(f"notify: {written!r:.300} is not a valid address: {error}")
         lines = [
             f"Job: {run.job}",
             f"Run: {run.id}",
@@ -133,9 +135,9 @@ class RunEnding:
             *([f"Cause: {run.error}"] if run.error else []),
         ]
         subject = f"Job {run.job} ended with {run.status}"
-        origin = Origin.of(_inside(run, cause), run.job)
+        origin = Origin.of(_trace_of(run, cause), run.job)
         return await self._mail.queue_notice(run.tenant, addresses, subject, "\n".join(lines) + "\n", origin)
 
 
-def _inside(run: Run, cause: Event) -> Trace:
+def _trace_of(run: Run, cause: Event) -> Trace:
     return cause.trace.under(run_span(run.id))

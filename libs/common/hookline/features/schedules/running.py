@@ -19,7 +19,7 @@ from hookline.core.streams.updating import retry_conflicts
 from hookline.core.streams.warnings import kept_for_later, warn_of_trigger
 from hookline.engine.runs import WINDOW, Run, Task
 from hookline.features.records.store import Records
-from hookline.features.schedules import schedule_state as schedules
+from hookline.features.schedules import schedule_state
 from hookline.features.schedules.ending import RunEnding
 from hookline.features.schedules.rows import ChangeSchedule
 from hookline.features.schedules.sources import source_pages
@@ -70,9 +70,9 @@ class RunDriver:
             elif newest is None or not newest.job.active:
                 await self._halt(run, "switched off" if newest else "deleted")
             elif run.task is Task.SEAL:
-                await self._seal(catalog, job, run, cause)
+                await self._snapshot_items(catalog, job, run, cause)
             else:
-                await self._hand_out(catalog, job, run, cause)
+                await self._create_batches(catalog, job, run, cause)
 
     async def _halt(self, run: Run, fate: str) -> None:
         error = f"job {run.job!r} was {fate} before all of the run's batches had been made"
@@ -84,7 +84,7 @@ class RunDriver:
         )
         await self._streams.journal.commit([halt])
 
-    async def _seal(self, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
+    async def _snapshot_items(self, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
         """An attempt that dies or loses leaves chunks that nothing points to. They go when the run has ended."""
         sealing = Sealing(run.tenant, run.id, f"{run.id}/{self._streams.clock.new_id()}")
         sealer = Sealer(self._items, self._streams.journal, self._streams.limits, sealing, "items")
@@ -106,10 +106,12 @@ class RunDriver:
             sealed = replace(sealed, warnings=kept)
         else:  # there is no batch to warn, and this may be why
             sealed = replace(sealed, reason="; ".join(["the source had no items", *kept[:1]]))
-        note = ChangeSchedule(run.tenant, run.job, lambda stored: stored and schedules.ran(stored, run.created_at))
+        note = ChangeSchedule(
+            run.tenant, run.job, lambda stored: stored and schedule_state.after_run(stored, run.created_at)
+        )
         await self._streams.journal.commit([*sealer.chunks, ChangeRun.between(run, sealed), note])
 
-    async def _hand_out(self, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
+    async def _create_batches(self, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
         assert run.sealing
         trigger = schedule_of(job)
         size = trigger.items_per_batch

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.features.mail.addresses import AddressError, parse_address
-from hookline.features.schedules import schedule_state as schedules
+from hookline.features.schedules import schedule_state
 from hookline.features.schedules.rows import ChangeSchedule
 from hookline.model.errors import Fault
 from hookline.model.job import Job, JobVersion
@@ -40,5 +40,7 @@ def schedule_change(catalog: Catalog, name: str, job: Job | None, now_ms: int) -
     if not any(isinstance(each.trigger, ScheduleTrigger) for each in (job, earlier) if each):
         return None
     return ChangeSchedule(
-        catalog.name, name, lambda stored: schedules.saved(stored, catalog.name, job, earlier, now_ms) if job else None
+        catalog.name,
+        name,
+        lambda stored: schedule_state.after_save(stored, catalog.name, job, earlier, now_ms) if job else None,
     )

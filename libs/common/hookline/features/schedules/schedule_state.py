@@ -20,7 +20,7 @@ class Schedule(Stored, frozen=True):
     last_run_error: str | None = None
 
 
-def saved(schedule: Schedule | None, tenant: str, job: Job, earlier: Job | None, now_ms: int) -> Schedule | None:
+def after_save(schedule: Schedule | None, tenant: str, job: Job, earlier: Job | None, now_ms: int) -> Schedule | None:
     """A save that leaves the timing alone keeps `next_run_at`. What came due during a pause is not made up for."""
     if not isinstance(trigger := job.trigger, ScheduleTrigger):
         return None
@@ -43,7 +43,7 @@ def edited(schedule: Schedule, next_run_at: int) -> Schedule:
     return moved(replace(schedule, counted_from=next_run_at), next_run_at)
 
 
-def ran(schedule: Schedule, at_ms: int) -> Schedule:
+def after_run(schedule: Schedule, at_ms: int) -> Schedule:
     return replace(schedule, last_run_at=max(at_ms, schedule.last_run_at or 0), last_run_error=None)
 
 

@@ -18,7 +18,7 @@ from hookline.model.messages import RunDue
 from hookline.model.schedule import ScheduleTrigger
 from hookline.model.times import DAY_MS
 
-NUDGE_AFTER_MS = 600_000
+RESEND_AFTER_MS = 600_000
 
 
 class NewRun(NamedTuple):
@@ -63,7 +63,7 @@ class RunStarter:
         skipped = finished(replace(run, reason=reason), run.created_at, keep_ms(job))
         writes: list[Write] = [await self._runs.to_add(skipped, replace(cause, data=None, sealed=None))]
         writes += self._telemetry.run_ended(skipped, cause)
-        if unended.task and run.created_at - unended.created_at > NUDGE_AFTER_MS:
+        if unended.task and run.created_at - unended.created_at > RESEND_AFTER_MS:
             writes.append(
                 Send.of(RunDue(run.tenant, unended.id))
             )  # were its message set aside, it would block for good

@@ -40,7 +40,7 @@ class Timetable(NamedTuple):
             after_ms = max(after_ms, start - 1)
         elif self.trigger.frequency:
             after_ms = max(after_ms, self.counted_from)
-        for at in takewhile(lambda at: at < _END_MS, self._from_about(max(after_ms, 0))):
+        for at in takewhile(lambda at: at < _END_MS, self._times_from(max(after_ms, 0))):
             if at > after_ms:
                 yield (after_ms := at)
 
@@ -73,7 +73,7 @@ class Timetable(NamedTuple):
                 return found
             span_ms *= 2
 
-    def _from_about(self, near_ms: int) -> Iterator[int]:
+    def _times_from(self, near_ms: int) -> Iterator[int]:
         """Begins no later than the first time after `near_ms`."""
         trigger = self.trigger
         near = datetime.fromtimestamp(near_ms // 1000, trigger.zone)

@@ -29,7 +29,7 @@ class TriggerJob(ActionType):
 
     async def run(self, context: ActionContext) -> Done:
         if context.previous and context.previous.child:
-            return await self._see_through(context, context.previous.child)
+            return await self._run_child(context, context.previous.child)
         target = await self._target(context)
         event = await self._event(context, target)
         if isinstance(target.job.trigger, ScheduleTrigger):
@@ -46,7 +46,7 @@ class TriggerJob(ActionType):
         )
         context.start(child=child.id)
         await context.commit()
-        return await self._see_through(context, child.id)
+        return await self._run_child(context, child.id)
 
     async def _target(self, context: ActionContext) -> JobVersion:
         name = await context.render.line("job", self.job)
@@ -85,7 +85,7 @@ class TriggerJob(ActionType):
             muted=cause.muted,
         ).in_trace(context.trace)
 
-    async def _see_through(self, context: ActionContext, child: str) -> Done:
+    async def _run_child(self, context: ActionContext, child: str) -> Done:
         end = await context.inline.run_batch(context.tenant, child, attending=context.attended)
         if end is None:
             raise ActionError(f"the triggered batch {child} has been deleted", code=ErrorCode.NOT_FOUND)

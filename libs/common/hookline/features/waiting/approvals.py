@@ -39,15 +39,15 @@ async def find_candidates(database: Database, tenant: str, before: str, limit: i
     end = await _end_of_search(database, tenant, before)
     while True:
         rows = await _for_person_or_out_of_date(database, tenant, before, end)
-        asking = {row.last.stream for row in rows if not row.is_out_of_date}
+        for_person = {row.last.stream for row in rows if not row.is_out_of_date}
         stopped_at = ""
         async for entry in last_entries(database, tenant, (row.last for row in rows if row.is_out_of_date)):
-            if _may_ask(entry.packed):
-                asking.add(entry.stream)
+            if _may_wait_for_person(entry.packed):
+                for_person.add(entry.stream)
             if (read_bytes := read_bytes + entry.row_bytes) > MOST_READ_BYTES:
                 stopped_at = entry.stream
                 break
-        found += sorted((batch for batch in asking if batch >= stopped_at), reverse=True)
+        found += sorted((batch for batch in for_person if batch >= stopped_at), reverse=True)
         if len(found) > limit:
             return Candidates(found[:limit], found[limit - 1])
         if stopped_at or len(rows) < READ_AT_ONCE:
@@ -75,7 +75,7 @@ async def _for_person_or_out_of_date(database: Database, tenant: str, before: st
     return [_Row(LastRow(*last), is_out_of_date) for *last, is_out_of_date in rows]
 
 
-def _may_ask(packed_entry: str) -> bool:
+def _may_wait_for_person(packed_entry: str) -> bool:
     if packed_entry.startswith("@"):  # a large entry, kept in the file store
         return True
     if isinstance(entry := decode_entry(packed_entry), ActionWaiting):

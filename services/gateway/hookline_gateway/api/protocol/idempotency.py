@@ -11,7 +11,7 @@ from hookline.core.journal.writes import Write
 from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.updating import retry_conflicts
-from hookline.features.records.staging import Waiter, run_followers
+from hookline.features.records.staging import WaitingCaller, run_followers
 from hookline.model.errors import StateError
 from hookline.model.ids import derived_id
 from hookline.model.values import Json, dump_json, load_json
@@ -74,7 +74,7 @@ async def change_once(
         return answer, [batch.id for batch in batches if batch.state.attended]
 
     answer, started = await retry_conflicts(attempt)
-    await run_followers(caller.gateway.runner, caller.tenant, started, Waiter(attended=True))
+    await run_followers(caller.gateway.runner, caller.tenant, started, WaitingCaller(attended=True))
     return answer
 
 

@@ -9,7 +9,7 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.http.bodies import decode_text, media_type
 from hookline.adapters.http.receiving import stream_limited
 from hookline.core.journal.journal import Journal
-from hookline.features.files import Blobs, NameFile
+from hookline.features.files import BlobWriter, NameFile
 from hookline.model.errors import MalformedError
 from hookline.model.files import upload_name
 from hookline.model.limits import Limits
@@ -53,7 +53,7 @@ class _Form:
         self.namings: list[NameFile] = []
         self._clock = clock
         self._limits = limits
-        self._blobs = Blobs(tenant, files, journal, clock)
+        self._blobs = BlobWriter(tenant, files, journal, clock)
         self._room_bytes = self._limits.max_body_bytes
 
     async def field(self, part: Part) -> str:

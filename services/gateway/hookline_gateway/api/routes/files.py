@@ -8,7 +8,7 @@ from hookline.adapters.blobs import prepended
 from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.updating import retry_conflicts
-from hookline.features.files import Blobs, StoredFile, delete_file, files_after, find_file
+from hookline.features.files import BlobWriter, StoredFile, delete_file, files_after, find_file
 from hookline.features.files.reading import FileView
 from hookline.model.errors import NotFoundError
 from hookline.model.files import MOST_EXPIRES_DAYS, MOST_NAME_BYTES, full_name
@@ -41,7 +41,7 @@ Prefix = Annotated[str, Query(max_length=MOST_NAME_BYTES, pattern=r"^[^\x00]*$",
 async def save_file(caller: Admin, name: str, request: Request, expires_days: ExpiresDays = None) -> Reply[FileView]:
     """The body may be of any Content-Type, with which the file is then served."""
     runtime, name = caller.runtime, full_name(name, None)
-    blobs = Blobs(caller.tenant, runtime.files, runtime.journal, runtime.clock)
+    blobs = BlobWriter(caller.tenant, runtime.files, runtime.journal, runtime.clock)
     if is_conditional := caller.precondition != UNCONDITIONAL:
         await _as_expected(caller, name)  # before a long upload
     naming = await blobs.write(name, upload_chunks(request), request.headers.get("content-type"), expires_days)

@@ -9,9 +9,9 @@ from fastapi import Request
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.updating import retry_conflicts
-from hookline.features.before_jobs.decision import check_askings, new_process
+from hookline.features.before_jobs.decision import check_decision_count, new_process
 from hookline.features.records.changes import RecordWrite
-from hookline.features.records.staging import Waiter, Writer, check_is_free, event_of, stage
+from hookline.features.records.staging import WaitingCaller, Writer, check_not_taken, event_of, stage
 from hookline.model.errors import HooklineError, StateError, UnavailableError
 from hookline.model.process import Process, ProcessView
 from hookline.model.records import Entity, Record, RecordView
@@ -47,16 +47,16 @@ async def write_record(
         write = await plan(catalog.entity(entity))
         if not write.kinds:
             return Prepared(_answer(write.before, write.after, None))
-        await check_is_free(runtime.records, caller.tenant, write)
+        await check_not_taken(runtime.records, caller.tenant, write)
         event = event_of(
             runtime.clock, caller.tenant, write, Writer(caller.key_name, trace_for(request, caller.tenant))
         )
         if (process := new_process(runtime.clock, catalog, event, write)).jobs:
             return Prepared(process.id, await begin_decision(caller, process))
-        staged = await stage(runtime.streams, catalog, write, event, Waiter(attended=True))
+        staged = await stage(runtime.streams, catalog, write, event, WaitingCaller(attended=True))
         return Prepared(_answer(write.before, write.after, event.id), staged.writes, staged.followers)
 
-    askings = 0
+    decisions = 0
     while isinstance(answer := await commit_once(caller, request, prepare), str):
         process = await await_decision(caller, answer)
         if process.has_waited:
@@ -67,7 +67,7 @@ async def write_record(
             return problem(
                 409, "rejected", _reason(process), extra={"process": process.id, "redirect": process.redirect}
             )
-        check_askings(askings := askings + 1)
+        check_decision_count(decisions := decisions + 1)
     return answer.as_response()
 
 
@@ -109,7 +109,7 @@ async def _import_row(
                 await runtime.journal.commit(staged.writes)
             except ConflictError:
                 # Checked only after a conflict, since most rows are unique.
-                await check_is_free(runtime.records, caller.tenant, write)
+                await check_not_taken(runtime.records, caller.tenant, write)
                 raise
 
         await retry_conflicts(commit)
@@ -120,7 +120,7 @@ async def _import_row(
 
 async def _decide_row(caller: Caller, process: Process, write: RecordWrite) -> Imported:
     async def ask() -> None:
-        await check_is_free(caller.runtime.records, caller.tenant, write)
+        await check_not_taken(caller.runtime.records, caller.tenant, write)
         await caller.runtime.journal.commit(await begin_decision(caller, process))
 
     async with caller.gateway.import_decisions:

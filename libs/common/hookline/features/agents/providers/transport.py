@@ -12,7 +12,7 @@ from hookline.model.error_codes import status_not_accepted
 # The libraries look for a key in the environment unless they are given one. This one is never sent.
 UNSENT_KEY = "unsent"
 
-_PASSING_STATUSES = frozenset({408, 409, 429, *range(500, 600)})
+_RETRYABLE_STATUSES = frozenset({408, 409, 429, *range(500, 600)})
 
 
 class _Transport(httpx2.AsyncBaseTransport):
@@ -32,7 +32,7 @@ class _Transport(httpx2.AsyncBaseTransport):
         if response.status != 200:
             raise AgentError(
                 f"{request.url.path} at {request.url.host} answered with HTTP status {response.status}",
-                retryable=response.status in _PASSING_STATUSES,
+                retryable=response.status in _RETRYABLE_STATUSES,
                 quoted=response.body.decode(errors="replace"),
                 retry_after=response.headers.get("retry-after"),
                 diagnosis=status_not_accepted(response.status),

@@ -53,8 +53,8 @@ def _comparison(comparison: Comparison, location: Location) -> Matcher:
     for member in operand:
         members[equality_key(member)].append(member)
 
-    def among_its_like(record: Record) -> bool:
+    def is_member(record: Record) -> bool:
         value = value_at(record, location)
         return holds(value, operator, members.get(equality_key(value), ()))
 
-    return among_its_like
+    return is_member

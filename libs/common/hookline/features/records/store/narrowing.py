@@ -54,7 +54,7 @@ def lookups(criteria: Criteria, tenant: str, entity: Entity) -> list[Lookup] | N
             members = [spelled for member in members for spelled in _spellings_of_date(member)]
         return [Lookup(False, unique.digest_of(tenant, entity.name, path, member)) for member in members]
 
-    return min(_demands(criteria, of), key=len, default=None)
+    return min(_requirements(criteria, of), key=len, default=None)
 
 
 def filters(criteria: Criteria, entity: Entity, is_postgres: bool) -> list[Filter]:
@@ -81,18 +81,18 @@ def filters(criteria: Criteria, entity: Entity, is_postgres: bool) -> list[Filte
             return None
         return None if any(isinstance(each, (list, dict)) for each in members) else [shows(m, False) for m in members]
 
-    usable = [choices for choices in _demands(criteria, of) if 0 < len(choices) <= _MOST_ALTERNATIVES]
+    usable = [choices for choices in _requirements(criteria, of) if 0 < len(choices) <= _MOST_ALTERNATIVES]
     return [or_(*choices) for choices in usable[:_MOST_FILTERS]]
 
 
-def _demands(criteria: Criteria, of: Callable[[Comparison], list[T] | None]) -> list[list[T]]:
+def _requirements(criteria: Criteria, of: Callable[[Comparison], list[T] | None]) -> list[list[T]]:
     """A match meets at least one alternative of each of these lists."""
     if isinstance(criteria, Comparison):
         return [] if (alternatives := of(criteria)) is None else [alternatives]
     if isinstance(criteria, AllOf):
-        return [demand for part in criteria.parts for demand in _demands(part, of)]
-    if isinstance(criteria, AnyOf) and all(parts := [_demands(part, of) for part in criteria.parts]):
-        return [[alternative for demands in parts for alternative in min(demands, key=len)]]
+        return [requirement for part in criteria.parts for requirement in _requirements(part, of)]
+    if isinstance(criteria, AnyOf) and all(parts := [_requirements(part, of) for part in criteria.parts]):
+        return [[alternative for requirements in parts for alternative in min(requirements, key=len)]]
     return []
 
 

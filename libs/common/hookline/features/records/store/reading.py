@@ -15,14 +15,14 @@ MOST_PIECE_ROWS = 4_000
 MOST_PIECE_BYTES = 4 << 20  # passed by one record at most
 
 
-class Stub(NamedTuple):
+class RowRef(NamedTuple):
     place: bytes
     id: str
     size: int
 
 
-_STUB = records.c.serial, records.c.id, records.c.size
-_BY_ID = Bulk(list(records.primary_key), lambda given: at_addresses(given, *_STUB))
+_REF = records.c.serial, records.c.id, records.c.size
+_BY_ID = Bulk(list(records.primary_key), lambda given: at_addresses(given, *_REF))
 _BY_DIGEST = Bulk(
     [record_keys.c.digest],
     lambda given: (
@@ -62,13 +62,13 @@ class Reader:
         digests = {(value,) for by_id, value in lookups if not by_id}
         addresses.update(tuple(row) for row in await self._in_bulk(_BY_DIGEST, list(digests)))
         found = await self._in_bulk(_BY_ID, list(addresses))
-        stubs = [Stub(serial.encode(), *rest) for serial, *rest in found if not after or self._follows(serial, after)]
-        async for piece in self.fetch(sorted(stubs, reverse=self._newest_first)):
+        refs = [RowRef(serial.encode(), *rest) for serial, *rest in found if not after or self._follows(serial, after)]
+        async for piece in self.fetch(sorted(refs, reverse=self._newest_first)):
             yield piece
 
-    async def fetch(self, stubs: Iterable[Stub]) -> AsyncIterator[Sequence[Row]]:
+    async def fetch(self, refs: Iterable[RowRef]) -> AsyncIterator[Sequence[Row]]:
         """In the order given, without those that are gone."""
-        for ids in _pieces(stubs):
+        for ids in _pieces(refs):
             rows = await self._database.bulk(READ, [(self._tenant, self._entity, record_id) for record_id in ids])
             by_id = {row[2]: row for row in rows}
             yield [by_id[record_id] for record_id in ids if record_id in by_id]
@@ -102,12 +102,12 @@ class Reader:
         return select(*columns).where(own, *onward).order_by(self._by_age(records.c.serial)).limit(hidden_limit)
 
 
-def _pieces(stubs: Iterable[Stub]) -> Iterator[list[str]]:
+def _pieces(refs: Iterable[RowRef]) -> Iterator[list[str]]:
     ids: list[str] = []
     size = 0
-    for stub in stubs:
-        ids.append(stub.id)
-        size += stub.size
+    for ref in refs:
+        ids.append(ref.id)
+        size += ref.size
         if len(ids) == MOST_PIECE_ROWS or size >= MOST_PIECE_BYTES:
             yield ids
             ids, size = [], 0

@@ -85,14 +85,14 @@ async def _add_keys(connection: Connection, tenant: str, entity: Entity, address
         fields |= own
         for key in own:
             if (owner := owners.setdefault(key, (tenant, entity.name, record_id))[2]) != record_id:
-                raise _shared(entity, own[key], owner, record_id)
+                raise _not_unique(entity, own[key], owner, record_id)
     wanted = {key: owner for key, owner in owners.items() if key not in held}
     while refused := await unique.claim(connection, wanted):
         for holder, *parts in await connection.bulk(unique.HOLDERS, list(refused)):
             key = unique.Key(*parts)
-            raise _shared(entity, fields[key], holder, wanted[key][2])
+            raise _not_unique(entity, fields[key], holder, wanted[key][2])
         wanted = {key: wanted[key] for key in refused}  # their holders have just let go
 
 
-def _shared(entity: Entity, field: str, one: str, other: str) -> StateError:
+def _not_unique(entity: Entity, field: str, one: str, other: str) -> StateError:
     return StateError(f"{field} cannot be unique: the records {one!r} and {other!r} of {entity.name} share a value")

@@ -14,7 +14,7 @@ from hookline.features.records.store import narrowing
 from hookline.features.records.store.matching import matcher
 from hookline.features.records.store.ordering import Order
 from hookline.features.records.store.query import Query
-from hookline.features.records.store.reading import MOST_PIECE_ROWS, Reader, Stub
+from hookline.features.records.store.reading import MOST_PIECE_ROWS, Reader, RowRef
 from hookline.features.records.store.rows import Row, from_row
 from hookline.features.records.tables import records
 from hookline.language.criteria import AllOf, check_dates
@@ -68,16 +68,16 @@ class Search:
     async def _sorted(self, wanted: int) -> AsyncGenerator[list[Placed], None]:
         """The places are sorted in a nameless SQLite database, which moves to a temporary file once it is large."""
         async with aiosqlite.connect("") as scratch:
-            await scratch.execute("CREATE TABLE stubs (place, id, size)")
+            await scratch.execute("CREATE TABLE refs (place, id, size)")
             async for rows in self._candidates("", MOST_PIECE_ROWS):
-                stubs = await asyncio.to_thread(self._first_stubs, rows, self._offset + wanted)
-                await scratch.executemany("INSERT INTO stubs VALUES (?, ?, ?)", stubs)
+                refs = await asyncio.to_thread(self._first_refs, rows, self._offset + wanted)
+                await scratch.executemany("INSERT INTO refs VALUES (?, ?, ?)", refs)
             in_order = await scratch.execute(
-                "SELECT * FROM stubs ORDER BY place LIMIT ? OFFSET ?", (min(wanted, _LARGEST_SQL_INTEGER), self._offset)
+                "SELECT * FROM refs ORDER BY place LIMIT ? OFFSET ?", (min(wanted, _LARGEST_SQL_INTEGER), self._offset)
             )
-            while stubs := [Stub(*row) for row in await in_order.fetchmany(MOST_PIECE_ROWS)]:
-                places = {stub.id: stub.place for stub in stubs}
-                async for rows in self._reader.fetch(stubs):
+            while refs := [RowRef(*row) for row in await in_order.fetchmany(MOST_PIECE_ROWS)]:
+                places = {ref.id: ref.place for ref in refs}
+                async for rows in self._reader.fetch(refs):
                     # One that has changed meanwhile keeps its place, if it still matches.
                     page = await asyncio.to_thread(self._records, rows)
                     yield [(places[record.id], record) for record in page]
@@ -90,10 +90,10 @@ class Search:
             after, [*filters, records.c.published] if self._published_only else filters, first_rows
         )
 
-    def _first_stubs(self, rows: Sequence[Row], most: int) -> list[Stub]:
+    def _first_refs(self, rows: Sequence[Row], most: int) -> list[RowRef]:
         """Keeps no record, which spares the garbage collector most of its work."""
         placed = ((self.order.place(record), record.id, row[-2]) for row, record in self._matching(rows))
-        return [Stub(*each) for each in heapq.nsmallest(most, (each for each in placed if each[0] > self._after))]
+        return [RowRef(*each) for each in heapq.nsmallest(most, (each for each in placed if each[0] > self._after))]
 
     def _records(self, rows: Sequence[Row]) -> list[Record]:
         return [record for _, record in self._matching(rows)]
