@@ -1,1 +1,1 @@
-"""Asks a language model. Only the providers and their transport need the `agents` extra."""
+"""AI agents: their definitions, and the `ai_agent` action, which asks a language model."""

@@ -29,7 +29,7 @@ NO_CREDENTIALS = Diagnosis(ErrorCode.NO_CREDENTIALS, "the agent has no credentia
 
 
 class _TracedClient(HttpClient):
-    """The runtime's client, for the requests of a provider's library."""
+    """Sends a provider library's requests through the action's HTTP client, with the action's `traceparent`."""
 
     def __init__(self, context: ActionContext) -> None:
         self._client = context.http
@@ -41,7 +41,7 @@ class _TracedClient(HttpClient):
 
 
 class AiAgent(ActionType):
-    """Leaves `result`, `usage` and `escalated`."""
+    """Asks an agent's language model. Leaves `result`, `usage` and `escalated`."""
 
     type: Literal["ai_agent"]
     agent: AgentName
@@ -60,7 +60,7 @@ class AiAgent(ActionType):
             yield Fault(f"{place.path}.type", "a synchronous job cannot wait for an ai_agent")
 
     async def run(self, context: ActionContext) -> Done | TryAgain | Wait:
-        if context.previous and context.previous.deadline:  # only a handover sets one
+        if context.previous and context.previous.deadline:  # set only while it waits for a person
             return await self._take_persons_answer(context, context.previous)
         if (agent := await self._find_agent(context)) is None:
             raise ActionError(
@@ -101,7 +101,7 @@ class AiAgent(ActionType):
             return Wait(until, f"agent {agent.name!r} handed over{why}", for_person=True, result={"usage": reply.usage})
         result = {"result": answer.result, "usage": reply.usage, "escalated": False}
         masked = context.catalog.masked(result, context.secrets)
-        # Committed at once, so that no crash in a later action pays for it again.
+        # Committed at once, so that a crash in a later action does not repeat a call that costs money.
         return Done(result, None if masked is result else masked, commit=True)
 
     async def _instructions(self, context: ActionContext, agent: Agent) -> str:

@@ -1,4 +1,4 @@
-"""From an agent, a task and data to a question, and from the reply to an answer."""
+"""Builds the prompt for a model, and reads and checks its reply."""
 
 import re
 from typing import NamedTuple
@@ -66,7 +66,7 @@ def read_answer(agent: Agent, reply: Reply, limits: Limits) -> Answer:
 
 
 def _needs_envelope(agent: Agent) -> bool:
-    """Providers want an object at the top, and a handover needs a place."""
+    """Whether to wrap the result in an object: providers require one, and `escalate` needs a field of its own."""
     return agent.escalate or (agent.output_schema is not None and agent.output_schema.get("type") != "object")
 
 
@@ -85,7 +85,7 @@ def _or_null(schema: JsonObject) -> JsonObject:
 
 
 def _with_refs_at(schema: Json, root: str) -> Json:
-    """A copy whose references hold at `root`, given that its definitions stay at the top."""
+    """A copy whose `$ref`s work once the schema is nested at `root`. Its definitions stay at the top."""
     if isinstance(schema, list):
         return [_with_refs_at(item, root) for item in schema]
     if not isinstance(schema, dict):

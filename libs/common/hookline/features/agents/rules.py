@@ -1,4 +1,4 @@
-"""What is checked when an agent is saved, and of its results."""
+"""The rules for saving an agent, and the check of a result against its `output_schema`."""
 
 from hookline.adapters.http.urls import parse_url
 from hookline.core.catalog.search import Neighbours

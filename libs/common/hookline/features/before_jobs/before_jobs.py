@@ -1,4 +1,4 @@
-"""Where the runner, the gateway and the record actions meet the before jobs."""
+"""The entry point to before jobs, for the runner, the gateway and the record actions."""
 
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.streams.inline import InlineRunner
@@ -25,7 +25,7 @@ class BeforeJobs:
         await self.decision(inline, waiter=None).advance(tenant, process_id)
 
     async def why_not_made(self, tenant: str, process_id: str) -> str | None:
-        """None if it can be made, or if the process holds no write."""
+        """Why a deferred write can no longer be made. None if it can, or if the process has no such write."""
         process = await self._processes.get(tenant, process_id)
         if process is None or not (process.record and process.has_waited):
             return None

@@ -1,4 +1,7 @@
-"""Moves a process on. Whoever asked does so while waiting; after a deferral or a crash, an executor does."""
+"""Runs the before jobs of a process one after another, and acts on their verdicts.
+
+The request or action that started the process drives it while it waits. After a deferral or a crash, an executor does.
+"""
 
 from functools import partial
 
@@ -28,11 +31,11 @@ from hookline.model.events import Event, check_depth
 from hookline.model.messages import Wake
 from hookline.model.process import PROCESS_ENDED, Process
 
-MOST_DECISIONS = 25  # about one write. A before job that changes the record itself would otherwise be asked for ever
+MOST_DECISIONS = 25  # for one write. A before job that changes the record itself would otherwise run for ever
 
 
 def check_decision_count(decisions: int) -> None:
-    """Before a write is asked about afresh, since the record changed during each of these."""
+    """`decisions` counts those that came to nothing because the record changed while the before jobs ran."""
     if decisions >= MOST_DECISIONS:
         raise StateError(
             f"the record changed each time that its before jobs ran, up to the limit of {MOST_DECISIONS} times;"
@@ -41,14 +44,17 @@ def check_decision_count(decisions: int) -> None:
 
 
 def new_process(clock: Clock, catalog: Catalog, event: Event, write: RecordWrite | None = None) -> Process:
-    """Not yet saved. With no `jobs`, nobody objects."""
+    """Not yet saved. If its `jobs` is empty, no before job applies, and the caller can go ahead without it."""
     jobs = tuple(saved.job.name for saved in catalog.triggers.fitting(event, "before") if saved.job.active)
     before, after = (write.before, write.after) if write else (None, None)
     return Process(clock.new_id(), event, jobs, before, after)
 
 
 class BeforeJobDecision:
-    """`waiter` is set where the asker waits. Then the before jobs, and the write's followers, run right here."""
+    """The decision that before jobs make about one write or operation.
+
+    With a `waiter`, the before jobs run inline, and so do the write's synchronous jobs. Without one, they are queued.
+    """
 
     def __init__(
         self,
@@ -67,7 +73,7 @@ class BeforeJobDecision:
         self._waiter = waiter
 
     async def advance(self, tenant: str, process_id: str) -> Process | None:
-        """Until it is decided or deferred, or its batch is in other hands."""
+        """Goes on until the process is decided or deferred, or its current batch is left to another worker."""
         process = await retry_conflicts(partial(self._follow_verdicts, tenant, process_id))
         if process and process.status != "deferred" and self._waiter:
             await run_followers(self._inline, tenant, process.followers, self._waiter)
@@ -114,7 +120,7 @@ class BeforeJobDecision:
             return [*ending, *await self._warn_last_batch(process, str(error))]
 
     async def _warn_last_batch(self, process: Process, cause: str) -> list[Write]:
-        """It has accepted and ended, and would otherwise look as if that had been the last word."""
+        """The last before job accepted. Without a warning, its batch would not show that the process was rejected."""
         batch = await Stream.load(self._streams, process.event.tenant, process.batches[-1]) if process.batches else None
         if batch is None:
             return []
@@ -134,7 +140,7 @@ class BeforeJobDecision:
                 writes: list[Write] = [await self._processes.to_save(process)]
                 if self._waiter:
                     await start_batch(batch, catalog, saved.job, attended=True, outer_deadline=self._waiter.deadline)
-                    # Should the asker die once the batch has ended, an executor is woken to go on.
+                    # If the caller dies after the batch has ended, this timer wakes an executor to go on.
                     late = (batch.state.deadline or 0) + ATTENDED_GRACE_MS
                     writes.append(SetTimer(process.id, Wake(event.tenant, batch.id, batch.priority), late))
                 else:

@@ -1,4 +1,4 @@
-"""Whether a write that the before jobs were asked about can still be made."""
+"""Checks that a write can still be made after its before jobs have run."""
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.features.records.changes import RecordWrite
@@ -15,7 +15,7 @@ class StaleError(HooklineError):
 
 
 async def recheck_write(records: Records, catalog: Catalog, process: Process) -> RecordWrite:
-    """Checked as a new one would be, against the record and the entity as they are now."""
+    """The process's write, checked against the record and the entity as they are now. Raises if it does not fit."""
     assert process.record
     before, after = process.before, process.after
     write = RecordWrite(catalog.entity(process.record.entity), before, after)

@@ -1,4 +1,4 @@
-"""Process rows. Each save names the revision that it follows."""
+"""Saves and reads processes. A save succeeds only if the stored row is at the revision before it."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class ProcessFilter(NamedTuple):
 class SaveProcess(Write):
     turn = Turn.PROCESS
 
-    process: Process  # one revision on from the stored one
+    process: Process  # its revision is one higher than the stored one's
     body: str
 
     def guard(self) -> Hashable:

@@ -1,4 +1,4 @@
-"""Askings of the before jobs."""
+"""A row for each decision that before jobs make, or are making, about a write or an operation."""
 
 from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
 
@@ -13,7 +13,7 @@ processes = Table(
     Column("status", Key, nullable=False),
     Column("entity", Key),
     Column("record", Key),
-    Column("batch", Key),  # the last one asked
+    Column("batch", Key),  # of the before job that started last
     Column("ended_at", BigInteger),
     Column("body", Text, nullable=False),
     Index("processes_by_status", "tenant", "status", "id"),

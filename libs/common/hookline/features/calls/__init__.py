@@ -1,1 +1,1 @@
-"""Calls to other systems over HTTP, and replies to web requests."""
+"""HTTP: the `http_request` action, which calls another system, and `http_response`, which answers a web request."""

@@ -1,4 +1,4 @@
-"""One attempt at a prepared request, with its token; and when the next one is due."""
+"""Makes one attempt at a prepared request, with an OAuth token if it needs one, and decides whether to retry."""
 
 import asyncio
 
@@ -77,7 +77,7 @@ async def _send_with_token(
 
 
 def _refuses_token(request: Request, response: Response) -> bool:
-    """Another origin, reached by a redirect, never saw the token."""
+    """A 401 from another origin, after a redirect, does not count: that origin never saw the token."""
     return response.status == 401 and parse_url(response.url).origin == parse_url(request.url).origin
 
 

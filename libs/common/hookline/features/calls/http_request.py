@@ -15,7 +15,7 @@ from hookline.model.action import Notice, Place
 
 
 class HttpRequest(ActionType, RequestSettings):
-    """Leaves `responseCode`, `responseHeaders`, `responseData` and `responseBody`."""
+    """Sends an HTTP request. Leaves `responseCode`, `responseHeaders`, `responseData` and `responseBody`."""
 
     type: Literal["http_request"]
     parse: bool = Field(default=True, description="Whether JSON and XML become `responseData`")

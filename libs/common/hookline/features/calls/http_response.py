@@ -14,7 +14,7 @@ from hookline.model.fields import Number, within
 
 
 class HttpResponse(ActionType, MessageSettings):
-    """Leaves `status`, `headers` and `body`. A synchronous web job answers with the last one."""
+    """Sets the reply of a synchronous web job; the last one to run is sent. Leaves `status`, `headers` and `body`."""
 
     type: Literal["http_response"]
     status: Annotated[Number, within(100, 599)] = 200

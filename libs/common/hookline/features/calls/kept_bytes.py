@@ -23,7 +23,7 @@ async def keep_bytes(context: ActionContext, response: Response, result: JsonObj
 
 
 async def response_bytes(context: ActionContext, result: JsonObject, kept: str | None) -> bytes:
-    """Empty if the response was parsed."""
+    """The body of an earlier response. `kept` is what `keep_bytes` gave. Empty if the response was parsed."""
     if kept is None:
         return _as_utf8(result["responseBody"] or "") if result["responseData"] is None else b""
     return await _in_thread_if_large(len(kept), lambda: base64.b64decode(context.unseal(kept)))

@@ -68,7 +68,7 @@ class TokenCache:
             return token.value
         if credentials not in self._fetches:
             self._fetches[credentials] = task = asyncio.create_task(self._fetch(credentials, fetch))
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())  # all may have stopped waiting
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())  # in case nobody awaits its error
         return (await asyncio.shield(self._fetches[credentials])).value
 
     def forget(self, credentials: Credentials, refused: str) -> None:

@@ -29,7 +29,7 @@ class Bookmark(NamedTuple):
     """The page to fetch next."""
 
     number: int = 1
-    url: str | None = None  # None for the request's own
+    url: str | None = None  # None for the first page
     failures: int = 0
 
 

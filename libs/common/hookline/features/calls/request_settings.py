@@ -1,4 +1,4 @@
-"""From a job's settings to a request, and from a response to a result."""
+"""The settings of an HTTP request, and how they are rendered into one."""
 
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, NamedTuple, Self
@@ -26,7 +26,7 @@ SHORTEST_TOKEN = 12
 
 class PreparedCall(NamedTuple):
     request: Request
-    shown: JsonObject
+    shown: JsonObject  # the request for the log, with secrets masked
     credentials: Credentials | None  # for a token, which each attempt adds
     timeout_s: int
     retries: int

@@ -1,1 +1,1 @@
-"""How a definition is accepted and stored, whoever saves it: the API, a dry run or a command."""
+"""The rules for checking and storing each kind of definition, shared by the API, dry runs and commands."""

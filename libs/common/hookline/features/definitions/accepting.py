@@ -1,4 +1,4 @@
-"""The way in for every definition."""
+"""Parses and checks a definition of any kind, by that kind's rules."""
 
 from functools import cache
 from typing import Any
@@ -18,5 +18,5 @@ def rules_of(kind: Kind) -> Rules[Any]:
 
 
 def accept(kind: Kind, name: str | None, written: Json, types: ActionTypes, limits: Limits) -> Draft[Any]:
-    """Takes what a PUT takes. A document that has its own name needs no `name`. A large one takes long."""
+    """`written` is the body of a PUT. `name` may be None if that has its own. Slow for a large definition."""
     return rules_of(kind).accept(kind, name, written, types, limits)

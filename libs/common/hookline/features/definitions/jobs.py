@@ -40,7 +40,7 @@ class JobRules(Rules[Job]):
         return draft.written
 
     def is_saved(self, draft: Draft[Job], catalog: Catalog) -> bool:
-        """Spelling out a default is no change."""
+        """Compares parsed jobs, so that writing out a default does not count as a change."""
         current = catalog.jobs.get(draft.name)
         return current is not None and dump_json(current.job.model_dump()) == dump_json(draft.parsed.model_dump())
 

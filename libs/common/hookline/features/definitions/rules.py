@@ -1,4 +1,4 @@
-"""What saving means for a kind of definition. The defaults suit one whose model says it all."""
+"""How a kind of definition is checked and stored. The defaults suit a kind that its model checks fully."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
@@ -28,7 +28,7 @@ class Draft(Generic[P]):
 
 
 class Rules(Generic[P]):
-    """A subclass is found wherever it stands directly in a feature's folder."""
+    """A subclass needs no registering: it is found in any module directly in a feature's folder."""
 
     applies_to: ClassVar[Kind]
 
@@ -58,10 +58,11 @@ class Rules(Generic[P]):
         return None
 
     def stored(self, draft: Draft[Any], catalog: Catalog) -> Json:
+        """The body to store."""
         return draft.parsed.model_dump(exclude={"kind"})
 
     def is_saved(self, draft: Draft[P], catalog: Catalog) -> bool:
-        """If so, saving it makes no new version."""
+        """Whether the same definition is already stored, so that saving it makes no new version."""
         return catalog.body(draft.kind, draft.name) == dump_json(self.stored(draft, catalog))
 
     def writes(self, name: str, parsed: P | None, catalog: Catalog, now_ms: int) -> list[Write]:

@@ -31,5 +31,5 @@ class SiteDataRules(Rules[SiteData]):
     def is_saved(self, draft: Draft[SiteData], catalog: Catalog) -> bool:
         try:
             return dump_json(catalog.site_value(draft.name)) == dump_json([draft.parsed.value, draft.parsed.secret])
-        except SealError:  # saving it anew is how a secret under a lost key is mended
+        except SealError:  # its encryption key is lost, and saving it again is the remedy
             return False

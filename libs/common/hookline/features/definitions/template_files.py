@@ -1,4 +1,4 @@
-"""The rules for saving a template file. What is written is its text."""
+"""The rules for saving a template file. Its definition is plain text, not a mapping."""
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.search import Neighbours

@@ -1,4 +1,7 @@
-"""Tenants' files. A blob is immutable and written first; the name that points to it commits with a transition."""
+"""Tenants' files, and the actions that create and merge them.
+
+A file is a name that points to an immutable blob. The blob is written first, and the name is committed afterwards.
+"""
 
 from hookline.features.files.reading import StoredFile, files_after, find_file, find_files
 from hookline.features.files.removing import delete_batch_files, delete_file, sweep_files

@@ -27,7 +27,7 @@ class _Content(NamedTuple):
 
 
 class CreateFile(ActionType, TargetSettings):
-    """Leaves `file`."""
+    """Saves rendered text or a response's body as a file. Leaves `file`."""
 
     type: Literal["create_file"]
     content: Template | None = None

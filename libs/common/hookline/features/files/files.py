@@ -21,7 +21,7 @@ class Files:
         return await find_files(self._database, tenant, names, self._clock.now_ms())
 
     async def after(self, tenant: str, prefix: str, after: str, limit: int) -> list[StoredFile]:
-        """One page of those whose names start with the prefix."""
+        """One page of the files whose names start with the prefix."""
         return await files_after(self._database, tenant, prefix, after, limit, self._clock.now_ms())
 
     def read(self, file: StoredFile) -> AsyncIterator[bytes]:

@@ -1,4 +1,4 @@
-"""The formats that a file's name may promise, and that text or joined files cannot be."""
+"""Binary formats that a file's extension implies, to warn when its content is something else."""
 
 from pathlib import PurePosixPath
 from typing import NamedTuple

@@ -9,7 +9,7 @@ from hookline.features.files.target import TargetSettings
 
 
 class MergeFiles(ActionType, TargetSettings, PartSettings):
-    """Leaves `file`: the parts, end to end."""
+    """Joins files end to end. Leaves `file`."""
 
     type: Literal["merge_files"]
 
@@ -17,10 +17,9 @@ class MergeFiles(ActionType, TargetSettings, PartSettings):
         target = await self.target(context)
         async with committed_and_timed(context):
             parts = await self.parts(context)
-            # Pieces of one file, such as a.zip.001, do belong end to end.
-            if (promised := promised_format(target.name)) and sum(
-                promised_format(p.name) == promised for p in parts
-            ) > 1:
+            promised = promised_format(target.name)
+            # Only whole files count: pieces of one, such as a.zip.001, do belong end to end.
+            if promised and sum(promised_format(part.name) == promised for part in parts) > 1:
                 advice = "; use merge_pdfs" if promised is PDF else ""
                 context.warn(f"{target.name} is whole files joined end to end, which is not {promised.name}{advice}")
             return await target.save(read_parts(context, parts))

@@ -28,7 +28,7 @@ class PdfMergeSlots(asyncio.Semaphore):
 
 
 class MergePdfs(ActionType, TargetSettings, PartSettings):
-    """Leaves `file`: the pages of the parts, in order."""
+    """Joins the pages of PDFs, in order. Leaves `file`."""
 
     type: Literal["merge_pdfs"]
 

@@ -107,7 +107,7 @@ async def read_parts(context: ActionContext, parts: Sequence[StoredFile]) -> Asy
 
 @asynccontextmanager
 async def committed_and_timed(context: ActionContext) -> AsyncIterator[None]:
-    """What went before is committed, so that a crash does not repeat it, and a synchronous job keeps its deadline."""
+    """For slow work. Commits first, so that a crash repeats no earlier action, and enforces a synchronous deadline."""
     await context.commit()
     try:
         async with asyncio.timeout((context.deadline - context.now_ms()) / 1000 if context.deadline else None):

@@ -39,7 +39,7 @@ def join(folder: Path, part_count: int) -> tuple[int | None, str] | None:
         writer.write(result_path(folder))
     except MemoryError:
         return None, f"merging the PDFs is past the limit of {MOST_MEMORY_BYTES >> 30} GiB of memory"
-    except Exception as error:  # pypdf meets a broken file with errors of every class
+    except Exception as error:  # for a broken file, pypdf can raise any class of error
         what = "the merged PDF could not be written" if index is None else "is not a readable PDF"
         return index, f"{what}: {str(error) or type(error).__name__:.200}"
     return None
@@ -114,7 +114,7 @@ def _keep_links_within(reader: "PdfReader") -> None:
 
 
 def _carry_form_settings(reader: "PdfReader", writer: "PdfWriter") -> None:
-    """pypdf keeps the first form's alone, and a later part's values may not be drawn without its own."""
+    """pypdf keeps only the first form's settings and fonts, and a later form's values may not show without its own."""
     from pypdf.generic import BooleanObject, DictionaryObject, NameObject
 
     form, merged = _entry(reader.root_object, "/AcroForm"), _entry(writer.root_object, "/AcroForm")

@@ -1,4 +1,4 @@
-"""Finding files by their full names. One that has expired is gone at once, swept or not."""
+"""Finding files by their full names. An expired file is not found, even before the sweeper deletes it."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -57,7 +57,7 @@ async def find_files(database: Database, tenant: str, names: Sequence[str], now_
 async def files_after(
     database: Database, tenant: str, prefix: str, after: str, limit: int, now_ms: int
 ) -> list[StoredFile]:
-    """A page of those whose names start with `prefix`, by name."""
+    """A page of the files whose names start with `prefix`, by name."""
     name = files.c.name
     query = _unexpired_files(now_ms).where(name > after if after >= prefix else name >= prefix)
     query = query.where(name < prefix + LAST_CHARACTER).order_by(name).limit(limit)

@@ -1,4 +1,4 @@
-"""Taking names away, and sweeping the blobs that have none."""
+"""Deletes files' names, and later the blobs that no name points to."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ _DELETE = delete_all(files)
 
 
 async def delete_file(database: Database, tenant: str, name: str, now_ms: int, key: str | None = None) -> bool:
-    """Whether it was there. With `key`, only if the name points to that blob."""
+    """Returns whether the file existed. With `key`, it is deleted only if its name points to that blob."""
     of_blob = [files.c.key == key] if key else []
     return await _delete_names(database, tenant, and_(files.c.name == name, unexpired(now_ms), *of_blob), now_ms) > 0
 
@@ -55,7 +55,7 @@ async def delete_batch_files(database: Database, tenant: str, batches: Sequence[
 
 
 async def sweep_files(database: Database, store: FileStore, clock: Clock) -> bool:
-    """One bounded piece of expiry and of sweeping; True if there may be more. When idle, it is two index reads."""
+    """Deletes some expired files and unused blobs; True if there may be more. When idle, it costs two index reads."""
     now_ms = clock.now_ms()
     has_expired = files.c.expires_at <= now_ms
     oldest = select(*files.primary_key).where(has_expired).order_by(files.c.expires_at).limit(ROWS_AT_ONCE)

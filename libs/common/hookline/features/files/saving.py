@@ -23,7 +23,7 @@ from hookline.model.times import DAY_MS
 
 
 class BlobWriter:
-    """Writes one tenant's new blobs. Each is swept in a day, unless a `NameFile` for it commits."""
+    """Writes one tenant's new blobs. The sweeper deletes each after a day, unless a `NameFile` for it commits."""
 
     def __init__(self, tenant: str, store: FileStore, journal: Journal, clock: Clock) -> None:
         self._tenant = tenant
@@ -73,13 +73,13 @@ _CLAIM = Bulk(list(loose_blobs.c), _claim)
 
 @dataclass(slots=True)
 class NameFile(Write):
-    """Points a name to a new blob, and releases the one it had. It loses if the sweeper may have the new blob."""
+    """Points a name to a new blob, and releases its old one. It conflicts if the new one is due to be swept."""
 
     turn = Turn.FILE
 
     tenant: str
     file: StoredFile
-    only_over: str | None = None  # it loses unless the name points to the blob of this key; with "", to none
+    only_over: str | None = None  # conflict unless the name points to the blob with this key or, for "", to none
 
     def guard(self) -> Hashable:
         return files.name, self.tenant, self.file.name

@@ -1,4 +1,4 @@
-"""Files' names, and the blobs that have none."""
+"""A row for each file: its name, and the key of its blob."""
 
 from sqlalchemy import BigInteger, Column, Table, Text
 

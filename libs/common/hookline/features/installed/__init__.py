@@ -1,1 +1,1 @@
-"""What is installed: all features and extensions, put together."""
+"""Finds what this installation has: the action types, rules and tables of the core, the features and extensions."""

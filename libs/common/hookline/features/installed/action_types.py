@@ -1,4 +1,4 @@
-"""The action types that this installation has: those of the core and the features, and those of the entry point."""
+"""The action types that this installation has: the built-in ones, and those of extensions."""
 
 import logging
 from collections import defaultdict

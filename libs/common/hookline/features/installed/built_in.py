@@ -1,4 +1,4 @@
-"""Finds what the core and the features bring along, so that no list of it is kept."""
+"""Finds built-in classes by importing the core and the features, so that nobody has to keep a list of them."""
 
 import importlib
 import pkgutil
@@ -10,7 +10,7 @@ from hookline import core, features
 
 
 def built_in_subclasses(base: type) -> Iterator[type[Any]]:
-    """Those that stand directly in a folder of the core or of a feature."""
+    """The subclasses defined directly in a folder of the core or of a feature. Deeper folders are not searched."""
     packages = [module for layer in (core, features) for module in _modules_in(layer) if hasattr(module, "__path__")]
     modules = (module for package in packages if package.__name__ != __package__ for module in _modules_in(package))
     for module in modules:

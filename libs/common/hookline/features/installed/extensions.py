@@ -1,4 +1,4 @@
-"""Loads the action types of other packages. A faulty one costs its own type, and nothing else."""
+"""Loads the action types of other packages. A faulty extension disables only its own type."""
 
 import inspect
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class ExtensionError(HooklineError):
 
 
 def names_of(kind: type[ActionType]) -> tuple[str, ...]:
-    """A base that several types share has none."""
+    """The values of `type` that select this class. A base class that several types share has none."""
     return get_args(kind.model_fields["type"].annotation)
 
 

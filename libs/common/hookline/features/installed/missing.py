@@ -1,4 +1,4 @@
-"""Stands in for a type that this process lacks, so that a saved job still starts, and fails where it needs it."""
+"""A stand-in for an action type that is not installed, so that a saved job still starts and fails at that action."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ class InstalledTypes(dict[str, type[ActionType]]):
 
     def __init__(self, types: dict[str, type[ActionType]]) -> None:
         super().__init__(types)
-        self.unusable: dict[str, str] = {}  # why, for each name that an extension claims
+        self.unusable: dict[str, str] = {}  # by type name: why its extension cannot be used
 
     def __missing__(self, name: str) -> type[ActionType]:
         return MissingType

@@ -1,1 +1,1 @@
-"""The `loop` action and its sources. The rows and items that it works with are in `core/loops`."""
+"""The `loop` action, which runs actions for each item of a source. Its rows and items are stored by `core/loops`."""

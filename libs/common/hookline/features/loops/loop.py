@@ -27,7 +27,7 @@ MOST_SECONDS = 28_800
 
 
 class LoopAction(LoopingAction):
-    """Leaves `total`, `success`, `error`, `skipped` and, with `collect`, `results`."""
+    """Runs its actions for each item. Leaves `total`, `success`, `error`, `skipped` and, with `collect`, `results`."""
 
     type: Literal["loop"]
     source: LoopSource = Field(description="Where the items come from; each is `loopElement`")
@@ -49,7 +49,7 @@ class LoopAction(LoopingAction):
         return ElementRules(self.actions, self.retries, self.collect)
 
     async def run(self, context: ActionContext) -> Done | Pause | TryAgain:
-        if context.previous is None or context.previous.deadline is None:  # a source's calls come before the deadline
+        if context.previous is None or context.previous.deadline is None:  # not open yet, or still fetching pages
             try:
                 opened = await self._open(context)
             except PostponedError as postponed:
@@ -63,7 +63,7 @@ class LoopAction(LoopingAction):
         while loop.inline and not loop.is_finished:
             await context.inline.run_element(loop, loop.last_handed_out)
             before, loop = loop, await self._current(context)
-            if loop == before:  # the element is in another process's hands
+            if loop == before:  # another worker is running the element
                 await context.clock.sleep_until(context.now_ms() + 100)
         if loop.awaited and not loop.is_finished and loop.halt != "timeout":
             if context.now_ms() < loop.deadline:
@@ -74,7 +74,7 @@ class LoopAction(LoopingAction):
         return await self._conclude(context, loop)
 
     async def _open(self, context: ActionContext) -> Loop:
-        """Fix the items or, after a retry, take up those that are fixed."""
+        """Takes a snapshot of the source's items or, when the batch is retried, reopens the loop with the same ones."""
         inline = context.deadline is not None
         width = await context.number("max_parallel", self.max_parallel)
         width = min(width, context.catalog.tenant.limits.max_running)
@@ -108,7 +108,7 @@ class LoopAction(LoopingAction):
 
     async def _snapshot_items(self, context: ActionContext, loop: Loop) -> Loop:
         previous, bookmark = context.previous, Bookmark()
-        if previous and previous.sealed:  # postponed; after a crash there is none, and the source begins again
+        if previous and previous.sealed:  # a page was postponed. After a crash, the source starts over
             sealing, total, place = context.catalog.reveal(previous.result, previous.sealed)
             loop, bookmark = replace(loop, sealing=sealing, total=total), Bookmark(*place)
         sealer = Sealer(

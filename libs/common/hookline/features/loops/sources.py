@@ -39,7 +39,7 @@ class LoopSource(Definition):
         return self
 
     async def pages(self, context: ActionContext, bookmark: Bookmark) -> AsyncIterator[Rendered[list[Json]]]:
-        """Only a `request` source can be postponed, and taken up at a bookmark."""
+        """The items, in pages. Only a `request` source uses `bookmark`, to go on from a page that failed."""
         if self.request is not None:
             async for number, (data, secret) in fetch_pages(context, self.request, self.next, bookmark):
                 yield Rendered(items_at(data, self.path or "", f"page {number:,}"), secret)
@@ -73,7 +73,7 @@ class LoopSource(Definition):
 
 
 def items_at(value: Json, path: str, origin: str) -> list[Json]:
-    """A list gives its items, null none, and anything else itself."""
+    """The items at a dotted path: those of a list, none for null, and any other value as the only one."""
     keys = path.split(".") if path else []
     for depth, key in enumerate(keys):
         if value is None:

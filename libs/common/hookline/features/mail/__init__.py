@@ -1,1 +1,1 @@
-"""What is needed to queue mail. The mailer service delivers it."""
+"""Mail: the `send_email` action, addresses, attachments and the queue. The mailer service does the delivery."""

@@ -63,7 +63,7 @@ def domain_of(address: Address) -> str:
 
 def is_in_domains(address: Address, domains: list[str]) -> bool:
     for domain in domains:
-        with contextlib.suppress(AddressError):  # what is no domain allows nothing
+        with contextlib.suppress(AddressError):  # an entry that is not a valid domain matches nothing
             if domain_of(checked_address(f"any@{domain.strip()}")) == domain_of(address):
                 return True
     return False

@@ -28,7 +28,7 @@ class Attachments:
         self._settings = settings
 
     async def copy(self, tenant: str, batch: str, message_id: str, names: Sequence[str]) -> list[Attachment]:
-        """The copies are swept, unless the message is queued."""
+        """The sweeper deletes the copies later, unless the message is queued."""
         if len(names) > MOST_ATTACHMENTS:
             raise LimitError(f"the number of attachments is past the limit of {MOST_ATTACHMENTS}")
         names = [full_name(name, batch) for name in names]

@@ -1,4 +1,4 @@
-"""The writes that queue a mail. It is queued if, and only if, their transition commits."""
+"""The writes that queue a mail. It is queued if, and only if, they are committed."""
 
 from collections.abc import Sequence
 
@@ -41,7 +41,7 @@ class MailQueue:
     async def queue_notice(
         self, tenant: str, to: Sequence[Address], subject: str, text: str, origin: Origin | None = None
     ) -> list[Write]:
-        """A plain-text mail from Hookline itself, which belongs to no batch. To nobody, it is no writes."""
+        """A plain-text mail from Hookline itself, which belongs to no batch. With no recipient, there are no writes."""
         if not to:
             return []
         origin = origin or Origin(self._clock.new_trace_id())

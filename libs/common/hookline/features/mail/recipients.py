@@ -1,4 +1,4 @@
-"""Where a job names a recipient, the id of a `person` record will do for an address."""
+"""Resolves a recipient, which a job gives as an address or as the id of a `person` record."""
 
 from hookline.adapters.settings import Settings
 from hookline.features.mail.addresses import AddressError, checked_address, parse_address

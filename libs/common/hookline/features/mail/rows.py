@@ -1,4 +1,4 @@
-"""Mail messages: queueing one, noting its progress, reading and deleting."""
+"""The rows of mail messages: adding one, saving its progress, and reading it."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ def _changing(message: MailMessage) -> Values:
 
 @dataclass(slots=True)
 class AddMessage(Write):
-    """Its blobs were loose until now. It loses if one has been swept."""
+    """Adds a message, and keeps the sweeper from deleting its blobs. It conflicts if one is already deleted."""
 
     turn = Turn.MESSAGE
 
@@ -77,7 +77,7 @@ class AddMessage(Write):
 
 @dataclass(slots=True)
 class AdvanceMessage(Write):
-    """Holds if the stored message is still at the step `after`."""
+    """Saves a message's progress. It conflicts unless the stored message is still at the step `after`."""
 
     turn = Turn.MESSAGE
 

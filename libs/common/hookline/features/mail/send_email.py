@@ -125,7 +125,7 @@ def _address(address: Rendered[Address], masked: bool) -> Address:
 
 
 async def _lines(context: ActionContext, setting: str, written: Lines) -> list[Rendered[str]]:
-    """Blank ones are left out. An expression may give a list; a line break parts only what is not in a list."""
+    """A setting's entries, without blank ones. Text is split at line breaks; the items of a list are not."""
     lines = []
     for item in written if isinstance(written, list) else [written]:
         rendered = await context.render.field(setting, item)

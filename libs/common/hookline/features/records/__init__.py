@@ -1,1 +1,1 @@
-"""Writes to records: checked against their entity, and committed with their event."""
+"""Records: the data that tenants keep in Hookline, its store, and the actions that read and write it."""

@@ -1,4 +1,4 @@
-"""What the record actions share: finding an entity, a query, and the one record that is meant."""
+"""What the record actions share: the settings that name an entity, a query or a source record."""
 
 from typing import Annotated, Literal, Self
 
@@ -84,7 +84,7 @@ RecordSource = Annotated[Literal["event", "loop"] | RecordAddress, BeforeValidat
 
 
 async def source_record(context: ActionContext, source: RecordSource, permission: Permission) -> tuple[Entity, Record]:
-    """As it is stored now, which may differ from the copy that pointed to it."""
+    """The record as it is stored now, which may differ from the copy in the event, loop item or result."""
     if isinstance(source, RecordAddress) and source.entity:
         entity = await permitted_entity(context, "source.entity", source.entity, permission)
         rendered = await context.render.line("source.id", source.id or "")

@@ -45,7 +45,7 @@ class WritingAction(ActionType):
 
     @abstractmethod
     async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
-        """The write, from the record as it is now, and the result if it is made."""
+        """The write to make, based on the record as it is now, and the action's result if it succeeds."""
 
     async def run(self, context: ActionContext) -> Done:
         """The write commits with the action's entry or with its process's verdict, so it happens exactly once."""
@@ -83,7 +83,7 @@ def _committed(context: ActionContext, staged: Staged, done: Done) -> Done:
 
 
 async def _is_accepted(context: ActionContext, decision: BeforeJobDecision, process_id: str) -> bool:
-    """False if another write came first, so that this one is to be planned afresh."""
+    """False if another write came first, so that this one must be planned again."""
     tenant = context.tenant
     while (process := await decision.advance(tenant, process_id)) and process.status == "deferred":
         # The action fails, so the write must not happen later either.
@@ -121,7 +121,7 @@ class SourcedAction(WritingAction):
 
 
 def _entity_read_by(action: Action | None, place: Place) -> str | None:
-    """Of a retrieve_records action, or a loop over one or over a query."""
+    """The entity that a retrieve_records action reads, or that a loop over such an action or a query does."""
     source = getattr(action, "source", None)
     query = getattr(source, "query", None) or place.job.actions_by_name.get(getattr(source, "action", ""), action)
     return query.entity if isinstance(query, RecordQuery) else None
@@ -132,5 +132,5 @@ async def render_data(context: ActionContext, written: Json) -> Rendered[JsonObj
     if not isinstance(data.value, dict):
         raise ActionError("data must render to a JSON object", code=ErrorCode.INVALID)
     if data.secret:
-        context.secrets += spellings(data.value)  # the schema's complaints quote values
+        context.secrets += spellings(data.value)  # schema errors quote values
     return data

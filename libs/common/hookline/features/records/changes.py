@@ -45,7 +45,7 @@ class RecordWrite(NamedTuple):
         return cls(entity, record, None)
 
     def made_now(self, clock: Clock) -> Self:
-        """A write that was put off. With its old times, it would be missed by whoever reads what is new."""
+        """A deferred write with current timestamps. With its old ones, a client that polls would miss it."""
         if self.after is None:
             return self
         if self.before:
@@ -56,14 +56,14 @@ class RecordWrite(NamedTuple):
 
     @property
     def record(self) -> Record:
-        """As the write leaves it or, if that is not at all, as it finds it."""
+        """The record after the write or, for a deletion, before it."""
         record = self.after or self.before
         assert record
         return record
 
     @property
     def kinds(self) -> tuple[Change, ...]:
-        """None, for a write that changes nothing."""
+        """Empty for a write that changes nothing."""
         before, after = self.before, self.after
         if after is None:
             return ("deleted",)

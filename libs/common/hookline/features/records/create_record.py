@@ -11,7 +11,7 @@ from hookline.model.fields import EntityName, ValueSetting
 
 
 class CreateRecord(WritingAction):
-    """Leaves `id` and `data`."""
+    """Creates a record. Leaves `id` and `data`."""
 
     type: Literal["create_record"]
     entity: EntityName

@@ -9,7 +9,7 @@ from hookline.model.action import Place, RecordEffect
 
 
 class DeleteRecord(SourcedAction):
-    """Leaves `message`."""
+    """Deletes a record. Leaves `message`."""
 
     type: Literal["delete_record"]
 

@@ -10,7 +10,7 @@ from hookline.model.fields import Number, within
 
 
 class RetrieveRecords(ActionType, RecordQuery):
-    """Leaves `records` and, when exactly one came back, `record`."""
+    """Finds records. Leaves `records` and, when exactly one came back, `record`."""
 
     type: Literal["retrieve_records"]
     offset: Annotated[Number, within(0, 10**9)] = 0

@@ -59,7 +59,7 @@ def _refuse_to_fetch(uri: str) -> Json:
 
 
 def _checkable(value: Json) -> Json:
-    """The validator takes a number's digits as a Decimal. For a lone surrogate it sees a question mark."""
+    """The value as the validator needs it: exact numbers as Decimals, and a question mark for a lone surrogate."""
     if isinstance(value, str):
         return str(value) if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Makes one transition of a record write, its event, and the synchronous batches that it starts."""
+"""Prepares one commit that holds a record write, its event, and the synchronous batches that it starts."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -43,20 +43,20 @@ class Writer(NamedTuple):
 
 
 class WaitingCaller(NamedTuple):
-    """Says that the writer will run the synchronous jobs itself, right after the commit."""
+    """A request or action that waits for its write, and runs the synchronous jobs itself right after the commit."""
 
-    attended: bool
+    attended: bool  # whether an HTTP request is waiting, so that no worker would retry
     deadline: int | None = None
 
 
 class Staged(NamedTuple):
     writes: list[Write]
     event_id: str | None = None
-    followers: list[Stream] = []  # new batches, to commit with the writes and then to run in this order
+    followers: list[Stream] = []  # the synchronous jobs' batches: commit them with the writes, then run them in order
 
 
 async def check_not_taken(records: Records, tenant: str, write: RecordWrite) -> None:
-    """Names the cause, where a lost guard could only say that there was one."""
+    """Says which id or unique value is taken. The commit checks this too, but can only report a conflict."""
     if write.after is None:
         return
     entity, record = write.entity, write.after
@@ -109,11 +109,14 @@ async def stage(
 
 
 async def run_followers(inline: InlineRunner, tenant: str, batches: Iterable[str], waiter: WaitingCaller) -> None:
-    """The write has been made, so an outage must not tell a request otherwise. The batch then ends at its deadline."""
+    """Runs the synchronous jobs that a write started.
+
+    The write is committed, so an outage here must not fail the request. The batch then ends at its deadline.
+    """
     for batch in batches:
         try:
             await inline.run_batch(tenant, batch, attending=True)
         except UnavailableError as error:
-            if not waiter.attended:  # a worker comes back to it
+            if not waiter.attended:  # the worker retries
                 raise
             logger.warning("follower.interrupted", tenant=tenant, batch=batch, reason=str(error))

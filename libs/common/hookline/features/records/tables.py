@@ -21,7 +21,7 @@ records = Table(
     partial_index("records_by_serial", "tenant", "entity", "serial", where="serial IS NOT NULL"),
 )
 
-# A row is always true of its record: each write removes those that it does not renew.
+# Always matches the record's current values: each write removes the keys that the record no longer has.
 record_keys = Table(
     "record_keys",
     metadata,

@@ -11,7 +11,7 @@ from hookline.model.fields import ValueSetting
 
 
 class UpdateRecord(SourcedAction):
-    """Leaves `id`, and `data`: the fields that it applied. Each replaces the old value whole."""
+    """Replaces the given fields of a record, each as a whole. Leaves `id`, and `data`: the fields that it applied."""
 
     type: Literal["update_record"]
     data: ValueSetting

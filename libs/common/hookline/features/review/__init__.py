@@ -1,4 +1,4 @@
-"""What is said about a definition when it is saved or checked: faults refuse it, warnings do not."""
+"""Reviews a definition when it is saved or checked. A fault prevents the save; a warning does not."""
 
 from hookline.features.review.faults import accept_job, check_template_path
 from hookline.features.review.warnings import agent_warnings, template_warnings, warnings_for

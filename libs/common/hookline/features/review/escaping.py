@@ -36,7 +36,7 @@ def escape_of(action: Action | None, setting: str) -> Escape:
 
 
 def escaped_again(access: Access, escape: Escape, job: Job, files: Mapping[str, str | None]) -> Iterator[str]:
-    """Plain text needs escaping, and so does JSON that goes inside a JSON string."""
+    """Warns if `access` places rendered HTML or JSON. Plain text, and JSON inside a JSON string, do need escaping."""
     if not (access.role is Role.PLACED or (access.role is Role.PLACED_IN_QUOTES and escape is Escape.HTML)):
         return
     match access.name, access.steps:

@@ -1,4 +1,4 @@
-"""Why a definition is refused. A job's faults are told all at once."""
+"""Finds the faults that prevent a save. All of a job's faults are reported at once."""
 
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -14,7 +14,7 @@ from hookline.model.values import Json, JsonObject
 
 _MOST_ROUNDS = 6
 _ACTION_LISTS = ("actions", "on_error", "else")
-# A rule that is broken under both is broken whatever the trigger was meant to be.
+# Tried in place of a faulty trigger. A rule that is broken with both is broken whatever the trigger was meant to be.
 _STAND_IN_TRIGGERS = ({"type": "job"}, {"type": "operation", "name": "any", "when": "before"})
 
 
@@ -62,7 +62,7 @@ def _faults_of_the_rest(faults: list[Fault], written: Json, types: ActionTypes, 
             job = parse_job(written, types)
         except InvalidError as error:
             faults = error.faults
-            # Any other may come of what was taken away.
+            # Any other fault may have been caused by removing the faulty parts.
             yield from (fault for fault in faults if NOT_BOTH in fault.message)
         else:
             yield from _broken_rules(job, limits)
@@ -70,7 +70,7 @@ def _faults_of_the_rest(faults: list[Fault], written: Json, types: ActionTypes, 
 
 
 def _removable_part(value: Json, path: str) -> str:
-    """The innermost setting or action that is there, on the way to a fault."""
+    """The path of the innermost setting or action that exists along a fault's path."""
     keys = path.split(".")
     removable = 0
     for depth, key in enumerate(keys):

@@ -27,7 +27,7 @@ class TemplateTree(NamedTuple):
     """A template, and the files that it includes, extends or imports, at any depth."""
 
     sources: list[InspectedTemplate]
-    is_whole: bool  # otherwise a template that is not among them may define names
+    is_whole: bool  # False if a file is missing, broken or chosen at run time, and so may define more names
 
     @property
     def defined(self) -> set[str]:
@@ -41,7 +41,7 @@ class Inspector:
         self._left = _BUDGET
 
     def inspect(self, text: str, is_expression: bool = False) -> Inspection:
-        if self._left < 0:  # the last may overdraw, so that one template of any size is inspected
+        if self._left < 0:  # checked before spending, so that one template of any size is inspected
             raise BudgetSpentError
         if (found := self._inspected.get((text, is_expression))) is None:
             if is_expression or has_syntax(text):

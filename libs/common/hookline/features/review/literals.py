@@ -1,4 +1,4 @@
-"""Settings that cannot work as they are written. They are saved, as an action that never runs harms nobody."""
+"""Warns of methods, URLs and addresses that cannot work. They are not faults, since the action may never run."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _WEBDAV_METHODS = ("COPY", "LOCK", "MKCALENDAR", "MKCOL", "MOVE", "PROPFIND", "P
 _METHODS = (*map(str, HTTPMethod), *_WEBDAV_METHODS, "BAN", "LINK", "LIST", "MERGE", "PURGE", "QUERY", "UNLINK")
 _TAG_START = re.compile(r"\{[{%#]")
 _UP_TO_PATH = re.compile(r"[^/]*//[^/?#]*[/?#]")
-_MOST_ADDRESSES = 20  # of one setting; each takes a while
+_MOST_ADDRESSES = 20  # checked in one setting, since each check is slow
 
 
 def literal_warnings(path: str, settings: object) -> Iterator[Notice]:

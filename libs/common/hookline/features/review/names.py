@@ -1,4 +1,4 @@
-"""The names that templates see, where they see them, and what each has."""
+"""The names that templates can use, where each is available, and its members."""
 
 from collections.abc import Callable, Collection, Iterator
 from inspect import Parameter, signature
@@ -16,7 +16,7 @@ _EVERYWHERE = frozenset({"event", "siteData", "batch", "run", *FUNCTIONS})
 _IN_LOOP = ("loopElement", "loopRecord", "loopIndex")
 _OF_PAGE = ("responseCode", "responseHeaders", "responseData", "responseBody")
 
-# Where each of the others is seen.
+# The names that are not available everywhere, each with where it is.
 SEEN_ONLY = {
     "runData": "outside a source's next",
     "error": "in on_error",
@@ -29,7 +29,7 @@ SEEN_ONLY = {
 
 OBJECTS: dict[str, type[Exposed]] = {"event": EventView, "runData": RunData, "siteData": SiteDataView}
 
-# The keys of each mapping that has fixed ones, by the way to it.
+# The keys of each mapping that has fixed ones, by the expression that gives the mapping.
 KEYS = {
     "batch": ("id", "index"),
     "error": ("action", "message", "code"),
@@ -70,7 +70,7 @@ def unknown_name(name: str, known: Collection[str]) -> str:
 
 
 def misuses(access: Access) -> Iterator[str]:
-    """Of one of Hookline's own names."""
+    """What is wrong with this use of a built-in name: an unknown key or member, or a wrong call."""
     name = access.name
     match access.steps:
         case (str(key), *_) if name in KEYS:

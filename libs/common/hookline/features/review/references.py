@@ -1,4 +1,4 @@
-"""Names of other definitions, and of a job's own actions, that lead nowhere."""
+"""Warns of references to definitions that do not exist, and to results that an action cannot read."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -21,7 +21,7 @@ def missing_definition(name: Reference, job: Job, neighbours: Neighbours) -> Ite
         exists = name.removeprefix("/") in neighbours.templates
     else:
         exists = name.removeprefix("/") in neighbours.names.get(type(name), ())
-    if not exists and "{" not in name:  # such a one is known only once it is rendered
+    if not exists and "{" not in name:  # a templated name is known only once it is rendered
         yield no_such(name)
 
 

@@ -1,4 +1,4 @@
-"""The warnings on a template, and on the files that it reaches."""
+"""The warnings on a template, and on the files that it includes, extends or imports."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -45,7 +45,7 @@ def on_setting(path: str, tree: TemplateTree, setting: Setting, neighbours: Neig
 
 
 def on_file_alone(path: str, source: InspectedTemplate, neighbours: Neighbours) -> Iterator[Notice]:
-    """Whatever includes the file may give it any name, even `event`; but data has no functions to call."""
+    """Checks only calls such as `event.getData()`: an including template may bind any name, even `event`, to data."""
     calls = [
         access
         for access in source.found.usage.accesses
@@ -70,7 +70,7 @@ def _wherever_rendered(source: InspectedTemplate, accesses: list[Access], neighb
     for access in _distinct(accesses):
         yield from (Finding("unknown_name", access.line, message) for message in misuses(access))
     reads = list(_literal_reads("siteData", accesses))
-    settled = {key for key, access in reads if access.role is Role.TESTED}  # the template does without it
+    settled = {key for key, access in reads if access.role is Role.TESTED}  # the template checks for it
     for key, access in reads:
         if key not in settled:
             settled.add(key)

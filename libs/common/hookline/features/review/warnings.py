@@ -1,4 +1,4 @@
-"""The warnings on a job, a template file or an agent. Each is saved all the same."""
+"""The warnings on a job, a template file or an agent. A warning does not prevent the save."""
 
 from collections.abc import Iterator, Mapping
 
@@ -31,7 +31,7 @@ def warnings_for(job: Job, neighbours: Neighbours) -> list[Notice]:
 
 
 def template_warnings(path: str, source: str, neighbours: Neighbours) -> list[Notice]:
-    """The file itself is among the neighbours."""
+    """`neighbours` must include the file itself."""
     return _distinct_up_to_limit(on_file_alone(path, InspectedTemplate(path, inspect_template(source)), neighbours))
 
 
@@ -44,7 +44,7 @@ def agent_warnings(agent: Agent, neighbours: Neighbours) -> list[Notice]:
 
 
 def _distinct_up_to_limit(notices: Iterator[Notice]) -> list[Notice]:
-    """Each once. The search ends with the last that is told."""
+    """Drops repeats, and stops the review after MOST_WARNINGS."""
     found: dict[Notice, None] = {}
     for notice in notices:
         if len(found) == MOST_WARNINGS:
@@ -59,7 +59,7 @@ def _unknown(path: str, messages: Iterator[str]) -> list[Notice]:
 
 
 def _action_path(path: str, action_paths: Mapping[str, object]) -> str:
-    """Of the innermost action that holds a setting; empty for the job's own."""
+    """The path of the innermost action that holds a setting. Empty for a setting of the job itself."""
     while path and path not in action_paths:
         path = path.rpartition(".")[0]
     return path

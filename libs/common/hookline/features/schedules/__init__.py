@@ -1,1 +1,1 @@
-"""Scheduled jobs: firing them, and taking each run from its source to its end."""
+"""Scheduled jobs: when they are due, and their runs. A run makes batches from the items of the job's source."""

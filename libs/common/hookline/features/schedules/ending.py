@@ -1,4 +1,4 @@
-"""What follows a run's last batch: the wrap-up, and then, in the transition that ends it, the next job and the mail."""
+"""Ends a run: first its `wrap_up_job`, and then, in one commit, its final status, `next_job` and `notify` mail."""
 
 from msgspec.structs import replace
 
@@ -60,7 +60,7 @@ class RunEnding:
         await self._streams.journal.commit(await self._end(catalog, job, run, cause, error, diagnosis))
 
     async def end_on_faulty_source(self, job: Job, run: Run, cause: Event, error: str, diagnosis: Diagnosis) -> None:
-        """The job is switched off with it, unless it has been saved anew since the run started."""
+        """Ends the run and switches the job off, unless the job has been saved again since the run started."""
         catalog = await self._catalogs.get(run.tenant)
         writes = await self._end(catalog, job, run, cause, error, diagnosis)
         if (row := catalog.rows[JOB].get(run.job)) and row.body and row.version == run.job_version:
@@ -97,7 +97,7 @@ class RunEnding:
         return [ChangeRun.between(run, replace(ended, reason="; ".join(problems) or ended.reason)), *writes]
 
     def _job_and_event(self, catalog: Catalog, name: str, run: Run, cause: Event) -> tuple[JobVersion, Event]:
-        """The job, and an event that has the run as its data."""
+        """The job of this name, and the event that starts it, which has the run as its data."""
         target, chain = catalog.job(name), (*cause.chain, run.job)
         if not target.job.active:
             raise StateError(f"job {name!r} is inactive")
@@ -115,7 +115,7 @@ class RunEnding:
     async def _notify(
         self, catalog: Catalog, to: list[str], run: Run, cause: Event, problems: list[str]
     ) -> list[Write]:
-        """Adds to `problems` whom it cannot reach."""
+        """Each recipient that cannot be mailed is added to `problems`."""
         contact = catalog.tenant.contact
         if not to and not contact:
             problems.append("notify: there is no recipient: to is empty, and the tenant has no contact")

@@ -30,7 +30,7 @@ _DELETE = delete_all(schedules)
 
 @dataclass(slots=True)
 class ChangeSchedule(Write):
-    """`change` takes and gives None for no row. With a `revision`, it loses unless the row is still at that one."""
+    """For `change`, None stands for no row. With a `revision`, it conflicts unless the row is still at that one."""
 
     turn = Turn.SCHEDULE
 
@@ -41,7 +41,7 @@ class ChangeSchedule(Write):
 
     @classmethod
     def to(cls, schedule: Schedule) -> Self:
-        """For a schedule that was read and then changed: it loses if anyone else has changed it since."""
+        """For a schedule that was read and then changed: it conflicts if anyone else has changed it since."""
         return cls(schedule.tenant, schedule.job, lambda _: schedule, schedule.revision)
 
     def describe(self) -> str:
@@ -60,7 +60,7 @@ class ChangeSchedule(Write):
                 lost.append(write)
                 continue
             new = write.change(old)
-            # A new row starts at the time, so that it cannot be taken for a deleted one of the same name.
+            # A new row's revision is the current time, so that it cannot match a deleted row of the same name.
             rows[write.tenant, write.job] = new and replace(new, revision=old.revision + 1 if old else group.now_ms)
         if lost:
             return lost

@@ -1,4 +1,7 @@
-"""Takes a run as far as it can go. Each step is one guarded transition, so any of them may be tried twice."""
+"""Drives a run: takes a snapshot of its source's items, makes batches of them, and ends it.
+
+Each step is one commit, which fails if the run has changed meanwhile, so a step can safely be tried twice.
+"""
 
 from functools import partial
 
@@ -85,7 +88,7 @@ class RunDriver:
         await self._streams.journal.commit([halt])
 
     async def _snapshot_items(self, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
-        """An attempt that dies or loses leaves chunks that nothing points to. They go when the run has ended."""
+        """An attempt that crashes or meets a conflict leaves unused chunks, which are deleted after the run ends."""
         sealing = Sealing(run.tenant, run.id, f"{run.id}/{self._streams.clock.new_id()}")
         sealer = Sealer(self._items, self._streams.journal, self._streams.limits, sealing, "items")
         warnings: list[TemplateWarning] = []
@@ -94,7 +97,7 @@ class RunDriver:
                 self._records, self._streams.limits, catalog, job, cause, warnings.append
             ):
                 await sealer.add(items, secret)
-        except (UnavailableError, SealError):  # Hookline's own trouble
+        except (UnavailableError, SealError):  # not the job's fault, so it must not switch the job off
             raise
         except HooklineError as error:
             await self._run_ending.end_on_faulty_source(job, run, cause, catalog.masked(str(error)), error.diagnosis)
@@ -104,7 +107,7 @@ class RunDriver:
         kept = kept_for_later(catalog, (warning.message for warning in warnings))
         if total:
             sealed = replace(sealed, warnings=kept)
-        else:  # there is no batch to warn, and this may be why
+        else:  # no batch can show the warning, which may explain why there are no items
             sealed = replace(sealed, reason="; ".join(["the source had no items", *kept[:1]]))
         note = ChangeSchedule(
             run.tenant, run.job, lambda stored: stored and schedule_state.after_run(stored, run.created_at)

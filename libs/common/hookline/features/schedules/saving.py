@@ -1,4 +1,4 @@
-"""What saving or deleting a job means for schedules."""
+"""Checks a job's schedule when the job is saved, and keeps its schedule row in step."""
 
 from collections.abc import Iterator, Mapping
 

@@ -1,4 +1,4 @@
-"""Where a job's schedule stands, and how saves, edits and firings move it."""
+"""The stored state of a job's schedule, and how a save, an edit or a run changes it."""
 
 from msgspec.structs import replace
 
@@ -15,13 +15,13 @@ class Schedule(Stored, frozen=True):
     revision: int = 0
     active: bool = True
     next_run_at: int | None = None
-    look_at: int | None = None  # when a dispatcher has to look at it: `next_run_at`, unless it is inactive or put off
+    look_at: int | None = None  # when a dispatcher next checks it: usually `next_run_at`, and None while inactive
     last_run_at: int | None = None
     last_run_error: str | None = None
 
 
 def after_save(schedule: Schedule | None, tenant: str, job: Job, earlier: Job | None, now_ms: int) -> Schedule | None:
-    """A save that leaves the timing alone keeps `next_run_at`. What came due during a pause is not made up for."""
+    """A save that leaves the timing alone keeps `next_run_at`. Times missed while inactive are skipped."""
     if not isinstance(trigger := job.trigger, ScheduleTrigger):
         return None
     before = earlier.trigger if earlier and schedule else None
@@ -48,6 +48,6 @@ def after_run(schedule: Schedule, at_ms: int) -> Schedule:
 
 
 def switched_off(schedule: Schedule, error: str, was_due_at: int | None) -> Schedule:
-    """Takes back the step that the firing made."""
+    """Also puts `next_run_at` back to when the failed run was due."""
     due = [at for at in (schedule.next_run_at, was_due_at) if at is not None]
     return moved(replace(schedule, active=False, last_run_error=error), min(due, default=None))

@@ -22,7 +22,7 @@ RESEND_AFTER_MS = 600_000
 
 
 class NewRun(NamedTuple):
-    """Not yet committed. If its writes lose, ask for it again."""
+    """Not yet committed. If its writes meet a conflict, call `start` again."""
 
     id: str
     writes: list[Write]
@@ -46,12 +46,12 @@ class RunStarter:
         self._clock = clock
 
     async def start(self, saved: JobVersion, cause: Event, follows: str = "") -> NewRun:
-        """`follows` is a run that ends in the same transition."""
+        """`follows` is the id of a run that ends in the same commit, and so does not count as an overlap."""
         name, now = saved.job.name, self._clock.now_ms()
         run = Run(cause.tenant, self._clock.new_id(), name, saved.version, cause.trigger, now, now)
         if schedule_of(saved.job).overlap == "allow":
             return NewRun(run.id, [await self._runs.to_add(run, cause)])
-        # Read first: of two that both find no unended run, the second loses at this revision.
+        # Read first: if two callers both find no unended run, the second conflicts on the schedule's revision.
         schedule = await read_schedule(self._database, cause.tenant, name)
         if unended := await self._runs.unended(cause.tenant, name, but=follows):
             return NewRun(run.id, await self.skip(saved.job, run, cause, unended))
@@ -64,7 +64,6 @@ class RunStarter:
         writes: list[Write] = [await self._runs.to_add(skipped, replace(cause, data=None, sealed=None))]
         writes += self._telemetry.run_ended(skipped, cause)
         if unended.task and run.created_at - unended.created_at > RESEND_AFTER_MS:
-            writes.append(
-                Send.of(RunDue(run.tenant, unended.id))
-            )  # were its message set aside, it would block for good
+            # If the unended run's message was set aside, that run would block the schedule for ever.
+            writes.append(Send.of(RunDue(run.tenant, unended.id)))
         return writes

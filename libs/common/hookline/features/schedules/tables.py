@@ -1,4 +1,4 @@
-"""Schedules."""
+"""A row for each job that has a `schedule` trigger."""
 
 from sqlalchemy import BigInteger, Column, Table, Text
 

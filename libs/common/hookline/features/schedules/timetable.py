@@ -1,4 +1,4 @@
-"""When a schedule fires. The clock is an argument."""
+"""Works out when a schedule fires. It never reads the clock: times are arguments."""
 
 from calendar import monthrange
 from collections import deque
@@ -13,7 +13,7 @@ from hookline.model.schedule import YEARS, ScheduleTrigger
 from hookline.model.times import DAY_MS, to_ms
 
 MINUTE_MS = 60_000
-LATE_MS = MINUTE_MS  # a time that is older when a dispatcher finds it was missed
+LATE_MS = MINUTE_MS  # a due time counts as missed if a dispatcher finds it later than this
 MOST_CAUGHT_UP = 1_000
 
 _ELAPSED_MS = {"15_minutes": 15 * MINUTE_MS, "hourly": 60 * MINUTE_MS}
@@ -23,7 +23,7 @@ _END_MS = to_ms(datetime(YEARS.stop, 1, 1))
 
 
 class Firing(NamedTuple):
-    at: int | None  # None if every due time is passed over
+    at: int | None  # None if every due time is skipped
     next_run_at: int | None
 
 
@@ -32,7 +32,7 @@ class Timetable(NamedTuple):
     counted_from: int  # without `starts_at`, the first time is one period after this
 
     def after(self, after_ms: int) -> Iterator[int]:
-        """Strictly rising, so a time that a clock change repeats comes once."""
+        """The times after `after_ms`, strictly rising, so that a time repeated by a clock change comes once."""
         if not self.trigger.has_clock or after_ms >= _END_MS:
             return
         start = self.trigger.starts_at_ms
@@ -48,7 +48,7 @@ class Timetable(NamedTuple):
         return next(self.after(after_ms), None)
 
     def upcoming(self, after_ms: int, next_run_at: int | None, now_ms: int) -> Iterator[int]:
-        """`next_run_at` may have been edited, and then stands in for the times from now up to it."""
+        """Like `after`, but an edited `next_run_at` replaces the regular times between now and then."""
         if next_run_at is not None and next_run_at > now_ms:
             yield from takewhile(lambda at: at <= now_ms, self.after(after_ms))
             if next_run_at > after_ms:
@@ -56,7 +56,7 @@ class Timetable(NamedTuple):
         yield from self.after(after_ms)
 
     def firing(self, due_at: int, now_ms: int) -> Firing:
-        """What to do about a `next_run_at` that has come. With `catch_up: all`, the next may have come too."""
+        """The time to fire for, now that `due_at` has come, and the next. With `catch_up: all`, that may be due too."""
         most = MOST_CAUGHT_UP if self.trigger.catch_up == "all" else 1
         at = self._latest(due_at, now_ms, most)[0]
         is_passed_over = self.trigger.catch_up == "none" and now_ms - at > LATE_MS

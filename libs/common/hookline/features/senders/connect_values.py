@@ -1,4 +1,4 @@
-"""A column's value as people write it, from the form in which Kafka Connect's JSON carries it."""
+"""Decodes column values from Kafka Connect's JSON: Base64 decimals into numbers, day counts into dates, and so on."""
 
 import base64
 from collections.abc import Callable
@@ -29,7 +29,7 @@ def decode_value(value: Json, schema: JsonObject, limits: Limits) -> Json:
         return None
     if name == "io.debezium.data.Json":
         return parse_json(value, limits)
-    if name == "org.apache.kafka.connect.data.Decimal" and isinstance(value, str):  # a number with `decimal.format`
+    if name == "org.apache.kafka.connect.data.Decimal" and isinstance(value, str):  # `decimal.format` may send a number
         return _decimal(value, int(schema["parameters"]["scale"]))
     if decode := _DECODERS.get(name):
         return decode(value)

@@ -33,7 +33,7 @@ def debezium_event(
         raise InvalidError(faults)
     op, kind = envelope["op"], _CHANGES[envelope["op"]]
     rows = Rows(_key(delivery.key, limits), envelope.get("before"), envelope.get("after"))
-    # Of the values as they came, so that a change is the same event whether or not it is decoded.
+    # Made from the undecoded values, so that a change is the same event whether or not it is decoded.
     identity = dump_json([_position(envelope["source"], delivery), op, _record_id(rows.key), rows.before, rows.after])
     if source.decode:
         rows = decode_rows(envelope, schema, rows.key, headers, limits)

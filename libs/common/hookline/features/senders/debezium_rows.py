@@ -1,4 +1,4 @@
-"""The rows of a Debezium change, decoded, and without the values that the connector puts where it has none."""
+"""Decodes the rows of a Debezium change, and leaves out the placeholders that it sends for unknown values."""
 
 import base64
 import hashlib
@@ -13,12 +13,12 @@ from hookline.model.limits import Limits
 from hookline.model.values import Json, JsonObject
 
 KEEPS_NULLS_HEADER = "replace.null.with.default"
-IDENTITY_HEADER = "replica.identity"  # "full" is the operator's word that the table logs its old rows whole
+IDENTITY_HEADER = "replica.identity"  # with "full", the operator states that the table logs its old rows whole
 
 _UNAVAILABLE = "__debezium_unavailable_value"
 _UNAVAILABLE_BASE64 = base64.b64encode(_UNAVAILABLE.encode()).decode()
 _UNAVAILABLE_UUID = str(uuid.UUID(bytes=hashlib.md5(_UNAVAILABLE.encode(), usedforsecurity=False).digest(), version=3))
-# What stands for a long value that an update left alone, in each type that has a way to say so.
+# Debezium's placeholders for a long value that an update did not change, in each column type that has one.
 _UNCHANGED: list[Json] = [
     _UNAVAILABLE,
     _UNAVAILABLE_BASE64,
@@ -116,7 +116,7 @@ def _unchanged(row: JsonObject) -> set[str]:
 
 
 def _is_null_when_unchanged(column: JsonObject) -> bool:
-    """Most kinds of array have no placeholder."""
+    """Most kinds of array have no placeholder for an unchanged value, and come as null instead."""
     items = column.get("items")
     return isinstance(items, dict) and ("name" in items or items.get("type") not in ("string", "int32", "int64"))
 

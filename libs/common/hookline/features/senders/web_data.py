@@ -12,7 +12,7 @@ _SEND_JSON_IN_A_FORM = ("github", "slack")
 
 
 def web_data(text: str, media: MediaType, auth: WebAuth, limits: Limits) -> Json:
-    """For a sender that wraps its JSON in a form's `payload`, that JSON, with the form's own fields beside it."""
+    """GitHub and Slack wrap their JSON in a form's `payload`. The data is then that JSON, plus the form's fields."""
     data = parse_text(text, media, limits)
     if media.is_form and auth.type in _SEND_JSON_IN_A_FORM and data and isinstance(data.get("payload"), str):
         with suppress(MalformedError):  # another sender may sign in the same way, and mean plain text

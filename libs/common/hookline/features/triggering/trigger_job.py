@@ -21,7 +21,7 @@ from hookline.model.values import Json
 
 
 class TriggerJob(ActionType):
-    """Leaves `targetBatch`, and waits for it if the target is synchronous. A scheduled job leaves `targetRun`."""
+    """Starts a job, and waits if it is synchronous. Leaves `targetBatch` or, for a scheduled job, `targetRun`."""
 
     type: Literal["trigger_job"]
     job: JobName

@@ -14,7 +14,7 @@ from hookline.model.times import DAY_MS, MOST_WAIT_S
 
 
 class Approval(ActionType):
-    """Leaves `approved`, `data` and any `comment`, once a person has resumed the batch."""
+    """Waits until a person resumes the batch. Leaves `approved`, `data` and any `comment`."""
 
     type: Literal["approval"]
     message: Template | None = None

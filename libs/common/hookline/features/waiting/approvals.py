@@ -33,7 +33,7 @@ class _Row(NamedTuple):
 
 
 async def find_candidates(database: Database, tenant: str, before: str, limit: int) -> Candidates:
-    """Newest first. Each may have been answered since, so the caller goes by its state."""
+    """Newest first. Each may have been answered since, so the caller must check its state."""
     found: list[str] = []
     read_bytes = 0
     end = await _end_of_search(database, tenant, before)

@@ -17,7 +17,7 @@ _NO_TIME = "must be an ISO 8601 time such as 2030-01-31T09:00:00Z"
 
 
 class Delay(ActionType):
-    """Leaves `until`. The batch is waiting meanwhile, and holds no worker."""
+    """Waits for some seconds or until a time, without holding a worker. Leaves `until`."""
 
     type: Literal["delay"]
     seconds: Annotated[Number, within(0, MOST_WAIT_S)] | None = None

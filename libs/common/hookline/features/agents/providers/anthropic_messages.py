@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""Asks a model through Anthropic's Messages API."""
 
 from anthropic import AsyncAnthropic, Omit, omit, transform_schema
 from anthropic.resources.messages import AsyncMessages
@@ -42,7 +42,7 @@ async def ask(agent: Agent, question: Question, connection: Connection) -> Reply
 
 
 def _input_tokens(usage: Usage) -> int:
-    """With the cached ones, which this protocol counts apart and OpenAI's does not."""
+    """Includes cached tokens, which this API counts separately and OpenAI's does not."""
     return usage.input_tokens + (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
 
 

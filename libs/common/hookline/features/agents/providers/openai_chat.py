@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions, which most other servers speak too."""
+"""Asks a model through OpenAI's Chat Completions API, which most other servers offer too."""
 
 from openai import AsyncOpenAI, Omit, omit
 from openai.resources.chat import AsyncCompletions

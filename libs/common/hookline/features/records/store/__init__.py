@@ -1,4 +1,4 @@
-"""The record store. SQL only narrows a query down; Python decides, so the answer is the same on any database."""
+"""The record store. SQL only picks candidates, and Python matches them, so every database gives the same answer."""
 
 from hookline.features.records.store.query import Found, Query
 from hookline.features.records.store.records import Records

@@ -1,4 +1,4 @@
-"""Criteria as a function of a record: the answers of `mismatch`, without the cost of its reasons."""
+"""Compiles criteria into a test of a record. It agrees with `mismatch`, but is faster as it builds no explanation."""
 
 from collections import defaultdict
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What SQL can rule out. All of it may let through a record that does not match; none may hold back one that does."""
+"""Turns criteria into index lookups and SQL filters. These may let a non-match through, but never drop a match."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -39,7 +39,7 @@ class Lookup(NamedTuple):
 
 
 def lookups(criteria: Criteria, tenant: str, entity: Entity) -> list[Lookup] | None:
-    """Between them they find every match. None if no index can."""
+    """Index lookups that together find every match. None if no index can be used."""
     unique_paths = set(map(unique.path_of, entity.unique))
 
     def of(comparison: Comparison) -> list[Lookup] | None:
@@ -86,7 +86,7 @@ def filters(criteria: Criteria, entity: Entity, is_postgres: bool) -> list[Filte
 
 
 def _requirements(criteria: Criteria, of: Callable[[Comparison], list[T] | None]) -> list[list[T]]:
-    """A match meets at least one alternative of each of these lists."""
+    """Lists of alternatives. A matching record meets at least one alternative in every list."""
     if isinstance(criteria, Comparison):
         return [] if (alternatives := of(criteria)) is None else [alternatives]
     if isinstance(criteria, AllOf):
@@ -97,7 +97,7 @@ def _requirements(criteria: Criteria, of: Callable[[Comparison], list[T] | None]
 
 
 def _members(comparison: Comparison) -> list[Json] | None:
-    """The values of which the field must equal one, unless it may be missing."""
+    """For `eq` and `in`, the values that the field may have. None for other operators, or if null is among them."""
     if comparison.operator not in (Operator.EQ, Operator.IN):
         return None
     members: list[Json] = comparison.operand if comparison.operator is Operator.IN else [comparison.operand]

@@ -1,4 +1,4 @@
-"""A record's place in an order, as bytes that sort the same way; and cursors, which are such places."""
+"""Sort keys and cursors. A record's `place` is bytes that sort in the query's order, and a cursor encodes one."""
 
 import base64
 import re
@@ -29,11 +29,11 @@ class Order:
         self._mark = zlib.crc32(dump_json(self._fields).encode())
         self.newest_first = list(entries) == ["-created_at"]
         self.is_by_age = self.newest_first or list(entries) in ([], ["created_at"])
-        if self.is_by_age:  # which the serial's index has
+        if self.is_by_age:  # the index on `serial` already gives this order
             self._fields = []
 
     def place(self, record: Record) -> bytes:
-        """No field's part is the start of another value's, so the parts can be joined, or inverted."""
+        """No value's encoding is a prefix of another's, so encodings can be joined, and inverted to sort descending."""
         place = b""
         for location, descending in self._fields:
             part = _part(record, location)

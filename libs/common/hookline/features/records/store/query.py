@@ -1,4 +1,4 @@
-"""What is asked of an entity's records, and what comes back."""
+"""A query on an entity's records, and a page of its results."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,8 +8,8 @@ from hookline.model.records import Record
 
 
 class Query(NamedTuple):
-    criteria: Criteria | None = None  # bound
-    order: Sequence[str] = ()  # each `field` or `-field`; what they leave equal comes oldest first
+    criteria: Criteria | None = None  # with its templates already rendered
+    order: Sequence[str] = ()  # each `field` or `-field`; ties come oldest first
     limit: int | None = 50
     offset: int = 0  # from the very first record, so it is ignored with a cursor
     cursor: str | None = None

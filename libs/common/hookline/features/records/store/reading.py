@@ -1,4 +1,4 @@
-"""An entity's rows, in pieces that are bounded in rows and in bytes. Each statement stands alone."""
+"""Reads an entity's rows in pieces that are bounded in rows and in bytes. No transaction spans two pieces."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from hookline.features.records.store.rows import ADDRESS, READ, Row, at_addresse
 from hookline.features.records.tables import record_keys, records
 
 MOST_PIECE_ROWS = 4_000
-MOST_PIECE_BYTES = 4 << 20  # passed by one record at most
+MOST_PIECE_BYTES = 4 << 20  # a piece's last record may go past it
 
 
 class RowRef(NamedTuple):
@@ -44,7 +44,7 @@ class Reader:
     async def walk(
         self, after: str = "", filters: Sequence[Filter] = (), first_rows: int = MOST_PIECE_ROWS
     ) -> AsyncIterator[Sequence[Row]]:
-        """By age. A piece is measured before it is filtered, so a filter that nothing passes is bounded too."""
+        """All rows, by age. A piece is sized before filtering, so a statement is bounded even if no row passes."""
         most_rows = min(first_rows, MOST_PIECE_ROWS)
         while True:
             [(last, rows, size)] = await self._database.run(self._measure(after, most_rows), self._tenant)
@@ -57,7 +57,7 @@ class Reader:
             after, most_rows = last, min(most_rows * 4, MOST_PIECE_ROWS)
 
     async def look_up(self, lookups: Iterable[Lookup], after: str) -> AsyncIterator[Sequence[Row]]:
-        """By age."""
+        """The rows that the lookups find, by age."""
         addresses = {(self._tenant, self._entity, value) for by_id, value in lookups if by_id}
         digests = {(value,) for by_id, value in lookups if not by_id}
         addresses.update(tuple(row) for row in await self._in_bulk(_BY_DIGEST, list(digests)))
@@ -67,7 +67,7 @@ class Reader:
             yield piece
 
     async def fetch(self, refs: Iterable[RowRef]) -> AsyncIterator[Sequence[Row]]:
-        """In the order given, without those that are gone."""
+        """In the order given, without those that have been deleted."""
         for ids in _pieces(refs):
             rows = await self._database.bulk(READ, [(self._tenant, self._entity, record_id) for record_id in ids])
             by_id = {row[2]: row for row in rows}

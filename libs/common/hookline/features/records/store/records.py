@@ -63,7 +63,7 @@ class Records:
     async def reindex(self, tenant: str, old: Entity | None, new: Entity) -> None:
         """Give every record its keys for the fields that `new` adds, or raise StateError.
 
-        Nothing is ever undone. A key of a field that is not unique binds nobody, and goes with its record's next write.
+        A failure needs no undoing: a key of a field that is not unique is ignored until a write removes it.
         """
         if set(new.unique) <= set(old.unique if old else ()):
             return
@@ -91,7 +91,7 @@ async def _add_keys(connection: Connection, tenant: str, entity: Entity, address
         for holder, *parts in await connection.bulk(unique.HOLDERS, list(refused)):
             key = unique.Key(*parts)
             raise _not_unique(entity, fields[key], holder, wanted[key][2])
-        wanted = {key: wanted[key] for key in refused}  # their holders have just let go
+        wanted = {key: wanted[key] for key in refused}  # their holders have just released them
 
 
 def _not_unique(entity: Entity, field: str, one: str, other: str) -> StateError:

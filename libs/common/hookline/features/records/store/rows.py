@@ -1,4 +1,4 @@
-"""A record as a row, and the statements that reach rows by their key."""
+"""A record as a row, and the statements that find rows by their key."""
 
 import json
 import re

@@ -47,7 +47,7 @@ class Search:
         self._deadline_s = time.monotonic() + most_s
 
     async def pages(self, limit: int | None) -> AsyncGenerator[list[Placed], None]:
-        """None is empty."""
+        """The matches, in pages. No page is empty."""
         left = _LARGEST_SQL_INTEGER if limit is None else limit
         if not left:
             return
@@ -91,7 +91,7 @@ class Search:
         )
 
     def _first_refs(self, rows: Sequence[Row], most: int) -> list[RowRef]:
-        """Keeps no record, which spares the garbage collector most of its work."""
+        """Refs to the first `most` matches in order. No record is kept, which spares the garbage collector."""
         placed = ((self.order.place(record), record.id, row[-2]) for row, record in self._matching(rows))
         return [RowRef(*each) for each in heapq.nsmallest(most, (each for each in placed if each[0] > self._after))]
 

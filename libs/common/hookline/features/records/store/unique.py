@@ -62,7 +62,7 @@ def digest_of(tenant: str, entity: str, path: tuple[str, ...], value: Json) -> s
 
 
 def keys_of(tenant: str, entity: Entity, record: Record) -> dict[Key, str]:
-    """With the field that each is for."""
+    """The record's keys, each with the name of its field."""
     keys = {}
     if as_number(record.id) is not None and (spelling := _spelling_of(record.id)):
         keys[Key(digest_of(tenant, entity.name, OWN_ID, record.id), spelling)] = "id"
@@ -96,7 +96,7 @@ async def held_by(connection: Connection, addresses: list[Address]) -> dict[Key,
 
 
 async def claim(connection: Connection, wanted: dict[Key, Address]) -> set[Key]:
-    """Returns those that are already held. Claim before releasing: in that order, two transactions cannot deadlock."""
+    """Returns the keys that were already held. Call it before `release`, so that two transactions cannot deadlock."""
     won = await connection.bulk(_CLAIM, [(*wanted[key], *key) for key in sorted(wanted)])
     return set() if len(won) == len(wanted) else wanted.keys() - {Key(*row) for row in won}
 

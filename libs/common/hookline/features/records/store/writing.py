@@ -23,8 +23,8 @@ _DELETE = delete_all(records)
 class WriteRecord(Write):
     """Without `before` it creates, and without `after` it deletes.
 
-    It loses if the id is taken, if the stored record is no longer `before`, or if a unique value is another record's.
-    That other record may be an earlier write of the same group, and so not be stored yet when the loser looks.
+    It conflicts if the id is taken, the stored record is no longer `before`, or a unique value is another record's.
+    That other record may come from an earlier write of the same group, and so not be stored yet when the caller checks.
     """
 
     __slots__ = ("_address", "_keys", "_row", "after", "before", "entity", "tenant")
@@ -77,7 +77,7 @@ class WriteRecord(Write):
 
     @classmethod
     async def _move_keys(cls, connection: Connection, writes: list[Self]) -> list[Self]:
-        """Returns the writes that get all their keys. One that does not keeps none from a later write."""
+        """Returns the writes that get all their keys. A write that does not get them all blocks no later write."""
         held = await unique.held_by(connection, [write._address for write in writes if write.before])
         wanted = {key: write._address for write in writes for key in write._keys}
         refused = await unique.claim(connection, {key: wanted[key] for key in wanted if key not in held})
