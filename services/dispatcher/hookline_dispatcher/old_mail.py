@@ -15,7 +15,7 @@ _DELETE = delete_all(messages)
 
 
 async def sweep_messages(database: Database, files: FileStore, now_ms: int) -> bool:
-    """Deletes one piece of the messages that ended long enough ago. True if there may be more."""
+    """Deletes a bounded number of the messages that ended long enough ago. True if there may be more."""
     old = select(*messages.primary_key, messages.c.folder).where(messages.c.finished_at < now_ms - KEEP_MS)
     if not (rows := await database.run(old.order_by(messages.c.finished_at).limit(SWEPT_AT_ONCE), ALL_TENANTS)):
         return False

@@ -23,7 +23,7 @@ _DELETE = Bulk(
 
 @dataclass(slots=True)
 class RemoveLetter(Write):
-    """Loses if the row is gone, so what goes with it happens once."""
+    """Fails with a conflict if the row is gone, so that the writes committed with it happen only once."""
 
     turn = Turn.DEAD_LETTER
 

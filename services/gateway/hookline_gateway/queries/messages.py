@@ -11,7 +11,7 @@ from hookline.model.mail import MailMessage, MessageStatus
 async def find_messages(
     database: Database, tenant: str, batch: str | None, status: MessageStatus | None, past: str, limit: int
 ) -> list[MailMessage]:
-    """A batch's in the order they were queued; without a batch, newest first. `past` is the last id already seen."""
+    """A batch's mail in the order it was queued, or else all mail, newest first. `past` is the last id already seen."""
     query = select(*LISTED_COLUMNS).limit(limit)
     if status:
         query = query.where(messages.c.status == status.value)

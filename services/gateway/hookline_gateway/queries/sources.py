@@ -10,7 +10,7 @@ from hookline.model.errors import NotFoundError
 
 
 async def save_source(database: Database, source: Source) -> bool:
-    """Whether it is new."""
+    """Saves the source, and returns whether it is new."""
     try:
         await database.run(insert(sources).values(source._asdict()), source.tenant)
     except IntegrityError:

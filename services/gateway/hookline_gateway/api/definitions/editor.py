@@ -29,9 +29,8 @@ from hookline.model.records import Entity
 from hookline.model.values import Json, dump_json, load_json
 from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition, VersionError
 
-TenantLocks = WeakValueDictionary[
-    str, asyncio.Lock
-]  # by tenant, so that one process's saves do not race for a revision
+# A lock for each tenant, so that the saves of one gateway do not race for a revision.
+TenantLocks = WeakValueDictionary[str, asyncio.Lock]
 
 
 class Saved(NamedTuple):

@@ -1,4 +1,4 @@
-"""CloudEvents over HTTP: the binary mode, and the handshake with which a sender asks leave to deliver."""
+"""CloudEvents over HTTP: the binary mode, and the handshake in which a sender asks if it may deliver."""
 
 import base64
 import re
@@ -59,7 +59,10 @@ def _data(body: bytes, media: MediaType, limits: Limits) -> Json:
 
 
 def _text_or_base64(body: bytes, media: MediaType, limits: Limits) -> Json:
-    """Jobs count on getting text of a type that is not known here, such as `application/edi-x12`, as text."""
+    """Text if the body decodes, else base64.
+
+    Jobs rely on getting text for unknown types such as `application/edi-x12`.
+    """
     try:
         return parse_body(body, media, limits)
     except MalformedError:

@@ -20,12 +20,13 @@ from hookline_gateway.gateway import gateway_of
 UPLOAD_DAYS = 30
 
 
-def upload_chunks(request: Request) -> AsyncIterator[bytes]:
+def upload_chunks(request: Request, what: str = "the upload") -> AsyncIterator[bytes]:
+    """The body, decompressed and held to `max_upload_bytes`. An error calls it `what`."""
     limits = gateway_of(request).runtime.settings
     encoding, length = request.headers.get("content-encoding"), request.headers.get("content-length", "")
     if length.isdecimal() and int(length) > limits.max_upload_bytes:
-        raise limits.exceeded("max_upload_bytes", "the upload")
-    return stream_limited(request.stream(), encoding, limits, "max_upload_bytes", "the upload")
+        raise limits.exceeded("max_upload_bytes", what)
+    return stream_limited(request.stream(), encoding, limits, "max_upload_bytes", what)
 
 
 async def save_form(

@@ -6,8 +6,7 @@ from fastapi import HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import RootModel
 
-from hookline.adapters.http.bodies import MediaType, media_type
-from hookline.adapters.http.receiving import stream_limited
+from hookline.adapters.http.bodies import media_type
 from hookline.core.journal.once import ReplyGiven
 from hookline.core.journal.writes import ConflictError
 from hookline.model.errors import StateError
@@ -23,6 +22,7 @@ from hookline_gateway.api.protocol.exchange import (
     takes_content,
 )
 from hookline_gateway.api.protocol.observing import trace_for
+from hookline_gateway.api.protocol.uploads import upload_chunks
 from hookline_gateway.imports.csv_rows import CsvReader
 from hookline_gateway.imports.importing import check_file, import_file, write_text
 from hookline_gateway.imports.json_rows import ArrayReader, NdjsonReader
@@ -67,7 +67,7 @@ async def import_records(
     header = request.headers.get("idempotency-key")
     key = derived_id(request.url.path, header) if header else None
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as text:
-        await _receive(request, media, text, limits)
+        await write_text(text, upload_chunks(request, "the import"), media)
         reader = _reader(text, media.name, definition, limits, Notation(decimal, dates))
         await check_file(reader)
         if key and not await _remember(caller, f"{key}/begun", "{}"):
@@ -81,13 +81,6 @@ async def import_records(
             report.close()
             raise
     return StreamingResponse(_sent_once(report), media_type="application/json")
-
-
-async def _receive(request: Request, media: MediaType, file: TextIO, limits: Limits) -> None:
-    encoding, length = request.headers.get("content-encoding"), request.headers.get("content-length", "")
-    if length.isdecimal() and int(length) > limits.max_upload_bytes:
-        raise limits.exceeded("max_upload_bytes", "the import")
-    await write_text(file, stream_limited(request.stream(), encoding, limits, "max_upload_bytes", "the import"), media)
 
 
 def _reader(text: TextIO, media: str, entity: Entity, limits: Limits, notation: Notation) -> Reader:
