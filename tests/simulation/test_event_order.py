@@ -82,7 +82,7 @@ def test_events_of_one_key_are_dispatched_in_order(monkeypatch):
     assert counts["parked"] > 5 * EVENTS
 
 
-@pytest.mark.parametrize("rule", ["_send_away", "prepare_for_keys"])
+@pytest.mark.parametrize("rule", ["_mark_for_parking", "prepare_for_keys"])
 def test_each_rule_of_ordered_parking_is_needed(monkeypatch, rule):
     monkeypatch.setattr(f"hookline.core.worker.ordered_parking.OrderedParking.{rule}", getattr(Parking, rule))
     if rule == "prepare_for_keys":

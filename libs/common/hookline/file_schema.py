@@ -23,7 +23,10 @@ class _Generator(GenerateJsonSchema):
         return False  # it would only repeat the name
 
     def function_plain_schema(self, schema: core_schema.PlainValidatorFunctionSchema) -> JsonSchemaValue:
-        """Text and number settings say what they take when they are given a template."""
+        """Text and number settings have a validator and no schema.
+
+        Giving it a template shows which of the two it is.
+        """
         validate = schema["function"]
         if validate["type"] != "no-info" or getattr(validate["function"], "__module__", None) != fields.__name__:
             return super().function_plain_schema(schema)
@@ -38,7 +41,7 @@ class _Generator(GenerateJsonSchema):
         }
 
     def union_schema(self, schema: core_schema.UnionSchema) -> JsonSchemaValue:
-        """Choices that differ in `type` are picked by it, so that an error is told against the one that was meant."""
+        """Pick the choice by its `type`, so that an editor shows the errors of that choice alone."""
         union = super().union_schema(schema)
         tags = [(choice, self._tags(choice)) for choice in union.get("anyOf", ())]
         if sum(bool(found) for _, found in tags) < 2:
@@ -99,7 +102,7 @@ def file_schema(types: ActionTypes) -> JsonObject:
     any_action.clear()
     any_action |= pick("type", dict(sorted(types.items())))
     only_anchors = {"type": "object", "minProperties": 1, "propertyNames": {"pattern": "^x-"}}
-    # A test has no kind. Any of its keys but the name tells it from a definition that has none yet.
+    # A test has no `kind`. Its own keys tell it from a definition whose `kind` has not been typed yet.
     document = {
         "if": {
             "not": {"required": ["kind"]},

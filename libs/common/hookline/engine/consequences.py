@@ -13,13 +13,16 @@ class DropTimer(Struct, frozen=True):
 
 
 class NoteWarnings(Struct, frozen=True):
-    """The element has its first warning, which its loop passes on to the batch."""
+    """The element got its first warning. Its loop lists it, to pass the warning on to the batch."""
 
     index: int
 
 
 class CountInLoop(Struct, frozen=True):
-    """The element moved. Every move of an unfinished element reaches its loop, which may have been halted."""
+    """Update the element's loop.
+
+    Sent for every commit of an unfinished element, so that a halted loop can refuse it.
+    """
 
     starts: bool = False
     ends_as: Status | None = None
@@ -27,12 +30,14 @@ class CountInLoop(Struct, frozen=True):
 
 
 class LeaveGate(Struct, frozen=True):
-    """The batch gives up its slot, or its place in line."""
+    """The batch frees its concurrency slot, or leaves the line that it waits in."""
 
     gate: Gate
 
 
 class CountInRun(Struct, frozen=True):
+    """The batch's status changed in a way that its run counts."""
+
     run: str
     is_wrap_up: bool
     old: Status | None

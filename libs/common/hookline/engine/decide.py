@@ -27,7 +27,7 @@ class Perform(NamedTuple):
     """Begin the action, or go on with it."""
 
     action: Action
-    handling: Failure | None = None  # set for the actions of `on_error`
+    handling: Failure | None = None  # the failure being handled, if the action is one of `on_error`
 
 
 class Skip(NamedTuple):
@@ -59,6 +59,7 @@ def decide(plan: Plan, state: State) -> Step:
 
 
 def _next_in(top_level: Sequence[Action], state: State, in_loop: bool) -> Perform | Skip | End:
+    """The first action that has not ended or, if there is none or one has stopped the stream, how the stream ends."""
     for top in top_level:
         if not (top.published or in_loop or top.name in state.actions):
             return Skip(top)

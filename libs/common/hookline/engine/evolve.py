@@ -83,7 +83,7 @@ def evolve(state: State, entry: Entry) -> State:
                 state,
                 seq=seq,
                 status=entry.status,
-                actions={name: _cut_off(action, entry) for name, action in state.actions.items()},
+                actions={name: _ended_with_stream(action, entry) for name, action in state.actions.items()},
                 finished_at=entry.at,
                 error=entry.error,
                 reason=entry.reason,
@@ -126,7 +126,7 @@ def evolve(state: State, entry: Entry) -> State:
 
 
 def _waiting(state: State, until: int, reason: str | None) -> State:
-    """Nobody holds it any more. When it starts again, a synchronous job gets a new deadline."""
+    """The state of a stream that waits. It loses its deadline: a synchronous job gets a new one when it goes on."""
     return replace(
         state, seq=state.seq + 1, status=Status.WAITING, retry_at=until, reason=reason, deadline=None, attended=False
     )
@@ -159,11 +159,11 @@ def _evolve_action(
             answer=None,
         )
     if isinstance(entry, ActionStarted):
+        is_new_attempt = entry.process is not None or action.process is None  # not when it goes on after a call
         return replace(
             action,
             status=Status.RUNNING,
-            attempts=action.attempts
-            + (entry.process is not None or action.process is None),  # not for going on after a call
+            attempts=action.attempts + is_new_attempt,
             process=entry.process,
             request=entry.request,
             child=entry.child,
@@ -186,8 +186,8 @@ def _evolve_action(
     )
 
 
-def _cut_off(action: ActionState, end: Ended) -> ActionState:
-    """An action that is still open when its stream ends shares the stream's fate."""
+def _ended_with_stream(action: ActionState, end: Ended) -> ActionState:
+    """An action that is still open when its stream ends gets the stream's status and error."""
     if action.status in ENDED:
         return action
     if end.error:

@@ -1,7 +1,8 @@
-"""The bookkeeping of a loop: a window of at most `width` elements that slides over the items.
+"""The bookkeeping of a loop: at most `width` elements are handed out at a time (its window).
 
-Each element that ends makes room for the next. A retry opens a new round, which first passes over the elements that
-failed or were skipped before they started, and then goes on from the cursor.
+Each element that ends makes room for the next. A retry opens a new round, which first runs again the elements that
+failed or were skipped before they started, and then goes on from the cursor. The loop's owner is the batch or element
+whose action opened it.
 """
 
 from collections.abc import Sequence
@@ -31,14 +32,14 @@ class Loop(Struct, frozen=True):
     awaited: bool = True
     round: int = 1
     cursor: int = 0  # the first index that was never handed out
-    redo_from: int | None = None  # how far this round has passed over earlier rounds' elements
+    redo_from: int | None = None  # where this round goes on searching for elements to run again
     running: int = 0
     success: int = 0
     error: int = 0
     skipped: int = 0
     halt: Halt | None = None
-    sealing: str = ""  # names its chunks of items; an attempt to open the loop that lost has left others
-    cancelled: bool = False  # by its own halt, or by its batch's status, which reaches nested loops at once
+    sealing: str = ""  # the id of its stored items; each attempt to open the loop uses a new one
+    cancelled: bool = False  # the loop itself was cancelled, or its batch was
 
     @property
     def is_halted(self) -> bool:
@@ -54,7 +55,7 @@ class Loop(Struct, frozen=True):
 
     @property
     def is_searching(self) -> bool:
-        """It has room, and has not yet looked at all of the earlier rounds' elements."""
+        """Whether it has room, and is still looking for earlier rounds' elements to run again."""
         return self.redo_from is not None and self.room > 0
 
     @property
@@ -88,6 +89,7 @@ def element_ended(loop: Loop, status: Status, has_verdict: bool = False) -> Loop
 
 
 def at_time(loop: Loop, now_ms: int) -> Loop:
+    """The loop, halted if its deadline has passed."""
     if now_ms < loop.deadline or loop.is_finished or loop.halt in ("timeout", "cancel"):
         return loop
     return replace(loop, halt="timeout")
@@ -98,7 +100,7 @@ def cancelled(loop: Loop) -> Loop:
 
 
 def reopened(loop: Loop, anew: Loop) -> Loop:
-    """Keep the items and the progress, with the settings of `anew`."""
+    """The loop as a retry leaves it: with its own items and progress, and the settings of `anew`."""
     inline = anew.inline or (loop.inline and loop.running > 0)  # no message was sent for the element that it handed out
     return replace(
         loop,
@@ -114,6 +116,7 @@ def reopened(loop: Loop, anew: Loop) -> Loop:
 
 
 def begin_due_round(loop: Loop) -> Loop:
+    """Begin the round that a retry asked for, once no element of the old round is running."""
     if loop.halt == "retry" and loop.running == 0:
         return replace(loop, halt=None, round=loop.round + 1, redo_from=0)
     return loop
@@ -122,9 +125,10 @@ def begin_due_round(loop: Loop) -> Loop:
 def hand_out(
     loop: Loop, redo: Sequence[tuple[int, Status]] = (), searched_to: int | None = None
 ) -> tuple[Loop, list[range]]:
-    """Fill the window. `redo` holds the next unfinished elements from `redo_from`, as many as there is room for.
+    """Fill the window, and return the indexes of the elements to start.
 
-    `searched_to` is set if the search for them stopped short of the cursor.
+    `redo` holds the next elements to run again, as many as there is room for. `searched_to` is set if the search for
+    them stopped short of the cursor.
     """
     if not (room := loop.room):
         return loop, []

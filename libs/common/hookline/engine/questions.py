@@ -13,7 +13,7 @@ class Question(NamedTuple):
 
 
 def open_question(batch: str, state: State) -> Question | None:
-    """Its id comes from its place in the log, so each asking has its own, and none needs storing."""
+    """The question that the batch waits to have answered. Its id is derived from its place in the log, not stored."""
     for action in state.actions.values():
         if action.for_person and action.status is Status.WAITING:
             return Question(derived_id(batch, "question", action.waiting_seq), action)

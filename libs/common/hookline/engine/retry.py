@@ -9,17 +9,20 @@ MOST_BACKOFF_MS = 300_000
 
 
 def actions_to_redo(plan: Plan, state: State) -> tuple[str, ...]:
-    """All but the finished actions that `plan`, which may be a newer version, still has by name and type."""
+    """The actions that a retry runs again: all but the finished ones that `plan` still has, by name and type.
+
+    `plan` may be of a newer version of the job.
+    """
     kept = {
         action.name
         for top in plan.actions
         for action in reached(top, state)
-        if (done := state.actions.get(action.name)) and _stands(action, done)
+        if (done := state.actions.get(action.name)) and _is_kept(action, done)
     }
     return tuple(name for name in state.actions if name not in kept)
 
 
-def _stands(action: Action, done: ActionState) -> bool:
+def _is_kept(action: Action, done: ActionState) -> bool:
     if done.type != action.type:
         return False
     if done.status is Status.ERROR:

@@ -1,4 +1,4 @@
-"""The bookkeeping of a run: its items are sealed, a window of batches slides over them, and a wrap-up follows."""
+"""The bookkeeping of a run: its items are stored, batches are made a window at a time, and a wrap-up follows."""
 
 from enum import Enum, auto
 
@@ -16,6 +16,8 @@ _MOVING = (Status.QUEUED, Status.RUNNING)
 
 
 class Task(Enum):
+    """The next thing to do for a run: store its items, make more batches, or end it."""
+
     SEAL = auto()
     HAND_OUT = auto()
     CLOSE = auto()
@@ -49,7 +51,7 @@ class Run(Stored, frozen=True):
     created_at: int
     scheduled_at: int
     was_due_at: int | None = None  # the `next_run_at` that it fired for
-    sealing: str | None = None  # names its chunks of items, once they are all there
+    sealing: str | None = None  # the id of its stored items, once all are stored
     total_batches: int = 0
     cursor: int = 0  # the first batch that has not been made
     moving: int = 0
@@ -58,7 +60,7 @@ class Run(Stored, frozen=True):
     halted: bool = False  # no further batch is made
     wrap_up: str | None = None
     wrap_up_status: str | None = None
-    error: str | None = None  # a failure that is no batch's
+    error: str | None = None  # a failure of the run itself, not of one of its batches
     reason: str | None = None  # why it was skipped, or why something did not follow it
     warnings: tuple[str, ...] = ()  # of its source's templates, for its first batch
     finished_at: int | None = None
@@ -72,7 +74,7 @@ class Run(Stored, frozen=True):
 
     @property
     def is_at_rest(self) -> bool:
-        """Every batch that it has made has ended."""
+        """Whether every batch that it has made so far has ended."""
         return self.processed == self.cursor and self.wrap_up_status in (None, *ENDED)
 
     @property
@@ -122,7 +124,7 @@ def counts_of(status: Status | None) -> tuple[int, int, int]:
 
 
 def batch_moved(run: Run, is_wrap_up: bool, old: Status | None, new: Status) -> Run:
-    """Takes back what the old status added, so the counts stay exact through retries."""
+    """Count a batch's change of status. What the old status added is taken back, so retries keep the counts exact."""
     if is_wrap_up:
         return replace(run, wrap_up_status=new.value)
     moving, processed, failed = (now - was for now, was in zip(counts_of(new), counts_of(old), strict=True))

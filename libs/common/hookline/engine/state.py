@@ -1,4 +1,4 @@
-"""Where a batch or an element stands."""
+"""The state of a stream, which is a batch or one element of a loop. It is folded from the stream's log."""
 
 from msgspec import Struct
 
@@ -29,7 +29,7 @@ class ActionState(Struct, frozen=True):
     finished_at: int | None = None
     attempts: int = 0
     failures: int = 0  # attempts known to have failed; one cut off by a crash is not among them
-    process: str | None = None  # set while an outside call is open
+    process: str | None = None  # the id of the OS process that is making an outside call, while the call is open
     request: Json = None
     child: str | None = None
     deadline: int | None = None
@@ -39,8 +39,8 @@ class ActionState(Struct, frozen=True):
     diagnosis: Diagnosis | None = None
     stop: Stop | None = None
     content: str | None = None
-    awaited: Awaited | None = None  # what it last began to wait for, until that has come
-    waiting_seq: int = 0  # of the entry with which it last began to wait
+    awaited: Awaited | None = None  # what it last waited for; None once a person has answered
+    waiting_seq: int = 0  # the place in the log where it last began to wait
     answer: Resumed | None = None
 
     @property
@@ -65,13 +65,13 @@ class State(Struct, frozen=True):
     error: Failure | None = None
     reason: str | None = None
     warnings: tuple[Warned, ...] = ()
-    gates: tuple[Gate, ...] = ()  # it stands at the first
+    gates: tuple[Gate, ...] = ()  # those still to pass; it waits at the first
     slot: Gate | None = None  # the concurrency gate that it has joined, and leaves when it ends
     verdict: Verdict | None = None
     deferrals: int = 0
-    redo: tuple[str, ...] = ()  # forgotten when a deferred job begins again
-    followers: tuple[str, ...] = ()  # of the action that ended last
-    retried_loops: tuple[ElementsRetried, ...] = ()  # whose actions are yet to be recounted
+    redo: tuple[str, ...] = ()  # the actions to run again when a deferred job begins again
+    followers: tuple[str, ...] = ()  # the synchronous batches that the last action started
+    retried_loops: tuple[ElementsRetried, ...] = ()  # loops whose action's result is still to be brought up to date
 
     @property
     def has_ended(self) -> bool:
@@ -79,7 +79,7 @@ class State(Struct, frozen=True):
 
     @property
     def awaited(self) -> Awaited | None:
-        """None unless it is waiting. A deferral is no action's wait, and is for a time."""
+        """What it waits for, if it is waiting. A deferred before job has no waiting action, and waits for a time."""
         if self.status is not Status.WAITING:
             return None
         return next((each.awaited for each in self.actions.values() if each.status is Status.WAITING), ForTime())
@@ -90,14 +90,17 @@ class State(Struct, frozen=True):
         return self.origin
 
     def occasion(self, action: str, handles_failure: bool) -> str:
-        """The action's name, marked when it runs afresh and not as a retry: after a deferral, or for a new failure."""
+        """Names one logical run of an action, to derive ids from. A retry keeps the name.
+
+        A suffix is added when the action runs afresh: after a deferral, or in `on_error` for a later round's failure.
+        """
         if self.deferrals:
             action = f"{action}~d{self.deferrals}"
         return f"{action}~{self.round}" if handles_failure and self.round > 1 else action
 
     @property
     def delete_at(self) -> int | None:
-        """When a batch is no longer wanted."""
+        """When retention may delete the batch. None until it has ended."""
         if self.finished_at is None:
             return None
         persistence = self.batch.persistence

@@ -7,7 +7,7 @@ from hookline.model.process import MOST_DEFERRED_MS, MOST_ROUNDS
 
 
 def verdict_of(state: State | None) -> Verdict | None:
-    """None while it runs. Whatever goes wrong rejects."""
+    """The verdict of a before job's batch; None while it runs. One that failed, was cancelled or is gone rejects."""
     if state is None:
         return Verdict("rejected", "the before job's batch has been deleted")
     if state.status is Status.WAITING:
@@ -23,7 +23,7 @@ def verdict_of(state: State | None) -> Verdict | None:
 
 
 def _last_comment(state: State) -> str | None:
-    """Read from the results as they are shown, so that of a sensitive action stays hidden."""
+    """The latest comment in a person's answer. It is read from the masked results, so a sensitive one stays hidden."""
     answered = [action.result for action in state.actions.values() if action.answer and isinstance(action.result, dict)]
     return next((str(result["comment"]) for result in reversed(answered) if result.get("comment")), None)
 
@@ -44,7 +44,7 @@ def last_round_at(state: State) -> int:
 
 
 def forgotten_next_round(actions: dict[str, Action], state: State) -> tuple[str, ...]:
-    """All but those that succeeded with `once`."""
+    """The actions that run again after a deferral: all but those that succeeded and are marked `once`."""
     return tuple(
         name
         for name, done in state.actions.items()

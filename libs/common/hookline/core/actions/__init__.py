@@ -1,1 +1,1 @@
-"""The action types, a file each. `base` is the interface that they and extensions share."""
+"""The interface of action types, and the few types that belong to no feature."""

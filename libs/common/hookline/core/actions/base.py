@@ -12,6 +12,6 @@ class ActionType(Action):
     async def run(self, context: ActionContext) -> Outcome:
         """Do the work, or go on with it; raise a HooklineError to fail.
 
-        It may be called again for the same action: after a pause, a crash or a lost transition. So whatever it
-        does outside comes after `context.start_call`, and whatever it does inside goes through `context.write`.
+        It may be called again for the same action: after a pause, a crash or a conflict. So call `context.start_call`
+        before any effect outside Hookline, and make changes to Hookline's database through `context.write`.
         """

@@ -6,7 +6,7 @@ from pydantic import Field
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import Done
-from hookline.core.streams.conditions import objection
+from hookline.core.streams.conditions import why_false
 from hookline.model.action import Action, Actions, Place
 from hookline.model.conditions import Test
 from hookline.model.entries import Status
@@ -41,6 +41,6 @@ class Condition(ActionType):
 
     async def run(self, context: ActionContext) -> Done:
         for index, branch in enumerate(self.branches):
-            if not await objection(branch, f"branches.{index}", context.render, context.event, context.catalog):
+            if not await why_false(branch, f"branches.{index}", context.render, context.event, context.catalog):
                 return Done({"branch": index})
         return Done(status=Status.SKIPPED) if self.otherwise is None else Done({"branch": "else"})

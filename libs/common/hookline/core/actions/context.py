@@ -45,12 +45,12 @@ class ActionContext:
         self.clock = stream.store.clock
         self.limits = stream.store.limits
         self.catalog = frame.catalog
-        self.event = frame.around.batch.event
+        self.event = frame.parent.batch.event
         self.previous = stream.state.actions.get(action.name)  # None the first time
-        self.deadline = frame.around.deadline or stream.state.deadline  # set in a synchronous job
-        self.secrets: list[str] = []  # made from secrets by this action, and so masked in its errors
+        self.deadline = frame.parent.deadline or stream.state.deadline  # set in a synchronous job
+        self.secrets: list[str] = []  # texts that this action derived from secrets; masked in its errors
         self.children: list[Stream] = []  # created in this action's next commit
-        self.has_stored_secret = False  # in a file
+        self.has_stored_secret = False  # whether it has written a secret into a file
         self._stream = stream
         self._frame = frame
         self._tools = tools
@@ -58,7 +58,7 @@ class ActionContext:
         self._handles_failure = step.handling is not None
 
     def use(self, kind: type[Part]) -> Part:
-        """The process's one part of this type, such as `Records`."""
+        """The shared part of this type, such as `Records`. `Runtime` lists those that there are."""
         return cast(Part, self._tools.by_type[kind])
 
     @property
@@ -68,7 +68,7 @@ class ActionContext:
 
     @property
     def state(self) -> State:
-        """Of the batch or element, with the entries that are not yet committed."""
+        """The state of the batch or element, including the entries that are not yet committed."""
         return self._stream.state
 
     @property
@@ -82,7 +82,7 @@ class ActionContext:
 
     @property
     def loop_element(self) -> Json:
-        """None outside a loop."""
+        """The current element's item. None outside a loop."""
         return element_item(self._stream.state, self.catalog)
 
     @property
@@ -95,6 +95,7 @@ class ActionContext:
 
     @property
     def occasion(self) -> str:
+        """The action's name, with a suffix if it runs afresh and not as a retry. See `State.occasion`."""
         return self._stream.state.occasion(self._action.name, self._handles_failure)
 
     @property
@@ -109,7 +110,7 @@ class ActionContext:
 
     @property
     def trace(self) -> Trace:
-        """For what the action starts."""
+        """The trace to pass to the batches, events and mail that the action starts."""
         stream = self._stream
         if self._stream.store.telemetry.tracer is None:
             return Trace(self.event.trace_id, self.event.parent_span, stream.trace.sampling)
@@ -117,7 +118,7 @@ class ActionContext:
 
     @property
     def traceparent(self) -> str:
-        """For this attempt's outside call. It names the attempt's span or, with tracing off, the upstream one."""
+        """The header for this attempt's call. It names the attempt's span or, with tracing off, the upstream one."""
         stream, event, tracer = self._stream, self.event, self._stream.store.telemetry.tracer
         if tracer is None:
             parent = event.parent_span or self.batch_id[-16:]
@@ -139,6 +140,7 @@ class ActionContext:
         return self.clock.now_ms()
 
     async def number(self, setting: str, written: int | NumberTemplate) -> int:
+        """The value of a whole-number setting, which may be written as a template."""
         if isinstance(written, int):
             return written
         rendered = await self.render.text(setting, written)
@@ -151,7 +153,7 @@ class ActionContext:
             ) from None
 
     async def render_file(self, template_file: str, escape: Escape | None = None) -> Rendered[str]:
-        """The name is a template too, so that data can choose among the tenant's files."""
+        """Render a template file. Its name is a template too, so that data can choose among the tenant's files."""
         name = await self.render.line("template_file", template_file)
         path = name.value.removeprefix("/")
         if name.secret:
@@ -161,10 +163,10 @@ class ActionContext:
 
     def earlier(self, name: str) -> ActionState | None:
         """An action of this batch or element, or one that ran before the loop around it."""
-        return self._stream.state.actions.get(name) or self._frame.around.results.get(name)
+        return self._stream.state.actions.get(name) or self._frame.parent.results.get(name)
 
     def result_of(self, name: str) -> Rendered[Json]:
-        """An earlier action's result, which must be there."""
+        """An earlier action's result. Raises an ActionError unless that action succeeded."""
         earlier = self.earlier(name)
         if earlier is None or earlier.status is not Status.SUCCESS:
             raise ActionError(
@@ -181,18 +183,18 @@ class ActionContext:
         return self._tools.vault.open(self.tenant, sealed)
 
     def excerpt(self, text: str) -> str:
-        """What a server said, for a message. Masked before it is cut, or half a secret could stay."""
+        """The start of a server's reply, for a message. It is masked before it is cut, or half a secret could stay."""
         return " ".join(self.catalog.masked(text, self.secrets)[:QUOTED_CHARACTERS].split())
 
     def warn(self, message: str) -> None:
         warn(self._stream, self.catalog, self._action.name, self.catalog.masked(message, self.secrets))
 
     async def pass_on_warnings(self, loop: Loop) -> None:
-        """Repeats the warnings of a loop's elements, where the loop's own reader sees them."""
+        """Copy the warnings of a loop's elements to the batch or element that holds the loop."""
         await pass_on_warnings(self._stream, self.catalog, self.use(Items), loop)
 
     def write(self, *writes: Write) -> None:
-        """They commit with the action's next entry, or not at all."""
+        """Add database writes. They commit with the action's next entry, or not at all."""
         self._stream.writes += writes
 
     def start(self, *, child: str | None = None, deadline: int | None = None, expected: Done | None = None) -> None:
@@ -206,12 +208,12 @@ class ActionContext:
         )
 
     def as_logged(self, done: Done) -> tuple[Json, str | None]:
-        """The result as it may be shown and, if that has masks in it, the real one sealed."""
+        """The result as it may be shown and, if that has masks in it, the real one encrypted."""
         masked = MASK if self._action.sensitive else done.shown
         return (done.result, None) if masked is None else (masked, self.seal(done.result))
 
     async def start_call(self, request: Json) -> None:
-        """Make the log durable, with the request as it may be shown. Only then may anything leave."""
+        """Commit that a call begins, with the request as it may be shown. Send nothing before this has returned."""
         action, process = self._action, self._tools.heartbeats.process
         self._stream.record(ActionStarted(self.now_ms(), action.name, action.type, process, request))
         await self.commit()

@@ -12,7 +12,7 @@ from hookline.model.errors import HooklineError
 class LoopingAction(ActionType):
     @abstractmethod
     async def failure_of(self, context: ActionContext, loop: Loop) -> HooklineError | None:
-        """Why the action fails, given how its elements ended."""
+        """The action's error, given how its elements ended. None if it succeeds."""
 
     @abstractmethod
     async def result_of(self, context: ActionContext, loop: Loop) -> Done: ...

@@ -15,7 +15,7 @@ class ActionError(HooklineError):
 
 
 class RefusedError(ActionError):
-    """A person said no. What they sent with that stays as the failed action's result."""
+    """A person refused. Their comment and data are kept as the failed action's result."""
 
     diagnosis = Diagnosis(ErrorCode.REFUSED, "a person refused")
 

@@ -1,4 +1,4 @@
-"""What a process gives its actions to work with."""
+"""The parts that all actions of one OS process share."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -26,7 +26,7 @@ class Catalogs:
         self._current = Coalescer(self._refresh)
 
     async def find(self, tenant: str) -> Catalog | None:
-        """With every save that had returned before this call."""
+        """The tenant's catalog, with every save that finished before this call. None if there is no such tenant."""
         return await self._current.get(tenant)
 
     async def get(self, tenant: str) -> Catalog:
@@ -52,7 +52,7 @@ class Catalogs:
             if catalog is None or catalog.created_at != row.created_at:  # a deleted tenant's name may be used again
                 catalog = self._catalogs[row.name] = Catalog(row, self.types, self._vault)
             if catalog.revision != row.revision:
-                del self._catalogs[row.name]  # so that one which fails halfway is not kept
+                del self._catalogs[row.name]  # so that a catalog whose update fails halfway is not kept
                 catalog.catch_up(row, await definitions.changed_since(self._database, row.name, catalog.revision))
                 self._catalogs[row.name] = catalog
             current[row.name] = catalog

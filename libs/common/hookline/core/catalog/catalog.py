@@ -82,7 +82,7 @@ class Catalog:
             _set(self.entities, row.name, body and Entity.model_validate(body))
 
     def _replace_job(self, name: str, saved: JobVersion | None) -> None:
-        if index := vars(self).get("triggers"):  # once built, it is kept up: building it again would take all the jobs
+        if index := vars(self).get("triggers"):  # update it if it has been built; a rebuild would read every job
             if name in self.jobs:
                 index.remove(self.jobs[name])
             if saved:
@@ -139,6 +139,7 @@ class Catalog:
 
     @property
     def neighbours(self) -> Neighbours:
+        """The tenant's definitions, for checking the names that a job refers to."""
         return Neighbours(
             self.jobs,
             self.templates,
@@ -161,9 +162,11 @@ class Catalog:
         return self._vault.seal(self.name, value)
 
     def reveal(self, shown: Json, sealed: str | None) -> Json:
+        """The real value: `sealed` decrypted if there is one, and otherwise `shown`."""
         return self._vault.open(self.name, sealed) if sealed else shown
 
     def masked(self, value: T, also: Iterable[str] = ()) -> T:
+        """The value with the tenant's secrets, and the texts in `also`, replaced by masks."""
         hidden: T = masked(value, [*self._secret_texts, *also])
         return hidden
 
@@ -174,7 +177,7 @@ class Catalog:
             try:
                 texts += spellings(self._vault.open(self.name, stored["sealed"])) if "sealed" in stored else ()
             except SealError:
-                continue  # no job can have read it either
+                continue  # no job can decrypt it either, so there is nothing to mask
         return texts
 
 

@@ -1,4 +1,4 @@
-"""What a tenant has defined. Every change moves its revision, so one cheap read shows a stale cache."""
+"""Reads and writes definitions. Every change raises the tenant's revision, so one cheap read shows a stale cache."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ async def put(database: Database, row: DefinitionRow) -> bool:
 
 @dataclass(slots=True)
 class PutDefinition(Write):
-    """The same, as part of a transition."""
+    """Does what `put` does, as part of a transition."""
 
     turn = Turn.DEFINITION
 
@@ -89,7 +89,7 @@ async def _put(connection: Connection, row: DefinitionRow) -> bool:
 
 
 async def versions(database: Database, tenant: str, job: str, newest: int, limit: int) -> list[VersionRow]:
-    """Newest first. They outlive their job, so that its batches can finish."""
+    """A job's versions, newest first. They are kept when the job is deleted, so that its batches can finish."""
     version = job_versions.c.version
     rows = await database.run(
         select(version, job_versions.c.saved_at, job_versions.c.body)

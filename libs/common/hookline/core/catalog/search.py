@@ -16,7 +16,7 @@ class Neighbours(NamedTuple):
     """What else the tenant has defined."""
 
     jobs: Mapping[str, JobVersion]
-    templates: Mapping[str, str | None]  # None for one whose text is not at hand
+    templates: Mapping[str, str | None]  # None for one whose text is not known
     site_data: Collection[str] | None  # the keys; None where they are not known
     names: Mapping[type[Reference], Container[str]]  # of the other kinds
 
@@ -50,6 +50,7 @@ class JobGraph:
         return {name: saved.job for name, saved in list(self._others.items())} | {self._job.name: self._job}
 
     def listeners(self, effect: RecordEffect) -> list[str]:
+        """The active jobs that this change of a record would trigger."""
         return [
             name
             for name, job in self._jobs.items()
@@ -60,14 +61,14 @@ class JobGraph:
         ]
 
     def started_by(self, job: Job) -> Iterator[tuple[str, str]]:
-        """The path in `job`, and the name of a job that is started from there."""
+        """For each job that `job` can start: the path in `job` that starts it, and its name."""
         yield from ((path, setting) for path, setting in settings_in(job) if isinstance(setting, JobName))
         for action, place in job.walk():
             if (effect := action.record_effect(place)) and effect.starts_jobs:
                 yield from ((place.path, name) for name in self.listeners(effect))
 
     def way_back(self, target: str) -> list[str] | None:
-        """The shortest chain by which `target` leads to the job again."""
+        """The shortest chain of jobs that leads from the saved job through `target` back to it, if there is one."""
         chains, seen = [[self._job.name, target]], {target}
         for chain in chains:
             if chain[-1] == self._job.name:

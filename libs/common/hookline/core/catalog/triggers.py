@@ -15,7 +15,10 @@ class WebRoute(NamedTuple):
 
 
 def web_addresses(trigger: WebTrigger) -> dict[Hashable, str]:
-    """Those that no other job may have, each with its name for a message. Parameters' names make no difference."""
+    """The method and path pairs that the trigger takes, each with its text for messages.
+
+    No two jobs may share one. Paths that differ only in their parameters' names are the same.
+    """
     return {(method, trigger.shape): f"{method} {trigger.path}" for method in trigger.methods}
 
 

@@ -30,7 +30,7 @@ PERMITS_AT_ONCE = 500
 
 
 async def queue_batch(stream: Stream, catalog: Catalog, job: Job) -> None:
-    """For a batch that is new, or retried. It takes its place in line with the stream's next commit."""
+    """Queue a new or retried batch, at its first gate if it has one. It takes effect with the stream's next commit."""
     try:
         gates = await _gates(stream, catalog, job) if job.controls else ()
     except TemplateError as error:
@@ -45,7 +45,7 @@ async def _gates(stream: Stream, catalog: Catalog, job: Job) -> tuple[Gate, ...]
     render = event_renderer(stream.store.limits, catalog, stream.state.batch.event).reporting_to(on_warning)
     gates = []
     for kind, written_key, permits, seconds in job.controls:
-        if kind != "debounce" or stream.state.round == 1:  # whoever retries a batch means that very one
+        if kind != "debounce" or stream.state.round == 1:  # a batch that is retried is never debounced
             key, is_secret = await render.text(f"{kind}.key", written_key or "")
             shown = MASK if is_secret else catalog.masked(key.strip())[:LONGEST_SHOWN_KEY]
             gates.append(Gate(kind, derived_id(job.name, kind, key.strip()), shown, permits, round(seconds * 1000)))
@@ -53,7 +53,10 @@ async def _gates(stream: Stream, catalog: Catalog, job: Job) -> tuple[Gate, ...]
 
 
 def _as_newest(gate: Gate, catalog: Catalog, job: str) -> Gate:
-    """With the limits of the job's newest version, whichever version the batch runs. A deleted job keeps its own."""
+    """The gate with the limits of the job's newest version, whichever the batch runs.
+
+    Unchanged if the job is deleted.
+    """
     if job not in catalog.jobs:
         return gate
     for control in catalog.jobs[job].job.controls:
@@ -63,7 +66,7 @@ def _as_newest(gate: Gate, catalog: Catalog, job: str) -> Gate:
 
 
 def _join_first(stream: Stream, catalog: Catalog, ahead: tuple[Gate, ...]) -> bool:
-    """False if the job has none of these gates."""
+    """Join the first of these gates that the job still has. False if it has none of them."""
     newest = (_as_newest(gate, catalog, stream.state.batch.job) for gate in ahead)
     if not ahead or not (gates := tuple(gate for gate in newest if gate.permits != NO_LIMIT)):
         return False
@@ -110,7 +113,10 @@ class Admission:
         return not (gates[1:] and _join_first(stream, await self._catalogs.get(stream.tenant), gates[1:]))
 
     async def _renew_limits(self, member: MemberKey, joined: Gate, job: str) -> None:
-        """A batch is woken in line when its gate may have room: the limit has grown, or the period has shrunk."""
+        """Give the gate the job's newest limits, and make a throttle's permits due sooner if its period has shrunk.
+
+        This is why a batch is woken while it is still in line: its gate may have room under the new limits.
+        """
         catalog = await self._catalogs.get(member.tenant)
         gate, is_deleted, place = _as_newest(joined, catalog, job), job not in catalog.jobs, 0
         renewal = ChangeGate(member, permits=0 if is_deleted else gate.permits)
@@ -123,12 +129,12 @@ class Admission:
             sooner = [
                 write for holder in holders for write in _permit_until(MemberKey(*holder[:4]), holder.until or now)
             ]
-            await self._journal.commit([renewal, *sooner])  # the gate's lock keeps them from leaving meanwhile
+            await self._journal.commit([renewal, *sooner])  # `renewal` locks the gate, so no holder leaves meanwhile
             place = holders[-1].place
 
 
 def keep_permit(stream: Stream, catalog: Catalog, started_at: int) -> None:
-    """A throttle's period counts from the start itself, which slow conditions put some time after the gate."""
+    """Hold a throttle's permit for one period from the batch's start, which slow conditions can put off."""
     if (gates := stream.state.gates) and gates[0].kind == "throttle":
         period_ms = _as_newest(gates[0], catalog, stream.state.batch.job).period_ms
         stream.writes += _permit_until(stream.member_of(gates[0]), started_at + period_ms)

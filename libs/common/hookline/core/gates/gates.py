@@ -1,9 +1,11 @@
-"""Gates, each a line of batches for a number of permits. Whoever frees a permit hands it on in the same transaction.
+"""A gate has a number of permits, and a line of batches (its members) that wait for one.
 
-A concurrency permit is held until its batch ends. A throttle's is held until one period after its batch started, so no
-period has more starts than there are permits. At a debounce gate a newcomer turns out whoever is still waiting.
+Whoever frees a permit hands it on in the same transaction. A concurrency permit is held until its batch ends. A
+throttle's is held until one period after its batch started, so no period has more starts than there are permits. At a
+debounce gate a new batch replaces the one that is waiting.
 
-A transaction admits a bounded number. If that leaves permits free, it wakes the next in line, which calls for more.
+One transaction admits a bounded number. If permits are still free, it wakes the next batch in line, which has more
+admitted in a transaction of its own.
 """
 
 from collections import defaultdict
@@ -56,7 +58,7 @@ class _GateRow:
 
 
 def _lock(given: Given) -> Any:
-    """Inserts or locks, in one step, so that it cannot miss a row that is being deleted."""
+    """Inserts or locks the gate's row in one statement, so that it cannot miss a row that is being deleted."""
     upsert = given.insert_into(gates).on_conflict_do_update(
         index_elements=list(gates.primary_key), set_={"permits": gates.c.permits}
     )
@@ -82,7 +84,10 @@ _READ_MEMBERS = Bulk(
 
 @dataclass(slots=True)
 class ChangeGate(Write):
-    """The member joins the gate given, or stays and sets its `permits`, or else leaves. Leaving twice is no error."""
+    """With `joins`, the batch joins the gate. With `permits`, it sets the gate's limit. With neither, it leaves.
+
+    Leaving twice is no error.
+    """
 
     turn = Turn.GATE
 
@@ -117,7 +122,7 @@ class ChangeGate(Write):
 
 @dataclass(slots=True)
 class KeepPermit(Write):
-    """Notes when a throttle's permit is due back, should the message that says so be lost."""
+    """Stores when a throttle's permit is due back, so that it can be freed even if its timer's message is lost."""
 
     turn = Turn.UNGUARDED
 
@@ -137,7 +142,7 @@ def _count(rows: dict[tuple[str, str], _GateRow], member: Member, by: int) -> No
 
 
 async def _settle(group: Group, row: _GateRow, changes: Sequence[ChangeGate], most_admitted: int) -> list[Member]:
-    """Returns the members to write."""
+    """Add the new members, and admit as many as there are free permits. Returns the members to write."""
     joining = [write for write in changes if write.joins]
     newcomers = [
         Member(*write.member, False, place, write.priority, write.until)
@@ -163,7 +168,7 @@ async def _settle(group: Group, row: _GateRow, changes: Sequence[ChangeGate], mo
 
 
 async def _has_permit_past_period(group: Group, row: _GateRow, gate: Gate) -> bool:
-    """So it is after a throttle's period was shortened while nobody stood in line."""
+    """Whether a permit is held for longer than the period, as after a throttle was shortened while nobody waited."""
     if gate.kind != "throttle":
         return False
     holders = select(members.c.until).where(members.c.gate == row.id, members.c.admitted == true())
@@ -173,6 +178,7 @@ async def _has_permit_past_period(group: Group, row: _GateRow, gate: Gate) -> bo
 
 
 async def _keep_newest(group: Group, row: _GateRow, newcomers: list[Member]) -> list[Member]:
+    """Debounce: the newest batch stays. Those still waiting are removed, and woken so that they end as skipped."""
     line = await _first_waiting(group, row, row.waiting, members.c.until > group.now_ms)
     await group.connection.bulk(_DELETE_MEMBERS, [member[:4] for member in line])
     row.waiting += 1 - len(line)

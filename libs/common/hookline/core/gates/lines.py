@@ -19,7 +19,10 @@ BATCHES_AT_ONCE = 500
 
 
 def review_after_save(catalog: Catalog, job: Job) -> Send | None:
-    """To commit with the job's new version. A job that was deleted may have left a line, under any limits."""
+    """The message to commit with a job's new version, if batches may be waiting under other limits.
+
+    That includes a job that was deleted and is saved again, whatever its limits were.
+    """
     if job.name not in catalog.rows[JOB]:
         return None
     earlier = catalog.jobs.get(job.name)

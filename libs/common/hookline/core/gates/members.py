@@ -27,7 +27,7 @@ async def last_in_each_line(database: Database, tenant: str, among: Sequence[str
 async def permits_due_sooner(
     database: Database, tenant: str, throttle: Gate, now_ms: int, after_place: int, limit: int
 ) -> list[Member]:
-    """Those who keep a permit for longer than the throttle's period, each with the `until` that it should have.
+    """The members that hold a permit for longer than the throttle's period, each with the `until` it should have.
 
     No row tells when a batch started, so the period counts from its end or, without one, from now.
     """

@@ -1,4 +1,4 @@
-"""What waits for its turn: at a tenant's lane, or at one of a job's gates.
+"""Gates, and the batches that wait at them or hold their permits.
 
 No index here starts with a column of the primary key, so that the planner never takes it for a look-up by key.
 """
@@ -29,6 +29,6 @@ gate_members = Table(
     Column("admitted", Boolean, nullable=False),
     Column("place", BigInteger, nullable=False),
     Column("priority", Integer, nullable=False),
-    Column("until", BigInteger),  # when it leaves by itself
+    Column("until", BigInteger),  # when a debounce's wait is over, or a throttle's permit is due back
     Index("gate_members_in_line", "admitted", "tenant", "gate", "place"),
 )

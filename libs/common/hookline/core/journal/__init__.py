@@ -1,1 +1,1 @@
-"""Commits transitions in groups, and sends their messages."""
+"""Commits transitions (sets of writes that succeed or fail together) in groups, and sends their messages."""

@@ -1,4 +1,4 @@
-"""Which processes are alive. An open call is taken over only when its maker's heartbeat has lapsed."""
+"""Which OS processes are alive. An open call is taken over only when its process's heartbeat has lapsed."""
 
 import asyncio
 import contextlib
@@ -34,17 +34,20 @@ class Heartbeats:
         self._rows = Coalescer(self._fetch)
 
     async def alive_until(self, process: str) -> int:
-        """Right after an outage, the others get time to beat again: they could not have written either."""
+        """Until when the process counts as alive. After a database outage, it gets extra time to beat again."""
         written = await self._rows.get(process)
         return 0 if written is None else max(written, self._outage_seen_at + GRACE_MS)
 
     async def forget_others(self) -> None:
-        """For a process that knows itself to be the only one: open calls need not wait for a heartbeat to lapse."""
+        """Count all other processes as dead. For one that runs alone, so that it takes over open calls at once."""
         await self._database.run(delete(heartbeats).where(heartbeats.c.process != self.process), ALL_TENANTS)
 
     @contextlib.asynccontextmanager
     async def beating(self) -> AsyncIterator[None]:
-        """The first beat is written before the block, so no call is ever made in the name of an unknown process."""
+        """Beat while the block runs.
+
+        The first beat comes before it, so that no call is made by a process that seems dead.
+        """
         await self._beat()
         task = asyncio.create_task(self._keep_beating())
         try:

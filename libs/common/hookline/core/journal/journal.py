@@ -1,4 +1,4 @@
-"""Group commit: what arrives during one transaction forms the next."""
+"""Group commit: the transitions that arrive during one transaction are written together in the next."""
 
 import asyncio
 from collections import defaultdict, deque
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database, UnknownCommitError
-from hookline.core.journal.notes import Witness
+from hookline.core.journal.notes import CommitObserver
 from hookline.core.journal.receipts import Receipts
 from hookline.core.journal.writes import ConflictError, Group, OutboxRow, Transition, Write
 from hookline.model.errors import UnavailableError
@@ -39,12 +39,16 @@ class Journal:
     """A process's only writer of transitions. Each caller waits, so the queue is as bounded as the callers are."""
 
     def __init__(
-        self, database: Database, clock: Clock, send: Callable[[list[OutboxRow]], None], witness: Witness | None = None
+        self,
+        database: Database,
+        clock: Clock,
+        send: Callable[[list[OutboxRow]], None],
+        observer: CommitObserver | None = None,
     ) -> None:
         self._database = database
         self._clock = clock
         self._send = send
-        self._witness = witness or Witness()
+        self._observer = observer or CommitObserver()
         self._receipts = Receipts(database)
         self._queue: deque[_Waiting] = deque()
         self._writer: asyncio.Task[None] | None = None
@@ -58,7 +62,7 @@ class Journal:
         try:
             await waiting.outcome
         except Exception as error:
-            self._witness.refused(error)
+            self._observer.refused(error)
             raise
 
     async def close(self) -> None:
@@ -71,6 +75,7 @@ class Journal:
             await self._settle(self._next_group())
 
     def _next_group(self) -> list[_Waiting]:
+        """Take transitions from the queue. One that shares a guard with an earlier one stays for a later group."""
         group: list[_Waiting] = []
         later: list[_Waiting] = []
         taken: set[Hashable] = set()
@@ -108,7 +113,7 @@ class Journal:
         else:
             for waiting in group:
                 waiting.settle()
-            self._witness.committed(writes, len(group), (self._clock.now_us() - began_us) / 1e6)
+            self._observer.committed(writes, len(group), (self._clock.now_us() - began_us) / 1e6)
 
     async def _write(self, writes: list[Write]) -> None:
         try:
@@ -125,7 +130,7 @@ class Journal:
         self._send(group.to_send)
 
     async def _was_committed(self, receipt: str) -> bool:
-        """Ask until the database answers. Nothing else can be written meanwhile, so newcomers are turned away."""
+        """Ask until the database answers. Transitions that are queued meanwhile fail as unavailable."""
         while True:
             try:
                 return await self._receipts.is_committed(receipt)
@@ -136,6 +141,7 @@ class Journal:
 
 
 async def _apply(group: Group, writes: list[Write]) -> None:
+    """Apply the writes a class at a time, in the order of locks: by `turn`, and then by the class's name."""
     by_class: defaultdict[type[Write], list[Write]] = defaultdict(list)
     while writes or by_class:
         for write in writes:

@@ -1,4 +1,4 @@
-"""Blobs that no name points to, each with the time when it may be swept."""
+"""Blobs that no row refers to, each with the time when the sweeper may delete it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ from hookline.core.journal.tables import loose_blobs
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.model.times import DAY_MS
 
-TIME_TO_NAME_MS = DAY_MS  # for a new blob to be written and named
-TIME_TO_READ_MS = 3_600_000  # for whoever found a blob just before it lost its name
+TIME_TO_NAME_MS = DAY_MS  # for a new blob to be written, and the row that refers to it committed
+TIME_TO_READ_MS = 3_600_000  # for a reader that found the blob just before its last reference went
 
-_add = insert_all(loose_blobs)
-# Returns those that were still there to keep.
+_INSERT = insert_all(loose_blobs)
+# Takes blobs off the list, and returns the keys that were still on it.
 KEEP = Bulk(
     [loose_blobs.c.key],
     lambda given: delete(loose_blobs).where(loose_blobs.c.key.in_(select(given.rows))).returning(loose_blobs.c.key),
@@ -25,7 +25,7 @@ KEEP = Bulk(
 
 @dataclass(slots=True)
 class ExpectBlob(Write):
-    """Committed before the blob is written, so that the sweeper finds it if its name never commits."""
+    """Committed before the blob is written, so that the sweeper finds it if no row ever comes to refer to it."""
 
     turn = Turn.UNGUARDED
 
@@ -33,7 +33,7 @@ class ExpectBlob(Write):
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        await group.connection.bulk(_add, [(write.key, group.now_ms + TIME_TO_NAME_MS) for write in writes])
+        await group.connection.bulk(_INSERT, [(write.key, group.now_ms + TIME_TO_NAME_MS) for write in writes])
         return ()
 
 
@@ -52,5 +52,5 @@ class KeepBlob(Write):
 
 
 async def release(connection: Connection, keys: Iterable[str], now_ms: int) -> None:
-    """In the transaction that takes their names away."""
-    await connection.bulk(_add, [(key, now_ms + TIME_TO_READ_MS) for key in keys])
+    """List blobs for deletion. Call it in the transaction that removes the rows that refer to them."""
+    await connection.bulk(_INSERT, [(key, now_ms + TIME_TO_READ_MS) for key in keys])

@@ -1,4 +1,4 @@
-"""What is to be told of a transition, if it commits."""
+"""Ways to learn what the journal has committed, for metrics and traces."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ from hookline.core.journal.writes import Group, Turn, Write
 
 
 @dataclass(slots=True)
-class Note(Write):
-    """Writes nothing. The journal calls `tell` once the transition has committed, and never if it loses."""
+class AfterCommit(Write):
+    """Writes nothing. The journal's observer calls `callback` if the transition commits."""
 
     turn = Turn.OUTBOX
 
-    tell: Callable[[], None]
+    callback: Callable[[], None]
 
     def size(self) -> int:
         return 0
@@ -23,11 +23,11 @@ class Note(Write):
         return ()
 
 
-class Witness:
-    """Hears of each transaction of a journal. This one does nothing with it."""
+class CommitObserver:
+    """Is told the outcome of a journal's transactions. This base class ignores them."""
 
     def committed(self, writes: Sequence[Write], transitions: int, duration_s: float) -> None:
-        """Must not raise."""
+        """A transaction has committed. Must not raise."""
 
     def refused(self, error: Exception) -> None:
         """One transition was not written."""

@@ -50,12 +50,16 @@ class _Once(Write):
 
 
 class EventSeen(_Once):
+    """Records an event's id. It conflicts if the event has been dispatched already."""
+
     turn = Turn.EVENT
     table = events
     window_ms = 7 * DAY_MS
 
 
 class ReplyGiven(_Once):
+    """Records the API's reply under its idempotency key. It conflicts if the key has been used already."""
+
     turn = Turn.REPLY
     table = replies
     window_ms = DAY_MS

@@ -1,9 +1,14 @@
-"""The only way out, and the only timer: a message is a row until the bus has it.
+"""The outbox: every message that a transition sends, and every timer, is a row here until the bus has it.
 
-A row that is to leave at once is written already claimed, by the process that commits it. When a claim lapses, or a
-timer is due, the sweeper claims the row. A row is deleted by its id and its claim, so a timer set anew survives.
+A process claims a row before it sends it, by moving `due_at` a few seconds ahead. If the process dies, the row falls
+due again and the sweeper claims it, as it does a timer that is due. A message that is to leave at once is written
+already claimed, by the process that commits it.
 
-Rows that must keep their order have the id `{key}:{place}`. One never leaves without those before it.
+A sent row is deleted by its id and its `due_at`, so that a timer which was set again meanwhile survives. That needs a
+timer's time never to equal a claim's. So a claim ends on an odd millisecond, and a timer is due on an even one.
+Different releases share this table during an upgrade, so the rule is part of the stored form.
+
+Rows that must keep their order have the id `{key}:{place}`. One is never sent without those before it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -26,8 +31,17 @@ MOST_IN_ORDER = 2_000
 
 
 def _claimed_until(now_ms: int) -> int:
-    """Odd, as a timer's time is even: no timer can be taken for the claim that it replaced."""
+    """The `due_at` of a row that is claimed now. It is odd, so it never equals a timer's."""
     return (now_ms + CLAIM_MS) | 1
+
+
+def _timer_due_at(at_ms: int) -> int:
+    """The `due_at` of a timer: the next even millisecond, so it never equals a claim's."""
+    return at_ms + at_ms % 2
+
+
+# Also true of some rows that wait behind an earlier one of their key, but never of a timer.
+IS_CLAIMED = outbox.c.due_at % 2 == 1
 
 
 def _of_key(given: Given) -> ColumnElement[Any]:
@@ -40,7 +54,7 @@ _PUT = upsert_all(outbox)
 _DELETE = Bulk([outbox.c.id], lambda given: delete(outbox).where(outbox.c.id.in_(select(given.rows))))
 _DELETE_CLAIMED = Bulk(
     [outbox.c.id, outbox.c.due_at],
-    # The sum keeps the planner off the index of times, where all the rows of one commit have the same key.
+    # `+ 0` keeps the planner off the index on `due_at`, in which all the rows of one commit have the same key.
     lambda given: delete(outbox).where(tuple_(outbox.c.id, outbox.c.due_at + 0).in_(select(given.rows))),
 )
 _LAST_OF_KEY = Bulk(
@@ -49,7 +63,7 @@ _LAST_OF_KEY = Bulk(
 )
 _FIRST_OF_KEYS = Bulk(
     [outbox.c.key],
-    # Ordered by the plain id, it would walk the whole index, every timer included.
+    # `+ ""` keeps the planner from walking the whole index on `id`, every timer included.
     lambda given: select(outbox).join(given.rows, _of_key(given)).order_by(outbox.c.id + "").limit(MOST_IN_ORDER),
 )
 
@@ -64,8 +78,8 @@ class Send(Write):
 
     @classmethod
     def of(cls, message: Message) -> Self:
-        """For a message that is known to be small."""
-        # A range is much work in one message; a key of its own keeps it from sharing a partition with the next.
+        """For a message that is known to be small enough for the bus."""
+        # A range is much work in one message, so each gets its own key, which spreads them over the partitions.
         key = f"{message.loop}/{message.start}" if isinstance(message, ElementRange) else None
         return cls(topic_of(message), encode(message), key)
 
@@ -82,7 +96,10 @@ class Send(Write):
 
 
 class SendInOrder(Send):
-    """Goes with a write that locks what `key` stands for, so that no two of one key are written at once."""
+    """Sends after the earlier messages of the same `key`.
+
+    Commit it with a write that locks what `key` stands for, so that no two of one key are written at once.
+    """
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
@@ -91,7 +108,7 @@ class SendInOrder(Send):
         for write in writes:
             last = last_ids[write.key]
             place = int(last.rpartition(":")[2]) + 1 if last else group.now_ms * 1000
-            # One that stands behind another is left to the sweeper.
+            # If an earlier one of its key has not left yet, it is left for the sweeper, which sends them in order.
             due_at = group.now_ms if last else _claimed_until(group.now_ms)
             rows.append(OutboxRow(f"{write.key}:{place:020}", due_at, write.topic.value, write.key, write.body))
             last_ids[write.key] = rows[-1].id
@@ -102,9 +119,9 @@ class SendInOrder(Send):
 
 @dataclass(slots=True)
 class SetTimer(Write):
-    """Send the message at that time, in place of the earlier timer of that id; never, with None.
+    """Send the message at time `at`, replacing any timer of the same id. With `at` None, only remove that timer.
 
-    Goes with a write that guards the thing whose id it has.
+    Commit it with a write that guards the stream or loop whose id it has.
     """
 
     turn = Turn.OUTBOX
@@ -117,7 +134,7 @@ class SetTimer(Write):
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         await group.connection.bulk(_DELETE, [(write.id,) for write in writes if write.at is None])
         rows = [
-            OutboxRow(write.id, write.at + write.at % 2, topic_of(write.message).value, None, encode(write.message))
+            OutboxRow(write.id, _timer_due_at(write.at), topic_of(write.message).value, None, encode(write.message))
             for write in writes
             if write.at is not None
         ]
@@ -131,7 +148,7 @@ async def next_due_at(database: Database) -> int | None:
 
 
 async def claim_due(database: Database, now_ms: int, limit: int) -> list[OutboxRow]:
-    """In the order to send them."""
+    """Claim rows that are due, and return them in the order to send them."""
     due = select(outbox.c.id).where(outbox.c.due_at <= now_ms).order_by(outbox.c.due_at).limit(limit)
     locked = due.with_for_update(skip_locked=True).cte("due").prefix_with("MATERIALIZED")
     claim = (
@@ -145,10 +162,10 @@ async def claim_due(database: Database, now_ms: int, limit: int) -> list[OutboxR
 
 
 async def hasten_element_timers(database: Database, batch: str, now_ms: int) -> None:
-    """A row that is locked is being set or sent, and waiting for it could deadlock."""
+    """Make the timers of a batch's elements due now. Locked rows are skipped, as waiting for them could deadlock."""
     of_elements = (outbox.c.id > f"{batch}/") & (outbox.c.id < f"{batch}0") & (outbox.c.due_at > now_ms)
     locked = select(outbox.c.id).where(of_elements).with_for_update(skip_locked=True).correlate(None)
-    hasten = update(outbox).where(outbox.c.id.in_(locked)).values(due_at=now_ms - now_ms % 2)
+    hasten = update(outbox).where(outbox.c.id.in_(locked)).values(due_at=_timer_due_at(now_ms - 1))
     async with database.transaction() as connection:
         await connection.run(hasten, ALL_TENANTS)
 

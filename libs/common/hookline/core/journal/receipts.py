@@ -1,4 +1,4 @@
-"""Whether a commit happened, when the connection broke before its answer. Each transaction writes a row that says so.
+"""Tells whether a commit happened when the connection broke before its answer. Each transaction writes a receipt row.
 
 Its transaction id would not do: PostgreSQL gives the id out again if it crashed before anything of it reached the disk.
 """
@@ -22,7 +22,7 @@ _INSERT_OR_READ = Bulk(list(receipts.c), _insert_or_read)
 
 
 class Receipts:
-    """Of one journal. Each commit deletes the receipts before it."""
+    """The receipts of one journal. Each commit deletes the earlier ones."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -38,7 +38,7 @@ class Receipts:
         self._spent = [(receipt,)] if is_committed else [*self._spent, (receipt,)]
 
     async def is_committed(self, receipt: str) -> bool:
-        """An insert, since that waits for a transaction that is still open. A plain read would miss its row."""
+        """Asks with an insert, which waits for a transaction that is still open. A plain read would miss its row."""
         async with self._database.transaction() as connection:
             [[_, committed]] = await connection.bulk(_INSERT_OR_READ, [(receipt, False)])
         return bool(committed)

@@ -47,7 +47,7 @@ class Relay:
             self._deleter = asyncio.create_task(self._delete_sent())
 
     async def close(self) -> None:
-        """Finish what is in hand, so that nothing waits for a claim to lapse or goes out twice."""
+        """Send and delete the queued rows, so that none waits for its claim to lapse or goes out twice."""
         if self._sender:
             await self._sender
         if self._deleter:

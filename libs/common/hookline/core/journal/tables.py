@@ -1,4 +1,4 @@
-"""What comes in once, what goes out, and who is there to carry it."""
+"""The journal's tables: the inbox, idempotent replies, the outbox, heartbeats, receipts and loose blobs."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
 
@@ -53,7 +53,7 @@ receipts = Table(
 )
 
 
-# A blob is here from before its first byte until a name points to it, and again once none does.
+# A blob is listed from before it is written until a row refers to it, and again once no row does.
 loose_blobs = Table(
     "loose_blobs",
     metadata,

@@ -1,4 +1,4 @@
-"""What a transition is made of: writes, each of which may name a guard, and all of which commit together."""
+"""A transition is a list of writes that commit together. A write may have a guard: a condition that can fail it."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from enum import IntEnum, auto
@@ -10,7 +10,7 @@ from hookline.adapters.database.database import Connection
 
 
 class ConflictError(Exception):
-    """Another transition got to a guard first. Nothing was written: reload, and decide again."""
+    """A write's guard failed, as another transition came first. Nothing was written: reload, and decide again."""
 
     def __init__(self, write: "Write") -> None:
         super().__init__(f"lost to another transition: {write.describe()}")
@@ -18,7 +18,7 @@ class ConflictError(Exception):
 
 
 class Turn(IntEnum):
-    """The one order in which every transaction takes its locks."""
+    """The order in which every transaction applies its writes, and so takes its locks. One order prevents deadlocks."""
 
     DEAD_LETTER = auto()
     REPLY = auto()
@@ -53,12 +53,12 @@ class Group:
         self.connection = connection
         self.now_ms = clock.now_ms()
         self.new_id = clock.new_id
-        self.consequences: list[Write] = []  # further writes, of a later turn
+        self.consequences: list[Write] = []  # writes that applying others gave rise to; of a later turn
         self.to_send: list[OutboxRow] = []
         self.closing: list[tuple[Bulk, Sequence[Values]]] = []
 
     def write_at_end(self, statement: Bulk, rows: Sequence[Values]) -> None:
-        """For rows that nothing else in the transaction reads or waits for. They all share one round trip."""
+        """Put off a statement that nothing else in the transaction depends on. All such share one round trip."""
         if rows:
             self.closing.append((statement, rows))
 
@@ -69,7 +69,7 @@ class Write:
     turn: ClassVar[Turn]
 
     def guard(self) -> Hashable | None:
-        """Two writes with one guard never share a transaction."""
+        """Names what the write competes for. Two transitions with the same guard never share a transaction."""
         return None
 
     def size(self) -> int:

@@ -1,1 +1,1 @@
-"""The `loop` action, its items and its progress."""
+"""Stores loops: their items and their progress. The `loop` action itself is a feature."""

@@ -1,4 +1,4 @@
-"""The items of a loop or a run, sealed in chunks before the first one starts, and what a loop's elements collected."""
+"""Snapshots: the items of a loop or a run, stored in chunks before the first starts. Also reads what elements left."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ COLLECTED_PAGE = 1_000
 
 
 def _select_chunks(given: Given) -> Select[Any]:
-    """From the last that starts at or before the span's own start."""
+    """The chunks that cover a span of items, from the last one that starts at or before the span."""
     earlier, start = loop_chunks.alias(), loop_chunks.c.start
     first = select(func.max(earlier.c.start)).where(
         given.matches(earlier, "tenant", "sealing"), earlier.c.start <= given.c.start
@@ -45,7 +45,7 @@ class Item(NamedTuple):
 
 
 class Sealing(NamedTuple):
-    """Where a run's items are. A loop says the same of its own."""
+    """Where a run's items are stored. A `Loop` has the same three fields."""
 
     tenant: str
     batch: str  # whose folder takes the large chunks
@@ -73,7 +73,7 @@ class PutChunk(Write):
 
 
 def note_warned(tenant: str, loop: str, index: int) -> PutChunk:
-    """The elements that have warnings are listed beside the loop's items, so that none has to be read to find them."""
+    """Record that an element has warnings, as an empty chunk, so that finding them reads no element's log."""
     return PutChunk(tenant, _warned_in(loop), index, "[]")
 
 
@@ -110,7 +110,7 @@ class Items:
         return found
 
     async def warned(self, loop: Loop, limit: int) -> tuple[list[int], int]:
-        """The first elements that have warnings, and how many there are."""
+        """The indexes of the first elements that have warnings, and how many such elements there are."""
         query = select(loop_chunks.c.start, func.count().over()).where(loop_chunks.c.sealing == _warned_in(loop.id))
         rows = await self._database.run(query.order_by(loop_chunks.c.start).limit(limit), loop.tenant)
         return [index for index, _ in rows], rows[0][1] if rows else 0

@@ -34,7 +34,7 @@ _FILTERS: dict[LoopFilter, ColumnElement[bool]] = {
 
 
 def select_loops() -> Select[Any]:
-    """Rows to make a `Loop` of. A loop whose batch is gone has none."""
+    """Selects the fields of `Loop`. A loop whose batch is gone is left out."""
     of_batch = (batches.c.tenant == loops.c.tenant) & (batches.c.id == loops.c.batch)
     return select(*loops.c[:-1], _IS_CANCELLED).join_from(loops, batches, of_batch)
 
@@ -61,7 +61,7 @@ def _row(loop: Loop) -> tuple[Any, ...]:
 
 @dataclass(slots=True)
 class OpenLoop(Write):
-    """Goes with the append to its owner's stream, which guards it."""
+    """Inserts a loop and hands out its first elements. The append to its owner's stream is its guard."""
 
     turn = Turn.NEW_LOOP
 
@@ -75,7 +75,10 @@ class OpenLoop(Write):
 
 @dataclass(slots=True)
 class ChangeLoop(Write):
-    """Loses if the loop is gone, or does not allow what an element is about to do. Any change notices a timeout."""
+    """Conflicts if the loop is gone, or does not allow what an element is about to do.
+
+    Any change also halts a loop whose deadline has passed.
+    """
 
     turn = Turn.LOOP
 
@@ -102,7 +105,7 @@ class ChangeLoop(Write):
             return None if loop.cancelled else rules.reopened(loop, self.reopens_as)
         if self.cancels and not loop.is_finished:
             return rules.cancelled(loop)
-        return replace(loop) if self.searches_on and loop.is_searching else loop  # a copy counts as moved
+        return replace(loop) if self.searches_on and loop.is_searching else loop  # a copy is refilled
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
@@ -132,7 +135,7 @@ def _wake_owner(loop: Loop, batch_priority: int) -> Send:
 
 
 def search_hint(loop: Loop) -> ElementRange:
-    """A range with no elements has the loop search on for those to run again."""
+    """An empty range: the message that has a loop go on searching for elements to run again."""
     return ElementRange(loop.tenant, loop.id, loop.cursor, loop.cursor, loop.round)
 
 
@@ -151,7 +154,10 @@ async def _refill(group: Group, loop: Loop) -> Loop:
 
 
 async def _next_to_redo(connection: Connection, loop: Loop) -> tuple[list[tuple[int, Status]], int | None]:
-    """With where the search had to stop, if that was short of the cursor. An inline loop is too small for that."""
+    """The next elements to run again, and where the search stopped if that was short of the cursor.
+
+    An inline loop is small, so it is always searched to the end.
+    """
     if loop.redo_from is None or not loop.room:
         return [], None
     stop = loop.cursor if loop.inline else min(loop.redo_from + MOST_SEARCHED, loop.cursor)
@@ -183,7 +189,7 @@ class Loops:
     async def of_batch(
         self, tenant: str, batch: str, after: str, limit: int, only: LoopFilter | None, action: str | None = None
     ) -> list[Loop]:
-        """By id, so each comes before the loops within it."""
+        """A batch's loops by id, so each comes before the loops within it."""
         query = select_loops().where(loops.c.id > max(after, f"{batch}/"), loops.c.id < f"{batch}0")  # "0" follows "/"
         if only:
             query = query.where(_FILTERS[only])

@@ -1,4 +1,4 @@
-"""The items of a loop or a run: sealing them, and the event that one of them stands for."""
+"""Takes the snapshot of a loop's or a run's items, and makes the event that one item stands for."""
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ CHUNKS_AT_ONCE = 32
 
 
 class Sealer:
-    """Many items are written ahead, piece by piece. They count once their owner commits, with the last `chunks`."""
+    """Commits the items a few chunks at a time. The caller commits the remaining `chunks` with the loop or run."""
 
     def __init__(
         self, items: Items, journal: Journal, limits: Limits, owner: Loop | Sealing, noun: str, total: int = 0
@@ -39,7 +39,7 @@ class Sealer:
 
 
 def about_item(event: Event, shown: Json, sealed: str | None) -> Event:
-    """A record is seen as in a record event: it is the event's record, and its data is the event's data."""
+    """The event as the job sees it for one item. A record becomes the event's record, as in a record event."""
     if is_record(shown) and isinstance(shown["data"], dict):
         return replace(event, data=None, sealed=None, change=RecordChange((), shown))
     return replace(event, data=shown, sealed=sealed)

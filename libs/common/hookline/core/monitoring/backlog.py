@@ -5,7 +5,7 @@ from sqlalchemy import func, select
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.gates.tables import gates
-from hookline.core.journal.outbox import CLAIM_MS, next_due_at
+from hookline.core.journal.outbox import CLAIM_MS, IS_CLAIMED, next_due_at
 from hookline.core.journal.tables import outbox
 from hookline.core.worker.tables import parked
 
@@ -23,7 +23,11 @@ async def count_held(database: Database) -> dict[tuple[str, ...], float]:
 
 
 class OutboxWatch:
-    """A row that cannot be sent is claimed anew again and again, which hides its age. So one is kept in sight."""
+    """Measures how long the outbox has been stuck.
+
+    A row that cannot be sent is claimed again and again, and each claim moves its `due_at`. So this follows one claimed
+    row until it is gone.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -32,7 +36,7 @@ class OutboxWatch:
 
     async def age_ms(self, now_ms: int) -> int:
         """For how long, at least, some message has been due and has not left."""
-        claimed = select(outbox.c.id).where(outbox.c.due_at <= now_ms + 2 * CLAIM_MS, outbox.c.due_at % 2 == 1)
+        claimed = select(outbox.c.id).where(outbox.c.due_at <= now_ms + 2 * CLAIM_MS, IS_CLAIMED)
         if not (self._watched and await self._database.run(claimed.where(outbox.c.id == self._watched), ALL_TENANTS)):
             rows = await self._database.run(claimed.order_by(outbox.c.due_at).limit(1), ALL_TENANTS)
             self._watched, self._watched_since = rows[0].id if rows else None, now_ms

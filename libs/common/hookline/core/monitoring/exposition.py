@@ -1,4 +1,7 @@
-"""Answers a scrape. What has to be looked up is looked up then, so a process that nobody scrapes asks nothing."""
+"""Answers a Prometheus scrape.
+
+Gauges are read only then, so a process that nobody scrapes makes no queries for them.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -25,7 +28,7 @@ from hookline.model.topics import Topic
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 PATIENCE_S = 2  # with a slow database, a scrape gets the last values
-REST_FACTOR = 20  # so counting a huge backlog takes a twentieth of one connection at most
+REST_FACTOR = 20  # a count that took t is not repeated for 20 t, to spare the database
 
 Gauges = dict[Metric, Mapping[Labels, float]]
 Readiness = Callable[[], Awaitable[dict[str, bool]]]

@@ -1,4 +1,7 @@
-"""A runtime's one way to its metrics and traces. Work is told as notes, so only what commits is counted or traced."""
+"""Feeds metrics and traces.
+
+Work is reported through `AfterCommit` writes, so only what commits is counted or traced.
+"""
 
 import contextlib
 import os
@@ -17,7 +20,7 @@ from hookline.adapters.telemetry.spans import Exporter
 from hookline.adapters.telemetry.stream_changes import StreamChange
 from hookline.adapters.telemetry.stream_spans import failure_of
 from hookline.adapters.telemetry.tracer import Tracer, dispatch_span
-from hookline.core.journal.notes import Note, Witness
+from hookline.core.journal.notes import AfterCommit, CommitObserver
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.worker.dead_letters import SetAside
 from hookline.engine.runs import Run
@@ -29,8 +32,8 @@ from hookline.model.mail import MailMessage
 logger = structlog.get_logger()
 
 
-class Telemetry(Witness):
-    """With no metrics it is off, and gives no notes. That is what a runtime has unless it is given another."""
+class Telemetry(CommitObserver):
+    """Without `metrics` and `tracer` it is off, and its methods return no writes."""
 
     def __init__(self, clock: Clock, metrics: Metrics | None = None, tracer: Tracer | None = None) -> None:
         self._clock = clock
@@ -38,10 +41,12 @@ class Telemetry(Witness):
         self.tracer = tracer
 
     def stream_changed(self, change: StreamChange) -> list[Write]:
-        return [Note(partial(self._report_change, self.metrics, change))] if self.metrics and change.entries else []
+        return (
+            [AfterCommit(partial(self._report_change, self.metrics, change))] if self.metrics and change.entries else []
+        )
 
     def dispatching(self, event: Event) -> Event:
-        """The event as its batches get it."""
+        """The event to give its batches: if it is traced, with the dispatch span as its parent."""
         if self.tracer and self.tracer.follows(event.trace):
             return replace(event, parent_span=dispatch_span(event))
         return event
@@ -54,13 +59,13 @@ class Telemetry(Witness):
         return self.event_seen(event) + self._traced(tell)
 
     def event_seen(self, event: Event) -> list[Write]:
-        return [Note(partial(self.metrics.count_event, event))] if self.metrics else []
+        return [AfterCommit(partial(self.metrics.count_event, event))] if self.metrics else []
 
     def run_ended(self, run: Run, cause: Event) -> list[Write]:
         return self._traced(lambda tracer: tracer.run_ended(run, cause.trace))
 
     def mail_attempted(self, message: MailMessage, began_ms: int) -> list[Write]:
-        counted: list[Write] = [Note(partial(self.metrics.count_mail, message))] if self.metrics else []
+        counted: list[Write] = [AfterCommit(partial(self.metrics.count_mail, message))] if self.metrics else []
         return counted + self._traced(lambda tracer: tracer.mail_attempted(message, began_ms, self._clock.now_ms()))
 
     def committed(self, writes: Sequence[Write], transitions: int, duration_s: float) -> None:
@@ -69,10 +74,10 @@ class Telemetry(Witness):
         self.metrics.commit_time.observe(duration_s)
         self.metrics.commit_size.observe(transitions)
         for write in writes:
-            if type(write) is Note:
+            if type(write) is AfterCommit:
                 try:
-                    write.tell()
-                except Exception:  # the work is done, whatever can be told of it
+                    write.callback()
+                except Exception:  # the work has committed, and a fault in telemetry must not fail it
                     logger.exception("telemetry.failed")
             elif type(write) is SetAside:
                 self.metrics.set_aside.add()
@@ -89,7 +94,7 @@ class Telemetry(Witness):
         return [*self.metrics.series(now_ms), spans] if self.metrics else []
 
     def _traced(self, tell: Callable[[Tracer], None]) -> list[Write]:
-        return [Note(partial(tell, self.tracer))] if self.tracer else []
+        return [AfterCommit(partial(tell, self.tracer))] if self.tracer else []
 
     def _report_change(self, metrics: Metrics, change: StreamChange) -> None:
         metrics.count_change(change)

@@ -1,4 +1,4 @@
-"""What the runner needs from the process that a batch has a say in."""
+"""What the runner needs from the before jobs. A `process_id` is that of a held write, not of an OS process."""
 
 from typing import Protocol
 
@@ -7,7 +7,7 @@ from hookline.core.streams.inline import InlineRunner
 
 class Decisions(Protocol):
     async def go_on(self, inline: InlineRunner, tenant: str, process_id: str) -> None:
-        """Takes the process further, after one of its batches has run with nobody waiting for it."""
+        """Go on deciding about the write, after a worker has run one of its before jobs' batches."""
 
     async def why_not_made(self, tenant: str, process_id: str) -> str | None:
-        """Why the write that the process holds cannot be made any more. None if it can."""
+        """Why the held write can no longer be made. None if it can."""

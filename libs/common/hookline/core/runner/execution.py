@@ -9,10 +9,10 @@ from hookline.core.actions.looping import LoopingAction
 from hookline.core.actions.outcomes import Done, Outcome, Pause, RefusedError, TryAgain, Wait, shown
 from hookline.core.actions.tools import ActionTools
 from hookline.core.gates.admission import Admission
+from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.rows import Loops
 from hookline.core.runner.decisions import Decisions
-from hookline.core.runner.recounting import recount
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
 from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.frame import Frame
@@ -21,6 +21,7 @@ from hookline.core.streams.scope import RunData, element_names, event_names
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn_outside_actions
 from hookline.engine.decide import End, Perform, Skip, Start, decide
+from hookline.engine.loops import Loop
 from hookline.engine.retry import actions_to_redo, backoff_ms
 from hookline.engine.state import ActionState
 from hookline.engine.verdicts import forgotten_next_round, last_round_at, within_limits
@@ -33,6 +34,7 @@ from hookline.model.entries import (
     AttemptFailed,
     Deferred,
     ElementCreated,
+    ElementsRecounted,
     Ended,
     Failure,
     Retried,
@@ -41,9 +43,9 @@ from hookline.model.entries import (
     Verdict,
 )
 from hookline.model.error_codes import Diagnosis, ErrorCode
-from hookline.model.errors import HooklineError, UnavailableError
+from hookline.model.errors import HooklineError, LimitError, UnavailableError
 from hookline.model.ids import batch_of
-from hookline.model.messages import PRIORITIES
+from hookline.model.messages import PRIORITIES, Wake
 from hookline.model.process import process_has_ended
 from hookline.model.schedule import ITEMS_LOOP
 
@@ -55,7 +57,7 @@ logger = structlog.get_logger()
 
 
 class Execution:
-    """Entries pile up on the stream until an action, a pause or the end commits them."""
+    """Entries are kept in memory until an action, a pause or the end commits them."""
 
     def __init__(
         self,
@@ -76,14 +78,14 @@ class Execution:
         self._decisions = decisions
         self._limits = stream.store.limits
         self._clock = stream.store.clock
-        self._handling = frame.around.handling
+        self._handling = frame.parent.handling
         self._performing: ActionContext | None = None
         self._render = self._renderer()
-        stream.in_loop = frame.around.in_loop
-        stream.batch_priority = PRIORITIES.index(frame.around.batch.priority)
+        stream.in_loop = frame.parent.in_loop
+        stream.batch_priority = PRIORITIES.index(frame.parent.batch.priority)
 
     async def advance(self) -> None:
-        stream, batch = self._stream, self._frame.around.batch
+        stream, batch = self._stream, self._frame.parent.batch
         work = working_on(
             {"trace_id": batch.event.trace_id, "tenant": stream.tenant, "job": batch.job, "batch": batch_of(stream.id)}
         )
@@ -112,14 +114,14 @@ class Execution:
             action = self._frame.job.actions_by_name[retried.action]
             if loop and loop.is_finished and isinstance(action, LoopingAction):
                 context = ActionContext(Perform(action), stream, self._frame, self._render, self._inline, self._tools)
-                await recount(action, stream, context, loop)
+                await _recount(action, stream, context, loop)
 
     @property
     def _deadline(self) -> int | None:
-        return self._frame.around.deadline or self._stream.state.deadline
+        return self._frame.parent.deadline or self._stream.state.deadline
 
     async def _take_step(self) -> int | None:
-        """Returns a time, if there is nothing to do before it."""
+        """Do the next step. Returns a time if there is nothing to do before then."""
         stream, state, loop, now = self._stream, self._stream.state, self._frame.loop, self._clock.now_ms()
         if loop and loop.cancelled:
             stream.record(Ended(now, Status.CANCELLED))
@@ -154,11 +156,11 @@ class Execution:
         frame = self._frame
         if self._stream.state.started_at is not None:
             return None
-        return await end_by_conditions(self._stream, frame.catalog, frame.job, frame.around.batch.event)
+        return await end_by_conditions(self._stream, frame.catalog, frame.job, frame.parent.batch.event)
 
     async def _run(self, step: Perform) -> int | None:
         stream, action = self._stream, step.action
-        if (call := stream.state.actions.get(action.name)) and (until := await self._in_other_hands(call)):
+        if (call := stream.state.actions.get(action.name)) and (until := await self._other_caller_alive_until(call)):
             if self._deadline is None:
                 return until
             await self._clock.sleep_until(self._clock.now_ms() + INLINE_LOOK_MS)
@@ -186,12 +188,12 @@ class Execution:
         return None
 
     async def _run_followers(self) -> None:
-        """Their failure is their own."""
+        """Run the synchronous jobs that the last action started. A failure there does not fail this batch."""
         for batch in self._stream.state.followers:
             await self._inline.run_batch(self._stream.tenant, batch, attending=self._stream.state.attended)
 
-    async def _in_other_hands(self, call: ActionState) -> int | None:
-        """Until when a live process is known to be making this call. It is never this one, whose turn it is."""
+    async def _other_caller_alive_until(self, call: ActionState) -> int | None:
+        """When to look again, if another live process is making this call. None if this process may go on with it."""
         heartbeats = self._tools.heartbeats
         if call.process is None or call.process == heartbeats.process:
             return None
@@ -244,12 +246,12 @@ class Execution:
 
     async def _end(self, end: End) -> None:
         stream, state, rules, now = self._stream, self._stream.state, self._frame.element_rules, self._clock.now_ms()
-        if not rules and (cause := await self._obstacle_to_write(end)):
+        if not rules and (cause := await self._why_write_fails(end)):
             failure = end.error or Failure(None, f"the write was not made: {cause}", NOT_WRITTEN)
             stream.record(Ended(now, Status.ERROR, failure, cause, verdict=Verdict("rejected", cause)))
             return
         if end.verdict and not rules:
-            self._decide(end, within_limits(end.verdict, state, now))
+            self._record_verdict(end, within_limits(end.verdict, state, now))
             return
         if rules and end.by_failure and state.retries < rules.retries:
             retry_at = now + backoff_ms(state.retries + 1, self._clock.random.random())
@@ -262,15 +264,15 @@ class Execution:
         else:
             stream.record(Ended(now, end.status, end.error, end.reason, verdict=end.verdict))
 
-    async def _obstacle_to_write(self, end: End) -> str | None:
-        """For a before job that is about to accept a write which was held."""
+    async def _why_write_fails(self, end: End) -> str | None:
+        """Why a held write can no longer be made, if this before job is about to accept it."""
         state = self._stream.state
-        if state.attended or not (process := state.batch.event.process):
+        if state.attended or not (process_id := state.batch.event.process):
             return None
         accepts = end.verdict.status == "accepted" if end.verdict else end.status is not Status.ERROR
-        return await self._decisions.why_not_made(self._stream.tenant, process) if accepts else None
+        return await self._decisions.why_not_made(self._stream.tenant, process_id) if accepts else None
 
-    def _decide(self, end: End, verdict: Verdict) -> None:
+    def _record_verdict(self, end: End, verdict: Verdict) -> None:
         state, now = self._stream.state, self._clock.now_ms()
         if verdict.status == "deferred":
             retry_at = min(now + 1000 * (verdict.retry_after_s or 0), last_round_at(state))
@@ -292,17 +294,17 @@ class Execution:
         return Ended(self._clock.now_ms(), end.status, reason=end.reason, collected=shown(value), sealed=sealed)
 
     def _renderer(self) -> Renderer:
-        stream, catalog, around = self._stream, self._frame.catalog, self._frame.around
-        names = event_names(around.batch.event, catalog)
-        names["runData"] = RunData(lambda name: stream.state.actions.get(name) or around.results.get(name), catalog)
-        run = around.batch.event.run
+        stream, catalog, parent = self._stream, self._frame.catalog, self._frame.parent
+        names = event_names(parent.batch.event, catalog)
+        names["runData"] = RunData(lambda name: stream.state.actions.get(name) or parent.results.get(name), catalog)
+        run = parent.batch.event.run
         names["batch"] = {"id": batch_of(stream.id), **({"index": run.index} if run else {})}
         if isinstance(origin := stream.state.origin, ElementCreated):
             names |= element_names(origin, catalog)
         if self._frame.job.is_before:
             names["process"] = {
-                "id": around.batch.event.process,
-                "round": around.deferrals + stream.state.deferrals + 1,
+                "id": parent.batch.event.process,
+                "round": parent.deferrals + stream.state.deferrals + 1,
             }
         if self._handling:
             names["error"] = self._handling.as_shown()
@@ -313,3 +315,25 @@ class Execution:
             warn_outside_actions(self._stream, self._frame.catalog, warning)
         else:
             context.warn((warning._replace(quoted=None) if context.is_sensitive else warning).message)
+
+
+async def _recount(action: LoopingAction, stream: Stream, context: ActionContext, loop: Loop) -> None:
+    """Bring a loop action's result up to date, once the elements that were retried have ended.
+
+    An action that had succeeded stays so, since its stream has gone on. What would fail it becomes a warning.
+    """
+    failure = await action.failure_of(context, loop)
+    try:
+        done = await action.result_of(context, loop)
+    except LimitError as error:
+        done, failure = Done(loop.counts()), failure or error
+    if failure and context.previous and context.previous.status is Status.ERROR:
+        entry = ElementsRecounted(
+            context.now_ms(), action.name, error=context.catalog.masked(str(failure)), diagnosis=failure.diagnosis
+        )
+    else:
+        entry = ElementsRecounted(context.now_ms(), action.name, *context.as_logged(done))
+        if failure:
+            context.warn(f"after the retry of its elements: {failure}")
+    stream.record(entry)
+    context.write(SetTimer(loop.id, Wake(loop.tenant, stream.id), None))

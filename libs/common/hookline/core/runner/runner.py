@@ -1,4 +1,4 @@
-"""Loads a stream and advances it, again if it loses a transition, and never twice at once in one process."""
+"""Loads a stream and advances it, again after each conflict. One process never runs the same stream twice at once."""
 
 import asyncio
 import contextlib
@@ -51,16 +51,19 @@ class Runner:
         self._admission = admission
         self._decisions = decisions
         self._frames = Frames(streams, catalogs, loops)
-        self.is_stopping = False  # batches are handed on to other processes, from one action to the next
+        self.is_stopping = False  # when set, each batch is queued for another process after its current action
         self._turns: dict[str, asyncio.Event] = {}
 
     async def wake(self, message: Wake) -> None:
         state = await self.run_batch(message.tenant, message.stream, attending=False)
-        if state and isinstance(state.origin, BatchCreated) and (process := state.origin.event.process):
-            await self._decisions.go_on(self, message.tenant, process)
+        if state and isinstance(state.origin, BatchCreated) and (process_id := state.origin.event.process):
+            await self._decisions.go_on(self, message.tenant, process_id)
 
     async def run_batch(self, tenant: str, batch: str, attending: bool) -> State | None:
-        """`attending`: the caller is the request that the batch runs inside. None if the stream is gone."""
+        """Run a batch as far as it goes. `attending` says that the caller is the request that the batch runs inside.
+
+        Returns None if the batch is gone, or is still another request's to run.
+        """
         return await self._drive(batch, lambda: self._load(tenant, batch, attending))
 
     async def run_new(self, stream: Stream, catalog: Catalog, job: Job) -> State | None:
@@ -72,15 +75,15 @@ class Runner:
 
         return await self._drive(stream.id, open_stream)
 
-    async def run_range(self, message: ElementRange, on_rest: Callable[[], None] = lambda: None) -> None:
-        """`on_rest` is called for each element, when it has ended or waits."""
+    async def run_range(self, message: ElementRange, on_each_done: Callable[[], None] = lambda: None) -> None:
+        """Run a range of a loop's elements. `on_each_done` is called for each, when it has ended or waits."""
         catalog, loop = await asyncio.gather(
             self._catalogs.find(message.tenant), self._loops.get(message.tenant, message.loop)
         )
         if loop and message.start == message.stop:
             await self._search_on(loop)
         elif catalog and loop:
-            await self._run_elements(catalog, loop, range(message.start, message.stop), message.round, on_rest)
+            await self._run_elements(catalog, loop, range(message.start, message.stop), message.round, on_each_done)
 
     async def _search_on(self, loop: Loop) -> None:
         if loop.is_searching and (batch := await Stream.load(self._streams, loop.tenant, loop.batch)):
@@ -93,13 +96,13 @@ class Runner:
         await self._run_elements(catalog, loop, range(index, index + 1), loop.round, lambda: None)
 
     async def _run_elements(
-        self, catalog: Catalog, loop: Loop, span: range, handed_in_round: int, on_rest: Callable[[], None]
+        self, catalog: Catalog, loop: Loop, span: range, handed_in_round: int, on_each_done: Callable[[], None]
     ) -> None:
         async def run(index: int, item: Item) -> None:
-            rows = [loop]  # the row at hand serves the first try; a conflict may mean that it has changed
+            rows = [loop]  # used for the first try only, since a conflict may mean that the row has changed
 
             async def open_stream() -> Opened:
-                # Most likely it has no log yet. If it has, its first commit loses, before it has done anything.
+                # Skip reading a log that most likely does not exist. If it does, the first commit conflicts harmlessly.
                 is_new = bool(rows) and loop.round == 1 and not loop.inline
                 current = rows.pop() if rows else await self._loops.get(loop.tenant, loop.id)
                 if current is None:
@@ -108,10 +111,10 @@ class Runner:
                 return await self._open_element(catalog, current, stream, index, item, handed_in_round)
 
             await self._drive(element_id(loop.id, index), open_stream)
-            on_rest()
+            on_each_done()
 
         items = await self._items.read(loop, span)
-        # Each is seen to its rest before any error is raised, since the whole range will then come again.
+        # Let every element end or wait before raising an error, since the whole range is then delivered again.
         for error in await asyncio.gather(*map(run, span, items), return_exceptions=True):
             if error:
                 raise error
@@ -163,6 +166,7 @@ class Runner:
             turn.set()
 
     async def _advance(self, open_stream: Callable[[], Awaitable[Opened | None]]) -> State | None:
+        """An uncommitted outcome of a call is carried into the next attempt, so that the call is not repeated."""
         clock = self._streams.clock
         outcome: CallOutcome | None = None
 

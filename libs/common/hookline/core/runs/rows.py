@@ -73,7 +73,7 @@ class AddRun(Write):
 
 @dataclass(slots=True)
 class ChangeRun(Write):
-    """With `only_if`, it loses if that does not hold or the run is gone. Without, it never loses."""
+    """With `only_if`, it conflicts if that does not hold or the run is gone. Without, it never conflicts."""
 
     turn = Turn.RUN
 
@@ -84,7 +84,7 @@ class ChangeRun(Write):
 
     @classmethod
     def between(cls, read: Run, changed: Run) -> Self:
-        """Loses if anything has changed since the run was read."""
+        """A change that conflicts if the run has changed at all since it was read."""
         return cls(read.tenant, read.id, lambda _: changed, lambda stored: stored == read)
 
     def describe(self) -> str:
@@ -103,14 +103,14 @@ class ChangeRun(Write):
                 after[write.tenant, write.run] = write.change(run)
         if not lost:
             await group.connection.bulk(_UPDATE, [_row(run) for run in after.values()])
-            # While there is a task, a message is under way, and its handler looks again after each commit.
+            # A run that had a task already has a message under way, whose handler looks again after each commit.
             woken = [key for key, run in after.items() if run.task and not before[key].task]
             group.consequences += [Send.of(RunDue(*key)) for key in woken]
         return lost
 
 
 class Runs:
-    """What a run has in the file store lies in a batch's folder, under the run's id."""
+    """Reads runs. A run's large values are in the file store, in a batch folder named by the run's id."""
 
     def __init__(self, database: Database, payloads: Payloads) -> None:
         self._database = database
@@ -124,7 +124,7 @@ class Runs:
         return await self._rows.get((tenant, run)) if is_id(run) else None
 
     async def cause(self, run: Run) -> Event | None:
-        """Kept until the run has ended."""
+        """The event that started the run. It is kept until the run has ended."""
         rows = await self._database.run(select(runs.c.cause).where(runs.c.id == run.id), run.tenant)
         return _decode_cause(await self._payloads.unpack(rows[0].cause)) if rows else None
 

@@ -1,1 +1,1 @@
-"""A batch or an element in hand: its log, what surrounds it, and what its templates see."""
+"""Streams, which are batches and the elements of loops: their logs, their listings, and what their templates see."""

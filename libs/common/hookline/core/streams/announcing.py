@@ -18,7 +18,7 @@ async def send_event(payloads: Payloads, event: Event) -> Send:
 async def announce(
     streams: StreamStore, tenant: str, event_type: str, data: Json, trace: Trace, actor: str | None
 ) -> Send:
-    """One of Hookline's own events. The batches that it starts raise none in turn."""
+    """Raise one of Hookline's own events. The batches that it starts raise none, which prevents endless chains."""
     now, event_id = streams.clock.now_ms(), streams.clock.new_id()
     event = Event(tenant, "event", event_type, now, trace.id, event_id, data, actor=actor, muted=True)
     return await send_event(streams.payloads, event.in_trace(trace))

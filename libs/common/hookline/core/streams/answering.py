@@ -17,7 +17,7 @@ class PersonsAnswer(NamedTuple):
 
 
 def answer_question(stream: Stream, answer: PersonsAnswer, question_id: str | None = None) -> Question:
-    """With the stream's next commit. An answer that names no question goes to whichever is open."""
+    """Record the answer, for the stream's next commit. Without `question_id`, it answers whichever question is open."""
     state, now = stream.state, stream.now_ms()
     if (question := open_question(stream.id, state)) is None:
         raise StateError(f"the batch is not waiting for a person's answer; it is {state.status}")

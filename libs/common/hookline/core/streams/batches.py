@@ -14,7 +14,7 @@ from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.job import Job, JobVersion
 
-# Past its deadline, an attended batch has this long to end by itself before an executor closes it.
+# A batch that runs inside a request has this long past its deadline to end, before an executor fails it.
 ATTENDED_GRACE_MS = 5_000
 
 
@@ -27,7 +27,7 @@ def create_batch(streams: StreamStore, saved: JobVersion, event: Event, checked:
 
 
 async def end_by_conditions(stream: Stream, catalog: Catalog, job: Job, event: Event) -> Ended | None:
-    """None if the job's conditions hold."""
+    """The entry that ends the stream if the job's conditions are false or fail. None if they hold."""
     try:
         reason = await unmet_condition(
             stream.store.limits, catalog, job, event, partial(warn_outside_actions, stream, catalog)

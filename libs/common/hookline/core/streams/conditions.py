@@ -1,4 +1,4 @@
-"""Whether tests hold and, if not, why."""
+"""Evaluates a job's conditions and the branches of a `condition` action, and says why one is false."""
 
 from functools import lru_cache
 
@@ -19,8 +19,8 @@ async def bound_criteria(settings: WithCriteria, render: Renderer, path: str) ->
     return await bind(_parsed(settings.criteria_text), render, path)
 
 
-async def objection(test: Test, path: str, render: Renderer, event: Event, catalog: Catalog) -> str | None:
-    """None if the test holds. Raises a HooklineError if it cannot be told."""
+async def why_false(test: Test, path: str, render: Renderer, event: Event, catalog: Catalog) -> str | None:
+    """Why the test is false, or None if it holds. Raises a HooklineError if it cannot be evaluated."""
     if test.expression is not None:
         holds = await render.is_true(f"{path}.expression", test.expression)
         return None if holds else f"{path}: the expression is false: {test.expression:.200}"
@@ -42,6 +42,6 @@ async def unmet_condition(
         return None
     render = event_renderer(limits, catalog, event).reporting_to(on_warning)
     for index, test in enumerate(job.conditions):
-        if reason := await objection(test, f"conditions.{index}", render, event, catalog):
+        if reason := await why_false(test, f"conditions.{index}", render, event, catalog):
             return catalog.masked(reason)
     return None

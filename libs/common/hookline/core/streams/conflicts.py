@@ -1,10 +1,10 @@
-"""What interrupts an attempt to change a stream, besides a lost transition."""
+"""What interrupts an attempt to change a stream, besides a `ConflictError`."""
 
 from hookline.model.errors import NotFoundError
 
 
 class GoneError(NotFoundError):
-    """The batch was deleted while it was in hand, so its work is dropped."""
+    """The batch was deleted while it was being worked on, so that work is dropped."""
 
 
 class LookAgainError(Exception):

@@ -36,7 +36,7 @@ class BatchControl:
         )
 
     async def prepare_retry(self, tenant: str, batch: str, latest_version: bool) -> Stream:
-        """The stream's next commit retries the batch."""
+        """Load the batch and record its retry, for the caller to commit."""
         stream = await load_batch(self._streams, tenant, batch)
         await self._record_retry(stream, latest_version)
         return stream
@@ -45,8 +45,8 @@ class BatchControl:
         state = stream.state
         if state.status is not Status.ERROR:
             raise StateError(f"only a batch that ended with an error can be retried; this one is {state.status}")
-        if process := state.batch.event.process:
-            raise StateError(process_has_ended(process))
+        if process_id := state.batch.event.process:
+            raise StateError(process_has_ended(process_id))
         version = await self.version_to_retry_on(stream, latest_version)
         catalog = await self._catalogs.get(stream.tenant)
         job = await self._catalogs.job(catalog, state.batch.job, version)
@@ -63,7 +63,7 @@ class BatchControl:
         return catalog.jobs[job].version
 
     async def cancel(self, tenant: str, batch: str) -> None:
-        """One that has ended keeps its status, and the elements that outlast it are cancelled."""
+        """Cancel a batch. If it has ended, it keeps its status and only its unfinished elements are cancelled."""
         halted: list[str] = []  # kept across attempts, since halting the loops commits by itself
 
         async def cancel(stream: Stream) -> list[Stream]:
@@ -82,7 +82,7 @@ class BatchControl:
             await hasten_element_timers(self._database, batch, self._streams.clock.now_ms())
 
     async def _cancel_awaited(self, batch: Stream) -> list[Stream]:
-        """The synchronous batches that it is waiting for, at any depth, to commit with it."""
+        """Cancel the synchronous batches that it waits for, at any depth. Returns them, to be committed with it."""
         streams = [batch]
         for stream in streams:
             # Found by their parent, since a loop's element may be the one that waits.
@@ -97,5 +97,5 @@ class BatchControl:
 
 def _record_cancel(stream: Stream) -> None:
     stream.record(Ended(stream.now_ms(), Status.CANCELLED))
-    if stream.state.batch.event.process:  # for an executor to reject it
+    if stream.state.batch.event.process:  # a before job's batch: an executor has to reject the held write
         stream.enqueue()

@@ -1,4 +1,4 @@
-"""Retries and cancels the elements of loops that their batch has gone on from."""
+"""Retries and cancels a loop's elements after the batch itself has moved past the loop."""
 
 from typing import NamedTuple
 
@@ -34,7 +34,10 @@ class Reopened(NamedTuple):
 async def reopen_loops(
     loops: Loops, catalogs: Catalogs, batch: Stream, action: str | None, after: str, actor: str, job_version: int | None
 ) -> Reopened:
-    """Each begins a new round, as in a retry of the batch. A page is as much as one transaction should take."""
+    """Record a new round for one page of the batch's failing loops.
+
+    A page is as much as one transaction should take.
+    """
     if batch.state.batch.event.process:
         raise StateError("a before job's elements cannot be retried: they would have no say in its process")
     found = await loops.of_batch(batch.tenant, batch.id, after, LOOPS_AT_ONCE + 1, "failing", action)
@@ -47,7 +50,7 @@ async def reopen_loops(
             raise GoneError(f"batch {batch.id} is being deleted")
         owners[owner.id] = owner
         frame = await frames.of(catalog, owner.id, owner.state)
-        owner.in_loop = frame.around.in_loop
+        owner.in_loop = frame.parent.in_loop
         if reason := _obstacle(loop, owner, frame) or _still_in_request(loop, batch):
             refused[loop.id] = reason
             continue
@@ -66,6 +69,7 @@ def _first_page(loops: list[Loop]) -> list[Loop]:
 
 
 def _obstacle(loop: Loop, owner: Stream, frame: Frame) -> str | None:
+    """Why this loop's elements cannot be retried. None if they can."""
     state = owner.state
     if loop.cancelled or (frame.loop and frame.loop.cancelled):
         return "its elements were cancelled"
@@ -101,7 +105,7 @@ def _reopen(loop: Loop, owner: Stream, written: Action, version: int, actor: str
     anew = replace(loop, job_version=version, deadline=now + allowed_ms, inline=False)
     owner.record(ElementsRetried(now, loop.action, actor, loop.id if loop.awaited else None))
     owner.writes.append(ChangeLoop(loop.tenant, loop.id, reopens_as=anew, batch_priority=owner.priority))
-    if loop.awaited:  # the reconciler passes over an owner that has ended, should the loop's wake be lost
+    if loop.awaited:  # in case the loop's wake is lost: the reconciler skips an owner that has ended
         owner.writes.append(SetTimer(loop.id, Wake(loop.tenant, owner.id, owner.priority), anew.deadline))
 
 

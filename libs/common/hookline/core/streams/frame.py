@@ -25,11 +25,11 @@ from hookline.model.ids import is_element, owner_of
 from hookline.model.job import Job
 from hookline.model.schedule import ITEMS_LOOP
 
-KEEP_SURROUNDINGS_MS = 5_000
+KEEP_PARENT_CONTEXT_MS = 5_000
 
 
-class Surroundings(NamedTuple):
-    """All that a loop's elements inherit, fixed when the loop opened."""
+class ParentContext(NamedTuple):
+    """What a stream inherits. For an element it is fixed when the loop opens; a batch has only its own first entry."""
 
     batch: BatchCreated
     results: Mapping[str, ActionState] = {}
@@ -40,10 +40,12 @@ class Surroundings(NamedTuple):
 
 
 class Frame(NamedTuple):
+    """All that is needed to run a stream, besides its own state."""
+
     catalog: Catalog
     job: Job
     plan: Plan
-    around: Surroundings
+    parent: ParentContext
     loop: Loop | None = None
     element_rules: ElementRules | None = None
 
@@ -53,7 +55,7 @@ def batch_frame(catalog: Catalog, job: Job, state: State) -> Frame:
     if (run := state.batch.event.run) and run.as_elements:
         each = {"name": "each", "type": "loop", "source": {"body": ""}, "actions": [], "processing": "sequential"}
         plan = Plan([catalog.types["loop"].model_validate(each).model_copy(update={"name": ITEMS_LOOP})])
-    return Frame(catalog, job, plan, Surroundings(state.batch))
+    return Frame(catalog, job, plan, ParentContext(state.batch))
 
 
 class Frames:
@@ -61,8 +63,8 @@ class Frames:
         self._streams = streams
         self._catalogs = catalogs
         self._loops = loops
-        self._surroundings = TTLCache[tuple[str, int, bool], asyncio.Task[Surroundings], int](
-            math.inf, KEEP_SURROUNDINGS_MS, streams.clock.now_ms
+        self._parents = TTLCache[tuple[str, int, bool], asyncio.Task[ParentContext], int](
+            math.inf, KEEP_PARENT_CONTEXT_MS, streams.clock.now_ms
         )
 
     async def of(self, catalog: Catalog, stream: str, state: State) -> Frame:
@@ -74,42 +76,42 @@ class Frames:
         return await self.in_loop(catalog, loop, state, state.job_version)
 
     async def in_loop(self, catalog: Catalog, loop: Loop, element: State, job_version: int) -> Frame:
-        around = await self._shared_surroundings(catalog, loop)
-        job = await self._catalogs.job(catalog, around.batch.job, job_version)
+        parent = await self._shared_parent(catalog, loop)
+        job = await self._catalogs.job(catalog, parent.batch.job, job_version)
         if loop.action == ITEMS_LOOP:  # the job runs for this item as it would in a batch of its own
             origin = element.origin
             assert isinstance(origin, ElementCreated)
-            batch = replace(around.batch, event=about_item(around.batch.event, origin.item, origin.sealed))
+            batch = replace(parent.batch, event=about_item(parent.batch.event, origin.item, origin.sealed))
             plan, as_one = Plan(job.actions, job.on_error), ElementRules(job.actions, retries=0, collect=None)
-            return Frame(catalog, job, plan, around._replace(batch=batch), loop, as_one)
+            return Frame(catalog, job, plan, parent._replace(batch=batch), loop, as_one)
         rules = job.actions_by_name[loop.action].element_rules()
         assert rules
-        return Frame(catalog, job, Plan(rules.actions, in_loop=True), around, loop, rules)
+        return Frame(catalog, job, Plan(rules.actions, in_loop=True), parent, loop, rules)
 
-    async def _shared_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
-        """The owner's log is read once for all the elements that start within `KEEP_SURROUNDINGS_MS`."""
+    async def _shared_parent(self, catalog: Catalog, loop: Loop) -> ParentContext:
+        """The owner's log is read once for all the elements that start within `KEEP_PARENT_CONTEXT_MS`."""
         key = loop.id, loop.owner_seq, loop.inline
         try:
-            reading = self._surroundings[key]
+            reading = self._parents[key]
         except KeyError:
-            self._surroundings[key] = reading = asyncio.create_task(self._read_surroundings(catalog, loop))
+            self._parents[key] = reading = asyncio.create_task(self._read_parent(catalog, loop))
         try:
             return reading.result() if reading.done() else await asyncio.shield(reading)
         except Exception:
-            self._surroundings.pop(key, None)
+            self._parents.pop(key, None)
             raise
 
-    async def _read_surroundings(self, catalog: Catalog, loop: Loop) -> Surroundings:
+    async def _read_parent(self, catalog: Catalog, loop: Loop) -> ParentContext:
         owner = owner_of(loop.id)
         if not (entries := await self._streams.log.read(loop.tenant, owner)):
             raise GoneError(f"there is no stream {owner}")
         state = fold(entries[: loop.owner_seq])
         frame = await self.of(catalog, owner, state)
-        outer, step = frame.around, decide(frame.plan, state)
+        outer, step = frame.parent, decide(frame.plan, state)
         handling = step.handling if isinstance(step, Perform) else None
         results = {**outer.results, **state.actions}
         trace = trace_of(state.origin, outer.in_loop).under(action_span(owner, state, loop.action))
-        return Surroundings(
+        return ParentContext(
             outer.batch,
             results,
             (outer.deadline or state.deadline) if loop.inline else None,  # retried elements outlive the request

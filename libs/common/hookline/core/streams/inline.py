@@ -1,3 +1,5 @@
+"""What an action needs from the runner, to run other batches and elements before it returns."""
+
 from typing import Protocol
 
 from hookline.engine.loops import Loop

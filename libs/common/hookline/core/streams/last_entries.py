@@ -1,4 +1,7 @@
-"""Reads the last entry of many streams. Its row has a whole commit, of any size, so rows come a few MB at a time."""
+"""Reads the last entry of many streams.
+
+A row holds a whole commit, of any size, so rows are read a few MB at a time.
+"""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -29,11 +32,11 @@ class LastRow(NamedTuple):
 class LastEntry(NamedTuple):
     stream: str
     packed: str
-    row_bytes: int  # expanded
+    row_bytes: int  # after decompression
 
 
 def last_row_columns(stream: ColumnElement[str], head: ColumnElement[int]) -> tuple[ColumnElement[Any], ...]:
-    """To make a `LastRow` of."""
+    """The columns to select for a `LastRow`."""
     size = select(func.length(entries.c.body)).where(entries.c.stream == stream, entries.c.seq == head)
     return stream, head, func.coalesce(size.scalar_subquery(), 0)
 

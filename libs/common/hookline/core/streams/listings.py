@@ -1,4 +1,4 @@
-"""Reads the projections."""
+"""Finds batches by job, status, trigger and time, in the `batches` table."""
 
 from typing import Any, NamedTuple, get_args
 
@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Select, asc, desc, select, union_all
 from hookline.adapters.database.bulk import Bulk
 from hookline.adapters.database.database import Database
 from hookline.core.streams.projections import BatchRow
-from hookline.core.streams.tables import MOMENT_DIGITS, batches, kind_of, moment_of
+from hookline.core.streams.tables import MOMENT_DIGITS, batches, joined_key, moment_of
 from hookline.model.entries import Status
 from hookline.model.events import TriggerKind
 from hookline.model.ids import first_id_at
@@ -32,20 +32,20 @@ class BatchFilter(NamedTuple):
     run: str | None = None
 
     @property
-    def is_by_kind(self) -> bool:
+    def is_by_job_or_trigger(self) -> bool:
         """Whether the indexes on job, trigger and status serve it best."""
         return bool(self.job or self.trigger) and {self.event_id, self.parent, self.run} == {None}
 
     def equalities(self) -> list[ColumnElement[bool]]:
         fields = self._asdict().items()
         values = {batches.c[name]: value for name, value in fields if name in batches.c and value is not None}
-        if self.is_by_kind and self.status and self.trigger:
-            return [kind_of(*values) == " ".join(values.values())]
+        if self.is_by_job_or_trigger and self.status and self.trigger:
+            return [joined_key(*values) == " ".join(values.values())]
         return [column == value for column, value in values.items()]
 
     def parts(self) -> list["BatchFilter"]:
-        """Each is one range of an index, so a pair of common values that never meet is no long scan."""
-        if not (self.is_by_kind and (self.trigger or self.status)):
+        """One filter for each range of an index, so that a rare pair of common values needs no long scan."""
+        if not (self.is_by_job_or_trigger and (self.trigger or self.status)):
             return [self]
         statuses = [self.status] if self.status else [status.value for status in Status]
         triggers = [self.trigger] if self.trigger else get_args(TriggerKind)
@@ -53,7 +53,7 @@ class BatchFilter(NamedTuple):
 
 
 def select_batches(wanted: BatchFilter, cursor: str | None = None, oldest_first: bool = False) -> Select[Any]:
-    """Those past the id `cursor`, from an index. Ids sort by time, so every index serves the time filters too."""
+    """The matching batches after the id `cursor`. Ids sort by time, so every index serves the time filters too."""
     first = "" if wanted.since_ms is None else first_id_at(wanted.since_ms)
     end = _AFTER_ALL_IDS if wanted.until_ms is None else first_id_at(wanted.until_ms + 1)
     if cursor and oldest_first:
@@ -62,7 +62,7 @@ def select_batches(wanted: BatchFilter, cursor: str | None = None, oldest_first:
         end = min(end, cursor)
     direction = asc if oldest_first else desc
     query = select(batches).where(batches.c.seq > 0, *wanted.equalities())
-    if wanted.is_by_kind:
+    if wanted.is_by_job_or_trigger:
         moment = moment_of(batches.c.id)
         query = query.where(moment.between(first[:MOMENT_DIGITS], end[:MOMENT_DIGITS])).order_by(direction(moment))
     return query.where(batches.c.id >= first, batches.c.id < end).order_by(direction(batches.c.id))

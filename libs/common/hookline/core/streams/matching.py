@@ -20,7 +20,7 @@ from hookline.model.triggers import RecordTrigger
 
 
 class Matched(NamedTuple):
-    """Not yet committed. The inbox row goes with the batches, so an event that comes twice starts them once."""
+    """An event's inbox row and its new batches. They commit together, so an event that comes twice starts them once."""
 
     seen: EventSeen
     batches: list[Stream]

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, Self
 from sqlalchemy import Column, ColumnElement, Integer, Table, Text, and_, cast, exists, or_, update
 
 from hookline.adapters.database.bulk import Bulk, Given, upsert_all
-from hookline.core.streams.tables import batches, elements
-from hookline.core.streams.tables import entries as entries_table
+from hookline.core.streams.tables import batches, elements, entries
 from hookline.engine.state import State
 from hookline.model.entries import ElementCreated, Failure
 from hookline.model.ids import owner_of
@@ -66,7 +65,10 @@ class BatchRow(NamedTuple):
 
 
 def _as_listed(error: Failure) -> JsonObject:
-    """With no code if the log has none, so that the row is the one that the first release wrote."""
+    """The error as the row stores it.
+
+    It has no code if the log has none, so the row is as the first release wrote it.
+    """
     return error.as_shown() if error.diagnosis else {"action": error.action, "message": error.message}
 
 
@@ -113,7 +115,6 @@ class HeadTable:
             return and_(table.c.seq <= new.seq, or_(*(old.is_distinct_from(new[old.name]) for old in table.c)))
 
         def rewind(given: Given) -> Any:
-            entries = entries_table
             own = given.matches(table, "tenant"), given.matches(entries, "tenant")
             at_head = (entries.c.stream == stream) & (entries.c.seq == table.c.seq)
             ahead_of_log = ~exists().where(*own, at_head).correlate(table, given.rows)

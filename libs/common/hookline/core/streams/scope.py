@@ -1,12 +1,14 @@
 """What templates see of the event, the earlier results and the tenant's site data."""
 
 from collections.abc import Callable
+from typing import Any
 
-from hookline.adapters.http.responses import is_response
+from hookline.adapters.http.responses import NOT_TEXT, claims_data, is_response, why_no_items
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.streams.response_view import UnparsedResponse
 from hookline.engine.state import ActionState, State
 from hookline.language.templates import Exposed, Headers, Renderer, Secret, is_record, note_secret
+from hookline.language.templates.exposed import Unplaceable
+from hookline.language.templates.render import current
 from hookline.language.templates.site_keys import note_missing_site_data
 from hookline.model.entries import ElementCreated
 from hookline.model.events import Event
@@ -40,7 +42,7 @@ class EventView(Exposed):
         self._catalog = catalog
 
     def data(self) -> Json:
-        return _noted(self._catalog, self._event.payload, self._event.sealed)
+        return _revealed(self._catalog, self._event.payload, self._event.sealed)
 
     def attributes(self) -> JsonObject:
         return self._event.attributes or {}
@@ -91,6 +93,27 @@ class EventView(Exposed):
         return {"name": caller.action} if (caller := self._event.caller) else None
 
 
+class UnparsedResponse(dict[str, Any]):
+    """A response with no `responseData`. Reading a null field warns or fails, so it is not taken for an empty body."""
+
+    __slots__ = ("_action",)
+
+    def __init__(self, result: JsonObject, action: str) -> None:
+        super().__init__(result)
+        self._action = action
+
+    def get(self, key: str, default: Any = None) -> Any:
+        if key == "responseBody" and self[key] is None:
+            return Unplaceable(
+                f"responseBody cannot be placed, as the response {NOT_TEXT}; "
+                f"keep its bytes as a file, by a create_file action with source: {self._action}"
+            )
+        # If the body claims to be JSON or XML, the action that fetched it has warned already.
+        if key == "responseData" and not claims_data(self) and why_no_items(self, current.render.limits):
+            current.render.warn(f"responseData is null, as the response of {self._action!r} is not JSON or XML")
+        return super().get(key, default)
+
+
 class RunData(Exposed):
     __slots__ = ("_catalog", "_find")
 
@@ -102,7 +125,7 @@ class RunData(Exposed):
 
     def get(self, name: str) -> Json:
         action = self._find(name)
-        result = _noted(self._catalog, action.result, action.sealed) if action else None
+        result = _revealed(self._catalog, action.result, action.sealed) if action else None
         if is_response(result) and result["responseData"] is None:
             return UnparsedResponse(result, name)
         return result
@@ -125,7 +148,8 @@ class SiteDataView(Exposed):
         return found.value
 
 
-def _noted(catalog: Catalog, shown: Json, sealed: str | None) -> Json:
+def _revealed(catalog: Catalog, shown: Json, sealed: str | None) -> Json:
+    """The real value. If it is secret, the current render is marked as having read a secret."""
     value = catalog.reveal(shown, sealed)  # first, or the error about a missing key would be withheld as secret
     if sealed:
         note_secret()

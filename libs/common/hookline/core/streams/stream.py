@@ -2,20 +2,33 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, assert_never
 
 from hookline.adapters.blobs.payloads import batch_folder
-from hookline.adapters.telemetry.stream_changes import InLoop, StreamChange, trace_of
-from hookline.core.gates.gates import MemberKey
+from hookline.adapters.telemetry.stream_changes import InLoop, StreamChange, stream_span, trace_of
+from hookline.core.gates.gates import ChangeGate, MemberKey
 from hookline.core.journal.loose_blobs import ExpectBlob, KeepBlob
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import Write
-from hookline.core.streams.consequences import write_for
+from hookline.core.loops.items import note_warned
+from hookline.core.loops.rows import ChangeLoop
+from hookline.core.runs.rows import ChangeRun
+from hookline.core.streams.announcing import announce
 from hookline.core.streams.log import Append
 from hookline.core.streams.projections import project
 from hookline.core.streams.store import StreamStore
-from hookline.engine.consequences import DropTimer, consequences
+from hookline.engine.consequences import (
+    AnnounceFailure,
+    Consequence,
+    CountInLoop,
+    CountInRun,
+    DropTimer,
+    LeaveGate,
+    NoteWarnings,
+    consequences,
+)
 from hookline.engine.evolve import evolve, fold, initial
+from hookline.engine.runs import batch_moved
 from hookline.engine.state import ActionState, State
 from hookline.model.codec import encode
 from hookline.model.entries import (
@@ -26,11 +39,13 @@ from hookline.model.entries import (
     BatchCreated,
     ElementCreated,
     Entry,
+    Failure,
     Warned,
 )
 from hookline.model.errors import UnavailableError
+from hookline.model.events import BATCH_FAILED
 from hookline.model.gates import Gate
-from hookline.model.ids import batch_of
+from hookline.model.ids import batch_of, owner_of
 from hookline.model.messages import MEDIUM, PRIORITIES, Wake
 from hookline.model.traces import Trace
 
@@ -38,7 +53,7 @@ OUTAGE_PAUSE_MS = 500
 
 
 class CallOutcome(NamedTuple):
-    """What came of an outside call, not yet committed. It is never thrown away while the call is still open."""
+    """The uncommitted outcome of an outside call. It is kept across attempts, so that the call is not made again."""
 
     call: ActionState
     entries: Sequence[Entry]  # the one that closes the call, and its action's warnings
@@ -101,7 +116,10 @@ class Stream:
         self._wake_at = at_ms
 
     def timer_removal(self) -> SetTimer | None:
-        """None if it is known to have no timer, which saves most batches a statement."""
+        """The write that removes the stream's timer.
+
+        None if it cannot have one, which saves most batches a statement.
+        """
         return SetTimer(self.id, self._wake, None) if self._may_have_timer else None
 
     @property
@@ -117,19 +135,20 @@ class Stream:
         return None if all(isinstance(entry, Warned) for entry in entries) else CallOutcome(call, entries)
 
     def keep(self, outcome: CallOutcome) -> None:
+        """Record an outcome from an earlier attempt, if its call is still open."""
         if self.state.actions.get(outcome.call.name) == outcome.call:
             for entry in outcome.entries:
                 self.record(entry)
 
     async def commit(self, *others: "Stream") -> None:
-        """One transition, with what is pending on the other streams. After an error, load them again."""
+        """Commit what is pending on this stream and on `others`, in one transition. After an error, load them again."""
         while True:
             try:
                 if transition := [write for stream in (self, *others) for write in await stream.pending()]:
                     await self.store.journal.commit(transition)
                 break
             except UnavailableError:
-                if not self._is_calling:  # if it is, giving up would repeat the call
+                if not self._is_calling:  # after an outside call, giving up would repeat the call
                     raise
                 await self.store.clock.sleep_until(self.now_ms() + OUTAGE_PAUSE_MS)
         if self._entries:
@@ -150,15 +169,52 @@ class Stream:
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
         change = StreamChange(self.tenant, self.id, self._log, self._entries, self._saved, self.state, self.in_loop)
         writes += self.store.telemetry.stream_changed(change)
-        follow = consequences(self._saved, self.state)
-        if self._wake_at is not None and DropTimer() not in follow:
+        needed = consequences(self._saved, self.state)
+        if self._wake_at is not None and DropTimer() not in needed:
             writes.append(SetTimer(self.id, self._wake, self._wake_at))
-        for consequence in follow:
-            if write := await write_for(self, consequence):
+        for consequence in needed:
+            if write := await _write_for(self, consequence):
                 writes.append(write)
         return writes
 
     async def _expect_blob(self, key: str) -> None:
-        """A batch's folder is deleted with it. Should the batch never come to be, the blob is swept by itself."""
+        """List a new stream's blob for the sweeper until the stream commits.
+
+        After that, it is deleted with the batch.
+        """
         await self.store.journal.commit([ExpectBlob(key)])
         self.writes.append(KeepBlob(key))
+
+
+async def _write_for(stream: Stream, consequence: Consequence) -> Write | None:
+    """The write that carries out one of the engine's consequences."""
+    match consequence:
+        case DropTimer():
+            return stream.timer_removal()
+        case CountInLoop(starts, ends_as, has_verdict):
+            return ChangeLoop(
+                stream.tenant,
+                owner_of(stream.id),
+                starts_element=starts,
+                continues_element=ends_as is None or bool(stream.writes),
+                ends_element=ends_as,
+                has_verdict=has_verdict,
+                batch_priority=stream.batch_priority,
+            )
+        case NoteWarnings(index):
+            return note_warned(stream.tenant, owner_of(stream.id), index)
+        case LeaveGate(gate):
+            return ChangeGate(stream.member_of(gate))
+        case CountInRun(run_id, is_wrap_up, old, new):
+            return ChangeRun(stream.tenant, run_id, lambda run: batch_moved(run, is_wrap_up, old, new))
+        case AnnounceFailure(error):
+            return await _announce_failure(stream, error)
+        case _:
+            assert_never(consequence)
+
+
+async def _announce_failure(stream: Stream, error: Failure) -> Send:
+    job = stream.state.batch.job
+    data = {"batch": stream.id, "job": job, "error": error.as_shown()}
+    trace = stream.trace.under(stream_span(stream.id, stream.state))
+    return await announce(stream.store, stream.tenant, BATCH_FAILED, data, trace, job)

@@ -1,4 +1,4 @@
-"""The log, its projections, and loops."""
+"""The log, and the two tables that list its streams."""
 
 from functools import reduce
 
@@ -23,14 +23,14 @@ MOMENT_DIGITS = 9
 
 
 def moment_of(ordered_id: ColumnElement[str]) -> ColumnElement[str]:
-    """Its time, to 65 ms. An index on this is a fifth the size under load, as PostgreSQL keeps equal keys once."""
+    """An id's time, to 65 ms. An index on this is a fifth the size under load, as PostgreSQL keeps equal keys once."""
     return func.substr(ordered_id, literal_column("1"), literal_column(str(MOMENT_DIGITS)))
 
 
-def kind_of(*columns: ColumnElement[str]) -> ColumnElement[str]:
-    """Their values as one key, with spaces between. It leaves the planner one index to choose.
+def joined_key(*columns: ColumnElement[str]) -> ColumnElement[str]:
+    """The columns' values as one key, with spaces between. It leaves the planner one index to choose.
 
-    Given them apart, it takes them for independent, and may search a long way for a pair that never occurs.
+    Given separate columns, the planner takes them for independent, and may scan far for a pair that never occurs.
     """
     return reduce(lambda left, right: left.op("||")(literal_column("' '")).op("||")(right), columns)
 
@@ -61,7 +61,7 @@ batches = Table(
     Column("warnings", Text),
     Column("delete_at", BigInteger),
     Column("waits_for", Text),
-    # The `seq` at which `waits_for` was set. The first release moves `seq` alone, and so shows it to be out of date.
+    # The `seq` at which `waits_for` was set. The first release updates only `seq`, so a mismatch means out of date.
     Column("waits_for_seq", Integer),
     Column("job", Key, nullable=False),
     Column("trigger", Key, nullable=False),
@@ -74,8 +74,8 @@ batches = Table(
     Column("run", Key),
     # None of these four starts with the tenant, or stale statistics could make a look-up by key read all of a tenant.
     Index("batches_by_job", "job", "tenant", _MOMENT),
-    Index("batches_by_job_kind", kind_of(*map(column, ("job", "status", "trigger"))), "tenant", _MOMENT),
-    Index("batches_by_kind", kind_of(*map(column, ("status", "trigger"))), "tenant", _MOMENT),
+    Index("batches_by_job_kind", joined_key(*map(column, ("job", "status", "trigger"))), "tenant", _MOMENT),
+    Index("batches_by_kind", joined_key(*map(column, ("status", "trigger"))), "tenant", _MOMENT),
     Index("batches_by_status", "status", "tenant", "id"),
     partial_index("batches_by_deletion", "delete_at", where="delete_at IS NOT NULL"),
     partial_index("batches_by_event", "event_id", where="event_id IS NOT NULL"),

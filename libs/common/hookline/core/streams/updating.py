@@ -1,4 +1,4 @@
-"""Read, decide, commit; and, when another transition got there first, all of it again."""
+"""Read, decide and commit; and do it all again if another transition came first."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
@@ -32,7 +32,7 @@ async def update(stream: Stream, decide: Callable[[Stream], Awaitable[Sequence[S
 
 
 async def retry_conflicts(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Call `attempt` until it loses no transition. Each call must read afresh whatever it decides by."""
+    """Call `attempt` until it meets no conflict. Each call must read afresh whatever it decides by."""
     lost_at: set[tuple[str, int]] = set()
     while True:
         try:
@@ -42,7 +42,7 @@ async def retry_conflicts(attempt: Callable[[], Awaitable[T]]) -> T:
         except ConflictError as conflict:
             if not isinstance(write := conflict.write, Append):
                 continue
-            # A rival always adds an entry, so losing twice at the same one means that the head is missing or wrong.
+            # A conflict means a new entry, so two at the same entry mean that the listing's row is missing or wrong.
             if (write.stream, write.after) in lost_at:
                 logger.warning("stream.without_head", tenant=write.head.tenant, stream=write.stream)
                 raise GoneError(

@@ -31,12 +31,15 @@ def warn(stream: Stream, catalog: Catalog, action: str, message: str) -> None:
 
 
 def _problem(message: str) -> str:
-    """Without the value and the element that happened to show it."""
+    """The message without the value and the element that it quotes, for telling repeats."""
     return message.partition(_PLACE_FOLLOWS)[0].partition(VALUE_FOLLOWS)[0]
 
 
 def warn_outside_actions(stream: Stream, catalog: Catalog, warning: TemplateWarning) -> None:
-    """The job's setting, such as `conditions`, stands where the action's name would."""
+    """Warn of a template that is in no action.
+
+    The job's setting, such as `conditions`, stands for the action's name.
+    """
     warn(stream, catalog, warning.setting.partition(".")[0], warning.message)
 
 
@@ -51,7 +54,7 @@ def warn_of_trigger(stream: Stream, catalog: Catalog, messages: Iterable[str]) -
 
 
 async def pass_on_warnings(stream: Stream, catalog: Catalog, items: Items, loop: Loop) -> None:
-    """From the first of a loop's elements that have any, to the stream that holds the loop."""
+    """Copy the warnings of the first few elements that have any to the stream that holds the loop."""
     indexes, count = await items.warned(loop, ELEMENTS_READ)
     for index in indexes:
         element = await Stream.load(stream.store, loop.tenant, element_id(loop.id, index))

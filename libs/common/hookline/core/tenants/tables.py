@@ -1,4 +1,4 @@
-"""Tenants, and what they define."""
+"""The tables of tenants and of their API keys."""
 
 from sqlalchemy import BigInteger, Column, Index, Table, Text
 

@@ -72,7 +72,10 @@ class Tenants:
         return [_stored(row) for row in await self._database.run(query, ALL_TENANTS)]
 
     async def delete(self, name: str, schema: MetaData) -> None:
-        """The keys and definitions go first, so nothing new starts; the name last, so a failure can be repeated."""
+        """Keys and definitions go first, so nothing new starts.
+
+        The tenant's row goes last, so a failed delete can be redone.
+        """
         first = ("api_keys", "definitions", "batches", "loops")
         owned = [table for table in schema.sorted_tables if "tenant" in table.c]
         for table in sorted(owned, key=lambda table: (*first, table.name).index(table.name)):

@@ -1,4 +1,4 @@
-"""A worker at which no tenant blocks another: it reads on, however much one of them has queued."""
+"""A worker at which no tenant blocks another: it keeps reading the topic, however much one tenant has queued."""
 
 import asyncio
 import contextlib
@@ -36,14 +36,15 @@ TIDY_EVERY_MS = 1_000
 
 logger = structlog.get_logger()
 
-Release = Callable[[], None]  # one of the things that a message stands for has come to rest
+Release = Callable[[], None]  # called when one of a message's elements has ended or waits, to free its place
 Handler = Callable[[Any, Release], Awaitable[None]]
 
 
 class FairWorker(Worker):
-    """The handler is given only the kinds of message that belong on the topic.
+    """Queues each message in its tenant's lane, and starts the lanes' messages in turn.
 
-    Events are no part of a tenant's `max_running`, and keep the order of their keys.
+    The handler is given only the kinds of message that belong on the topic. Events do not count towards a tenant's
+    `max_running`, and those with the same ordering key are handled in order.
     """
 
     def __init__(
@@ -103,7 +104,7 @@ class FairWorker(Worker):
                 await self._was_tended.wait()
 
     async def _read_parked(self, row: ParkedRow) -> Ticket | None:
-        """It was readable once, but its tenant's files may have been deleted since."""
+        """None if the row cannot be read and is set aside, as when its tenant's files have been deleted."""
         delivery = Delivery(row.partition, -1, row.body.encode())
         try:
             return self._ticket(delivery, await self._unpack(row.body), 0)
@@ -135,7 +136,7 @@ class FairWorker(Worker):
                 self._needs_tending.set()
 
     def _start_due_soon(self) -> None:
-        """Once for all the messages that one commit ends."""
+        """Schedule one call of `_start_due` for all the messages that one commit ends."""
         if self._lanes.queued and not self._will_start:
             self._will_start = True
             asyncio.get_running_loop().call_soon(self._start_due)
@@ -177,6 +178,7 @@ class FairWorker(Worker):
             self._start_due_soon()
 
     async def _keep_tending(self, consumer: Consumer) -> None:
+        """Read tenants' limits, park what overflows and draw it back: every second, or sooner when woken."""
         tidy_at = 0
         while True:
             self._needs_tending.clear()
@@ -194,7 +196,7 @@ class FairWorker(Worker):
                 async with asyncio.timeout(TEND_EVERY_S):
                     await self._needs_tending.wait()
             if (now := self._clock.now_ms()) >= tidy_at:
-                self._parking.clear_out_old(self._read_count)
+                self._parking.park_old_queues(self._read_count)
                 self._lanes.forget_idle()  # also while busy: each lane takes a share of what may be drawn back at once
                 tidy_at = now + TIDY_EVERY_MS
 

@@ -8,12 +8,14 @@ from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
 from hookline.adapters.bus.interface import Delivery
 from hookline.model.messages import PRIORITIES, Message
 
-# A tenant with less than this in hand may go beyond the process's capacity, so a full process starves nobody.
+# A tenant with fewer than this running may exceed the process's capacity, so that a full process starves nobody.
 SMALL_SHARE = 4
 _BY_PRIORITY = tuple(range(len(PRIORITIES)))
 
 
 class Ticket(Struct, gc=False):
+    """A message that waits in a lane, or is being handled."""
+
     message: Message
     delivery: Delivery
     priority: int  # 0 goes first
@@ -26,6 +28,8 @@ class Ticket(Struct, gc=False):
 
 
 class Lane:
+    """One tenant's messages in this process: a queue for each priority, and how much is running."""
+
     __slots__ = (
         "cursors",
         "drawn",
@@ -55,7 +59,7 @@ class Lane:
 
     @property
     def next_queue(self) -> deque[Ticket] | None:
-        """None while a higher priority than any at hand has yet to be drawn back."""
+        """The queue to start from. None if all are empty, or if messages of a higher priority are still parked."""
         for priority in _BY_PRIORITY:
             if queue := self.queues[priority]:
                 return queue
@@ -70,7 +74,7 @@ class Lane:
 
 class Lanes:
     def __init__(self, capacity: int, first_limit: int = 1, small_share: int = SMALL_SHARE) -> None:
-        """`first_limit` is that of a lane whose own has not been read."""
+        """`first_limit` applies to a lane until its tenant's own limit has been read."""
         self.by_tenant: dict[str, Lane] = {}
         self.queued = 0
         self.size_bytes = 0
@@ -78,7 +82,7 @@ class Lanes:
         self._first_limit = first_limit
         self._small_share = small_share
         self._running = 0
-        # Those that could start something, in the order of their turns.
+        # The lanes that could start something, in the order of their turns: below `small_share`, and the others.
         self._small: dict[Lane, None] = {}
         self._large: dict[Lane, None] = {}
 
@@ -97,7 +101,7 @@ class Lanes:
             self.review(lane)
 
     def withdraw(self, lane: Lane, priority: int) -> list[Ticket]:
-        """Take back those from the bus, wherever they stand among any that were drawn back."""
+        """Remove and return a queue's tickets that came from the bus. Those drawn back from the database stay."""
         queue = lane.queues[priority]
         taken = [ticket for ticket in queue if ticket.parked_as is None]
         lane.queues[priority] = deque(ticket for ticket in queue if ticket.parked_as)
@@ -127,7 +131,7 @@ class Lanes:
         return lane, ticket
 
     def start_at_once(self, lane: Lane, weight: int) -> bool:
-        """Spares a message the queue, if nothing waits here and there is room."""
+        """Count a message as started without queueing it, if nothing waits here and there is room."""
         if self.queued or lane.running + weight > lane.limit or self._running >= self._capacity:
             return False
         if True in lane.has_parked:
@@ -143,7 +147,10 @@ class Lanes:
             self.review(lane)
 
     def review(self, lane: Lane) -> None:
-        """After any change to a lane. One that already has a turn keeps it."""
+        """Give the lane a turn if it can start something, or take its turn away.
+
+        Call it after any change to the lane.
+        """
         queue = lane.next_queue
         may_start = queue is not None and (not lane.running or lane.running + queue[0].weight <= lane.limit)
         own, other = (self._small, self._large) if lane.running < self._small_share else (self._large, self._small)

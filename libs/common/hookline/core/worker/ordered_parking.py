@@ -39,7 +39,8 @@ class OrderedParking(Parking):
 
     def queue(self, lane: Lane, ticket: Ticket) -> None:
         if ticket.ordering_key and ticket.delivery.partition not in self._partitions:
-            self._send_away(lane, ticket.priority, [ticket])  # it is lost to us, and so is sight of its rows
+            # This process has lost the partition, so it cannot tell what is parked there.
+            self._mark_for_parking(lane, ticket.priority, [ticket])
         else:
             super().queue(lane, ticket)
 
@@ -48,25 +49,25 @@ class OrderedParking(Parking):
         if self._runs_low(lane, ticket.priority):
             self._wake()
 
-    def _send_away(self, lane: Lane, priority: int, tickets: list[Ticket]) -> None:
-        """Those in hand go on here, and get a row too: the next owner would find them on the bus too late."""
+    def _mark_for_parking(self, lane: Lane, priority: int, tickets: list[Ticket]) -> None:
+        """Running events go on here, and are parked too: the next owner would find them on the bus too late."""
         if not lane.has_parked[priority]:
             tickets = [*lane.keyed_in_hand.values(), *self._lanes.withdraw(lane, priority), *tickets]
             lane.keyed_in_hand.clear()
-        super()._send_away(lane, priority, tickets)
+        super()._mark_for_parking(lane, priority, tickets)
 
     def _row_id(self, delivery: Delivery) -> str:
-        """By offset first, since two owners' clocks may differ."""
+        """Sorts by offset first, since the clocks of two owners of a partition may differ."""
         return f"{delivery.offset:016x}{super()._row_id(delivery)}"
 
-    def _may_be_news(self, lane: Lane, priority: int) -> bool:
+    def _may_have_unknown_rows(self, lane: Lane, priority: int) -> bool:
         return True
 
     def _runs_low(self, lane: Lane, priority: int) -> bool:
         return lane.has_parked[priority] and not lane.drawn
 
     async def _draw(self, lane: Lane, priority: int) -> None:
-        """In rounds, each from the first row: one that was parked late may sort before any cursor."""
+        """Always reads from the first row, since one that was parked late may sort before the cursor."""
         await self.delete_done()
         lane.cursors[priority] = ""
         await super()._draw(lane, priority)

@@ -31,7 +31,10 @@ async def park(database: Database, rows: Sequence[ParkedRow]) -> None:
 async def draw(
     database: Database, tenant: str, topic: str, priority: int, partitions: Collection[int], after: str, limit: int
 ) -> list[ParkedRow]:
-    """The oldest first. They stay until they are deleted, so a process that dies loses none."""
+    """Read parked rows, oldest first.
+
+    They stay until they are handled and deleted, so a process that dies loses none.
+    """
     own = parked.c.topic == topic, parked.c.priority == priority
     query = select(parked).where(*own, parked.c.id > after, parked.c.partition.in_(sorted(partitions)))
     return [ParkedRow(*row) for row in await database.run(query.order_by(parked.c.id).limit(limit), tenant)]

@@ -1,4 +1,4 @@
-"""Moves what overflows a lane into the database, and back when the lane runs low."""
+"""Parking moves the messages that overflow a lane into the database, and draws them back when the lane runs low."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,7 +7,7 @@ from operator import attrgetter
 from hookline.adapters.bus.interface import Consumer, Delivery
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
-from hookline.core.worker import parked_rows as parking
+from hookline.core.worker import parked_rows
 from hookline.core.worker.lanes import Lane, Lanes, Ticket
 from hookline.core.worker.parked_rows import ParkedRow
 from hookline.model.topics import Topic
@@ -15,7 +15,7 @@ from hookline.model.topics import Topic
 # Parking costs a write, a read and a delete, so the lanes are large enough for an ordinary burst.
 MOST_IN_LANE = 32_768
 MOST_BYTES_IN_LANES = 32 << 20
-# A message in a lane holds back its partition's offset, so the next owner reads again all that overtook it.
+# A queued message holds back its partition's offset, so after a crash all that overtook it are read again.
 MOST_OVERTAKING = 16_384
 LONGEST_IN_LANE_MS = 60_000
 
@@ -54,43 +54,45 @@ class Parking:
         return self._leaving_bytes >= MOST_BYTES_LEAVING
 
     def received(self, deliveries: list[Delivery]) -> None:
-        """Hears of all that comes from the bus."""
+        """A hook for `OrderedParking`, called with everything that is read from the bus."""
 
     async def prepare_for_keys(self, consumer: Consumer) -> None:
-        """Comes before each ticket that has an ordering key."""
+        """A hook for `OrderedParking`, called before each ticket that has an ordering key is queued."""
 
     def queue(self, lane: Lane, ticket: Ticket) -> None:
-        """Behind its like, wherever they are."""
+        """Queue the ticket. Park it if its queue is full, or older ones of its priority are parked."""
         if lane.has_parked[ticket.priority] or len(lane.queues[ticket.priority]) >= MOST_IN_LANE:
-            self._send_away(lane, ticket.priority, [ticket])
+            self._mark_for_parking(lane, ticket.priority, [ticket])
             return
         self._lanes.add(lane, ticket)
         if self._lanes.size_bytes > MOST_BYTES_IN_LANES:
             largest = max(self._lanes.by_tenant.values(), key=attrgetter("size_bytes"))
             for priority, queue in enumerate(largest.queues):
                 if queue:
-                    self._clear_out(largest, priority)
+                    self._park_queue(largest, priority)
 
     def started(self, lane: Lane, ticket: Ticket) -> None:
         if self._runs_low(lane, ticket.priority):
             self._wake()
 
     def finished(self, lane: Lane, ticket: Ticket) -> None:
-        """For one that was drawn back."""
+        """A ticket that was drawn back has been handled, so its row can be deleted."""
         assert ticket.parked_as
         lane.drawn -= 1
         self._done.append((lane.tenant, self._topic, ticket.priority, ticket.parked_as))
 
-    def clear_out_old(self, read_count: int) -> None:
+    def park_old_queues(self, read_count: int) -> None:
+        """Park each queue whose first ticket has waited too long, or has been overtaken by too many."""
         oldest_at = self._clock.now_ms() - LONGEST_IN_LANE_MS
         oldest_number = read_count - self._lanes.queued - MOST_OVERTAKING
         for lane in self._lanes.by_tenant.values():
             for priority, queue in enumerate(lane.queues):
                 first = next((ticket for ticket in queue if ticket.parked_as is None), None)
                 if first and (first.arrived_at < oldest_at or first.number < oldest_number):
-                    self._clear_out(lane, priority)
+                    self._park_queue(lane, priority)
 
     async def tend(self, consumer: Consumer) -> None:
+        """Write the tickets that are to be parked, delete handled rows, and refill the lanes that run low."""
         async with self._tending:
             await self._park(consumer)
             await self.delete_done()
@@ -104,13 +106,13 @@ class Parking:
 
     async def delete_done(self) -> None:
         if count := len(self._done):
-            await parking.delete_done(self._database, self._done[:count])
+            await parked_rows.delete_done(self._database, self._done[:count])
             del self._done[:count]
 
-    def _clear_out(self, lane: Lane, priority: int) -> None:
-        self._send_away(lane, priority, self._lanes.withdraw(lane, priority))
+    def _park_queue(self, lane: Lane, priority: int) -> None:
+        self._mark_for_parking(lane, priority, self._lanes.withdraw(lane, priority))
 
-    def _send_away(self, lane: Lane, priority: int, tickets: list[Ticket]) -> None:
+    def _mark_for_parking(self, lane: Lane, priority: int, tickets: list[Ticket]) -> None:
         self._leaving += tickets
         self._leaving_bytes += sum(ticket.size_bytes for ticket in tickets)
         lane.has_parked[priority] = True
@@ -120,7 +122,7 @@ class Parking:
     async def _park(self, consumer: Consumer) -> None:
         if not (tickets := self._leaving[:PARK_AT_ONCE]):
             return
-        await parking.park(self._database, [self._row(ticket) for ticket in tickets])
+        await parked_rows.park(self._database, [self._row(ticket) for ticket in tickets])
         del self._leaving[: len(tickets)]
         for ticket in tickets:
             self._leaving_bytes -= ticket.size_bytes
@@ -138,15 +140,18 @@ class Parking:
     async def _look_for_backlogs(self, partitions: frozenset[int]) -> None:
         """Finds what the partitions' last owner parked, even after it had lost them."""
         has_moved = partitions != self._partitions
-        for tenant, priority in await parking.backlogs(self._database, self._topic, partitions):
+        for tenant, priority in await parked_rows.backlogs(self._database, self._topic, partitions):
             lane = self._lanes.of(tenant)
-            if has_moved or self._may_be_news(lane, priority):
+            if has_moved or self._may_have_unknown_rows(lane, priority):
                 lane.cursors[priority] = ""
-                self._clear_out(lane, priority)
+                self._park_queue(lane, priority)
         self._partitions, self._looked_at = partitions, self._clock.now_ms()
 
-    def _may_be_news(self, lane: Lane, priority: int) -> bool:
-        """The rows may be just those that the lane knows of. Any others are found once these are done."""
+    def _may_have_unknown_rows(self, lane: Lane, priority: int) -> bool:
+        """False while the lane works through parked rows.
+
+        Any that it does not know of are found once those are done.
+        """
         return not (lane.drawn or lane.has_parked[priority])
 
     @property
@@ -158,7 +163,9 @@ class Parking:
 
     async def _draw(self, lane: Lane, priority: int) -> None:
         wanted, cursor = min(self._draw_size, MOST_BYTES_DRAWN // lane.row_bytes + 1), lane.cursors[priority]
-        rows = await parking.draw(self._database, lane.tenant, self._topic, priority, self._partitions, cursor, wanted)
+        rows = await parked_rows.draw(
+            self._database, lane.tenant, self._topic, priority, self._partitions, cursor, wanted
+        )
         size_bytes = 0
         for row in rows:
             if size_bytes >= MOST_BYTES_DRAWN:

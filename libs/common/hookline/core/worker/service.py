@@ -1,3 +1,5 @@
+"""The workers and background loops that make up one service."""
+
 from collections.abc import Callable, Coroutine, Sequence
 from typing import NamedTuple
 

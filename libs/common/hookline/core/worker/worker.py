@@ -1,4 +1,4 @@
-"""What every worker does: reads a topic, sees each message through, and sets aside those that cannot be handled."""
+"""What every worker does: reads a topic, handles each message, and sets aside those that cannot be handled."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -58,7 +58,7 @@ class Worker(ABC):
         return self._consumer is not None and self._consumer.ready and not self._is_stopping
 
     async def run(self) -> None:
-        """When cancelled, takes nothing new and finishes what is in hand."""
+        """Consume the topic. When cancelled, take nothing new and finish the messages that have started."""
         try:
             async with self._bus.consume(self._topic) as consumer:
                 self._consumer = consumer
@@ -81,7 +81,7 @@ class Worker(ABC):
     def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._in_hand.add(task)
-        task.add_done_callback(self._let_go)
+        task.add_done_callback(self._on_task_done)
         return task
 
     def _start_in_order(self, key: str | None, work: Callable[[Before], Coroutine[None, None, None]]) -> None:
@@ -91,7 +91,7 @@ class Worker(ABC):
             self._last_of_key[key] = task
             task.add_done_callback(partial(self._forget_key, key))
 
-    def _let_go(self, task: asyncio.Task[None]) -> None:
+    def _on_task_done(self, task: asyncio.Task[None]) -> None:
         self._in_hand.discard(task)
         if not task.cancelled() and not isinstance(error := task.exception(), _StoppingError | None):
             logger.error("message.left_undone", topic=self._topic_name, exc_info=error)
@@ -101,12 +101,12 @@ class Worker(ABC):
             del self._last_of_key[key]
 
     async def _refuse(self, delivery: Delivery, error: Exception) -> None:
-        """For one that cannot be read. Whatever the error is, it would end the process again at each start."""
+        """Set aside a message that cannot be read. Raising would end the process again each time it started."""
         await self._set_aside(delivery, error, self._topic.tenant if isinstance(self._topic, Upstream) else None)
         self._mark_done(delivery)
 
     async def _see_through(self, delivery: Delivery, message: Message, attempt: Callable[[], Awaitable[None]]) -> None:
-        """Until it is handled, or set aside."""
+        """Try until the message is handled, or has failed too often and is set aside. An outage is not a failure."""
         failures = 0
         while True:
             try:
@@ -121,7 +121,7 @@ class Worker(ABC):
                 failures += 1
 
     async def _set_aside(self, delivery: Delivery, error: Exception, tenant: str | None) -> None:
-        """Only the letter has the reason, which may quote the message."""
+        """Store the message as a dead letter. The reason is not logged, since it may quote the message."""
         place = {"topic": self._topic_name, "partition": delivery.partition, "offset": delivery.offset}
         logger.error("message.set_aside", **place, tenant=tenant, error=type(error).__name__)
         letter = encode(DeadLetter.of(self._topic, delivery, _reason(error)))
@@ -140,7 +140,7 @@ class Worker(ABC):
                 await self._wait_out_outage()
 
     async def _wait_out_outage(self) -> None:
-        """It is no fault of the message."""
+        """Pause before trying again or, if the worker is stopping, leave the message for the next one."""
         if self._is_stopping:
             raise _StoppingError from None
         await self._pause(OUTAGE_PAUSE_MS)
