@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database, UnknownCommitError
-from hookline.core.journal.notes import CommitObserver
+from hookline.core.journal.observer import CommitObserver
 from hookline.core.journal.receipts import Receipts
 from hookline.core.journal.writes import ConflictError, Group, OutboxRow, Transition, Write
 from hookline.model.errors import UnavailableError

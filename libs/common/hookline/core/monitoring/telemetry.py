@@ -20,7 +20,7 @@ from hookline.adapters.telemetry.spans import Exporter
 from hookline.adapters.telemetry.stream_changes import StreamChange
 from hookline.adapters.telemetry.stream_spans import failure_of
 from hookline.adapters.telemetry.tracer import Tracer, dispatch_span
-from hookline.core.journal.notes import AfterCommit, CommitObserver
+from hookline.core.journal.observer import AfterCommit, CommitObserver
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.worker.dead_letters import SetAside
 from hookline.engine.runs import Run
