@@ -58,7 +58,7 @@ async def time_run(runtime: Runtime, items: int, batch_size: int) -> None:
     new = await runtime.run_starter.start((await runtime.catalogs.get(TENANT)).job("job"), cause)
     await runtime.journal.commit(new.writes)
     print(f"{items:,} records, {batch_size:,} to a batch", flush=True)
-    for phase, done_field in (("sealing", "sealing"), ("batches", "finished_at")):
+    for phase, done_field in (("snapshot", "snapshot"), ("batches", "finished_at")):
         started_s, samples_mb = time.perf_counter(), []
         while getattr(run := await runtime.runs.get(TENANT, new.id), done_field) is None:
             samples_mb.append(psutil.Process().memory_info().rss / 2**20)

@@ -49,7 +49,7 @@ from hookline.model.topics import Topic
 
 
 class Runtime:
-    """The plain parts are made at once. Those made of them are made on first use, so a dry run can swap some."""
+    """The basic parts are made at once. Those built from them are made on first use, so a dry run can swap some."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class Runtime:
         vault: Vault | None = None,
         telemetry: Telemetry | None = None,
     ) -> None:
-        """The parts that are not given are those that the settings name. Telemetry that is not given is off."""
+        """A database, file store or vault that is not given is made from the settings. Telemetry is off unless given."""
         self.settings = settings
         self.clock = clock
         self.bus = bus

@@ -14,7 +14,7 @@ from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.adapters.settings import Settings
 from hookline.core.journal.journal import Journal
-from hookline.core.worker.worker import Before, Worker
+from hookline.core.worker.worker import EarlierTask, Worker
 from hookline.features.senders.sources import Source
 from hookline.features.senders.tables import sources
 from hookline.features.senders.upstream import upstream_event
@@ -65,16 +65,16 @@ class SourceWorker(Worker):
             else:
                 self._mark_done(delivery)
         except Exception as error:
-            self._start(self._refuse(delivery, error))
+            self._start(self._set_aside_unreadable(delivery, error))
 
-    async def _dispatch(self, delivery: Delivery, event: Event, before: Before) -> None:
+    async def _dispatch(self, delivery: Delivery, event: Event, before: EarlierTask) -> None:
         if before:
             await before
-        await self._see_through(delivery, event, partial(self._dispatcher.dispatch, event))
+        await self._handle_or_set_aside(delivery, event, partial(self._dispatcher.dispatch, event))
         self._mark_done(delivery)
 
-    def _let_go(self, task: asyncio.Task[None]) -> None:
-        super()._let_go(task)
+    def _on_task_done(self, task: asyncio.Task[None]) -> None:
+        super()._on_task_done(task)
         self._has_room.set()
 
 

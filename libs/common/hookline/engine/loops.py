@@ -38,7 +38,7 @@ class Loop(Struct, frozen=True):
     error: int = 0
     skipped: int = 0
     halt: Halt | None = None
-    sealing: str = ""  # the id of its stored items; each attempt to open the loop uses a new one
+    snapshot: str = ""  # the id of its stored items; each attempt to open the loop uses a new one
     cancelled: bool = False  # the loop itself was cancelled, or its batch was
 
     @property

@@ -2,6 +2,7 @@
 
 from enum import Enum, auto
 
+from msgspec import field
 from msgspec.structs import replace
 from typing_extensions import TypedDict
 
@@ -18,7 +19,7 @@ _MOVING = (Status.QUEUED, Status.RUNNING)
 class Task(Enum):
     """The next thing to do for a run: store its items, make more batches, or end it."""
 
-    SEAL = auto()
+    SNAPSHOT = auto()
     HAND_OUT = auto()
     CLOSE = auto()
 
@@ -51,7 +52,7 @@ class Run(Stored, frozen=True):
     created_at: int
     scheduled_at: int
     was_due_at: int | None = None  # the `next_run_at` that it fired for
-    sealing: str | None = None  # the id of its stored items, once all are stored
+    snapshot: str | None = field(default=None, name="sealing")  # the id of its stored items, once all are stored
     total_batches: int = 0
     cursor: int = 0  # the first batch that has not been made
     moving: int = 0
@@ -73,7 +74,7 @@ class Run(Stored, frozen=True):
         return self.failed + (self.wrap_up_status == Status.ERROR)
 
     @property
-    def is_at_rest(self) -> bool:
+    def all_batches_ended(self) -> bool:
         """Whether every batch that it has made so far has ended."""
         return self.processed == self.cursor and self.wrap_up_status in (None, *ENDED)
 
@@ -86,18 +87,18 @@ class Run(Stored, frozen=True):
     @property
     def status(self) -> Status:
         """A run that has ended is running again while one of its batches is being retried."""
-        return self.outcome if self.finished_at is not None and self.is_at_rest else Status.RUNNING
+        return self.outcome if self.finished_at is not None and self.all_batches_ended else Status.RUNNING
 
     @property
     def task(self) -> Task | None:
         """What an executor can do for it now."""
         if self.finished_at is not None:
             return None
-        if not self.halted and self.sealing is None:
-            return Task.SEAL
+        if not self.halted and self.snapshot is None:
+            return Task.SNAPSHOT
         if not self.halted and self.cursor < self.total_batches:
             return Task.HAND_OUT if self.moving <= WINDOW // 2 else None
-        return Task.CLOSE if self.is_at_rest else None
+        return Task.CLOSE if self.all_batches_ended else None
 
     def as_json(self) -> RunView:
         return {

@@ -186,7 +186,7 @@ async def test_an_outage_is_no_fault_of_the_source(runtime, sent, monkeypatch):
     await save(runtime, source=EACH_ITEM)
     run_id = await start(runtime, [1])
     with monkeypatch.context() as patch, pytest.raises(UnavailableError):
-        patch.setattr(runtime.items, "seal", unavailable)
+        patch.setattr(runtime.items, "to_chunks", unavailable)
         await runtime.run_driver.advance(RunDue(TENANT, run_id))
     await deliver(runtime, sent)
     assert (await runtime.runs.get(TENANT, run_id)).status is Status.SUCCESS

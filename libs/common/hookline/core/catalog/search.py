@@ -67,7 +67,7 @@ class JobGraph:
             if (effect := action.record_effect(place)) and effect.starts_jobs:
                 yield from ((place.path, name) for name in self.listeners(effect))
 
-    def way_back(self, target: str) -> list[str] | None:
+    def cycle_through(self, target: str) -> list[str] | None:
         """The shortest chain of jobs that leads from the saved job through `target` back to it, if there is one."""
         chains, seen = [[self._job.name, target]], {target}
         for chain in chains:

@@ -44,12 +44,12 @@ class Item(NamedTuple):
     sealed: str | None = None
 
 
-class Sealing(NamedTuple):
+class Snapshot(NamedTuple):
     """Where a run's items are stored. A `Loop` has the same three fields."""
 
     tenant: str
     batch: str  # whose folder takes the large chunks
-    sealing: str
+    snapshot: str  # the id of its chunks
 
 
 @dataclass(slots=True)
@@ -57,7 +57,7 @@ class PutChunk(Write):
     turn = Turn.UNGUARDED
 
     tenant: str
-    sealing: str
+    snapshot: str
     start: int
     body: str  # a JSON list of items or, if they are secret, `{"sealed": [...]}`
 
@@ -67,7 +67,7 @@ class PutChunk(Write):
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         await group.connection.bulk(
-            _INSERT, [(write.tenant, write.sealing, write.start, write.body) for write in writes]
+            _INSERT, [(write.tenant, write.snapshot, write.start, write.body) for write in writes]
         )
         return ()
 
@@ -87,18 +87,18 @@ class Items:
         self._payloads = payloads
         self._vault = vault
 
-    async def seal(
-        self, owner: Loop | Sealing, items: Iterable[Json], secret: bool, start: int = 0
+    async def to_chunks(
+        self, owner: Loop | Snapshot, items: Iterable[Json], secret: bool, start: int = 0
     ) -> AsyncIterator[PutChunk]:
         for texts in _chunks(dump_json(self._vault.seal(owner.tenant, item) if secret else item) for item in items):
             body = f"[{','.join(texts)}]"
             body = f'{{"sealed":{body}}}' if secret else body
             packed = await self._payloads.pack(body, batch_folder(owner.tenant, owner.batch))
-            yield PutChunk(owner.tenant, owner.sealing, start, packed)
+            yield PutChunk(owner.tenant, owner.snapshot, start, packed)
             start += len(texts)
 
-    async def read(self, owner: Loop | Sealing, span: range) -> list[Item]:
-        rows = await self._database.bulk(_CHUNKS_OF_SPAN, [(owner.tenant, owner.sealing, span.start, span.stop)])
+    async def read(self, owner: Loop | Snapshot, span: range) -> list[Item]:
+        rows = await self._database.bulk(_CHUNKS_OF_SPAN, [(owner.tenant, owner.snapshot, span.start, span.stop)])
         found: list[Item] = []
         for offset, body in rows:
             chunk = load_json(await self._payloads.unpack(body))

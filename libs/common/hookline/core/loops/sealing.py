@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from hookline.core.journal.journal import Journal
-from hookline.core.loops.items import Items, PutChunk, Sealing
+from hookline.core.loops.items import Items, PutChunk, Snapshot
 from hookline.engine.loops import Loop
 from hookline.language.templates import is_record
 from hookline.model.events import Event, RecordChange
@@ -13,11 +13,11 @@ from hookline.model.values import Json
 CHUNKS_AT_ONCE = 32
 
 
-class Sealer:
+class SnapshotWriter:
     """Commits the items a few chunks at a time. The caller commits the remaining `chunks` with the loop or run."""
 
     def __init__(
-        self, items: Items, journal: Journal, limits: Limits, owner: Loop | Sealing, noun: str, total: int = 0
+        self, items: Items, journal: Journal, limits: Limits, owner: Loop | Snapshot, noun: str, total: int = 0
     ) -> None:
         self.total = total
         self.chunks: list[PutChunk] = []
@@ -30,7 +30,7 @@ class Sealer:
     async def add(self, items: list[Json], secret: bool) -> None:
         if self.total + len(items) > self._limits.max_elements:
             raise self._limits.exceeded("max_elements", f"the number of {self._noun}")
-        async for chunk in self._items.seal(self._owner, items, secret, start=self.total):
+        async for chunk in self._items.to_chunks(self._owner, items, secret, start=self.total):
             self.chunks.append(chunk)
             if len(self.chunks) == CHUNKS_AT_ONCE:
                 await self._journal.commit(self.chunks)

@@ -27,7 +27,7 @@ loops = Table(
     Column("redo_from", Integer),
     *(Column(name, Integer, nullable=False) for name in ("running", "success", "error", "skipped")),
     Column("halt", Text),
-    Column("sealing", Key, nullable=False),
+    Column("sealing", Key, nullable=False),  # `Loop.snapshot`
     Column("is_open", Boolean, nullable=False),  # an index on `running` itself would be written for every element
     partial_index("loops_open", "tenant", "id", where="is_open"),
     Index("loops_by_action", "tenant", "batch", "action", "id"),
@@ -37,7 +37,7 @@ loop_chunks = Table(
     "loop_chunks",
     metadata,
     key_column("tenant"),
-    key_column("sealing"),
+    key_column("sealing"),  # the id of the snapshot that the chunk is part of; nothing to do with encryption
     Column("start", Integer, primary_key=True),
     Column("body", Text, nullable=False),
 )

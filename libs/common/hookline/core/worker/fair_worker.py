@@ -20,7 +20,7 @@ from hookline.core.worker.lanes import Lane, Lanes, Ticket
 from hookline.core.worker.ordered_parking import OrderedParking
 from hookline.core.worker.parked_rows import ParkedRow
 from hookline.core.worker.parking import Parking
-from hookline.core.worker.worker import OUTAGE_PAUSE_MS, Before, Worker
+from hookline.core.worker.worker import OUTAGE_PAUSE_MS, EarlierTask, Worker
 from hookline.model.codec import decode_message
 from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.events import Event
@@ -94,7 +94,7 @@ class FairWorker(Worker):
                 text = delivery.value.decode()
                 ticket = self._ticket(delivery, await self._unpack(text) if text[:1] == "@" else text, now)
             except Exception as error:
-                self._start(self._refuse(delivery, error))
+                self._start(self._set_aside_unreadable(delivery, error))
                 continue
             if ticket.ordering_key:
                 await self._through_outages(partial(self._parking.prepare_for_keys, consumer))
@@ -153,7 +153,7 @@ class FairWorker(Worker):
             else:
                 self._start(self._serve(lane, ticket, None))
 
-    async def _serve(self, lane: Lane, ticket: Ticket, before: Before) -> None:
+    async def _serve(self, lane: Lane, ticket: Ticket, before: EarlierTask) -> None:
         working_on(ids_of(ticket.message))
         held = ticket.weight
 
@@ -167,7 +167,7 @@ class FairWorker(Worker):
         try:
             if before:
                 await before
-            await self._see_through(ticket.delivery, ticket.message, partial(self._handle, ticket.message, release))
+            await self._handle_or_set_aside(ticket.delivery, ticket.message, partial(self._handle, ticket.message, release))
             if ticket.parked_as:
                 self._parking.finished(lane, ticket)
             else:

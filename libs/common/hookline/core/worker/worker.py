@@ -23,7 +23,7 @@ OUTAGE_PAUSE_MS = 1_000
 LEAVE_AFTER_S = 1.0
 
 T = TypeVar("T")
-Before = asyncio.Task[None] | None
+EarlierTask = asyncio.Task[None] | None
 
 logger = structlog.get_logger()
 
@@ -84,7 +84,7 @@ class Worker(ABC):
         task.add_done_callback(self._on_task_done)
         return task
 
-    def _start_in_order(self, key: str | None, work: Callable[[Before], Coroutine[None, None, None]]) -> None:
+    def _start_in_order(self, key: str | None, work: Callable[[EarlierTask], Coroutine[None, None, None]]) -> None:
         """`work` is given the last task of the same key, to wait for."""
         task = self._start(work(self._last_of_key.get(key) if key else None))
         if key:
@@ -100,12 +100,12 @@ class Worker(ABC):
         if self._last_of_key.get(key) is task:
             del self._last_of_key[key]
 
-    async def _refuse(self, delivery: Delivery, error: Exception) -> None:
+    async def _set_aside_unreadable(self, delivery: Delivery, error: Exception) -> None:
         """Set aside a message that cannot be read. Raising would end the process again each time it started."""
         await self._set_aside(delivery, error, self._topic.tenant if isinstance(self._topic, Upstream) else None)
         self._mark_done(delivery)
 
-    async def _see_through(self, delivery: Delivery, message: Message, attempt: Callable[[], Awaitable[None]]) -> None:
+    async def _handle_or_set_aside(self, delivery: Delivery, message: Message, attempt: Callable[[], Awaitable[None]]) -> None:
         """Try until the message is handled, or has failed too often and is set aside. An outage is not a failure."""
         failures = 0
         while True:

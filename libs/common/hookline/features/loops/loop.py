@@ -9,7 +9,7 @@ from hookline.core.actions.looping import LoopingAction
 from hookline.core.actions.outcomes import ActionError, Done, Pause, TryAgain
 from hookline.core.loops.items import Items
 from hookline.core.loops.rows import ChangeLoop, Loops, OpenLoop
-from hookline.core.loops.sealing import Sealer
+from hookline.core.loops.sealing import SnapshotWriter
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.engine.loops import Loop, reopened
@@ -99,7 +99,7 @@ class LoopAction(LoopingAction):
             loop = replace(loop, total=earlier.total, inline=reopened(earlier, loop).inline)
             context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop, batch_priority=context.priority))
         else:
-            loop = await self._snapshot_items(context, replace(loop, sealing=f"{loop.id}/{context.clock.new_id()}"))
+            loop = await self._snapshot_items(context, replace(loop, snapshot=f"{loop.id}/{context.clock.new_id()}"))
             if not loop.total:
                 return loop
             context.write(OpenLoop(loop))
@@ -109,9 +109,9 @@ class LoopAction(LoopingAction):
     async def _snapshot_items(self, context: ActionContext, loop: Loop) -> Loop:
         previous, bookmark = context.previous, Bookmark()
         if previous and previous.sealed:  # a page was postponed. After a crash, the source starts over
-            sealing, total, place = context.catalog.reveal(previous.result, previous.sealed)
-            loop, bookmark = replace(loop, sealing=sealing, total=total), Bookmark(*place)
-        sealer = Sealer(
+            snapshot, total, place = context.catalog.reveal(previous.result, previous.sealed)
+            loop, bookmark = replace(loop, snapshot=snapshot, total=total), Bookmark(*place)
+        writer = SnapshotWriter(
             context.use(Items), context.use(StreamStore).journal, context.limits, loop, "elements", loop.total
         )
         try:
@@ -120,14 +120,14 @@ class LoopAction(LoopingAction):
                     raise ActionError(
                         "timeout: the source's pages had not all come at the loop's time limit", diagnosis=OUT_OF_TIME
                     )
-                await sealer.add(items, secret)
+                await writer.add(items, secret)
         except PostponedError as postponed:
-            context.write(*sealer.chunks)
-            so_far = Done([loop.sealing, sealer.total, list(postponed.bookmark)], {"total": sealer.total})
+            context.write(*writer.chunks)
+            so_far = Done([loop.snapshot, writer.total, list(postponed.bookmark)], {"total": writer.total})
             context.start(expected=so_far)
             raise
-        context.write(*sealer.chunks)
-        return replace(loop, total=sealer.total)
+        context.write(*writer.chunks)
+        return replace(loop, total=writer.total)
 
     async def _current(self, context: ActionContext) -> Loop:
         if loop := await context.use(Loops).get(context.tenant, loop_id(context.stream_id, context.occasion)):

@@ -144,6 +144,6 @@ def _on_other_jobs(job: Job, graph: JobGraph) -> Iterator[Notice]:
             message = f"an asynchronous job's write starts no jobs, so {jobs[0]!r} will not run; set fire_events: true"
             yield Notice("silent_write", place.path, f"{message} if it should")
     for path, target in graph.started_by(job):
-        if chain := graph.way_back(target):
+        if chain := graph.cycle_through(target):
             message = f"the job can start itself ({' > '.join(chain)}); give it a condition that ends the chain"
             yield Notice("recursion", path, message)

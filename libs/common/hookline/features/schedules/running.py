@@ -13,8 +13,8 @@ from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import Write
-from hookline.core.loops.items import Item, Items, Sealing
-from hookline.core.loops.sealing import Sealer, about_item
+from hookline.core.loops.items import Item, Items, Snapshot
+from hookline.core.loops.sealing import SnapshotWriter, about_item
 from hookline.core.runs.rows import ChangeRun, Runs
 from hookline.core.streams.batches import create_batch
 from hookline.core.streams.store import StreamStore
@@ -72,7 +72,7 @@ class RunDriver:
                 await self._run_ending.close(catalog, job, run, cause)
             elif newest is None or not newest.job.active:
                 await self._halt(run, "switched off" if newest else "deleted")
-            elif run.task is Task.SEAL:
+            elif run.task is Task.SNAPSHOT:
                 await self._snapshot_items(catalog, job, run, cause)
             else:
                 await self._create_batches(catalog, job, run, cause)
@@ -89,37 +89,37 @@ class RunDriver:
 
     async def _snapshot_items(self, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
         """An attempt that crashes or meets a conflict leaves unused chunks, which are deleted after the run ends."""
-        sealing = Sealing(run.tenant, run.id, f"{run.id}/{self._streams.clock.new_id()}")
-        sealer = Sealer(self._items, self._streams.journal, self._streams.limits, sealing, "items")
+        snapshot = Snapshot(run.tenant, run.id, f"{run.id}/{self._streams.clock.new_id()}")
+        writer = SnapshotWriter(self._items, self._streams.journal, self._streams.limits, snapshot, "items")
         warnings: list[TemplateWarning] = []
         try:
             async for items, secret in source_pages(
                 self._records, self._streams.limits, catalog, job, cause, warnings.append
             ):
-                await sealer.add(items, secret)
+                await writer.add(items, secret)
         except (UnavailableError, SealError):  # not the job's fault, so it must not switch the job off
             raise
         except HooklineError as error:
             await self._run_ending.end_on_faulty_source(job, run, cause, catalog.masked(str(error)), error.diagnosis)
             return
-        total = sealer.total
-        sealed = replace(run, sealing=sealing.sealing, total_batches=-(-total // schedule_of(job).items_per_batch))
+        total = writer.total
+        with_items = replace(run, snapshot=snapshot.snapshot, total_batches=-(-total // schedule_of(job).items_per_batch))
         kept = kept_for_later(catalog, (warning.message for warning in warnings))
         if total:
-            sealed = replace(sealed, warnings=kept)
+            with_items = replace(with_items, warnings=kept)
         else:  # no batch can show the warning, which may explain why there are no items
-            sealed = replace(sealed, reason="; ".join(["the source had no items", *kept[:1]]))
+            with_items = replace(with_items, reason="; ".join(["the source had no items", *kept[:1]]))
         note = ChangeSchedule(
             run.tenant, run.job, lambda stored: stored and schedule_state.after_run(stored, run.created_at)
         )
-        await self._streams.journal.commit([*sealer.chunks, ChangeRun.between(run, sealed), note])
+        await self._streams.journal.commit([*writer.chunks, ChangeRun.between(run, with_items), note])
 
     async def _create_batches(self, catalog: Catalog, job: Job, run: Run, cause: Event) -> None:
-        assert run.sealing
+        assert run.snapshot
         trigger = schedule_of(job)
         size = trigger.items_per_batch
         stop = min(run.cursor + min(WINDOW - run.moving, max(ITEMS_AT_ONCE // size, 1)), run.total_batches)
-        items = await self._items.read(Sealing(run.tenant, run.id, run.sealing), range(run.cursor * size, stop * size))
+        items = await self._items.read(Snapshot(run.tenant, run.id, run.snapshot), range(run.cursor * size, stop * size))
         writes: list[Write] = [
             ChangeRun(
                 run.tenant,
