@@ -113,7 +113,9 @@ class Retention:
             return False
         await deleting.delete_streams(self._database, [(run.tenant, run.id) for run in due])
         await asyncio.gather(*(self._files.delete_folder(batch_folder(run.tenant, run.id)) for run in due))
-        await self._runs.delete([(run.tenant, run.id) for run in due if run.all_batches_ended and (run.delete_at or 0) <= now])
+        await self._runs.delete(
+            [(run.tenant, run.id) for run in due if run.all_batches_ended and (run.delete_at or 0) <= now]
+        )
 
         def swept(run: Run) -> Run:
             return replace(run, sweep_at=max(run.delete_at or 0, now + RETRIED_RUN_LOOK_MS))

@@ -21,7 +21,9 @@ from tests.integration.core.parts import ODD_VALUE, TENANT, rows_of, saved_batch
 async def open_loop(runtime, items, width, secret=False, **settings):
     batch, deadline = await saved_batch(runtime), runtime.clock.now_ms() + 1_000
     loop = Loop(TENANT, loop_id(batch.id, "each"), batch.id, "each", 1, 1, len(items), width, deadline, **settings)
-    await runtime.journal.commit([OpenLoop(loop), *[chunk async for chunk in runtime.items.to_chunks(loop, items, secret)]])
+    await runtime.journal.commit(
+        [OpenLoop(loop), *[chunk async for chunk in runtime.items.to_chunks(loop, items, secret)]]
+    )
     return loop
 
 

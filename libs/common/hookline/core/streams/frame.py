@@ -12,7 +12,7 @@ from hookline.adapters.telemetry.stream_changes import InLoop, action_span, trac
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.loops.rows import Loops
-from hookline.core.loops.sealing import about_item
+from hookline.core.loops.snapshots import about_item
 from hookline.core.streams.conflicts import GoneError
 from hookline.core.streams.store import StreamStore
 from hookline.engine.decide import Perform, Plan, decide

@@ -167,7 +167,9 @@ class FairWorker(Worker):
         try:
             if before:
                 await before
-            await self._handle_or_set_aside(ticket.delivery, ticket.message, partial(self._handle, ticket.message, release))
+            await self._handle_or_set_aside(
+                ticket.delivery, ticket.message, partial(self._handle, ticket.message, release)
+            )
             if ticket.parked_as:
                 self._parking.finished(lane, ticket)
             else:

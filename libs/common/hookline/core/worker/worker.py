@@ -105,7 +105,9 @@ class Worker(ABC):
         await self._set_aside(delivery, error, self._topic.tenant if isinstance(self._topic, Upstream) else None)
         self._mark_done(delivery)
 
-    async def _handle_or_set_aside(self, delivery: Delivery, message: Message, attempt: Callable[[], Awaitable[None]]) -> None:
+    async def _handle_or_set_aside(
+        self, delivery: Delivery, message: Message, attempt: Callable[[], Awaitable[None]]
+    ) -> None:
         """Try until the message is handled, or has failed too often and is set aside. An outage is not a failure."""
         failures = 0
         while True:

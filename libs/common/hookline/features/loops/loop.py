@@ -9,7 +9,7 @@ from hookline.core.actions.looping import LoopingAction
 from hookline.core.actions.outcomes import ActionError, Done, Pause, TryAgain
 from hookline.core.loops.items import Items
 from hookline.core.loops.rows import ChangeLoop, Loops, OpenLoop
-from hookline.core.loops.sealing import SnapshotWriter
+from hookline.core.loops.snapshots import SnapshotWriter
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.engine.loops import Loop, reopened

@@ -14,7 +14,7 @@ from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import Write
 from hookline.core.loops.items import Item, Items, Snapshot
-from hookline.core.loops.sealing import SnapshotWriter, about_item
+from hookline.core.loops.snapshots import SnapshotWriter, about_item
 from hookline.core.runs.rows import ChangeRun, Runs
 from hookline.core.streams.batches import create_batch
 from hookline.core.streams.store import StreamStore
@@ -103,7 +103,9 @@ class RunDriver:
             await self._run_ending.end_on_faulty_source(job, run, cause, catalog.masked(str(error)), error.diagnosis)
             return
         total = writer.total
-        with_items = replace(run, snapshot=snapshot.snapshot, total_batches=-(-total // schedule_of(job).items_per_batch))
+        with_items = replace(
+            run, snapshot=snapshot.snapshot, total_batches=-(-total // schedule_of(job).items_per_batch)
+        )
         kept = kept_for_later(catalog, (warning.message for warning in warnings))
         if total:
             with_items = replace(with_items, warnings=kept)
@@ -119,7 +121,9 @@ class RunDriver:
         trigger = schedule_of(job)
         size = trigger.items_per_batch
         stop = min(run.cursor + min(WINDOW - run.moving, max(ITEMS_AT_ONCE // size, 1)), run.total_batches)
-        items = await self._items.read(Snapshot(run.tenant, run.id, run.snapshot), range(run.cursor * size, stop * size))
+        items = await self._items.read(
+            Snapshot(run.tenant, run.id, run.snapshot), range(run.cursor * size, stop * size)
+        )
         writes: list[Write] = [
             ChangeRun(
                 run.tenant,
