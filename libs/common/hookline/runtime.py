@@ -63,7 +63,7 @@ class Runtime:
         vault: Vault | None = None,
         telemetry: Telemetry | None = None,
     ) -> None:
-        """A database, file store or vault that is not given is made from the settings. Telemetry is off unless given."""
+        """A database, file store or vault that is not given comes from the settings. Telemetry is off unless given."""
         self.settings = settings
         self.clock = clock
         self.bus = bus
