@@ -15,7 +15,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from hookline.core.monitoring.exposition import MEDIA_TYPE, Backlog, Exposition, Readiness
+from hookline.core.monitoring.backlog import Backlog
+from hookline.core.monitoring.exposition import MEDIA_TYPE, Exposition, Readiness
 from hookline.core.worker.service import Service
 from hookline.model.errors import HooklineError
 from hookline.runtime import Runtime

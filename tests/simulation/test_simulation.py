@@ -14,7 +14,7 @@ from hookline.core.journal.once import EventSeen
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import OutboxRow
 from hookline.core.runner.execution import Execution
-from hookline.core.worker import parked_rows as parking
+from hookline.core.worker import parked_rows
 from tests.simulation import world
 from tests.simulation.weather import CHANCES
 from tests.simulation.world import simulate
@@ -70,8 +70,8 @@ def _one_permit_too_many(group, row, changes, most_admitted, settle=gates._settl
 BUGS = {
     "the inbox is not written": (EventSeen, "apply", _nothing, "nothing_acknowledged_is_lost"),
     "messages skip the outbox": (Send, "apply", _no_outbox_row, "stuck"),
-    "parked messages are dropped": (parking, "park", _nothing, "stuck"),
-    "heartbeats are ignored": (Execution, "_in_other_hands", _nothing, "calls_repeat_only_after_a_crash"),
+    "parked messages are dropped": (parked_rows, "park", _nothing, "stuck"),
+    "heartbeats are ignored": (Execution, "_other_caller_alive_until", _nothing, "calls_repeat_only_after_a_crash"),
     "each attempt has its own key": (
         ActionContext,
         "idempotency_key",

@@ -1,13 +1,31 @@
 """How much waits in the database, over all tenants."""
 
+import asyncio
+from collections.abc import Mapping
+
+import structlog
 from sqlalchemy import func, select
 
+from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.adapters.telemetry.busiest import OTHERS, largest_by_tenant
+from hookline.adapters.telemetry.names import Metric
+from hookline.adapters.telemetry.series import Labels
 from hookline.core.gates.tables import gates
 from hookline.core.journal.outbox import CLAIM_MS, IS_CLAIMED, next_due_at
 from hookline.core.journal.tables import outbox
+from hookline.core.worker.dead_letters import count_dead_letters
 from hookline.core.worker.tables import parked
+from hookline.model.errors import UnavailableError
+from hookline.model.topics import Topic
+
+PATIENCE_S = 2  # with a slow database, a scrape gets the last values
+REST_FACTOR = 20  # a count that took t is not repeated for 20 t, to spare the database
+
+Gauges = dict[Metric, Mapping[Labels, float]]
+
+logger = structlog.get_logger()
 
 
 async def count_parked(database: Database) -> dict[tuple[str, ...], float]:
@@ -41,3 +59,37 @@ class OutboxWatch:
             rows = await self._database.run(claimed.order_by(outbox.c.due_at).limit(1), ALL_TENANTS)
             self._watched, self._watched_since = rows[0].id if rows else None, now_ms
         return now_ms - min(await next_due_at(self._database) or now_ms, self._watched_since)
+
+
+class Backlog:
+    """The gauges of the whole cluster."""
+
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._database = database
+        self._clock = clock
+        self._outbox = OutboxWatch(database)
+        self._gauges: Gauges = {}
+        self._looking: asyncio.Task[None] | None = None
+        self._rest_until = 0
+
+    async def gauges(self) -> Gauges:
+        if self._looking is None or (self._looking.done() and self._clock.now_ms() >= self._rest_until):
+            self._looking = asyncio.create_task(self._look())
+        await asyncio.wait([self._looking], timeout=PATIENCE_S)
+        return self._gauges
+
+    async def _look(self) -> None:
+        database, began = self._database, self._clock.now_ms()
+        none_parked: dict[Labels, float] = {(OTHERS, topic): 0 for topic in Topic if topic is not Topic.DEAD_LETTERS}
+        try:
+            self._gauges = {
+                Metric.OUTBOX_AGE: {(): await self._outbox.age_ms(began) / 1000},
+                Metric.PARKED: none_parked | largest_by_tenant(await count_parked(database)),
+                Metric.HELD: {(OTHERS,): 0} | largest_by_tenant(await count_held(database)),
+                Metric.DEAD_LETTERS: {(): await count_dead_letters(database)},
+            }
+        except UnavailableError as error:
+            logger.warning("metrics.look_failed", reason=str(error))
+            self._gauges = {}
+        else:
+            self._rest_until = began + REST_FACTOR * (self._clock.now_ms() - began)
