@@ -13,7 +13,7 @@ from hookline.adapters.bus.interface import Bus
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.schema import check_schema
-from hookline.adapters.http.client import HttpClient
+from hookline.adapters.http.client import HttpClient, HttpSender
 from hookline.adapters.settings import Settings
 from hookline.adapters.vault import Vault
 from hookline.core.actions.tools import ActionTools
@@ -69,6 +69,7 @@ class Runtime:
         self.bus = bus
         self.telemetry = telemetry or Telemetry(clock)
         self._http = HttpClient(settings.egress_allow, settings)
+        self._sender: HttpSender = self._http  # what actions are given; a dry run replaces it
         self.vault = vault or Vault(*settings.secret_keys)
         self.files = files or FileStore(settings.files_url)
         self.payloads = Payloads(self.files, clock)
@@ -112,7 +113,7 @@ class Runtime:
 
     @cached_property
     def runner(self) -> Runner:
-        tools = ActionTools(self._http, self.vault, self.heartbeats, self._parts_for_actions())
+        tools = ActionTools(self._sender, self.vault, self.heartbeats, self._parts_for_actions())
         admission = Admission(self.database, self.journal, self.catalogs, self.clock)
         return Runner(self.streams, self.catalogs, self.loops, self.items, tools, admission, self.before_jobs)
 

@@ -9,7 +9,7 @@ from typing import cast
 from pydantic import SecretStr
 
 from hookline.adapters.bus.interface import Bus
-from hookline.adapters.http.client import HttpClient, Request, Response
+from hookline.adapters.http.client import Request, Response
 from hookline.adapters.settings import Settings
 from hookline.core.catalog.definitions import PutDefinition
 from hookline.core.journal.journal import Journal
@@ -112,8 +112,8 @@ class _WatchedJournal(Journal):
                 await super().commit(self._put_off.popleft())
 
 
-class _AnsweredClient(HttpClient):
-    """Answers each request by calling `respond`. It has no session, and so opens no socket."""
+class _AnsweredClient:
+    """Answers each request by calling `respond`, and opens no socket."""
 
     def __init__(self, respond: Callable[[Request], Awaitable[Response]]) -> None:
         self._respond = respond
@@ -141,7 +141,7 @@ class ScratchRuntime(Runtime):
         )
         self.mailbox = Mailbox()
         self.catalogs = definitions
-        self._http = _AnsweredClient(respond)
+        self._sender = _AnsweredClient(respond)
         self.journal = _WatchedJournal(database, clock, self.mailbox, note)
 
     async def store(self, transition: Transition) -> None:

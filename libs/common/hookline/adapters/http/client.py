@@ -5,7 +5,7 @@ import os
 import ssl
 from collections.abc import Callable, Sequence
 from ipaddress import IPv4Network, IPv6Network
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import aiohttp
 
@@ -64,6 +64,12 @@ class _Hop(NamedTuple):
     target: Target
     headers: dict[str, str]
     body: bytes | None
+
+
+class HttpSender(Protocol):
+    """What an action needs of `HttpClient`."""
+
+    async def send(self, request: Request, *, timeout_s: float, accepts: Callable[[int], bool]) -> Response: ...
 
 
 class HttpClient:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from hookline.adapters.http.client import HttpClient
+from hookline.adapters.http.client import HttpSender
 from hookline.adapters.vault import Vault
 from hookline.core.journal.heartbeats import Heartbeats
 
 
 class ActionTools(NamedTuple):
-    http: HttpClient
+    http: HttpSender
     vault: Vault
     heartbeats: Heartbeats
     by_type: Mapping[type, object]  # the features' own parts, for `ActionContext.use`

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hookline.adapters.http.client import HttpClient, Request, Response
+from hookline.adapters.http.client import Request, Response
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, RefusedError, TryAgain, Wait, comment_of, shown
@@ -28,7 +28,7 @@ from hookline.model.values import MASK, Json
 NO_CREDENTIALS = Diagnosis(ErrorCode.NO_CREDENTIALS, "the agent has no credentials")
 
 
-class _TracedClient(HttpClient):
+class _TracedClient:
     """Sends a provider library's requests through the action's HTTP client, with the action's `traceparent`."""
 
     def __init__(self, context: ActionContext) -> None:

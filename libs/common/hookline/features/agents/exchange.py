@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from hookline.adapters.http.client import HttpClient
+from hookline.adapters.http.client import HttpSender
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.values import JsonObject
@@ -17,7 +17,7 @@ class Question(NamedTuple):
 
 
 class Connection(NamedTuple):
-    http: HttpClient
+    http: HttpSender
     api_key: str | None
     timeout_s: int
 
