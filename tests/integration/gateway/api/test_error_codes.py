@@ -1,8 +1,9 @@
 """A failure's code, wherever it is shown."""
 
-from tests.support.actions import call, loop
+from tests.support.actions import call, fail, loop, on_event, render
 from tests.support.client import action
 from tests.support.recorder import Answer
+from tests.support.waiting import eventually
 
 
 def test_each_kind_of_failure_has_its_code(tenant, remote):
@@ -34,3 +35,11 @@ def test_the_batch_its_listing_its_elements_and_on_error_have_the_code(tenant, r
     assert [row["error"] for row in tenant.items("/batches", job="main")] == [batch["error"]]
     [element] = tenant.elements(batch["id"])
     assert element["error"]["code"] == action(element, "push")["error_code"] == "http_status"
+
+
+def test_the_event_of_a_failed_batch_has_the_code(tenant):
+    told = render("tell", "{{ event.getData().batch }} {{ event.getData().error.code }}")
+    tenant.save("alarm", told, trigger=on_event("hookline.batch.failed"))
+    failed = tenant.run(fail("a"))
+    [alarm] = eventually(lambda: tenant.items("/batches", job="alarm"))
+    assert action(tenant.ended(alarm["id"]), "tell")["result"]["content"] == f"{failed['id']} template"
