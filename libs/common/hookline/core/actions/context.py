@@ -154,7 +154,10 @@ class ActionContext:
 
     async def render_file(self, template_file: str, escape: Escape | None = None) -> Rendered[str]:
         """Render a template file. Its name is a template too, so that data can choose among the tenant's files."""
-        name = await self.render.line("template_file", template_file)
+        return await self.render_named_file(await self.render.line("template_file", template_file), escape)
+
+    async def render_named_file(self, name: Rendered[str], escape: Escape | None = None) -> Rendered[str]:
+        """As `render_file`, for a name that is already rendered."""
         path = name.value.removeprefix("/")
         if name.secret:
             self.secrets += spellings(path)

@@ -105,10 +105,7 @@ class SendEmail(ActionType):
         if self.template_file is None:
             return Rendered(None, False), await context.render.text("body", self.body or "", escape)
         name = await context.render.line("template_file", self.template_file)
-        path = name.value.removeprefix("/")
-        context.secrets += spellings(path if name.secret else None)
-        body = await context.render.file("template_file", path, escape)
-        return Rendered(name.value, name.secret), Rendered(body.value, body.secret or name.secret)
+        return Rendered(name.value, name.secret), await context.render_named_file(name, escape)
 
     async def _attachments(self, context: ActionContext, message_id: str) -> list[Rendered[Attachment]]:
         if not (names := await _lines(context, "attachments", self.attachments)):

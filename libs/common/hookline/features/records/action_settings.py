@@ -8,12 +8,14 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, shown
 from hookline.core.streams.conditions import bound_criteria
 from hookline.features.records.store import Query, Records
-from hookline.language.templates import is_record
+from hookline.language.templates import Renderer, is_record
 from hookline.model.conditions import WithCriteria
 from hookline.model.definition import Definition
 from hookline.model.error_codes import Diagnosis, ErrorCode, no_such
 from hookline.model.fields import ActionName, EntityName, Number, Template, within
+from hookline.model.job import Job
 from hookline.model.records import Entity, Permission, Record
+from hookline.model.schedule import QuerySource
 from hookline.model.values import Json
 
 NO_SOURCE_RECORD = Diagnosis(ErrorCode.NOT_FOUND, "there is no source record")
@@ -46,13 +48,19 @@ class RecordQuery(WithCriteria):
     include_unpublished: bool | None = None
 
     async def bound(self, context: ActionContext, prefix: str = "") -> Query:
-        render, with_drafts = context.render, self.include_unpublished
-        return Query(
-            criteria=None if self.criteria is None else await bound_criteria(self, render, f"{prefix}criteria"),
-            order=[(await render.line(f"{prefix}order", field)).value for field in self.order],
-            limit=None if self.limit is None else await context.number(f"{prefix}limit", self.limit),
-            published_only=not (context.job.synchronous if with_drafts is None else with_drafts),
-        )
+        query = await query_without_limit(self, context.job, context.render, prefix)
+        return query if self.limit is None else query._replace(limit=await context.number(f"{prefix}limit", self.limit))
+
+
+async def query_without_limit(settings: RecordQuery | QuerySource, job: Job, render: Renderer, prefix: str) -> Query:
+    """Renders an action's or a schedule's query. Each reads its own limit, since they report a bad one differently."""
+    with_drafts = settings.include_unpublished
+    return Query(
+        criteria=None if settings.criteria is None else await bound_criteria(settings, render, f"{prefix}criteria"),
+        order=[(await render.line(f"{prefix}order", field)).value for field in settings.order],
+        limit=None,
+        published_only=not (job.synchronous if with_drafts is None else with_drafts),
+    )
 
 
 class RecordAddress(Definition):

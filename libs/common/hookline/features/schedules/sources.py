@@ -3,8 +3,8 @@
 from collections.abc import AsyncIterator
 
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.streams.conditions import bound_criteria
 from hookline.core.streams.scope import event_renderer
+from hookline.features.records.action_settings import query_without_limit
 from hookline.features.records.store import Query, Records
 from hookline.features.schedules.starting import schedule_of
 from hookline.language.templates import Rendered, Renderer
@@ -50,15 +50,10 @@ async def source_pages(
 
 
 async def _query(source: QuerySource, job: Job, render: Renderer) -> Query:
-    limit, with_drafts = source.limit, source.include_unpublished
+    limit = source.limit
     if isinstance(limit, NumberTemplate):
         try:
             limit = whole_number((await render.text(f"{_PATH}.limit", limit)).value, limit.allowed)
         except ValueError as error:
             raise SourceError(f"{_PATH}.limit {error}") from None
-    return Query(
-        criteria=None if source.criteria is None else await bound_criteria(source, render, f"{_PATH}.criteria"),
-        order=[(await render.line(f"{_PATH}.order", field)).value for field in source.order],
-        limit=limit,
-        published_only=not (job.synchronous if with_drafts is None else with_drafts),
-    )
+    return (await query_without_limit(source, job, render, f"{_PATH}."))._replace(limit=limit)
