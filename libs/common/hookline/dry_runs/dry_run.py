@@ -19,7 +19,7 @@ from hookline.dry_runs import effects
 from hookline.dry_runs.budget import MOST_ITEMS, MOST_SECONDS, Halt
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions, watcher
-from hookline.dry_runs.effects import Actor, Effect
+from hookline.dry_runs.effects import ActionRef, Effect
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.scratch import ScratchRuntime
 from hookline.dry_runs.services import Services
@@ -40,7 +40,7 @@ class Call(NamedTuple):
 
     action: ActionType
     context: ActionContext
-    actor: Actor
+    made_by: ActionRef
 
     @property
     def logged(self) -> Json:
@@ -131,7 +131,7 @@ class DryRun(Services):
     async def perform(self, kind: type[ActionType], action: ActionType, context: ActionContext) -> Outcome:
         await self.budget.step()
         self.runtime.clock.reseed_for(f"{context.stream_id} {action.name}")
-        call = Call(action, context, Actor(context.job.name, context.stream_id, action.name))
+        call = Call(action, context, ActionRef(context.job.name, context.stream_id, action.name))
         is_own = kind.__module__.startswith(("hookline.core.", "hookline.features.")) and action.type != "ai_agent"
         self._calls.append(call)
         try:
@@ -140,7 +140,7 @@ class DryRun(Services):
             await self._note(context.pending_writes)
             return outcome
         except _CallReached:
-            self.effects.append(effect := Effect("request", call.actor, {"call": call.logged}, {"call": call.logged}))
+            self.effects.append(effect := Effect("request", call.made_by, {"call": call.logged}, {"call": call.logged}))
             return await self.outcome(call, effect)
         finally:
             self._calls.pop()
@@ -156,7 +156,7 @@ class DryRun(Services):
             return await self.token(call, request)
         await self.budget.step()
         self.budget.grow(len(request.body or b""))
-        effect = effects.request_effect(call.actor, call.context, request, call.logged)
+        effect = effects.request_effect(call.made_by, call.context, request, call.logged)
         self.effects.append(effect._replace(shown=self.catalog.masked(effect.shown, call.context.secrets)))
         return await self.respond(call, effect, request)
 
@@ -178,11 +178,11 @@ class DryRun(Services):
 
     async def _effect_of(self, write: AddMessage | WriteRecord | NameFile) -> Effect:
         """Once one write was made from a secret, all later ones are masked too, since a job may read it back."""
-        actor = self.call.actor if self._calls else Actor()
+        made_by = self.call.made_by if self._calls else ActionRef()
         if isinstance(write, AddMessage):
-            return await effects.mail_effect(actor, write, self.runtime.payloads, self.runtime.vault)
+            return await effects.mail_effect(made_by, write, self.runtime.payloads, self.runtime.vault)
         if isinstance(write, NameFile):
-            return await effects.file_effect(actor, write.file, self.runtime.files, self._has_stored_secret)
+            return await effects.file_effect(made_by, write.file, self.runtime.files, self._has_stored_secret)
         self._has_stored_secret |= any(call.context.secrets or call.action.sensitive for call in self._calls)
         fire_events = not self._calls or self.call.fires_events
-        return effects.write_effect(actor, write, fire_events, self._has_stored_secret)
+        return effects.write_effect(made_by, write, fire_events, self._has_stored_secret)

@@ -27,8 +27,8 @@ _decode_content = Decoder[Content]("mail", Content)
 _decode_mail = Decoder[Mail]("mail", Mail)
 
 
-class Actor(NamedTuple):
-    """The action that caused an effect, with its job and its stream."""
+class ActionRef(NamedTuple):
+    """Names the action that made a call or an effect, with its job and its stream."""
 
     job: str | None = None
     stream: str | None = None
@@ -37,12 +37,12 @@ class Actor(NamedTuple):
 
 class Effect(NamedTuple):
     kind: EffectKind
-    actor: Actor
+    made_by: ActionRef
     real: JsonObject
     shown: JsonObject  # the same, with a mask for each value that was made from a secret
 
 
-def request_effect(actor: Actor, context: ActionContext, request: Request, logged: Json) -> Effect:
+def request_effect(made_by: ActionRef, context: ActionContext, request: Request, logged: Json) -> Effect:
     """A request, less the headers that Hookline adds, which differ for each batch.
 
     `logged` is the request as the log has it, and shows what to mask.
@@ -61,41 +61,41 @@ def request_effect(actor: Actor, context: ActionContext, request: Request, logge
         "headers": _lower({name: logged_headers.get(name, MASK) for name in headers}),
     }
     shown |= dict.fromkeys(body, MASK) if logged.get("body", MASK) == MASK else body
-    return Effect("request", actor, real | body, shown)
+    return Effect("request", made_by, real | body, shown)
 
 
-def reply_effect(actor: Actor, state: State, vault: Vault) -> Effect | None:
+def reply_effect(made_by: ActionRef, state: State, vault: Vault) -> Effect | None:
     for action in reversed(state.actions.values()):
         if action.type == "http_response" and action.status is Status.SUCCESS:
             tenant = state.batch.event.tenant
             real = _reply(vault.open(tenant, action.sealed) if action.sealed else action.result)
             shown = dict.fromkeys(real, MASK) if action.result == MASK else _reply(action.result)
-            return Effect("reply", actor, real, {key: shown.get(key, MASK) for key in real})
+            return Effect("reply", made_by, real, {key: shown.get(key, MASK) for key in real})
     return None
 
 
-async def mail_effect(actor: Actor, write: AddMessage, payloads: Payloads, vault: Vault) -> Effect:
+async def mail_effect(made_by: ActionRef, write: AddMessage, payloads: Payloads, vault: Vault) -> Effect:
     content = _decode_content(await payloads.unpack(write.content))
     real = _decode_mail(vault.open(write.message.tenant, content.sealed)) if content.sealed else content.shown
-    return Effect("mail", actor, _mail(real), _mail(content.shown))
+    return Effect("mail", made_by, _mail(real), _mail(content.shown))
 
 
-def write_effect(actor: Actor, write: WriteRecord, fire_events: bool, is_secret: bool) -> Effect:
+def write_effect(made_by: ActionRef, write: WriteRecord, fire_events: bool, is_secret: bool) -> Effect:
     record = write.after or write.before
     assert record
     kind = "update" if write.before and write.after else "create" if write.after else "delete"
     real = {"type": kind, "entity": record.entity, "id": record.id, "data": record.data, "fire_events": fire_events}
-    return Effect("write", actor, real, real | {"data": MASK} if is_secret else real)
+    return Effect("write", made_by, real, real | {"data": MASK} if is_secret else real)
 
 
-async def file_effect(actor: Actor, file: StoredFile, files: FileStore, is_secret: bool) -> Effect:
+async def file_effect(made_by: ActionRef, file: StoredFile, files: FileStore, is_secret: bool) -> Effect:
     """A file in a batch's folder goes by its bare name. Short text is given whole, and anything else by its digest."""
     name = file.name.split("/", 3)[3] if batch_holding(file.name) else file.name
     real: JsonObject = {"name": name, "content_type": file.content_type, "size": file.size, "sha256": file.sha256}
     if file.size <= MOST_SHOWN_FILE_BYTES and file.content_type != "application/pdf":
         with contextlib.suppress(UnicodeDecodeError):
             real["content"] = (await files.get(file.key)).decode()
-    return Effect("file", actor, real, real | {"content": MASK, "sha256": MASK} if is_secret else real)
+    return Effect("file", made_by, real, real | {"content": MASK, "sha256": MASK} if is_secret else real)
 
 
 def _lower(headers: dict[str, str]) -> dict[str, str]:

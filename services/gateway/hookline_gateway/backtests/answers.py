@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.dry_run import Call
-from hookline.dry_runs.effects import Actor
+from hookline.dry_runs.effects import ActionRef
 from hookline.model.ids import batch_of
 from hookline.model.values import MASK, Json
 from hookline_gateway.backtests.recording import Attempt, PastReader, RecordedStream
@@ -24,7 +24,7 @@ class Question(NamedTuple):
 class Answer(NamedTuple):
     attempt: Attempt
     stream: RecordedStream
-    actor: Actor
+    asked_by: ActionRef
     question: Question
 
 
@@ -50,7 +50,7 @@ class Answers:
             caller, found = call.context.event.caller, None
             if caller and (parent := self._streams.get(caller.batch)) and parent.id:
                 children = await self._past.children(parent.id, call.context.job.name)
-                turn = self._turn((parent.id, call.actor.job))
+                turn = self._turn((parent.id, call.made_by.job))
                 found = children[turn] if turn < len(children) else None
             self._streams[batch] = await self._past.stream(found)
         if stream not in self._streams:
@@ -60,7 +60,7 @@ class Answers:
 
     async def find(self, call: Call, question: Question, what: str, is_call: bool) -> Answer:
         """Halts the replay if there is none. A changed request gets the old one's answer only if that was a success."""
-        turn = self._turn(call.actor)
+        turn = self._turn(call.made_by)
         if self._earlier and (answer := self._earlier._take(call, question)):
             if answer.question == question or not answer.attempt.error:
                 return answer
@@ -69,8 +69,8 @@ class Answers:
         attempts = (stream.calls if is_call else stream.ends)[call.action.name]
         if turn >= len(attempts) or not await self._fits(call, attempts[turn]):
             raise Halt(f"the log has no answer to {what}", call.action.name)
-        answer = Answer(attempts[turn], stream, call.actor, question)
-        for key in _keys(call.actor, question):
+        answer = Answer(attempts[turn], stream, call.made_by, question)
+        for key in _keys(call.made_by, question):
             self._given[key].append(answer)
         return answer
 
@@ -89,12 +89,12 @@ class Answers:
 
     def _take(self, call: Call, question: Question) -> Answer | None:
         """The best unused answer. One given to another action is taken only if the draft has no action of that name."""
-        for key in _keys(call.actor, question):
+        for key in _keys(call.made_by, question):
             given = self._given.get(key, deque())
             while given and id(given[0]) in self._taken:
                 given.popleft()
             if given and (
-                (asker := given[0].actor.action) == call.action.name or asker not in call.context.job.actions_by_name
+                (asker := given[0].asked_by.action) == call.action.name or asker not in call.context.job.actions_by_name
             ):
                 self._taken.add(id(given[0]))
                 return given[0]
@@ -105,12 +105,12 @@ class Answers:
         return self._turns[key] - 1
 
 
-def _keys(actor: Actor, question: Question) -> Iterator[Hashable]:
-    yield actor, question
-    yield actor.job, actor.action, question  # an element that has moved
-    yield actor, question.address
-    yield actor.job, question  # an action that was renamed
-    yield actor.job, actor.stream, question.address
+def _keys(asked_by: ActionRef, question: Question) -> Iterator[Hashable]:
+    yield asked_by, question
+    yield asked_by.job, asked_by.action, question  # an element that has moved
+    yield asked_by, question.address
+    yield asked_by.job, question  # an action that was renamed
+    yield asked_by.job, asked_by.stream, question.address
 
 
 def _content(request: Json) -> Json:

@@ -58,7 +58,7 @@ def unknowns(saved: Replay, draft: Replay, recorded: RecordedStream) -> Iterator
     if halt := draft.halt or saved.halt:
         halted = draft if draft.halt else saved
         last = [
-            each.shown for each in halted.effects[-1:] if each.kind == "request" and each.actor.action == halt.action
+            each.shown for each in halted.effects[-1:] if each.kind == "request" and each.made_by.action == halt.action
         ]
         summary = _about(halt.action, halt.reason if draft.halt else f"{halt.reason} of the saved job")
         yield Finding(
@@ -114,7 +114,7 @@ def _pairs(old: Sequence[Effect], new: Sequence[Effect]) -> Iterator[tuple[Effec
     if len(old) == len(new) and all(same_json(one.real, other.real) for one, other in zip(old, new, strict=True)):
         return
     _, old, new = _matched(old, new, lambda effect: (effect.kind, dump_json(_sorted(effect.real))))
-    changed, old, new = _matched(old, new, lambda effect: (effect.kind, effect.actor))
+    changed, old, new = _matched(old, new, lambda effect: (effect.kind, effect.made_by))
     yield from changed
     yield from ((each, None) for each in old)
     yield from ((None, each) for each in new)
@@ -145,7 +145,7 @@ def _sorted(value: Json) -> Json:
 def _of_effects(old: Effect | None, new: Effect | None) -> Finding:
     effect = new or old
     assert effect
-    kind, action = effect.kind, effect.actor.action
+    kind, action = effect.kind, effect.made_by.action
     added, removed, changed = _WORDS[kind]
     if old is None:
         return Finding(_about(action, added), kind, "added", Absent, effect.shown, action)

@@ -18,7 +18,7 @@ from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
 from hookline.dry_runs.dry_run import Call, DryRun
-from hookline.dry_runs.effects import Actor, Effect, reply_effect
+from hookline.dry_runs.effects import ActionRef, Effect, reply_effect
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.services import asking_a_person
 from hookline.engine.state import State
@@ -96,7 +96,7 @@ class Replay(DryRun):
             if (
                 event.request
                 and saved.job.synchronous
-                and (reply := reply_effect(Actor(job), state, self.runtime.vault))
+                and (reply := reply_effect(ActionRef(job), state, self.runtime.vault))
             ):
                 self.effects.append(reply)
             self.state = state
@@ -194,7 +194,7 @@ class Replay(DryRun):
         return Response(status, {"content-type": "application/json"}, dump_json(page).encode(), request.url)
 
     async def _items(self, call: Call, answer: Answer) -> list[Json]:
-        occasion = str(answer.actor.action) + call.context.occasion.removeprefix(call.action.name)
+        occasion = str(answer.asked_by.action) + call.context.occasion.removeprefix(call.action.name)
         items = await self._past.items(loop_id(answer.stream.id, occasion))
         if items is None and answer.attempt.error:
             raise ActionError(answer.attempt.error, diagnosis=answer.attempt.diagnosis)
@@ -207,9 +207,9 @@ class Replay(DryRun):
     async def _start_of(self, child: str) -> Effect:
         origin = (await self.stream(child)).state.batch
         event, caller = origin.event, origin.event.caller
-        actor = Actor(caller.job, caller.element or caller.batch, caller.action) if caller else Actor()
+        made_by = ActionRef(caller.job, caller.element or caller.batch, caller.action) if caller else ActionRef()
         shown = {"job": origin.job, "data": None if event.change else event.data}  # a write is an effect of its own
-        return Effect("job", actor, shown | {"data": self.catalog.reveal(shown["data"], event.sealed)}, shown)
+        return Effect("job", made_by, shown | {"data": self.catalog.reveal(shown["data"], event.sealed)}, shown)
 
 
 def _body_of(result: Json) -> bytes:

@@ -15,7 +15,7 @@ from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
 from hookline.dry_runs.dry_run import Call, DryRun
-from hookline.dry_runs.effects import Actor, Effect, reply_effect
+from hookline.dry_runs.effects import ActionRef, Effect, reply_effect
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.services import asking_a_person
 from hookline.dry_runs.testing.format import CannedResponse, JobTest
@@ -87,7 +87,7 @@ class ScriptedRun(DryRun):
         if saved.job.is_before and (decided := verdict_of(state)):
             actual["verdict"] = {"status": decided.status, "reason": decided.reason, "redirect": decided.redirect}
         if event.request:
-            own = reply_effect(Actor(), state, self.runtime.vault) if saved.job.synchronous else None
+            own = reply_effect(ActionRef(), state, self.runtime.vault) if saved.job.synchronous else None
             status = 202 if not saved.job.synchronous else 200 if state.status is Status.SUCCESS else 500
             actual["reply"] = own.real if own else {"status": status}
         return actual | self._of_actions(state)
@@ -218,7 +218,9 @@ def _unanswered(call: Call, what: str, answer: str) -> Halt:
 
 def _as_expected(effect: Effect) -> JsonObject:
     query = parse_form(urlsplit(effect.real["url"]).query) if "url" in effect.real else None
-    return {"job": effect.actor.job, "action": effect.actor.action} | effect.real | ({"query": query} if query else {})
+    return (
+        {"job": effect.made_by.job, "action": effect.made_by.action} | effect.real | ({"query": query} if query else {})
+    )
 
 
 def _error(error: Failure | None) -> Json:
