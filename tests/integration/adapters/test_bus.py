@@ -75,6 +75,16 @@ async def test_kafkas_lag_is_what_is_not_done_whether_it_was_taken_or_not(kafka_
         assert bus.lag() == {"events": 7}
 
 
+async def test_kafkas_lag_counts_partitions_from_which_the_new_owner_has_taken_nothing(kafka_servers):
+    async with migrated_bus(settings_for(kafka_servers)) as bus:
+        await bus.publish(numbered(range(10), "key"))
+        async with bus.consume(Topic.EVENTS) as first:
+            for delivery in await receive(first, 4):
+                first.done(delivery)
+        async with bus.consume(Topic.EVENTS):
+            await until(lambda: bus.lag() == {"events": 6})
+
+
 class TestContract:
     async def test_topics_are_apart_and_keep_what_came_before_any_consumer(self, bus):
         assert await bus.is_reachable()

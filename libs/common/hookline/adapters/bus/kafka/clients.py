@@ -33,6 +33,12 @@ class Producer(AIOKafkaProducer):  # type: ignore[misc]
 
 
 class GroupClient(AIOKafkaConsumer):  # type: ignore[misc]
+    def count_unread(self) -> int:
+        """Messages in its partitions that `getmany` has yet to return. The public `position` may wait for a broker."""
+        assignment = self._subscription.subscription.assignment
+        states = (assignment.state_value(partition) for partition in self.assignment())
+        return sum(max((each.highwater or 0) - each.position, 0) for each in states if each.has_valid_position)
+
     async def leave(self) -> None:
         """`stop` skips its last steps when a task that it cancels was waiting to retry, or had failed."""
         try:

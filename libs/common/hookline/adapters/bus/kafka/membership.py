@@ -56,8 +56,8 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     @property
     def lag(self) -> int:
         """Computed from the high-water marks that came with the last fetches, so it makes no request."""
-        assigned = self._client.assignment() if self.has_joined else ()
-        return self.offsets.lag({each.partition: self._client.highwater(each) for each in assigned})
+        unread = self._client.count_unread() if self.has_joined else 0
+        return unread + len(self._buffer) + self.offsets.count_not_done()
 
     async def commit(self) -> None:
         """A failure is left to the next try: at worst, messages come again."""

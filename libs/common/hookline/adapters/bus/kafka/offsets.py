@@ -27,10 +27,8 @@ class Offsets:
         starts = {partition: min(self._not_done[partition], default=end) for partition, end in self._next.items()}
         return {partition: start for partition, start in starts.items() if start != self._committed.get(partition)}
 
-    def lag(self, ends: Mapping[int, int | None]) -> int:
-        """`ends` are the partitions' high-water marks, where they are known."""
-        unread = sum(max((ends.get(partition) or 0) - start, 0) for partition, start in self._next.items())
-        return unread + sum(map(len, self._not_done.values()))
+    def count_not_done(self) -> int:
+        return sum(map(len, self._not_done.values()))
 
     def committed(self, offsets: Mapping[int, int]) -> None:
         self._committed.update(offsets)
