@@ -1,1 +1,1 @@
-"""What the services share: the model, the engine, the actions and the stores."""
+"""What the services share, in layers. docs/explanation/architecture.md describes them."""

@@ -1,4 +1,4 @@
-"""What a retry forgets, and how long an automatic one waits."""
+"""Which actions a retry runs again, and how long an automatic retry waits."""
 
 from hookline.engine.decide import Plan, reached
 from hookline.engine.state import ActionState, State

@@ -1,4 +1,4 @@
-"""One commit of a stream, as telemetry is told of it; and the ids of a stream's spans."""
+"""Describes one commit of a stream for telemetry, and makes the ids of a stream's spans."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

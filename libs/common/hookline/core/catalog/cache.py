@@ -1,4 +1,4 @@
-"""Keeps each tenant's catalog current, at one cheap query for all who ask at once."""
+"""Keeps each tenant's catalog current. Requests that arrive together share one query of the revisions."""
 
 from cachetools import FIFOCache, LRUCache
 

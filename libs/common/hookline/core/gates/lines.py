@@ -1,4 +1,4 @@
-"""Brings a job's changed limits to the batches that already stand in line.
+"""Applies a job's changed limits to the batches that are already queued at its gates.
 
 The save commits one message. Each such message covers a page of the job's queued batches, wakes one of them at each
 gate, and sends the message for the next page. A batch that is woken in line gives its gate the newest limit.

@@ -1,4 +1,4 @@
-"""Reads who stands at a job's gates, for when its limits have changed."""
+"""Reads the batches at a job's gates, for when its limits have changed."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Rows whose insertion makes a transition happen once: an event's in the inbox, a reply's under an idempotency key."""
+"""Rows with a unique key, which keep an event from being dispatched twice and a request from being applied twice."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass

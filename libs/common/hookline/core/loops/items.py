@@ -1,4 +1,4 @@
-"""Snapshots: the items of a loop or a run, stored in chunks before the first starts. Also reads what elements left."""
+"""Stores and reads snapshots: the items of a loop or a run, in chunks. Also reads the results of elements."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass

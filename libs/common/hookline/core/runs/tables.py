@@ -1,4 +1,4 @@
-"""Runs."""
+"""A row for each run of a schedule."""
 
 from sqlalchemy import BigInteger, Column, Index, Table, Text
 

@@ -1,4 +1,4 @@
-"""Events that leave through the outbox."""
+"""Publishes the events that Hookline itself raises, through the outbox."""
 
 from hookline.adapters.blobs.payloads import Payloads, events_folder
 from hookline.core.journal.outbox import Send, SendInOrder

@@ -1,4 +1,4 @@
-"""A stream's warnings: each said once, masked, and few enough to show with every batch in a list."""
+"""A stream's warnings. They are masked, not repeated, and few enough to show with every batch in a list."""
 
 from collections.abc import Iterable
 from itertools import islice

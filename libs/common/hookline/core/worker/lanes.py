@@ -1,4 +1,4 @@
-"""Whose turn it is. Each tenant has a lane, and the lanes that may start something are served in turn."""
+"""Serves tenants in turn. Each has a queue of messages, its lane, and the lanes that may start one take turns."""
 
 from collections import deque
 

@@ -1,4 +1,4 @@
-"""Parking for events, of which those that share an ordering key must start in the order of their partition."""
+"""Parks events, and keeps those that share an ordering key in the order of their partition."""
 
 from collections.abc import Callable
 

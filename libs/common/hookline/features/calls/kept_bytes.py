@@ -1,4 +1,4 @@
-"""A response's own bytes, for `create_file`. They are kept only where the result does not already give them."""
+"""Keeps a response's raw bytes for `create_file`, where they cannot be had from the action's result."""
 
 import asyncio
 import base64

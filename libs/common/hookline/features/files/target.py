@@ -1,4 +1,4 @@
-"""What the three file actions share: the file that they write."""
+"""What the three file actions share: the settings and the saving of the file that they write."""
 
 from collections.abc import AsyncIterable
 from typing import Annotated, NamedTuple
