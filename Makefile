@@ -10,7 +10,9 @@ UV := $(or $(UV_ON_PATH),.tools/bin/uv)
 demo: setup
 	$(BIN)/hookline demo
 
+# The tests start hundreds of processes. Compiled first, none of them has to do that, even if it may write no bytecode.
 test: lint
+	$(BIN)/python -m compileall -q libs services cli scripts
 	$(BIN)/pytest --numprocesses 3 --dist loadscope
 
 # Lint, and the tests that need no server.

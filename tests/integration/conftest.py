@@ -4,7 +4,7 @@ import asyncio
 import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -115,6 +115,22 @@ def new_server(request, tmp_path_factory):
             yield services
 
     return new
+
+
+@pytest.fixture(scope="session")
+def shared_server(new_server, new_postgres_database, kafka_servers):
+    """As `new_server`, but it starts once for each mode and settings, and runs until the last test has ended.
+
+    pytest ends a fixture whenever its parameter changes, which would start the cluster again for every module.
+    It names the database and Kafka so that they end after it.
+    """
+    with ExitStack() as stack:
+
+        @cache
+        def started(mode, settings):
+            return stack.enter_context(new_server(mode, dict(settings)))
+
+        yield lambda mode, settings: started(mode, frozenset(settings.items()))
 
 
 @pytest.fixture

@@ -36,5 +36,5 @@ def build(commit, folder):
     uv = shutil.which("uv") or ROOT / ".tools/bin/uv"
     output_of(uv, "venv", "--python", sys.executable, folder / "venv")
     pins = built.source / "requirements.lock"
-    output_of(uv, "pip", "install", "--python", built.python, "--constraints", pins, built.source)
+    output_of(uv, "pip", "install", "--compile-bytecode", "--python", built.python, "--constraints", pins, built.source)
     return built

@@ -19,9 +19,8 @@ def smtp():
 
 
 @pytest.fixture(scope="session", params=["embedded", "cluster"])
-def server(request, new_server, smtp):
-    with new_server(request.param, SETTINGS | {"HOOKLINE_SMTP_URL": smtp.url}) as running:
-        yield running
+def server(request, smtp, shared_server):
+    return shared_server(request.param, SETTINGS | {"HOOKLINE_SMTP_URL": smtp.url})
 
 
 @pytest.fixture(scope="session")

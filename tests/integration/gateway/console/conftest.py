@@ -14,9 +14,8 @@ SETTINGS = {
 
 
 @pytest.fixture(scope="session", params=["embedded", "cluster"])
-def server(request, new_server):
-    with new_server(request.param, SETTINGS) as running:
-        yield running
+def server(request, shared_server):
+    return shared_server(request.param, SETTINGS)
 
 
 @pytest.fixture(scope="session")
