@@ -33,7 +33,7 @@ from hookline.adapters.bus.embedded import EmbeddedBus
 from hookline.adapters.bus.interface import Outgoing
 from hookline.adapters.bus.kafka import KafkaBus
 from hookline.model.topics import Topic
-from hookline.settings import KafkaSettings
+from hookline.adapters.settings import KafkaSettings
 
 async def main(place, prefix=None):
     bus = KafkaBus(KafkaSettings(servers=place, prefix=prefix)) if prefix else EmbeddedBus(Path(place))

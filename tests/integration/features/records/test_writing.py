@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from hookline.adapters.database.database import Database
 from hookline.core.tenants.tenants import Tenants
+from hookline.features.installed.tables import metadata
 from hookline.model.errors import StateError
 from hookline.model.records import Entity
 from hookline.model.values import dump_json
@@ -98,7 +99,7 @@ async def test_tenants_and_entities_are_apart(shelf):
     made = record("a", {"email": "x"})
     assert await shelf.create(PERSON, made) == await neighbour.create(PERSON, made) == [True]
     assert await shelf.create(Entity(name="firm", unique=["email"]), replace(made, entity="firm")) == [True]
-    await Tenants(shelf.database, CLOCK).delete(neighbour.tenant)
+    await Tenants(shelf.database, CLOCK).delete(neighbour.tenant, metadata)
     assert await shelf.ids(PERSON, {"email": "x"}) == ["a"]
     assert await neighbour.create(PERSON, made) == [True]
 

@@ -133,7 +133,7 @@ def test_the_list_updates_itself_and_a_person_approves_rejects_and_cancels(sign_
 
     click(page, "Approvals", "link")
     asked = page.get_by_role("article")
-    asked.filter(has_text="Pay Ada?").get_by_role("textbox").fill(f"[{LARGE}]")
+    asked.filter(has_text="Pay Ada?").get_by_label("Data for the job").fill(f"[{LARGE}]")
     click(asked.filter(has_text="Pay Ada?"), "Approve")
     expect(asked).to_have_count(2)
     page.wait_for_load_state()
