@@ -61,6 +61,34 @@ def program(name: str, package: str) -> Path:
     return Path(shutil.which(name) or _from_conda_forge(package) / name)
 
 
+@cache
+def promtool() -> Path:
+    """conda-forge's Prometheus comes without it. So it is unpacked from the system's package, which needs no root."""
+    if found := shutil.which("promtool"):
+        return Path(found)
+    if not shutil.which("apt-get"):
+        raise ClusterError("promtool is not installed. It comes with Prometheus: put it on PATH")
+    folder = _cache_folder() / "promtool"
+    with _fetching(folder) as is_missing:
+        if is_missing:
+            print("Fetching promtool with apt, once", file=sys.stderr)
+            (folder / "lists/partial").mkdir(parents=True)
+            apt = [
+                "env",
+                "--chdir",
+                str(folder),
+                "apt-get",
+                f"-oDir::State::Lists={folder}/lists",
+                f"-oDir::Cache={folder}",
+            ]
+            Command([*apt, "update"]).run("read apt's list of packages")
+            # Newer systems have it in a package of its own.
+            Command([*apt, "download", "?or(?exact-name(promtool),?exact-name(prometheus))"]).run("fetch promtool")
+            for package in folder.glob("*.deb"):
+                Command(["dpkg-deb", "--extract", package, folder]).run(f"unpack {package.name}")
+    return folder / "usr/bin/promtool"
+
+
 def kafka_jars() -> Path:
     return _from_maven("Kafka", Path(__file__).with_name("pom.xml"))
 

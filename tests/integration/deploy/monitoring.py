@@ -7,9 +7,9 @@ import time
 import httpx2
 import yaml
 
+from local_cluster import programs
 from local_cluster.ports import HOST, free_port, is_listening
 from local_cluster.process import Command, Process
-from local_cluster.programs import program
 from tests.support.checkout import CHECKOUT
 from tests.support.client import expect
 from tests.support.waiting import eventually
@@ -32,7 +32,7 @@ def queries(source):
 
 
 def promtool(*arguments, given=None):
-    command = [program("promtool", "prometheus"), *arguments]
+    command = [programs.promtool(), *arguments]
     done = subprocess.run(command, input=given, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -54,7 +54,9 @@ class Prometheus(Process):
         }
         (file := self.data_dir / "prometheus.yaml").write_text(yaml.safe_dump(config))
         places = [f"--config.file={file}", f"--storage.tsdb.path={self.data_dir / 'samples'}"]
-        return Command([program("prometheus", "prometheus"), *places, f"--web.listen-address={HOST}:{self.port}"])
+        return Command(
+            [programs.program("prometheus", "prometheus"), *places, f"--web.listen-address={HOST}:{self.port}"]
+        )
 
     def is_ready(self):
         return is_listening(self.port) and self._get("/-/ready").is_success
