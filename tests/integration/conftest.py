@@ -118,19 +118,30 @@ def new_server(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shared_server(new_server, new_postgres_database, kafka_servers):
+def running_embedded():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def running_cluster(new_postgres_database, kafka_servers):
+    """It names the database and Kafka, so that they end after the services that use them."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def shared_server(request, new_server):
     """As `new_server`, but it starts once for each mode and settings, and runs until the last test has ended.
 
     pytest ends a fixture whenever its parameter changes, which would start the cluster again for every module.
-    It names the database and Kafka so that they end after it.
     """
-    with ExitStack() as stack:
 
-        @cache
-        def started(mode, settings):
-            return stack.enter_context(new_server(mode, dict(settings)))
+    @cache
+    def started(mode, settings):
+        return request.getfixturevalue(f"running_{mode}").enter_context(new_server(mode, dict(settings)))
 
-        yield lambda mode, settings: started(mode, frozenset(settings.items()))
+    return lambda mode, settings: started(mode, frozenset(settings.items()))
 
 
 @pytest.fixture
