@@ -1,7 +1,6 @@
 """`hookline demo`, from a built wheel, outside the checkout."""
 
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -9,9 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.checkout import CHECKOUT
-
-UV = shutil.which("uv") or CHECKOUT / ".tools/bin/uv"
+from tests.support.checkout import CHECKOUT, UV
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,12 @@
 """Past releases, built from git history with the library versions that they were locked to."""
 
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).parents[3]
+from tests.support.checkout import CHECKOUT, UV
+
 RELEASES = ["000f58c"]
 
 
@@ -19,7 +19,7 @@ class Build(NamedTuple):
         return self.python.with_name("hookline")
 
 
-MAIN = Build(ROOT, Path(sys.executable))
+MAIN = Build(CHECKOUT, Path(sys.executable))
 
 
 def output_of(*command, **options):
@@ -32,9 +32,8 @@ def build(commit, folder):
     """Needs the whole history, which a shallow clone gets with `git fetch --unshallow`."""
     built = Build(folder / "source", folder / "venv/bin/python")
     built.source.mkdir()
-    output_of("tar", "-x", "-C", built.source, input=output_of("git", "-C", ROOT, "archive", commit))
-    uv = shutil.which("uv") or ROOT / ".tools/bin/uv"
-    output_of(uv, "venv", "--python", sys.executable, folder / "venv")
+    output_of("tar", "-x", "-C", built.source, input=output_of("git", "-C", CHECKOUT, "archive", commit))
+    output_of(UV, "venv", "--python", sys.executable, folder / "venv")
     pins = built.source / "requirements.lock"
-    output_of(uv, "pip", "install", "--compile-bytecode", "--python", built.python, "--constraints", pins, built.source)
+    output_of(UV, "pip", "install", "--compile-bytecode", "--python", built.python, "--constraints", pins, built.source)
     return built
