@@ -117,9 +117,8 @@ def node_modules(*packages: str) -> Path:
         if is_missing:
             print(f"Fetching {', '.join(packages)} with npm, once", file=sys.stderr)
             npm = program("npm", "nodejs")
-            environment = os.environ | {"PATH": f"{npm.parent}{os.pathsep}{os.environ['PATH']}"}
             options = ["--ignore-scripts", "--no-audit", "--no-fund", f"--prefix={folder}"]
-            Command([npm, "install", *options, *packages], environment).run("fetch packages with npm")
+            Command([npm, "install", *options, *packages], _with_on_path(npm)).run("fetch packages with npm")
     return folder / "node_modules"
 
 
@@ -130,9 +129,14 @@ def _from_maven(title: str, pom_file: Path) -> Path:
             maven = shutil.which("mvn") or _from_conda_forge("maven") / "mvn"
             print(f"Fetching {title} with Maven, once", file=sys.stderr)
             goal = ["dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
-            environment = os.environ | {"PATH": f"{java().parent}{os.pathsep}{os.environ['PATH']}"}
+            environment = _with_on_path(java())
             Command([maven, "--batch-mode", "--quiet", "--file", pom_file, *goal], environment).run(f"fetch {title}")
     return folder
+
+
+def _with_on_path(program: Path) -> dict[str, str]:
+    """This process's environment, with the program's folder first on PATH."""
+    return os.environ | {"PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 def _java_version(program: str) -> int:
