@@ -9,9 +9,14 @@ from typing import Any
 from hookline import core, features
 
 
+def built_in_packages() -> list[ModuleType]:
+    """The folders of the core and of the features."""
+    return [module for layer in (core, features) for module in _modules_in(layer) if hasattr(module, "__path__")]
+
+
 def built_in_subclasses(base: type) -> Iterator[type[Any]]:
     """The subclasses defined directly in a folder of the core or of a feature. Deeper folders are not searched."""
-    packages = [module for layer in (core, features) for module in _modules_in(layer) if hasattr(module, "__path__")]
+    packages = built_in_packages()
     modules = (module for package in packages if package.__name__ != __package__ for module in _modules_in(package))
     for module in modules:
         defined = (each for each in vars(module).values() if isinstance(each, type) and each is not base)
