@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Generic, TypeVar
 
 from hookline.model.errors import UnavailableError
+from hookline.sharing.serving import for_everyone
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -25,7 +26,7 @@ class Coalescer(Generic[K, V]):
         answer: asyncio.Future[V | None] = asyncio.get_running_loop().create_future()
         self._asked.setdefault(key, []).append(answer)
         if self._reader is None or self._reader.done():
-            self._reader = asyncio.create_task(self._answer_all())
+            self._reader = asyncio.create_task(self._answer_all(), context=for_everyone())
         return answer
 
     async def _answer_all(self) -> None:

@@ -11,6 +11,7 @@ from hookline.core.journal.observer import CommitObserver
 from hookline.core.journal.receipts import Receipts
 from hookline.core.journal.writes import ConflictError, Group, OutboxRow, Transition, Write
 from hookline.model.errors import UnavailableError
+from hookline.sharing.serving import for_everyone
 
 MOST_GROUP_WRITES = 4_000
 MOST_GROUP_BYTES = 4 << 20
@@ -58,7 +59,7 @@ class Journal:
         waiting = _Waiting(transition, asyncio.get_running_loop().create_future())
         self._queue.append(waiting)
         if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write_queue())
+            self._writer = asyncio.create_task(self._write_queue(), context=for_everyone())
         try:
             await waiting.outcome
         except Exception as error:

@@ -26,6 +26,7 @@ from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.messages import MEDIUM, priority_of, topic_of, weight_of
 from hookline.model.topics import Topic
+from hookline.sharing.serving import served_tenant
 
 READ_AT_ONCE = 512
 TICKET_BYTES = 512  # besides its message
@@ -155,6 +156,7 @@ class FairWorker(Worker):
 
     async def _serve(self, lane: Lane, ticket: Ticket, before: EarlierTask) -> None:
         working_on(ids_of(ticket.message))
+        served_tenant.set(lane.tenant)
         held = ticket.weight
 
         def release() -> None:

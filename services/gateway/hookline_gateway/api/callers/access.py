@@ -10,6 +10,7 @@ from starlette.datastructures import Headers
 from hookline.core.catalog.catalog import Catalog
 from hookline.model.tenant import KeyScope
 from hookline.runtime import Runtime
+from hookline.sharing.serving import served_tenant
 from hookline_gateway.api.callers.keyring import ForbiddenError
 from hookline_gateway.api.definitions.editor import Editor
 from hookline_gateway.api.protocol.preconditions import Precondition
@@ -55,6 +56,7 @@ class _TenantKey(_Bearer):
         key, is_reading = await gateway.keyring.identify(request.headers.get("authorization")), request.method == "GET"
         if key is None or not (key.scope in self._scopes or (key.scope == "read" and is_reading)):
             raise ForbiddenError(key, "read" if is_reading else self._scopes[-1])
+        served_tenant.set(key.tenant)
         return Caller(key.tenant, key.name, gateway, request.headers)
 
 
