@@ -1,6 +1,7 @@
 """What the benchmarks share: a real cluster on loopback, a client for it, and a server for its jobs to call."""
 
 import asyncio
+import io
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
@@ -78,6 +79,13 @@ class Api(NamedTuple):
             response.raise_for_status()
             return await response.json() if response.status != 204 else None
 
+    async def send(self, method: str, path: str, body: bytes = b"", headers: Mapping[str, str] | None = None) -> None:
+        """For a body that is encoded already, or an answer that is not needed."""
+        address, headers = f"{self.url}/api/v1{path}", {"Authorization": f"Bearer {self.key}", **(headers or {})}
+        async with self.session.request(method, address, data=io.BytesIO(body), headers=headers) as response:
+            response.raise_for_status()
+            await response.read()
+
     async def items(self, path: str, **query: str | int) -> list[Any]:
         page = await self.call("GET", path, limit=1000, **query)
         found: list[Any] = page["items"]
@@ -93,9 +101,10 @@ class Api(NamedTuple):
         created = await self.call("POST", "/tenants", {"name": name, "limits": NO_RATE_LIMIT | limits})
         return self._replace(key=created["api_key"])
 
-    async def save_job(self, name: str, *actions: object) -> None:
-        """Saves a job that starts on events whose type is the job's name."""
-        await self.call("PUT", f"/hooks/{name}", {"trigger": {"type": "event", "event_type": name}, "actions": actions})
+    async def save_job(self, name: str, *actions: object, **settings: object) -> None:
+        """Saves a job that, unless it is given a trigger, starts on events whose type is the job's name."""
+        trigger = {"type": "event", "event_type": name}
+        await self.call("PUT", f"/hooks/{name}", {"trigger": trigger, "actions": actions, **settings})
 
     async def publish(self, job: str, numbers: Iterable[int]) -> list[str]:
         """Publishes an event for each number. Its id comes from the number, so a repeat is deduplicated."""
@@ -119,6 +128,7 @@ class Sink:
 
     def __init__(self) -> None:
         self.keys: defaultdict[str, list[str]] = defaultdict(list)
+        self.answers: dict[str, bytes] = {}  # JSON, by path
         self._port = free_port()
 
     def action(self, name: str, path: str, **settings: object) -> dict[str, object]:
@@ -139,4 +149,4 @@ class Sink:
         self.keys[request.path].append(request.headers["Idempotency-Key"])
         if seconds := request.query.get("sleep"):
             await asyncio.sleep(float(seconds))
-        return web.json_response({"ok": True})
+        return web.Response(body=self.answers.get(request.path, b'{"ok": true}'), content_type="application/json")
