@@ -26,3 +26,16 @@ job_versions = Table(
     Column("saved_at", BigInteger, nullable=False),
     Column("body", Text, nullable=False),
 )
+
+# Kept apart from the definitions, which every process holds in memory: only editors read these.
+definition_texts = Table(
+    "definition_texts",
+    metadata,
+    key_column("tenant"),
+    key_column("kind"),
+    key_column("name"),
+    Column("version", Integer, primary_key=True),
+    # A release that does not know this table leaves its rows behind, for a later tenant of the same name to find.
+    Column("tenant_created_at", BigInteger, nullable=False),
+    Column("text", Text, nullable=False),  # as a JSON string
+)
