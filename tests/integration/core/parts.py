@@ -17,6 +17,7 @@ from hookline.model.kinds import JOB
 from hookline.model.messages import ElementRange, Wake
 from hookline.model.values import dump_json
 from hookline.runtime import Runtime
+from hookline.sharing.serving import for_everyone, served_tenant
 
 TENANT = "acme"
 ODD_VALUE = {"z": "a\0b\ud800é", "a": [2**70, 1.0, True, None], "'\"\\": "$1 ? %s :name"}
@@ -41,6 +42,13 @@ def new_runtime(database_url, folder, bus, clock):
         egress_allow="127.0.0.1/32",
     )
     return Runtime(settings, bus, installed_action_types(), clock)
+
+
+def for_tenant(tenant, work):
+    """Starts a coroutine as a worker's lane would."""
+    context = for_everyone()
+    context.run(served_tenant.set, tenant)
+    return asyncio.create_task(work, context=context)
 
 
 async def rows_of(runtime, table):

@@ -13,7 +13,7 @@ from hookline.adapters.blobs import FileStore
 from hookline.adapters.database.bulk import Bulk, Values
 from hookline.adapters.database.connections import Connection, Rows
 from hookline.adapters.database.database import Database
-from hookline.adapters.database.scoping import Scope, parameters_for
+from hookline.adapters.database.scoping import ALL_TENANTS, Scope, parameters_for
 from hookline.features.installed.tables import metadata
 from hookline.model.errors import LimitError, NotFoundError
 from hookline.model.limits import MIB
@@ -76,7 +76,7 @@ class ScratchDatabase(Database):
         return self._sqlite.execute(text, parameters).fetchall()
 
     @contextlib.asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Connection]:
+    async def transaction(self, scope: Scope = ALL_TENANTS, **settings: str | int) -> AsyncIterator[Connection]:
         """Nothing in a transaction waits, so no two overlap, and this object can serve as the connection."""
         catch_up, self.catch_up = self.catch_up, None
         self._sqlite.execute("SAVEPOINT transition")

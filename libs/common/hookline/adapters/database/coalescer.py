@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from itertools import islice
 from typing import Generic, TypeVar
 
+from hookline.adapters.database.places import Reserve, reserved
 from hookline.model.errors import UnavailableError
 from hookline.sharing.serving import for_everyone
 
@@ -36,7 +37,8 @@ class Coalescer(Generic[K, V]):
     async def _answer(self, asked: list[tuple[K, list[asyncio.Future[V | None]]]]) -> None:
         """If the query fails, it is run again for each half of the keys, so that a bad key fails only its callers."""
         try:
-            found = await self._fetch([key for key, _ in asked])
+            with reserved(Reserve.GROUPED):
+                found = await self._fetch([key for key, _ in asked])
         except Exception as error:
             if len(asked) > 1 and not isinstance(error, UnavailableError):
                 await self._answer(asked[: len(asked) // 2])

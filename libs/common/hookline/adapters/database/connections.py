@@ -6,7 +6,7 @@ through SQLAlchemy costs more CPU than PostgreSQL spends on it.
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -24,12 +24,18 @@ T = TypeVar("T")
 Rows = Sequence[Any]
 
 KEEP_PLANS_S = 1.0
+ANSWER_MARGIN_S = 1.0  # a server that is silent for this long after a statement's time limit is out of reach
+
+LOCK_NOT_AVAILABLE = "55P03"
+QUERY_CANCELED = "57014"
 
 _POSTGRES_SETTINGS = {
     "application_name": "hookline",
     # So that a frozen process cannot stall the others.
     "lock_timeout": "5s",
     "idle_in_transaction_session_timeout": "10s",
+    # So that a statement stops when its caller has given up.
+    "client_connection_check_interval": "250ms",
     # Every statement has an index, which it must use however small its table looks. And nested loops
     # take their locks in the order that the rows were given.
     "enable_seqscan": "off",
@@ -37,8 +43,8 @@ _POSTGRES_SETTINGS = {
     "enable_mergejoin": "off",
     "jit": "off",
 }
-# Connection lost, transaction rolled back, out of resources, lock timeout, shutdown, I/O error, read-only standby.
-_TRANSIENT_STATES = ("08", "40", "53", "55P03", "57", "58", "25P03", "25006")
+# Connection lost, transaction rolled back, out of resources, shutdown, I/O error, read-only standby.
+_TRANSIENT_STATES = ("08", "40", "53", "57P", "58", "25P03", "25006")
 _TRANSIENT_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
 
 
@@ -77,6 +83,11 @@ class Connection:
         if self._driver and (now := time.monotonic()) > self._plans_made_at + KEEP_PLANS_S:
             self._plans_made_at = now
             await self._driver.execute("DISCARD PLANS")
+
+    async def begin_with(self, settings: Mapping[str, str | int]) -> None:
+        """Begins a PostgreSQL transaction with settings of its own, in one round trip."""
+        assert self._driver
+        await self._driver.execute("BEGIN" + "".join(f"; SET LOCAL {name} = {to}" for name, to in settings.items()))
 
     async def run(self, statement: Executable, scope: Scope) -> Rows:
         """For a tenant, it reads and changes that tenant's rows only, and needs no filter of its own."""
@@ -118,16 +129,21 @@ def _as_one_statement(writes: tuple[tuple[str, int], ...]) -> str:
     return f"WITH {', '.join(parts)} SELECT 1"  # asyncpg 0.32 writes past the end of a row with no columns
 
 
+def state_of(error: BaseException) -> str:
+    """PostgreSQL's code for the error, if it has one."""
+    return getattr(error.orig if isinstance(error, DBAPIError) else error, "sqlstate", None) or ""
+
+
 def is_outage(error: BaseException) -> bool:
     cause = error.orig if isinstance(error, DBAPIError) else error
     return (
         isinstance(cause, OSError)
-        or (getattr(cause, "sqlstate", None) or "").startswith(_TRANSIENT_STATES)
+        or state_of(error).startswith(_TRANSIENT_STATES)
         or getattr(cause, "sqlite_errorname", "").startswith(_TRANSIENT_SQLITE_ERRORS)
     )
 
 
-def create_engine(url: str, command_timeout_s: float | None) -> AsyncEngine:
+def create_engine(url: str, statement_timeout_s: float | None) -> AsyncEngine:
     """An engine on which each statement commits by itself, unless a BEGIN went before it."""
     try:
         address = make_url(url)
@@ -142,8 +158,8 @@ def create_engine(url: str, command_timeout_s: float | None) -> AsyncEngine:
     connect_args = {
         "dsn": address.set(drivername="postgresql").render_as_string(hide_password=False),
         "timeout": 3,
-        "command_timeout": command_timeout_s,
-        "server_settings": _POSTGRES_SETTINGS,
+        "command_timeout": statement_timeout_s and statement_timeout_s + ANSWER_MARGIN_S,
+        "server_settings": _POSTGRES_SETTINGS | {"statement_timeout": str(round((statement_timeout_s or 0) * 1000))},
     }
     return create_async_engine(URL.create("postgresql+asyncpg"), connect_args=connect_args, **options)
 

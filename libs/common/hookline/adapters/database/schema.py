@@ -20,7 +20,7 @@ def needed_revision() -> str:
 
 async def migrate(url: str, revision: str = "head") -> None:
     """All or nothing, and safe to run from several places at once."""
-    database = Database(url, command_timeout_s=None)
+    database = Database(url, statement_timeout_s=None)
     try:
         async with database.transaction() as connection:
             if connection.is_postgres:

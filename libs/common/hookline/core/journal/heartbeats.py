@@ -10,6 +10,7 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.database.bulk import Bulk, upsert_all
 from hookline.adapters.database.coalescer import Coalescer
 from hookline.adapters.database.database import Database
+from hookline.adapters.database.places import Reserve, reserved
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal.tables import heartbeats
 from hookline.model.errors import UnavailableError
@@ -69,8 +70,9 @@ class Heartbeats:
                 self._outage_seen_at = self._clock.now_ms()
 
     async def _beat(self) -> None:
-        async with self._database.transaction() as connection:
-            await connection.bulk(_BEAT, [(self.process, self._clock.now_ms() + LAPSE_MS)])
+        with reserved(Reserve.HEARTBEAT):
+            async with self._database.transaction() as connection:
+                await connection.bulk(_BEAT, [(self.process, self._clock.now_ms() + LAPSE_MS)])
 
     async def _fetch(self, processes: list[str]) -> dict[str, int]:
         return dict(map(tuple, await self._database.bulk(_READ, [(process,) for process in processes])))

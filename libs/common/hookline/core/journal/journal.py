@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database, UnknownCommitError
+from hookline.adapters.database.places import Reserve, reserved
 from hookline.core.journal.observer import CommitObserver
 from hookline.core.journal.receipts import Receipts
 from hookline.core.journal.writes import ConflictError, Group, OutboxRow, Transition, Write
@@ -73,7 +74,8 @@ class Journal:
 
     async def _write_queue(self) -> None:
         while self._queue:
-            await self._settle(self._next_group())
+            with reserved(Reserve.JOURNAL):
+                await self._settle(self._next_group())
 
     def _next_group(self) -> list[_Waiting]:
         """Take transitions from the queue. One that shares a guard with an earlier one stays for a later group."""

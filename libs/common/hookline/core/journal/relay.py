@@ -8,10 +8,12 @@ import structlog
 
 from hookline.adapters.bus.interface import Bus, Outgoing
 from hookline.adapters.database.database import Database
+from hookline.adapters.database.places import Reserve, reserved
 from hookline.core.journal import outbox
 from hookline.core.journal.writes import OutboxRow
 from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
+from hookline.sharing.serving import for_everyone
 
 MOST_QUEUED_BYTES = 32 << 20
 MOST_ROWS_AT_ONCE = 2_000
@@ -38,13 +40,13 @@ class Relay:
         self._queue += rows
         self._queued_bytes += sum(len(row.body) for row in rows)
         if self._sender is None or self._sender.done():
-            self._sender = asyncio.create_task(self._send_queue())
+            self._sender = asyncio.create_task(self._send_queue(), context=for_everyone())
 
     async def send(self, rows: list[OutboxRow]) -> None:
         await self._bus.publish([Outgoing(Topic(row.topic), row.body.encode(), row.key) for row in rows])
         self._sent += [(row.id, row.due_at) for row in rows]
         if self._deleter is None or self._deleter.done():
-            self._deleter = asyncio.create_task(self._delete_sent())
+            self._deleter = asyncio.create_task(self._delete_sent(), context=for_everyone())
 
     async def close(self) -> None:
         """Send and delete the queued rows, so that none waits for its claim to lapse or goes out twice."""
@@ -68,5 +70,5 @@ class Relay:
         while self._sent:
             await asyncio.sleep(DELETE_EVERY_S)
             sent, self._sent = self._sent, []
-            with contextlib.suppress(UnavailableError):
+            with contextlib.suppress(UnavailableError), reserved(Reserve.GROUPED):
                 await outbox.delete_sent(self._database, sent)
