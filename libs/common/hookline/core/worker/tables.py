@@ -1,4 +1,4 @@
-"""Messages that wait for their tenant's turn, and those that were set aside."""
+"""Messages that wait for their tenant's turn, that are in trouble, or that were set aside."""
 
 from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
 
@@ -24,4 +24,16 @@ parked = Table(
     Column("partition", Integer, nullable=False),
     Column("body", Text, nullable=False),
     Index("parked_by_partition", "partition", "topic", "tenant", "priority"),
+)
+
+# Ordinary work has no row here.
+troubles = Table(
+    "troubles",
+    metadata,
+    key_column("tenant"),
+    key_column("work"),  # what its messages ask for; it starts with the batch's id, if there is a batch
+    Column("at", BigInteger, nullable=False),
+    Column("deaths", Integer, nullable=False),  # of processes that were running it
+    Column("process", Text),  # the one that runs it at this moment, while deaths are counted
+    Column("reason", Text),  # why it cannot go on
 )
