@@ -4,27 +4,64 @@ import structlog
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
-from hookline.core.journal import outbox
+from hookline.adapters.database.places import Reserve, reserved
+from hookline.core.journal import outbox, tables
 from hookline.core.journal.relay import Relay
 from hookline.model.errors import UnavailableError
+from hookline_dispatcher.due_tenants import DueTenants
 
 LOOK_EVERY_MS = 250
-ROWS_AT_ONCE = 500
+ROWS_AT_ONCE = 256
+TENANTS_AT_ONCE = 8
+MOST_REST_MS = 50
 
 logger = structlog.get_logger()
 
 
 async def sweep_outbox(database: Database, relay: Relay, clock: Clock) -> None:
+    sweeper = Sweeper(database, relay, clock)
     while True:
-        look_at = clock.now_ms() + LOOK_EVERY_MS
         try:
-            due_at = await outbox.next_due_at(database)
-            if due_at is not None and due_at > clock.now_ms():
-                look_at = min(look_at, due_at)
-            elif due_at is not None and (rows := await outbox.claim_due(database, clock.now_ms(), ROWS_AT_ONCE)):
-                await relay.send(rows)
-                continue
+            with reserved(Reserve.GROUPED):
+                look_at = await sweeper.send_due()
         except UnavailableError as error:
             logger.warning("outbox.sweep_failed", reason=str(error))
             look_at = clock.now_ms() + 4 * LOOK_EVERY_MS
         await clock.sleep_until(look_at)
+
+
+class Sweeper:
+    """A round sends the oldest rows. If more are due than that, it sends as many again of the tenants in turn."""
+
+    def __init__(self, database: Database, relay: Relay, clock: Clock) -> None:
+        self._database = database
+        self._relay = relay
+        self._clock = clock
+        self._due_tenants = DueTenants(database, tables.outbox.c.due_at)
+
+    async def send_due(self) -> int:
+        """Returns when to look again."""
+        began = self._clock.now_ms()
+        due_at = await outbox.next_due_at(self._database)
+        if due_at is None or due_at > began:
+            self._due_tenants.clear()
+            return min(began + LOOK_EVERY_MS, due_at or began + LOOK_EVERY_MS)
+        if not (rows := await outbox.claim_due(self._database, began, ROWS_AT_ONCE)):
+            return began + LOOK_EVERY_MS
+        await self._relay.send(rows)
+        if len(rows) < ROWS_AT_ONCE:
+            return began
+        await self._send_in_turn()
+        now = self._clock.now_ms()
+        return now + min(now - began, MOST_REST_MS)  # a backlog takes half of the time, and leaves half for events
+
+    async def _send_in_turn(self) -> None:
+        tenants = await self._due_tenants.take(self._clock.now_ms(), TENANTS_AT_ONCE)
+        rows = []
+        for tenant in tenants:
+            share = ROWS_AT_ONCE // len(tenants)
+            rows += (own := await outbox.claim_due(self._database, self._clock.now_ms(), share, tenant))
+            if len(own) >= share:
+                self._due_tenants.put_back(tenant)
+        if rows:
+            await self._relay.send(rows)

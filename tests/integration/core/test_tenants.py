@@ -2,10 +2,12 @@
 
 import pytest
 
+from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.adapters.vault import SealError, Vault
 from hookline.core.catalog import definitions
 from hookline.core.catalog.definitions import DefinitionRow
 from hookline.core.journal.once import EventSeen, ReplyGiven
+from hookline.core.journal.tables import outbox
 from hookline.core.tenants.tenants import digest_of
 from hookline.features.installed.tables import metadata
 from hookline.model.errors import NotFoundError, StateError
@@ -85,6 +87,7 @@ async def test_deleting_a_tenant_removes_all_its_rows_and_nobody_elses(runtime, 
         await save_job(runtime, loop("each", render("a")), tenant=tenant)
         await run_batch(runtime, sent, [1, 2, 3], tenant)
         await runtime.journal.commit([EventSeen(tenant, "e", 1, "{}"), ReplyGiven(tenant, "k", 1, "{}")])
+    await runtime.database.run(outbox.delete(), ALL_TENANTS)  # only a timer's row names its tenant
     owned = [table for table in metadata.sorted_tables if "tenant" in table.c]
     for table in [table for table in owned if not await rows_of(runtime, table)]:
         for tenant in (TENANT, "other"):

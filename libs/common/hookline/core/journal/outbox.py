@@ -15,9 +15,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, delete, func, select, tuple_, update
+from sqlalchemy import BigInteger, ColumnElement, delete, func, literal, select, tuple_, update
 
-from hookline.adapters.database.bulk import Bulk, Given, insert_all, upsert_all
+from hookline.adapters.database.bulk import Bulk, Given, Values, insert_all, upsert_all
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal.tables import outbox
@@ -49,22 +49,31 @@ def _of_key(given: Given) -> ColumnElement[Any]:
 
 
 _NEXT_DUE_AT = select(func.min(outbox.c.due_at))
-_INSERT = insert_all(outbox)
+_SENT_COLUMNS = [outbox.c[name] for name in OutboxRow._fields]
+_INSERT = Bulk(_SENT_COLUMNS, lambda given: given.insert_into(outbox))
+_INSERT_WITH_TENANT = insert_all(outbox)
 _PUT = upsert_all(outbox)
-_DELETE = Bulk([outbox.c.id], lambda given: delete(outbox).where(outbox.c.id.in_(select(given.rows))))
+_DELETE = Bulk(
+    [outbox.c.id], lambda given: delete(outbox).where(outbox.c.id.in_(select(given.rows))), across_tenants=True
+)
 _DELETE_CLAIMED = Bulk(
     [outbox.c.id, outbox.c.due_at],
     # `+ 0` keeps the planner off the index on `due_at`, in which all the rows of one commit have the same key.
     lambda given: delete(outbox).where(tuple_(outbox.c.id, outbox.c.due_at + 0).in_(select(given.rows))),
+    across_tenants=True,
 )
 _LAST_OF_KEY = Bulk(
     [outbox.c.key],
     lambda given: select(given.c.key, select(func.max(outbox.c.id)).where(_of_key(given)).scalar_subquery()),
+    across_tenants=True,
 )
 _FIRST_OF_KEYS = Bulk(
     [outbox.c.key],
     # `+ ""` keeps the planner from walking the whole index on `id`, every timer included.
-    lambda given: select(outbox).join(given.rows, _of_key(given)).order_by(outbox.c.id + "").limit(MOST_IN_ORDER),
+    lambda given: (
+        select(*_SENT_COLUMNS).join(given.rows, _of_key(given)).order_by(outbox.c.id + "").limit(MOST_IN_ORDER)
+    ),
+    across_tenants=True,
 )
 
 
@@ -95,11 +104,14 @@ class Send(Write):
         return ()
 
 
+@dataclass(slots=True)
 class SendInOrder(Send):
     """Sends after the earlier messages of the same `key`.
 
     Commit it with a write that locks what `key` stands for, so that no two of one key are written at once.
     """
+
+    tenant: str | None = None
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
@@ -112,7 +124,8 @@ class SendInOrder(Send):
             due_at = group.now_ms if last else _claimed_until(group.now_ms)
             rows.append(OutboxRow(f"{write.key}:{place:020}", due_at, write.topic.value, write.key, write.body))
             last_ids[write.key] = rows[-1].id
-        await group.connection.bulk(_INSERT, rows)
+        owned = [(*row, write.tenant) for row, write in zip(rows, writes, strict=True)]
+        await group.connection.bulk(_INSERT_WITH_TENANT, owned)
         group.to_send += [row for row in rows if row.due_at > group.now_ms]
         return ()
 
@@ -133,13 +146,12 @@ class SetTimer(Write):
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         await group.connection.bulk(_DELETE, [(write.id,) for write in writes if write.at is None])
-        rows = [
-            OutboxRow(write.id, _timer_due_at(write.at), topic_of(write.message).value, None, encode(write.message))
-            for write in writes
-            if write.at is not None
-        ]
-        await group.connection.bulk(_PUT, rows)
+        await group.connection.bulk(_PUT, [write._row(write.at) for write in writes if write.at is not None])
         return ()
+
+    def _row(self, at: int) -> Values:
+        message = self.message
+        return self.id, _timer_due_at(at), topic_of(message).value, None, encode(message), message.tenant
 
 
 async def next_due_at(database: Database) -> int | None:
@@ -147,15 +159,18 @@ async def next_due_at(database: Database) -> int | None:
     return due_at if due_at is None else int(due_at)
 
 
-async def claim_due(database: Database, now_ms: int, limit: int) -> list[OutboxRow]:
-    """Claim rows that are due, and return them in the order to send them."""
-    due = select(outbox.c.id).where(outbox.c.due_at <= now_ms).order_by(outbox.c.due_at).limit(limit)
-    locked = due.with_for_update(skip_locked=True).cte("due").prefix_with("MATERIALIZED")
-    claim = (
-        update(outbox).where(outbox.c.id.in_(select(locked))).values(due_at=_claimed_until(now_ms)).returning(outbox)
-    )
+async def claim_due(database: Database, now_ms: int, limit: int, tenant: str | None = None) -> list[OutboxRow]:
+    """Claim the oldest rows that are due, of one tenant or of all, and return them in the order to send them."""
+    due = select(outbox.c.id).where(outbox.c.due_at <= now_ms).order_by(outbox.c.due_at)
+    if tenant is not None:
+        # As a range, or the planner may walk the index on `due_at`, through every other tenant's backlog.
+        place = outbox.c.tenant, outbox.c.due_at
+        is_due = tuple_(*place) <= tuple_(literal(tenant), literal(now_ms, BigInteger))
+        due = select(outbox.c.id).where(outbox.c.tenant >= tenant, is_due).order_by(*place)
+    locked = due.limit(limit).with_for_update(skip_locked=True).cte("due").prefix_with("MATERIALIZED")
+    claim = update(outbox).where(outbox.c.id.in_(select(locked))).values(due_at=_claimed_until(now_ms))
     async with database.transaction() as connection:
-        claimed = [OutboxRow(*row) for row in await connection.run(claim, ALL_TENANTS)]
+        claimed = [OutboxRow(*row) for row in await connection.run(claim.returning(*_SENT_COLUMNS), ALL_TENANTS)]
         keys = {(row.key,) for row in claimed if ":" in row.id}
         in_order = [OutboxRow(*row) for row in await connection.bulk(_FIRST_OF_KEYS, list(keys))]
     return sorted(row for row in claimed if ":" not in row.id) + in_order

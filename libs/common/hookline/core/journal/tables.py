@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
 
-from hookline.adapters.database.columns import Key, key_column, metadata
+from hookline.adapters.database.columns import Key, key_column, metadata, partial_index
 from hookline.adapters.database.compression import Compressed
 
 # The inbox: an event is dispatched in the transaction that inserts its row.
@@ -35,7 +35,9 @@ outbox = Table(
     Column("topic", Text, nullable=False),
     Column("key", Key),
     Column("body", Text, nullable=False),
+    Column("tenant", Key),  # only of the rows that wait for the sweeper, which takes tenants in turn
     Index("outbox_by_due_time", "due_at"),
+    partial_index("outbox_by_tenant", "tenant", "due_at", where="tenant IS NOT NULL"),
 )
 
 heartbeats = Table(

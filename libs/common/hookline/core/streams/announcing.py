@@ -12,7 +12,8 @@ from hookline.model.values import Json
 
 async def send_event(payloads: Payloads, event: Event) -> Send:
     body = await payloads.pack(encode(event), events_folder(event.tenant))
-    return SendInOrder(Topic.EVENTS, body, key) if (key := event.ordering_key) else Send(Topic.EVENTS, body)
+    key = event.ordering_key
+    return SendInOrder(Topic.EVENTS, body, key, event.tenant) if key else Send(Topic.EVENTS, body)
 
 
 async def announce(
