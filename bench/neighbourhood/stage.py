@@ -1,6 +1,5 @@
 """The installations that the rows run on."""
 
-import asyncio
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -63,10 +62,9 @@ async def staged(setup: Setup) -> AsyncIterator[Stage]:
         if setup is Setup.CLUSTER_WITH_S3:
             seaweed = stack.enter_context(Seaweed(folder))
             store = StoreProxy(seaweed.port)
-            stack.callback((await store.start()).close)
+            store.start()
             settings = seaweed.environment | {"AWS_ENDPOINT_URL_S3": f"http://{HOST}:{store.port}"}
-        # In a thread, since a service may ask the store's proxy, on this event loop, whether it is there.
-        _, postgres, services = await asyncio.to_thread(stack.enter_context, cluster(settings=settings))
+        _, postgres, services = stack.enter_context(cluster(settings=settings))
         database = await asyncpg.connect(postgres.url)
         stack.push_async_callback(database.close)
         yield Stage(Api(session, services.url, services.operator_key), services.processes, *sinks, database, store)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import closing, suppress
+from threading import Thread
 
 from local_cluster.ports import HOST, free_port
 
@@ -16,8 +17,12 @@ class StoreProxy:
         self.fails_reads = False
         self._store_port = store_port
 
-    async def start(self) -> asyncio.Server:
-        return await asyncio.start_server(self._serve, HOST, self.port)
+    def start(self) -> None:
+        """In a thread, so that it answers while the benchmark waits for the services to start."""
+        Thread(target=asyncio.run, args=(self._listen(),), daemon=True).start()
+
+    async def _listen(self) -> None:
+        await (await asyncio.start_server(self._serve, HOST, self.port)).serve_forever()
 
     async def _serve(self, requests: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
         replies, store = await asyncio.open_connection(HOST, self._store_port)
