@@ -77,7 +77,8 @@ class Broker:
 
     def _append(self, message):
         number = zlib.crc32(message.key.encode()) if message.key else self._weather.random.randrange(PARTITIONS)
-        partition = self.topics[message.topic].partitions[number % PARTITIONS]
+        number = number % PARTITIONS if message.partition is None else message.partition
+        partition = self.topics[message.topic].partitions[number]
         partition.undone.add(len(partition.values))
         partition.values.append(message.value)
         if partition.owner:

@@ -24,6 +24,15 @@ def test_keyless_messages_spread_in_runs():
     assert [len(values) for values in placed.values()] == [64, 64, 22]
 
 
+def test_even_a_few_batches_spread_over_all_partitions():
+    placed = place([Outgoing(Topic.BATCHES, b"")] * 30)
+    assert len(placed) == 12
+
+
+def test_a_message_may_name_its_partition():
+    assert place([Outgoing(Topic.BATCHES, b"v", partition=0)]) == {(Topic.BATCHES, 0): [b"v"]}
+
+
 def test_rounds_take_the_partitions_of_each_topic_in_turn():
     partitioner, messages = Partitioner(), [Outgoing(Topic.EVENTS, b""), Outgoing(Topic.BATCHES, b"")]
     used = {place for _ in range(12) for place in partitioner.place(messages, TWELVE)}

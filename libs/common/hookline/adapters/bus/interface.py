@@ -11,6 +11,7 @@ class Outgoing(NamedTuple):
     topic: Topic
     value: bytes
     key: str | None = None  # messages of one key are received in the order they were published
+    partition: int | None = None  # for a message without a key that a certain consumer is to get
 
 
 class Delivery(NamedTuple):

@@ -16,6 +16,7 @@ from hookline.adapters.http.urls import Target, parse_location, parse_url
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError, LimitError, MalformedError
 from hookline.model.limits import Limits
+from hookline.sharing.start_window import WaitingElsewhere
 
 MAX_REDIRECTS = 5
 
@@ -78,10 +79,14 @@ class HttpClient:
         self._limits = limits
 
     async def __aenter__(self) -> Self:
-        guard = EgressGuard(self._allow)
+        self._guard = guard = EgressGuard(self._allow)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=_KEEP_ALIVE_S, resolver=guard, socket_factory=guard.open_socket
+                limit=0,
+                keepalive_timeout=_KEEP_ALIVE_S,
+                resolver=guard,
+                use_dns_cache=False,  # the guard has one
+                socket_factory=guard.open_socket,
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": "Hookline", "Accept-Encoding": "gzip"},
@@ -96,10 +101,14 @@ class HttpClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
+        await self._guard.close()
 
     async def send(self, request: Request, *, timeout_s: float, accepts: Callable[[int], bool]) -> Response:
         """The response, whatever its status. `accepts` says which redirects are an answer, and not to be followed."""
-        hop = _first_hop(request)
+        with WaitingElsewhere():
+            return await self._follow(_first_hop(request), timeout_s, accepts)
+
+    async def _follow(self, hop: _Hop, timeout_s: float, accepts: Callable[[int], bool]) -> Response:
         # Causes are cut off (`from None`) because aiohttp's errors quote the whole URL.
         try:
             async with asyncio.timeout(timeout_s):

@@ -4,9 +4,10 @@ import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from aiohttp import AddrInfoType, ThreadedResolver
-from aiohttp.abc import ResolveResult
+from aiohttp import AddrInfoType
+from aiohttp.abc import AbstractResolver, ResolveResult
 
+from hookline.adapters.http.names import Names
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 
@@ -37,6 +38,7 @@ _NOT_PUBLIC = [
 ]
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
+_NUMERIC = socket.AI_NUMERICHOST | socket.AI_NUMERICSERV
 
 
 class EgressError(HooklineError):
@@ -62,22 +64,28 @@ def is_allowed(address: str | IPv4Address | IPv6Address, allow: Sequence[IPv4Net
     return not any(target in network for network in _NOT_PUBLIC)
 
 
-class EgressGuard(ThreadedResolver):
+class EgressGuard(AbstractResolver):
     """The resolver and the socket factory of an aiohttp connector."""
 
     def __init__(self, allow: Sequence[IPv4Network | IPv6Network]) -> None:
-        super().__init__()
         self._allow = allow
+        self._names = Names()
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
     ) -> list[ResolveResult]:
         """Returns only the allowed addresses, so that a refused one never hides why connecting to the others failed."""
-        results = await super().resolve(host, port, family)
-        allowed = [result for result in results if is_allowed(result["host"], self._allow)]
+        allowed = [
+            ResolveResult(hostname=host, host=address, port=port, family=its_family, proto=0, flags=_NUMERIC)
+            for its_family, address in await self._names.look_up(host, family)
+            if is_allowed(address, self._allow)
+        ]
         if not allowed:
             raise EgressError
         return allowed
+
+    async def close(self) -> None:
+        self._names.close()
 
     def open_socket(self, address_info: AddrInfoType) -> socket.socket:
         """Every connection starts here, those to literal addresses too, which no resolver sees."""

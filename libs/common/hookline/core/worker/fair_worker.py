@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 from functools import partial
-from math import ceil
 from typing import Any
 
 import structlog
@@ -16,10 +15,12 @@ from hookline.adapters.database.database import Database
 from hookline.adapters.telemetry.log_context import ids_of, working_on
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.journal.journal import Journal
-from hookline.core.worker.lanes import Lane, Lanes, Ticket
+from hookline.core.worker.lane import Lane, Ticket
+from hookline.core.worker.lanes import Lanes
 from hookline.core.worker.ordered_parking import OrderedParking
 from hookline.core.worker.parked_rows import ParkedRow
 from hookline.core.worker.parking import Parking
+from hookline.core.worker.running_limits import RunningLimits
 from hookline.core.worker.worker import OUTAGE_PAUSE_MS, EarlierTask, Worker
 from hookline.model.codec import decode_message
 from hookline.model.errors import MalformedError, UnavailableError
@@ -27,13 +28,15 @@ from hookline.model.events import Event
 from hookline.model.messages import MEDIUM, priority_of, topic_of, weight_of
 from hookline.model.topics import Topic
 from hookline.sharing.serving import served_tenant
+from hookline.sharing.start_window import Cohort, StartWindow, WaitingElsewhere, own_cohort
 
 READ_AT_ONCE = 512
 TICKET_BYTES = 512  # besides its message
 SMALL_SHARE_OF_EVENTS = 32
+MORE_AT_WORK_IF_QUIET = 96  # than the window has room for; more than one range of elements
+MOST_AT_WORK_ALONE = 512  # with no other tenant to keep waiting, larger commits are cheaper
 TEND_EVERY_S = 1.0
-TRUST_LIMIT_MS = 1_000
-TIDY_EVERY_MS = 1_000
+TIDY_EVERY_S = 1.0
 
 logger = structlog.get_logger()
 
@@ -62,22 +65,22 @@ class FairWorker(Worker):
         capacity: int,
     ) -> None:
         super().__init__(bus, journal, payloads, clock, topic)
-        self._catalogs = catalogs
-        self._capacity = capacity
         self._handle = handle
         self._needs_tending = asyncio.Event()
         self._was_tended = asyncio.Event()
-        self._keeps_limits = topic is not Topic.EVENTS
-        self._lanes = Lanes(capacity) if self._keeps_limits else Lanes(capacity, capacity, SMALL_SHARE_OF_EVENTS)
-        kind = Parking if self._keeps_limits else OrderedParking
+        is_events = topic is Topic.EVENTS
+        self._lanes = Lanes(capacity, capacity, SMALL_SHARE_OF_EVENTS) if is_events else Lanes(capacity)
+        self._limits = None if is_events else RunningLimits(topic, self._lanes, catalogs, bus, clock)
+        self._window = StartWindow(self._start_due_soon)
+        kind = OrderedParking if is_events else Parking
         self._parking = kind(database, clock, topic, self._lanes, self._read_parked, self._needs_tending.set)
-        self._share = 1.0  # of the topic's partitions, and so of each tenant's `max_running`
         self._read_count = 0
         self._will_start = False
 
     async def _consume(self, consumer: Consumer) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_tending(consumer))
+            tasks.create_task(self._keep_tidying(consumer))
             while True:
                 await self._take(await consumer.receive(READ_AT_ONCE), consumer)
                 await asyncio.sleep(0)  # a long backlog is read without a pause otherwise
@@ -89,6 +92,8 @@ class FairWorker(Worker):
 
     async def _take(self, deliveries: list[Delivery], consumer: Consumer) -> None:
         self._parking.received(deliveries)
+        if self._limits:
+            self._limits.follow(consumer)
         now = self._clock.now_ms()
         for delivery in deliveries:
             try:
@@ -128,13 +133,18 @@ class FairWorker(Worker):
     def _accept(self, ticket: Ticket) -> None:
         self._read_count += 1
         lane = self._lanes.of(ticket.message.tenant)
-        if not ticket.ordering_key and self._lanes.start_at_once(lane, ticket.weight):
-            self._start(self._serve(lane, ticket, None))
+        if self._limits and lane.is_idle and self._limits.is_stale(lane):
+            lane.limit = 1  # until its first message has read the limit again
+        if not ticket.ordering_key and self._room > 0 and self._lanes.start_at_once(lane, ticket.weight):
+            self._start(self._serve(lane, ticket, self._window.enter(ticket.weight), None))
         else:
             self._parking.queue(lane, ticket)
-            self._start_due()
-            if self._keeps_limits and _needs_limit(lane, ticket.arrived_at):
-                self._needs_tending.set()
+            self._start_due_soon()
+
+    @property
+    def _room(self) -> int:
+        """How much more may be at work."""
+        return (self._window.width if self._lanes.is_shared else MOST_AT_WORK_ALONE) - self._window.at_work
 
     def _start_due_soon(self) -> None:
         """Schedule one call of `_start_due` for all the messages that one commit ends."""
@@ -144,19 +154,23 @@ class FairWorker(Worker):
 
     def _start_due(self) -> None:
         self._will_start = False
-        while not self._is_stopping and (turn := self._lanes.start_next()):
+        while not self._is_stopping and (room := self._room) > -MORE_AT_WORK_IF_QUIET:
+            if (turn := self._lanes.start_next(only_for_quiet=room <= 0)) is None:
+                return
             lane, ticket = turn
+            serve = partial(self._serve, lane, ticket, self._window.enter(ticket.weight))
             self._parking.started(lane, ticket)
             if ticket.ordering_key:
                 if not ticket.parked_as:
                     lane.keyed_in_hand[ticket.number] = ticket
-                self._start_in_order(ticket.ordering_key, partial(self._serve, lane, ticket))
+                self._start_in_order(ticket.ordering_key, serve)
             else:
-                self._start(self._serve(lane, ticket, None))
+                self._start(serve(None))
 
-    async def _serve(self, lane: Lane, ticket: Ticket, before: EarlierTask) -> None:
+    async def _serve(self, lane: Lane, ticket: Ticket, cohort: Cohort, before: EarlierTask) -> None:
         working_on(ids_of(ticket.message))
         served_tenant.set(lane.tenant)
+        own_cohort.set(cohort)
         held = ticket.weight
 
         def release() -> None:
@@ -164,13 +178,14 @@ class FairWorker(Worker):
             if held > 1:  # the last is held until the message is done
                 held -= 1
                 self._lanes.release(lane, 1)
-                self._start_due_soon()
+                cohort.leave(1)
 
         try:
             if before:
-                await before
+                with WaitingElsewhere():
+                    await before
             await self._handle_or_set_aside(
-                ticket.delivery, ticket.message, partial(self._handle, ticket.message, release)
+                ticket.delivery, ticket.message, partial(self._attempt, lane, ticket, release)
             )
             if ticket.parked_as:
                 self._parking.finished(lane, ticket)
@@ -179,45 +194,39 @@ class FairWorker(Worker):
                 self._mark_done(ticket.delivery)
         finally:
             self._lanes.release(lane, held)
-            self._start_due_soon()
+            cohort.leave(held)
+
+    async def _attempt(self, lane: Lane, ticket: Ticket, release: Release) -> None:
+        if self._limits:
+            started_for = lane.forward_to  # one that was started to be passed on has no place here
+            if self._limits.is_stale(lane):
+                await self._limits.read(lane)
+                self._start_due_soon()
+            if partitions := lane.forward_to or started_for:
+                return await self._limits.forward(ticket.delivery, partitions)
+        return await self._handle(ticket.message, release)
 
     async def _keep_tending(self, consumer: Consumer) -> None:
-        """Read tenants' limits, park what overflows and draw it back: every second, or sooner when woken."""
-        tidy_at = 0
+        """Park what overflows and draw it back: every second, or sooner when woken."""
         while True:
             self._needs_tending.clear()
             try:
-                await self._read_limits(consumer)
-                self._start_due()
                 await self._parking.tend(consumer)
-                await self._read_limits(consumer)
             except UnavailableError as error:
                 logger.warning("lanes.tending_failed", topic=self._topic_name, reason=str(error))
                 await self._pause(OUTAGE_PAUSE_MS)
-            self._start_due()
+            self._start_due_soon()
             self._was_tended.set()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(TEND_EVERY_S):
                     await self._needs_tending.wait()
-            if (now := self._clock.now_ms()) >= tidy_at:
-                self._parking.park_old_queues(self._read_count)
-                self._lanes.forget_idle()  # also while busy: each lane takes a share of what may be drawn back at once
-                tidy_at = now + TIDY_EVERY_MS
 
-    async def _read_limits(self, consumer: Consumer) -> None:
-        if not self._keeps_limits:
-            return
-        if consumer.partitions:
-            self._share = len(consumer.partitions) / consumer.partition_count
-        now = self._clock.now_ms()
-        lanes = [lane for lane in self._lanes.by_tenant.values() if _needs_limit(lane, now)]
-        catalogs = await asyncio.gather(*(self._catalogs.find(lane.tenant) for lane in lanes))
-        for lane, catalog in zip(lanes, catalogs, strict=True):
-            # A deleted tenant's messages are dropped, as fast as they can be.
-            most = catalog.tenant.limits.max_running if catalog else self._capacity
-            lane.limit, lane.limit_read_at = ceil(most * self._share), now
-            self._lanes.review(lane)
-
-
-def _needs_limit(lane: Lane, now: int) -> bool:
-    return lane.limit_read_at < now - TRUST_LIMIT_MS and (lane.running > 0 or any(lane.queues))
+    async def _keep_tidying(self, consumer: Consumer) -> None:
+        while True:
+            await asyncio.sleep(TIDY_EVERY_S)
+            self._parking.park_old_queues(self._lanes.sweep(), self._read_count)
+            if self._limits:
+                self._limits.follow(consumer)
+                with contextlib.suppress(UnavailableError):  # the limits that were read last hold meanwhile
+                    await self._limits.read_stale()
+                self._start_due_soon()

@@ -1,92 +1,62 @@
-"""Serves tenants in turn. Each has a queue of messages, its lane, and the lanes that may start one take turns."""
+"""Decides which tenant's message a worker starts next, and when. No step costs more for there being more tenants."""
 
-from collections import deque
+from collections import OrderedDict, deque
+from itertools import cycle
 
-from msgspec import Struct
+from hookline.core.worker.lane import Lane, Line, Ticket
 
-from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
-from hookline.adapters.bus.interface import Delivery
-from hookline.model.messages import PRIORITIES, Message
+MOST_QUEUED_IF_QUIET = 16
+SMALL_SHARE = 4  # what a quiet tenant may always have in hand
+# Calls cannot be taken back from tenants that came first, so the shares of later ones come on top of the capacity.
+# Even if each tenant in turn takes its share and hangs, these multiples of the capacity have room for 200 of them.
+ROOM_FOR_SHARES = 5
+ROOM_FOR_REGULARS = 6
 
-# A tenant with fewer than this running may exceed the process's capacity, so that a full process starves nobody.
-SMALL_SHARE = 4
-_BY_PRIORITY = tuple(range(len(PRIORITIES)))
-
-
-class Ticket(Struct, gc=False):
-    """A message that waits in a lane, or is being handled."""
-
-    message: Message
-    delivery: Delivery
-    priority: int  # 0 goes first
-    weight: int  # how many batches, elements or mails it stands for
-    arrived_at: int
-    parked_as: str | None = None  # the id of its row, if it comes from the database and not from the bus
-    size_bytes: int = 0  # about what it takes in memory, if it comes from the bus
-    number: int = 0  # how many the worker had read before it
-    ordering_key: str | None = None
-
-
-class Lane:
-    """One tenant's messages in this process: a queue for each priority, and how much is running."""
-
-    __slots__ = (
-        "cursors",
-        "drawn",
-        "has_parked",
-        "keyed_in_hand",
-        "limit",
-        "limit_read_at",
-        "queues",
-        "row_bytes",
-        "running",
-        "size_bytes",
-        "tenant",
-    )
-
-    def __init__(self, tenant: str, limit: int) -> None:
-        self.tenant = tenant
-        self.queues: list[deque[Ticket]] = [deque() for _ in PRIORITIES]
-        self.size_bytes = 0
-        self.running = 0
-        self.limit = limit
-        self.limit_read_at = 0
-        self.has_parked = [False for _ in PRIORITIES]
-        self.cursors = ["" for _ in PRIORITIES]  # the last parked row that was drawn back
-        self.drawn = 0  # of the rows drawn back, how many are not done yet
-        self.row_bytes = MOST_INLINE_BYTES  # of the last one, as a guess at the next
-        self.keyed_in_hand: dict[int, Ticket] = {}  # from the bus, with an ordering key; by number
-
-    @property
-    def next_queue(self) -> deque[Ticket] | None:
-        """The queue to start from. None if all are empty, or if messages of a higher priority are still parked."""
-        for priority in _BY_PRIORITY:
-            if queue := self.queues[priority]:
-                return queue
-            if self.has_parked[priority]:
-                break
-        return None
-
-    @property
-    def is_idle(self) -> bool:
-        return not (self.running or any(self.queues) or any(self.has_parked))
+REGULAR_FOR_PERIODS = 2
+SHARED_FOR_PERIODS = 60
+SWEPT_AT_ONCE = 1_000
 
 
 class Lanes:
+    """The lanes that could start something stand in a circle. Quiet ones, which have no backlog, also stand in a line.
+
+    - Regulars have just finished something, and had nothing else queued. They are served in the order they came.
+    - Newcomers are served newest first, so that one is not behind the thousands that came a moment before it.
+
+    The circle gets at least every sixth turn, so nobody starves.
+    """
+
     def __init__(self, capacity: int, first_limit: int = 1, small_share: int = SMALL_SHARE) -> None:
         """`first_limit` applies to a lane until its tenant's own limit has been read."""
-        self.by_tenant: dict[str, Lane] = {}
+        self.by_tenant = OrderedDict[str, Lane]()
+        self.in_service: dict[Lane, None] = {}  # those that have something running
         self.queued = 0
         self.size_bytes = 0
         self._capacity = capacity
         self._first_limit = first_limit
         self._small_share = small_share
         self._running = 0
-        # The lanes that could start something, in the order of their turns: below `small_share`, and the others.
-        self._small: dict[Lane, None] = {}
-        self._large: dict[Lane, None] = {}
+        self._circle = Line()
+        self._over_share = Line()  # taken out of the circle while the process is full
+        self._regulars = Line()
+        self._newcomers = Line()
+        self._turns = cycle(
+            (self._regulars, self._newcomers, self._regulars, self._regulars, self._circle, self._regulars)
+        )
+        self._period = 0
+        self._last_tenant: str | None = None
+        self._shared_until = 0
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether more than one tenant has had work here lately."""
+        return self._period < self._shared_until
 
     def of(self, tenant: str) -> Lane:
+        if tenant != self._last_tenant:
+            if self._last_tenant:
+                self._shared_until = self._period + SHARED_FOR_PERIODS
+            self._last_tenant = tenant
         if (lane := self.by_tenant.get(tenant)) is None:
             lane = self.by_tenant[tenant] = Lane(tenant, self._first_limit)
         return lane
@@ -94,9 +64,15 @@ class Lanes:
     def add(self, lane: Lane, ticket: Ticket) -> None:
         queue = lane.queues[ticket.priority]
         queue.append(ticket)
-        self.queued += 1
-        lane.size_bytes += ticket.size_bytes
-        self.size_bytes += ticket.size_bytes
+        was_empty = not lane.queued
+        self._count_queued(lane, ticket, 1)
+        if lane.queued > MOST_QUEUED_IF_QUIET or ticket.parked_as:
+            _leave_line(lane)
+            lane.line = None
+        elif was_empty:
+            lane.line = self._regulars if self._is_regular(lane) else self._newcomers
+        elif lane in self._newcomers:
+            self._newcomers.move_to_end(lane)
         if len(queue) == 1:
             self.review(lane)
 
@@ -104,31 +80,22 @@ class Lanes:
         """Remove and return a queue's tickets that came from the bus. Those drawn back from the database stay."""
         queue = lane.queues[priority]
         taken = [ticket for ticket in queue if ticket.parked_as is None]
-        lane.queues[priority] = deque(ticket for ticket in queue if ticket.parked_as)
-        self.queued -= len(taken)
-        size_bytes = sum(ticket.size_bytes for ticket in taken)
-        lane.size_bytes -= size_bytes
-        self.size_bytes -= size_bytes
+        if taken:
+            lane.queues[priority] = deque(ticket for ticket in queue if ticket.parked_as)
+        for ticket in taken:
+            self._count_queued(lane, ticket, -1)
+        self.review(lane)
         return taken
 
-    def start_next(self) -> tuple[Lane, Ticket] | None:
-        if self._small and self._running < 2 * self._capacity:
-            turns = self._small
-        elif self._large and self._running < self._capacity:
-            turns = self._large
-        else:
-            return None
-        del turns[lane := next(iter(turns))]
-        queue = lane.next_queue
-        assert queue
-        ticket = queue.popleft()
-        self.queued -= 1
-        lane.size_bytes -= ticket.size_bytes
-        self.size_bytes -= ticket.size_bytes
-        lane.running += ticket.weight
-        self._running += ticket.weight
-        self.review(lane)
-        return lane, ticket
+    def start_next(self, only_for_quiet: bool = False) -> tuple[Lane, Ticket] | None:
+        """With `only_for_quiet`, the circle gets only the turns that fall to it between those of quiet lanes."""
+        while self._regulars or self._newcomers or not only_for_quiet:
+            if (line := self._next_line()) is None:
+                break
+            lane = next(reversed(line) if line is self._newcomers else iter(line))
+            if self._takes_turn(lane, line):
+                return lane, self._start(lane)
+        return None
 
     def start_at_once(self, lane: Lane, weight: int) -> bool:
         """Count a message as started without queueing it, if nothing waits here and there is room."""
@@ -136,14 +103,16 @@ class Lanes:
             return False
         if True in lane.has_parked:
             return False
-        lane.running += weight
-        self._running += weight
+        self._count_running(lane, weight)
         return True
 
     def release(self, lane: Lane, weight: int) -> None:
         lane.running -= weight
+        lane.finished_in = self._period
         self._running -= weight
-        if self.queued and (lane not in self._large or lane.running < self._small_share):
+        if not lane.running:
+            del self.in_service[lane]
+        if lane.queued and lane not in self._circle:
             self.review(lane)
 
     def review(self, lane: Lane) -> None:
@@ -152,13 +121,84 @@ class Lanes:
         Call it after any change to the lane.
         """
         queue = lane.next_queue
-        may_start = queue is not None and (not lane.running or lane.running + queue[0].weight <= lane.limit)
-        own, other = (self._small, self._large) if lane.running < self._small_share else (self._large, self._small)
-        other.pop(lane, None)
-        if may_start:
-            own[lane] = None
-        else:
-            own.pop(lane, None)
+        if queue is None or (lane.running and lane.running + queue[0].weight > lane.limit):
+            self._stand_down(lane)
+        elif lane not in self._over_share or self._is_within_share(lane):
+            self._over_share.pop(lane, None)
+            self._circle[lane] = None
+            if lane.line is not None:
+                lane.line[lane] = None
 
-    def forget_idle(self) -> None:
-        self.by_tenant = {tenant: lane for tenant, lane in self.by_tenant.items() if not lane.is_idle}
+    def sweep(self) -> list[Lane]:
+        """Begin a new period. Go through some more of the lanes, forget the idle ones, and return the others."""
+        self._period += 1
+        kept = []
+        for _ in range(min(len(self.by_tenant), SWEPT_AT_ONCE)):
+            tenant, lane = self.by_tenant.popitem(last=False)
+            if not lane.is_idle or self._is_regular(lane):
+                self.by_tenant[tenant] = lane
+                kept.append(lane)
+        return kept
+
+    def _next_line(self) -> Line | None:
+        if self._running >= ROOM_FOR_SHARES * self._capacity:
+            return self._regulars if self._regulars and self._running < ROOM_FOR_REGULARS * self._capacity else None
+        if self._regulars or self._newcomers:
+            turn = next(self._turns)
+            if turn is not self._circle:
+                return turn or self._regulars or self._newcomers
+        if self._over_share and self._running < self._capacity:
+            return self._over_share
+        return self._circle or None
+
+    def _takes_turn(self, lane: Lane, line: Line) -> bool:
+        """If not, the lane has lost its place at the front of the line."""
+        if self._running >= self._capacity and not self._is_within_share(lane):
+            self._stand_down(lane)
+            self._over_share[lane] = None
+            return False
+        if line is self._circle and lane.debt and len(line) > 1:
+            lane.debt -= 1
+            line.move_to_end(lane)
+            return False
+        return True
+
+    def _is_within_share(self, lane: Lane) -> bool:
+        if not lane.running or lane.running < self._capacity // len(self.in_service):
+            return True
+        return lane.line is not None and lane.running < self._small_share
+
+    def _is_regular(self, lane: Lane) -> bool:
+        return lane.finished_in is not None and self._period - lane.finished_in < REGULAR_FOR_PERIODS
+
+    def _stand_down(self, lane: Lane) -> None:
+        self._circle.pop(lane, None)
+        self._over_share.pop(lane, None)
+        _leave_line(lane)
+
+    def _start(self, lane: Lane) -> Ticket:
+        queue = lane.next_queue
+        assert queue
+        ticket = queue.popleft()
+        self._count_queued(lane, ticket, -1)
+        self._count_running(lane, ticket.weight)
+        lane.debt = ticket.weight - 1
+        self._stand_down(lane)
+        self.review(lane)
+        return ticket
+
+    def _count_queued(self, lane: Lane, ticket: Ticket, sign: int) -> None:
+        self.queued += sign
+        self.size_bytes += sign * ticket.size_bytes
+        lane.queued += sign * ticket.weight
+        lane.size_bytes += sign * ticket.size_bytes
+
+    def _count_running(self, lane: Lane, weight: int) -> None:
+        lane.running += weight
+        self._running += weight
+        self.in_service[lane] = None
+
+
+def _leave_line(lane: Lane) -> None:
+    if lane.line is not None:
+        lane.line.pop(lane, None)

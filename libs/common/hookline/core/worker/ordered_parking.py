@@ -5,7 +5,8 @@ from collections.abc import Callable
 from hookline.adapters.bus.interface import Consumer, Delivery
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
-from hookline.core.worker.lanes import Lane, Lanes, Ticket
+from hookline.core.worker.lane import Lane, Ticket
+from hookline.core.worker.lanes import Lanes
 from hookline.core.worker.parking import Parking, ReadParked
 from hookline.model.topics import Topic
 
@@ -46,8 +47,7 @@ class OrderedParking(Parking):
 
     def finished(self, lane: Lane, ticket: Ticket) -> None:
         super().finished(lane, ticket)
-        if self._runs_low(lane, ticket.priority):
-            self._wake()
+        self._draw_if_low(lane, ticket.priority)
 
     def _mark_for_parking(self, lane: Lane, priority: int, tickets: list[Ticket]) -> None:
         """Running events go on here, and are parked too: the next owner would find them on the bus too late."""
@@ -66,8 +66,9 @@ class OrderedParking(Parking):
     def _runs_low(self, lane: Lane, priority: int) -> bool:
         return lane.has_parked[priority] and not lane.drawn
 
-    async def _draw(self, lane: Lane, priority: int) -> None:
+    async def _draw(self, queues: list[tuple[Lane, int]], wanted: int) -> None:
         """Always reads from the first row, since one that was parked late may sort before the cursor."""
         await self.delete_done()
-        lane.cursors[priority] = ""
-        await super()._draw(lane, priority)
+        for lane, priority in queues:
+            lane.cursors[priority] = ""
+        await super()._draw(queues, wanted)

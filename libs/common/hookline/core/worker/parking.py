@@ -1,15 +1,19 @@
 """Parking moves the messages that overflow a lane into the database, and draws them back when the lane runs low."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from itertools import islice
 from operator import attrgetter
 
+from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
 from hookline.adapters.bus.interface import Consumer, Delivery
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
 from hookline.core.worker import parked_rows
-from hookline.core.worker.lanes import Lane, Lanes, Ticket
-from hookline.core.worker.parked_rows import ParkedRow
+from hookline.core.worker.lane import Lane, Ticket
+from hookline.core.worker.lanes import Lanes
+from hookline.core.worker.parked_rows import Cursor, ParkedRow
 from hookline.model.topics import Topic
 
 # Parking costs a write, a read and a delete, so the lanes are large enough for an ordinary burst.
@@ -20,13 +24,20 @@ MOST_OVERTAKING = 16_384
 LONGEST_IN_LANE_MS = 60_000
 
 MOST_BYTES_LEAVING = 4 << 20
-PARK_AT_ONCE = 4_096
+PARK_AT_ONCE = 1_024
+PARKINGS_PER_DRAW = 8
+LANES_DRAWN_AT_ONCE = 64
+FEWEST_DRAWN = 4
 MOST_DRAWN = 512
 MOST_DRAWN_IN_ALL = 8_192
 MOST_BYTES_DRAWN = 4 << 20
+MOST_BYTES_DRAWN_IN_ALL = 16 << 20
 LOOK_FOR_BACKLOGS_MS = 5_000
+PAUSE_PER_LOOK = 100  # times as long as the look took, since it reads the whole backlog's index
+HINT_BYTES = 256  # about the size of any message but an event
 
 ReadParked = Callable[[ParkedRow], Awaitable[Ticket | None]]  # None for one that has been set aside
+QueueKey = tuple[str, int]  # tenant and priority
 
 
 class Parking:
@@ -44,14 +55,18 @@ class Parking:
         self._tending = asyncio.Lock()
         self._leaving: list[Ticket] = []
         self._leaving_bytes = 0
+        self._leaving_counts = Counter[QueueKey]()
+        self._parked_queues = 0
+        self._running_low = OrderedDict[tuple[Lane, int], None]()
+        self._unknown_row_bytes = MOST_INLINE_BYTES if topic is Topic.EVENTS else HINT_BYTES
         self._done: list[tuple[str, str, int, str]] = []
         self._partitions: frozenset[int] = frozenset()
-        self._looked_at = 0
+        self._look_at = 0
 
     @property
     def is_behind(self) -> bool:
-        """Whether reading has to wait for the database."""
-        return self._leaving_bytes >= MOST_BYTES_LEAVING
+        """Whether reading has to wait for the database. Tickets that leave a lane take no more memory than before."""
+        return self._lanes.size_bytes + self._leaving_bytes >= MOST_BYTES_IN_LANES + MOST_BYTES_LEAVING
 
     def received(self, deliveries: list[Delivery]) -> None:
         """A hook for `OrderedParking`, called with everything that is read from the bus."""
@@ -66,14 +81,10 @@ class Parking:
             return
         self._lanes.add(lane, ticket)
         if self._lanes.size_bytes > MOST_BYTES_IN_LANES:
-            largest = max(self._lanes.by_tenant.values(), key=attrgetter("size_bytes"))
-            for priority, queue in enumerate(largest.queues):
-                if queue:
-                    self._park_queue(largest, priority)
+            self._park_largest()
 
     def started(self, lane: Lane, ticket: Ticket) -> None:
-        if self._runs_low(lane, ticket.priority):
-            self._wake()
+        self._draw_if_low(lane, ticket.priority)
 
     def finished(self, lane: Lane, ticket: Ticket) -> None:
         """A ticket that was drawn back has been handled, so its row can be deleted."""
@@ -81,33 +92,42 @@ class Parking:
         lane.drawn -= 1
         self._done.append((lane.tenant, self._topic, ticket.priority, ticket.parked_as))
 
-    def park_old_queues(self, read_count: int) -> None:
+    def park_old_queues(self, lanes: Iterable[Lane], read_count: int) -> None:
         """Park each queue whose first ticket has waited too long, or has been overtaken by too many."""
         oldest_at = self._clock.now_ms() - LONGEST_IN_LANE_MS
         oldest_number = read_count - self._lanes.queued - MOST_OVERTAKING
-        for lane in self._lanes.by_tenant.values():
-            for priority, queue in enumerate(lane.queues):
+        for lane in lanes:
+            for priority, queue in enumerate(lane.queues if lane.size_bytes else ()):
                 first = next((ticket for ticket in queue if ticket.parked_as is None), None)
                 if first and (first.arrived_at < oldest_at or first.number < oldest_number):
                     self._park_queue(lane, priority)
 
     async def tend(self, consumer: Consumer) -> None:
-        """Write the tickets that are to be parked, delete handled rows, and refill the lanes that run low."""
+        """Park some tickets, delete handled rows, and refill some lanes that run low. Wakes itself if more is left."""
         async with self._tending:
-            await self._park(consumer)
+            for _ in range(PARKINGS_PER_DRAW):
+                await self._park(consumer)
             await self.delete_done()
-            is_due = self._clock.now_ms() >= self._looked_at + LOOK_FOR_BACKLOGS_MS
-            if is_due or consumer.partitions != self._partitions:
+            if self._clock.now_ms() >= self._look_at or consumer.partitions != self._partitions:
                 await self._look_for_backlogs(consumer.partitions)
-            for lane in list(self._lanes.by_tenant.values()):
-                for priority in range(len(lane.queues)):
-                    if self._partitions and self._runs_low(lane, priority):
-                        await self._draw(lane, priority)
+            if self._partitions and self._running_low:
+                await self._refill()
+            if self._leaving or (self._partitions and self._running_low):
+                self._wake()
 
     async def delete_done(self) -> None:
         if count := len(self._done):
             await parked_rows.delete_done(self._database, self._done[:count])
             del self._done[:count]
+
+    def _park_largest(self) -> None:
+        """Makes plenty of room, so that the lanes are seldom sorted."""
+        for lane in sorted(self._lanes.by_tenant.values(), key=attrgetter("size_bytes"), reverse=True):
+            if self._lanes.size_bytes <= MOST_BYTES_IN_LANES * 7 // 8:
+                return
+            for priority, queue in enumerate(lane.queues):
+                if queue:
+                    self._park_queue(lane, priority)
 
     def _park_queue(self, lane: Lane, priority: int) -> None:
         self._mark_for_parking(lane, priority, self._lanes.withdraw(lane, priority))
@@ -115,9 +135,18 @@ class Parking:
     def _mark_for_parking(self, lane: Lane, priority: int, tickets: list[Ticket]) -> None:
         self._leaving += tickets
         self._leaving_bytes += sum(ticket.size_bytes for ticket in tickets)
-        lane.has_parked[priority] = True
-        self._lanes.review(lane)
+        if tickets:
+            self._leaving_counts[lane.tenant, priority] += len(tickets)
+            lane.row_bytes = len(tickets[-1].delivery.value)
+        self._set_has_parked(lane, priority, True)
         self._wake()
+
+    def _set_has_parked(self, lane: Lane, priority: int, has_parked: bool) -> None:
+        if has_parked != lane.has_parked[priority]:
+            self._parked_queues += 1 if has_parked else -1
+            lane.has_parked[priority] = has_parked
+            self._lanes.review(lane)
+        self._draw_if_low(lane, priority)
 
     async def _park(self, consumer: Consumer) -> None:
         if not (tickets := self._leaving[:PARK_AT_ONCE]):
@@ -127,8 +156,10 @@ class Parking:
         for ticket in tickets:
             self._leaving_bytes -= ticket.size_bytes
             consumer.done(ticket.delivery)
-        if self._leaving:
-            self._wake()
+            key = ticket.message.tenant, ticket.priority
+            self._leaving_counts[key] -= 1
+            if not self._leaving_counts[key]:
+                del self._leaving_counts[key]
 
     def _row(self, ticket: Ticket) -> ParkedRow:
         tenant, came = ticket.message.tenant, ticket.delivery
@@ -139,13 +170,15 @@ class Parking:
 
     async def _look_for_backlogs(self, partitions: frozenset[int]) -> None:
         """Finds what the partitions' last owner parked, even after it had lost them."""
-        has_moved = partitions != self._partitions
-        for tenant, priority in await parked_rows.backlogs(self._database, self._topic, partitions):
+        has_moved, began_at = partitions != self._partitions, self._clock.now_ms()
+        backlogs = await parked_rows.backlogs(self._database, self._topic, partitions)
+        pause_ms = min(PAUSE_PER_LOOK * (self._clock.now_ms() - began_at), LONGEST_IN_LANE_MS)
+        for tenant, priority in backlogs:
             lane = self._lanes.of(tenant)
             if has_moved or self._may_have_unknown_rows(lane, priority):
                 lane.cursors[priority] = ""
                 self._park_queue(lane, priority)
-        self._partitions, self._looked_at = partitions, self._clock.now_ms()
+        self._partitions, self._look_at = partitions, began_at + max(pause_ms, LOOK_FOR_BACKLOGS_MS)
 
     def _may_have_unknown_rows(self, lane: Lane, priority: int) -> bool:
         """False while the lane works through parked rows.
@@ -154,22 +187,57 @@ class Parking:
         """
         return not (lane.drawn or lane.has_parked[priority])
 
-    @property
-    def _draw_size(self) -> int:
-        return max(min(MOST_DRAWN_IN_ALL // len(self._lanes.by_tenant), MOST_DRAWN), 8)
+    def _row_bytes(self, lane: Lane) -> int:
+        return lane.row_bytes or self._unknown_row_bytes
+
+    def _draw_size(self, lane: Lane) -> int:
+        """The lane's share of what may be drawn back. It is a power of two, so that many lanes share a statement."""
+        sharing = max(self._parked_queues, 1)
+        by_count = min(max(MOST_DRAWN_IN_ALL // sharing, FEWEST_DRAWN), MOST_DRAWN)
+        by_bytes = min(MOST_BYTES_DRAWN_IN_ALL // sharing, MOST_BYTES_DRAWN) // self._row_bytes(lane)
+        return 1 << max(min(by_count, by_bytes).bit_length() - 1, 0)
 
     def _runs_low(self, lane: Lane, priority: int) -> bool:
-        return lane.has_parked[priority] and len(lane.queues[priority]) < self._draw_size // 2
+        return lane.has_parked[priority] and 2 * len(lane.queues[priority]) < self._draw_size(lane)
 
-    async def _draw(self, lane: Lane, priority: int) -> None:
-        wanted, cursor = min(self._draw_size, MOST_BYTES_DRAWN // lane.row_bytes + 1), lane.cursors[priority]
-        rows = await parked_rows.draw(
-            self._database, lane.tenant, self._topic, priority, self._partitions, cursor, wanted
-        )
+    def _draw_if_low(self, lane: Lane, priority: int) -> None:
+        if (lane, priority) not in self._running_low and self._runs_low(lane, priority):
+            self._running_low[lane, priority] = None
+            self._wake()
+
+    async def _refill(self) -> None:
+        """Draw for the queues that have been low for longest."""
+        by_size = defaultdict[int, list[tuple[Lane, int]]](list)
+        taken, rows, size_bytes = [], 0, 0
+        for lane, priority in islice(self._running_low, LANES_DRAWN_AT_ONCE):
+            if rows >= MOST_DRAWN or size_bytes >= MOST_BYTES_DRAWN:
+                break
+            taken.append((lane, priority))
+            if self._runs_low(lane, priority):
+                by_size[wanted := self._draw_size(lane)].append((lane, priority))
+                rows, size_bytes = rows + wanted, size_bytes + wanted * self._row_bytes(lane)
+        for wanted, queues in by_size.items():
+            await self._draw(queues, wanted)
+        for lane, priority in taken:
+            del self._running_low[lane, priority]
+            self._draw_if_low(lane, priority)
+
+    async def _draw(self, queues: list[tuple[Lane, int]], wanted: int) -> None:
+        cursors = [Cursor(lane.tenant, self._topic, priority, lane.cursors[priority]) for lane, priority in queues]
+        found = defaultdict[QueueKey, list[ParkedRow]](list)
+        for row in await parked_rows.draw(self._database, cursors, self._partitions, wanted):
+            found[row.tenant, row.priority].append(row)
+        for lane, priority in queues:
+            rows = found[lane.tenant, priority]
+            if await self._take_back(lane, priority, rows) and len(rows) < wanted:
+                self._set_has_parked(lane, priority, (lane.tenant, priority) in self._leaving_counts)
+
+    async def _take_back(self, lane: Lane, priority: int, rows: list[ParkedRow]) -> bool:
+        """Queue the rows' tickets. False if they are too large to take all of them."""
         size_bytes = 0
         for row in rows:
             if size_bytes >= MOST_BYTES_DRAWN:
-                return
+                return False
             if ticket := await self._read(row):
                 size_bytes += ticket.size_bytes
                 ticket.priority, ticket.parked_as, ticket.size_bytes = priority, row.id, 0
@@ -178,8 +246,4 @@ class Parking:
             else:
                 self._done.append((lane.tenant, self._topic, priority, row.id))
             lane.cursors[priority], lane.row_bytes = row.id, len(row.body)
-        if len(rows) < wanted:
-            lane.has_parked[priority] = any(
-                ticket.priority == priority and ticket.message.tenant == lane.tenant for ticket in self._leaving
-            )
-            self._lanes.review(lane)
+        return True
