@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.bulk import Bulk, upsert_all
@@ -13,7 +13,8 @@ from hookline.adapters.database.database import Database
 from hookline.adapters.database.places import Reserve, reserved
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal.tables import heartbeats
-from hookline.model.errors import UnavailableError
+from hookline.model.errors import StateError, UnavailableError
+from hookline.model.levels import LEVEL, Feature
 
 BEAT_EVERY_MS = 2_500
 LAPSE_MS = 10_000
@@ -22,8 +23,22 @@ FORGET_AFTER_MS = 3_600_000
 
 _BEAT = upsert_all(heartbeats)
 _READ = Bulk(
-    [heartbeats.c.process], lambda given: select(heartbeats).where(heartbeats.c.process.in_(select(given.rows)))
+    [heartbeats.c.process],
+    lambda given: select(heartbeats.c.process, heartbeats.c.alive_until).where(
+        heartbeats.c.process.in_(select(given.rows))
+    ),
 )
+
+
+async def check_understood(database: Database, feature: Feature, now_ms: int) -> None:
+    """Raises a StateError while a process that is too old for the feature is alive."""
+    too_old = heartbeats.c.alive_until > now_ms, func.coalesce(heartbeats.c.level, 0) < feature.level
+    [(count,)] = await database.run(select(func.count()).select_from(heartbeats).where(*too_old), ALL_TENANTS)
+    if count:
+        raise StateError(
+            f"{feature.name} cannot be used until the upgrade has ended: "
+            f"{count} of Hookline's processes {'is' if count == 1 else 'are'} of an older release"
+        )
 
 
 class Heartbeats:
@@ -72,7 +87,7 @@ class Heartbeats:
     async def _beat(self) -> None:
         with reserved(Reserve.HEARTBEAT):
             async with self._database.transaction() as connection:
-                await connection.bulk(_BEAT, [(self.process, self._clock.now_ms() + LAPSE_MS)])
+                await connection.bulk(_BEAT, [(self.process, self._clock.now_ms() + LAPSE_MS, LEVEL)])
 
     async def _fetch(self, processes: list[str]) -> dict[str, int]:
         return dict(map(tuple, await self._database.bulk(_READ, [(process,) for process in processes])))

@@ -45,6 +45,7 @@ heartbeats = Table(
     metadata,
     key_column("process"),
     Column("alive_until", BigInteger, nullable=False),
+    Column("level", BigInteger),  # see `model/levels.py`
 )
 
 receipts = Table(
