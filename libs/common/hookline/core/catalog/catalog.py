@@ -145,6 +145,7 @@ class Catalog:
             self.templates,
             self._site_data.keys(),
             {kind.reference: named for kind, named in self._library.items() if kind.reference},
+            self.entities,
         )
 
     @cached_property

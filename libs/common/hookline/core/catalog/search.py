@@ -9,6 +9,7 @@ from hookline.model.conditions import CriteriaSetting
 from hookline.model.definition import Definition
 from hookline.model.fields import JobName, Reference
 from hookline.model.job import Job, JobVersion
+from hookline.model.records import Entity
 from hookline.model.triggers import RecordTrigger
 
 
@@ -19,6 +20,7 @@ class Neighbours(NamedTuple):
     templates: Mapping[str, str | None]  # None for one whose text is not known
     site_data: Collection[str] | None  # the keys; None where they are not known
     names: Mapping[type[Reference], Container[str]]  # of the other kinds
+    entities: Mapping[str, Entity] = {}  # those whose settings are known
 
 
 def settings_in(value: object, path: str = "") -> Iterator[tuple[str, object]]:
