@@ -5,6 +5,7 @@ import contextlib
 import gc
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import partial
 from itertools import count
@@ -20,6 +21,7 @@ from hookline.core.monitoring.exposition import MEDIA_TYPE, Exposition, Readines
 from hookline.core.worker.service import Service
 from hookline.model.errors import HooklineError
 from hookline.runtime import Runtime
+from hookline.sharing.heavy import SWITCH_INTERVAL_S
 from hookline_cli.roles import Role
 from hookline_dispatcher.service import dispatcher
 from hookline_executor.service import executor
@@ -74,6 +76,7 @@ async def hosting(
     runtime: Runtime, roles: Sequence[Role], listener: socket.socket, metrics_port: int | None = None
 ) -> AsyncIterator[None]:
     """Runs the services during the block, which is cancelled if one crashes. On leaving, work in progress finishes."""
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
     services = [_service(role, runtime) for role in roles if role is not Role.GATEWAY]
     app = gateway(runtime) if Role.GATEWAY in roles else Starlette()
     readiness = partial(_readiness, runtime, services)

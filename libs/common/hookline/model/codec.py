@@ -11,8 +11,10 @@ import msgspec
 from hookline.model.entries import Entry
 from hookline.model.errors import MalformedError
 from hookline.model.events import Dispatched, Stored
+from hookline.model.json_writing import write_in_pieces
 from hookline.model.messages import Message
 from hookline.model.numbers import WrittenNumber, read_number
+from hookline.model.slicing import PIECE_SIZE, is_sliced
 from hookline.model.values import dump_json, load_json
 
 VERSION = 1
@@ -37,14 +39,15 @@ _to_json = msgspec.json.Encoder(enc_hook=_digits_or_text).encode
 
 
 def encode(stored: Stored) -> str:
+    text = write_in_pieces(_as_ascii_json, stored)
+    return dump_json({"v": VERSION}) if text == "{}" else text[:-1] + _VERSION_LAST
+
+
+def _as_ascii_json(value: object) -> str:
     try:
-        if (text := _to_json(stored).decode("ascii")) != "{}":
-            return text[:-1] + _VERSION_LAST
+        return _to_json(value).decode("ascii")
     except (UnicodeError, TypeError):
-        pass
-    fields = msgspec.to_builtins(stored, builtin_types=(WrittenNumber,), enc_hook=_plain_text)
-    fields["v"] = VERSION
-    return dump_json(fields)
+        return dump_json(msgspec.to_builtins(value, builtin_types=(WrittenNumber,), enc_hook=_plain_text))
 
 
 class Decoder(Generic[T]):
@@ -54,11 +57,11 @@ class Decoder(Generic[T]):
         self._from_json: msgspec.json.Decoder[T] = msgspec.json.Decoder(kind, float_hook=read_number)
 
     def __call__(self, text: str) -> T:
-        if text.endswith(_VERSION_LAST):
+        if text.endswith(_VERSION_LAST) and (len(text) <= PIECE_SIZE or not is_sliced()):
             try:
                 return self._from_json.decode(text)
             except (msgspec.DecodeError, ValueError, RecursionError):
-                pass  # the slower reader below accepts more, and gives better errors
+                pass  # the slower reader below accepts more, goes in pieces, and gives better errors
         try:
             fields = load_json(text)
             if not isinstance(fields, dict) or fields.get("v") != VERSION:

@@ -1,9 +1,11 @@
 """Hides secrets that come back in a response or an error."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from operator import is_
 from urllib.parse import quote, quote_plus
 
+from hookline.model.slicing import give_way, giving_way
 from hookline.model.values import MASK, Json, dump_json
 
 SHORTEST_MASKED = 4  # masking a shorter text would garble all others, and hide nothing
@@ -26,18 +28,26 @@ def masked(value: Json, secrets: Iterable[str]) -> Json:
     if not (secrets := list(secrets)):
         return value
     whole = dump_json(value)
-    present = [secret for secret in secrets if dump_json(secret)[1:-1] in whole]
-    hidden = _replace(value, sorted(present, key=len, reverse=True)) if present else value
-    return value if hidden == value else hidden
+    present = [secret for secret in giving_way(secrets) if dump_json(secret)[1:-1] in whole]
+    return _replace(value, sorted(present, key=len, reverse=True)) if present else value
 
 
 def _replace(value: Json, secrets: list[str]) -> Json:
+    """A part that holds no secret is not copied."""
+    give_way()
     if isinstance(value, dict):
-        return {_replace(key, secrets): _replace(item, secrets) for key, item in value.items()}
+        fields = {_replace(key, secrets): _replace(item, secrets) for key, item in value.items()}
+        return value if _are_same(fields, value) and _are_same(fields.values(), value.values()) else fields
     if isinstance(value, list):
-        return [_replace(item, secrets) for item in value]
+        items = [_replace(item, secrets) for item in value]
+        return value if _are_same(items, value) else items
     if isinstance(value, str):
         for secret in secrets:
-            value = value.replace(secret, MASK)
+            if secret in value:
+                value = value.replace(secret, MASK)
         return value
     return MASK if dump_json(value) in secrets else value
+
+
+def _are_same(new: Collection[Json], old: Collection[Json]) -> bool:
+    return all(giving_way(map(is_, new, old)))

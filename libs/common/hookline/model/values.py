@@ -10,6 +10,8 @@ from uuid import UUID
 
 import msgspec
 
+from hookline.model.json_reading import read_in_pieces
+from hookline.model.json_writing import write_in_pieces
 from hookline.model.numbers import WrittenNumber, read_number
 
 # A recursive alias would make every msgspec and pydantic model walk payloads that it only carries.
@@ -54,12 +56,12 @@ _reader = json.JSONDecoder(parse_float=read_number, parse_constant=read_number)
 
 def load_json(text: str | bytes) -> Json:
     """Bytes are UTF-8. Raises a ValueError for what is not JSON, such as NaN."""
-    return _reader.decode(text if isinstance(text, str) else text.decode())
+    return read_in_pieces(_reader, text if isinstance(text, str) else text.decode())
 
 
 def dump_json(value: Json) -> str:
     """Compact ASCII, which any database column and any socket takes unchanged."""
-    return _writer.encode(value)
+    return write_in_pieces(_writer.encode, value)
 
 
 def show_json(value: Json, *, indent: int | None = None, ensure_ascii: bool = False) -> str:

@@ -12,8 +12,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from hookline.language.templates import run_in_turn
 from hookline.model.kinds import LIBRARY_KINDS
+from hookline.sharing.heavy import run_in_turn
 from hookline_gateway.console import formatting
 
 T = TypeVar("T")

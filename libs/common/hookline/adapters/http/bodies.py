@@ -3,8 +3,9 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain, islice
 from typing import NamedTuple, NoReturn
 from urllib.parse import parse_qsl
 from xml.parsers import expat
@@ -14,10 +15,13 @@ import xmltodict
 
 from hookline.adapters.http.charsets import AS_BROWSERS, encoding_named
 from hookline.model.errors import MalformedError
+from hookline.model.json_reading import read_in_pieces
 from hookline.model.limits import Limits
 from hookline.model.numbers import read_number
+from hookline.model.slicing import give_way, giving_way
 from hookline.model.values import Json
 
+_VALUES_AT_ONCE = 4096
 _WHITE_SPACE = " \t\r\n"
 _CHARSET_PARAMETER = re.compile(r""";\s*charset\s*=\s*["']?([^\s;,"']+)""", re.IGNORECASE)
 # A declaration that can be read as ASCII is not in UTF-16, though .NET writes so by default.
@@ -107,7 +111,7 @@ def parse_text(text: str, media: MediaType, limits: Limits) -> Json:
 
 def parse_json(text: str, limits: Limits) -> Json:
     try:
-        value = _decoder.decode(text)
+        value = read_in_pieces(_decoder, text)
     except RecursionError:
         raise limits.exceeded("max_nesting", "the nesting of the JSON") from None
     except ValueError as error:
@@ -125,7 +129,7 @@ _decoder = json.JSONDecoder(parse_float=read_number, parse_constant=read_number)
 def _find_refused_number(text: str) -> json.JSONDecodeError:
     """The decoder does not say where it refused a number, so look for it."""
     max_digits = sys.get_int_max_str_digits()
-    for token in _JSON_STRING_OR_NUMBER.finditer(text):
+    for token in giving_way(_JSON_STRING_OR_NUMBER.finditer(text)):
         try:
             if not token[0].startswith('"'):
                 _decoder.raw_decode(token[0])
@@ -137,17 +141,17 @@ def _find_refused_number(text: str) -> json.JSONDecodeError:
 
 
 def _nests_deeper(value: Json, depth: int) -> bool:
-    level: list[Iterable[Json]] = [[value]]
-    for _ in range(depth + 1):
-        level = [
-            child.values() if type(child) is dict else child
-            for children in level
-            for child in children
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return False
-    return True
+    pending: list[tuple[Iterator[Json], int]] = [(iter([value]), 0)]
+    while pending:
+        give_way()
+        values, level = pending[-1]
+        if not (some := list(islice(values, _VALUES_AT_ONCE))):
+            pending.pop()
+        elif inner := [each.values() if type(each) is dict else each for each in some if type(each) in (dict, list)]:
+            if level == depth:
+                return True
+            pending.append((chain.from_iterable(inner), level + 1))
+    return False
 
 
 def parse_form(text: str) -> dict[str, str | list[str]]:
@@ -169,7 +173,7 @@ def _parse_form_body(text: str, media: MediaType) -> dict[str, str | list[str]]:
 
 def _group_fields(fields: Iterable[tuple[str, str]]) -> dict[str, str | list[str]]:
     groups: dict[str, list[str]] = {}
-    for name, value in fields:
+    for name, value in giving_way(fields):
         groups.setdefault(name, []).append(value)
     return {name: values if len(values) > 1 else values[0] for name, values in groups.items()}
 
@@ -177,9 +181,14 @@ def _group_fields(fields: Iterable[tuple[str, str]]) -> dict[str, str | list[str
 def _parse_xml(document: str, limits: Limits) -> Json:
     try:
         _check_xml(document, limits)
-        return xmltodict.parse(document)
+        return xmltodict.parse(document, postprocessor=_kept_as_it_is)
     except (expat.ExpatError, ValueError, LookupError) as error:
         raise MalformedError(f"not valid XML: {error}") from None
+
+
+def _kept_as_it_is(_path: object, key: str, value: Json) -> tuple[str, Json]:
+    give_way()
+    return key, value
 
 
 def _check_xml(document: str, limits: Limits) -> None:
@@ -188,6 +197,7 @@ def _check_xml(document: str, limits: Limits) -> None:
 
     def enter(*_: object) -> None:
         nonlocal depth
+        give_way()
         depth += 1
         if depth > limits.max_nesting:
             raise limits.exceeded("max_nesting", "the nesting of the XML")

@@ -7,7 +7,7 @@ from hookline.language.templates.inspection import Inspection, inspect_expressio
 from hookline.language.templates.parsing import has_syntax
 from hookline.language.templates.render import note_secret
 from hookline.language.templates.renderer import Rendered, Renderer
-from hookline.language.templates.threads import run_in_turn
+from hookline.sharing.heavy import run_in_turn
 
 __all__ = [
     "Escape",

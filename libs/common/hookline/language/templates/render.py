@@ -5,12 +5,12 @@ takes time or memory in proportion to its input pays before it starts.
 """
 
 import threading
-import time
 from collections.abc import Mapping
 
-from hookline.language.templates.errors import PastLimitError, RefusedError
+from hookline.language.templates.errors import PastLimitError
 from hookline.language.templates.warnings import TemplateWarning, quote
 from hookline.model.limits import Limits
+from hookline.model.slicing import give_way
 
 COPIED_CHARS_PER_STEP = 512
 PARSED_CHARS_PER_STEP = 20
@@ -32,7 +32,6 @@ class Render:
     __slots__ = (
         "_reserve_steps",
         "_steps",
-        "abandoned",
         "files",
         "inline",
         "limits",
@@ -55,7 +54,6 @@ class Render:
         self.limits = limits
         self.inline = inline
         self.secret = False
-        self.abandoned = False
         self.loaded: dict[object, str] = {}
         self.output_bytes = 0
         self.site_keys: dict[str | None, bool] = {}  # those that its templates read, and whether they test for them
@@ -69,6 +67,10 @@ class Render:
         self._steps -= steps
         if self._steps < 0:
             self._refill_steps()
+
+    @property
+    def inline_steps_spent(self) -> float:
+        return min(self._reserve_steps, INLINE_STEPS) - max(self._steps, 0)
 
     def fit(self, size_bytes: int) -> None:
         """Refuse a value of this size, if it is too large."""
@@ -100,12 +102,9 @@ class Render:
         left = self._reserve_steps + self._steps
         if self.inline or left < 0:
             raise self.past("max_template_steps", "the number of steps")
-        if self.abandoned:
-            raise RefusedError("nobody waits for this render any more")
         self._steps = min(left, _STEPS_PER_TURN)
         self._reserve_steps = left - self._steps
-        # Offers the GIL, which the event loop would otherwise wait 5 ms for after each of its system calls.
-        time.sleep(0)
+        give_way()
 
 
 class _Current(threading.local):

@@ -1,7 +1,6 @@
 """Renders settings: on the event loop while the work is small, and in a worker thread when it is not."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hookline.language.templates import evaluation
@@ -11,12 +10,15 @@ from hookline.language.templates.escaping import Escape
 from hookline.language.templates.failures import explain
 from hookline.language.templates.parsing import has_syntax
 from hookline.language.templates.render import NeedsThreadError, Render, current
-from hookline.language.templates.threads import run_in_turn
 from hookline.language.templates.warnings import OnWarning
 from hookline.model.limits import Limits
 from hookline.model.values import Json
+from hookline.sharing.heavy import run_heavy
+from hookline.sharing.pacing import charge, pace
 
 T = TypeVar("T")
+
+_LEAST_RENDER_US = 5
 
 
 class Rendered(NamedTuple, Generic[T]):
@@ -28,7 +30,6 @@ class Rendered(NamedTuple, Generic[T]):
 class Renderer:
     """`names` are the templates' variables, and `files` the tenant's template files by path.
 
-    Renderers that share one `files` object are one tenant's, and their heavy renders run one after another.
     In each method `setting` is the name that errors give. Every failure is a `TemplateError`.
     `on_warning` is called on the event loop, once a render has ended, even by failing.
     """
@@ -98,15 +99,17 @@ class Renderer:
         return await self._run(setting, evaluation.items, source)
 
     async def _run(self, setting: str, evaluate: Callable[..., T], *args: object) -> Rendered[T]:
-        render = Render(setting, self._names, self._files, self._limits, True)
+        await pace(_LEAST_RENDER_US)
+        render = inline = Render(setting, self._names, self._files, self._limits, True)
         try:
             try:
                 return _attempt(render, evaluate, args)
             except NeedsThreadError:
                 render = Render(setting, self._names, self._files, self._limits, False)
-            return await run_in_turn(id(self._files), partial(_attempt, render, evaluate, args))
+            finally:
+                charge(inline.inline_steps_spent)
+            return await run_heavy(_attempt, render, evaluate, args)
         finally:
-            render.abandoned = True
             if render.warnings and self._on_warning:
                 for warning in render.warnings:
                     self._on_warning(warning._replace(quoted=None) if render.secret else warning)

@@ -11,10 +11,10 @@ from typing_extensions import TypedDict
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.definitions import DefinitionRow, VersionRow
 from hookline.features.definitions.accepting import rules_of
-from hookline.language.templates import run_in_turn
 from hookline.model.kinds import Kind
 from hookline.model.times import format_time
 from hookline.model.values import JsonObject, load_json
+from hookline.sharing.heavy import run_in_turn
 from hookline_gateway.api.definitions.editor import Saved
 from hookline_gateway.api.protocol.exchange import NoticeView, Page, Reply, notice_view, page, reply
 from hookline_gateway.api.protocol.preconditions import etag
