@@ -1,4 +1,8 @@
-"""Fires the schedules that are due. Every dispatcher tries, and only one succeeds for each due time."""
+"""Fires the schedules that are due. Every dispatcher tries, and only one succeeds for each due time.
+
+Thousands may be due at once, each of a different tenant, and then no lane would hold them back. So they go in small
+waves, at the pace of the executors.
+"""
 
 import asyncio
 import contextlib
@@ -14,18 +18,24 @@ from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.runs.rows import Runs
 from hookline.engine.runs import Run
 from hookline.features.schedules.rows import ChangeSchedule
-from hookline.features.schedules.schedule_state import Schedule, moved
+from hookline.features.schedules.schedule_state import Schedule, moved, timetable_of
 from hookline.features.schedules.starting import RunStarter
-from hookline.features.schedules.timetable import LATE_MS, Timetable
+from hookline.features.schedules.tables import schedules
+from hookline.features.schedules.timetable import LATE_MS
 from hookline.model.errors import StateError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.schedule import ScheduleTrigger
-from hookline_dispatcher.due_schedules import due_schedules
+from hookline.sharing.serving import served_tenant
+from hookline_dispatcher.due_schedules import due_schedules, first_look_at
+from hookline_dispatcher.due_tenants import DueTenants
 
 LOOK_EVERY_MS = 500
 PAUSE_AFTER_FAILURE_MS = 60_000
 CATCH_UP_LOOK_MS = 1_000
-SCHEDULES_AT_ONCE = 200
+WAVE = 32
+MOST_WAVES_AT_ONCE = 16
+PATIENCE_MS = 250  # the longest that one wave holds up the next
+POLL_MS = 20
 
 logger = structlog.get_logger()
 
@@ -46,53 +56,107 @@ class Scheduler:
         self._runs = runs
         self._clock = clock
         self._run_starter = run_starter
+        self._due_tenants = DueTenants(database, schedules.c.look_at)
+        self._wave_places = asyncio.Semaphore(MOST_WAVES_AT_ONCE)
+        self._firing: set[str] = set()  # tenants
+        self._looked_at = 0
+        self._busy_since = 0  # with no break, and always with something due
 
     async def run(self) -> None:
-        while True:
-            try:
-                look_at = await self.fire_due()
-            except Exception as error:  # it must not take the dispatcher down with it
-                logger.warning("schedules.look_failed", reason=repr(error))
-                look_at = self._clock.now_ms() + 2 * LOOK_EVERY_MS
-            await self._clock.sleep_until(look_at)
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                # A wave that is slow, as for a tenant whose catalog is large and cold, goes on beside the next ones.
+                await self._wave_places.acquire()
+                done, _ = await asyncio.wait([wave := tasks.create_task(self._wave())], timeout=PATIENCE_MS / 1000)
+                if done:
+                    await self._clock.sleep_until(wave.result())
 
-    async def fire_due(self) -> int:
-        """Returns when to look again."""
-        now = self._clock.now_ms()
-        soon = await due_schedules(self._database, now + LOOK_EVERY_MS, SCHEDULES_AT_ONCE)
-        due = [schedule for schedule in soon if (schedule.look_at or 0) <= now]
-        await asyncio.gather(*(self._fire_or_put_off(schedule) for schedule in due))
-        return (soon[0].look_at or now) if soon else now + LOOK_EVERY_MS
+    async def _wave(self) -> int:
+        """Returns when the next wave may go."""
+        try:
+            if started := await self.fire_due():
+                await self._until_under_way(started)
+            now, first_at = await self._look()
+        except Exception as error:  # it must not take the dispatcher down with it
+            logger.warning("schedules.look_failed", reason=repr(error))
+            return self._clock.now_ms() + 2 * LOOK_EVERY_MS
+        finally:
+            self._wave_places.release()
+        soonest = now if started else now + POLL_MS
+        return now + LOOK_EVERY_MS if first_at is None else min(max(first_at, soonest), now + LOOK_EVERY_MS)
 
-    async def _fire_or_put_off(self, schedule: Schedule) -> None:
+    async def _until_under_way(self, started: list[Run]) -> None:
+        """Waits for the executors to make the runs' batches, so that a burst never queues up before live events."""
+        until = self._clock.now_ms() + PATIENCE_MS
+        while len(started) > WAVE // 2 and (now := self._clock.now_ms()) < until:
+            await self._clock.sleep_until(now + POLL_MS)
+            stored = await asyncio.gather(*(self._runs.get(run.tenant, run.id) for run in started))
+            started = [run for run in stored if run and run.task]
+
+    async def fire_due(self) -> list[Run]:
+        """Fires one wave, which tenants share in turn. Returns the runs that it started."""
+        now, first_at = await self._look()
+        if first_at is None or first_at > now:
+            return []
+        if not (tenants := await self._due_tenants.take(now, WAVE, but=self._firing)):
+            return []
+        share = WAVE // len(tenants)
+        due = await due_schedules(self._database, tenants, now, share + 1)
+        for tenant, own in due.items():
+            if len(own) > share:
+                self._due_tenants.put_back(tenant)
+        fired = await asyncio.gather(*(self._fire_all(tenant, own[:share]) for tenant, own in due.items()))
+        return [run for runs in fired for run in runs if run]
+
+    async def _look(self) -> tuple[int, int | None]:
+        """The time, and when the first schedule is due."""
+        first_at, now = await first_look_at(self._database), self._clock.now_ms()
+        if first_at is None or first_at > now or now - self._looked_at > LATE_MS // 2:
+            self._due_tenants.clear()
+            self._busy_since = now
+        self._looked_at = now
+        return now, first_at
+
+    async def _fire_all(self, tenant: str, own: list[Schedule]) -> list[Run | None]:
+        served_tenant.set(tenant)
+        self._firing.add(tenant)
+        try:
+            return await asyncio.gather(*map(self._fire_or_put_off, own))
+        finally:
+            self._firing.discard(tenant)
+
+    async def _fire_or_put_off(self, schedule: Schedule) -> Run | None:
         with contextlib.suppress(ConflictError):
             try:
-                await self.fire(schedule)
+                return await self.fire(schedule)
             except (ConflictError, UnavailableError):
                 raise
             except Exception as error:  # put it off, or it would stay first among the due schedules
                 later = replace(schedule, look_at=self._clock.now_ms() + PAUSE_AFTER_FAILURE_MS)
                 await self._journal.commit([ChangeSchedule.to(later)])
                 logger.error("schedule.failed", tenant=schedule.tenant, job=schedule.job, exc_info=error)
+        return None
 
-    async def fire(self, schedule: Schedule) -> None:
+    async def fire(self, schedule: Schedule) -> Run | None:
         """The run commits together with the schedule's next time, so a second dispatcher gets a ConflictError."""
         tenant, due_at, clock = schedule.tenant, schedule.next_run_at, self._clock
         job, version = (await self._catalogs.get(tenant)).job(schedule.job)
         if due_at is None or not isinstance(trigger := job.trigger, ScheduleTrigger):
             raise StateError(f"job {job.name!r} has no clock")  # as when it has been saved since the row was read
         now = clock.now_ms()
-        at, next_run_at = Timetable(trigger, schedule.counted_from).firing(due_at, now)
+        at, next_run_at = timetable_of(schedule, trigger).firing(due_at, now, self._busy_since)
+        started = None
         writes: list[Write] = [ChangeSchedule.to(moved(schedule, next_run_at))]
         if at is not None:
             run = Run(tenant, clock.new_id(), job.name, version, "schedule", now, at, was_due_at=due_at)
             cause = Event(tenant, "schedule", "hookline.schedule.due", now, clock.new_trace_id())
             unended = await self._runs.unended(tenant, job.name) if trigger.overlap == "skip" else None
             if unended is None:
-                writes.append(await self._runs.to_add(run, cause))
+                writes.append(await self._runs.to_add(started := run, cause))
             # Wait for the last run, or all other missed times would be skipped.
             elif trigger.catch_up == "all" and now - at > LATE_MS:
                 writes = [ChangeSchedule.to(replace(schedule, look_at=now + CATCH_UP_LOOK_MS))]
             else:
                 writes += await self._run_starter.skip(job, run, cause, unended)
         await self._journal.commit(writes)
+        return started

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 from functools import cache
+from hashlib import sha256
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -17,6 +18,7 @@ from hookline.model.times import to_ms
 Frequency = Literal["15_minutes", "hourly", "daily", "weekly", "monthly", "yearly", "ignore"]
 
 MOST_BATCH_SIZE = 100_000
+MOST_JITTER_S = 86_400
 YEARS = range(1971, 9000)
 
 # The loop in which a batch of several items runs the job's actions. No action can have this name.
@@ -120,6 +122,12 @@ class ScheduleTrigger(Definition):
     cron: str | None = Field(default=None, max_length=500, description="Five fields, or such as `@daily`")
     starts_at: str | None = Field(default=None, description="ISO 8601; without an offset, in `timezone`")
     timezone: str = Field(default="UTC", description="An IANA name, such as Europe/Vienna")
+    jitter: int = Field(
+        default=0,
+        ge=0,
+        le=MOST_JITTER_S,
+        description="Fires up to this many seconds late, by the same amount each time",
+    )
     source: RunSource = Field(default=NoSource(type="none"), description="Where a run's items come from")
     batch_size: int = Field(default=1, ge=1, le=MOST_BATCH_SIZE, description="Items in each batch")
     input_as_list: bool = Field(default=False, description="The actions run once for all of a batch's items")
@@ -193,13 +201,18 @@ class ScheduleTrigger(Definition):
         """A time without an offset is in the schedule's zone."""
         return to_ms(moment if moment.tzinfo else moment.replace(tzinfo=self.zone))
 
+    def offset_ms(self, tenant: str, job: str) -> int:
+        """How much later than its timing says this job fires. Every release must give the same answer."""
+        share = int.from_bytes(sha256(f"{tenant}/{job}".encode()).digest()[:8])
+        return share * self.jitter * 1000 >> 64
+
     @property
     def has_clock(self) -> bool:
         return self.frequency != "ignore" and not isinstance(self.source, DataSource)
 
     @property
     def timing(self) -> tuple[object, ...]:
-        """All that decides when it fires."""
+        """All that decides when it fires, apart from `jitter`."""
         return self.has_clock, self.frequency, self.cron, self.starts_at, self.timezone
 
     @property

@@ -67,7 +67,9 @@ def trigger_summary(trigger: JsonObject) -> str:
         case "operation":
             return f"{before}{trigger['name']}"
         case "schedule" if trigger.get("frequency") != "ignore":
-            return f"{trigger.get('cron') or trigger['frequency'].replace('_', ' ')} ({trigger.get('timezone', 'UTC')})"
+            timing = trigger.get("cron") or trigger["frequency"].replace("_", " ")
+            jitter = f", up to {trigger['jitter']:,} s later" if trigger.get("jitter") else ""
+            return f"{timing} ({trigger.get('timezone', 'UTC')}){jitter}"
     return "when called"
 
 

@@ -20,6 +20,10 @@ class Schedule(Stored, frozen=True):
     last_run_error: str | None = None
 
 
+def timetable_of(schedule: Schedule, trigger: ScheduleTrigger) -> Timetable:
+    return Timetable(trigger, schedule.counted_from, trigger.offset_ms(schedule.tenant, schedule.job))
+
+
 def after_save(schedule: Schedule | None, tenant: str, job: Job, earlier: Job | None, now_ms: int) -> Schedule | None:
     """A save that leaves the timing alone keeps `next_run_at`. Times missed while inactive are skipped."""
     if not isinstance(trigger := job.trigger, ScheduleTrigger):
@@ -27,20 +31,29 @@ def after_save(schedule: Schedule | None, tenant: str, job: Job, earlier: Job | 
     before = earlier.trigger if earlier and schedule else None
     schedule = schedule or Schedule(tenant, job.name, now_ms - now_ms % 1000)
     next_run_at = schedule.next_run_at
+    if isinstance(before, ScheduleTrigger) and next_run_at is not None and before.jitter != trigger.jitter:
+        next_run_at = _with_new_offset(next_run_at, timetable_of(schedule, before), timetable_of(schedule, trigger))
     is_retimed = not isinstance(before, ScheduleTrigger) or before.timing != trigger.timing
     ends_pause = job.active and not schedule.active and schedule.last_run_error is None
     if is_retimed or (ends_pause and (next_run_at or 0) <= now_ms):
-        next_run_at = Timetable(trigger, schedule.counted_from).next_after(now_ms)
+        next_run_at = timetable_of(schedule, trigger).next_after(now_ms)
     return moved(replace(schedule, active=job.active), next_run_at)
+
+
+def _with_new_offset(next_run_at: int, old: Timetable, new: Timetable) -> int:
+    """The same firing, so that none is lost or comes twice. A time that was set by hand stays."""
+    is_regular = old.next_after(next_run_at - 1) == next_run_at
+    return next_run_at - old.offset_ms + new.offset_ms if is_regular else next_run_at
 
 
 def moved(schedule: Schedule, next_run_at: int | None) -> Schedule:
     return replace(schedule, next_run_at=next_run_at, look_at=next_run_at if schedule.active else None)
 
 
-def edited(schedule: Schedule, next_run_at: int) -> Schedule:
+def edited(schedule: Schedule, trigger: ScheduleTrigger, next_run_at: int) -> Schedule:
     """A frequency without `starts_at` goes on from the new time."""
-    return moved(replace(schedule, counted_from=next_run_at), next_run_at)
+    counted_from = next_run_at - trigger.offset_ms(schedule.tenant, schedule.job)
+    return moved(replace(schedule, counted_from=counted_from), next_run_at)
 
 
 def after_run(schedule: Schedule, at_ms: int) -> Schedule:

@@ -30,9 +30,13 @@ class Firing(NamedTuple):
 class Timetable(NamedTuple):
     trigger: ScheduleTrigger
     counted_from: int  # without `starts_at`, the first time is one period after this
+    offset_ms: int = 0  # added to every time, for `jitter`
 
     def after(self, after_ms: int) -> Iterator[int]:
         """The times after `after_ms`, strictly rising, so that a time repeated by a clock change comes once."""
+        return (at + self.offset_ms for at in self._without_offset_after(after_ms - self.offset_ms))
+
+    def _without_offset_after(self, after_ms: int) -> Iterator[int]:
         if not self.trigger.has_clock or after_ms >= _END_MS:
             return
         start = self.trigger.starts_at_ms
@@ -55,11 +59,14 @@ class Timetable(NamedTuple):
                 yield (after_ms := next_run_at)
         yield from self.after(after_ms)
 
-    def firing(self, due_at: int, now_ms: int) -> Firing:
-        """The time to fire for, now that `due_at` has come, and the next. With `catch_up: all`, that may be due too."""
+    def firing(self, due_at: int, now_ms: int, busy_since: int | None = None) -> Firing:
+        """The time to fire for, now that `due_at` has come, and the next. With `catch_up: all`, that may be due too.
+
+        A time that came while the dispatcher was busy with others was not missed, however long it then waits.
+        """
         most = MOST_CAUGHT_UP if self.trigger.catch_up == "all" else 1
         at = self._latest(due_at, now_ms, most)[0]
-        is_passed_over = self.trigger.catch_up == "none" and now_ms - at > LATE_MS
+        is_passed_over = self.trigger.catch_up == "none" and (busy_since or now_ms) - at > LATE_MS
         return Firing(None if is_passed_over else at, self.next_after(at))
 
     def _latest(self, due_at: int, now_ms: int, most: int) -> deque[int]:

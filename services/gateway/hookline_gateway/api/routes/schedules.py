@@ -9,8 +9,7 @@ from typing_extensions import TypedDict
 from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.runs import Run, RunView
 from hookline.features.schedules.rows import ChangeSchedule, read_schedule
-from hookline.features.schedules.schedule_state import Schedule, edited
-from hookline.features.schedules.timetable import Timetable
+from hookline.features.schedules.schedule_state import Schedule, edited, timetable_of
 from hookline.model.definition import Definition
 from hookline.model.entries import Status
 from hookline.model.errors import NotFoundError, StateError
@@ -64,7 +63,7 @@ async def _stored(caller: Caller, name: str) -> tuple[Schedule, ScheduleTrigger]
 
 
 def _view(schedule: Schedule, trigger: ScheduleTrigger, now_ms: int, after_ms: int, count: int) -> ScheduleView:
-    upcoming = Timetable(trigger, schedule.counted_from).upcoming(after_ms, schedule.next_run_at, now_ms)
+    upcoming = timetable_of(schedule, trigger).upcoming(after_ms, schedule.next_run_at, now_ms)
     return {
         "active": schedule.active,
         "last_run_at": format_time(schedule.last_run_at),
@@ -96,7 +95,7 @@ async def edit_schedule(caller: Admin, name: str, request: Request) -> Reply[Sch
         schedule, trigger = await _stored(caller, name)
         if not trigger.has_clock:
             raise StateError(f"job {name!r} runs only when it is called, so it has no next_run_at")
-        schedule, now = edited(schedule, trigger.moment_ms(moment)), caller.runtime.clock.now_ms()
+        schedule, now = edited(schedule, trigger, trigger.moment_ms(moment)), caller.runtime.clock.now_ms()
         await caller.runtime.journal.commit([ChangeSchedule.to(schedule)])
         return reply(_view(schedule, trigger, now, now, DEFAULT_UPCOMING))
 
