@@ -50,6 +50,7 @@ def backtest(
     job: Annotated[str | None, typer.Option(metavar="NAME", help="Which job, if the file has several.")] = None,
     limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="Read no more events than this.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if anything differs, or is unknown.")] = False,
+    events: Annotated[bool, typer.Option("--events", help="Also list every event that differs.")] = False,
     verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
@@ -61,7 +62,8 @@ def backtest(
 
     draft = draft_in(path, job)
     with Client.from_environment() as client:
-        report = run_backtest(client, {"job": draft, "since": since, "until": until}, limit)
+        asked = {"job": draft, "since": since, "until": until} | ({"list_events": True} if events else {})
+        report = run_backtest(client, asked, limit)
     if as_json:
         say_json(report)
     else:

@@ -5,14 +5,15 @@ from typing import Literal, NamedTuple
 
 from hookline.model.action import Notice
 from hookline.model.errors import Fault, UnavailableError
-from hookline.model.kinds import JOB, KINDS, SITE_DATA, Kind
-from hookline.model.values import JsonObject
+from hookline.model.kinds import JOB, KINDS, LIBRARY_KINDS, SITE_DATA, Kind
+from hookline.model.values import JsonObject, dump_json
 from hookline_cli.client import Client, ProblemError
 from hookline_cli.definitions.accepting import UNSET_VARIABLE, Accepted, api_path, claims
 from hookline_cli.definitions.checking import Item, Loaded, warnings_among
 from hookline_cli.definitions.comparing import difference
 from hookline_cli.definitions.findings import Finding, has_errors
 from hookline_cli.definitions.pruning import Leftover, leftovers
+from hookline_cli.definitions.source_texts import source_text
 from hookline_cli.definitions.stored import Stored
 
 Change = Literal["created", "updated", "unchanged"]
@@ -142,6 +143,14 @@ class Plan:
         return Applied(saved, self.findings + warnings, list(settled.values()))
 
     def _put(self, item: Item) -> JsonObject:
+        has_source = item.kind is JOB or item.kind in LIBRARY_KINDS
+        if has_source and (text := source_text(item.document, self._loaded.context.limits)):
+            try:
+                path = f"{api_path(item.kind, item.name)}/source"
+                return self._client.request("PUT", path, dump_json({"text": text}).encode())
+            except ProblemError as problem:
+                if problem.status not in (404, 405):  # otherwise the gateway is of a release that keeps no text
+                    raise
         media_type = "text/plain; charset=utf-8" if isinstance(item.accepted.body, str) else "application/json"
         return self._client.request("PUT", api_path(item.kind, item.name), item.content, media_type)
 

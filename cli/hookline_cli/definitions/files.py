@@ -29,9 +29,10 @@ class File(NamedTuple):
         if self.template_name is not None:
             yield Document(str(self.path), Node(text, line=0))
             return
-        tokens = json_tokens(text) if self.path.suffix.lower() == ".json" else yaml_tokens(text)
+        is_json = self.path.suffix.lower() == ".json"
+        tokens, yaml_lines = (json_tokens(text), []) if is_json else (yaml_tokens(text), text.split("\n"))
         for root in build_roots(tokens, limits):
-            yield Document(str(self.path), root)
+            yield Document(str(self.path), root, yaml_lines)
 
     def _text(self, limits: Limits) -> str:
         try:

@@ -44,6 +44,12 @@ def show_backtest(report: BacktestPage, verbose: bool) -> None:
         return
     _show_groups("Differences", report["differences"], verbose)
     _show_groups("Unknown", report["unknown"], verbose)
+    if events := report.get("events"):
+        say()
+        say(bold("Events"))
+        for event in events:
+            which = f"event {event['event_id']}" if event["event_id"] else f"batch {event['batch']}"
+            say("  ", dim(f"{which}, {local_time(event['at'])}  "), "; ".join(event["summaries"]))
     say()
     if counts["same"] == counts["replayed"]:
         say(Styled("No difference.", "green"), " Nothing was sent or stored.")

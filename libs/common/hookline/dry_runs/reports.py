@@ -1,6 +1,6 @@
 """What tests and backtests report, as the API gives it."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -56,6 +56,17 @@ class Difference(TypedDict):
     examples: list[Example]
 
 
+class DifferingEvent(TypedDict):
+    """One event that counts as different or as unknown."""
+
+    event_id: str | None
+    batch: str | None
+    at: str
+    outcome: Literal["different", "unknown"]
+    summaries: list[str]  # of the differences that it is counted in
+    diff: list[str]  # of the first of them
+
+
 class Counts(TypedDict):
     read: int  # events and batches looked at; it grows to `total`
     replayed: int  # those that fit either trigger, each of which is one of the next three
@@ -73,6 +84,7 @@ class BacktestPage(TypedDict):
     counts: Counts
     differences: list[Difference]  # the most frequent first
     unknown: list[Difference]
+    events: NotRequired[list[DifferingEvent]]  # only if they were asked for
     next: str | None
 
 
@@ -85,13 +97,16 @@ def joined(so_far: BacktestPage, page: BacktestPage) -> BacktestPage:
     counts = so_far["counts"].copy()
     for name in counts:
         counts[name] += page["counts"][name]  # type: ignore[literal-required]
-    return {
+    report: BacktestPage = {
         **so_far,
         "counts": counts,
         "differences": grouped([*so_far["differences"], *page["differences"]]),
         "unknown": grouped([*so_far["unknown"], *page["unknown"]]),
         "next": page["next"],
     }
+    if "events" in page:
+        report["events"] = [*so_far.get("events", ()), *page["events"]]
+    return report
 
 
 def grouped(differences: list[Difference]) -> list[Difference]:

@@ -7,7 +7,15 @@ from hookline.core.catalog.catalog import Catalog
 from hookline.dry_runs.definitions import Definitions, accept_draft, written_job
 from hookline.dry_runs.diffs import Absent, diff_lines
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
-from hookline.dry_runs.reports import MOST_EXAMPLES, BacktestPage, Difference, Example, grouped, no_counts
+from hookline.dry_runs.reports import (
+    MOST_EXAMPLES,
+    BacktestPage,
+    Difference,
+    DifferingEvent,
+    Example,
+    grouped,
+    no_counts,
+)
 from hookline.dry_runs.scratch import scratch_settings
 from hookline.dry_runs.triggers import as_received_by
 from hookline.model.events import Event
@@ -24,11 +32,20 @@ from hookline_gateway.backtests.stored_files import StoredFiles
 PAGE_SECONDS = 1.5
 MOST_GROUPS = 200  # on one page
 MOST_EXAMPLE_BYTES = 32 << 10
+MOST_LISTED_BYTES = 1 << 20  # of one page's list of events
 MOST_BYTES_ON_LOOP = 64 << 10
 
 
 async def backtest_page(
-    runtime: Runtime, catalog: Catalog, job: Json, since: str, until: str | None, limit: int, cursor: str | None
+    runtime: Runtime,
+    catalog: Catalog,
+    job: Json,
+    since: str,
+    until: str | None,
+    limit: int,
+    cursor: str | None,
+    *,
+    list_events: bool = False,
 ) -> BacktestPage:
     """One page of a backtest. It ends after `limit` events or PAGE_SECONDS, whichever comes first."""
     deadline_s = time.monotonic() + PAGE_SECONDS
@@ -36,13 +53,15 @@ async def backtest_page(
     name = written["name"]
     saved = Definitions.copied(catalog, runtime.vault, [written_job(catalog, name)] if name in catalog.jobs else [])
     async with ScratchDatabase.opened() as database:
-        page = _Page(runtime, catalog, name, saved, Definitions.copied(catalog, runtime.vault, [written]), database)
+        page = _Page(
+            runtime, catalog, name, saved, Definitions.copied(catalog, runtime.vault, [written]), database, list_events
+        )
         position = (
             Position.of(cursor) if cursor else Position.first(since, until, runtime.clock.now_ms(), page.reads_events)
         )
         total = None if cursor else await count_from(runtime.database, catalog.name, name, position)
         following = await page.fill(position, limit, deadline_s)
-    return BacktestPage(
+    report = BacktestPage(
         job=name,
         saved_version=catalog.jobs[name].version if name in catalog.jobs else None,
         total=total,
@@ -51,6 +70,9 @@ async def backtest_page(
         unknown=grouped([each for each in page.groups.values() if each["change"] == "unknown"]),
         next=following.cursor if following else None,
     )
+    if page.events is not None:
+        report["events"] = page.events
+    return report
 
 
 class _Page:
@@ -62,9 +84,12 @@ class _Page:
         saved: Definitions,
         draft: Definitions,
         database: ScratchDatabase,
+        list_events: bool,
     ) -> None:
         self.counts = no_counts()
         self.groups: dict[str, Difference] = {}
+        self.events: list[DifferingEvent] | None = [] if list_events else None
+        self._listed_bytes = 0
         self._runtime = runtime
         self._catalog = catalog
         self._job = job
@@ -114,7 +139,8 @@ class _Page:
                 if each.event and any(events):
                     batch = each.batch or derived_id(tenant, self._job, str(each.event.id))
                     await self._compare(PastEvent(each.event, batch, recorded), events)
-                if self.counts["read"] >= limit or time.monotonic() > deadline_s:
+                is_full = self.counts["read"] >= limit or self._listed_bytes > MOST_LISTED_BYTES
+                if is_full or time.monotonic() > deadline_s:
                     return position
         return None
 
@@ -144,6 +170,19 @@ class _Page:
         self.counts["no_longer_matched"] += bool(draft.reason and not saved.reason)
         for finding in {finding.summary: finding for finding in reversed([*found, *unknown])}.values():
             self._add(finding, past_event)
+        if self.events is not None and (findings := [*found, *unknown]):
+            first = self._example(findings[0], past_event)
+            summaries = self._sides[0].catalog.masked(list(dict.fromkeys(each.summary for each in findings)))
+            listed = DifferingEvent(
+                event_id=first["event_id"],
+                batch=first["batch"],
+                at=first["at"],
+                outcome="different" if found else "unknown",
+                summaries=summaries,
+                diff=first["diff"],
+            )
+            self.events.append(listed)
+            self._listed_bytes += len(dump_json(listed))
 
     def _add(self, finding: Finding, past_event: PastEvent) -> None:
         summary, subject, change, _, _, action, path = finding

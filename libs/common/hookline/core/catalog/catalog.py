@@ -74,7 +74,7 @@ class Catalog:
         if kind is JOB:
             self._replace_job(row.name, body and self._parse(row, body))
         elif kind is SITE_DATA:
-            vars(self).pop("_secret_texts", None)
+            vars(self).pop("secret_texts", None)
             _set(self._site_data, row.name, body)
         elif kind is TEMPLATE:
             _set(self.templates, row.name, body)
@@ -168,11 +168,11 @@ class Catalog:
 
     def masked(self, value: T, also: Iterable[str] = ()) -> T:
         """The value with the tenant's secrets, and the texts in `also`, replaced by masks."""
-        hidden: T = masked(value, [*self._secret_texts, *also])
+        hidden: T = masked(value, [*self.secret_texts, *also])
         return hidden
 
     @cached_property
-    def _secret_texts(self) -> list[str]:
+    def secret_texts(self) -> list[str]:
         texts: list[str] = []
         for stored in self._site_data.values():
             try:

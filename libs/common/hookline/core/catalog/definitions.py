@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import select, update
 
 from hookline.adapters.database.bulk import Bulk, upsert_all
 from hookline.adapters.database.database import Connection, Database
@@ -14,6 +14,8 @@ from hookline.core.tenants.tables import tenants
 from hookline.model.kinds import JOB
 
 _PUT = upsert_all(definitions)
+# A change to a job's comments alone puts the same version again.
+_KEEP_VERSION = Bulk(list(job_versions.c), lambda given: given.insert_into(job_versions).on_conflict_do_nothing())
 _READ_TENANTS = Bulk(
     [definitions.c.tenant], lambda given: select(tenants).where(tenants.c.name.in_(select(given.rows)))
 )
@@ -83,8 +85,7 @@ async def _put(connection: Connection, row: DefinitionRow) -> bool:
         return False
     await connection.bulk(_PUT, [row])
     if row.kind == JOB.name and row.body is not None:
-        version = {column.name: getattr(row, column.name) for column in job_versions.c}
-        await connection.run(insert(job_versions).values(version), row.tenant)
+        await connection.bulk(_KEEP_VERSION, [tuple(getattr(row, column.name) for column in job_versions.c)])
     return True
 
 

@@ -1,5 +1,6 @@
 """Builds documents from tokens, remembering the line of every value."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from hookline.model.definition import is_own_key
 from hookline.model.limits import Limits
 from hookline.model.values import Json
 
+TEMPLATE_LINE = re.compile(r"line ([0-9]+): ")
+
 
 class Node(NamedTuple):
     value: Json
@@ -15,14 +18,20 @@ class Node(NamedTuple):
     children: Mapping[str, "Node"] = {}
     size: int = 1  # no more than its bytes as JSON, with every alias expanded
     depth: int = 0
+    block_line: int | None = None  # for the text of a `|` block, the line on which it starts
 
-    def line_of(self, path: str) -> int:
-        """The line of the value at a dotted path, or of its nearest parent. A key may hold dots itself."""
+    def line_of(self, path: str, message: str = "") -> int:
+        """The line of the value at a dotted path, or of its nearest parent. A key may hold dots itself.
+
+        If the value is a `|` block and the message about it starts with "line 3:", it is the block's third line.
+        """
+        if self.block_line and (inner := TEMPLATE_LINE.match(message)):
+            return self.block_line + min(int(inner[1]) - 1, self.value.rstrip("\n").count("\n"))
         keys = [key for key in self.children if f"{path}.".startswith(f"{key}.")]
         if not keys:
             return self.line
         key = max(keys, key=len)
-        return self.children[key].line_of(path[len(key) + 1 :])
+        return self.children[key].line_of(path[len(key) + 1 :], message)
 
 
 def build_roots(tokens: Iterable[Token], limits: Limits) -> Iterator[Node]:
@@ -64,7 +73,9 @@ class _Builder:
             node = self._collection(token, level + 1)
         else:
             value = plain_value(token) if token.mark is Mark.PLAIN else token.text
-            node = Node(value, token.line, size=len(token.text) + 1)
+            node = Node(
+                value, token.line, size=len(token.text) + 1, block_line=token.line + 1 if token.is_literal else None
+            )
         if node.size > self._limits.max_body_bytes:
             raise UnreadableError(token.line, str(self._limits.exceeded("max_body_bytes", "the expanded document")))
         if token.anchor:

@@ -57,6 +57,7 @@ class Token(NamedTuple):
     line: int
     text: str = ""
     anchor: str | None = None
+    is_literal: bool = False  # a `|` block
 
 
 def plain_value(token: Token) -> Json:
@@ -99,7 +100,7 @@ def _node_token(event: events.NodeEvent) -> Token:
         is_text = tag in ("!", f"{_CORE_TAG}str") or (tag is None and event.style)
         # YAML reads the two halves of an escaped surrogate pair apart.
         text = event.value.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
-        return Token(Mark.TEXT if is_text else Mark.PLAIN, line, text, event.anchor)
+        return Token(Mark.TEXT if is_text else Mark.PLAIN, line, text, event.anchor, event.style == "|")
     return Token(Mark.MAPPING if isinstance(event, events.MappingStartEvent) else Mark.LIST, line, anchor=event.anchor)
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -27,6 +27,7 @@ from hookline.model.kinds import ENTITY, SITE_DATA, Kind
 from hookline.model.limits import Limits
 from hookline.model.records import Entity
 from hookline.model.values import Json, dump_json, load_json
+from hookline_gateway.api.definitions.sources import GivenSource, Sources, removals
 from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition, VersionError
 
 # A lock for each tenant, so that the saves of one gateway do not race for a revision.
@@ -67,24 +68,27 @@ class Editor:
         self._limits = limits
         self._expects = expects
         self._locks = TenantLocks() if locks is None else locks
+        self.sources = Sources(database, limits)
 
     async def accept(self, tenant: str, kind: Kind, name: str, written: Json) -> Draft[Any]:
         types, limits = self._catalogs.types, self._limits
         return await run_in_turn(tenant, partial(accept, kind, name, written, types, limits))
 
-    async def save(self, tenant: str, kind: Kind, name: str, written: Json) -> Saved:
-        """`written` is what a PUT takes. What is saved already gets no new version."""
+    async def save(self, tenant: str, kind: Kind, name: str, written: Json, source: GivenSource | None = None) -> Saved:
+        """`written` is what a PUT takes, and `source` its text. The same settings make no new version."""
         draft = await self.accept(tenant, kind, name, written)
         if kind is ENTITY:
-            return await self._save_entity(tenant, draft)
-        return await self._save(tenant, draft, self._expects)
+            return await self._save_entity(tenant, draft, source)
+        return await self._save(tenant, draft, self._expects, source)
 
     async def delete(self, tenant: str, kind: Kind, name: str) -> None:
-        def decide(catalog: Catalog) -> _Change:
+        async def decide(catalog: Catalog) -> _Change:
             catalog.row(kind, name)
             _check(self._expects, catalog, kind, name)
             row = catalog.next_row(kind, name, None, self._clock.now_ms())
-            return _Change(row, rules_of(kind).writes(name, None, catalog, row.saved_at))
+            return _Change(
+                row, [*rules_of(kind).writes(name, None, catalog, row.saved_at), *removals(catalog, kind, name)]
+            )
 
         if kind is ENTITY:
             await self._check_has_no_records(tenant, name)
@@ -94,7 +98,7 @@ class Editor:
         """Encrypts secret site data with the current key, and keeps its version. False if there was nothing to do."""
         vault = self._vault
 
-        def decide(catalog: Catalog) -> _Change | None:
+        async def decide(catalog: Catalog) -> _Change | None:
             sealed = load_json(catalog.body(SITE_DATA, key) or "{}").get("sealed")
             if sealed is None or vault.is_current(sealed):
                 return None
@@ -103,38 +107,52 @@ class Editor:
 
         return await self._change(tenant, decide)
 
-    async def _save(self, tenant: str, draft: Draft[Any], expects: Precondition) -> Saved:
+    async def _save(self, tenant: str, draft: Draft[Any], expects: Precondition, source: GivenSource | None) -> Saved:
         kind, name, rules = draft.kind, draft.name, rules_of(draft.kind)
         saved: Saved
 
-        def decide(catalog: Catalog) -> _Change | None:
+        async def decide(catalog: Catalog) -> _Change | None:
             nonlocal saved
-            _check(expects, catalog, kind, name)
+            await self._check_save(expects, catalog, draft, source)
             rules.check_among_others(draft, catalog)
             if rules.is_saved(draft, catalog):
                 saved = Saved(draft, catalog, catalog.row(kind, name), created=False)
-                return None
+                texts = await self.sources.writes(catalog, draft, saved.row.version, source) if source else []
+                # A new revision, so that of two changes to the comments alone, the second sees the first.
+                return _Change(saved.row._replace(revision=catalog.revision + 1), texts) if texts else None
             row = catalog.next_row(kind, name, dump_json(rules.stored(draft, catalog)), self._clock.now_ms())
             saved = Saved(draft, catalog, row, created=catalog.body(kind, name) is None)
-            return _Change(row, rules.writes(name, draft.parsed, catalog, row.saved_at))
+            kept = source or await self.sources.carried_over(catalog, draft)
+            texts = await self.sources.writes(catalog, draft, row.version, kept) if kept else []
+            return _Change(row, [*rules.writes(name, draft.parsed, catalog, row.saved_at), *texts])
 
         await self._change(tenant, decide)
         return saved
 
-    async def _save_entity(self, tenant: str, draft: Draft[Entity]) -> Saved:
+    async def _check_save(
+        self, expects: Precondition, catalog: Catalog, draft: Draft[Any], source: GivenSource | None
+    ) -> None:
+        """If-Match on a source is its own ETag or, to leave comments and tests unchecked, the definition's."""
+        kind, name = draft.kind, draft.name
+        if source and "-" in (expects.if_match or "") and catalog.body(kind, name) is not None:
+            expects.check(f"source of {kind.noun} {name!r}", (await self.sources.current(catalog, kind, name)).tag)
+        else:
+            _check(expects, catalog, kind, name)
+
+    async def _save_entity(self, tenant: str, draft: Draft[Entity], source: GivenSource | None) -> Saved:
         """Its records are indexed for a changed `unique` before the save, and again for what was written meanwhile."""
         catalog, records = await self._catalogs.get(tenant), self._records
         if (old := catalog.entities.get(draft.name)) is None or old.unique == draft.parsed.unique:
-            return await self._save(tenant, draft, self._expects)
-        _check(self._expects, catalog, ENTITY, draft.name)
+            return await self._save(tenant, draft, self._expects, source)
+        await self._check_save(self._expects, catalog, draft, source)
         await records.reindex(tenant, old, draft.parsed)
-        saved = await self._save(tenant, draft, self._expects)
+        saved = await self._save(tenant, draft, self._expects, source)
         try:
             await records.reindex(tenant, old, draft.parsed)
         except StateError:
             with contextlib.suppress(VersionError):  # someone else has saved since
                 earlier = Draft(ENTITY, old.name, old.model_dump(), old)
-                await self._save(tenant, earlier, Precondition(if_match=str(saved.row.version)))
+                await self._save(tenant, earlier, Precondition(if_match=str(saved.row.version)), None)
             raise
         return saved
 
@@ -143,11 +161,15 @@ class Editor:
         if await self._records.any_of(tenant, entity):
             raise StateError(f"entity {entity!r} still has records; delete them first")
 
-    async def _change(self, tenant: str, decide: Callable[[Catalog], _Change | None]) -> bool:
+    async def _change(self, tenant: str, decide: Callable[[Catalog], Awaitable[_Change | None]]) -> bool:
         """Decides again if another change takes the revision first. False if the decision is to change nothing."""
 
         async def attempt() -> bool:
-            if not (change := decide(await self._catalogs.get(tenant))):
+            catalog = await self._catalogs.get(tenant)
+            revision, change = catalog.revision, await decide(catalog)
+            if catalog.revision != revision:  # it caught up with another change while `decide` waited
+                raise LookAgainError
+            if not change:
                 return False
             if change.writes:
                 await self._journal.commit([PutDefinition(change.row), *change.writes])

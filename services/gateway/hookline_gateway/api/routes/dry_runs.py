@@ -37,6 +37,7 @@ class BacktestAsked(Definition):
     until: str | None = Field(default=None, description="Likewise; by default, now")
     limit: int = Field(default=1_000, ge=1, le=10_000, description="The most events to read for this page")
     cursor: str | None = Field(default=None, description="The `next` of the page before")
+    list_events: bool = Field(default=False, description="Also list each event that differs, in `events`")
 
 
 async def run_tests(caller: Caller, asked: TestsAsked) -> TestReport:
@@ -47,7 +48,14 @@ async def run_tests(caller: Caller, asked: TestsAsked) -> TestReport:
 async def run_backtest(caller: Caller, asked: BacktestAsked) -> BacktestPage:
     async with _tenant_locks.setdefault(caller.tenant, asyncio.Lock()):
         return await backtest_page(
-            caller.runtime, await caller.catalog(), asked.job, asked.since, asked.until, asked.limit, asked.cursor
+            caller.runtime,
+            await caller.catalog(),
+            asked.job,
+            asked.since,
+            asked.until,
+            asked.limit,
+            asked.cursor,
+            list_events=asked.list_events,
         )
 
 
