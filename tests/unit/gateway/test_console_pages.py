@@ -7,12 +7,11 @@ import pytest
 from starlette.requests import Request
 
 from hookline_gateway.console.diffs import MOST_COMPARED_LINES, hunks_between
-from hookline_gateway.console.drafts import as_text
 from hookline_gateway.console.rendering import Page
 
 
 def job(numbers):
-    return {"name": "a", "numbers": numbers}
+    return "name: a\nnumbers:\n" + "".join(f"  - {number}\n" for number in numbers)
 
 
 @pytest.mark.parametrize("length", [0, 1, 5, 40, MOST_COMPARED_LINES + 10])
@@ -24,7 +23,7 @@ def test_a_diff_numbers_its_lines_and_leaves_out_only_those_that_stay(length):
         lines = [line for hunk in hunks_between(job(old), job(new)) for line in hunk]
         staying = []
         for numbers, side, sign in ((old, "old_number", "-"), (new, "new_number", "+")):
-            text = dict(enumerate(as_text("job", job(numbers)).splitlines(), 1))
+            text = dict(enumerate(job(numbers).splitlines(), 1))
             assert all(text[getattr(line, side)] == line.text for line in lines if getattr(line, side))
             changed = {getattr(line, side) for line in lines if line.sign == sign}
             staying.append([each for number, each in text.items() if number not in changed])

@@ -1,11 +1,9 @@
-"""Two versions of a job, line by line."""
+"""Two texts, line by line."""
 
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from hookline.dry_runs.diffs import common_prefix_length
-from hookline.model.values import JsonObject
-from hookline_gateway.console.drafts import as_text
 
 CONTEXT_LINES = 3
 MOST_COMPARED_LINES = 5_000  # the comparison is quadratic at best
@@ -18,9 +16,9 @@ class DiffLine(NamedTuple):
     text: str
 
 
-def hunks_between(old_job: JsonObject | None, new_job: JsonObject) -> list[list[DiffLine]]:
+def hunks_between(old_text: str, new_text: str) -> list[list[DiffLine]]:
     """Where the first and the last change are too far apart, all between them shows as replaced."""
-    old, new = as_text("job", old_job).splitlines() if old_job else [], as_text("job", new_job).splitlines()
+    old, new = old_text.splitlines(), new_text.splitlines()
     head = common_prefix_length(old, new)
     tail = common_prefix_length(old[head:][::-1], new[head:][::-1])
     start, left_off = max(head - CONTEXT_LINES, 0), max(tail - CONTEXT_LINES, 0)

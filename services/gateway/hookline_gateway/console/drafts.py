@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from hookline.language.documents import Node, UnreadableError, build_roots, write_yaml, yaml_tokens
+from hookline.language.documents import Node, UnreadableError, build_roots, yaml_tokens
+from hookline.language.documents.nodes import TEMPLATE_LINE
 from hookline.model.ids import is_name
 from hookline.model.job import without_annotations
 from hookline.model.limits import Limits
@@ -30,6 +31,7 @@ class DraftError(Exception):
 
 
 class Draft(NamedTuple):
+    text: str
     root: Node
 
     @property
@@ -41,7 +43,7 @@ class Draft(NamedTuple):
         return str(self.root.value["name"])
 
     def error(self, path: str, message: str) -> DraftError:
-        return DraftError([Finding("error", self.root.line_of(path), message, path)])
+        return DraftError([self._finding("error", path, message)])
 
     @contextlib.contextmanager
     def faults_with_lines(self) -> Iterator[None]:
@@ -51,19 +53,23 @@ class Draft(NamedTuple):
         except ProblemError as problem:
             if problem.status not in (409, 422) or isinstance(problem, EditConflictError):
                 raise
-            errors = [Finding("error", self.root.line_of(path), message, path) for path, message in problem.faults]
+            errors = [self._finding("error", path, message) for path, message in problem.faults]
             raise DraftError(errors or [Finding("error", None, str(problem))]) from None
 
     def warnings(self, answer: JsonObject) -> list[Finding]:
-        return [
-            Finding("warning", self.root.line_of(warning["path"]), warning["message"], warning["path"])
-            for warning in answer.get("warnings", ())
-        ]
+        return [self._finding("warning", each["path"], each["message"]) for each in answer.get("warnings", ())]
+
+    def _finding(self, severity: Literal["error", "warning"], path: str, message: str) -> Finding:
+        """A message that counts a template's own lines loses that number, where the editor's line takes its place."""
+        line = self.root.line_of(path, message)
+        is_placed = line != self.root.line_of(path)
+        return Finding(severity, line, TEMPLATE_LINE.sub("", message, count=1) if is_placed else message, path)
 
 
 async def read_draft(text: str, kind: str, limits: Limits) -> Draft:
+    text = text.removeprefix("\ufeff")
     try:
-        roots = await asyncio.to_thread(list, build_roots(yaml_tokens(text.removeprefix("\ufeff")), limits))
+        roots = await asyncio.to_thread(list, build_roots(yaml_tokens(text), limits))
     except UnreadableError as error:
         raise DraftError([Finding("error", error.line, str(error))]) from None
     if len(roots) > 1:
@@ -71,7 +77,7 @@ async def read_draft(text: str, kind: str, limits: Limits) -> Draft:
         raise DraftError([Finding("error", roots[1].line, message)])
     if not roots or not isinstance(roots[0].value, dict):
         raise DraftError([Finding("error", 1, f"write the {kind} as a mapping of its settings, starting with name")])
-    draft = Draft(roots[0])
+    draft = Draft(text, roots[0])
     if not isinstance(name := draft.written.get("name"), str) or not is_name(name):
         raise draft.error("name", "is required: text of at most 100 letters, digits, dashes, dots and underscores")
     return draft
@@ -84,29 +90,28 @@ async def check_job(visit: Visit) -> tuple[Draft, list[Finding]]:
         return draft, draft.warnings(await visit.api.send("POST", f"/hooks/{draft.name}/check", draft.written))
 
 
-async def save_draft(visit: Visit, kind: str, path: str) -> JsonObject:
-    """Saves the editor's text. It never overwrites another definition of that name, or a newer version."""
-    draft = await read_draft(visit.field("text"), kind, visit.settings)
-    is_new = draft.name != visit.field("name")
+async def save_draft(visit: Visit, kind: str, path: str, draft: Draft, tests: str | None = None) -> JsonObject:
+    """Saves the draft with its text. It never overwrites another definition of that name, or a newer version."""
+    source = {"text": draft.text} | ({} if tests is None else {"tests": tests})
+
+    def shown(each: JsonObject) -> str:
+        return str(each["text"] if tests is None else f"{each['text'].rstrip()}\n--- # the tests\n{each['tests']}")
+
+    path, is_new = f"{path}/{draft.name}/source", draft.name != visit.field("name")
     with draft.faults_with_lines():
         try:
-            answer: JsonObject = await save_as_opened(visit, kind, f"{path}/{draft.name}", draft.written, is_new=is_new)
+            saved: JsonObject = (await save_as_opened(visit, kind, path, source, is_new=is_new, shown=shown)).json
         except NameTakenError:
             raise draft.error("name", f"another {kind} is called {draft.name!r}; choose another name") from None
-    return answer
+    return saved
 
 
 def saved_notice(visit: Visit, saved: JsonObject) -> str:
-    notice, opened = f"Saved {saved['name']} as version {saved['version']}", visit.field("name")
-    return f"{notice}. It is a copy: {opened} is still there" if opened and opened != saved["name"] else notice
-
-
-def as_text(kind: str, saved: JsonObject) -> str:
-    """A saved definition as YAML for the editor, without the fields that the API adds."""
-    settings = {name: value for name, value in without_annotations(saved).items() if value is not None}
-    if settings.get("active") is True:
-        del settings["active"]
-    return write_yaml({"kind": kind, "name": settings["name"]} | settings)
+    name, version, opened = saved["name"], saved["version"], visit.field("name")
+    if opened == name and str(version) == (visit.field("over") or visit.field("version")).partition("-")[0]:
+        return f"Saved {name}. No setting has changed, so it is still version {version}"
+    notice = f"Saved {name} as version {version}"
+    return f"{notice}. It is a copy: {opened} is still there" if opened and opened != name else notice
 
 
 def template_findings(answer: JsonObject) -> list[Finding]:

@@ -1,9 +1,12 @@
+import asyncio
+
 from starlette.responses import Response
 
+from hookline.features.definitions.source_text import generated_text
 from hookline.model.job import Job
 from hookline.model.values import JsonObject, dump_json
-from hookline_gateway.console.client import Client, ProblemError
-from hookline_gateway.console.conditional_writes import delete_as_opened
+from hookline_gateway.console.client import Client, ProblemError, ignoring
+from hookline_gateway.console.conditional_writes import changed_meanwhile, delete_as_opened
 from hookline_gateway.console.diffs import hunks_between
 from hookline_gateway.console.flows import flow_of, trigger_summary
 from hookline_gateway.console.formatting import url
@@ -49,8 +52,17 @@ async def list_versions(visit: Visit, name: str) -> Response:
     new = await version_of(visit.api, name, visit.number("version", job["version"]))
     against = visit.number("against", new["version"] - 1)
     old = await version_of(visit.api, name, against) if against else None
-    hunks = await run_in_thread(visit.request, lambda: hunks_between(old, new))
+    texts = await _texts_to_compare(visit.api, name, [old, new] if old else [new])
+    hunks = await run_in_thread(visit.request, lambda: hunks_between(texts[0] if old else "", texts[-1]))
     return visit.page("jobs/versions", job=job, versions=versions, shown=new, against=against, hunks=hunks)
+
+
+async def _texts_to_compare(api: Client, name: str, versions: list[JsonObject]) -> list[str]:
+    """As they were written only if all were, or the difference in layout would hide that in the settings."""
+    sources = [await api.get(f"/hooks/{name}/versions/{each['version']}/source") for each in versions]
+    if all(source["as_written"] for source in sources):
+        return [source["text"] for source in sources]
+    return await asyncio.to_thread(lambda: [generated_text("job", each) for each in versions])
 
 
 async def version_of(api: Client, name: str, version: int) -> JsonObject:
@@ -69,14 +81,24 @@ async def run_job(visit: Visit, name: str) -> Response:
 
 @area.post("/jobs/{name}/active")
 async def switch_job(visit: Visit, name: str) -> Response:
-    is_active = visit.field("active") == "true"
-    read = await visit.api.request("GET", f"/hooks/{name}")
-    switched = dump_json(read.json | {"active": is_active}).encode()
-    await visit.api.request("PUT", f"/hooks/{name}", body=switched, headers={"if-match": read.headers["etag"]})
-    return visit.done(url("jobs", name), f"{name} is {'active' if is_active else 'inactive: nothing starts it'}")
+    """Any version is switched off, as that may be urgent. Only the one that the page showed is switched on."""
+    is_active, path = visit.field("active") == "true", f"/hooks/{name}"
+    job = await visit.api.get(path)
+    version = visit.number("version", job["version"]) if is_active and not job["active"] else job["version"]
+    with ignoring(412):
+        switched = dump_json(job | {"active": is_active}).encode()
+        await visit.api.request("PUT", path, body=switched, headers={"if-match": f'"{version}"'})
+        return visit.done(url("jobs", name), f"{name} is {'active' if is_active else 'inactive: nothing starts it'}")
+    raise await changed_meanwhile(
+        visit, "job", path, "activated" if is_active else "deactivated", _changes_since_opened(visit, name)
+    )
 
 
 @area.post("/jobs/{name}/delete")
 async def delete_job(visit: Visit, name: str) -> Response:
-    await delete_as_opened(visit, "job", f"/hooks/{name}")
+    await delete_as_opened(visit, "job", f"/hooks/{name}", _changes_since_opened(visit, name))
     return visit.done(url("jobs"), f"Deleted {name}")
+
+
+def _changes_since_opened(visit: Visit, name: str) -> str:
+    return url("jobs", name, "versions", against=visit.field("version"))

@@ -5,8 +5,8 @@ from typing import Any
 from starlette.responses import Response
 
 from hookline.model.kinds import LIBRARY_KINDS, LibraryKind
-from hookline_gateway.console.conditional_writes import delete_as_opened
-from hookline_gateway.console.drafts import as_text, save_draft, saved_notice
+from hookline_gateway.console.conditional_writes import delete_as_opened, version_in
+from hookline_gateway.console.drafts import read_draft, save_draft, saved_notice
 from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit
 
@@ -23,14 +23,17 @@ def _add_pages(kind: LibraryKind[Any]) -> None:
 
     @area.get(f"{path}/edit")
     async def edit(visit: Visit) -> Response:
-        saved = await visit.api.get(f"{path}/{visit.query('name')}") if visit.query("name") else None
-        return visit.page(
-            "library/editor", kind=kind, saved=saved, text=as_text(kind.name, saved) if saved else kind.example
-        )
+        if not (name := visit.query("name")):
+            return visit.page("library/editor", kind=kind, saved=None, text=kind.example)
+        source = await visit.api.request("GET", f"{path}/{name}/source")
+        saved = {"name": name, "version": source.json["version"]}
+        return visit.page("library/editor", kind=kind, saved=saved, text=source.json["text"], opened=version_in(source))
 
     @area.post(path)
     async def save(visit: Visit) -> Response:
-        saved = await save_draft(visit, kind.noun, path)
+        saved = await save_draft(
+            visit, kind.noun, path, await read_draft(visit.field("text"), kind.noun, visit.settings)
+        )
         warnings = [f"Warning on {each['path']}: {each['message']}" for each in saved.get("warnings", ())]
         return visit.done(url(kind.collection), ". ".join([saved_notice(visit, saved), *warnings]))
 

@@ -32,7 +32,8 @@ async def save_template(visit: Visit) -> Response:
         # A form loses the file's own line ends, and they are part of the output.
         if stored.count(b"\r\n") == stored.count(b"\n") > 0:
             source = source.replace("\n", "\r\n")
-    saved = await save_as_opened(visit, "template", f"/templates/{path}", source, is_new=path != visit.field("name"))
+    is_new = path != visit.field("name")
+    saved = (await save_as_opened(visit, "template", f"/templates/{path}", source, is_new=is_new, shown=str)).json
     if findings := template_findings(saved):
         return visit.page("template_files/warned", findings=findings, saved=saved)
     return visit.done(url("templates"), f"Saved {path}")

@@ -1,102 +1,117 @@
-// The editor: highlighting, indentation, and the server's findings at their lines.
-"use strict";
+// Puts CodeMirror in the place of each editor's textarea, which stays in the form and always holds the same text.
+const { Decoration, EditorState, EditorView, MatchDecorator, Prec, ViewPlugin, keymap, tags } = CodeMirror;
 
-const INDENT = "  ";
-const drawnFrom = new WeakMap(); // each line's pieces, so that only changed lines are drawn again
-let isUnsaved = false;
-let isSubmitted = false; // as it now stands
-let tabLeaves = true; // until the user works in the editor, so that tabbing through the page changes nothing
+const COLOURS = CodeMirror.tagHighlighter([
+  { tag: tags.propertyName, class: "t-key" },
+  { tag: tags.string, class: "t-text" },
+  { tag: [tags.number, tags.bool, tags.null, tags.labelName], class: "t-literal" },
+  { tag: tags.comment, class: "t-comment" },
+]);
 
-function span(className, ...children) {
-  const element = Object.assign(document.createElement("span"), { className });
-  element.append(...children);
-  return element;
-}
-
-function draw(editor) {
-  const copy = editor.querySelector("pre");
-  const lines = highlight(editor.dataset.language, editor.querySelector("textarea").value);
-  const old = [...copy.children];
-  lines.forEach((pieces, index) => {
-    const signature = pieces.join("\n");
-    if (old[index] && drawnFrom.get(old[index]) === signature) return;
-    const line = span("line", ...pieces.map(([kind, text]) => (kind ? span(`t-${kind}`, text) : text)));
-    drawnFrom.set(line, signature);
-    if (old[index]) old[index].replaceWith(line);
-    else copy.append(line);
+function marking(regexp, className) {
+  const matcher = new MatchDecorator({ regexp, decoration: Decoration.mark({ class: className }) });
+  const create = (view) => ({
+    marks: matcher.createDeco(view),
+    update(update) {
+      this.marks = matcher.updateDeco(update, this.marks);
+    },
   });
-  for (const line of old.slice(lines.length)) line.remove();
+  return Prec.highest(ViewPlugin.define(create, { decorations: (plugin) => plugin.marks }));
 }
 
-function markFindings(form) {
-  const lines = form.querySelectorAll(".editor .line");
-  for (const line of form.querySelectorAll(".line[data-message]")) {
-    line.className = "line";
-    delete line.dataset.message;
-  }
-  for (const finding of form.querySelectorAll(".findings [data-line]")) {
-    const line = lines[finding.dataset.line - 1];
-    if (!line || line.dataset.message) continue;
-    line.classList.add(finding.className);
-    line.dataset.message = finding.dataset.message;
-  }
+const templateTags = () => marking(/\{\{.*?(\}\}|$)|\{%.*?(%\}|$)/g, "t-template");
+const LANGUAGES = {
+  yaml: (kind) => [CodeMirror.yaml(), templateTags(), settingsHelp(kind)],
+  json: () => CodeMirror.json(),
+  template: () => [templateTags(), marking(/\{#.*?(#\}|$)/g, "t-comment"), marking(/<\/?[A-Za-z][\w:-]*/g, "t-key")],
+};
+
+// Tab leaves the editor until the user works in it, so that tabbing through the page changes nothing. So it does after Esc.
+function tabKey() {
+  let isAtWork = false;
+  const notice = (event) => {
+    if (!["Tab", "Shift"].includes(event.key)) isAtWork = event.type !== "blur" && event.key !== "Escape";
+  };
+  const atWork = (command) => (view) => isAtWork && command(view);
+  const run = (view) => CodeMirror.acceptCompletion(view) || CodeMirror.indentMore(view);
+  return [
+    EditorView.domEventObservers({ keydown: notice, mousedown: notice, blur: notice }),
+    keymap.of([{ key: "Tab", run: atWork(run), shift: atWork(CodeMirror.indentLess) }]),
+  ];
 }
 
-// Unlike setting the value, this can be undone.
-const type = (text) => document.execCommand(text ? "insertText" : "delete", false, text);
-
-function shiftLines(field, outwards) {
-  const start = field.value.slice(0, field.selectionStart).lastIndexOf("\n") + 1;
-  const end = field.selectionEnd;
-  const isRange = field.selectionStart !== end;
-  const lines = field.value.slice(start, end);
-  const shifted = outwards ? lines.replace(/^ {1,2}/gm, "") : isRange ? lines.replace(/^(?=.)/gm, INDENT) : INDENT + lines;
-  if (shifted === lines) return;
-  field.setSelectionRange(start, end);
-  type(shifted);
-  if (isRange) field.setSelectionRange(start, start + shifted.length);
+function mount(editor) {
+  const field = editor.querySelector("textarea");
+  const help = editor.querySelector(".editor-help");
+  const view = new EditorView({
+    doc: field.value,
+    extensions: [
+      EditorView.cspNonce.of(document.querySelector("script[nonce]").nonce),
+      EditorView.contentAttributes.of({ "aria-label": field.ariaLabel, "aria-describedby": help.id, tabindex: "0" }),
+      EditorState.readOnly.of(field.readOnly),
+      EditorState.tabSize.of(2),
+      CodeMirror.lineNumbers(),
+      CodeMirror.history(),
+      CodeMirror.search({ top: true }),
+      CodeMirror.highlightSelectionMatches({ minSelectionLength: 2 }),
+      CodeMirror.bracketMatching(),
+      CodeMirror.syntaxHighlighting(COLOURS),
+      LANGUAGES[editor.dataset.language](editor.dataset.kind),
+      tabKey(),
+      keymap.of([...CodeMirror.searchKeymap, ...CodeMirror.historyKeymap, ...CodeMirror.lintKeymap, ...CodeMirror.defaultKeymap]),
+      EditorView.updateListener.of(({ docChanged, state }) => {
+        if (!docChanged) return;
+        field.value = state.doc.toString();
+        field.dispatchEvent(new Event("input", { bubbles: true }));
+      }),
+    ],
+  });
+  field.hidden = true;
+  field.ariaLabel = null;
+  field.before(view.dom);
 }
 
-on("keydown", ".editor textarea:not([readonly])", (field, event) => {
-  if (event.key === "Shift" || event.ctrlKey || event.metaKey || event.isComposing) return;
-  if (event.key === "Tab" && tabLeaves) return;
-  tabLeaves = event.key === "Escape";
-  if (event.key === "Tab") {
-    event.preventDefault();
-    shiftLines(field, event.shiftKey);
-  } else if (event.key === "Enter") {
-    event.preventDefault();
-    const line = field.value.slice(0, field.selectionStart).split("\n").pop();
-    type(`\n${line.match(/^ *(- +)?/)[0].replace("-", " ")}${/[:|{[]$/.test(line) ? INDENT : ""}`);
-  }
-});
-on("click", ".editor textarea", () => (tabLeaves = false));
-on("focusout", ".editor textarea", () => (tabLeaves = true));
+const viewIn = (element) => EditorView.findFromDOM(element.querySelector(".cm-editor"));
+const lineOf = ({ state: { doc } }, number) => doc.line(Math.min(Number(number), doc.lines));
 
-on("input", ".editor", draw);
-on("input", "#draft", () => {
-  isUnsaved = true;
-  isSubmitted = false;
+// The server's findings are listed below the editor, and marked at their lines.
+on("htmx:afterSwap", "form:has(.cm-editor)", (form, { target }) => {
+  if (!target.matches(".outcome")) return;
+  const view = viewIn(form);
+  const marks = [...target.querySelectorAll(".findings [data-line]:not([data-line=''])")].map((finding) => {
+    const line = lineOf(view, finding.dataset.line);
+    const from = line.from + line.text.search(/\S|$/);
+    return { from, to: line.to, severity: finding.className, message: finding.dataset.message };
+  });
+  if (!target.querySelector(".callout.error") || marks.length) view.dispatch(CodeMirror.setDiagnostics(view.state, marks));
 });
-on("submit", "#draft", () => (isSubmitted = true));
-// A check that comes late must not wipe out why the save was refused.
-on("htmx:beforeSwap", "#findings", (findings, { detail }) => {
-  if (isSubmitted && detail.requestConfig.elt === findings) detail.shouldSwap = false;
-});
-on("htmx:afterSwap", "form", markFindings);
-on("htmx:beforeOnLoad", "#draft", (form, { detail }) => {
-  if (detail.requestConfig.elt === form && detail.xhr.status < 300) isUnsaved = false;
-});
-window.addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
 
 on("click", "[data-goes-to-line]", (button) => {
-  const form = button.closest("form");
-  const field = form.querySelector(".editor textarea");
-  const index = button.dataset.goesToLine - 1;
-  const end = field.value.split("\n").slice(0, index + 1).join("\n").length;
-  field.focus({ preventScroll: true });
-  field.setSelectionRange(end, end);
-  form.querySelectorAll(".line")[index]?.scrollIntoView({ block: "nearest" });
+  const view = viewIn(button.closest("form"));
+  view.dispatch({ selection: { anchor: lineOf(view, button.dataset.goesToLine).to }, scrollIntoView: true });
+  view.focus();
 });
 
-document.querySelectorAll(".editor").forEach(draw);
+// Sets an editor's text, as one step that can be undone.
+globalThis.setEditorText = (field, insert) => {
+  const view = viewIn(field.parentElement);
+  view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert } });
+};
+
+// Leaving the page asks first while the draft, or a test typed for it, is not saved.
+const unsaved = new Set();
+let sent = new Map();
+on("input", "#draft :is(input, textarea)[name]:not(.cm-editor *), #tests[data-is-own]", (field) => unsaved.add(field));
+on("htmx:beforeSend", "#draft", (form, { detail }) => {
+  if (detail.elt === form) sent = new Map([...unsaved].map((field) => [field, field.value]));
+});
+on("htmx:beforeOnLoad", "#draft", (form, { detail }) => {
+  if (detail.requestConfig.elt !== form || detail.xhr.status >= 300) return;
+  for (const [field, value] of sent) if (field.value === value) unsaved.delete(field);
+});
+window.addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
+
+// What a save found wrong gives way to the next check. Any other refusal stays, to be read while editing.
+on("input", "#text", () => document.querySelector("#refusal:has(.findings)")?.replaceChildren());
+
+document.querySelectorAll(".editor").forEach(mount);

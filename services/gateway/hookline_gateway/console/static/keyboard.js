@@ -9,7 +9,7 @@ function moveFocus(elements, step) {
 }
 
 document.addEventListener("keydown", (event) => {
-  const isTyping = event.target.matches("input:not([type=range], [type=checkbox]), textarea, select");
+  const isTyping = event.target.matches("input:not([type=range], [type=checkbox]), textarea, select, [contenteditable]");
   if ((event.ctrlKey || event.metaKey) && !event.altKey) {
     const selector = { s: "[data-saves]", k: "[data-opens=search]" }[event.key];
     const target = selector && document.querySelector(selector);

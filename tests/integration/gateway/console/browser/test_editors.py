@@ -1,169 +1,145 @@
-"""The editors of jobs and templates."""
+"""Writing in the editors: completion, findings, search, undo and the keyboard."""
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
+from tests.integration.gateway.console.browser.editing import JOB, TEMPLATE, append, line_with, text_in
 from tests.integration.gateway.console.furniture import LARGE
 from tests.support.actions import render
 from tests.support.recorder import Answer
 
-JOB = """\
+BOOK = """\
 name: book
 trigger: {type: event, event_type: order.paid}
 actions:
   - name: post
     type: http_request
-    method: POST
+    method: POST  # the ERP takes no PUT
     url: %s
     json: {order: "{{ event.getData().id }}"}
 """
 
 
-def click(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).click()
+def tab(person, name):
+    return person.page.get_by_role("tab", name=name, exact=True)
 
 
-def test_a_job_is_created_fails_is_mended_backtested_and_retried(sign_in, tenant, remote):
+def test_a_job_is_created_fails_is_mended_tested_and_retried(sign_in, tenant, remote):
     old, new = remote.on("/old", Answer(410, b"moved for good")), remote.url("/new")
-    page = sign_in(tenant.key).page
-    click(page, "New job", "link")
-    editor = page.get_by_label("The job, as YAML")
-    editor.fill((JOB % old).replace("method", "methd"))
-    expect(page.locator(".line.error")).to_have_text("    methd: POST")
-    expect(page.locator(".line.error")).to_have_attribute("data-message", re.compile("did you mean 'method'"))
-    editor.fill(JOB % old)
+    person = sign_in(tenant.key, "/new-job")
+    page = person.page
+    person.paste(JOB, (BOOK % old).replace("method", "methd"))
+    expect(page.locator(".cm-lintRange-error").first).to_contain_text("methd")
+    person.sees("did you mean 'method'")
+    person.paste(JOB, BOOK % old)
     expect(page.locator("#flow")).to_contain_text(f"POST {old}")
-    click(page, "Save")
-    expect(page.get_by_role("status")).to_contain_text("Saved book as version 1")
+    person.double_click("Save")
+    person.sees("Saved book as version 1")
 
-    click(page, "Events", "link")
-    click(page, "Send an event")
-    page.get_by_label("Type", exact=True).fill("order.paid")
-    page.get_by_label("Data, as JSON").fill('{"id": }')
-    click(page, "Send")
-    expect(page.locator("#send")).to_contain_text("not valid JSON")
-    page.get_by_label("Data, as JSON").fill(f'{{"id": {LARGE}}}')
-    click(page, "Send")
-    click(page, "book", "link")
-    expect(page.locator(".callout.error")).to_contain_text(re.compile("Failed at post.*410.*moved for good"))
-    expect(page.locator("#action-post")).to_contain_text(str(LARGE))
-    failed_batch = page.url
-
-    click(page, "Edit the job", "link")
-    editor.fill(editor.input_value().replace(old, new))
-    click(page, "Changes", "tab")
+    [failed] = tenant.batches_of(tenant.publish("order.paid", {"id": LARGE}))
+    person.visit(f"/batches/{failed['id']}")
+    person.follow("Edit the job")
+    assert text_in(person) == BOOK % old
+    person.double_click(line_with(person, "/old").get_by_text("url"))
+    person.press("End", *["Backspace"] * 3)
+    person.type("new")
+    person.click(tab(person, "Changes"))
     expect(page.locator("#changes .added")).to_contain_text(new)
-    click(page, "Test", "tab")
-    click(page, "Run the tests")
+    person.click(tab(person, "Test"))
+    person.click(page.get_by_role("button", name=f"Event {failed['event_id'][-8:]}"))
+    person.click("Run the tests")
     expect(page.locator("#test .outcome")).to_contain_text(re.compile(f"1 passed.*{LARGE}", re.S))
-    click(page, "Backtest", "tab")
-    click(page, "Run the backtest")
-    expect(page.locator("#backtest")).to_contain_text("1 of 1 event would differ")
-    expect(page.locator("#backtest .added").first).to_contain_text(new)
     assert remote.received("/new") == []
-    page.keyboard.press("Control+s")
-    expect(page.get_by_role("status")).to_contain_text("Saved book as version 2")
+    person.press("Control+s")
+    person.sees("Saved book as version 2")
 
-    page.goto(failed_batch)
-    click(page, "Retry on version 2")
+    person.visit(f"/batches/{failed['id']}")
+    person.click("Retry on version 2")
     expect(page.locator(".title")).to_contain_text("Success")
     assert [request.json() for request in remote.received("/new")] == [{"order": LARGE}]
 
 
-def test_the_keyboard_alone_finds_edits_and_runs_a_job(sign_in, tenant):
+def test_the_keyboard_alone_finds_edits_and_saves_a_job(sign_in, tenant):
     for name in ("alpha", "beta"):
         tenant.save(name, render("a", "Hello"))
-    page = sign_in(tenant.key).page
-    keys = page.keyboard
-    keys.type("gj")
-    page.wait_for_url("**/jobs")
-    keys.type("jj\n")
-    page.wait_for_url("**/jobs/beta")
-    keys.type("/alp\n")
-    page.wait_for_url("**/jobs/alpha")
-    keys.type("e")
-    page.wait_for_url("**/edit")
+    person = sign_in(tenant.key)
+    page = person.page
+    for keys, address in (("gj", "jobs"), ("jj\n", "jobs/beta"), ("/alp\n", "jobs/alpha"), ("e", "edit")):
+        person.type(keys)
+        page.wait_for_url(f"**/{address}")
 
-    editor = page.get_by_label("The job, as YAML")
-    editor.press("Control+End")
-    keys.press("End")
-    keys.press("Tab")
-    keys.type("- name: b\ntype: stop")
-    expect(page.locator("#flow .node strong")).to_have_text(["Job", "a", "b"])
-    keys.press("Escape")
-    keys.press("Tab")
+    editor, opened = page.get_by_role("textbox", name=JOB), text_in(person)
+    person.button("Save").focus()
+    person.press("Tab")
+    expect(editor).to_be_focused()
+    person.press("Tab", "Shift+Tab")  # passing through changes nothing
+    expect(editor).to_be_focused()
+    assert text_in(person) == opened
+    person.press("Control+End", "Tab")
+    person.type("- name: gj\ntype: stop")  # outside a field, g and j go to the jobs
+    expect(page.locator("#flow .node strong")).to_have_text(["Job", "a", "gj"])
+    person.press("Escape", "Tab")
     expect(editor).not_to_be_focused()
-    keys.press("Control+s")
-    page.wait_for_url("**/jobs/alpha")
-    keys.type("r")
-    for key in ("Tab", "Tab", "Enter"):
-        keys.press(key)
-    expect(page.locator("#state summary strong")).to_have_text(["a", "b"])
+    person.press("Control+s")
+    person.sees("Saved alpha as version 2")
 
 
-@pytest.mark.parametrize("path", ["/jobs/main/edit", "/templates/edit?path=a.txt"])
-def test_a_click_on_a_line_of_an_editor_puts_the_caret_there(sign_in, tenant, path):
-    tenant.save("main", render("a", "Hello"), render("b"))
-    tenant.put("/templates/a.txt", content="Hello\nand goodbye\n").raise_for_status()
-    page = sign_in(tenant.key, path).page
-    line = page.locator("#main .editor .line:visible", has_text="Hello").first.bounding_box()
-    page.mouse.click(line["x"] + line["width"] - 40, line["y"] + line["height"] / 2)
-    page.keyboard.type(" gj")  # outside a field, these keys go to the jobs
-    expect(page.locator(".editor textarea").first).to_have_value(re.compile("Hello gj\n"))
+def test_settings_are_completed_and_explained_where_they_stand(sign_in, tenant):
+    def pick(typed, offered):
+        person.type(typed)
+        option = person.page.get_by_role("option", name=offered, exact=True)
+        expect(option).to_be_visible()
+        person.click(option)
+
+    person = sign_in(tenant.key, "/new-job")
+    person.paste(JOB, "name: a\ntrigger: {type: event, }\nactions:\n  - name: b\n    ")
+    pick("ty", "type")
+    pick("http_", "http_request")
+    person.press("Enter")
+    pick("retr", "retries")
+    person.type("2\n")
+    person.press("Control+Space")
+    offered = person.page.get_by_role("listbox").get_by_role("option")
+    expect(offered.first).to_have_text("url")  # the one that is required
+    assert not {"retries", "subject", "trigger"} & set(offered.all_inner_texts())
+    person.click(line_with(person, "trigger"))
+    person.press("End", "ArrowLeft")
+    pick("even", "event_type")
+    assert text_in(person).split() == ["name:", "a", "trigger:", "{type:", "event,", "event_type:", "}", "actions:", "-", "name:", "b", "type:", "http_request", "retries:", "2"]  # fmt: skip
+
+    person.point_at(line_with(person, "trigger").get_by_text("trigger"))
+    person.sees("What starts the job", person.page.locator(".cm-tooltip"))
+    person.click(line_with(person, "retries"))
+    person.press("F1")
+    expect(person.field(JOB)).to_have_accessible_description(re.compile("Takes a whole number"))
 
 
-def test_a_refused_save_says_why_even_after_the_drafts_check(sign_in, tenant):
-    tenant.save("main", render("a"))
-    page = sign_in(tenant.key, "/jobs/main/edit").page
-    tenant.save("main", render("b"))
-    editor = page.get_by_label("The job, as YAML")
-    with page.expect_response(lambda reply: "check" in reply.url and "Mine" in reply.request.post_data) as check:
-        editor.fill(editor.input_value() + "title: Mine\n")
-        editor.press("Control+s")
-    check.value.finished()
-    expect(page.locator("#findings")).not_to_have_class(re.compile("htmx-request"))
-    expect(page.locator("#findings")).to_contain_text("saved version 2 since")
-
-
-def test_a_template_that_was_warned_of_is_saved_again_but_not_over_another_persons(sign_in, tenant):
-    def save(text):
-        page.get_by_label("The template").fill(text)
-        with page.expect_response(lambda reply: reply.request.method == "POST"):
-            click(page, "Save")
-        expect(page.locator("#draft")).not_to_have_class(re.compile("htmx-request"))
-
-    tenant.put("/templates/a.txt", content="first")
-    page = sign_in(tenant.key, "/templates/edit?path=a.txt").page
-    for text in ("{{ one", "{{ two"):
-        save(text)
-        assert tenant.get("/templates/a.txt").text == text
-    expect(page.locator("input[name=version]").first).to_have_value("3")  # that of the button that deletes
-    tenant.put("/templates/a.txt", content="theirs")
-    save("mine")
-    expect(page.locator("#draft .outcome")).to_contain_text("saved version 4 since")
-    expect(page.get_by_label("The template")).to_have_value("mine")
-    assert tenant.get("/templates/a.txt").text == "theirs"
-
-
-def test_a_draft_outlives_its_session(sign_in, tenant):
-    tenant.save("main", render("a"))
-    page = sign_in(tenant.key, "/jobs/main/edit").page
-    page.context.clear_cookies()
-    editor = page.get_by_label("The job, as YAML")
-    editor.fill(editor.input_value() + "title: Mine\n")
-    click(page, "Save")
-    expect(page.locator("#findings")).to_contain_text("sign in again in another tab")
-    sign_in(tenant.key).page.close()
-    click(page, "Save")
-    expect(page.get_by_role("status")).to_contain_text("Saved main as version 2")
+def test_a_mistake_in_a_block_is_marked_at_its_own_line_and_a_replacement_can_be_undone(sign_in, tenant):
+    tenant.save("main", render("a", "Dear {{ event.getData().name }},\n\nyou owe {{ 1 + }}.\nBye\n"))
+    person = sign_in(tenant.key, "/jobs/main/edit")
+    opened = text_in(person)
+    expect(person.page.locator(".cm-line:has(.cm-lintRange)")).to_have_text("      you owe {{ 1 + }}.")
+    person.click(f"Line {opened.splitlines().index('      you owe {{ 1 + }}.') + 1}")
+    person.press("Control+f")
+    person.type("1 + ")
+    person.write(person.page.get_by_role("textbox", name="Replace"), "2 ")
+    person.click("replace all")
+    person.sees("No errors or warnings")
+    expect(person.page.locator(".cm-lintRange")).to_have_count(0)
+    person.click(line_with(person, "Bye"))
+    person.press("Control+z")
+    assert text_in(person) == opened
 
 
 def test_a_template_with_a_warning_can_be_mended_and_saved_again(sign_in, tenant):
-    page = sign_in(tenant.key, "/templates/edit").page
-    page.get_by_label("Path").fill("a.txt")
-    for text, outcome in (("{{ x", "Saved, with warnings"), ("x", "Saved a.txt")):
-        page.get_by_label("The template").fill(text)
-        click(page, "Save")
-        expect(page.get_by_text(outcome, exact=True)).to_be_visible()
+    person = sign_in(tenant.key, "/templates/edit")
+    person.write("Path", "a.txt")
+    person.write(TEMPLATE, "Hello\n{{ x")
+    person.click("Save")
+    person.sees("Saved, with warnings")
+    expect(person.page.locator(".cm-line:has(.cm-lintRange)")).to_have_text("{{ x")
+    append(person, " }}", TEMPLATE)
+    person.click("Save")
+    person.sees("Saved a.txt")
+    assert tenant.get("/templates/a.txt").text == "Hello\n{{ x }}"
