@@ -13,10 +13,10 @@ from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from typing import Generic, TypeVar, TypeVarTuple
-from weakref import WeakKeyDictionary
 
 from hookline.model.slicing import PIECE_SIZE, this_thread, weight
 from hookline.sharing.pacing import pace
+from hookline.sharing.per_loop import PerLoop
 from hookline.sharing.serving import served_tenant
 from hookline.sharing.slices import next_slice
 from hookline.sharing.turns import Turns
@@ -31,7 +31,7 @@ SIZE_PER_US = 32
 
 # Work that was given up keeps its thread until it next gives way.
 _pool = ThreadPoolExecutor(max_workers=2 * THREADS, thread_name_prefix="heavy")
-_turns = WeakKeyDictionary[asyncio.AbstractEventLoop, Turns]()
+_turns = PerLoop(lambda: Turns(THREADS, most_each=1))
 
 
 class AbandonedError(BaseException):
@@ -57,10 +57,7 @@ async def run_on(value: object, work: Callable[[*Arguments], T], *arguments: *Ar
 
 
 async def run_in_turn(tenant: Hashable, work: Callable[[], T]) -> T:
-    loop = asyncio.get_running_loop()
-    if loop not in _turns:
-        _turns[loop] = Turns(THREADS, most_each=1)
-    async with _turns[loop].place(tenant):
+    async with _turns.get().place(tenant):
         return await _SlicedWork(work).run()
 
 

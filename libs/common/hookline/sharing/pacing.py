@@ -4,9 +4,10 @@ Costs are estimates, in microseconds, and not measured: so they are cheap, and t
 """
 
 import asyncio
-from collections import deque
-from weakref import WeakKeyDictionary
+from collections import defaultdict, deque
+from contextvars import Context
 
+from hookline.sharing.per_loop import PerLoop
 from hookline.sharing.serving import served_tenant
 from hookline.sharing.slices import SLICE_S, next_slice
 
@@ -14,45 +15,47 @@ SLICE_US = SLICE_S * 1e6
 LEAST_WAKE_US = 20
 
 
-class _Line:
-    """The tasks of one tenant that wait for its next slice."""
+class _Allowance:
+    """What is left of one tenant's slice, and its tasks that wait for the next."""
 
-    def __init__(self, tenant: str | None) -> None:
-        self.waiting = deque[tuple[asyncio.Future[None], float]]()
-        self.serving = asyncio.create_task(self._serve(tenant))
+    __slots__ = ("_renewing", "_waiting", "left_us")
 
-    async def _serve(self, tenant: str | None) -> None:
-        while self.waiting:
+    def __init__(self) -> None:
+        self.left_us = SLICE_US
+        self._waiting = deque[tuple[asyncio.Future[None], float]]()
+        self._renewing: asyncio.Task[None] | None = None
+
+    async def wait(self, cost_us: float) -> None:
+        join = self._waiting.append
+        while self.left_us <= 0:
+            join((woken := asyncio.get_running_loop().create_future(), cost_us))
+            if self._renewing is None or self._renewing.done():
+                self._renewing = asyncio.create_task(self._renew(), context=Context())
+            await woken
+            join = self._waiting.appendleft  # it keeps its place, if those before it use up the slice
+
+    async def _renew(self) -> None:
+        while self._waiting:
             async with next_slice() as seconds:
-                room_us = _left_us[tenant] = seconds * 1e6
-                while self.waiting and room_us > 0:
-                    woken, cost_us = self.waiting.popleft()
+                room_us = self.left_us = seconds * 1e6
+                while self._waiting and room_us > 0:
+                    woken, cost_us = self._waiting.popleft()
                     if not woken.done():
                         woken.set_result(None)
                         room_us -= max(cost_us, LEAST_WAKE_US)
-        del _lines[asyncio.get_running_loop()][tenant]
 
 
-_left_us: dict[str | None, float] = {}
-_lines = WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str | None, _Line]]()
+_allowances = PerLoop(lambda: defaultdict[str | None, _Allowance](_Allowance))
 
 
 async def pace(cost_us: float) -> None:
     """Call it before a small piece of work. It waits only if the served tenant has used up its slice."""
-    tenant, has_waited = served_tenant.get(), False
-    while (left_us := _left_us.get(tenant, SLICE_US)) <= 0:
-        loop = asyncio.get_running_loop()
-        lines, woken = _lines.setdefault(loop, {}), loop.create_future()
-        if tenant not in lines or lines[tenant].serving.done():
-            lines[tenant] = _Line(tenant)
-        waiting = lines[tenant].waiting
-        (waiting.appendleft if has_waited else waiting.append)((woken, cost_us))
-        await woken
-        has_waited = True
-    _left_us[tenant] = left_us - cost_us
+    allowance = _allowances.get()[served_tenant.get()]
+    if allowance.left_us <= 0:
+        await allowance.wait(cost_us)
+    allowance.left_us -= cost_us
 
 
 def charge(cost_us: float) -> None:
     """For work whose cost is known only afterwards. The next `pace` waits for it."""
-    tenant = served_tenant.get()
-    _left_us[tenant] = _left_us.get(tenant, SLICE_US) - cost_us
+    _allowances.get()[served_tenant.get()].left_us -= cost_us

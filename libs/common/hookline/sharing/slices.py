@@ -3,21 +3,22 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from weakref import WeakKeyDictionary
+
+from hookline.sharing.per_loop import PerLoop
 
 SLICE_S = 0.002
 LONGEST_SLICE_S = 0.01
 # One event takes many passes of the loop, each of which would otherwise wait for a slice. An idle pass takes 10 µs.
 PASSES_BETWEEN = 8
 
-_locks = WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
+_lock = PerLoop(asyncio.Lock)
 
 
 @asynccontextmanager
 async def next_slice() -> AsyncIterator[float]:
     """Gives the slice's seconds. They grow if the loop is busy, so that heavy work still gets its share of time."""
     loop = asyncio.get_running_loop()
-    async with _locks.setdefault(loop, asyncio.Lock()):
+    async with _lock.get():
         start = loop.time()
         for _ in range(PASSES_BETWEEN):
             await asyncio.sleep(0)
