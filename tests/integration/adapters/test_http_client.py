@@ -9,7 +9,6 @@ from datetime import UTC, datetime, timedelta
 from ipaddress import ip_network
 from typing import NamedTuple
 
-import aiohttp
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -82,12 +81,12 @@ def names(monkeypatch):
     """Stands in for DNS."""
     addresses = {}
 
-    async def resolve(_, host, port, family):
+    def ask_system(host, _):
         if host not in addresses:
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
-        return [{"hostname": host, "host": address, "port": port} for address in addresses[host]]
+        return [(socket.AF_INET6 if ":" in address else socket.AF_INET, address) for address in addresses[host]]
 
-    monkeypatch.setattr(aiohttp.ThreadedResolver, "resolve", resolve)
+    monkeypatch.setattr("hookline.adapters.http.names._ask_system", ask_system)
     return addresses
 
 

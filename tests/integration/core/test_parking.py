@@ -4,6 +4,8 @@ import contextlib
 import pytest
 
 from hookline.adapters.bus.interface import Outgoing
+from hookline.core.worker import parked_rows
+from hookline.core.worker.parked_rows import Cursor, ParkedRow
 from hookline.core.worker.tables import parked
 from hookline.model.codec import encode
 from hookline.model.messages import Wake
@@ -74,3 +76,32 @@ async def test_the_next_owner_finds_what_was_parked(runtime, rival, bus):
         second.opened.set()
         await until(runtime, second, seen=29, rows=0)
     assert {*first.seen, *second.seen} == set(names)
+
+
+def row(tenant, number, partition=0):
+    return ParkedRow(tenant, "batches", 1, f"{number:04}", partition, encode(Wake(tenant, f"{tenant}.{number}")))
+
+
+async def test_one_statement_draws_the_next_rows_of_each_tenant_from_the_partitions_owned(runtime):
+    await parked_rows.park(runtime.database, [row(tenant, n, n % 3) for tenant in "abc" for n in range(9)])
+    cursors = [Cursor("a", "batches", 1, ""), Cursor("b", "batches", 1, "0006"), Cursor("c", "batches", 0, "")]
+    drawn = await parked_rows.draw(runtime.database, cursors, frozenset({0, 2}), 3)
+    assert drawn == [row("a", 0), row("a", 2, 2), row("a", 3), row("b", 8, 2)]
+
+
+async def test_many_tenants_backlogs_come_back_in_turn_and_in_few_statements(runtime, monkeypatch):
+    draws, tenants = [], [f"t{number}" for number in range(256)]
+
+    async def counting(*arguments, draw=parked_rows.draw):
+        draws.append(arguments)
+        return await draw(*arguments)
+
+    monkeypatch.setattr(parked_rows, "draw", counting)
+    monkeypatch.setattr("hookline.core.worker.parking.MOST_DRAWN", 512)
+    monkeypatch.setattr("hookline.core.worker.parking.MOST_DRAWN_IN_ALL", 1_024)
+    await parked_rows.park(runtime.database, [row(tenant, number) for tenant in tenants for number in range(10)])
+    async with working(runtime, handler := Handler()):
+        await until(runtime, handler, seen=2_560, rows=0)
+    assert sorted(handler.seen) == sorted(f"{tenant}.{number}" for tenant in tenants for number in range(10))
+    assert len(draws) < 30
+    assert max(handler.seen.index(f"{tenant}.0") for tenant in tenants) < handler.seen.index("t0.9")
