@@ -14,6 +14,7 @@ from hookline_gateway.api.callers.keyring import Keyring
 from hookline_gateway.api.callers.rates import Rates
 from hookline_gateway.api.definitions.editor import Editor, TenantLocks
 from hookline_gateway.api.intake.publishing import EventPublisher
+from hookline_gateway.api.protocol.notes import Note, NoteOf
 from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition
 
 MOST_IMPORT_DECISIONS = 32  # imported rows whose before jobs run at once
@@ -22,6 +23,7 @@ MOST_IMPORT_DECISIONS = 32  # imported rows whose before jobs run at once
 class Gateway:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
+        self.note_of: NoteOf = partial(Note, runtime.database, runtime.journal, runtime.clock)
         self.runner = runtime.runner
         self._editing_turns = TenantLocks()
         self.keyring = Keyring(runtime.tenants, runtime.clock, runtime.settings.operator_key)

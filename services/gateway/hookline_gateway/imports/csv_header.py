@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hookline.model.errors import MalformedError
+from hookline_gateway.imports.advice import NAME_UTF_16
 from hookline_gateway.imports.fields import Fields
 
 SEPARATORS = ",;\t"
@@ -22,6 +23,7 @@ class Header(NamedTuple):
     separator: str
     line: int
     cells: list[str]
+    sheet_row: int
 
     @property
     def names(self) -> list[str]:
@@ -41,12 +43,13 @@ class _Candidate(NamedTuple):
 
 def find_header(first_lines: Sequence[str], fields: Fields) -> Header | None:
     """None if all the lines are blank."""
-    separators = SEPARATORS
+    separators, first_row = SEPARATORS, 1
     if first_lines and (declared := _SEPARATOR_LINE.fullmatch(first_lines[0])):
         separators, first_lines = declared[1], ["\n", *first_lines[1:]]
+        first_row = 0  # a spreadsheet does not show that line
     if first_lines and "\0" in first_lines[0]:
-        raise MalformedError("the file is not UTF-8 text; if it is UTF-16, send it as text/csv; charset=utf-16le")
-    tables = [_filled_rows(first_lines, separator) for separator in separators]
+        raise MalformedError(f"the file is not UTF-8 text; if it is UTF-16, {NAME_UTF_16}")
+    tables = [_filled_rows(first_lines, separator, first_row) for separator in separators]
     if not all(tables):
         return None
     candidates = [
@@ -59,11 +62,11 @@ def find_header(first_lines: Sequence[str], fields: Fields) -> Header | None:
     return _by_names(candidates, fields) if fields.names else _by_shape(candidates)
 
 
-def _filled_rows(lines: Sequence[str], separator: str) -> list[Header]:
+def _filled_rows(lines: Sequence[str], separator: str, first_row: int) -> list[Header]:
     reader, rows, line = csv.reader(lines, delimiter=separator), [], 1
-    for cells in reader:
+    for sheet_row, cells in enumerate(reader, first_row):
         if any(cell.strip() for cell in cells):
-            rows.append(Header(separator, line, cells[: MOST_COLUMNS + 1]))
+            rows.append(Header(separator, line, cells[: MOST_COLUMNS + 1], sheet_row))
         line = reader.line_num + 1
     return rows
 

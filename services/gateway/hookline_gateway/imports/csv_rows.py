@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, count
 from typing import TextIO
 
 from hookline.model.errors import MalformedError
@@ -86,7 +86,7 @@ class CsvReader:
             next(source)
             lines.start_row()
         reader = csv.reader(source, delimiter=header.separator, skipinitialspace=self._is_padded, strict=True)
-        while True:
+        for sheet_row in count(header.sheet_row):
             try:
                 cells, fault = next(reader), None
             except StopIteration:
@@ -99,7 +99,7 @@ class CsvReader:
                     ) from None
                 cells, fault = [], 'text follows a closing quote; inside quotes, a quote is written ""'
             if lines.row_line > header.line and (fault or any(map(str.strip, cells))):
-                yield Row(lines.row_line, lines.row_length, {}, fault), cells
+                yield Row(lines.row_line, lines.row_length, {}, fault, sheet_row), cells
             lines.start_row()
 
     def _shape_fault(self, row: Row, cells: list[str], header: Header) -> str | None:

@@ -1,7 +1,7 @@
 """Creates records from a file's rows, a bounded number at a time."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
 from typing import TextIO
 
 import webencodings
@@ -13,8 +13,9 @@ from hookline.model.records import Entity
 from hookline.model.traces import Trace
 from hookline_gateway.api.callers.access import Caller
 from hookline_gateway.api.writes.record_writer import Imported, import_rows
+from hookline_gateway.imports.advice import NAME_CHARSET
 from hookline_gateway.imports.report import Failure, Report
-from hookline_gateway.imports.rows import Reader, Row
+from hookline_gateway.imports.rows import BLANK, Reader, Row
 
 PIECE_ROWS = 1_000
 PIECE_CHARACTERS = 1 << 20
@@ -35,16 +36,29 @@ async def write_text(file: TextIO, chunks: AsyncIterable[bytes], media: MediaTyp
         raise MalformedError(_not_text(error, media)) from None
 
 
-async def check_file(reader: Reader) -> None:
-    """Raises if the file is to be refused whole."""
-    async for _ in _pieces(reader.survey()):
-        pass
+async def check_file(reader: Reader) -> int:
+    """Counts the rows. Raises if the file is to be refused whole."""
+    count = 0
+    async for piece in _pieces(reader.survey()):
+        count += sum(row.fault != BLANK for row in piece)
+    return count
 
 
-async def import_file(caller: Caller, entity: Entity, reader: Reader, trace: Trace, report: Report) -> None:
+async def import_file(
+    caller: Caller,
+    entity: Entity,
+    reader: Reader,
+    trace: Trace,
+    report: Report,
+    may_go_on: Callable[[], Awaitable[bool]],
+) -> None:
+    """Asks `may_go_on` before each piece."""
     async for piece in _pieces(reader.rows()):
         readable = [row.data for row in piece if not row.fault]
         try:
+            if not await may_go_on():
+                report.is_stopped = True
+                return
             outcomes = iter(await import_rows(caller, entity, readable, trace) if readable else ())
         except UnavailableError as error:
             raise UnavailableError(
@@ -59,9 +73,10 @@ async def import_file(caller: Caller, entity: Entity, reader: Reader, trace: Tra
                 report.created += outcome is Imported.CREATED
                 report.deferred += outcome is Imported.DEFERRED
             else:
-                failures.append(Failure(number, row.line, str(outcome)))
+                failures.append(Failure(number, row.line, str(outcome), row.sheet_row))
         if failures:
             await asyncio.to_thread(report.add_failures, failures)
+        report.last_row = piece[-1]
 
 
 async def _pieces(rows: Iterator[Row]) -> AsyncIterator[list[Row]]:
@@ -83,6 +98,5 @@ def _not_text(error: UnicodeDecodeError, media: MediaType) -> str:
     near = error.object[max(error.start - 20, 0) : error.end + 20]
     return (
         f"the file cannot be read as text: it is not valid {NotTextError(error, media).charset} near {repr(near)[1:]}. "
-        "Save it as UTF-8 (in Excel: CSV UTF-8), or name its charset in the Content-Type, "
-        "such as `; charset=windows-1252`"
+        f"Save it as UTF-8 (in Excel: CSV UTF-8), or {NAME_CHARSET}"
     )

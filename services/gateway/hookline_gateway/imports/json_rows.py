@@ -8,7 +8,8 @@ from typing import NamedTuple, TextIO
 from hookline.adapters.http.bodies import parse_json
 from hookline.model.errors import HooklineError, MalformedError
 from hookline.model.limits import Limits
-from hookline_gateway.imports.rows import Lines, Row
+from hookline_gateway.imports.advice import SEND_AS_ARRAY, SEND_AS_NDJSON
+from hookline_gateway.imports.rows import BLANK, Lines, Row
 
 READ_CHARACTERS = 64 << 10
 LONGEST_TOKEN = 16  # so close to the end of what has been read, a number, a word or an escape may be cut in two
@@ -37,7 +38,7 @@ class NdjsonReader(NamedTuple):
             if is_first and text.strip():
                 is_first = False
                 _refuse_other_json(text.strip())
-            yield Row(line, len(text), {})
+            yield Row(line, len(text), {}, None if text.strip() else BLANK)
 
     def rows(self) -> Iterator[Row]:
         return (_row(line, text.rstrip("\r\n"), self.limits) for line, text in self._lines() if text.strip())
@@ -52,7 +53,7 @@ class NdjsonReader(NamedTuple):
 def _refuse_other_json(first_line: str) -> None:
     """Refuses JSON that spans lines, since one of its inner lines could be mistaken for a row."""
     if first_line == "{" or (first_line.startswith("[") and not first_line.endswith("]")):
-        raise MalformedError("NDJSON has one whole object on each line; send a JSON array as application/json")
+        raise MalformedError(f"NDJSON has one whole object on each line; {SEND_AS_ARRAY}")
 
 
 class ArrayReader(NamedTuple):
@@ -79,7 +80,7 @@ class _Scanner:
 
     def elements(self) -> Iterator[tuple[int, str]]:
         if not self._accept("["):
-            raise MalformedError("the body must be a JSON array; send one object per line as application/x-ndjson")
+            raise MalformedError(f"the body must be a JSON array; {SEND_AS_NDJSON}")
         if not self._accept("]"):
             yield self._element()
             while self._accept(","):

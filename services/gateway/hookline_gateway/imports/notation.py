@@ -5,6 +5,7 @@ from datetime import date, time
 from typing import Literal, NamedTuple
 
 from hookline.model import numbers
+from hookline_gateway.imports.advice import NAME_DATE_ORDER, NAME_DECIMAL_MARK
 
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["day-first", "month-first"]
@@ -56,7 +57,7 @@ def read_number(text: str, notation: Notation, whole_only: bool) -> int | float:
     readings = _number_readings(text)
     mark = notation.decimal or ("point" if notation.leans_to_point and "." in text and not whole_only else None)
     if len(readings) == 2 and ("." in text or "," in text) and mark is None:
-        raise CellError("can be read with a decimal point or a decimal comma; add ?decimal=point or ?decimal=comma")
+        raise CellError(f"can be read with a decimal point or a decimal comma; {NAME_DECIMAL_MARK}")
     if not (found := readings.get(mark or next(iter(readings), "point"))):
         expected = "a whole number" if whole_only else "a number"
         raise CellError(f"is not {expected} with a decimal {mark}" if readings else f"is not {expected}")
@@ -112,7 +113,7 @@ def _read_day(text: str, order: DateOrder | None) -> date:
     first, second, year = int(found[1]), int(found[3]), int(found[4])
     order = order or shown_date_order(text) or ("day-first" if found[2] == "." or first == second else None)
     if order is None and first <= 12:
-        raise CellError("can be read day first or month first; add ?dates=day-first or ?dates=month-first")
+        raise CellError(f"can be read day first or month first; {NAME_DATE_ORDER}")
     return date(year, first, second) if order == "month-first" else date(year, second, first)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 from hookline.model.values import dump_json
+from hookline_gateway.imports.rows import Row
 
 IN_MEMORY_BYTES = 1 << 20
 LONGEST_MESSAGE = 1_000
@@ -18,21 +19,24 @@ class Failure(NamedTuple):
     row: int
     line: int
     message: str
+    sheet_row: int | None = None
 
 
 class FailedRow(TypedDict):
     row: int
     message: str
     line: int
+    sheet_row: NotRequired[int]
 
 
 class ImportReport(TypedDict):
-    """`omitted` counts the bad rows that `failed` leaves out."""
+    """`omitted` counts the bad rows that `failed` leaves out. `stopped` is there if rows were left unread."""
 
     created: int
     deferred: int
     failed: list[FailedRow]
     omitted: NotRequired[int]
+    stopped: NotRequired[bool]
 
 
 class Report:
@@ -42,6 +46,8 @@ class Report:
         self.created = 0
         self.deferred = 0
         self.failed = 0
+        self.last_row: Row | None = None
+        self.is_stopped = False
         self._most_bytes = most_bytes
         self._failures = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115 (it outlives the route: see `close`)
 
@@ -51,9 +57,11 @@ class Report:
 
     def add_failures(self, failures: Sequence[Failure]) -> None:
         self.failed += len(failures)
-        for row, line, message in failures:
+        for row, line, message, sheet_row in failures:
             if self._failures.tell() < self._most_bytes:
                 failure = FailedRow(row=row, message=message[:LONGEST_MESSAGE], line=line)
+                if sheet_row:
+                    failure["sheet_row"] = sheet_row
                 self._failures.write(f"{dump_json(failure)}\n".encode())
 
     def as_json(self, most_failures: int | None = None) -> Iterator[bytes]:
@@ -66,6 +74,8 @@ class Report:
             listed += len(chunk)
         if listed < self.failed:
             report["omitted"] = self.failed - listed
+        if self.is_stopped:
+            report["stopped"] = True
         yield dump_json(report).encode().partition(b"[")[2]  # from the end of the list of failures
 
     def close(self) -> None:

@@ -6,12 +6,15 @@ from typing import NamedTuple, Protocol, TextIO
 from hookline.model.limits import Limits
 from hookline.model.values import JsonObject
 
+BLANK = "the line is blank"  # the fault of a line that a survey has passed, and that is no row
+
 
 class Row(NamedTuple):
     line: int  # where it starts in the file
     length: int  # in characters
     data: JsonObject
     fault: str | None = None  # why it cannot be read
+    sheet_row: int | None = None  # of a CSV: its number in a spreadsheet, where a cell may hold several lines
 
 
 class Reader(Protocol):

@@ -112,3 +112,26 @@ def test_the_upload_has_a_limit_after_gzip(tmp_path):
         for body, headers in ((content, {}), (gzip.compress(content), {"Content-Encoding": "gzip"})):
             assert "HOOKLINE_MAX_UPLOAD_BYTES" in expect(upload(tenant, body, headers=headers), 413)["detail"]
         assert stored(tenant) == []
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "sheet_row"),
+    [('"A title\non two lines"\n\nemail,size\n"a\nb",1\n\nc,tall\n', 8, 6), ("sep=|\nemail|size\nc|tall\n", 3, 2)],
+)
+def test_a_bad_row_has_the_number_that_a_spreadsheet_gives_it(people, content, line, sheet_row):
+    [failure] = expect(upload(people, content), 200)["failed"]
+    assert (failure["line"], failure["sheet_row"]) == (line, sheet_row)
+
+
+def test_an_import_with_a_key_tells_its_progress_and_can_be_stopped_before_it_begins(people):
+    path, content = "/entities/person/imports", '{"email": "a"}\n\n{"size": 1}\n'
+    expect(people.get(f"{path}/first"), 404)
+    upload(people, content, "application/x-ndjson", {"Idempotency-Key": "first"})
+    progress = people.read(f"{path}/first")
+    assert [progress[name] for name in ("status", "total", "created", "failed", "line")] == ["done", 2, 1, 1, 3]
+
+    expect(people.post(f"{path}/second/stop"), 204)
+    report = expect(upload(people, "email\nb", headers={"Idempotency-Key": "second"}), 200)
+    assert report == {"created": 0, "deferred": 0, "failed": [], "stopped": True}
+    assert people.read(f"{path}/second")["status"] == "stopped"
+    assert stored(people) == [{"email": "a"}]

@@ -82,6 +82,8 @@ ROUTES = {
     "GET /records/{entity}": Route("publish", 404),
     "POST /records/{entity}": Route("publish", 404, {"data": {}}),
     "POST /records/{entity}/import": Route("publish", 404, [{}]),
+    "GET /entities/{entity}/imports/{key}": Route("publish", 404),
+    "POST /entities/{entity}/imports/{key}/stop": Route("publish", 404),
     "GET /records/{entity}/{record_id}": Route("publish", 404),
     "PATCH /records/{entity}/{record_id}": Route("publish", 404, {"data": {"changed": True}}),
     "DELETE /records/{entity}/{record_id}": Route("publish", 404),
@@ -118,6 +120,7 @@ def furnish(owner):
     for path in ("templates", "files"):
         expect(owner.put(f"/{path}/own/{OWN}", content=OWN), 201)
     expect(owner.post(f"/records/{OWN}", json={"id": OWN, "data": {"a": OWN}}), 201)
+    expect(owner.post(f"/records/{OWN}/import", json=[], headers={"Idempotency-Key": OWN}), 200)
     mail = {"name": "mail", "type": "send_email", "to": new_email(), "subject": OWN, "body": OWN}
     owner.save("listener", mail, loop("each", fail("a")), fail("b"), trigger=on_event("happened"))
     owner.save(OWN, trigger={"type": "schedule", "frequency": "daily", "starts_at": "2998-01-01T00:00:00Z"})

@@ -213,3 +213,12 @@ def test_a_secret_in_a_write_stays_out_of_the_log(tenant):
     secret = "{{ siteData.get('token') | upper }}"
     batch = tenant.run(create({"key": secret}), create({"n": secret}, name="refused"))
     assert batch["error"]["action"] == "refused" and "S3CRET" not in json.dumps(tenant.log(batch["id"]))
+
+
+def test_a_patch_removes_the_fields_that_it_names_unless_the_schema_requires_them(tenant):
+    tenant.put("/entities/member", json={"schema": {"required": ["name"]}})
+    tenant.post("/records/member", json={"id": "a", "data": {"name": "Ada", "left": "2030-01-01"}})
+    for refused in ({"remove": ["name"]}, {"remove": ["left"], "data": {"left": None}}):
+        expect(tenant.patch("/records/member/a", json=refused), 422)
+    changed = expect(tenant.patch("/records/member/a", json={"remove": ["left", "never-there"]}), 200)
+    assert (changed["data"], changed["version"]) == ({"name": "Ada"}, 2)

@@ -1,6 +1,7 @@
 """Tenants, keys, and what each key may do."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -111,3 +112,16 @@ def test_the_openapi_document_is_whole(tenant):
     assert {"trigger", "actions"} <= set(schemas["Job"]["properties"])
     assert {"url", "json", "accept_status"} <= set(schemas["HttpRequest"]["properties"])
     assert {"type", "detail", "errors"} <= set(schemas["Problem"]["properties"])
+
+
+def test_of_changes_to_a_tenant_with_one_etag_one_is_taken(operator, tenant):
+    path = f"/tenants/{tenant.name}"
+    unchanged = {"If-Match": operator.get(path).headers["ETag"]}
+    tenant.save("main")  # which is no change of the tenant's settings
+
+    def change(most):
+        return operator.patch(path, json={"limits": {"max_running": most}}, headers=unchanged).status_code
+
+    with ThreadPoolExecutor() as pool:
+        assert sorted(pool.map(change, range(1, 5))) == [200, 412, 412, 412]
+    expect(operator.delete(path, headers=unchanged), 412)

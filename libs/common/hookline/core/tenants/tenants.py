@@ -14,7 +14,7 @@ from hookline.adapters.database.database import Connection, Database
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.tenants.tables import api_keys, tenants
 from hookline.model.errors import NotFoundError, StateError
-from hookline.model.ids import is_id, is_name
+from hookline.model.ids import derived_id, is_id, is_name
 from hookline.model.tenant import KeyScope, Tenant
 from hookline.model.values import dump_json
 
@@ -33,6 +33,12 @@ class ApiKey(NamedTuple):
 class StoredTenant(NamedTuple):
     tenant: Tenant
     created_at: int
+    body: str  # the tenant as it is stored
+
+    @property
+    def digest(self) -> str:
+        """Changes only with the tenant's own settings, unlike its revision."""
+        return derived_id(self.body)
 
 
 def digest_of(api_key: str) -> str:
@@ -58,9 +64,12 @@ class Tenants:
         except IntegrityError:
             raise StateError(f"there is already a tenant {tenant.name!r}") from None
 
-    async def update(self, tenant: Tenant) -> None:
+    async def update(self, tenant: Tenant, only_over: StoredTenant | None = None) -> bool:
+        """False, and nothing changes, if the tenant is not stored as `only_over` was."""
         change = update(tenants).values(body=_body(tenant), revision=tenants.c.revision + 1)
-        await self._database.run(change, tenant.name)
+        if only_over:
+            change = change.where(tenants.c.body == only_over.body)
+        return bool(await self._database.run(change.returning(tenants.c.name), tenant.name))
 
     async def get(self, name: str) -> StoredTenant:
         if not is_name(name) or not (rows := await self._database.run(select(tenants), name)):
@@ -117,4 +126,4 @@ def _body(tenant: Tenant) -> str:
 
 
 def _stored(row: Any) -> StoredTenant:
-    return StoredTenant(Tenant.model_validate(json.loads(row.body)), row.created_at)
+    return StoredTenant(Tenant.model_validate(json.loads(row.body)), row.created_at, row.body)

@@ -1,5 +1,6 @@
 """A write to one record: what it is before and after, and which kinds of change that makes."""
 
+from collections.abc import Collection
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
@@ -29,9 +30,19 @@ class RecordWrite(NamedTuple):
         return cls(entity, None, Record(record_id or serial, entity.name, data, published, 1, now, now, serial))
 
     @classmethod
-    def update(cls, entity: Entity, record: Record, fields: JsonObject, published: bool | None, clock: Clock) -> Self:
+    def update(
+        cls,
+        entity: Entity,
+        record: Record,
+        fields: JsonObject,
+        published: bool | None,
+        clock: Clock,
+        removed: Collection[str] = (),
+    ) -> Self:
         """Each field given replaces the old value whole."""
         data = record.data | fields
+        for name in removed:
+            data.pop(name, None)
         published = record.published if published is None else published
         if not same_json(data, record.data):
             check_data(entity, data)

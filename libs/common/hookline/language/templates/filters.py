@@ -98,10 +98,11 @@ def csv_row(value: object) -> str:
     texts = texts_to_join(",", values)
     spend(len(texts) / 2)
     # A row of one empty cell is quoted, or it would be a blank line.
-    return ",".join(map(_csv_cell, values, texts)) or ('""' if texts and not is_missing(value) else "")
+    return ",".join(map(csv_cell, values, texts)) or ('""' if texts and not is_missing(value) else "")
 
 
-def _csv_cell(value: object, text: str) -> str:
+def csv_cell(value: object, text: str) -> str:
+    """`text` is how the value is written. Text that a spreadsheet would take for a formula stays text."""
     if isinstance(value, str) and _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
         text = f"'{text}"
     return '"{}"'.format(str.replace(text, '"', '""')) if _NEEDS_QUOTES.search(text) else text

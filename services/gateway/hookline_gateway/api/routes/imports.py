@@ -7,30 +7,33 @@ from fastapi.responses import StreamingResponse
 from pydantic import RootModel
 
 from hookline.adapters.http.bodies import media_type
-from hookline.core.journal.once import ReplyGiven
-from hookline.core.journal.writes import ConflictError
-from hookline.model.errors import StateError
+from hookline.model.errors import NotFoundError, StateError
 from hookline.model.ids import derived_id
 from hookline.model.limits import Limits
 from hookline.model.records import Entity
 from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Caller, Publisher
 from hookline_gateway.api.protocol.exchange import (
+    Reply,
     Router,
     content,
+    reply,
     schema_of,
     takes_content,
 )
+from hookline_gateway.api.protocol.notes import Note
 from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.api.protocol.uploads import upload_chunks
+from hookline_gateway.api.routes import PREFIX
 from hookline_gateway.imports.csv_rows import CsvReader
 from hookline_gateway.imports.importing import check_file, import_file, write_text
 from hookline_gateway.imports.json_rows import ArrayReader, NdjsonReader
 from hookline_gateway.imports.notation import DateOrder, DecimalMark, Notation
+from hookline_gateway.imports.progress import ImportProgress, Progress
 from hookline_gateway.imports.report import ImportReport, Report
 from hookline_gateway.imports.rows import Reader
 
-router = Router(prefix="/records", tags=["records"])
+router = Router(tags=["records"])
 
 KEPT_FAILURES = 1_000  # in the answer that a repeated Idempotency-Key gets
 
@@ -51,7 +54,7 @@ _BODIES = {
 _REPORT = content({"application/json": schema_of(ImportReport)})
 
 
-@router.post("/{entity}/import", openapi_extra=takes_content(_BODIES), responses={200: _REPORT})
+@router.post("/records/{entity}/import", openapi_extra=takes_content(_BODIES), responses={200: _REPORT})
 async def import_records(
     caller: Publisher,
     entity: str,
@@ -64,23 +67,51 @@ async def import_records(
     media = media_type(request.headers.get("content-type"))
     if media.name not in (*_CSV, *_NDJSON, "application/json"):
         raise HTTPException(415, f"the Content-Type must be one of {', '.join(_BODIES)}, not {media.name!r:.100}")
-    header = request.headers.get("idempotency-key")
-    key = derived_id(request.url.path, header) if header else None
+    key = request.headers.get("idempotency-key")
+    note = _note(caller, entity, key) if key else None
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as text:
         await write_text(text, upload_chunks(request, "the import"), media)
         reader = _reader(text, media.name, definition, limits, Notation(decimal, dates))
-        await check_file(reader)
-        if key and not await _remember(caller, f"{key}/begun", "{}"):
-            return await _first_answer(caller, key)
-        report = Report(limits.max_upload_bytes)
+        total = await check_file(reader)
+        # An import is many transactions, so the key is stored first.
+        if note and not await note.part("begun").write_once("{}"):
+            return await _first_answer(note)
+        report, trace = Report(limits.max_upload_bytes), trace_for(request, caller.tenant).failures_only()
+
+        async def may_go_on() -> bool:
+            return note is None or await Progress(note).may_go_on(report, total)
+
         try:
-            await import_file(caller, definition, reader, trace_for(request, caller.tenant).failures_only(), report)
-            if key:
-                await _remember(caller, key, b"".join(report.as_json(KEPT_FAILURES)).decode())
+            await import_file(caller, definition, reader, trace, report, may_go_on)
+            if note:
+                await Progress(note).tell("stopped" if report.is_stopped else "done", report, total)
+                await note.write_once(b"".join(report.as_json(KEPT_FAILURES)).decode())
         except BaseException:
             report.close()
             raise
     return StreamingResponse(_sent_once(report), media_type="application/json")
+
+
+@router.get("/entities/{entity}/imports/{key}")
+async def get_import(caller: Publisher, entity: str, key: str) -> Reply[ImportProgress]:
+    """How far the import with this Idempotency-Key has come. It is found once its whole file has been checked."""
+    (await caller.catalog()).entity(entity)
+    if (progress := await Progress(_note(caller, entity, key)).read()) is None:
+        raise NotFoundError(f"no import with the key {key!r:.200} has begun")
+    return reply(progress)
+
+
+@router.post("/entities/{entity}/imports/{key}/stop", status_code=204)
+async def stop_import(caller: Publisher, entity: str, key: str) -> Response:
+    """The import with this Idempotency-Key ends after the rows in hand. If it is yet to begin, it stores none."""
+    (await caller.catalog()).entity(entity)
+    await caller.gateway.rates.spend(caller.tenant)
+    await Progress(_note(caller, entity, key)).stop()
+    return Response(status_code=204)
+
+
+def _note(caller: Caller, entity: str, key: str) -> Note:
+    return caller.gateway.note_of(caller.tenant, derived_id(f"{PREFIX}/records/{entity}/import", key))
 
 
 def _reader(text: TextIO, media: str, entity: Entity, limits: Limits, notation: Notation) -> Reader:
@@ -96,17 +127,7 @@ def _sent_once(report: Report) -> Iterator[bytes]:
         report.close()
 
 
-async def _remember(caller: Caller, key: str, body: str) -> bool:
-    """Stores the key, and returns whether it was new. An import is many transactions, so the key is stored first."""
-    try:
-        await caller.runtime.journal.commit([ReplyGiven(caller.tenant, key, caller.runtime.clock.now_ms(), body)])
-    except ConflictError:
-        return False
-    return True
-
-
-async def _first_answer(caller: Caller, key: str) -> Response:
-    since = caller.runtime.clock.now_ms() - ReplyGiven.window_ms
-    if not (answer := await ReplyGiven.find(caller.runtime.database, caller.tenant, key, since)):
+async def _first_answer(note: Note) -> Response:
+    if not (answer := await note.read()):
         raise StateError("an import with this Idempotency-Key is still running, or broke off after it had begun")
     return Response(answer, media_type="application/json")

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from fastapi import Query, Request
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from hookline.features.records import store
 from hookline.features.records.changes import RecordWrite
@@ -36,6 +36,7 @@ class NewRecord(Definition):
 
 class RecordPatch(Definition):
     data: JsonObject = {}
+    remove: list[str] = Field(default=[], description="Top-level fields to take out of the data")
     published: bool | None = None
 
 
@@ -79,10 +80,12 @@ async def get_record(caller: Publisher, entity: str, record_id: str) -> Reply[Re
 async def change_record(caller: Publisher, entity: str, record_id: str, request: Request) -> WriteReply:
     """Each top-level field given replaces the old value whole."""
     patch = await read_as(RecordPatch, request)
+    if both := next((name for name in patch.remove if name in patch.data), None):
+        raise InvalidError([Fault("remove", f"names {both!r:.100}, which is in data too")])
 
     async def plan(found: Entity) -> RecordWrite:
         record = await _as_expected(caller, found, record_id)
-        return RecordWrite.update(found, record, patch.data, patch.published, caller.runtime.clock)
+        return RecordWrite.update(found, record, patch.data, patch.published, caller.runtime.clock, patch.remove)
 
     return await write_record(caller, request, entity, plan)
 

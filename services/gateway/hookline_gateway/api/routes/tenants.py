@@ -2,7 +2,9 @@ from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from hookline.core.tenants.tenants import StoredTenant, new_api_key
+from hookline.core.streams.conflicts import LookAgainError
+from hookline.core.streams.updating import retry_conflicts
+from hookline.core.tenants.tenants import StoredTenant, Tenants, new_api_key
 from hookline.features.installed.tables import metadata
 from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
@@ -22,6 +24,7 @@ from hookline_gateway.api.protocol.exchange import (
     reply,
     takes,
 )
+from hookline_gateway.api.protocol.preconditions import Precondition, etag
 from hookline_gateway.api.routes.keys import IssuedKey, NewKey, issue_key
 from hookline_gateway.gateway import gateway_of
 
@@ -79,27 +82,35 @@ async def list_tenants(runtime: Operator, limit: Limit = DEFAULT_LIMIT, cursor: 
 
 @router.get("/{name}")
 async def get_tenant(runtime: Operator, name: str) -> Reply[TenantView]:
-    return reply(_view(await runtime.tenants.get(name)))
+    return _tagged(await runtime.tenants.get(name))
 
 
 @router.patch("/{name}", openapi_extra=takes(TenantChange))
 async def change_tenant(runtime: Operator, name: str, request: Request) -> Reply[TenantView]:
     """Changes the settings given, and within `limits` the limits given."""
-    written = (await runtime.tenants.get(name)).tenant.model_dump(exclude_unset=True)
+    await runtime.tenants.get(name)
     if not isinstance(change := await read_json(request), dict):
         raise InvalidError([Fault("", "must be a mapping")])
     if change.get("name", name) != name:
         raise InvalidError([Fault("name", "cannot be changed")])
-    if isinstance(change.get("limits"), dict):
-        change["limits"] = written.get("limits", {}) | change["limits"]
-    await runtime.tenants.update(parse_definition(Tenant, written | change))
-    return reply(_view(await runtime.tenants.get(name)))
+
+    async def attempt() -> Reply[TenantView]:
+        stored = await _as_expected(runtime.tenants, name, request)
+        written = stored.tenant.model_dump(exclude_unset=True)
+        changed = written | change
+        if isinstance(change.get("limits"), dict):
+            changed["limits"] = written.get("limits", {}) | change["limits"]
+        if not await runtime.tenants.update(parse_definition(Tenant, changed), only_over=stored):
+            raise LookAgainError
+        return _tagged(await runtime.tenants.get(name))
+
+    return await retry_conflicts(attempt)
 
 
 @router.delete("/{name}", status_code=204)
 async def delete_tenant(runtime: Operator, name: str, request: Request) -> Response:
     """With everything that it has stored."""
-    await runtime.tenants.get(name)
+    await _as_expected(runtime.tenants, name, request)
     await runtime.tenants.delete(name, metadata)
     gateway_of(request).keyring.forget(name)
     await runtime.files.delete_folder(name)
@@ -110,3 +121,13 @@ async def delete_tenant(runtime: Operator, name: str, request: Request) -> Respo
 async def create_tenant_key(runtime: Operator, name: str, request: Request) -> Reply[IssuedKey]:
     await runtime.tenants.get(name)
     return await issue_key(runtime.tenants, name, request)
+
+
+def _tagged(stored: StoredTenant) -> Reply[TenantView]:
+    return reply(_view(stored), headers=etag(stored.digest))
+
+
+async def _as_expected(tenants: Tenants, name: str, request: Request) -> StoredTenant:
+    stored = await tenants.get(name)
+    Precondition.of(request.headers).check("tenant", stored.digest)
+    return stored

@@ -1,0 +1,8 @@
+"""The parts of an import's messages that speak of its request. The console has its own words for each."""
+
+NAME_DECIMAL_MARK = "add ?decimal=point or ?decimal=comma"
+NAME_DATE_ORDER = "add ?dates=day-first or ?dates=month-first"
+NAME_CHARSET = "name its charset in the Content-Type, such as `; charset=windows-1252`"
+NAME_UTF_16 = "send it as text/csv; charset=utf-16le"
+SEND_AS_ARRAY = "send a JSON array as application/json"
+SEND_AS_NDJSON = "send one object per line as application/x-ndjson"
