@@ -3,11 +3,11 @@ import threading
 import tracemalloc
 
 import pytest
-from cachetools import FIFOCache
 
 from hookline.language.templates import Escape, TemplateError, compiler
 from hookline.language.templates.compiler import PLAIN
 from hookline.model.limits import MIB, Limits
+from hookline.sharing.cache import FairCache
 
 SMALL = Limits(max_template_steps=20_000, max_template_bytes=MIB)
 
@@ -155,10 +155,10 @@ async def test_a_cancelled_render_stops(renderer):
 
 
 async def test_the_cache_is_bounded_in_bytes_and_drops_its_oldest_entries(renderer, monkeypatch):
-    cache = FIFOCache(1_000_000, compiler._cache.getsizeof)
+    cache = FairCache(1_000_000)
     monkeypatch.setattr(compiler, "_cache", cache)
     sources = [f"{{{{ {number} }}}}" + "x" * 50_000 for number in range(30)]
     for source in sources:
         await renderer().text("t", source)
-    assert (sources[0], PLAIN) not in cache
-    assert (sources[-1], PLAIN) in cache
+    assert cache.get((sources[0], PLAIN)) is None
+    assert cache.get((sources[-1], PLAIN))

@@ -1,19 +1,36 @@
-"""Keeps each tenant's catalog current. Requests that arrive together share one query of the revisions."""
+"""Keeps each tenant's catalog current.
 
-from cachetools import FIFOCache, LRUCache
+Requests that arrive together share one query of the revisions, and that is all that they wait for together. A catalog
+that is cold or stale is loaded apart, and only its own tenant waits for it.
+"""
+
+from functools import partial
+
+from cachetools import LRUCache
 
 from hookline.adapters.database.coalescer import Coalescer
 from hookline.adapters.database.database import Database
 from hookline.adapters.vault import Vault
 from hookline.core.catalog import definitions
-from hookline.core.catalog.catalog import Catalog
+from hookline.core.catalog.catalog import Catalog, Parsed, parsed_size
+from hookline.core.catalog.changes import Changes, size_of
+from hookline.core.catalog.definitions import TenantRow
 from hookline.model.action import ActionTypes
 from hookline.model.errors import NotFoundError
 from hookline.model.job import Job, parse_job
+from hookline.model.limits import MIB
+from hookline.model.tenant import Tenant
 from hookline.model.values import load_json
+from hookline.sharing.cache import FairCache
+from hookline.sharing.heavy import run_sized
+from hookline.sharing.serving import served_tenant
+from hookline.sharing.single_flight import SingleFlight
 
-MOST_CATALOGS = 10_000
-MOST_OLD_VERSIONS = 1_000
+CATALOGS_BYTES = 256 * MIB
+OLD_VERSIONS_BYTES = 32 * MIB
+PARSING_COST = 5  # a character of a definition takes as long as this many of plain JSON
+
+OldVersion = tuple[str, int, str, int]  # the tenant's name and time of creation, and the job's name and version
 
 
 class Catalogs:
@@ -21,39 +38,78 @@ class Catalogs:
         self.types = types
         self._database = database
         self._vault = vault
-        self._catalogs = LRUCache[str, Catalog](MOST_CATALOGS)
-        self._old_versions = FIFOCache[tuple[str, int, str, int], Job](MOST_OLD_VERSIONS)
-        self._current = Coalescer(self._refresh)
+        # A catalog is whole or absent. However large, it takes the place of a quarter of the others at most.
+        self._catalogs = LRUCache[str, Catalog](CATALOGS_BYTES, lambda each: min(each.size_bytes, CATALOGS_BYTES // 4))
+        self._old_versions = FairCache[OldVersion, Job](OLD_VERSIONS_BYTES)
+        self._current = Coalescer(self._look)
+        self._changes = Changes(database)
+        self._loads = SingleFlight[str, Catalog]()
+        self._old_version_loads = SingleFlight[OldVersion, Job]()
 
     async def find(self, tenant: str) -> Catalog | None:
         """The tenant's catalog, with every save that finished before this call. None if there is no such tenant."""
-        return await self._current.get(tenant)
+        found = await self._current.get(tenant)
+        if not isinstance(found, TenantRow):
+            return found
+        while True:  # a load that was already under way may be for an earlier revision
+            catalog = await self._loads.run(tenant, partial(self._load, found))
+            if catalog.created_at == found.created_at and catalog.revision >= found.revision:
+                return catalog
 
     async def get(self, tenant: str) -> Catalog:
-        if catalog := await self._current.get(tenant):
+        if catalog := await self.find(tenant):
             return catalog
         raise NotFoundError(f"there is no tenant {tenant!r}")
+
+    async def tenant(self, name: str) -> Tenant | None:
+        """The tenant's own settings. Unlike `find`, it never waits for definitions to load."""
+        found = await self._current.get(name)
+        if isinstance(found, TenantRow):
+            return Tenant.model_validate(load_json(found.body))
+        return found.tenant if found else None
 
     async def job(self, catalog: Catalog, name: str, version: int) -> Job:
         if (newest := catalog.jobs.get(name)) and newest.version == version:
             return newest.job
         key = catalog.name, catalog.created_at, name, version
-        if key not in self._old_versions:
-            rows = await definitions.versions(self._database, catalog.name, name, version, limit=1)
-            if not rows:
-                raise NotFoundError(f"there is no version {version} of job {name!r}")
-            self._old_versions[key] = parse_job(load_json(rows[0].body), self.types)
-        return self._old_versions[key]
+        return self._old_versions.get(key) or await self._old_version_loads.run(key, partial(self._load_old, key))
 
-    async def _refresh(self, tenants: list[str]) -> dict[str, Catalog]:
-        current = {}
+    async def _look(self, tenants: list[str]) -> dict[str, Catalog | TenantRow]:
+        """Each tenant's catalog if it is current, and otherwise its row."""
+        found: dict[str, Catalog | TenantRow] = {}
         for row in await definitions.read_tenants(self._database, tenants):
-            catalog = self._catalogs.get(row.name)
-            if catalog is None or catalog.created_at != row.created_at:  # a deleted tenant's name may be used again
-                catalog = self._catalogs[row.name] = Catalog(row, self.types, self._vault)
-            if catalog.revision != row.revision:
-                del self._catalogs[row.name]  # so that a catalog whose update fails halfway is not kept
-                catalog.catch_up(row, await definitions.changed_since(self._database, row.name, catalog.revision))
-                self._catalogs[row.name] = catalog
-            current[row.name] = catalog
-        return current
+            catalog = self._cached(row)
+            if catalog and catalog.revision > row.revision:  # the database has been restored from a backup
+                del self._catalogs[row.name]
+            found[row.name] = catalog if catalog and catalog.revision == row.revision else row
+        return found
+
+    def _cached(self, row: TenantRow) -> Catalog | None:
+        catalog = self._catalogs.get(row.name)
+        return catalog if catalog and catalog.created_at == row.created_at else None  # a name may be used again
+
+    async def _load(self, row: TenantRow) -> Catalog:
+        served_tenant.set(row.name)
+        cached = self._cached(row)
+        if cached and cached.revision >= row.revision:
+            return cached
+        catalog = cached or Catalog(row, self.types, self._vault)
+        changed: list[Parsed] = []
+        async for page in self._changes.pages(row.name, catalog.revision):
+            changed += await run_sized(PARSING_COST * sum(map(size_of, page)), catalog.parse, page)
+        if cached:  # it is in use, so nobody may see it half changed
+            catalog.take(row, changed)
+        else:
+            await run_sized(sum(size_of(each.row) for each in changed), catalog.take, row, changed)
+        self._catalogs[row.name] = catalog
+        return catalog
+
+    async def _load_old(self, key: OldVersion) -> Job:
+        tenant, _, name, version = key
+        served_tenant.set(tenant)
+        if not (rows := await definitions.versions(self._database, tenant, name, version, limit=1)):
+            raise NotFoundError(f"there is no version {version} of job {name!r}")
+        body = rows[0].body
+        job = await run_sized(PARSING_COST * len(body), lambda: parse_job(load_json(body), self.types))
+        self._old_versions.put(tenant, key, job, parsed_size(body))
+        return job

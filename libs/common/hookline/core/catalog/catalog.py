@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import structlog
 from pydantic import BaseModel
@@ -28,11 +28,14 @@ from hookline.model.kinds import (
 )
 from hookline.model.masking import masked, spellings
 from hookline.model.records import Entity
+from hookline.model.slicing import giving_way
 from hookline.model.tenant import Tenant
 from hookline.model.values import Json, JsonObject, load_json
 
 T = TypeVar("T")
 D = TypeVar("D", bound=BaseModel)
+
+EMPTY_BYTES = 4_000
 
 logger = structlog.get_logger()
 
@@ -42,11 +45,24 @@ class SiteValue(NamedTuple):
     secret: bool
 
 
+class Parsed(NamedTuple):
+    kind: Kind
+    row: DefinitionRow
+    body: Json
+    model: JobVersion | Entity | None
+
+
+def parsed_size(body: str | None) -> int:
+    """About the bytes that a definition takes, as text and parsed. Each name and value takes many."""
+    return 500 + (2 * len(body) + 80 * body.count('"') if body else 0)
+
+
 class Catalog:
     def __init__(self, row: TenantRow, types: ActionTypes, vault: Vault) -> None:
         self.name = row.name
         self.created_at = row.created_at
         self.revision = 0
+        self.size_bytes = EMPTY_BYTES
         self.tenant = Tenant(name=row.name)
         self.rows: dict[Kind, dict[str, DefinitionRow]] = {kind: {} for kind in KINDS}  # deleted ones too
         self.jobs: dict[str, JobVersion] = {}
@@ -59,27 +75,40 @@ class Catalog:
         self._vault = vault
 
     def catch_up(self, tenant: TenantRow, changed: list[DefinitionRow]) -> None:
-        self.revision = tenant.revision
-        self.tenant = Tenant.model_validate(load_json(tenant.body))
-        for row in changed:
-            if kind := KINDS_BY_NAME.get(row.kind):  # otherwise it is a newer release's
-                self._take(kind, row)
+        self.take(tenant, self.parse(changed))
 
-    def _take(self, kind: Kind, row: DefinitionRow) -> None:
-        self.rows[kind][row.name] = row
+    def parse(self, rows: list[DefinitionRow]) -> list[Parsed]:
+        """The slow part of catching up. It changes nothing. A row of a kind that is not known is a newer release's."""
+        return [self._parse(kind, row) for row in giving_way(rows) if (kind := KINDS_BY_NAME.get(row.kind))]
+
+    def take(self, tenant: TenantRow, changed: list[Parsed]) -> None:
+        self.tenant = Tenant.model_validate(load_json(tenant.body))
+        for parsed in giving_way(changed):
+            self._take(*parsed)
+        self.revision = tenant.revision
+
+    def _parse(self, kind: Kind, row: DefinitionRow) -> Parsed:
         body = load_json(row.body or "null")
+        if body and kind is JOB:
+            return Parsed(kind, row, None, self._parse_job(row, body))
+        return Parsed(kind, row, body, Entity.model_validate(body) if body and kind is ENTITY else None)
+
+    def _take(self, kind: Kind, row: DefinitionRow, body: Json, model: Any) -> None:
+        last = self.rows[kind].get(row.name)
+        self.size_bytes += parsed_size(row.body) - (parsed_size(last.body) if last else 0)
+        self.rows[kind][row.name] = row
         if kind in self._library:
             _set(self._library[kind], row.name, body)
         # What batches read all the time is kept ready for use.
         if kind is JOB:
-            self._replace_job(row.name, body and self._parse(row, body))
+            self._replace_job(row.name, model)
         elif kind is SITE_DATA:
             vars(self).pop("secret_texts", None)
             _set(self._site_data, row.name, body)
         elif kind is TEMPLATE:
             _set(self.templates, row.name, body)
         elif kind is ENTITY:
-            _set(self.entities, row.name, body and Entity.model_validate(body))
+            _set(self.entities, row.name, model)
 
     def _replace_job(self, name: str, saved: JobVersion | None) -> None:
         if index := vars(self).get("triggers"):  # update it if it has been built; a rebuild would read every job
@@ -97,7 +126,7 @@ class Catalog:
             chained[following] = self.jobs[following]
         return chained
 
-    def _parse(self, row: DefinitionRow, body: Json) -> JobVersion | None:
+    def _parse_job(self, row: DefinitionRow, body: Json) -> JobVersion | None:
         try:
             return JobVersion(parse_job(body, self.types), row.version)
         except InvalidError as error:  # one job that this process cannot read must not stop the tenant's others

@@ -48,11 +48,6 @@ async def read_tenants(database: Database, names: list[str]) -> list[TenantRow]:
     return [TenantRow(*row) for row in await database.bulk(_READ_TENANTS, [(name,) for name in names])]
 
 
-async def changed_since(database: Database, tenant: str, revision: int) -> list[DefinitionRow]:
-    query = select(definitions).where(definitions.c.revision > revision)
-    return [DefinitionRow(*row) for row in await database.run(query, tenant)]
-
-
 async def put(database: Database, row: DefinitionRow) -> bool:
     """Write the row as the tenant's next revision. False if another change took that revision first."""
     async with database.transaction() as connection:

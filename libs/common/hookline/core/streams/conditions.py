@@ -1,7 +1,5 @@
 """Evaluates a job's conditions and the branches of a `condition` action, and says why one is false."""
 
-from functools import lru_cache
-
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.streams.scope import event_renderer
 from hookline.language.criteria import Criteria, bind, mismatch, parse_criteria
@@ -10,9 +8,10 @@ from hookline.language.templates.warnings import OnWarning
 from hookline.model.conditions import Test, WithCriteria
 from hookline.model.events import Event
 from hookline.model.job import Job
-from hookline.model.limits import Limits
+from hookline.model.limits import MIB, Limits
+from hookline.sharing.cache import cached_by_text
 
-_parsed = lru_cache(maxsize=20_000)(parse_criteria)
+_parsed = cached_by_text(32 * MIB, size_of=lambda text: 500 + 20 * len(text))(parse_criteria)
 
 
 async def bound_criteria(settings: WithCriteria, render: Renderer, path: str) -> Criteria:

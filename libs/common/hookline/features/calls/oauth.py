@@ -1,18 +1,19 @@
 """Access tokens by the client credentials grant of RFC 6749."""
 
-import asyncio
 import re
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote_plus, urlencode
 
-from cachetools import LRUCache
-
 from hookline.adapters.http.client import Request, RequestError
 from hookline.model.values import Json
+from hookline.sharing.cache import FairCache
+from hookline.sharing.single_flight import SingleFlight
 
-MOST_TOKENS = 10_000
+TOKENS_BYTES = 32 << 20
+ENTRY_BYTES = 600
 ASSUMED_LIFETIME_S = 3_600
 RENEWAL_MARGIN_S = 30
 
@@ -60,25 +61,21 @@ class TokenCache:
     """Callers with the same credentials share one token, and one fetch of it."""
 
     def __init__(self) -> None:
-        self._tokens = LRUCache[Credentials, Token](MOST_TOKENS)
-        self._fetches: dict[Credentials, asyncio.Task[Token]] = {}
+        self._tokens = FairCache[Credentials, Token](TOKENS_BYTES)
+        self._fetches = SingleFlight[Credentials, Token]()
 
     async def get(self, credentials: Credentials, now_ms: int, fetch: Callable[[], Awaitable[Token]]) -> str:
         if (token := self._tokens.get(credentials)) and now_ms < token.renew_at_ms:
             return token.value
-        if credentials not in self._fetches:
-            self._fetches[credentials] = task = asyncio.create_task(self._fetch(credentials, fetch))
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())  # in case nobody awaits its error
-        return (await asyncio.shield(self._fetches[credentials])).value
+        return (await self._fetches.run(credentials, partial(self._fetch, credentials, fetch))).value
 
     def forget(self, credentials: Credentials, refused: str) -> None:
         """A token that another caller has fetched meanwhile stays."""
         if (token := self._tokens.get(credentials)) and token.value == refused:
-            del self._tokens[credentials]
+            self._tokens.remove(credentials)
 
     async def _fetch(self, credentials: Credentials, fetch: Callable[[], Awaitable[Token]]) -> Token:
-        try:
-            self._tokens[credentials] = token = await fetch()
-        finally:
-            del self._fetches[credentials]
+        token = await fetch()
+        size_bytes = ENTRY_BYTES + len(token.value) + sum(map(len, credentials))
+        self._tokens.put(credentials.tenant, credentials, token, size_bytes)
         return token

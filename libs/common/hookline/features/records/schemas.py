@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
-from functools import lru_cache
 from itertools import islice
 
 import jsonschema_rs
@@ -11,6 +10,7 @@ from hookline.model.errors import Fault, InvalidError
 from hookline.model.numbers import WrittenNumber
 from hookline.model.records import Entity
 from hookline.model.values import Json, JsonObject, dump_json, load_json
+from hookline.sharing.cache import cached_by_text
 
 MOST_FAULTS = 20
 _BACKTRACK_STEPS = 100_000
@@ -43,7 +43,7 @@ def _under(path: str, steps: Iterable[str | int]) -> str:
     return ".".join(map(str, [path, *steps]))
 
 
-@lru_cache(maxsize=2_000)
+@cached_by_text(64 << 20, size_of=lambda text: 4_000 + 20 * len(text))
 def _validator(schema_text: str) -> jsonschema_rs.Validator:
     schema = load_json(schema_text)
     return jsonschema_rs.validator_for(

@@ -1,12 +1,10 @@
 """Compiles templates, keeps them in one bounded cache, and finds the files that they include."""
 
 import marshal
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from cachetools import FIFOCache
 from jinja2 import ChainableUndefined, TemplateNotFound, TemplateSyntaxError, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -33,6 +31,8 @@ from hookline.language.templates.site_keys import declare_site_keys, site_keys_o
 from hookline.language.templates.subprocess_compile import run_in_subprocess
 from hookline.language.templates.urls import join_url_pieces, place_in_url
 from hookline.model.limits import MIB, Limits
+from hookline.sharing.cache import FairCache
+from hookline.sharing.serving import served_tenant
 
 T = TypeVar("T")
 
@@ -168,17 +168,11 @@ def _link(translation: Translation, environment: _Environment) -> Compiled:
     return Compiled(environment, namespace, translation.lines, translation.is_value)
 
 
-# The oldest entries go first, so a hit reorders nothing and needs no lock. Each entry holds its size in bytes.
-_cache = FIFOCache[tuple[str, Form], tuple[Compiled | Broken, int]](_CACHE_BYTES, getsizeof=lambda entry: entry[1])
-_adding = threading.Lock()
+_cache = FairCache[tuple[str, Form], Compiled | Broken](_CACHE_BYTES)
 
 
 def load(source: str, form: Form, file: str | None = None) -> Compiled:
-    try:
-        outcome = _cache[source, form][0]
-    except KeyError:
-        outcome = None
-    outcome = outcome or _compile_into_cache(exact_str(source), form)
+    outcome = _cache.get((source, form)) or _compile_into_cache(exact_str(source), form)
     if isinstance(outcome, Compiled):
         return outcome
     raise SourceError(*outcome, file)
@@ -194,8 +188,7 @@ def _compile_into_cache(source: str, form: Form) -> Compiled | Broken:
         outcome, size_bytes = translation, 0
     else:
         outcome, size_bytes = _link(translation, form.environment), translation.size_bytes
-    with _adding:
-        _cache[source, form] = outcome, min(_ENTRY_BYTES + len(source) + size_bytes, _CACHE_BYTES)
+    _cache.put(served_tenant.get(), (source, form), outcome, _ENTRY_BYTES + len(source) + size_bytes)
     return outcome
 
 
