@@ -1,10 +1,13 @@
 """Repeats a background task of the dispatcher at an interval, and survives its failures."""
 
-from collections.abc import Awaitable, Callable
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 import structlog
 
 from hookline.adapters.clock import Clock
+
+MOST_REST_MS = 1_000
 
 logger = structlog.get_logger()
 
@@ -14,8 +17,24 @@ Step = Callable[[], Awaitable[bool | None]]  # True if there may be more to do
 async def repeat(clock: Clock, step: Step, every_ms: int) -> None:
     while True:
         try:
+            began = clock.now_ms()
             while await step():
-                pass
+                await _rest(clock, began)
+                began = clock.now_ms()
         except Exception as error:  # it must not take the dispatcher down with it
             logger.warning("chore.failed", chore=step.__name__, reason=repr(error))
         await clock.sleep_until(clock.now_ms() + every_ms)
+
+
+@contextlib.asynccontextmanager
+async def resting_after(clock: Clock) -> AsyncIterator[None]:
+    """For one piece of a long chore."""
+    began = clock.now_ms()
+    yield
+    await _rest(clock, began)
+
+
+async def _rest(clock: Clock, began_ms: int) -> None:
+    """As long as the work took, so that a backlog of it leaves half of the time to events."""
+    now = clock.now_ms()
+    await clock.sleep_until(now + min(now - began_ms, MOST_REST_MS))

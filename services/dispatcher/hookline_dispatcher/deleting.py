@@ -12,7 +12,7 @@ from sqlalchemy import Column, ColumnElement, delete, literal, select, tuple_, u
 
 from hookline.adapters.database.bulk import Bulk, Given, delete_all
 from hookline.adapters.database.database import Database
-from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.adapters.database.scoping import ALL_TENANTS, Scope
 from hookline.core.loops.tables import loop_chunks, loops
 from hookline.core.streams.tables import batches, elements, entries
 from hookline.features.before_jobs.tables import processes
@@ -68,15 +68,24 @@ _DELETE_PIECES = [
 _DELETE_HEADS = delete_all(batches)
 
 
-async def due_batches(database: Database, now_ms: int, after: DueBatch | None, limit: int) -> list[DueBatch]:
+async def due_batches(
+    database: Database,
+    now_ms: int,
+    after: DueBatch | None,
+    limit: int,
+    of: Scope = ALL_TENANTS,
+    but: Sequence[str] = (),
+) -> list[DueBatch]:
     place = (batches.c.delete_at, batches.c.id)
     query = select(*_KEY, batches.c.seq, batches.c.delete_at, batches.c.parent, batches.c.process).where(
         batches.c.delete_at <= now_ms
     )
+    if but:
+        query = query.where(batches.c.tenant.not_in(but))
     if after:
         query = query.where(batches.c.delete_at >= after.delete_at)
         query = query.where(tuple_(*place) > tuple_(literal(after.delete_at, place[0].type), literal(after.id)))
-    return [DueBatch(*row) for row in await database.run(query.order_by(*place).limit(limit), ALL_TENANTS)]
+    return [DueBatch(*row) for row in await database.run(query.order_by(*place).limit(limit), of)]
 
 
 async def with_running_elements(database: Database, keys: Sequence[tuple[str, str]]) -> set[str]:

@@ -6,7 +6,9 @@ progress stays with the live process that makes it, and a waiting batch goes on 
 
 import asyncio
 import contextlib
-from collections.abc import Hashable
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 
 from hookline.adapters.database.database import Database
 from hookline.core.journal.outbox import Send
@@ -17,12 +19,16 @@ from hookline.core.tenants.tenants import Tenants
 from hookline.engine.loops import Loop
 from hookline.model.errors import HooklineError
 from hookline.model.messages import Message, Wake
+from hookline.sharing.pacing import pace
 from hookline_dispatcher import unended
 from hookline_dispatcher.chores import repeat
 
 LOOK_EVERY_MS = 60_000
 MOST_LOOKS_BETWEEN_HINTS = 64
 MOST_WATCHED = 200_000
+MOST_FOR_A_TENANT = 50_000
+ALWAYS_WATCHED = 100  # of each tenant, even past MOST_WATCHED
+ROW_US = 10
 AT_ONCE = 500
 LOGS_AT_ONCE = 25
 
@@ -41,23 +47,27 @@ class Reconciler:
         """Sends a hint after 1, 2, 4... looks without progress, so that a long outage does not flood the topic."""
         database = self._database
         looks: dict[Hashable, int] = {}
+        watched = Counter[str]()
         hints: list[Message] = [*await unended.overdue_permits(database, self._streams.clock.now_ms() - LOOK_EVERY_MS)]
         busy, last = await unended.backlogged(database), ""
-        while len(looks) < MOST_WATCHED and (tenants := await self._tenants.after(last, AT_ONCE)):
+        while tenants := await self._tenants.after(last, AT_ONCE):
             last = tenants[-1].tenant.name
             async for found in unended.find_unended(database, [each.tenant.name for each in tenants], busy):
-                if len(looks) >= MOST_WATCHED:
-                    break
+                await pace(ROW_US)
+                if watched[found.hint.tenant] >= (MOST_FOR_A_TENANT if len(looks) < MOST_WATCHED else ALWAYS_WATCHED):
+                    continue
+                watched[found.hint.tenant] += 1
                 key = hash(found)
                 count = looks[key] = self._looks.get(key, -1) + 1
                 if count and (count.bit_count() == 1 or count % MOST_LOOKS_BETWEEN_HINTS == 0):
                     hints += await self._hints_for(found.hint)
         self._looks = looks
+        await self._send(_in_turn(hints))
+
+    async def _send(self, hints: list[Message]) -> None:
         for start in range(0, len(hints), LOGS_AT_ONCE):
-            some = slice(start, start + LOGS_AT_ONCE)
-            hints[some] = await asyncio.gather(*(self._with_priority(hint) for hint in hints[some]))
-        for start in range(0, len(hints), AT_ONCE):
-            await self._streams.journal.commit([Send.of(hint) for hint in hints[start : start + AT_ONCE]])
+            some = await asyncio.gather(*map(self._with_priority, hints[start : start + LOGS_AT_ONCE]))
+            await self._streams.journal.commit([Send.of(hint) for hint in some])
 
     async def _hints_for(self, stalled: Message | Loop) -> list[Message]:
         if not isinstance(stalled, Loop):
@@ -74,3 +84,9 @@ class Reconciler:
             if isinstance(hint, Wake) and (batch := await Stream.load(self._streams, hint.tenant, hint.stream)):
                 return Wake(hint.tenant, hint.stream, batch.priority)
         return hint
+
+
+def _in_turn(hints: list[Message]) -> list[Message]:
+    """Every tenant's first, then every tenant's second, and so on."""
+    places = defaultdict[str, Iterator[int]](itertools.count)
+    return sorted(hints, key=lambda hint: next(places[hint.tenant]))

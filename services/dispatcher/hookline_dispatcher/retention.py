@@ -1,9 +1,13 @@
 """Deletes what has been kept long enough: batches, runs, events and dedupe keys, replies, dead letters, files, mail."""
 
 import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
 
+import structlog
 from msgspec.structs import replace
 
 from hookline.adapters.blobs import FileStore
@@ -22,20 +26,24 @@ from hookline.features.before_jobs.rows import Processes
 from hookline.features.before_jobs.tables import processes
 from hookline.features.files import delete_batch_files, sweep_files
 from hookline.model.entries import ENDED
+from hookline.model.errors import UnavailableError
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS
 from hookline_dispatcher import deleting
-from hookline_dispatcher.chores import repeat
+from hookline_dispatcher.chores import repeat, resting_after
 from hookline_dispatcher.deleting import DueBatch
 from hookline_dispatcher.old_mail import sweep_messages
 
 BATCHES_AT_ONCE = 200
+TURNS_BETWEEN_LOOKS = 50
 RUNS_AT_ONCE = 200
 RETRIED_RUN_LOOK_MS = 3_600_000
 TENANTS_AT_ONCE = 200
 KEEP_PROCESSES_MS = 30 * DAY_MS
 KEEP_RECEIPTS_MS = 30 * DAY_MS  # far longer than an outage, after which a service may check if its commit succeeded
 KEEP_DEAD_LETTERS_MS = 30 * DAY_MS
+
+logger = structlog.get_logger()
 
 
 class Retention:
@@ -66,20 +74,47 @@ class Retention:
         )
 
     async def delete_due_batches(self) -> None:
+        """Tenants with a backlog take turns, a page each. After some turns, it looks for the others' batches again."""
+        behind: dict[str, DueBatch] = {}  # how far each has come
+        while True:
+            await self._delete_unless_behind(behind)
+            for _ in range(TURNS_BETWEEN_LOOKS):
+                for tenant, last in list(behind.items()):
+                    now = self._streams.clock.now_ms()
+                    if due := await deleting.due_batches(self._database, now, last, BATCHES_AT_ONCE, tenant):
+                        await self._delete(due)
+                        behind[tenant] = due[-1]
+                    else:
+                        del behind[tenant]
+            if not behind:
+                return
+
+    async def _delete_unless_behind(self, behind: dict[str, DueBatch]) -> None:
+        """A tenant is behind once it has had a page's worth."""
         database, now = self._database, self._streams.clock.now_ms()
-        last = None
-        while due := await deleting.due_batches(database, now, last, BATCHES_AT_ONCE):
+        counts, last = Counter[str](), None
+        while due := await deleting.due_batches(database, now, last, BATCHES_AT_ONCE, but=list(behind)):
+            await self._delete(due)
+            counts.update(batch.tenant for batch in due)
+            behind |= {batch.tenant: batch for batch in due if counts[batch.tenant] >= BATCHES_AT_ONCE}
             last = due[-1]
+
+    async def _delete(self, due: list[DueBatch]) -> None:
+        database = self._database
+        async with resting_after(self._streams.clock):
             needed = await deleting.with_running_elements(database, [batch[:2] for batch in due])
             needed |= await self._awaited_by_callers(due)
             needed |= {batch.id for batch in due if await self._has_unread_verdict(batch)}
             hidden = await deleting.hide_batches(database, [batch for batch in due if batch.id not in needed])
             await deleting.delete_streams(database, hidden)
+            emptied = []
             for tenant, own in groupby(sorted(hidden), key=lambda batch: batch[0]):
                 ids = [batch for _, batch in own]
-                await delete_batch_files(database, tenant, ids)
-                await asyncio.gather(*(self._files.delete_folder(batch_folder(tenant, batch)) for batch in ids))
-            await deleting.delete_heads(database, hidden)
+                with _failing_alone(tenant):
+                    await delete_batch_files(database, tenant, ids)
+                    await asyncio.gather(*(self._files.delete_folder(batch_folder(tenant, batch)) for batch in ids))
+                    emptied += [(tenant, batch) for batch in ids]
+            await deleting.delete_heads(database, emptied)
 
     async def _awaited_by_callers(self, due: list[DueBatch]) -> set[str]:
         parents = await batch_statuses(
@@ -145,8 +180,21 @@ class Retention:
         last = ""
         while tenants := await self._tenants.after(last, TENANTS_AT_ONCE):
             for last in (stored.tenant.name for stored in tenants):
-                await self._files.delete_older(events_folder(last), first_id_at(yesterday - EventSeen.window_ms))
-                # An approval can hold a process for years. Its blobs are all younger than its id.
-                unused = first_id_at(yesterday - KEEP_PROCESSES_MS)
-                oldest = await deleting.oldest_process(self._database, last)
-                await self._files.delete_older(processes_folder(last), min(unused, oldest or unused))
+                with _failing_alone(last):
+                    await self._delete_old_blobs_of(last, yesterday)
+
+    async def _delete_old_blobs_of(self, tenant: str, yesterday: int) -> None:
+        await self._files.delete_older(events_folder(tenant), first_id_at(yesterday - EventSeen.window_ms))
+        # An approval can hold a process for years. Its blobs are all younger than its id.
+        unused = first_id_at(yesterday - KEEP_PROCESSES_MS)
+        oldest = await deleting.oldest_process(self._database, tenant)
+        await self._files.delete_older(processes_folder(tenant), min(unused, oldest or unused))
+
+
+@contextlib.contextmanager
+def _failing_alone(tenant: str) -> Iterator[None]:
+    """If one tenant's blobs cannot be deleted, the others' still are. Its own are tried again at the next look."""
+    try:
+        yield
+    except UnavailableError as error:
+        logger.warning("retention.failed", tenant=tenant, reason=str(error))

@@ -12,10 +12,11 @@ from hookline.features.files import sweep_files
 from hookline.model.codec import decode_message
 from hookline.model.events import Event
 from hookline.model.messages import ElementRange, PermitDue, Wake
+from hookline.model.tenant import Tenant
 from hookline_dispatcher.dispatch import Dispatcher
 from hookline_dispatcher.reconciler import LOOK_EVERY_MS
 from hookline_dispatcher.service import reconciler
-from tests.integration.core.parts import TENANT, deliver, rows_of, run_batch, save_job, state_of
+from tests.integration.core.parts import TENANT, deliver, rows_of, run_batch, save_job, saved_batch, state_of
 from tests.support.actions import fail, loop, render, when
 
 
@@ -111,3 +112,13 @@ async def test_the_blob_of_a_batch_that_never_came_to_be_is_swept(runtime, sent,
     await sweep_files(runtime.database, runtime.files, clock)
     [blob] = (tmp_path / "files" / TENANT / "batches").glob("*/*")
     assert (await state_of(runtime, blob.parent.name)).batch.event == event
+
+
+async def test_a_tenant_with_much_stranded_work_hides_no_other_s(runtime, sent, monkeypatch):
+    for name, most in (("MOST_WATCHED", 3), ("ALWAYS_WATCHED", 1)):
+        monkeypatch.setattr(f"hookline_dispatcher.reconciler.{name}", most)
+    await runtime.tenants.create(Tenant(name="quiet"), "key of quiet")
+    for tenant in [TENANT] * 5 + ["quiet"]:
+        await saved_batch(runtime, tenant=tenant)
+    await lose(runtime, sent)
+    assert [hint.tenant for hint in await hints(runtime, sent)] == [TENANT, "quiet", TENANT, TENANT]

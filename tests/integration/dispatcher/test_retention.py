@@ -7,9 +7,10 @@ from hookline.core.journal.tables import events, replies
 from hookline.core.loops.tables import loop_chunks, loops
 from hookline.core.runner.runner import Runner
 from hookline.core.streams.tables import batches, elements, entries
-from hookline.model.errors import NotFoundError
+from hookline.model.errors import NotFoundError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.process import Process
+from hookline.model.tenant import Tenant
 from hookline.model.times import DAY_MS
 from hookline_dispatcher import deleting
 from hookline_dispatcher.service import retention
@@ -110,3 +111,42 @@ async def test_a_called_batch_stays_until_its_calling_element_has_read_it(runtim
     assert (await state_of(runtime, f"{batch}/l/0")).status == "success"
     await retention(runtime).delete_due_batches()
     assert [row[1] for row in await rows_of(runtime, batches)] == [batch]
+
+
+async def due_batches_of_two(runtime, sent, clock, loud):
+    await runtime.tenants.create(Tenant(name="quiet"), "key of quiet")
+    for tenant, count in ((TENANT, loud), ("quiet", 1)):
+        await save_job(runtime, render("a"), tenant=tenant)
+        for _ in range(count):
+            await run_batch(runtime, sent, tenant=tenant)
+        clock.at_ms += 1
+    clock.at_ms += 30 * DAY_MS
+
+
+async def test_one_tenant_s_backlog_does_not_keep_another_s_batches(runtime, sent, clock, monkeypatch):
+    monkeypatch.setattr("hookline_dispatcher.retention.BATCHES_AT_ONCE", 2)
+    await due_batches_of_two(runtime, sent, clock, loud=9)
+    deleted, delete_heads = [], deleting.delete_heads
+
+    async def note(database, hidden):
+        deleted.extend(tenant for tenant, _ in hidden)
+        await delete_heads(database, hidden)
+
+    monkeypatch.setattr(deleting, "delete_heads", note)
+    await retention(runtime).delete_due_batches()
+    assert deleted == [TENANT] * 2 + ["quiet"] + [TENANT] * 7
+
+
+async def test_blobs_that_cannot_be_deleted_keep_only_their_own_tenant_s_batches(runtime, sent, clock, monkeypatch):
+    await due_batches_of_two(runtime, sent, clock, loud=1)
+
+    async def delete_folder(folder):
+        if TENANT in folder:
+            raise UnavailableError("the file store refused")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(runtime.files, "delete_folder", delete_folder)
+        await retention(runtime).delete_due_batches()
+    assert [row[0] for row in await rows_of(runtime, batches)] == [TENANT]
+    await retention(runtime).delete_due_batches()
+    assert not any(await stream_rows(runtime))
