@@ -24,6 +24,7 @@ from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.mail import Address, MailMessage, MessageStatus, Outcome
 from hookline.model.messages import MailDue
 from hookline.model.topics import Topic
+from hookline.sharing.turns import Turns
 from hookline_mailer import policy
 from hookline_mailer.attempt import Attempt, AttemptBuilder
 from hookline_mailer.transport import OutageError, Transport
@@ -58,15 +59,12 @@ class Mailer:
         self._transport = transport
         self._sender = sender
         self._message_locks = WeakValueDictionary[str, asyncio.Lock]()
-        self._tenant_slots = WeakValueDictionary[str, asyncio.Semaphore]()
-        self._connection_slots = asyncio.Semaphore(self._settings.smtp_connections)
+        self._connections = Turns(settings.smtp_connections, most_each=settings.smtp_connections)
         self._last_outage: Outcome | None = None
 
     async def deliver(self, due: MailDue) -> None:
         outage_before = self._last_outage
-        # One tenant has at most `smtp_connections` mails waiting for a connection, so other tenants' mail gets a turn.
-        tenant_slot = self._tenant_slots.setdefault(due.tenant, asyncio.Semaphore(self._settings.smtp_connections))
-        async with self._message_locks.setdefault(due.id, asyncio.Lock()), tenant_slot, self._connection_slots:
+        async with self._message_locks.setdefault(due.id, asyncio.Lock()), self._connections.place(due.tenant):
             await retry_conflicts(partial(self._take_step, due, outage_before))
 
     async def _take_step(self, due: MailDue, outage_before: Outcome | None) -> None:

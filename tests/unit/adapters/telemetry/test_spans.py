@@ -209,6 +209,15 @@ class TestTheVariables:
             ]
         assert decisions == [[True, True, False], [False, True, False]]
 
+    async def test_a_tenant_that_fills_the_queue_leaves_room_for_others(self, environment, monkeypatch):
+        monkeypatch.setattr("opentelemetry.sdk.trace.export.BatchSpanProcessor.on_end", lambda *_: None)
+        environment.update(OTEL_BSP_MAX_QUEUE_SIZE="80", OTEL_BSP_MAX_EXPORT_BATCH_SIZE="80")
+        async with reporting("executor", Clock(), on_kafka=True) as telemetry:
+            exporter = telemetry.tracer.exporter
+            for tenant in ["loud"] * 100 + ["quiet"] * 5:
+                exporter.export(Span(Trace(TRACE), UPSTREAM, "a", 0, 0, {"hookline.tenant": tenant}))
+        assert exporter.outcomes["dropped"] == 30
+
     async def test_past_the_queue_s_size_spans_are_dropped_and_counted(self, environment):
         environment.update(OTEL_BSP_MAX_QUEUE_SIZE="4", OTEL_BSP_MAX_EXPORT_BATCH_SIZE="4")
         async with reporting("executor", Clock(), on_kafka=True) as telemetry:

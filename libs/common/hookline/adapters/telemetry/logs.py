@@ -8,26 +8,26 @@ from collections.abc import Iterator
 import structlog
 
 from hookline.adapters.telemetry.log_context import add_ids
+from hookline.adapters.telemetry.log_share import LogShare
 
 
 def configure_logs() -> None:
     on_terminal = sys.stderr.isatty()
     shared: list[structlog.typing.Processor] = [
-        add_ids,
         structlog.stdlib.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info if on_terminal else _traceback_without_messages,
     ]
     renderer = structlog.dev.ConsoleRenderer() if on_terminal else structlog.processors.JSONRenderer()
     handler = logging.StreamHandler()
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=shared))
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=[add_ids, *shared]))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("hookline").setLevel(logging.INFO)
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs each retry as an error; the bus tells outages
     logging.getLogger("asyncio").addFilter(_is_no_late_commit)
     structlog.configure(
-        processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        processors=[add_ids, LogShare(), *shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=lambda *_: logging.getLogger("hookline"),
         wrapper_class=structlog.stdlib.BoundLogger,
     )

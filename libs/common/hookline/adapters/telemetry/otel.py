@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from collections import Counter, deque
 from collections.abc import Sequence
 from functools import lru_cache
 from importlib.metadata import version
@@ -31,6 +32,7 @@ from hookline.model.traces import Trace
 # The SDK's defaults do not fit: its queue of 2,048 spans fills in a fifth of a second under load, and a killed process
 # would lose its 5 s of spans.
 QUEUED_SPANS = 16_384
+SHARE_OVER_FREE = 7  # so one tenant alone leaves an eighth of the queue free
 SEND_EVERY_MS = 1_000
 FLUSH_S = 2
 REMEMBERED_DECISIONS = 4_096
@@ -87,6 +89,8 @@ class OtelExporter:
             raise HooklineError(f"an OTEL_BSP_* or OTEL_EXPORTER_OTLP_* variable is wrong: {error}") from None
         self._provider.add_span_processor(self._processor)
         self._queued = self._dropped = 0
+        self._owners = deque[object]()  # the tenant of each span in the queue
+        self._queued_by_tenant = Counter[object]()
         # The standard samplers read a parent's flag and nothing else of it.
         self._upstreams: dict[bool | None, Context] = {None: Context()}
         for flag in (False, True):
@@ -101,10 +105,9 @@ class OtelExporter:
         return self._decision(trace.id, trace.sampling.upstream)
 
     def export(self, span: Span) -> None:
-        if self._queued - self._counting.taken >= self._room:
+        if not self._take_room(span.attributes.get("hookline.tenant")):
             self._dropped += 1
             return
-        self._queued += 1
         trace_id, parent, failure = int(span.trace.id, 16), span.trace.parent_span, span.failure
         ended = ReadableSpan(
             span.name,
@@ -124,6 +127,19 @@ class OtelExporter:
         flushing = threading.Thread(target=self._provider.shutdown, daemon=True)  # it would wait 30 s for a collector
         flushing.start()
         flushing.join(FLUSH_S)
+
+    def _take_room(self, tenant: object) -> bool:
+        """The fuller the queue, the less of it one tenant may have. So the spans that are dropped are the busiest's."""
+        while len(self._owners) > self._queued - self._counting.taken:
+            self._queued_by_tenant[owner := self._owners.popleft()] -= 1
+            if not self._queued_by_tenant[owner]:
+                del self._queued_by_tenant[owner]
+        if self._queued_by_tenant[tenant] >= SHARE_OVER_FREE * (self._room - len(self._owners)):
+            return False
+        self._queued += 1
+        self._owners.append(tenant)
+        self._queued_by_tenant[tenant] += 1
+        return True
 
     def _ask_sampler(self, trace_id: str, upstream: bool | None) -> bool:
         answer = self._provider.sampler.should_sample(self._upstreams[upstream], int(trace_id, 16), "")
