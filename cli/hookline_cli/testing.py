@@ -55,7 +55,7 @@ class Suite:
         catalog = Catalog(tenant, installed_action_types(), Vault(TENANT))
         catalog.catch_up(tenant, [unsaved_row(catalog, _draft(item)) for item in self._loaded.items])
         results = []
-        for file, root in self._tests:
+        for file, root, _ in self._tests:
             folder = Path(file).parent
             result = await run_test(root, catalog, self._limits, partial(_read_beside, folder), self._only_job(folder))
             tell(file, result)

@@ -16,7 +16,7 @@ def open_tab(person, name):
 def test_the_offered_test_follows_the_draft_and_a_real_event_can_be_added(sign_in, tenant):
     event = tenant.dispatched(tenant.publish("invoice.sent", {"number": "R-7"}))
     person = sign_in(tenant.key, "/new-job")
-    person.paste(JOB, "name: a\ntrigger: {type: event, event_type: invoice.*}\nactions: [{name: b, type: stop, status: success}]")  # fmt: skip
+    person.paste(JOB, "name: a\ntrigger: {type: event, event_type: invoice.*}\nactions: []")
     open_tab(person, "Test")
     expect(line_with(person, "type: invoice.example")).to_be_visible()
     real = person.page.get_by_role("button", name=f"Event {event['id'][-8:]}")

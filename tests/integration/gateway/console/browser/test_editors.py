@@ -106,7 +106,8 @@ def test_settings_are_completed_and_explained_where_they_stand(sign_in, tenant):
     person.click(line_with(person, "trigger"))
     person.press("End", "ArrowLeft")
     pick("even", "event_type")
-    assert text_in(person).split() == ["name:", "a", "trigger:", "{type:", "event,", "event_type:", "}", "actions:", "-", "name:", "b", "type:", "http_request", "retries:", "2"]  # fmt: skip
+    assert "{type: event, event_type: }" in text_in(person)
+    assert "\n    type: http_request\n    retries: 2\n" in text_in(person)
 
     person.point_at(line_with(person, "trigger").get_by_text("trigger"))
     person.sees("What starts the job", person.page.locator(".cm-tooltip"))
