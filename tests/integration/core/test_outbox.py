@@ -1,9 +1,12 @@
 import asyncio
 
+import pytest
+
 from hookline.core.journal import outbox
 from hookline.core.journal.heartbeats import LAPSE_MS
-from hookline.core.journal.outbox import CLAIM_MS, Send, SendInOrder
+from hookline.core.journal.outbox import CLAIM_MS, Send, SendInOrder, SetTimer
 from hookline.core.journal.tables import outbox as outbox_table
+from hookline.core.journal.writes import Group
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Status
 from hookline.model.messages import Wake
@@ -129,3 +132,27 @@ async def test_a_row_never_leaves_without_those_of_its_key_that_a_dead_process_l
     await outbox.delete_sent(runtime.database, [(row.id, row.due_at) for row in claimed])
     await commit_in_order(runtime, "fourth")
     assert sent[-1].body == "fourth"
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+@pytest.mark.parametrize("order", ["ab", "ba"])
+async def test_deleting_sent_timers_cannot_deadlock_with_setting_them_again(runtime, rival, clock, order):
+    def timers(names, at):
+        return [SetTimer(name, Wake(TENANT, name), at) for name in names]
+
+    await runtime.journal.commit(timers("ab", 0))
+    claims = [(row.id, row.due_at) for row in await outbox.claim_due(runtime.database, clock.now_ms(), 2)]
+    async with rival.database.transaction() as connection:
+        group = Group(connection, clock)
+        await SetTimer.apply(group, timers(order[0], 2))
+        deleting = asyncio.create_task(outbox.delete_sent(runtime.database, claims))
+        while not (deleting.done() or await connection.sql("SELECT 1 FROM pg_locks WHERE NOT granted")):
+            await asyncio.sleep(0.01)
+        await SetTimer.apply(group, timers(order[1], 2))
+    await deleting
+    assert sorted(row.id for row in await outbox.claim_due(runtime.database, clock.now_ms(), 9)) == ["a", "b"]
+
+
+async def test_of_two_settings_of_one_timer_in_a_commit_the_last_holds(runtime):
+    await runtime.journal.commit([SetTimer("a", Wake(TENANT, "a"), at) for at in (4, 2)])
+    assert await outbox.next_due_at(runtime.database) == 2

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sqlalchemy import BigInteger, ColumnElement, delete, func, literal, select, tuple_, update
+from sqlalchemy import BigInteger, ColumnElement, Delete, delete, func, literal, select, tuple_, update
 
 from hookline.adapters.database.bulk import Bulk, Given, Values, insert_all, upsert_all
 from hookline.adapters.database.database import Database
@@ -48,6 +48,13 @@ def _of_key(given: Given) -> ColumnElement[Any]:
     return (outbox.c.id > given.c.key.concat(":")) & (outbox.c.id < given.c.key.concat(";"))
 
 
+def _delete_claimed(given: Given) -> Delete:
+    # `+ 0` keeps the planner off the index on `due_at`, in which all the rows of one commit have the same key.
+    is_claimed = given.matches(outbox, "id") & (outbox.c.due_at + 0 == given.c.due_at)
+    claimed = select(outbox.c.id).select_from(given.rows).join(outbox, is_claimed).correlate(None)
+    return delete(outbox).where(outbox.c.id.in_(claimed.with_for_update(of=outbox, skip_locked=True)))
+
+
 _NEXT_DUE_AT = select(func.min(outbox.c.due_at))
 _SENT_COLUMNS = [outbox.c[name] for name in OutboxRow._fields]
 _INSERT = Bulk(_SENT_COLUMNS, lambda given: given.insert_into(outbox))
@@ -56,12 +63,7 @@ _PUT = upsert_all(outbox)
 _DELETE = Bulk(
     [outbox.c.id], lambda given: delete(outbox).where(outbox.c.id.in_(select(given.rows))), across_tenants=True
 )
-_DELETE_CLAIMED = Bulk(
-    [outbox.c.id, outbox.c.due_at],
-    # `+ 0` keeps the planner off the index on `due_at`, in which all the rows of one commit have the same key.
-    lambda given: delete(outbox).where(tuple_(outbox.c.id, outbox.c.due_at + 0).in_(select(given.rows))),
-    across_tenants=True,
-)
+_DELETE_CLAIMED = Bulk([outbox.c.id, outbox.c.due_at], _delete_claimed, across_tenants=True)
 _LAST_OF_KEY = Bulk(
     [outbox.c.key],
     lambda given: select(given.c.key, select(func.max(outbox.c.id)).where(_of_key(given)).scalar_subquery()),
@@ -146,7 +148,8 @@ class SetTimer(Write):
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         await group.connection.bulk(_DELETE, [(write.id,) for write in writes if write.at is None])
-        await group.connection.bulk(_PUT, [write._row(write.at) for write in writes if write.at is not None])
+        rows = {write.id: write._row(write.at) for write in writes if write.at is not None}
+        await group.connection.bulk(_PUT, [rows[timer] for timer in sorted(rows)])  # a permit's timer has no guard
         return ()
 
     def _row(self, at: int) -> Values:
@@ -186,5 +189,6 @@ async def hasten_element_timers(database: Database, batch: str, now_ms: int) -> 
 
 
 async def delete_sent(database: Database, claims: Sequence[tuple[str, int]]) -> None:
+    """Locked rows are skipped, as waiting for them could deadlock. One that then stays is only sent again."""
     async with database.transaction() as connection:
         await connection.bulk(_DELETE_CLAIMED, claims)
