@@ -62,9 +62,9 @@ async def _no_outbox_row(group, writes):
     return ()
 
 
-def _one_permit_too_many(group, row, changes, most_admitted, settle=gates._settle):
+def _one_permit_too_many(row, changes, most_admitted, plan=gates._plan):
     row.admitted -= bool(row.admitted and any(change.joins for change in changes))
-    return settle(group, row, changes, most_admitted)
+    return plan(row, changes, most_admitted)
 
 
 BUGS = {
@@ -78,7 +78,7 @@ BUGS = {
         property(lambda context: context.clock.new_id()),
         "two idempotency keys",
     ),
-    "a gate miscounts": (gates, "_settle", _one_permit_too_many, "gates_are_never_exceeded"),
+    "a gate miscounts": (gates, "_plan", _one_permit_too_many, "gates_are_never_exceeded"),
 }
 
 

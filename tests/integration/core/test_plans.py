@@ -55,10 +55,14 @@ async def plan_nodes(connection, commands, options="FORMAT JSON"):
     return nodes
 
 
+def is_narrow(index, keys):
+    return "(gate = " in keys if index == "gate_members_in_line" else index.endswith("_pkey") and keys
+
+
 async def wide_scans(connection, commands):
     nodes = await plan_nodes(connection, commands)
     scans = [(node["Index Name"], node.get("Index Cond")) for node in nodes if "Index Name" in node]
-    return {name for name, keys in scans if name.startswith(BUSY_TABLES) and not (name.endswith("_pkey") and keys)}
+    return {(name, keys) for name, keys in scans if name.startswith(BUSY_TABLES) and not is_narrow(name, keys or "")}
 
 
 @pytest.mark.parametrize("analysed_rows", [0, 100])

@@ -10,14 +10,16 @@ admitted in a transaction of its own.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 from sqlalchemy import delete, false, func, select, true, tuple_, update
 
-from hookline.adapters.database.bulk import Bulk, Given, delete_all, upsert_all
+from hookline.adapters.database.bulk import Bulk, Given, Values, delete_all, upsert_all
 from hookline.adapters.database.coalescer import Coalescer
 from hookline.adapters.database.database import Database
+from hookline.adapters.database.firsts import firsts_of_each
 from hookline.core.gates.tables import gate_members as members
 from hookline.core.gates.tables import gates
 from hookline.core.journal.outbox import Send
@@ -56,6 +58,10 @@ class _GateRow:
     waiting: int = 0
     last_place: int = 0
 
+    @property
+    def values(self) -> Values:
+        return self.tenant, self.id, self.permits, self.admitted, self.waiting, self.last_place
+
 
 def _lock(given: Given) -> Any:
     """Inserts or locks the gate's row in one statement, so that it cannot miss a row that is being deleted."""
@@ -65,6 +71,14 @@ def _lock(given: Given) -> Any:
     return upsert.returning(gates)
 
 
+def _latest_due_back(given: Given) -> Any:
+    """For each gate, the latest `until` among the first of those that hold a permit."""
+    own = given.matches(members, "tenant", "gate"), members.c.admitted == true()
+    oldest = select(members.c.until).where(*own).order_by(members.c.place).limit(HOLDERS_SAMPLED)
+    return select(given.rows, select(func.max(oldest.correlate(given.rows).subquery().c.until)).scalar_subquery())
+
+
+_PLACE = attrgetter("place")
 _MEMBER_KEY = list(members.primary_key)
 _LOCK = Bulk(list(gates.c), _lock)
 _PUT = upsert_all(gates)
@@ -77,6 +91,8 @@ _SET_UNTIL = Bulk(
     [*_MEMBER_KEY, members.c.until],
     lambda given: update(members).where(given.matches(members, *MemberKey._fields)).values(until=given.c.until),
 )
+_FIRST_WAITING = firsts_of_each(members.c.gate, members.c.place, admitted=false())
+_LATEST_DUE_BACK = Bulk([members.c.tenant, members.c.gate], _latest_due_back)
 _READ_MEMBERS = Bulk(
     _MEMBER_KEY, lambda given: select(members).join(given.rows, given.matches(members, *MemberKey._fields))
 )
@@ -101,7 +117,7 @@ class ChangeGate(Write):
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         connection = group.connection
         keys = sorted({(write.member.tenant, write.member.gate) for write in writes})
-        locked = [_GateRow(*row) for row in await connection.bulk(_LOCK, [astuple(_GateRow(*key)) for key in keys])]
+        locked = [_GateRow(*row) for row in await connection.bulk(_LOCK, [_GateRow(*key).values for key in keys])]
         rows = {(row.tenant, row.id): row for row in locked}
         leaving = [write.member for write in writes if not write.joins and write.permits is None]
         for left in await connection.bulk(_DELETE_MEMBERS, leaving):
@@ -109,13 +125,12 @@ class ChangeGate(Write):
         changes = defaultdict(list)
         for write in writes:
             changes[write.member.tenant, write.member.gate].append(write)
-        changed, extra = [], MOST_EXTRA_ADMITTED
+        plans, extra = {}, MOST_EXTRA_ADMITTED
         for key, row in rows.items():
-            before = row.admitted
-            changed += await _settle(group, row, changes[key], len(changes[key]) + extra)
-            extra -= max(row.admitted - before - len(changes[key]), 0)
-        await connection.bulk(_PUT_MEMBERS, changed)
-        await connection.bulk(_PUT, [astuple(row) for row in locked if row.admitted or row.waiting])
+            plans[key] = _plan(row, changes[key], len(changes[key]) + extra)
+            extra -= max(plans[key].admits - len(changes[key]), 0)
+        await _carry_out(group, plans)
+        await connection.bulk(_PUT, [row.values for row in locked if row.admitted or row.waiting])
         await connection.bulk(_DELETE, [(row.tenant, row.id) for row in locked if not (row.admitted or row.waiting)])
         return ()
 
@@ -131,7 +146,7 @@ class KeepPermit(Write):
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        await group.connection.bulk(_SET_UNTIL, [(*write.member, write.until) for write in writes])
+        await group.connection.bulk(_SET_UNTIL, sorted((*write.member, write.until) for write in writes))
         return ()
 
 
@@ -141,57 +156,87 @@ def _count(rows: dict[tuple[str, str], _GateRow], member: Member, by: int) -> No
     row.waiting += by * (not member.admitted)
 
 
-async def _settle(group: Group, row: _GateRow, changes: Sequence[ChangeGate], most_admitted: int) -> list[Member]:
-    """Add the new members, and admit as many as there are free permits. Returns the members to write."""
+@dataclass(slots=True)
+class _Plan:
+    """What is to happen at one gate, as far as its row tells."""
+
+    row: _GateRow
+    gate: Gate | None  # as the last newcomer knows it
+    newcomers: list[Member]
+    admits: int = 0
+    is_cut_short: bool = False  # whether permits will still be free
+    first_waiting: list[Member] = field(default_factory=list)
+
+    @property
+    def is_debounce(self) -> bool:
+        return bool(self.gate and self.gate.kind == "debounce")
+
+    @property
+    def to_read(self) -> int:
+        """How many of the stored line it needs."""
+        return self.row.waiting if self.is_debounce else min(self.admits + self.is_cut_short, self.row.waiting)
+
+    @property
+    def starts_throttled_line(self) -> bool:
+        is_throttle = bool(self.gate and self.gate.kind == "throttle")
+        return is_throttle and not self.row.waiting and len(self.newcomers) > self.admits
+
+
+def _plan(row: _GateRow, changes: Sequence[ChangeGate], most_admitted: int) -> _Plan:
+    """Give the new members their places, and count how many members the free permits admit."""
     joining = [write for write in changes if write.joins]
     newcomers = [
         Member(*write.member, False, place, write.priority, write.until)
         for place, write in enumerate(joining, start=row.last_place + 1)
     ]
     row.last_place += len(newcomers)
-    gate = joining[-1].joins if joining else None
-    if gate and gate.kind == "debounce":
-        return await _keep_newest(group, row, newcomers)
-    for write in changes:  # the last has the job's newest limit
-        row.permits = write.joins.permits if write.joins else write.permits or row.permits
-    free, had_line = max(row.permits - row.admitted, 0), row.waiting > 0
-    count, is_cut_short = min(free, most_admitted), free > most_admitted
-    known = await _first_waiting(group, row, count + is_cut_short)
-    line = known + newcomers
+    plan = _Plan(row, joining[-1].joins if joining else None, newcomers)
+    if not plan.is_debounce:
+        for write in changes:  # the last has the job's newest limit
+            row.permits = write.joins.permits if write.joins else write.permits or row.permits
+        free = max(row.permits - row.admitted, 0)
+        plan.admits, plan.is_cut_short = min(free, most_admitted, row.waiting + len(newcomers)), free > most_admitted
+    return plan
+
+
+async def _carry_out(group: Group, plans: dict[tuple[str, str], _Plan]) -> None:
+    """Writes the members, with as many statements for a thousand gates as for one."""
+    connection = group.connection
+    lines = [(*key, 0, plan.row.last_place, plan.to_read) for key, plan in plans.items() if plan.to_read]
+    for member in sorted((Member(*row) for row in await connection.bulk(_FIRST_WAITING, lines)), key=_PLACE):
+        plans[member.tenant, member.gate].first_waiting.append(member)
+    throttled = [key for key, plan in plans.items() if plan.starts_throttled_line]
+    due_back = {(tenant, gate): at for tenant, gate, at in await connection.bulk(_LATEST_DUE_BACK, throttled)}
+    changed, replaced = [], []
+    for key, plan in plans.items():
+        if plan.is_debounce:
+            replaced += _replace_waiting(group, plan)
+            changed.append(plan.newcomers[-1])
+        else:
+            changed += _admit(group, plan, due_back.get(key) or 0)
+    await connection.bulk(_DELETE_MEMBERS, [member[:4] for member in replaced])
+    await connection.bulk(_PUT_MEMBERS, changed)
+
+
+def _admit(group: Group, plan: _Plan, latest_due_back: int) -> list[Member]:
+    """Returns the members to write."""
+    line, count = plan.first_waiting + plan.newcomers, plan.admits
     admitted = [member._replace(admitted=True) for member in line[:count]]
-    row.admitted += len(admitted)
-    row.waiting += len(newcomers) - len(admitted)
+    plan.row.admitted += len(admitted)
+    plan.row.waiting += len(plan.newcomers) - len(admitted)
     _wake(group, admitted)
-    if is_cut_short or (gate and row.waiting and not had_line and await _has_permit_past_period(group, row, gate)):
+    # A permit is held for longer than the period if a throttle was shortened while nobody waited.
+    if plan.is_cut_short or (plan.gate and latest_due_back > group.now_ms + plan.gate.period_ms):
         _wake(group, line[count : count + 1])
-    return admitted + line[max(count, len(known)) :]
+    return admitted + line[max(count, len(plan.first_waiting)) :]
 
 
-async def _has_permit_past_period(group: Group, row: _GateRow, gate: Gate) -> bool:
-    """Whether a permit is held for longer than the period, as after a throttle was shortened while nobody waited."""
-    if gate.kind != "throttle":
-        return False
-    holders = select(members.c.until).where(members.c.gate == row.id, members.c.admitted == true())
-    oldest = holders.order_by(members.c.place).limit(HOLDERS_SAMPLED).subquery()
-    [[latest]] = await group.connection.run(select(func.max(oldest.c.until)), row.tenant)
-    return bool((latest or 0) > group.now_ms + gate.period_ms)
-
-
-async def _keep_newest(group: Group, row: _GateRow, newcomers: list[Member]) -> list[Member]:
-    """Debounce: the newest batch stays. Those still waiting are removed, and woken so that they end as skipped."""
-    line = await _first_waiting(group, row, row.waiting, members.c.until > group.now_ms)
-    await group.connection.bulk(_DELETE_MEMBERS, [member[:4] for member in line])
-    row.waiting += 1 - len(line)
-    _wake(group, line + newcomers[:-1])
-    return newcomers[-1:]
-
-
-async def _first_waiting(group: Group, row: _GateRow, limit: int, *conditions: Any) -> list[Member]:
-    if not limit or not row.waiting:
-        return []
-    own = members.c.gate == row.id, members.c.admitted == false()
-    query = select(members).where(*own, *conditions).order_by(members.c.place).limit(limit)
-    return [Member(*found) for found in await group.connection.run(query, row.tenant)]
+def _replace_waiting(group: Group, plan: _Plan) -> list[Member]:
+    """Debounce: the newest batch stays. Those still waiting are woken, to end as skipped. Returns those to remove."""
+    replaced = [member for member in plan.first_waiting if (member.until or 0) > group.now_ms]
+    plan.row.waiting += 1 - len(replaced)
+    _wake(group, replaced + plan.newcomers[:-1])
+    return replaced
 
 
 def _wake(group: Group, woken: Iterable[Member]) -> None:

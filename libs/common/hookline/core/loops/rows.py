@@ -1,18 +1,21 @@
 """Loop rows. A change to one is applied under its lock, and refills the loop's window in the same transaction."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from msgspec.structs import astuple, replace
-from sqlalchemy import ColumnElement, Select, func, select, update
+from sqlalchemy import ColumnElement, Select, func, select, true, update
 
 from hookline.adapters.database.bulk import Bulk, Given, insert_all
 from hookline.adapters.database.coalescer import Coalescer
-from hookline.adapters.database.database import Connection, Database
+from hookline.adapters.database.database import Database
+from hookline.adapters.database.firsts import firsts_of_each
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.core.loops.tables import loops
+from hookline.core.streams.projections import ElementRow
 from hookline.core.streams.tables import batches, elements
 from hookline.engine import loops as rules
 from hookline.engine.loops import Loop
@@ -51,6 +54,7 @@ def _update_given(given: Given) -> Any:
 _KEY = list(loops.primary_key)
 _READ = Bulk(_KEY, _select_given)
 _LOCK = Bulk(_KEY, lambda given: _select_given(given).order_by(*_KEY).with_for_update(of=loops))
+_UNFINISHED = firsts_of_each(elements.c.loop, elements.c.position, unfinished=true())
 _INSERT = insert_all(loops)
 _UPDATE = Bulk(list(loops.c), _update_given)
 
@@ -69,7 +73,8 @@ class OpenLoop(Write):
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        await group.connection.bulk(_INSERT, [_row(await _refill(group, write.loop)) for write in writes])
+        opened = await _refill(group, [write.loop for write in writes])
+        await group.connection.bulk(_INSERT, [_row(loop) for loop in opened])
         return ()
 
 
@@ -120,7 +125,7 @@ class ChangeLoop(Write):
                 lost.append(write)
         if not lost:
             after = {key: rules.at_time(loop, group.now_ms) for key, loop in after.items()}
-            moved = [await _refill(group, loop) for key, loop in after.items() if loop is not before[key]]
+            moved = await _refill(group, [loop for key, loop in after.items() if loop is not before[key]])
             group.write_at_end(_UPDATE, [_row(loop) for loop in moved])
             priorities = {write.loop: write.batch_priority for write in writes}
             for loop in moved:
@@ -139,9 +144,34 @@ def search_hint(loop: Loop) -> ElementRange:
     return ElementRange(loop.tenant, loop.id, loop.cursor, loop.cursor, loop.round)
 
 
-async def _refill(group: Group, loop: Loop) -> Loop:
-    loop = rules.begin_due_round(loop)
-    loop, ranges = rules.hand_out(loop, *await _next_to_redo(group.connection, loop))
+async def _refill(group: Group, due: Sequence[Loop]) -> list[Loop]:
+    """Hands out each loop's next elements: first those to run again, which one statement finds for all the loops."""
+    due = [rules.begin_due_round(loop) for loop in due]
+    spans = _spans_to_search(due)
+    searches = [(*key, span.start - 1, span.stop - 1, room) for key, (span, room) in spans.items()]
+    redo = defaultdict(list)
+    for row in sorted(ElementRow(*row) for row in await group.connection.bulk(_UNFINISHED, searches)):
+        redo[row.tenant, row.loop].append((row.position, Status(row.status)))
+    refilled = []
+    for loop in due:
+        key = loop.tenant, loop.id
+        stop = spans[key][0].stop if key in spans else loop.cursor
+        refilled.append(_hand_out(group, loop, redo[key], stop if stop < loop.cursor else None))
+    return refilled
+
+
+def _spans_to_search(due: Sequence[Loop]) -> dict[LoopKey, tuple[range, int]]:
+    """Where each loop looks for elements to run again, and for how many. An inline loop is small: it sees all."""
+    searching = [(loop, loop.redo_from) for loop in due if loop.redo_from is not None and loop.room]
+    spans = {}
+    for loop, start in searching:
+        stop = loop.cursor if loop.inline else min(start + max(MOST_SEARCHED // len(searching), 1), loop.cursor)
+        spans[loop.tenant, loop.id] = range(start, stop), loop.room
+    return spans
+
+
+def _hand_out(group: Group, loop: Loop, redo: list[tuple[int, Status]], searched_to: int | None) -> Loop:
+    loop, ranges = rules.hand_out(loop, redo, searched_to)
     if not loop.inline:
         group.consequences += [
             Send.of(ElementRange(loop.tenant, loop.id, start, min(start + MOST_RANGE_ELEMENTS, span.stop), loop.round))
@@ -151,24 +181,6 @@ async def _refill(group: Group, loop: Loop) -> Loop:
         if loop.is_searching:
             group.consequences.append(Send.of(search_hint(loop)))
     return loop
-
-
-async def _next_to_redo(connection: Connection, loop: Loop) -> tuple[list[tuple[int, Status]], int | None]:
-    """The next elements to run again, and where the search stopped if that was short of the cursor.
-
-    An inline loop is small, so it is always searched to the end.
-    """
-    if loop.redo_from is None or not loop.room:
-        return [], None
-    stop = loop.cursor if loop.inline else min(loop.redo_from + MOST_SEARCHED, loop.cursor)
-    rows = await connection.run(
-        select(elements.c.position, elements.c.status)
-        .where(elements.c.loop == loop.id, elements.c.position.between(loop.redo_from, stop - 1), elements.c.unfinished)
-        .order_by(elements.c.position)
-        .limit(loop.room),
-        loop.tenant,
-    )
-    return [(position, Status(status)) for position, status in rows], stop if stop < loop.cursor else None
 
 
 class Loops:
