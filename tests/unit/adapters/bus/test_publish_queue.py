@@ -3,9 +3,10 @@ import asyncio
 import pytest
 
 from hookline.adapters.bus.interface import Outgoing
-from hookline.adapters.bus.publish_queue import PublishQueue
+from hookline.adapters.bus.publish_queue import WRITE_BYTES, PublishQueue
 from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
+from hookline.sharing.serving import served_tenant
 
 
 class Medium:
@@ -51,3 +52,16 @@ async def test_closing_fails_the_calls_in_flight_and_waiting():
     for call in (in_flight, waiting, await medium.call(b"3")):
         with pytest.raises(UnavailableError, match="closed"):
             await call
+
+
+async def test_a_call_does_not_wait_behind_another_tenant_s_backlog():
+    medium = Medium()
+    served_tenant.set("a")
+    calls = [await medium.call(bytes(WRITE_BYTES // 4)) for _ in range(20)]
+    await medium.writes.get()
+    served_tenant.set("b")
+    calls.append(await medium.call(b"quiet"))
+    for _ in calls:
+        medium.outcomes.put_nowait(None)
+    assert b"quiet" in await medium.writes.get()
+    await asyncio.gather(*calls)

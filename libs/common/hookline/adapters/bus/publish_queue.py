@@ -1,16 +1,20 @@
-"""Groups calls to publish: all that arrive during one write go out together in the next, with no timer."""
+"""Groups calls to publish: all that arrive during one write go out together in the next, with no timer.
+
+Tenants have equal shares of a write.
+"""
 
 import asyncio
-from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from hookline.adapters.bus.interface import Outgoing
 from hookline.model.errors import LimitError, UnavailableError
+from hookline.sharing.lines import Lines, joined
+from hookline.sharing.serving import for_everyone, served_tenant
 
 PUBLISH_TIMEOUT_S = 7.0
 MAX_VALUE_BYTES = 900 * 1024  # safely within what a Kafka broker takes by default
-WRITE_BYTES = 8 * 1024 * 1024
+WRITE_BYTES = 2 * 1024 * 1024
 
 
 class _Call(NamedTuple):
@@ -25,7 +29,7 @@ class PublishQueue:
     def __init__(self, write: Callable[[Sequence[Outgoing]], Awaitable[None]], medium: str) -> None:
         self._write = write
         self._medium = medium
-        self._waiting = deque[_Call]()
+        self._waiting = Lines[_Call](lambda call: call.size_bytes / WRITE_BYTES)
         self._writer: asyncio.Task[None] | None = None
         self._is_closed = False
 
@@ -42,9 +46,9 @@ class PublishQueue:
         if max(sizes) > MAX_VALUE_BYTES:  # refused here, or it would fail the calls that are written with it
             raise LimitError(f"A message of {max(sizes)} bytes is over the bus's limit of {MAX_VALUE_BYTES}")
         call = _Call(messages, sum(sizes), asyncio.get_running_loop().create_future())
-        self._waiting.append(call)
+        self._waiting.add(served_tenant.get(), call)
         if self._writer is None:
-            self._writer = asyncio.create_task(self._write_waiting())
+            self._writer = asyncio.create_task(self._write_waiting(), context=for_everyone())
         try:
             async with asyncio.timeout(PUBLISH_TIMEOUT_S):
                 await call.written
@@ -57,7 +61,7 @@ class PublishQueue:
         if writer := self._writer:
             writer.cancel()
             await asyncio.wait([writer])
-        _settle(self._waiting, UnavailableError("The bus is closed"))
+        _settle(self._waiting.drain(), UnavailableError("The bus is closed"))
 
     async def _write_waiting(self) -> None:
         while calls := self._take_calls():
@@ -73,12 +77,9 @@ class PublishQueue:
         self._writer = None
 
     def _take_calls(self) -> list[_Call]:
-        calls, size_bytes = [], 0
-        while self._waiting and size_bytes < WRITE_BYTES:
-            call = self._waiting.popleft()
-            if not call.written.cancelled():
-                calls.append(call)
-                size_bytes += call.size_bytes
+        calls: list[_Call] = []
+        while self._waiting and not calls:
+            calls = [call for call in joined(self._waiting.take()) if not call.written.cancelled()]
         return calls
 
 

@@ -26,9 +26,6 @@ Rows = Sequence[Any]
 KEEP_PLANS_S = 1.0
 ANSWER_MARGIN_S = 1.0  # a server that is silent for this long after a statement's time limit is out of reach
 
-LOCK_NOT_AVAILABLE = "55P03"
-QUERY_CANCELED = "57014"
-
 _POSTGRES_SETTINGS = {
     "application_name": "hookline",
     # So that a frozen process cannot stall the others.
@@ -44,7 +41,7 @@ _POSTGRES_SETTINGS = {
     "jit": "off",
 }
 # Connection lost, transaction rolled back, out of resources, shutdown, I/O error, read-only standby.
-_TRANSIENT_STATES = ("08", "40", "53", "57P", "58", "25P03", "25006")
+_TRANSIENT_STATES = ("08", "400", "53", "57P", "58", "25P03", "25006")
 _TRANSIENT_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
 
 

@@ -9,21 +9,21 @@ import structlog
 from sqlalchemy import Executable, literal, select
 
 from hookline.adapters.database.bulk import Bulk, Values
-from hookline.adapters.database.connections import (
-    LOCK_NOT_AVAILABLE,
-    QUERY_CANCELED,
-    Connection,
-    Rows,
-    create_engine,
-    is_outage,
-    state_of,
-)
+from hookline.adapters.database.connections import Connection, Rows, create_engine, is_outage, state_of
 from hookline.adapters.database.places import Places, Reserve, reserved
 from hookline.adapters.database.scoping import ALL_TENANTS, Scope
 from hookline.model.errors import LimitError, UnavailableError
 from hookline.sharing.serving import served_tenant
 
-__all__ = ["Connection", "Database", "LockedError", "SlowStatementError", "UnknownCommitError", "unless_too_slow"]
+__all__ = [
+    "Connection",
+    "Database",
+    "LockedError",
+    "SlowStatementError",
+    "UnknownCommitError",
+    "is_down",
+    "unless_too_slow",
+]
 
 T = TypeVar("T")
 
@@ -42,7 +42,13 @@ class SlowStatementError(UnavailableError):
     """The database is up, but it stopped a statement that ran for too long."""
 
 
-_HELD_UP = {LOCK_NOT_AVAILABLE: LockedError, QUERY_CANCELED: SlowStatementError}
+# A lock timeout, a deadlock and a statement timeout.
+_HELD_UP = {"55P03": LockedError, "40P01": LockedError, "57014": SlowStatementError}
+
+
+def is_down(error: Exception) -> bool:
+    """Whether any other statement would have failed as well."""
+    return isinstance(error, UnavailableError) and not isinstance(error, LockedError | SlowStatementError)
 
 
 async def unless_too_slow(attempt: Callable[[], Awaitable[T]], tenant: str | None) -> T:

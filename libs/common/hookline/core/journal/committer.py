@@ -1,0 +1,77 @@
+"""Writes one group of transitions in one transaction."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from hookline.adapters.clock import Clock
+from hookline.adapters.database.database import Database, UnknownCommitError
+from hookline.adapters.database.places import Reserve, reserved
+from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.core.journal.receipts import Receipts
+from hookline.core.journal.writes import Group, OutboxRow, Write
+from hookline.model.errors import UnavailableError
+
+ASK_AGAIN_S = 0.2
+
+
+class GuardsLostError(Exception):
+    def __init__(self, writes: Sequence[Write]) -> None:
+        self.lost = {id(write) for write in writes}
+
+
+@dataclass
+class Committer:
+    """Makes one transaction at a time, on a reserved connection."""
+
+    database: Database
+    clock: Clock
+    reserve: Reserve
+    time_limits_ms: dict[str, int]  # by the names of PostgreSQL's settings
+    on_outage: Callable[[UnavailableError], None]  # called again and again while a commit's outcome is unknown
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def __post_init__(self) -> None:
+        self._receipts = Receipts(self.database)
+
+    async def write(self, writes: list[Write]) -> list[OutboxRow]:
+        """Commit all of the writes, and return the rows to send at once. After any error, none has been written."""
+        async with self._turn:
+            with reserved(self.reserve):
+                return await self._write(writes)
+
+    async def _write(self, writes: list[Write]) -> list[OutboxRow]:
+        try:
+            async with self.database.transaction(ALL_TENANTS, **self.time_limits_ms) as connection:
+                group = Group(connection, self.clock)
+                await _apply(group, writes)
+                receipt = self._receipts.write(group)
+                await connection.write_together(group.closing)
+        except UnknownCommitError:
+            if not await self._was_committed(receipt):
+                self._receipts.settle(receipt, is_committed=False)
+                raise
+        self._receipts.settle(receipt, is_committed=True)
+        return group.to_send
+
+    async def _was_committed(self, receipt: str) -> bool:
+        """Ask until the database answers."""
+        while True:
+            try:
+                return await self._receipts.is_committed(receipt)
+            except UnavailableError as error:
+                self.on_outage(error)
+            await asyncio.sleep(ASK_AGAIN_S)
+
+
+async def _apply(group: Group, writes: list[Write]) -> None:
+    """Apply the writes a class at a time, in the order of locks: by `turn`, and then by the class's name."""
+    by_class: defaultdict[type[Write], list[Write]] = defaultdict(list)
+    while writes or by_class:
+        for write in writes:
+            by_class[type(write)].append(write)
+        kind = min(by_class, key=lambda kind: (kind.turn, kind.__name__))
+        if lost := list(await kind.apply(group, by_class.pop(kind))):
+            raise GuardsLostError(lost)
+        writes, group.consequences = group.consequences, []
