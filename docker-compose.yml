@@ -18,6 +18,7 @@ x-settings: &settings
   HOOKLINE_OPERATOR_KEY: &operator-key local-only-operator-key
   HOOKLINE_SECRET_KEY: local-only-secret-key
   HOOKLINE_EGRESS_ALLOW: 198.51.100.254/32  # the `examples` service
+  HOOKLINE_MEMORY_LIMIT_BYTES: "1073741824"  # of each service, since they all share one machine
   HOOKLINE_TRACE_URL: http://127.0.0.1:3000/d/hookline-batch?var-batch={batch}&var-trace={trace_id}
   OTEL_EXPORTER_OTLP_ENDPOINT: http://tempo:4318
 

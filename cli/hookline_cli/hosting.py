@@ -80,11 +80,14 @@ async def hosting(
     services = [_service(role, runtime) for role in roles if role is not Role.GATEWAY]
     app = gateway(runtime) if Role.GATEWAY in roles else Starlette()
     readiness = partial(_readiness, runtime, services)
-    _add_health_routes(app, readiness)
+    # A load balancer must not take every gateway away over the file store, which most requests do not need.
+    _add_health_routes(app, readiness, excused={"files"} if Role.GATEWAY in roles else set())
     server = _Server(app)
     # The dispatchers alone report what waits in the database.
     backlog = Backlog(runtime.database, runtime.clock) if Role.DISPATCHER in roles else None
-    exposition = Exposition(runtime.telemetry, runtime.bus, runtime.clock, readiness, backlog)
+    exposition = Exposition(
+        runtime.telemetry, runtime.bus, runtime.files, runtime.memory, runtime.clock, readiness, backlog
+    )
     async with _serving_metrics(exposition, listener.getsockname()[0], metrics_port), asyncio.TaskGroup() as tasks:
         serving = tasks.create_task(server.serve([listener]))
         working = [tasks.create_task(worker.run()) for service in services for worker in service.workers]
@@ -150,16 +153,16 @@ def _service(role: Role, runtime: Runtime) -> Service:
 async def _readiness(runtime: Runtime, services: Sequence[Service]) -> dict[str, bool]:
     database, bus = await asyncio.gather(runtime.database.is_reachable(), runtime.bus.is_reachable())
     consumers = all(worker.ready for service in services for worker in service.workers)
-    return {"database": database, "bus": bus, "consumers": consumers}
+    return {"database": database, "bus": bus, "consumers": consumers, "files": not runtime.files.is_failing}
 
 
-def _add_health_routes(app: Starlette, readiness: Readiness) -> None:
+def _add_health_routes(app: Starlette, readiness: Readiness, excused: set[str]) -> None:
     async def is_alive(_: Request) -> JSONResponse:
         return JSONResponse({"alive": True})
 
     async def is_ready(_: Request) -> JSONResponse:
         checks = await readiness()
-        return JSONResponse(checks, 200 if all(checks.values()) else 503)
+        return JSONResponse(checks, 200 if all(passed or check in excused for check, passed in checks.items()) else 503)
 
     app.add_route("/healthz", is_alive, include_in_schema=False)
     app.add_route("/readyz", is_ready, include_in_schema=False)

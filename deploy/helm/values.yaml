@@ -51,6 +51,7 @@ volumes: []
 volumeMounts: []
 
 # With autoscaling, `replicas` is the least. A process uses about one core, so add replicas rather than CPU.
+# A service admits large work by its memory limit, which it is told as HOOKLINE_MEMORY_LIMIT_BYTES.
 # Each grace period fits the longest call that the service can have in flight. An idle pod stops at once.
 # A service may also have its own `env`, `nodeSelector`, `tolerations` and `affinity`.
 services:
@@ -157,7 +158,7 @@ priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
-tmpSizeLimit: 4Gi  # imports and PDFs pass through /tmp
+tmpSizeLimit: 4Gi  # imports, PDFs and bodies that wait for memory pass through /tmp
 
 podSecurityContext:
   runAsNonRoot: true

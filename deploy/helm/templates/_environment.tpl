@@ -65,6 +65,11 @@
   {{- /* Not toString, which writes ten million as 1e+07. */}}
   value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
 {{- end }}
+{{- if and (dig $role "resources" "limits" "memory" "" $values.services) (not (hasKey $variables "HOOKLINE_MEMORY_LIMIT_BYTES")) }}
+- name: HOOKLINE_MEMORY_LIMIT_BYTES
+  valueFrom:
+    resourceFieldRef: {resource: limits.memory}
+{{- end }}
 {{- range $name := concat $required $optional }}
 - name: {{ $name }}
   valueFrom:

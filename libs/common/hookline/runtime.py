@@ -32,6 +32,7 @@ from hookline.core.streams.log import Log
 from hookline.core.streams.store import StreamStore
 from hookline.core.tenants.tenants import Tenants
 from hookline.core.worker.fair_worker import FairWorker, Handler
+from hookline.core.worker.suspects import Suspects
 from hookline.features.before_jobs.before_jobs import BeforeJobs
 from hookline.features.before_jobs.rows import Processes
 from hookline.features.calls.oauth import TokenCache
@@ -46,6 +47,7 @@ from hookline.features.schedules.running import RunDriver
 from hookline.features.schedules.starting import RunStarter
 from hookline.model.action import ActionTypes
 from hookline.model.topics import Topic
+from hookline.sharing.memory import Memory
 
 
 class Runtime:
@@ -70,6 +72,7 @@ class Runtime:
         self.telemetry = telemetry or Telemetry(clock)
         self._http = HttpClient(settings.egress_allow, settings)
         self._sender: HttpSender = self._http  # what actions are given; a dry run replaces it
+        self.memory = Memory(settings.memory_limit_bytes)
         self.vault = vault or Vault(*settings.secret_keys)
         self.files = files or FileStore(settings.files_url)
         self.payloads = Payloads(self.files, clock)
@@ -88,7 +91,13 @@ class Runtime:
 
     @cached_property
     def streams(self) -> StreamStore:
-        return StreamStore(self.log, self.journal, self.payloads, self.telemetry, self.clock, self.settings)
+        return StreamStore(
+            self.log, self.journal, self.payloads, self.telemetry, self.clock, self.settings, self.memory
+        )
+
+    @cached_property
+    def suspects(self) -> Suspects:
+        return Suspects(self.database, self.journal, self.heartbeats, self.clock)
 
     @cached_property
     def batches(self) -> BatchControl:
@@ -127,6 +136,8 @@ class Runtime:
             payloads=self.payloads,
             catalogs=self.catalogs,
             clock=self.clock,
+            memory=self.memory,
+            suspects=self.suspects,
             capacity=self.settings.max_in_hand,
         )
 

@@ -8,6 +8,7 @@ from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.streams.matching import match_event
 from hookline.core.streams.store import StreamStore
 from hookline.model.events import Event
+from hookline.sharing.holding import hold
 
 
 class Dispatcher:
@@ -27,6 +28,7 @@ class Dispatcher:
         by_name = {saved.job.name: saved.job for saved in jobs}
         for batch in batches:
             await queue_batch(batch, catalog, by_name[batch.state.batch.job])
-            transition += await batch.pending()
+            transition += (writes := await batch.pending())
+            await hold(writes[0].size())  # each batch's log has the event again
         with contextlib.suppress(ConflictError):  # the event has been dispatched before
             await self._streams.journal.commit(transition)

@@ -78,9 +78,9 @@ class Reconciler:
     async def _with_priority(self, hint: Message) -> Message:
         """Adds the batch's priority, from its log.
 
-        If that cannot be read, it is woken anyway and a worker reports why.
+        If that cannot be read, or not without waiting for memory, it is woken anyway. A worker then reports why.
         """
-        with contextlib.suppress(HooklineError):
+        with contextlib.suppress(HooklineError), self._streams.memory.holding(hint.tenant, patience_s=0):
             if isinstance(hint, Wake) and (batch := await Stream.load(self._streams, hint.tenant, hint.stream)):
                 return Wake(hint.tenant, hint.stream, batch.priority)
         return hint

@@ -49,5 +49,7 @@ def _source_worker(runtime: Runtime, events: Dispatcher, source: Source) -> Sour
         journal=runtime.journal,
         payloads=runtime.payloads,
         clock=runtime.clock,
+        memory=runtime.memory,
+        suspects=runtime.suspects,
         settings=runtime.settings,
     )

@@ -14,12 +14,16 @@ from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.adapters.settings import Settings
 from hookline.core.journal.journal import Journal
+from hookline.core.worker.suspects import Suspects
+from hookline.core.worker.unopened import Unopened, while_it_waits
 from hookline.core.worker.worker import EarlierTask, Worker
 from hookline.features.senders.sources import Source
 from hookline.features.senders.tables import sources
 from hookline.features.senders.upstream import upstream_event
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
+from hookline.sharing.holding import hold, weigh
+from hookline.sharing.memory import Memory
 from hookline_dispatcher.dispatch import Dispatcher
 
 LOOK_EVERY_MS = 1_000
@@ -42,9 +46,11 @@ class SourceWorker(Worker):
         journal: Journal,
         payloads: Payloads,
         clock: Clock,
+        memory: Memory,
+        suspects: Suspects,
         settings: Settings,
     ) -> None:
-        super().__init__(bus, journal, payloads, clock, Upstream(source.topic, source.tenant))
+        super().__init__(bus, journal, payloads, clock, memory, suspects, Upstream(source.topic, source.tenant))
         self._dispatcher = dispatcher
         self._settings = settings
         self._source = source
@@ -55,23 +61,34 @@ class SourceWorker(Worker):
             while (room := self._settings.max_in_hand - len(self._in_hand)) <= 0:
                 self._has_room.clear()
                 await self._has_room.wait()
-            for delivery in await consumer.receive(room):
+            deliveries = await consumer.receive(room)
+            await self._suspects.look()
+            for delivery in deliveries:
                 self._take(delivery)
 
     def _take(self, delivery: Delivery) -> None:
         try:
             if event := upstream_event(delivery, self._source, self._clock, self._settings):
-                self._start_in_order(event.ordering_key, partial(self._dispatch, delivery, event))
+                waiting, _ = while_it_waits(event, delivery.value)
+                self._start_in_order(event.ordering_key, partial(self._dispatch, delivery, waiting))
             else:
                 self._mark_done(delivery)
         except Exception as error:
             self._start(self._set_aside_unreadable(delivery, error))
 
-    async def _dispatch(self, delivery: Delivery, event: Event, before: EarlierTask) -> None:
+    async def _dispatch(self, delivery: Delivery, event: Event | Unopened, before: EarlierTask) -> None:
         if before:
             await before
-        await self._handle_or_set_aside(delivery, event, partial(self._dispatcher.dispatch, event))
+        await self._handle_or_set_aside(delivery, event, partial(self._attempt, delivery, event))
         self._mark_done(delivery)
+
+    async def _attempt(self, delivery: Delivery, waiting: Event | Unopened) -> None:
+        if isinstance(waiting, Event):
+            return await self._dispatcher.dispatch(waiting)
+        await hold(weigh(delivery.value))
+        event = upstream_event(delivery, self._source, self._clock, self._settings)
+        assert event
+        return await self._dispatcher.dispatch(event)
 
     def _on_task_done(self, task: asyncio.Task[None]) -> None:
         super()._on_task_done(task)

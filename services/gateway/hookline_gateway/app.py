@@ -17,6 +17,8 @@ from hookline_gateway.api.routes import PREFIX, api_routers
 from hookline_gateway.console import console_routes
 from hookline_gateway.gateway import Gateway
 
+WAIT_FOR_MEMORY_S = 50  # then 503; less than the minute after which most proxies give up
+
 # FastAPI's own telemetry would record paths, queries and exceptions, and miss the requests that skip its routing.
 _NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 
@@ -24,7 +26,8 @@ _NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": Fa
 class _App(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         runtime = self.state.gateway.runtime
-        await observe(runtime.telemetry, runtime.clock, self._answer, scope, receive, send)
+        with runtime.memory.holding(patience_s=WAIT_FOR_MEMORY_S):
+            await observe(runtime.telemetry, runtime.clock, self._answer, scope, receive, send)
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         if handle := shortcut_for(scope):

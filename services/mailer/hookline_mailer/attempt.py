@@ -16,10 +16,13 @@ from hookline.features.mail.rows import read_content
 from hookline.model.codec import Decoder
 from hookline.model.mail import Address, Mail, MailMessage, MessageStatus, Outcome
 from hookline.model.masking import spellings
+from hookline.sharing.holding import hold
+from hookline.sharing.resting import at_rest
 from hookline_mailer.mime import compose
 from hookline_mailer.transport import Envelope, Transport
 
 QUOTED_CHARACTERS = 500
+BYTES_PER_ATTACHED_BYTE = 6  # the file, and its base64 in the parts, in the message and on its way out
 
 _decode_mail = Decoder[Mail]("mail", Mail)
 
@@ -30,7 +33,7 @@ class Attempt(NamedTuple):
     hide_secrets: Callable[[str], str]
 
     async def make(self, transport: Transport, before: tuple[Outcome, ...]) -> tuple[Outcome, ...]:
-        answers = await transport.send(self.envelope)
+        answers = await at_rest(transport.send(self.envelope))
         return tuple(
             self._shown(answers[email]) if email in answers else outcome
             for email, outcome in zip(self.emails, before, strict=True)
@@ -60,6 +63,7 @@ class AttemptBuilder:
         content = await read_content(self._database, self._payloads, message)
         mail = _decode_mail(self._vault.open(message.tenant, content.sealed)) if content.sealed else content.shown
         heading, sender = mail.heading, mail.heading.sender or sender
+        await hold(BYTES_PER_ATTACHED_BYTE * sum(attachment.size for attachment in heading.attachments))
         attached = [await self._files.get(attachment.key) for attachment in heading.attachments]
         write = partial(compose, mail, sender, header_id, message.created_at, attached)
         is_ascii = all(address.email.isascii() for address in (sender, *heading.reply_to, *heading.recipients))

@@ -49,6 +49,7 @@ class Settings(DatabaseSettings, Limits):
     previous_secret_keys: Annotated[list[Annotated[SecretStr, Field(min_length=16)]], NoDecode] = []  # only to decrypt
     egress_allow: Annotated[list[IPv4Network | IPv6Network], NoDecode] = []
     max_in_hand: PositiveInt = 1_024  # messages that one worker process works on at once
+    memory_limit_bytes: int = Field(default=2048 * MIB, ge=128 * MIB)  # the size at which this process is killed
     trace_url: str = ""  # the console's link to a trace, with {trace_id} and {batch} in it
     max_recipients: PositiveInt = 1_000  # of one mail
     max_attachment_bytes: PositiveInt = 25 * MIB  # of one mail, together

@@ -108,7 +108,7 @@ class ScratchFiles(FileStore):
     """A blob that it does not have is read from the store `behind` it, which is never written."""
 
     def __init__(self, behind: FileStore | None = None) -> None:
-        self._backend = _Memory(behind)
+        super().__init__(_Memory(behind))
 
 
 class _Memory:

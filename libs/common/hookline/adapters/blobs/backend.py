@@ -3,11 +3,19 @@
 from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from typing import Protocol
 
+from hookline.model.errors import UnavailableError
+
 KEYS_AT_ONCE = 1_000
+MOST_REQUESTS = 64  # of one process at once
+MOST_UPLOADS = 32
+
+
+class FileStoreError(UnavailableError):
+    """The file store cannot be reached, or refuses."""
 
 
 class Backend(Protocol):
-    """A missing blob is a NotFoundError, except when deleting. Any other failure is an UnavailableError."""
+    """A missing blob is a NotFoundError, except when deleting. Any other failure is a FileStoreError."""
 
     async def put(self, key: str, content: bytes) -> None: ...
 

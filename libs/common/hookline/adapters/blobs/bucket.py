@@ -9,8 +9,8 @@ import structlog
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from hookline.adapters.blobs.backend import KEYS_AT_ONCE
-from hookline.model.errors import HooklineError, NotFoundError, UnavailableError
+from hookline.adapters.blobs.backend import KEYS_AT_ONCE, FileStoreError
+from hookline.model.errors import HooklineError, NotFoundError
 
 PART_BYTES = 5 << 20  # the least that S3 takes
 PARTS_AT_ONCE = 2
@@ -87,7 +87,7 @@ def _translated(key: str, may_be_missing: bool = False) -> Iterator[None]:
             raise NotFoundError(f"the file store has no {key}") from None
         # The cause names the bucket and its address, which are not for tenants to see.
         logger.warning("files.unavailable", key=key, reason=_first_line(error))
-        raise UnavailableError("the file store is unavailable; the service's log has the cause") from error
+        raise FileStoreError("the file store is unavailable; the service's log has the cause") from error
 
 
 def _first_line(error: Exception) -> str:

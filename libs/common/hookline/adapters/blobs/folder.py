@@ -4,15 +4,23 @@ import asyncio
 import os
 import shutil
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar
 
-from hookline.adapters.blobs.backend import KEYS_AT_ONCE
-from hookline.model.errors import NotFoundError, UnavailableError
+import structlog
+
+from hookline.adapters.blobs.backend import KEYS_AT_ONCE, MOST_REQUESTS, MOST_UPLOADS, FileStoreError
+from hookline.model.errors import NotFoundError
 
 T = TypeVar("T")
+
+# Its own, so that a slow disk holds up no look-up of a host's name.
+_threads = ThreadPoolExecutor(MOST_REQUESTS + MOST_UPLOADS, thread_name_prefix="files")
+
+logger = structlog.get_logger()
 
 
 class Folder:
@@ -34,7 +42,7 @@ class Folder:
                 await _off_loop(file.write, chunk)
             await _off_loop(self._make_durable, key, file)
         except BaseException:
-            with suppress(UnavailableError):
+            with suppress(FileStoreError):
                 await self.delete([key])
             raise
         finally:
@@ -110,6 +118,7 @@ class Folder:
 
 async def _off_loop(work: Callable[..., T], *arguments: object) -> T:
     try:
-        return await asyncio.to_thread(work, *arguments)
+        return await asyncio.get_running_loop().run_in_executor(_threads, work, *arguments)
     except OSError as error:
-        raise UnavailableError(f"the file store is unavailable: {error.strerror}") from error
+        logger.warning("files.unavailable", reason=str(error))
+        raise FileStoreError(f"the file store is unavailable: {error.strerror}") from error

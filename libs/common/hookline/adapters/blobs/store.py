@@ -8,6 +8,7 @@ from urllib.request import url2pathname
 from hookline.adapters.blobs.backend import Backend
 from hookline.adapters.blobs.bucket import Bucket
 from hookline.adapters.blobs.folder import Folder
+from hookline.adapters.blobs.in_turn import InTurn
 from hookline.model.errors import HooklineError, NotFoundError
 
 CHUNK_BYTES = 2 << 20
@@ -16,8 +17,17 @@ CHUNK_BYTES = 2 << 20
 class FileStore:
     """Keys are made by Hookline, never by users, and each is written once. A write that has returned is durable."""
 
-    def __init__(self, url: str) -> None:
-        self._backend = _backend_at(url)
+    def __init__(self, place: str | Backend) -> None:
+        self._backend = InTurn(_backend_at(place) if isinstance(place, str) else place)
+
+    @property
+    def failures(self) -> int:
+        return self._backend.failures
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether a request has failed in the last few seconds."""
+        return self._backend.is_failing
 
     async def put(self, key: str, content: bytes) -> None:
         await self._backend.put(key, content)

@@ -1,6 +1,5 @@
 """The client that jobs call out with: one attempt at a request, with its redirects, behind the egress guard."""
 
-import asyncio
 import os
 import ssl
 from collections.abc import Callable, Sequence
@@ -16,6 +15,7 @@ from hookline.adapters.http.urls import Target, parse_location, parse_url
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError, LimitError, MalformedError
 from hookline.model.limits import Limits
+from hookline.sharing.holding import timeout_besides_memory
 from hookline.sharing.start_window import WaitingElsewhere
 
 MAX_REDIRECTS = 5
@@ -111,7 +111,7 @@ class HttpClient:
     async def _follow(self, hop: _Hop, timeout_s: float, accepts: Callable[[int], bool]) -> Response:
         # Causes are cut off (`from None`) because aiohttp's errors quote the whole URL.
         try:
-            async with asyncio.timeout(timeout_s):
+            async with timeout_besides_memory(timeout_s):
                 for _ in range(MAX_REDIRECTS + 1):
                     async with self._session.request(
                         hop.method, hop.target.url, headers=hop.headers, data=hop.body, allow_redirects=False
@@ -141,7 +141,8 @@ class HttpClient:
         if is_sized and (answer.content_length or 0) > self._limits.max_response_bytes:
             raise self._limits.exceeded("max_response_bytes", "the response")
         try:
-            body = await read_response_body(answer.content.iter_any(), compressions, self._limits)
+            is_parsed = any(name in headers.get("content-type", "").lower() for name in ("json", "xml"))
+            body = await read_response_body(answer.content.iter_any(), compressions, self._limits, is_parsed)
         except MalformedError as error:
             raise _failure(hop, f"{error} (status {answer.status})", retryable=not accepts(answer.status)) from None
         return Response(answer.status, headers, body, str(hop.target.url))

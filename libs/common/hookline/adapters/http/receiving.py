@@ -6,6 +6,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 from hookline.adapters.http.compressions import COMPRESSIONS, DECODING_ERRORS, STEP_BYTES
 from hookline.model.errors import MalformedError
 from hookline.model.limits import Limits
+from hookline.sharing.spooling import gather_body
 
 _PADDING = b"\0 \t\r\n"  # some servers write a line end after the compressed data
 _LONG_PIECE_BYTES = 256 << 10
@@ -15,7 +16,7 @@ _MOST_COMPRESSIONS = 2
 async def read_limited(
     chunks: AsyncIterable[bytes], content_encoding: str | None, limits: Limits, limit: str, subject: str
 ) -> bytes:
-    return b"".join([chunk async for chunk in stream_limited(chunks, content_encoding, limits, limit, subject)])
+    return await gather_body(stream_limited(chunks, content_encoding, limits, limit, subject), is_parsed=True)
 
 
 def stream_limited(
@@ -40,12 +41,14 @@ def compressions_of_response(content_encoding: str) -> list[str]:
     return names if len(names) <= _MOST_COMPRESSIONS and all(name in COMPRESSIONS for name in names) else []
 
 
-async def read_response_body(chunks: AsyncIterable[bytes], compressions: list[str], limits: Limits) -> bytes:
+async def read_response_body(
+    chunks: AsyncIterable[bytes], compressions: list[str], limits: Limits, is_parsed: bool = True
+) -> bytes:
     limit, subject = "max_response_bytes", "the response"
     for depth, encoding in enumerate(reversed(compressions)):
         # Inside another compression, a few bytes could stand for millions of empty members.
         chunks = _decompress(chunks, encoding, limits, limit, subject, is_one_member=depth > 0)
-    return b"".join([chunk async for chunk in _limited(chunks, limits, limit, subject)])
+    return await gather_body(_limited(chunks, limits, limit, subject), is_parsed)
 
 
 async def _limited(chunks: AsyncIterable[bytes], limits: Limits, limit: str, subject: str) -> AsyncIterator[bytes]:

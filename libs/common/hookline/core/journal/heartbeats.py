@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.bulk import Bulk, upsert_all
@@ -19,6 +19,7 @@ from hookline.model.levels import LEVEL, Feature
 BEAT_EVERY_MS = 2_500
 LAPSE_MS = 10_000
 GRACE_MS = 3 * BEAT_EVERY_MS
+SILENT_MS = 4_000  # a dead process's partitions move to another no sooner than this
 FORGET_AFTER_MS = 3_600_000
 
 _BEAT = upsert_all(heartbeats)
@@ -54,9 +55,17 @@ class Heartbeats:
         written = await self._rows.get(process)
         return 0 if written is None else max(written, self._outage_seen_at + GRACE_MS)
 
+    async def silent(self) -> set[str]:
+        """The processes that have missed a beat, and so have most likely died. One that stops cleanly leaves no row."""
+        now, until = self._clock.now_ms(), heartbeats.c.alive_until
+        query = select(heartbeats.c.process).where(until < now + LAPSE_MS - SILENT_MS, until > now - FORGET_AFTER_MS)
+        return {process for (process,) in await self._database.run(query, ALL_TENANTS)} - {self.process}
+
     async def forget_others(self) -> None:
         """Count all other processes as dead. For one that runs alone, so that it takes over open calls at once."""
-        await self._database.run(delete(heartbeats).where(heartbeats.c.process != self.process), ALL_TENANTS)
+        lapsed_at = self._clock.now_ms() - 1
+        others = update(heartbeats).where(heartbeats.c.process != self.process, heartbeats.c.alive_until > lapsed_at)
+        await self._database.run(others.values(alive_until=lapsed_at), ALL_TENANTS)
 
     @contextlib.asynccontextmanager
     async def beating(self) -> AsyncIterator[None]:

@@ -19,6 +19,7 @@ from hookline.engine.loops import Loop
 from hookline.model.codec import decode_entry
 from hookline.model.entries import Ended, Status
 from hookline.model.values import MASK, Json, dump_json, load_json
+from hookline.sharing.holding import for_a_while
 
 MOST_CHUNK_ITEMS = 256
 MOST_CHUNK_BYTES = 32 << 10
@@ -127,7 +128,8 @@ class Items:
         while rows := await self._database.run(query.where(elements.c.position > after), loop.tenant):
             after = rows[-1].position
             async for last in last_entries(self._database, loop.tenant, (LastRow(*row[1:]) for row in rows)):
-                end = decode_entry(await self._payloads.unpack(last.packed))
+                with for_a_while():
+                    end = decode_entry(await self._payloads.unpack(last.packed))
                 assert isinstance(end, Ended)
                 yield Item(end.collected, end.sealed)
 

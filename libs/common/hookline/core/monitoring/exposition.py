@@ -3,7 +3,7 @@
 Gauges are read only then, so a process that nobody scrapes makes no queries for them.
 """
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -12,12 +12,15 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from hookline.adapters.blobs import FileStore
 from hookline.adapters.bus.interface import Bus
 from hookline.adapters.clock import Clock
+from hookline.adapters.telemetry.busiest import OTHERS, largest_by_tenant
 from hookline.adapters.telemetry.names import Metric
-from hookline.adapters.telemetry.series import Series
+from hookline.adapters.telemetry.series import Labels, Series
 from hookline.core.monitoring.backlog import Backlog, Gauges
 from hookline.core.monitoring.telemetry import Telemetry
+from hookline.sharing.memory import Memory
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -26,10 +29,19 @@ Readiness = Callable[[], Awaitable[dict[str, bool]]]
 
 class Exposition(Collector):
     def __init__(
-        self, telemetry: Telemetry, bus: Bus, clock: Clock, readiness: Readiness, backlog: Backlog | None
+        self,
+        telemetry: Telemetry,
+        bus: Bus,
+        files: FileStore,
+        memory: Memory,
+        clock: Clock,
+        readiness: Readiness,
+        backlog: Backlog | None,
     ) -> None:
         self._telemetry = telemetry
         self._bus = bus
+        self._files = files
+        self._memory = memory
         self._clock = clock
         self._readiness = readiness
         self._backlog = backlog
@@ -44,16 +56,23 @@ class Exposition(Collector):
         self._gauges = of_cluster | {
             Metric.READY: {(check,): passed for check, passed in checks.items()},
             Metric.LAG: {(topic,): lag for topic, lag in self._bus.lag().items()},
+            Metric.MEMORY_HELD: _by_tenant(self._memory.held_by_tenant()),
+            Metric.MEMORY_WAITING: _by_tenant(self._memory.waiting_by_tenant()),
         }
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Exposed]:
-        yield from map(_counted, self._telemetry.series(self._clock.now_ms()))
+        (failures := Series(Metric.FILE_FAILURES)).merge((), [self._files.failures])
+        yield from map(_counted, [*self._telemetry.series(self._clock.now_ms()), failures])
         for metric, values in self._gauges.items():
             gauge = GaugeMetricFamily(metric.value.name, metric.value.meaning, labels=metric.value.labels)
             for labels, value in values.items():
                 gauge.add_metric(labels, value)
             yield gauge
+
+
+def _by_tenant(values: Mapping[str | None, int]) -> dict[Labels, float]:
+    return {(OTHERS,): 0} | largest_by_tenant({(tenant or OTHERS,): value for tenant, value in values.items()})
 
 
 def _counted(series: Series) -> Exposed:

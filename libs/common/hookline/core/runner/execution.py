@@ -48,6 +48,7 @@ from hookline.model.ids import batch_of
 from hookline.model.messages import PRIORITIES, Wake
 from hookline.model.process import process_has_ended
 from hookline.model.schedule import ITEMS_LOOP
+from hookline.sharing.holding import check_not_too_large
 
 INLINE_LOOK_MS = 250
 NOT_WRITTEN = Diagnosis(ErrorCode.REJECTED)
@@ -85,6 +86,12 @@ class Execution:
         stream.batch_priority = PRIORITIES.index(frame.parent.batch.priority)
 
     async def advance(self) -> None:
+        try:
+            await self._advance()
+        finally:
+            del self._render  # it refers back to this, and a cycle would keep the stream's data until a collection
+
+    async def _advance(self) -> None:
         stream, batch = self._stream, self._frame.parent.batch
         work = working_on(
             {"trace_id": batch.event.trace_id, "tenant": stream.tenant, "job": batch.job, "batch": batch_of(stream.id)}
@@ -207,6 +214,7 @@ class Execution:
         try:
             if context.deadline and context.now_ms() >= context.deadline:
                 raise self._limits.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time")
+            check_not_too_large()
             return await action.run(context)
         except (ConflictError, UnavailableError):
             raise

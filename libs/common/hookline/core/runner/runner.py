@@ -28,6 +28,8 @@ from hookline.model.errors import UnavailableError
 from hookline.model.ids import element_id
 from hookline.model.job import Job
 from hookline.model.messages import ElementRange, Wake
+from hookline.sharing.memory import Holding
+from hookline.sharing.resting import at_rest
 
 Opened = tuple[Stream, Frame]
 
@@ -52,7 +54,7 @@ class Runner:
         self._decisions = decisions
         self._frames = Frames(streams, catalogs, loops)
         self.is_stopping = False  # when set, each batch is queued for another process after its current action
-        self._turns: dict[str, asyncio.Event] = {}
+        self._turns: dict[str, tuple[asyncio.Event, Holding]] = {}
 
     async def wake(self, message: Wake) -> None:
         state = await self.run_batch(message.tenant, message.stream, attending=False)
@@ -64,7 +66,7 @@ class Runner:
 
         Returns None if the batch is gone, or is still another request's to run.
         """
-        return await self._drive(batch, lambda: self._load(tenant, batch, attending))
+        return await self._drive(tenant, batch, lambda: self._load(tenant, batch, attending))
 
     async def run_new(self, stream: Stream, catalog: Catalog, job: Job) -> State | None:
         """Run a batch that has not been committed yet, inside the request that made it."""
@@ -73,7 +75,7 @@ class Runner:
         async def open_stream() -> Opened | None:
             return first.pop() if first else await self._load(stream.tenant, stream.id, attending=True)
 
-        return await self._drive(stream.id, open_stream)
+        return await self._drive(stream.tenant, stream.id, open_stream)
 
     async def run_range(self, message: ElementRange, on_each_done: Callable[[], None] = lambda: None) -> None:
         """Run a range of a loop's elements. `on_each_done` is called for each, when it has ended or waits."""
@@ -93,7 +95,8 @@ class Runner:
 
     async def run_element(self, loop: Loop, index: int) -> None:
         catalog = await self._catalogs.get(loop.tenant)
-        await self._run_elements(catalog, loop, range(index, index + 1), loop.round, lambda: None)
+        with self._streams.memory.holding(loop.tenant):  # for its item, which its caller does not keep
+            await self._run_elements(catalog, loop, range(index, index + 1), loop.round, lambda: None)
 
     async def _run_elements(
         self, catalog: Catalog, loop: Loop, span: range, handed_in_round: int, on_each_done: Callable[[], None]
@@ -110,7 +113,7 @@ class Runner:
                 stream = None if is_new else await Stream.load(self._streams, loop.tenant, element_id(loop.id, index))
                 return await self._open_element(catalog, current, stream, index, item, handed_in_round)
 
-            await self._drive(element_id(loop.id, index), open_stream)
+            await self._drive(loop.tenant, element_id(loop.id, index), open_stream)
             on_each_done()
 
         items = await self._items.read(loop, span)
@@ -153,19 +156,24 @@ class Runner:
             stream.record(Ended(now, Status.ERROR, failure))
         return stream, await self._frames.of(await self._catalogs.get(tenant), stream_id, state)
 
-    async def _drive(self, stream_id: str, open_stream: Callable[[], Awaitable[Opened | None]]) -> State | None:
-        while turn := self._turns.get(stream_id):
-            await turn.wait()
-        self._turns[stream_id] = turn = asyncio.Event()
+    async def _drive(
+        self, tenant: str, stream_id: str, open_stream: Callable[[], Awaitable[Opened | None]]
+    ) -> State | None:
+        holding, turn = self._streams.memory.holding(tenant), asyncio.Event()
+        while other := self._turns.get(stream_id):
+            other[1].is_awaited_by(holding)
+            await at_rest(other[0].wait())
+        self._turns[stream_id] = turn, holding
         try:
-            return await self._advance(open_stream)
+            with holding:
+                return await self._advance(open_stream, holding)
         except GoneError:
             return None
         finally:
             del self._turns[stream_id]
             turn.set()
 
-    async def _advance(self, open_stream: Callable[[], Awaitable[Opened | None]]) -> State | None:
+    async def _advance(self, open_stream: Callable[[], Awaitable[Opened | None]], holding: Holding) -> State | None:
         """An uncommitted outcome of a call is carried into the next attempt, so that the call is not repeated."""
         clock = self._streams.clock
         outcome: CallOutcome | None = None
@@ -173,6 +181,8 @@ class Runner:
         async def attempt() -> State | None:
             nonlocal outcome
             stream = None
+            if outcome is None:
+                holding.give_back(holding.size)  # of the attempt before
             try:
                 if (opened := await open_stream()) is None:
                     return None

@@ -11,7 +11,7 @@ from hookline.model.values import Json
 
 
 async def send_event(payloads: Payloads, event: Event) -> Send:
-    body = await payloads.pack(encode(event), events_folder(event.tenant))
+    body = await payloads.pack(encode(event), events_folder(event.tenant), tag=event.ordering_key)
     key = event.ordering_key
     return SendInOrder(Topic.EVENTS, body, key, event.tenant) if key else Send(Topic.EVENTS, body)
 

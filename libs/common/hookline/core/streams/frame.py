@@ -1,11 +1,9 @@
 """What a stream runs within: its job, its batch and, for an element, its loop and the results from before it."""
 
-import asyncio
-import math
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
-from cachetools import TTLCache
 from msgspec.structs import replace
 
 from hookline.adapters.telemetry.stream_changes import InLoop, action_span, trace_of
@@ -24,8 +22,9 @@ from hookline.model.entries import BatchCreated, ElementCreated, Failure
 from hookline.model.ids import is_element, owner_of
 from hookline.model.job import Job
 from hookline.model.schedule import ITEMS_LOOP
+from hookline.sharing.copies import SharedCopies
 
-KEEP_PARENT_CONTEXT_MS = 5_000
+KEEP_PARENT_CONTEXT_S = 5
 
 
 class ParentContext(NamedTuple):
@@ -63,9 +62,7 @@ class Frames:
         self._streams = streams
         self._catalogs = catalogs
         self._loops = loops
-        self._parents = TTLCache[tuple[str, int, bool], asyncio.Task[ParentContext], int](
-            math.inf, KEEP_PARENT_CONTEXT_MS, streams.clock.now_ms
-        )
+        self._parents = SharedCopies[tuple[str, str, int, bool], ParentContext](KEEP_PARENT_CONTEXT_S)
 
     async def of(self, catalog: Catalog, stream: str, state: State) -> Frame:
         """Raises GoneError if the batch has been deleted."""
@@ -89,17 +86,9 @@ class Frames:
         return Frame(catalog, job, Plan(rules.actions, in_loop=True), parent, loop, rules)
 
     async def _shared_parent(self, catalog: Catalog, loop: Loop) -> ParentContext:
-        """The owner's log is read once for all the elements that start within `KEEP_PARENT_CONTEXT_MS`."""
-        key = loop.id, loop.owner_seq, loop.inline
-        try:
-            reading = self._parents[key]
-        except KeyError:
-            self._parents[key] = reading = asyncio.create_task(self._read_parent(catalog, loop))
-        try:
-            return reading.result() if reading.done() else await asyncio.shield(reading)
-        except Exception:
-            self._parents.pop(key, None)
-            raise
+        """The owner's log is read once for all the elements that run together, or soon after one another."""
+        key = loop.tenant, loop.id, loop.owner_seq, loop.inline
+        return await self._parents.get(key, partial(self._read_parent, catalog, loop))
 
     async def _read_parent(self, catalog: Catalog, loop: Loop) -> ParentContext:
         owner = owner_of(loop.id)

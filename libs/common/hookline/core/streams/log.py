@@ -7,13 +7,14 @@ from typing import Self
 
 from sqlalchemy import select
 
-from hookline.adapters.blobs.payloads import Payloads
+from hookline.adapters.blobs.payloads import Payloads, label_of
 from hookline.adapters.database.bulk import Bulk, insert_all
 from hookline.adapters.database.coalescer import Coalescer
 from hookline.adapters.database.compression import expand
 from hookline.adapters.database.database import Database
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.core.streams.projections import HEAD_TABLES, Head
+from hookline.core.streams.shared_events import SharedEvents
 from hookline.core.streams.tables import entries
 from hookline.model.codec import decode_entry
 from hookline.model.entries import Entry
@@ -65,12 +66,19 @@ class Log:
         self._database = database
         self._payloads = payloads
         self._rows = Coalescer(self._fetch)
+        self._events = SharedEvents(payloads)
 
     async def read(self, tenant: str, stream: str) -> list[Entry]:
         """A stream's entries from the first; none if there is no such stream."""
         rows = await self._rows.get((tenant, stream)) or {}
-        bodies = [body for seq in sorted(rows) for body in expand(rows[seq]).split("\n")]
-        return [decode_entry(await self._payloads.unpack(body)) for body in bodies]
+        found: list[Entry] = []
+        for seq in sorted(rows):
+            for body in expand(rows[seq]).split("\n"):
+                if body[0] == "@" and (label := label_of(body)) and label.tag:
+                    found.append(await self._events.read(body, label))
+                else:
+                    found.append(decode_entry(await self._payloads.unpack(body)))
+        return found
 
     async def _fetch(self, streams: list[tuple[str, str]]) -> dict[tuple[str, str], dict[int, bytes | str]]:
         found: dict[tuple[str, str], dict[int, bytes | str]] = defaultdict(dict)

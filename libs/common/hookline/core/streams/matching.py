@@ -57,6 +57,9 @@ async def match_jobs(
             for warning in warnings:
                 warn_outside_actions(batch, catalog, warning)
             matches.append(Match(saved.job.name, batch.id))
+    if len(batches) > 1:
+        for batch in batches:
+            batch.event_tag = batches[0].id
     return matches, batches
 
 

@@ -8,6 +8,7 @@ from hookline.core.journal.journal import Journal
 from hookline.core.monitoring.telemetry import Telemetry
 from hookline.core.streams.log import Log
 from hookline.model.limits import Limits
+from hookline.sharing.memory import Memory
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,3 +21,4 @@ class StreamStore:
     telemetry: Telemetry
     clock: Clock
     limits: Limits
+    memory: Memory

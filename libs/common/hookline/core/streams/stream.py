@@ -69,6 +69,7 @@ class Stream:
         self.writes: list[Write] = []
         self.in_loop: InLoop | None = None  # set by whoever runs an element
         self.batch_priority = MEDIUM  # likewise
+        self.event_tag: str | None = None  # the same in the new batches of one event, so that readers share a copy
         self._is_calling = False  # its last commit opened an outside call
         self._log = log
         self._saved = state if log else None
@@ -164,7 +165,10 @@ class Stream:
             return []
         folder = batch_folder(self.tenant, batch_of(self.id))
         expect = self._expect_blob if self._saved is None else None
-        bodies = [await self.store.payloads.pack(encode(entry), folder, expect) for entry in self._entries]
+        bodies = []
+        for entry in self._entries:
+            tag = self.event_tag if entry is self.state.origin else None
+            bodies.append(await self.store.payloads.pack(encode(entry), folder, expect, tag))
         after = self._saved.seq if self._saved else 0
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
         change = StreamChange(self.tenant, self.id, self._log, self._entries, self._saved, self.state, self.in_loop)

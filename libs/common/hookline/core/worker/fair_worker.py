@@ -8,7 +8,7 @@ from typing import Any
 
 import structlog
 
-from hookline.adapters.blobs.payloads import Payloads
+from hookline.adapters.blobs.payloads import Payloads, label_of
 from hookline.adapters.bus.interface import Bus, Consumer, Delivery
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
@@ -21,12 +21,15 @@ from hookline.core.worker.ordered_parking import OrderedParking
 from hookline.core.worker.parked_rows import ParkedRow
 from hookline.core.worker.parking import Parking
 from hookline.core.worker.running_limits import RunningLimits
+from hookline.core.worker.suspects import Suspects
+from hookline.core.worker.unopened import Unopened, while_it_waits
 from hookline.core.worker.worker import OUTAGE_PAUSE_MS, EarlierTask, Worker
 from hookline.model.codec import decode_message
 from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.events import Event
-from hookline.model.messages import MEDIUM, priority_of, topic_of, weight_of
+from hookline.model.messages import MEDIUM, Message, priority_of, topic_of, weight_of
 from hookline.model.topics import Topic
+from hookline.sharing.memory import Memory
 from hookline.sharing.serving import served_tenant
 from hookline.sharing.start_window import Cohort, StartWindow, WaitingElsewhere, own_cohort
 
@@ -62,9 +65,11 @@ class FairWorker(Worker):
         payloads: Payloads,
         catalogs: Catalogs,
         clock: Clock,
+        memory: Memory,
+        suspects: Suspects,
         capacity: int,
     ) -> None:
-        super().__init__(bus, journal, payloads, clock, topic)
+        super().__init__(bus, journal, payloads, clock, memory, suspects, topic)
         self._handle = handle
         self._needs_tending = asyncio.Event()
         self._was_tended = asyncio.Event()
@@ -94,11 +99,14 @@ class FairWorker(Worker):
         self._parking.received(deliveries)
         if self._limits:
             self._limits.follow(consumer)
+        await self._suspects.look()
         now = self._clock.now_ms()
         for delivery in deliveries:
             try:
                 text = delivery.value.decode()
-                ticket = self._ticket(delivery, await self._unpack(text) if text[:1] == "@" else text, now)
+                ticket = (
+                    await self._by_reference(delivery, now) if text[:1] == "@" else self._ticket(delivery, text, now)
+                )
             except Exception as error:
                 self._start(self._set_aside_unreadable(delivery, error))
                 continue
@@ -112,21 +120,36 @@ class FairWorker(Worker):
     async def _read_parked(self, row: ParkedRow) -> Ticket | None:
         """None if the row cannot be read and is set aside, as when its tenant's files have been deleted."""
         delivery = Delivery(row.partition, -1, row.body.encode())
+        await self._suspects.look()
         try:
-            return self._ticket(delivery, await self._unpack(row.body), 0)
+            return await self._by_reference(delivery, 0) if row.body[:1] == "@" else self._ticket(delivery, row.body, 0)
         except Exception as error:
             await self._set_aside(delivery, error, row.tenant)
             return None
 
-    async def _unpack(self, packed: str) -> str:
-        return await self._through_outages(partial(self._payloads.unpack, packed))
+    async def _by_reference(self, delivery: Delivery, now: int) -> Ticket:
+        """Only the first release's references are fetched here, since they do not say which events they must follow."""
+        reference = delivery.value.decode()
+        if self._topic is Topic.EVENTS and (label := label_of(reference)):
+            event = Unopened(label.tenant, f"event {reference}")
+            return Ticket(event, delivery, MEDIUM, 1, now, None, TICKET_BYTES, self._read_count, label.tag or None)
+        return self._ticket(delivery, await self._through_outages(partial(self._payloads.unpack, reference)), now)
+
+    async def _open(self, delivery: Delivery) -> Message:
+        working_on(ids_of(message := self._decode(await self._payloads.unpack(delivery.value.decode()))))
+        return message
+
+    def _decode(self, text: str) -> Message:
+        if topic_of(message := decode_message(text)) is not self._topic:
+            raise MalformedError(f"the message belongs on the {topic_of(message)} topic")
+        return message
 
     def _ticket(self, delivery: Delivery, text: str, now: int) -> Ticket:
-        message, size_bytes = decode_message(text), TICKET_BYTES + len(text)
-        if topic_of(message) is not self._topic:
-            raise MalformedError(f"the message belongs on the {topic_of(message)} topic")
+        message, size_bytes = self._decode(text), TICKET_BYTES + len(delivery.value)
         if isinstance(message, Event):
-            return Ticket(message, delivery, MEDIUM, 1, now, None, size_bytes, self._read_count, message.ordering_key)
+            event, parsed_bytes = while_it_waits(message, text)
+            size_bytes += parsed_bytes
+            return Ticket(event, delivery, MEDIUM, 1, now, None, size_bytes, self._read_count, message.ordering_key)
         priority, weight = priority_of(message), weight_of(message)
         return Ticket(message, delivery, priority, weight, now, None, size_bytes, self._read_count)
 
@@ -168,7 +191,7 @@ class FairWorker(Worker):
                 self._start(serve(None))
 
     async def _serve(self, lane: Lane, ticket: Ticket, cohort: Cohort, before: EarlierTask) -> None:
-        working_on(ids_of(ticket.message))
+        working_on({"tenant": lane.tenant} if isinstance(ticket.message, Unopened) else ids_of(ticket.message))
         served_tenant.set(lane.tenant)
         own_cohort.set(cohort)
         held = ticket.weight
@@ -204,7 +227,8 @@ class FairWorker(Worker):
                 self._start_due_soon()
             if partitions := lane.forward_to or started_for:
                 return await self._limits.forward(ticket.delivery, partitions)
-        return await self._handle(ticket.message, release)
+        message = await self._open(ticket.delivery) if isinstance(ticket.message, Unopened) else ticket.message
+        return await self._handle(message, release)
 
     async def _keep_tending(self, consumer: Consumer) -> None:
         """Park what overflows and draw it back: every second, or sooner when woken."""

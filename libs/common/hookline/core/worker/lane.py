@@ -5,6 +5,7 @@ from collections import OrderedDict, deque
 from msgspec import Struct
 
 from hookline.adapters.bus.interface import Delivery
+from hookline.core.worker.unopened import Unopened
 from hookline.model.messages import PRIORITIES, Message
 
 _BY_PRIORITY = tuple(range(len(PRIORITIES)))
@@ -15,7 +16,7 @@ Line = OrderedDict["Lane", None]  # lanes that wait for a turn
 class Ticket(Struct, gc=False):
     """A message that waits in a lane, or is being handled."""
 
-    message: Message
+    message: Message | Unopened
     delivery: Delivery
     priority: int  # 0 goes first
     weight: int  # how many batches, elements or mails it stands for

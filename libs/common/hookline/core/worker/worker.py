@@ -1,6 +1,7 @@
 """What every worker does: reads a topic, handles each message, and sets aside those that cannot be handled."""
 
 import asyncio
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
@@ -8,15 +9,22 @@ from typing import TypeVar
 
 import structlog
 
+from hookline.adapters.blobs.backend import FileStoreError
 from hookline.adapters.blobs.payloads import DEAD_LETTERS_FOLDER, Payloads
 from hookline.adapters.bus.interface import Bus, Consumer, Delivery, Upstream
 from hookline.adapters.clock import Clock
 from hookline.core.journal.journal import Journal
+from hookline.core.journal.writes import Write
 from hookline.core.worker.dead_letters import DeadLetter, SetAside
+from hookline.core.worker.suspects import DeadlyError, Suspects
+from hookline.core.worker.troubles import REASON_LASTS_MS, NoteTrouble, Trouble
+from hookline.core.worker.unopened import Unopened, work_of
 from hookline.model.codec import encode
 from hookline.model.errors import HooklineError, UnavailableError
-from hookline.model.messages import Message
+from hookline.model.messages import ElementRange, Message, Wake
 from hookline.model.topics import Topic
+from hookline.sharing.memory import Memory
+from hookline.sharing.start_window import WaitingElsewhere
 
 PAUSES_AFTER_FAILURE_MS = (100, 500, 2_000)
 OUTAGE_PAUSE_MS = 1_000
@@ -41,11 +49,22 @@ def _reason(error: Exception) -> str:
 class Worker(ABC):
     """A subclass says how a delivery is read, and when its work starts."""
 
-    def __init__(self, bus: Bus, journal: Journal, payloads: Payloads, clock: Clock, topic: Topic | Upstream) -> None:
+    def __init__(
+        self,
+        bus: Bus,
+        journal: Journal,
+        payloads: Payloads,
+        clock: Clock,
+        memory: Memory,
+        suspects: Suspects,
+        topic: Topic | Upstream,
+    ) -> None:
         self._bus = bus
         self._journal = journal
         self._payloads = payloads
         self._clock = clock
+        self._memory = memory
+        self._suspects = suspects
         self._topic = topic
         self._topic_name = topic.name if isinstance(topic, Upstream) else topic.value
         self._consumer: Consumer | None = None
@@ -106,29 +125,50 @@ class Worker(ABC):
         self._mark_done(delivery)
 
     async def _handle_or_set_aside(
-        self, delivery: Delivery, message: Message, attempt: Callable[[], Awaitable[None]]
+        self, delivery: Delivery, message: Message | Unopened, attempt: Callable[[], Awaitable[None]]
     ) -> None:
         """Try until the message is handled, or has failed too often and is set aside. An outage is not a failure."""
-        failures = 0
+        failures, stalled_at = 0, None
         while True:
             try:
-                return await attempt()
+                with self._memory.holding(message.tenant):
+                    if self._suspects.is_watching(message.tenant):
+                        await self._suspects.run(message.tenant, work_of(message), attempt)
+                    else:
+                        await attempt()
+                return await self._note_stall(message, None) if stalled_at else None
+            except FileStoreError as error:
+                if stalled_at is None:
+                    logger.warning("message.stalled", topic=self._topic_name, tenant=message.tenant, reason=str(error))
+                if stalled_at is None or self._clock.now_ms() > stalled_at + REASON_LASTS_MS // 2:
+                    stalled_at = self._clock.now_ms()
+                    await self._note_stall(message, f"it waits, because {error}")
             except UnavailableError:
-                await self._wait_out_outage()
+                pass
+            except DeadlyError as error:
+                return await self._set_aside(delivery, error, message.tenant, error.note)
             except Exception as error:
                 logger.exception("message.failed", topic=self._topic_name, tenant=message.tenant)
                 if failures == len(PAUSES_AFTER_FAILURE_MS):
                     return await self._set_aside(delivery, error, message.tenant)
                 await self._pause(PAUSES_AFTER_FAILURE_MS[failures])
                 failures += 1
+                continue
+            await self._wait_out_outage()  # out here, since an error's traceback keeps all that the attempt had read
 
-    async def _set_aside(self, delivery: Delivery, error: Exception, tenant: str | None) -> None:
+    async def _note_stall(self, message: Message | Unopened, reason: str | None) -> None:
+        if isinstance(message, Wake | ElementRange):
+            stall = Trouble(message.tenant, f"{work_of(message)} stalled", reason=reason)
+            with contextlib.suppress(UnavailableError):
+                await self._journal.commit([NoteTrouble(stall)])
+
+    async def _set_aside(self, delivery: Delivery, error: Exception, tenant: str | None, *writes: Write) -> None:
         """Store the message as a dead letter. The reason is not logged, since it may quote the message."""
         place = {"topic": self._topic_name, "partition": delivery.partition, "offset": delivery.offset}
         logger.error("message.set_aside", **place, tenant=tenant, error=type(error).__name__)
         letter = encode(DeadLetter.of(self._topic, delivery, _reason(error)))
         body = await self._through_outages(partial(self._payloads.pack, letter, DEAD_LETTERS_FOLDER))
-        await self._through_outages(partial(self._journal.commit, [SetAside(self._topic_name, tenant, body)]))
+        await self._through_outages(partial(self._journal.commit, [SetAside(self._topic_name, tenant, body), *writes]))
 
     def _mark_done(self, delivery: Delivery) -> None:
         assert self._consumer
@@ -145,7 +185,8 @@ class Worker(ABC):
         """Pause before trying again or, if the worker is stopping, leave the message for the next one."""
         if self._is_stopping:
             raise _StoppingError from None
-        await self._pause(OUTAGE_PAUSE_MS)
+        with WaitingElsewhere():
+            await self._pause(OUTAGE_PAUSE_MS)
 
     async def _pause(self, duration_ms: int) -> None:
         await self._clock.sleep_until(self._clock.now_ms() + duration_ms)

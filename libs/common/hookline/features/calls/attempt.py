@@ -1,7 +1,5 @@
 """Makes one attempt at a prepared request, with an OAuth token if it needs one, and decides whether to retry."""
 
-import asyncio
-
 from hookline.adapters.http.client import Request, RequestError, Response
 from hookline.adapters.http.responses import read_response
 from hookline.adapters.http.urls import parse_url
@@ -13,6 +11,8 @@ from hookline.features.calls.retrying import next_attempt
 from hookline.features.calls.statuses import parse_accept_status
 from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode, status_not_accepted
 from hookline.model.masking import spellings
+from hookline.sharing.holding import timeout_besides_memory
+from hookline.sharing.resting import at_rest
 
 TIMER_SLACK_MS = 20
 NO_TOKEN = Diagnosis(ErrorCode.NO_TOKEN, "auth.token_url gave no token")
@@ -33,9 +33,9 @@ async def attempt(context: ActionContext, call: PreparedCall) -> Response:
         timeout_s = min(timeout_s, max(context.deadline - context.now_ms(), 1) / 1000)
     accepts = parse_accept_status(call.accept_status)
     if call.credentials:
-        response = await _send_with_token(context, call, call.credentials, timeout_s)
+        response = await at_rest(_send_with_token(context, call, call.credentials, timeout_s))
     else:
-        response = await context.http.send(call.request, timeout_s=timeout_s, accepts=accepts)
+        response = await at_rest(context.http.send(call.request, timeout_s=timeout_s, accepts=accepts))
     if not accepts(response.status):
         message = f"HTTP status {response.status} is not among the accepted ones ({call.accept_status})"
         message += "" if context.is_sensitive else _quote(context, response)
@@ -58,7 +58,7 @@ async def _send_with_token(
 ) -> Response:
     accepts, tokens = parse_accept_status(call.accept_status), context.use(TokenCache)
     try:
-        async with asyncio.timeout(timeout_s):
+        async with timeout_besides_memory(timeout_s):
             for _ in ("with the token at hand", "with a new one"):
                 waiting_for = "a token from auth.token_url"
                 token = await tokens.get(credentials, context.now_ms(), lambda: _fetch(context, credentials, call))

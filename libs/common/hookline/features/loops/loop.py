@@ -22,6 +22,7 @@ from hookline.model.errors import HooklineError
 from hookline.model.fields import Expression, Number, within
 from hookline.model.ids import element_id, loop_id
 from hookline.model.values import MASK, JsonObject, dump_json
+from hookline.sharing.holding import hold, weigh
 
 MOST_SECONDS = 28_800
 
@@ -182,7 +183,8 @@ async def _with_results(context: ActionContext, loop: Loop) -> Done:
     results, size, secret = [], 0, False
     async for value, sealed in context.use(Items).collected(loop):
         results.append(context.catalog.reveal(value, sealed))
-        size += len(dump_json(results[-1]))
+        size += len(text := dump_json(results[-1]))
+        await hold(weigh(text))
         secret |= sealed is not None
         if size > context.limits.max_collected_bytes:
             raise context.limits.exceeded("max_collected_bytes", "the size of the collected results")

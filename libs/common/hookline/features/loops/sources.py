@@ -17,6 +17,7 @@ from hookline.model.definition import Definition
 from hookline.model.error_codes import ErrorCode
 from hookline.model.fields import ActionName, Expression, Template
 from hookline.model.values import Json
+from hookline.sharing.holding import page_by_page
 
 
 class LoopSource(Definition):
@@ -41,7 +42,7 @@ class LoopSource(Definition):
     async def pages(self, context: ActionContext, bookmark: Bookmark) -> AsyncIterator[Rendered[list[Json]]]:
         """The items, in pages. Only a `request` source uses `bookmark`, to go on from a page that failed."""
         if self.request is not None:
-            async for number, (data, secret) in fetch_pages(context, self.request, self.next, bookmark):
+            async for number, (data, secret) in page_by_page(fetch_pages(context, self.request, self.next, bookmark)):
                 yield Rendered(items_at(data, self.path or "", f"page {number:,}"), secret)
             return
         if self.query is None:

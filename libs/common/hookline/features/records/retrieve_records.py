@@ -7,6 +7,10 @@ from hookline.features.records.action_settings import RecordQuery, permitted_ent
 from hookline.features.records.store import Records
 from hookline.model.errors import LimitError
 from hookline.model.fields import Number, within
+from hookline.model.values import Json, dump_json
+from hookline.sharing.holding import hold_result, weigh
+
+SAMPLE_SIZE = 16
 
 
 class RetrieveRecords(ActionType, RecordQuery):
@@ -23,11 +27,20 @@ class RetrieveRecords(ActionType, RecordQuery):
             limit=one_too_many if query.limit is None else min(query.limit, one_too_many),
             offset=await context.number("offset", self.offset),
         )
-        found = (await context.use(Records).find(context.tenant, entity, query)).records
-        if len(found) == one_too_many:
+
+        async def find() -> list[Json]:
+            found = await context.use(Records).find(context.tenant, entity, query)
+            return [record.as_json() for record in found.records]
+
+        records = await hold_result(find, _weigh_by_sample)
+        if len(records) == one_too_many:
             past = limits.exceeded("max_retrieved_records", "the number of records")
             raise LimitError(
                 f"{past}; narrow the criteria, or go through them with a loop's query source", diagnosis=past.diagnosis
             )
-        records = [record.as_json() for record in found]
         return Done({"records": records} | ({"record": records[0]} if len(records) == 1 else {}))
+
+
+def _weigh_by_sample(records: list[Json]) -> int:
+    sample = records[:: len(records) // SAMPLE_SIZE + 1]
+    return weigh(dump_json(sample)) * len(records) // len(sample) if sample else 0

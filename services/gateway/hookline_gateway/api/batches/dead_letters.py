@@ -5,9 +5,11 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import Send
-from hookline.core.journal.writes import ConflictError
+from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.tenants.tenants import Tenants
 from hookline.core.worker.dead_letters import DeadLetter, LetterRow, decode_dead_letter
+from hookline.core.worker.troubles import NoteTrouble, Trouble
+from hookline.core.worker.unopened import work_of
 from hookline.features.senders.upstream import upstream_event
 from hookline.model.codec import decode_message, encode
 from hookline.model.errors import HooklineError, MalformedError, NotFoundError, StateError, UnavailableError
@@ -48,7 +50,12 @@ class DeadLetters:
             raise
         except HooklineError as error:
             raise StateError(f"it cannot be sent again: {error}") from None
-        await self._remove(letter, *([await self._send(message)] if message else []))
+        if message is None:
+            await self._remove(letter)
+        else:
+            await self._remove(
+                letter, await self._send(message), NoteTrouble(Trouble(message.tenant, work_of(message)))
+            )
 
     async def discard(self, letter: str) -> None:
         """A large letter's blob is left to retention, since the copy on the dead-letter topic points to it."""
@@ -69,12 +76,12 @@ class DeadLetters:
     async def _send(self, message: Message) -> Send:
         if not isinstance(message, Event):
             return Send.of(message)
-        body = await self._payloads.pack(encode(message), events_folder(message.tenant))
+        body = await self._payloads.pack(encode(message), events_folder(message.tenant), tag=message.ordering_key)
         return Send(Topic.EVENTS, body, message.ordering_key)
 
-    async def _remove(self, letter: str, *sends: Send) -> None:
+    async def _remove(self, letter: str, *writes: Write) -> None:
         try:
-            await self._journal.commit([RemoveLetter(letter), *sends])
+            await self._journal.commit([RemoveLetter(letter), *writes])
         except ConflictError:
             raise _gone(letter) from None
 

@@ -18,6 +18,6 @@ class EventPublisher:
         """Publishes directly, without the outbox. Once this returns, the events survive a crash."""
         messages = []
         for event in events:
-            body = await self._payloads.pack(encode(event), events_folder(event.tenant))
+            body = await self._payloads.pack(encode(event), events_folder(event.tenant), tag=event.ordering_key)
             messages.append(Outgoing(Topic.EVENTS, body.encode(), event.ordering_key))
         await self._bus.publish(messages)

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from hookline.core.streams.answering import PersonsAnswer, answer_question
 from hookline.core.streams.batches import load_batch
 from hookline.core.streams.listings import find_batches
+from hookline.core.worker.troubles import why_stalled
 from hookline.engine.evolve import fold
 from hookline.model.definition import Definition
 from hookline.model.entries import Entry, Status
@@ -81,7 +82,11 @@ async def get_batch(
     entries = await _read_log(caller, batch)
     if at is not None and at > len(entries):
         raise NotFoundError(f"the batch's log has no entry {at}: its last is {len(entries)}")
-    return reply(batch_view(caller.tenant, batch, fold(entries[:at])))
+    view, runtime = batch_view(caller.tenant, batch, state := fold(entries[:at])), caller.runtime
+    if at is None and not state.has_ended:
+        stall = await why_stalled(runtime.database, caller.tenant, batch, runtime.clock.now_ms())
+        view["reason"] = stall or view["reason"]
+    return reply(view)
 
 
 async def _read_log(caller: Caller, batch: str, element: str | None = None) -> list[Entry]:

@@ -25,6 +25,7 @@ from hookline.model.ids import derived_id, is_name
 from hookline.model.job import JobVersion
 from hookline.model.triggers import PlainAuth, WebAuth
 from hookline.model.values import Json
+from hookline.sharing.serving import served_tenant
 from hookline_gateway.api.intake.http_binding import consent_headers
 from hookline_gateway.api.intake.web_auth import (
     challenge_answer,
@@ -50,6 +51,7 @@ async def receive(request: Request) -> Response:
     catalog = await gateway.runtime.catalogs.find(tenant) if is_name(tenant) else None
     if catalog is None:
         raise _nothing_at(request)
+    served_tenant.set(tenant)
     if not (routes := [route for route in catalog.triggers.web_routes(segments) if route.saved.job.active]):
         raise _nothing_at(request)
     if (found := next((route for route in routes if request.method in route.trigger.methods), None)) is None:

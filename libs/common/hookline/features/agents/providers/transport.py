@@ -8,6 +8,7 @@ import httpx2
 from hookline.adapters.http.client import Request, RequestError
 from hookline.features.agents.exchange import AgentError, Connection
 from hookline.model.error_codes import status_not_accepted
+from hookline.sharing.resting import at_rest
 
 # The libraries look for a key in the environment unless they are given one. This one is never sent.
 UNSENT_KEY = "unsent"
@@ -24,8 +25,8 @@ class _Transport(httpx2.AsyncBaseTransport):
         # Not the library's headers: it adds some from the environment, which are the operator's and no tenant's.
         sent = Request(request.method, str(request.url), self._headers, await request.aread())
         try:
-            response = await self._connection.http.send(
-                sent, timeout_s=self._connection.timeout_s, accepts=lambda _: True
+            response = await at_rest(
+                self._connection.http.send(sent, timeout_s=self._connection.timeout_s, accepts=lambda _: True)
             )
         except RequestError as error:
             raise AgentError(str(error), retryable=error.retryable, diagnosis=error.diagnosis) from None
