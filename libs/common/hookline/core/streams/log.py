@@ -18,6 +18,7 @@ from hookline.core.streams.shared_events import SharedEvents
 from hookline.core.streams.tables import entries
 from hookline.model.codec import decode_entry
 from hookline.model.entries import Entry
+from hookline.sharing.heavy import run_sized
 
 _INSERT = insert_all(entries)
 _READ = Bulk(
@@ -77,7 +78,8 @@ class Log:
                 if body[0] == "@" and (label := label_of(body)) and label.tag:
                     found.append(await self._events.read(body, label))
                 else:
-                    found.append(decode_entry(await self._payloads.unpack(body)))
+                    text = await self._payloads.unpack(body)
+                    found.append(await run_sized(len(text), decode_entry, text))
         return found
 
     async def _fetch(self, streams: list[tuple[str, str]]) -> dict[tuple[str, str], dict[int, bytes | str]]:

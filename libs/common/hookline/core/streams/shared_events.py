@@ -13,6 +13,7 @@ from hookline.model.codec import decode_entry, encode
 from hookline.model.entries import BatchCreated, Entry
 from hookline.model.events import Event
 from hookline.sharing.copies import SharedCopies
+from hookline.sharing.heavy import run_sized
 from hookline.sharing.holding import for_a_while, hold
 
 _NO_EVENT = msgspec.Raw(encode(Event("", "event", "", 0, "")))
@@ -31,7 +32,7 @@ class SharedEvents:
         try:
             with for_a_while():
                 await hold(label.size_bytes)
-                own = _without_event(await self._payloads.fetch(reference))
+                own = await run_sized(label.size_bytes, _without_event, await self._payloads.fetch(reference))
         except (msgspec.DecodeError, RecursionError):  # it refuses some JSON that a log may hold
             return (await self._read_whole(reference))[1]
         assert isinstance(own, BatchCreated)
@@ -39,7 +40,8 @@ class SharedEvents:
         return replace(own, event=first.event)
 
     async def _read_whole(self, reference: str) -> tuple[str, Entry]:
-        return reference, decode_entry(await self._payloads.unpack(reference))
+        text = await self._payloads.unpack(reference)
+        return reference, await run_sized(len(text), decode_entry, text)
 
 
 def _without_event(entry: bytes) -> Entry:

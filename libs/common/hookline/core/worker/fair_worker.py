@@ -29,6 +29,7 @@ from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.messages import MEDIUM, Message, priority_of, topic_of, weight_of
 from hookline.model.topics import Topic
+from hookline.sharing.heavy import run_sized
 from hookline.sharing.memory import Memory
 from hookline.sharing.serving import served_tenant
 from hookline.sharing.start_window import Cohort, StartWindow, WaitingElsewhere, own_cohort
@@ -136,7 +137,8 @@ class FairWorker(Worker):
         return self._ticket(delivery, await self._through_outages(partial(self._payloads.unpack, reference)), now)
 
     async def _open(self, delivery: Delivery) -> Message:
-        working_on(ids_of(message := self._decode(await self._payloads.unpack(delivery.value.decode()))))
+        text = await self._payloads.unpack(delivery.value.decode())
+        working_on(ids_of(message := await run_sized(len(text), self._decode, text)))
         return message
 
     def _decode(self, text: str) -> Message:

@@ -1,6 +1,6 @@
 """Renders settings: on the event loop while the work is small, and in a worker thread when it is not."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hookline.language.templates import evaluation
@@ -14,11 +14,13 @@ from hookline.language.templates.warnings import OnWarning
 from hookline.model.limits import Limits
 from hookline.model.values import Json
 from hookline.sharing.heavy import run_heavy
+from hookline.sharing.holding import hold, hold_result
 from hookline.sharing.pacing import charge, pace
 
 T = TypeVar("T")
 
 _LEAST_RENDER_US = 5
+_OUTPUT_COPIES = 3  # the output, and it encoded to be sent and to be logged
 
 
 class Rendered(NamedTuple, Generic[T]):
@@ -101,14 +103,23 @@ class Renderer:
     async def _run(self, setting: str, evaluate: Callable[..., T], *args: object) -> Rendered[T]:
         await pace(_LEAST_RENDER_US)
         render = inline = Render(setting, self._names, self._files, self._limits, True)
+
+        def in_thread() -> Awaitable[Rendered[T]]:
+            nonlocal render
+            render = Render(setting, self._names, self._files, self._limits, False)
+            return run_heavy(_attempt, render, evaluate, args)
+
         try:
             try:
-                return _attempt(render, evaluate, args)
+                rendered = _attempt(render, evaluate, args)
             except NeedsThreadError:
-                render = Render(setting, self._names, self._files, self._limits, False)
+                rendered = None
             finally:
                 charge(inline.inline_steps_spent)
-            return await run_heavy(_attempt, render, evaluate, args)
+            if rendered is None:
+                return await hold_result(in_thread, lambda _: _OUTPUT_COPIES * render.output_bytes)
+            await hold(_OUTPUT_COPIES * render.output_bytes)
+            return rendered
         finally:
             if render.warnings and self._on_warning:
                 for warning in render.warnings:
