@@ -31,14 +31,23 @@ class Cluster(NamedTuple):
 
 
 @contextmanager
-def cluster(kinds: Sequence[str] = SERVICES, settings: Mapping[str, str] | None = None) -> Iterator[Cluster]:
+def cluster(
+    kinds: Sequence[str] = SERVICES,
+    settings: Mapping[str, str] | None = None,
+    memory_limits: Mapping[str, int] | None = None,
+) -> Iterator[Cluster]:
     settings = {"HOOKLINE_EGRESS_ALLOW": f"{HOST}/32", **(settings or {})}
     with (
         temporary_data_dir() as folder,
         Postgres(folder) as postgres,
         Kafka(folder) as kafka,
         Services(
-            folder, database_url=postgres.url, kafka_servers=kafka.servers, kinds=kinds, settings=settings
+            folder,
+            database_url=postgres.url,
+            kafka_servers=kafka.servers,
+            kinds=kinds,
+            settings=settings,
+            memory_limits=memory_limits,
         ) as services,
     ):
         yield Cluster(kafka, postgres, services)

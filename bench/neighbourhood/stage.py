@@ -15,6 +15,7 @@ from local_cluster.postgres import temporary_data_dir
 from local_cluster.process import Command
 from local_cluster.seaweed import Seaweed
 from local_cluster.services import Service
+from neighbourhood.memory_limits import chart_limits
 from neighbourhood.store_proxy import StoreProxy
 from rig import Api, Sink, cluster
 from sink_server import SinkServer
@@ -64,7 +65,7 @@ async def staged(setup: Setup) -> AsyncIterator[Stage]:
             store = StoreProxy(seaweed.port)
             store.start()
             settings = seaweed.environment | {"AWS_ENDPOINT_URL_S3": f"http://{HOST}:{store.port}"}
-        _, postgres, services = stack.enter_context(cluster(settings=settings))
+        _, postgres, services = stack.enter_context(cluster(settings=settings, memory_limits=chart_limits()))
         database = await asyncpg.connect(postgres.url)
         stack.push_async_callback(database.close)
         yield Stage(Api(session, services.url, services.operator_key), services.processes, *sinks, database, store)

@@ -54,7 +54,7 @@ class Services:
     """A process for each of `kinds`. Those of one kind are named `executor`, `executor-2` and so on.
 
     `settings` are `HOOKLINE_*` variables, laid over this process's own. `program` may be another release's
-    `hookline`. A context manager, which starts and stops.
+    `hookline`. `memory_limits` are in bytes, by kind. A context manager, which starts and stops.
     """
 
     def __init__(
@@ -66,6 +66,7 @@ class Services:
         kinds: Sequence[str] = SERVICES,
         gateway_port: int | None = None,
         settings: Mapping[str, str] | None = None,
+        memory_limits: Mapping[str, int] | None = None,
         with_metrics: bool = False,
         program: Path = HOOKLINE,
     ) -> None:
@@ -89,7 +90,10 @@ class Services:
             name = kind if counts[kind] == 1 else f"{kind}-{counts[kind]}"
             port = gateway_port if gateway_port and name == GATEWAY else free_port()
             metrics_port = free_port() if with_metrics else None
-            self.processes.append(Service(kind, name, data_dir, port, self.environment, metrics_port, program))
+            environment = self.environment
+            if memory_limits:
+                environment = environment | {"HOOKLINE_MEMORY_LIMIT_BYTES": str(memory_limits[kind])}
+            self.processes.append(Service(kind, name, data_dir, port, environment, metrics_port, program))
 
     def __getitem__(self, name: str) -> Service:
         return {service.name: service for service in self.processes}[name]
