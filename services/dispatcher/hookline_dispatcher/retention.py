@@ -129,10 +129,11 @@ class Retention:
 
     async def _is_awaited(self, batch: DueBatch) -> bool:
         """Whether the action that started this child batch has yet to read how it ended."""
-        child = await Stream.load(self._streams, batch.tenant, batch.id)
-        if child is None or (caller := child.state.batch.event.caller) is None:
-            return False
-        stream = await Stream.load(self._streams, batch.tenant, caller.element or caller.batch)
+        with self._streams.memory.holding(batch.tenant):
+            child = await Stream.load(self._streams, batch.tenant, batch.id)
+            if child is None or (caller := child.state.batch.event.caller) is None:
+                return False
+            stream = await Stream.load(self._streams, batch.tenant, caller.element or caller.batch)
         action = stream.state.actions.get(caller.action) if stream else None
         return action is not None and action.status not in ENDED
 

@@ -24,6 +24,7 @@ from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.mail import Address, MailMessage, MessageStatus, Outcome
 from hookline.model.messages import MailDue
 from hookline.model.topics import Topic
+from hookline.sharing.resting import at_rest
 from hookline.sharing.turns import Turns
 from hookline_mailer import policy
 from hookline_mailer.attempt import Attempt, AttemptBuilder
@@ -64,8 +65,12 @@ class Mailer:
 
     async def deliver(self, due: MailDue) -> None:
         outage_before = self._last_outage
-        async with self._message_locks.setdefault(due.id, asyncio.Lock()), self._connections.place(due.tenant):
-            await retry_conflicts(partial(self._take_step, due, outage_before))
+        async with self._message_locks.setdefault(due.id, asyncio.Lock()):
+            await at_rest(self._connections.take(due.tenant))
+            try:
+                await retry_conflicts(partial(self._take_step, due, outage_before))
+            finally:
+                self._connections.give_back(due.tenant)
 
     async def _take_step(self, due: MailDue, outage_before: Outcome | None) -> None:
         message = await find_message(self._database, due.tenant, due.id)

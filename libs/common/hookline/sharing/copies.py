@@ -6,6 +6,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from hookline.sharing.memory import Holding, SharedHolding, current_holding
+from hookline.sharing.resting import rest_observer
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -71,6 +72,7 @@ class _Copy(SharedHolding, Generic[V]):
 
     async def _make(self, make: Callable[[], Awaitable[V]]) -> V:
         current_holding.set(self)
+        rest_observer.set(None)  # it works for all its users, and not only for the first
         return await make()
 
     def _stop_expiry(self) -> None:

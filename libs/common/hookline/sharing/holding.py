@@ -56,6 +56,14 @@ async def hold_result(make: Callable[[], Awaitable[T]], size_of: Callable[[T], i
     return await make()
 
 
+async def held_apart(work: Awaitable[T]) -> T:
+    """For one of many parts that run side by side. Each waits for its own memory, and gives it back when it ends."""
+    if (whole := current_holding.get()) is None:
+        return await work
+    with whole.memory.holding(whole.tenant, whole.patience_s):
+        return await work
+
+
 @contextmanager
 def for_a_while() -> Iterator[None]:
     """Give back, at the end of the block, what the work has taken in it."""

@@ -7,9 +7,10 @@ from typing_extensions import TypedDict
 
 from hookline.adapters.database.database import Database
 from hookline.core.streams.log import Log
-from hookline.core.streams.projections import HEAD_TABLES, project
+from hookline.core.streams.projections import HEAD_TABLES, Head, project
 from hookline.core.streams.tables import entries
 from hookline.engine.evolve import fold
+from hookline.sharing.holding import held_apart
 
 
 class Rebuilt(TypedDict):
@@ -22,8 +23,12 @@ async def rebuild_page(database: Database, log: Log, tenant: str, after: str, li
     following = select(entries.c.stream).where(entries.c.stream > after).distinct()
     rows = await database.run(following.order_by(entries.c.stream).limit(limit), tenant)
     streams = [row.stream for row in rows]
-    logs = await asyncio.gather(*(log.read(tenant, stream) for stream in streams))
-    heads = [project(tenant, stream, fold(found)) for stream, found in zip(streams, logs, strict=True) if found]
+
+    async def head_of(stream: str) -> Head | None:
+        found = await log.read(tenant, stream)
+        return project(tenant, stream, fold(found)) if found else None
+
+    heads = [head for head in await asyncio.gather(*(held_apart(head_of(stream)) for stream in streams)) if head]
     repaired = 0
     async with database.transaction() as connection:
         for kind, table in HEAD_TABLES.items():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 WAIT_FOR_OTHERS_S = 0.5
 OTHERS_WAIT_S = 2.0
-NEXT_WAITS_S = 60.0
+NEXT_WAITS_S = 20.0  # in case the one that runs alone waits for something that the next has
 
 Leave = Callable[[], None]
 

@@ -12,6 +12,7 @@ from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.control import BatchControl
 from hookline.model.entries import Status
 from hookline.model.errors import HooklineError, UnavailableError
+from hookline.sharing.holding import held_apart
 from hookline_gateway.queries.selections import Selection, selected_ids
 
 T = TypeVar("T")
@@ -53,7 +54,7 @@ class BulkChanges:
         """Newest first, so that cancelling a batch does not admit the next in its queue."""
 
         async def cancel(batches: Sequence[str]) -> list[Skipped]:
-            return (await _try_all(partial(self._batches.cancel, selection.tenant), batches))[1]
+            return (await _try_all(lambda batch: held_apart(self._batches.cancel(selection.tenant, batch)), batches))[1]
 
         found = await selected_ids(self._database, selection, place, limit + 1, oldest_first=False)
         return await _change_page(found, limit, cancel)

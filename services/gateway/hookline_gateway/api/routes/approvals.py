@@ -8,6 +8,7 @@ from hookline.engine.questions import open_question
 from hookline.engine.state import State
 from hookline.features.waiting.approvals import find_candidates
 from hookline.model.times import format_time
+from hookline.sharing.holding import held_apart
 from hookline_gateway.api.callers.access import Admin
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
@@ -39,9 +40,13 @@ async def list_approvals(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cu
     """Batches that wait for a person, newest first. A page searches 10,000 waiting batches, so it may be short."""
     runtime = caller.runtime
     batches, searched_to = await find_candidates(runtime.database, caller.tenant, cursor, limit)
-    logs = await asyncio.gather(*(runtime.log.read(caller.tenant, batch) for batch in batches))
-    items = [view for batch, log in zip(batches, logs, strict=True) if log for view in _views(batch, fold(log))]
-    return ListReply(items, searched_to)
+
+    async def views_of(batch: str) -> list[ApprovalView]:
+        log = await runtime.log.read(caller.tenant, batch)
+        return list(_views(batch, fold(log))) if log else []
+
+    found = await asyncio.gather(*(held_apart(views_of(batch)) for batch in batches))
+    return ListReply([view for views in found for view in views], searched_to)
 
 
 def _views(batch: str, state: State) -> Iterator[ApprovalView]:

@@ -11,6 +11,7 @@ from hookline.engine.loops import Loop
 from hookline.model.entries import ElementCreated, Status
 from hookline.model.errors import NotFoundError
 from hookline.model.ids import element_id, is_id
+from hookline.sharing.holding import held_apart
 from hookline_gateway.api.batches.views import ElementView, element_view
 from hookline_gateway.api.callers.access import Admin, Caller
 from hookline_gateway.api.protocol.exchange import (
@@ -74,16 +75,18 @@ async def _indexes(database: Database, loop: Loop, status: Status | None, first:
 
 
 async def _views(log: Log, items: Items, loop: Loop, indexes: list[int]) -> list[ElementView]:
-    logs = await asyncio.gather(*(log.read(loop.tenant, element_id(loop.id, index)) for index in indexes))
-    unreached = [index for index, entries in zip(indexes, logs, strict=True) if not entries]
-    fixed = await items.read(loop, range(unreached[0], unreached[-1] + 1)) if unreached else []
-    views = []
-    for index, entries in zip(indexes, logs, strict=True):
-        stream = element_id(loop.id, index)
+    async def from_log(index: int) -> ElementView | None:
+        entries = await log.read(loop.tenant, stream := element_id(loop.id, index))
         if entries and isinstance(origin := entries[0], ElementCreated):
-            views.append(element_view(stream, index, origin.item, fold(entries)))
-        else:
-            views.append(
-                element_view(stream, index, fixed[index - unreached[0]].shown, loop.status_of_unstarted(index))
-            )
-    return views
+            return element_view(stream, index, origin.item, fold(entries))
+        return None
+
+    logged = await asyncio.gather(*(held_apart(from_log(index)) for index in indexes))
+    unreached = [index for index, view in zip(indexes, logged, strict=True) if view is None]
+    fixed = await items.read(loop, range(unreached[0], unreached[-1] + 1)) if unreached else []
+
+    def from_item(index: int) -> ElementView:
+        item = fixed[index - unreached[0]].shown
+        return element_view(element_id(loop.id, index), index, item, loop.status_of_unstarted(index))
+
+    return [view or from_item(index) for index, view in zip(indexes, logged, strict=True)]
