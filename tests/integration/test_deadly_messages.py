@@ -6,6 +6,7 @@ import httpx2
 import pytest
 
 from local_cluster.errors import ClusterError
+from local_cluster.process import START_TIMEOUT_S
 from tests.support.client import Operator, expect
 from tests.support.dev_server import DevServer
 from tests.support.waiting import eventually
@@ -62,7 +63,7 @@ def test_it_is_set_aside_and_a_call_that_was_open_at_every_death_is_not(tmp_path
             with contextlib.suppress(httpx2.TransportError):  # the death may come before the reply
                 guilty.start("deadly")
             for _ in range(5):  # one to begin counting, two among others, and two alone
-                eventually(lambda: has_died(server))
+                eventually(lambda: has_died(server), START_TIMEOUT_S)
                 server.kill()
                 server.launch()
             server.wait_until_ready()

@@ -13,7 +13,7 @@ from hookline.sharing.holding import check_not_too_large, hold, hold_result, pag
 from hookline.sharing.memory import Memory
 
 MIB = 1 << 20
-PROCESS, TENANT = 308 * MIB, 205 * MIB  # the bounds at a limit of 1 GiB
+PROCESS, TENANT = 342 * MIB, 256 * MIB  # the bounds at a limit of 1 GiB
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ async def test_a_tenant_waits_at_its_bound_and_is_named_while_another_goes_on(me
         with capture_logs() as lines:
             await holders.add("a", 10 * MIB, count=200)
         await holders.add("b", 10 * MIB)
-        assert (holders.admitted.count("a"), holders.admitted.count("b")) == (14, 1)
+        assert (holders.admitted.count("a"), holders.admitted.count("b")) == (20, 1)
         assert [(line["event"], line["tenant"]) for line in lines] == [("memory.waiting", "a")]
 
 

@@ -25,7 +25,8 @@ from hookline.sharing.start_window import WaitingElsewhere
 
 UNCOUNTED_BYTES = 64 << 10
 IDLE_PROCESS_BYTES = 256 << 20  # the code, the lanes, the caches and the uncounted holdings
-NEW_WORK_SHARE = 2 / 3  # of a bound; the rest is for work that has begun to grow into
+SET_APART_BYTES = 512 << 20  # for the idle process, and for the work that exceeds the bounds
+NEW_WORK_SHARE = 3 / 4  # of a bound; the rest is for work that has begun to grow into
 REPORT_EVERY_S = 10
 
 logger = structlog.get_logger()
@@ -172,9 +173,9 @@ class Memory:
         self.usable_bytes = max(limit_bytes - IDLE_PROCESS_BYTES, limit_bytes // 2)
         self.spare: dict[Holding, None] = {}  # values that nobody uses, kept while nobody needs the room
         self.spooled = Counter[str | None]()  # bytes that wait on disk for room, by tenant
-        self._heavy = Bound(self.usable_bytes * 2 // 5)  # the rest is for the one that exceeds it, and for misjudging
+        self._heavy = Bound(max((limit_bytes - SET_APART_BYTES) * 2 // 3, limit_bytes // 4))
         self._heavy_by_tenant: dict[str | None, Bound] = {}
-        self._most_heavy_each = self._heavy.most * 2 // 3
+        self._most_heavy_each = self._heavy.most * 3 // 4
         self._light = 0
         self._light_by_tenant = Counter[str | None]()
         self._most_light = limit_bytes // 16
