@@ -40,7 +40,16 @@ def pods(*options):
 def variables_of(pod):
     """The value of each, or where its secret is."""
     [container] = pod["containers"]
-    return {each["name"]: each.get("value") or each["valueFrom"]["secretKeyRef"] for each in container["env"]}
+
+    def value_of(variable):
+        if "value" in variable:
+            return variable["value"]
+        if variable["valueFrom"] == {"resourceFieldRef": {"resource": "limits.memory"}}:
+            limit = container["resources"]["limits"]["memory"]
+            return str(int(limit[:-2]) << {"Mi": 20, "Gi": 30}[limit[-2:]])
+        return variable["valueFrom"]["secretKeyRef"]
+
+    return {each["name"]: value_of(each) for each in container["env"]}
 
 
 @cache

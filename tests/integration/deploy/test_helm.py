@@ -112,6 +112,11 @@ def test_a_pod_gets_the_secrets_that_it_needs_from_where_they_are():
     assert [role for role in found if "HOOKLINE_SMTP_URL" in found[role]] == ["mailer"]
 
 
+def test_each_service_is_told_its_memory_limit():
+    limits = {role: variables_of(pod).get("HOOKLINE_MEMORY_LIMIT_BYTES") for role, pod in pods().items()}
+    assert (limits["gateway"], limits["executor"], limits["migrate"]) == (str(1 << 30), str(2 << 30), None)
+
+
 def test_a_services_own_values_go_before_the_common_ones():
     found = pods(*EVERYTHING)
     assert [variables_of(found[role])["HOOKLINE_MAX_IN_HAND"] for role in ("executor", "mailer")] == ["2048", "512"]
