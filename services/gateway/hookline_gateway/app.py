@@ -58,5 +58,5 @@ def gateway(runtime: Runtime) -> FastAPI:
     for router in api_routers():
         app.include_router(router, prefix=PREFIX, responses=OR_PROBLEM)
     # Last, so that no other request is matched against them.
-    app.router.routes += console_routes(app, runtime.vault, runtime.clock, runtime.settings)
+    app.router.routes += console_routes(app, runtime.vault, runtime.clock, runtime.settings, app.state.gateway.note_of)
     return app

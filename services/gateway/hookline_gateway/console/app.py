@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 from hookline.adapters.clock import Clock
 from hookline.adapters.settings import Settings
 from hookline.adapters.vault import Vault
+from hookline_gateway.api.protocol.notes import NoteOf
 from hookline_gateway.console import signing_in
 from hookline_gateway.console.areas import all_areas
 from hookline_gateway.console.client import ProblemError
@@ -21,10 +22,18 @@ from hookline_gateway.console.drafts import DraftError
 from hookline_gateway.console.formatting import url
 from hookline_gateway.console.rendering import Page, assets, is_partial, redirect
 from hookline_gateway.console.sessions import Sessions
-from hookline_gateway.console.visits import Handler, Visit, begin_visit, check_csrf_token, read_form
+from hookline_gateway.console.visits import (
+    Done,
+    Handler,
+    Visit,
+    begin_visit,
+    check_csrf_token,
+    check_same_key,
+    read_form,
+)
 
 
-def console_routes(api: ASGIApp, vault: Vault, clock: Clock, settings: Settings) -> list[Route]:
+def console_routes(api: ASGIApp, vault: Vault, clock: Clock, settings: Settings, note_of: NoteOf) -> list[Route]:
     """The console is an app of its own, so that nothing of it runs for other requests."""
     pages = [
         Route(path, _signed_in(handler), methods=[method])
@@ -41,7 +50,7 @@ def console_routes(api: ASGIApp, vault: Vault, clock: Clock, settings: Settings)
         exception_handlers=dict.fromkeys((ProblemError, HTTPException, ClientDisconnect, Exception), _show_problem),
     )
     console.state.api, console.state.sessions = api, Sessions(vault, clock)
-    console.state.clock, console.state.settings = clock, settings
+    console.state.clock, console.state.settings, console.state.note_of = clock, settings, note_of
     return [Route(path, console, include_in_schema=False) for path in ("/admin", "/admin/{page:path}")]
 
 
@@ -50,19 +59,30 @@ def _signed_in(handler: Handler) -> Callable[[Request], Awaitable[ASGIApp]]:
         if (visit := await begin_visit(request)) is None:
             return _ask_to_sign_in(request)
         request.state.visit = visit
+        check_same_key(visit)
         parameters: dict[str, Any] = {name: value for name, value in request.path_params.items() if name != "page"}
         if request.method != "POST":
             return await handler(visit, **parameters)
         visit.form = await read_form(request, may_upload=visit.may_write)
         try:
             check_csrf_token(visit)
-            return await handler(visit, **parameters)
+            return await _once(visit, lambda: handler(visit, **parameters))
         except DraftError as error:
             return visit.page("findings", 422, findings=error.findings)
         finally:
             await visit.form.close()
 
     return endpoint
+
+
+async def _once(visit: Visit, handle: Callable[[], Awaitable[ASGIApp]]) -> ASGIApp:
+    """A form that has worked, and is sent again because its reply was lost, leads to where it led before."""
+    receipt = visit.receipt("done")
+    if first := await receipt.read():
+        return visit.done(*first)
+    if isinstance(response := await handle(), Done):
+        await receipt.keep([response.location, response.notice])
+    return response
 
 
 def _ask_to_sign_in(request: Request) -> Response:

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hookline.model.errors import Fault
 from hookline.model.values import Json, JsonObject, dump_json, load_json
+from hookline_gateway.console.wording import reworded
 
 Query = Mapping[str, object]
 
@@ -53,8 +54,9 @@ class Answer(NamedTuple):
 class Client:
     """Paths are under /api/v1, and are not percent-encoded. Query values that are None or empty are left out."""
 
-    def __init__(self, api: ASGIApp, key: str) -> None:
+    def __init__(self, api: ASGIApp, key: str, idempotency_key: str | None = None) -> None:
         self._api = api
+        self.idempotency_key = idempotency_key
         self._authorization = f"Bearer {key}".encode()
 
     async def get(self, path: str, /, **query: object) -> Json:
@@ -95,14 +97,17 @@ class Client:
         async def keep(message: Message) -> None:
             sent.append(message)
 
-        scope = self._scope(method, path, query or {}, {"content-type": "application/json", **(headers or {})})
+        usual = {"content-type": "application/json"}
+        if method == "POST" and self.idempotency_key:
+            usual["idempotency-key"] = self.idempotency_key
+        scope = self._scope(method, path, query or {}, {**usual, **(headers or {})})
         await self._api(scope, lambda: anext(incoming), keep)
         await incoming.aclose()
         start, *parts = sent
         answer = Answer(start["status"], Headers(raw=start["headers"]), b"".join(part["body"] for part in parts))
         if answer.status >= 400:
-            faults = tuple(Fault(fault["path"], fault["message"]) for fault in answer.json.get("errors", ()))
-            raise ProblemError(answer.status, answer.json["detail"], faults)
+            faults = tuple(Fault(fault["path"], reworded(fault["message"])) for fault in answer.json.get("errors", ()))
+            raise ProblemError(answer.status, reworded(answer.json["detail"]), faults)
         return answer
 
     def relayed(self, path: str) -> ASGIApp:

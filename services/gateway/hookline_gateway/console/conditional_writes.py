@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from hookline.model.ids import is_id
 from hookline.model.values import Json, dump_json
 from hookline_gateway.console.client import Answer, ProblemError, ignoring
 from hookline_gateway.console.diffs import DiffLine, hunks_between
@@ -103,8 +104,10 @@ def _holds(stored: Json, body: Json) -> bool:
 
 
 def _since(thing: str, opened: str, newer: str) -> str:
-    """The ETag of a definition's text is its version, a dash and a digest."""
+    """The ETag of a definition's text is its version, a dash and a digest. A tenant's is only a digest."""
     held, stored = opened.partition("-")[0], newer.partition("-")[0]
+    if is_id(stored):
+        return f"someone has changed the {thing} since you opened it"
     if held == stored:
         return f"someone has changed the comments, layout or tests of version {held} since you opened the {thing}"
     return f"someone has saved version {stored} since you opened the {thing}; this page holds version {held}"

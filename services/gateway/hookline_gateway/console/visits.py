@@ -1,7 +1,8 @@
 """What each page gets: who is signed in, their client of the API, and the form that they sent."""
 
 import hmac
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from datetime import UTC, datetime
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
@@ -14,16 +15,31 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.http.bodies import parse_json
 from hookline.adapters.settings import Settings
 from hookline.model.errors import HooklineError
+from hookline.model.ids import derived_id
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
+from hookline_gateway.api.protocol.notes import NoteOf
 from hookline_gateway.console.client import Client, ProblemError, ignoring
 from hookline_gateway.console.formatting import url
+from hookline_gateway.console.receipts import Receipt
 from hookline_gateway.console.rendering import Page, is_partial, redirect
 from hookline_gateway.console.sessions import COOKIE, Session, Sessions, is_cross_site, set_cookie
 
 NOTICE_COOKIE = "hookline_notice"
 UPLOAD_CHUNK_BYTES = 1 << 20
 MOST_DIGITS = 9
+
+_OPERATOR = "-operator"  # no tenant's name starts with a dash
+
+
+class Done(Response):
+    """Leads to the page `location`, which shows the notice once."""
+
+    def __init__(self, request: Request, location: str, notice: str) -> None:
+        onward = redirect(request, location)
+        super().__init__(None, onward.status_code, onward.headers)
+        self.location, self.notice = location, notice[:300]
+        set_cookie(request, self, NOTICE_COOKIE, quote(self.notice, errors="backslashreplace"), 60)
 
 
 class Visit:
@@ -35,7 +51,12 @@ class Visit:
         self.form = FormData()
         self.is_partial = is_partial(request)
         self._clock: Clock = request.app.state.clock
+        self._note_of: NoteOf = request.app.state.note_of
         self.settings: Settings = request.app.state.settings
+
+    @property
+    def key_id(self) -> str:
+        return str(self.me["key_id"] or _OPERATOR)
 
     @property
     def may_write(self) -> bool:
@@ -76,10 +97,29 @@ class Visit:
         except HooklineError as error:
             raise ProblemError(400, f"{name}: {error}") from None
 
+    def time_field(self, name: str) -> str:
+        """With its zone, which is UTC unless the field names one."""
+        try:
+            moment = datetime.fromisoformat(self.field(name))
+        except ValueError:
+            raise ProblemError(400, "give a whole date and time") from None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).isoformat()
+
     def upload(self) -> UploadFile:
         if not isinstance(file := self.form.get("file"), UploadFile) or not file.filename:
             raise ProblemError(400, "choose a file first")
         return file
+
+    def receipt(self, name: str) -> Receipt:
+        """Of the form that was sent. `name` tells apart the things that are kept of one form."""
+        if not (form_key := self.api.idempotency_key):
+            return Receipt(None)
+        key = derived_id("console", self.key_id, form_key, name)
+        return Receipt(self._note_of(self.me["tenant"] or _OPERATOR, key))
+
+    def ask(self, question: str, name: str, answers: Mapping[str, str]) -> Response:
+        """Asks before going on. Each answer is a button, by its label, that sends the form again with the field set."""
+        return self.page("question", 422, question=question, name=name, answers=answers)
 
     def page(self, template: str, status: int = 200, /, **context: object) -> Response:
         notice = "" if self.is_partial else unquote(self.request.cookies.get(NOTICE_COOKIE, ""))
@@ -89,10 +129,7 @@ class Visit:
         return response
 
     def done(self, location: str, notice: str) -> Response:
-        """Redirects to `location`, which shows the notice once."""
-        response = redirect(self.request, location)
-        set_cookie(self.request, response, NOTICE_COOKIE, quote(notice[:300], errors="backslashreplace"), 60)
-        return response
+        return Done(self.request, location, notice)
 
 
 async def chunks_of(file: UploadFile) -> AsyncIterator[bytes]:
@@ -129,7 +166,7 @@ async def begin_visit(request: Request) -> Visit | None:
     sessions: Sessions = request.app.state.sessions
     if (session := sessions.open(request.cookies.get(COOKIE, ""))) is None:
         return None
-    api = Client(request.app.state.api, session.key)
+    api = Client(request.app.state.api, session.key, request.headers.get("idempotency-key"))
     with ignoring(401):
         return Visit(request, session, api, await api.get("/me"))
     return None
@@ -146,6 +183,13 @@ async def read_form(request: Request, may_upload: bool) -> FormData:
     if int(length) > getattr(settings, limit):
         raise ProblemError(413, str(settings.exceeded(limit, "the form")))
     return await request.form(max_files=1, max_fields=30, max_part_size=settings.max_body_bytes)
+
+
+def check_same_key(visit: Visit) -> None:
+    """All tabs share one session, so a page's scripts say which key it was opened with."""
+    if visit.request.headers.get("x-key-id", visit.key_id) != visit.key_id:
+        who = visit.me["tenant"] or "the operator"
+        raise ProblemError(409, f"another tab has signed in with a key of {who}; copy what you typed, and reload")
 
 
 def check_csrf_token(visit: Visit) -> None:

@@ -38,7 +38,7 @@ def hidden(console, path, name):
 
 def to_the_end(console, response):
     """Follows a part of a page that asks for the next one as it loads."""
-    while following := [each for _, each in Html(response.text).tags if each.get("hx-trigger") == "load"]:
+    while following := [each for _, each in Html(response.text).tags if each.get("hx-trigger", "").startswith("load")]:
         response = console.submit(following[0]["hx-post"].removeprefix("/admin"), **json.loads(following[0]["hx-vals"]))
     return text_of(response)
 
@@ -214,8 +214,7 @@ def test_a_record_is_made_changed_and_deleted(tenant, console):
     assert [(each["data"], each["published"]) for each in tenant.items("/records/person")] == [
         ({"email": "b", "n": LARGE}, False)
     ]
-    assert console.submit(page, text=changed, version=1).status_code == 412
-    assert "set 'n' to null" in text_of(console.submit(page, text='{"email": "b"}', version=2))
+    assert console.submit(page, text='{"email": "c"}', version=1).status_code == 409
     console.submit("/records/person/delete?id=a%2F..%2Fb")
     assert tenant.items("/records/person") == []
 
@@ -223,7 +222,7 @@ def test_a_record_is_made_changed_and_deleted(tenant, console):
 def test_an_import_reports_its_bad_rows(tenant, console):
     tenant.put("/entities/person", json={"unique": ["email"]})
     report = text_of(console.submit("/records/person/import", files={"file": ("A.CSV", b"email;name\na;Ada\na;Bo\n")}))
-    assert "Created 1 record" in report and "Line 3:" in report
+    assert "Created 1 record" in report and "Row 3:" in report
 
 
 def test_a_file_comes_back_as_it_was_uploaded(tenant, console):

@@ -47,7 +47,9 @@ async def count(visit: Visit, name: str) -> Response:
 async def change_page(visit: Visit, name: str) -> Response:
     filters = visit.queries(*(change := _change(name)).filters)
     body = {"latest_version": True} if visit.field("latest_version") else None
-    page = await visit.api.send("POST", f"/bulk/{name}", body, **filters, cursor=visit.field("cursor"), limit=PER_STEP)
+    page = await visit.receipt("page").once(
+        lambda: visit.api.send("POST", f"/bulk/{name}", body, **filters, cursor=visit.field("cursor"), limit=PER_STEP)
+    )
     return visit.page(
         "bulk/progress",
         change=change,

@@ -17,7 +17,8 @@ async def list_events(visit: Visit) -> Response:
 
 @area.post("/events")
 async def send_event(visit: Visit) -> Response:
-    event = {"specversion": "1.0", "id": str(uuid.uuid4()), "source": "console", "type": visit.field("type").strip()}
+    own_id = visit.api.idempotency_key or str(uuid.uuid4())  # an event with a known id is dispatched only once
+    event = {"specversion": "1.0", "id": own_id, "source": "console", "type": visit.field("type").strip()}
     if not isinstance(attributes := visit.json_field("attributes"), dict | None):
         raise ProblemError(422, 'the attributes must be a JSON object, such as {"subject": "invoice-7"}')
     event |= (attributes or {}) | {"data": visit.json_field("data")}

@@ -1,7 +1,12 @@
+from urllib.parse import quote
+
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from hookline_gateway.console.formatting import url
+from hookline.model.files import full_name
+from hookline.model.values import JsonObject
+from hookline_gateway.console.client import ProblemError, ignoring
+from hookline_gateway.console.formatting import counted, url
 from hookline_gateway.console.visits import Area, Visit, chunks_of
 
 area = Area()
@@ -27,11 +32,27 @@ async def upload(visit: Visit) -> Response:
     file = visit.upload()
     name = f"{visit.field('folder').strip().rstrip('/')}/{file.filename}"
     headers = {"content-type": file.content_type or "application/octet-stream"}
-    saved = (await visit.api.request("PUT", _path(name), body=chunks_of(file), headers=headers)).json
-    return visit.done(url("files", prefix=f"{saved['name'].rpartition('/')[0]}/"), f"Saved {saved['name']}")
+    headers |= {"if-match": quote(over)} if (over := visit.field("over")) else {"if-none-match": "*"}
+    with ignoring(412):
+        saved = (await visit.api.request("PUT", _path(name), body=chunks_of(file), headers=headers)).json
+        return visit.done(url("files", prefix=f"{saved['name'].rpartition('/')[0]}/"), f"Saved {saved['name']}")
+    if (there := await _find(visit, name)) is None:
+        raise ProblemError(409, f"not saved: someone has just deleted {name}; upload it again")
+    question = f"There is already a file {there['name']}, of {counted(there['size'], 'byte')}."
+    return visit.ask(question, "over", {"Replace it": there["sha256"]})
+
+
+async def _find(visit: Visit, name: str) -> JsonObject | None:
+    """From the list, since the file's own address would give all its content."""
+    name = full_name(name.removeprefix("/"), None)
+    found = await visit.api.listing("/files", prefix=name, limit=1)
+    return next((file for file in found.rows if file["name"] == name), None)
 
 
 @area.post("/files/delete")
 async def delete_file(visit: Visit) -> Response:
-    await visit.api.send("DELETE", _path(visit.field("name")))
-    return visit.done(url("files"), f"Deleted {visit.field('name')}")
+    name, seen = visit.field("name"), visit.field("version")
+    with ignoring(412):
+        await visit.api.request("DELETE", _path(name), headers={"if-match": quote(seen)} if seen else None)
+        return visit.done(url("files"), f"Deleted {name}")
+    raise ProblemError(409, f"not deleted: someone has replaced {name} since you opened the page; reload it")

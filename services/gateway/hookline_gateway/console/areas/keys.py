@@ -1,6 +1,7 @@
 from starlette.responses import Response
 
 from hookline_gateway.console.formatting import url
+from hookline_gateway.console.new_keys import show_new_key
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
@@ -13,10 +14,8 @@ async def list_keys(visit: Visit) -> Response:
 
 @area.post("/keys")
 async def create_key(visit: Visit) -> Response:
-    created = await visit.api.send(
-        "POST", "/keys", {"name": visit.field("name").strip(), "scope": visit.field("scope")}
-    )
-    return visit.page("new_key", api_key=created["api_key"], onward=url("keys"))
+    wanted = {"name": visit.field("name").strip(), "scope": visit.field("scope")}
+    return await show_new_key(visit, "/keys", wanted, url("keys"))
 
 
 @area.post("/keys/{key_id}/delete")

@@ -1,20 +1,18 @@
 """An entity's records. An id is a query parameter, since a browser would rewrite one such as `..` in a path."""
 
 from collections import Counter
-from pathlib import PurePath
 
 from starlette.responses import Response
 
 from hookline.model.values import JsonObject, dump_json
 from hookline_gateway.console.client import Answer, Listing, ProblemError
-from hookline_gateway.console.conditional_writes import delete_as_opened
-from hookline_gateway.console.formatting import url
-from hookline_gateway.console.visits import Area, Visit, chunks_of
+from hookline_gateway.console.conditional_writes import delete_as_opened, save_as_opened
+from hookline_gateway.console.formatting import as_json, url
+from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
 
 MOST_COLUMNS = 5
-_MEDIA_TYPES = {".json": "application/json", ".jsonl": "application/x-ndjson", ".ndjson": "application/x-ndjson"}
 
 
 @area.get("/records/{entity}")
@@ -48,25 +46,21 @@ async def create_record(visit: Visit, entity: str) -> Response:
 @area.post("/records/{entity}/record")
 async def change_record(visit: Visit, entity: str) -> Response:
     path, data = f"/records/{entity}/{visit.request.query_params.get('id')}", _data(visit)
-    if removed := [name for name in (await visit.api.get(path))["data"] if name not in data]:
-        raise ProblemError(422, f"a field cannot be removed from a record; set {removed[0]!r:.100} to null instead")
-    patch = dump_json({"data": data, "published": bool(visit.field("published"))}).encode()
-    if_unchanged = {"if-match": str(visit.number("version", 0))}
-    return _written(visit, entity, await visit.api.request("PATCH", path, body=patch, headers=if_unchanged))
+    # Read now, so that a save over another person's change also removes the fields that they added.
+    removed = [name for name in (await visit.api.get(path))["data"] if name not in data]
+    patch = {"data": data, "published": bool(visit.field("published"))} | ({"remove": removed} if removed else {})
+    answer = await save_as_opened(visit, "record", path, patch, is_new=False, shown=_shown, method="PATCH")
+    return _written(visit, entity, answer)
+
+
+def _shown(record: JsonObject) -> str:
+    return f"{as_json(record['data'])}\n{'Published' if record['published'] else 'Unpublished'}"
 
 
 @area.post("/records/{entity}/delete")
 async def delete_record(visit: Visit, entity: str) -> Response:
     answer = await delete_as_opened(visit, "record", f"/records/{entity}/{visit.request.query_params.get('id')}")
     return _written(visit, entity, answer)
-
-
-@area.post("/records/{entity}/import")
-async def import_records(visit: Visit, entity: str) -> Response:
-    file, notation = visit.upload(), {name: visit.field(name) for name in ("decimal", "dates")}
-    headers = {"content-type": _MEDIA_TYPES.get(PurePath(file.filename or "").suffix.lower(), "text/csv")}
-    answer = await visit.api.request("POST", f"/records/{entity}/import", notation, chunks_of(file), headers)
-    return visit.page("records/imported", entity=entity, report=answer.json)
 
 
 def _data(visit: Visit) -> JsonObject:

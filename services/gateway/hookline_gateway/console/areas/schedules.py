@@ -2,7 +2,7 @@ from starlette.responses import Response
 
 from hookline_gateway.console.client import Listing
 from hookline_gateway.console.flows import trigger_summary
-from hookline_gateway.console.formatting import url
+from hookline_gateway.console.formatting import duration, elapsed_ms, url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
@@ -21,7 +21,11 @@ async def list_schedules(visit: Visit) -> Response:
 
 @area.post("/jobs/{name}/schedule")
 async def move_next_run(visit: Visit, name: str) -> Response:
-    await visit.api.send("PATCH", f"/hooks/{name}/schedule", {"next_run_at": f"{visit.field('next_run_at')}Z"})
+    moment = visit.time_field("next_run_at")
+    if (late_ms := elapsed_ms(moment, visit.now())) > 0 and not visit.field("is_meant"):
+        question = f"That time passed {duration(late_ms)} ago. The run would count as missed, and may start at once."
+        return visit.ask(question, "is_meant", {"Move it anyway": "yes"})
+    await visit.api.send("PATCH", f"/hooks/{name}/schedule", {"next_run_at": moment})
     return visit.done(url("jobs", name), "Moved the next run")
 
 

@@ -5,7 +5,9 @@ from starlette.responses import Response
 from hookline.features.senders.sources import is_topic_name
 from hookline.model.values import JsonObject
 from hookline_gateway.console.client import ProblemError
-from hookline_gateway.console.formatting import url
+from hookline_gateway.console.conditional_writes import delete_as_opened, save_as_opened, version_in
+from hookline_gateway.console.formatting import as_json, url
+from hookline_gateway.console.new_keys import show_new_key
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
@@ -19,32 +21,38 @@ async def list_tenants(visit: Visit) -> Response:
 @area.post("/tenants")
 async def create_tenant(visit: Visit) -> Response:
     tenant = {"name": visit.field("name").strip(), "contact": visit.field("contact").strip() or None}
-    created = await visit.api.send("POST", "/tenants", tenant)
-    return visit.page("new_key", api_key=created["api_key"], onward=url("tenants", created["name"]))
+    return await show_new_key(visit, "/tenants", tenant, url("tenants", tenant["name"]))
 
 
 @area.get("/tenants/{name}")
 async def show_tenant(visit: Visit, name: str) -> Response:
-    tenant = await visit.api.get(f"/tenants/{name}")
-    return visit.page("operator/tenant", tenant=tenant, sources=await visit.api.every(f"/tenants/{name}/sources"))
+    found, sources = (
+        await visit.api.request("GET", f"/tenants/{name}"),
+        await visit.api.every(f"/tenants/{name}/sources"),
+    )
+    return visit.page("operator/tenant", tenant=found.json, version=version_in(found), sources=sources)
 
 
 @area.post("/tenants/{name}")
 async def change_tenant(visit: Visit, name: str) -> Response:
     limits: JsonObject = {limit: visit.json_field(limit) for limit in ("max_running", "events_per_second")}
     domains = visit.field("from_domains").replace(",", " ").split()
-    limits["from_domains"] = domains if domains or visit.field("limits_senders") else None
-    await visit.api.send(
-        "PATCH", f"/tenants/{name}", {"contact": visit.field("contact").strip() or None, "limits": limits}
-    )
+    limits["from_domains"] = domains if visit.field("limits_senders") else None
+    if domains and not visit.field("limits_senders") and not visit.field("had_domains"):
+        raise ProblemError(422, "not saved: tick the box to allow mail only from these domains, or remove them")
+    change = {"contact": visit.field("contact").strip() or None, "limits": limits}
+    await save_as_opened(visit, "tenant", f"/tenants/{name}", change, is_new=False, shown=_shown, method="PATCH")
     return visit.done(url("tenants", name), f"Saved {name}")
+
+
+def _shown(tenant: JsonObject) -> str:
+    return as_json({"contact": tenant["contact"], **tenant["limits"]})
 
 
 @area.post("/tenants/{name}/keys")
 async def create_tenant_key(visit: Visit, name: str) -> Response:
     wanted = {"name": visit.field("name").strip(), "scope": visit.field("scope")}
-    created = await visit.api.send("POST", f"/tenants/{name}/keys", wanted)
-    return visit.page("new_key", api_key=created["api_key"], onward=url("tenants", name))
+    return await show_new_key(visit, f"/tenants/{name}/keys", wanted, url("tenants", name))
 
 
 @area.post("/tenants/{name}/sources")
@@ -71,5 +79,5 @@ def _source_path(visit: Visit, tenant: str) -> str:
 async def delete_tenant(visit: Visit, name: str) -> Response:
     if visit.field("name").strip() != name:
         raise ProblemError(422, "type the tenant's name, to show that you mean this one")
-    await visit.api.send("DELETE", f"/tenants/{name}")
+    await delete_as_opened(visit, "tenant", f"/tenants/{name}")
     return visit.done(url("tenants"), f"Deleted {name}")

@@ -8,6 +8,18 @@ function on(type, selector, handle) {
   });
 }
 
+// Runs when the page has loaded, and whenever a part of it has changed.
+function whenShown(prepare) {
+  for (const type of ["DOMContentLoaded", "htmx:afterSwap", "live:updated"]) document.addEventListener(type, prepare);
+}
+
+// Shows one of the lasting notices or, without a text, hides it.
+function tell(id, text) {
+  const notice = document.getElementById(id);
+  notice.hidden = !text;
+  if (text && notice.lastElementChild.textContent !== text) notice.lastElementChild.textContent = text;
+}
+
 const TIME_UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 const TIME_FORMS = {
   exact: (at) => at.toLocaleString([], { dateStyle: "medium", timeStyle: "long" }),
@@ -33,9 +45,28 @@ function showTimes() {
     time.title ||= `${TIME_FORMS.exact(at)} (${time.dateTime})`;
   }
 }
-showTimes();
+whenShown(showTimes);
 setInterval(showTimes, 5000);
-document.addEventListener("htmx:afterSwap", showTimes);
+
+// A time is typed in the zone in which times are shown. The hidden field beside it is sent, and is in UTC.
+function nameZone(field) {
+  const at = field.value ? new Date(field.value) : new Date();
+  const parts = Intl.DateTimeFormat([], { timeZoneName: "short" }).formatToParts(at);
+  field.closest("label").querySelector(".zone").textContent = parts.find(({ type }) => type === "timeZoneName").value;
+}
+whenShown(() => {
+  for (const field of document.querySelectorAll("[type=datetime-local]:not([value])")) {
+    const given = field.nextElementSibling.value;
+    const at = new Date(/T[^Z+-]+$/i.test(given) ? `${given}Z` : given);
+    const local = new Date(at - at.getTimezoneOffset() * 60e3).toJSON() ?? "";
+    field.defaultValue = local.slice(0, field.step ? 19 : 16);
+    nameZone(field);
+  }
+});
+on("input", "[type=datetime-local]", (field) => {
+  field.nextElementSibling.value = new Date(field.value).toJSON() ?? "";
+  nameZone(field);
+});
 
 // A flow that is wider than its card starts with its trigger in view.
 const centred = new WeakSet();
@@ -45,14 +76,12 @@ function centreFlows() {
     centred.add(flow);
   }
 }
-centreFlows();
-document.addEventListener("htmx:afterSwap", centreFlows);
+whenShown(centreFlows);
 
 on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
-on("click", "[data-closes]", (button) => button.closest("dialog").close());
 on("click", "#search, #shortcuts", (dialog, event) => event.target === dialog && dialog.close());
 on("click", ".menu", (button) => (button.ariaExpanded = button.ariaExpanded === "false"));
-on("click", ".action .outcome", (outcome) => outcome.replaceChildren());
+on("click", ":is(.action, .toasts) > .outcome", (outcome) => outcome.replaceChildren());
 on("change", "form.filters select", (select) => select.form.requestSubmit());
 on("formdata", "form.filters", (_, { formData }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);

@@ -60,10 +60,13 @@ class Person:
         with self.page.expect_navigation():
             self.click(self.link(target) if isinstance(target, str) else target)
 
-    def submit(self, target):
+    def submit(self, target=None):
         """Clicks a button that leads to another page, or to this one afresh, and waits for that."""
         with self.page.expect_navigation():
             self.click(target)
+
+    def point_away(self):
+        self.page.mouse.move(1, 1)
 
     def type(self, text):
         self.page.keyboard.type(text)

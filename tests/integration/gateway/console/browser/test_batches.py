@@ -1,10 +1,13 @@
 """A batch's page, and what is done to many batches at once."""
 
 import re
+import threading
 
 from playwright.sync_api import expect
 
-from tests.support.actions import fail, render
+from tests.support.actions import call, fail, render
+from tests.support.recorder import Answer
+from tests.support.waiting import TIMEOUT_S, eventually
 
 
 def test_the_slider_shows_the_batch_as_it_was_at_each_entry(sign_in, tenant):
@@ -53,3 +56,22 @@ def test_failed_batches_are_counted_and_then_retried_and_waiting_ones_cancelled(
     person.click("Cancel 1 unended batch")
     person.follow("Back to the list")
     expect(person.page.locator("tbody .status")).to_have_text(["Cancelled"])
+
+
+def test_a_batch_catches_up_while_the_person_has_stepped_back_in_its_log(sign_in, tenant, remote):
+    answered = threading.Event()
+    url = remote.on("/slow", lambda _: answered.wait(TIMEOUT_S) and Answer(400))
+    tenant.save("main", render("first"), call("slow", url))
+    batch = tenant.start("main")
+    eventually(lambda: remote.received("/slow"))
+    person = sign_in(tenant.key, f"/batches/{batch}")
+    moment = person.page.locator(".moment")
+    last = len(tenant.log(batch))
+    person.click("Previous entry")
+    expect(moment).to_contain_text(f"Entry {last - 1} of {last}")
+    answered.set()
+    tenant.ended(batch)
+    expect(person.page.locator(".title")).to_contain_text("Error")
+    expect(moment).to_contain_text(f"Entry {last - 1} of {len(tenant.log(batch))}")
+    person.point_away()
+    person.sees("Failed at slow")

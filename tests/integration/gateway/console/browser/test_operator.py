@@ -14,3 +14,32 @@ def test_the_operator_makes_a_tenant_and_sees_its_key_once(sign_in, operator):
     assert key.startswith("hk_") and key not in person.page.content()
     person.follow("Dead letters")
     person.sees("No dead letters")
+
+
+def test_the_mail_domains_are_unticked_but_not_over_another_operators_change(sign_in, operator):
+    with operator.new_tenant(limits={"from_domains": ["a.example"]}) as tenant:
+        path = f"/tenants/{tenant.name}"
+    person = sign_in(operator.key, path)
+    person.click(person.field("Allow mail only"))
+    operator.patch(path, json={"limits": {"max_running": 7}}).raise_for_status()
+    person.click("Save")
+    person.sees("since you opened")
+    expect(person.page.locator(".removed").first).to_contain_text('"max_running": 7')
+    person.submit("Save mine anyway")
+    assert operator.read(path)["limits"]["from_domains"] is None
+    expect(person.field("Allow mail only")).not_to_be_checked()
+
+
+def test_a_new_key_leaves_with_its_dialog_and_shows_in_the_list(sign_in, tenant):
+    person = sign_in(tenant.key, "/keys")
+    person.click("New key")
+    person.paste("Name", "x" * 101)
+    person.click("Create")
+    person.sees("must be 1 to 100 characters")
+    person.write("Name", "billing")
+    person.double_click("Create")
+    key = person.page.locator("#new-key").inner_text()
+    with person.page.expect_navigation():
+        person.press("Escape")
+    expect(person.page.locator("tbody strong")).to_have_text(["admin", "billing"])
+    assert key not in person.page.content()
