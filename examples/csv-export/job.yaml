@@ -1,5 +1,6 @@
 kind: entity
 name: product
+indexes: [[shelf, sku]]
 ---
 kind: job
 name: export-products

@@ -5,6 +5,7 @@ secret: false
 ---
 kind: entity
 name: invoice
+indexes: [[status, number]]
 ---
 kind: job
 name: nightly-reminders

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from hookline.model.action import Notice
 from hookline.model.errors import Fault, UnavailableError
-from hookline.model.kinds import JOB, KINDS, LIBRARY_KINDS, SITE_DATA, Kind
+from hookline.model.kinds import ENTITY, JOB, KINDS, LIBRARY_KINDS, SITE_DATA, Kind
 from hookline.model.values import JsonObject, dump_json
 from hookline_cli.client import Client, ProblemError
 from hookline_cli.definitions.accepting import UNSET_VARIABLE, Accepted, api_path, claims
@@ -25,6 +25,7 @@ class Saved(NamedTuple):
     change: Change
     version: int | None
     diff: Sequence[str] = ()  # in a preview
+    index_states: Sequence[JsonObject] = ()  # of an entity
 
 
 class Applied(NamedTuple):
@@ -106,10 +107,10 @@ class Plan:
     def _staying(self) -> list[tuple[Kind, Accepted]]:
         """The server's definitions that are not pruned.
 
-        Only jobs are read in full; of the others, the name is enough.
+        Only jobs and entities are read in full; of the others, the name is enough.
         """
         return [
-            (kind, self._stored.accepted(kind, name) if kind is JOB else Accepted(name, None))
+            (kind, self._stored.accepted(kind, name) if kind in (JOB, ENTITY) else Accepted(name, None))
             for kind in KINDS
             for name in self._stored.listed(kind).keys() - _pruned(self.leftovers, kind)
         ]
@@ -129,7 +130,8 @@ class Plan:
                     except ProblemError as problem:
                         refusal = Fault("", f"the server refused it, so the rest was not saved: {problem}")
                         return Applied(saved, [*self.findings, item.document.error(refusal)], list(settled.values()))
-                    saved.append(Saved(item.kind.name, item.name, plan.change(item, answer), _version(item, answer)))
+                    outcome = plan.change(item, answer), _version(item, answer)
+                    saved.append(Saved(item.kind.name, item.name, *outcome, (), answer.get("index_states", ())))
                     if answer.get("warnings"):
                         warned.append(item)
             for leftover in self.leftovers:

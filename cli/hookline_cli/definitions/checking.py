@@ -19,6 +19,7 @@ from hookline.model.fields import JobName
 from hookline.model.job import Job, JobVersion
 from hookline.model.kinds import DOCUMENT_MODELS, JOB, KINDS, KINDS_BY_NAME, SITE_DATA, TEMPLATE, Kind
 from hookline.model.limits import Limits
+from hookline.model.records import Entity
 from hookline.model.values import Json, dump_json
 from hookline_cli.definitions.accepting import Accepted, LoadContext, accept_document, claims
 from hookline_cli.definitions.documents import Document
@@ -170,6 +171,7 @@ def warnings_among(loaded: Loaded, on_server: Sequence[tuple[Kind, Accepted]] | 
         {each.name: each.body for kind, each in known if kind is TEMPLATE},
         None if on_server is None else {each.name for kind, each in known if kind is SITE_DATA},
         names | {JobName: loaded.refused_names(JOB)},
+        {each.name: each.parsed for _, each in known if isinstance(each.parsed, Entity)},
     )
     for kind in KINDS:
         for item in loaded.of_kind(kind):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from hookline.model.values import JsonObject
-from hookline_cli.definitions.applying import Applied
+from hookline_cli.definitions.applying import Applied, Saved
 from hookline_cli.definitions.pruning import Leftover
 from hookline_cli.display.findings import show_findings, tally
 from hookline_cli.display.formatting import counted
@@ -25,17 +25,29 @@ def applied_json(applied: Applied, *, dry_run: bool) -> JsonObject:
     left = applied.leftovers
     return {
         "dry_run": dry_run,
-        "saved": [each._asdict() for each in applied.saved],
+        "saved": [_saved_json(each) for each in applied.saved],
         "removed": [{"kind": kind.name, "name": name} for kind, name, reason in left if not reason],
         "kept": [{"kind": kind.name, "name": name, "reason": reason} for kind, name, reason in left if reason],
         "findings": [finding._asdict() for finding in applied.findings],
     }
 
 
+def _saved_json(saved: Saved) -> JsonObject:
+    return {name: value for name, value in saved._asdict().items() if value or name != "index_states"}
+
+
+def _note(version: int | None, index_states: Sequence[JsonObject]) -> str:
+    notes = [f"v{version}"] if version else []
+    for state in index_states:
+        progress = f" ({counted(state['indexed'], 'record')} done)" if state["indexed"] else ""
+        notes.append(f"index [{', '.join(state['fields'])}] {state['status']}{progress}")
+    return ", ".join(notes)
+
+
 def show_applied(applied: Applied, *, dry_run: bool) -> None:
     lines: list[tuple[str, str, str, str, Sequence[str]]] = [
-        (change, kind, name, f"v{version}" if version else "", diff)
-        for kind, name, change, version, diff in applied.saved
+        (change, kind, name, _note(version, index_states), diff)
+        for kind, name, change, version, diff, index_states in applied.saved
     ]
     lines += [("kept" if why else "removed", kind.name, name, why or "", ()) for kind, name, why in applied.leftovers]
     rows = aligned(

@@ -48,6 +48,7 @@ from hookline.features.schedules.starting import RunStarter
 from hookline.model.action import ActionTypes
 from hookline.model.topics import Topic
 from hookline.sharing.memory import Memory
+from hookline.sharing.scans import Scans
 
 
 class Runtime:
@@ -82,7 +83,8 @@ class Runtime:
         self.log = Log(self.database, self.payloads)
         self.loops = Loops(self.database)
         self.items = Items(self.database, self.payloads, self.vault)
-        self.records = Records(self.database)
+        self.scans = Scans()
+        self.records = Records(self.database, self.scans)
         self.processes = Processes(self.database, self.payloads)
         self.runs = Runs(self.database, self.payloads)
         self.tenants = Tenants(self.database, clock)
@@ -149,6 +151,7 @@ class Runtime:
             BatchControl: self.batches,
             Loops: self.loops,
             Items: self.items,
+            Scans: self.scans,
             Records: self.records,
             BeforeJobs: self.before_jobs,
             RunStarter: self.run_starter,

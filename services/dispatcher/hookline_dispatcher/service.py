@@ -7,6 +7,7 @@ from hookline.features.senders.sources import Source
 from hookline.model.topics import Topic
 from hookline.runtime import Runtime
 from hookline_dispatcher.dispatch import Dispatcher
+from hookline_dispatcher.index_builder import IndexBuilder
 from hookline_dispatcher.reconciler import Reconciler
 from hookline_dispatcher.retention import Retention
 from hookline_dispatcher.scheduler import Scheduler
@@ -21,6 +22,7 @@ def dispatcher(runtime: Runtime) -> Service:
         scheduler(runtime).run,
         retention(runtime).run,
         reconciler(runtime).run,
+        IndexBuilder(runtime.database, runtime.scans, runtime.clock).run,
     ]
     if runtime.bus.reads_upstream:
         chores.append(partial(read_sources, runtime.database, runtime.clock, partial(_source_worker, runtime, events)))

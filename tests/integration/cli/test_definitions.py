@@ -164,3 +164,12 @@ def test_prune_removes_only_what_is_safe_to_remove(hookline, api, answer):
 
 def test_the_server_gives_the_same_schema_without_a_key(hookline, server_url):
     assert hookline("schema").json == httpx2.get(f"{server_url}/api/v1/schema").json()
+
+
+def test_a_query_without_an_index_is_warned_of_and_apply_shows_the_index(hookline):
+    entity = {"kind": "entity", "name": "person"}
+    finder = job("finder", {"type": "retrieve_records", "entity": "person", "criteria": {"member": 7}})
+    assert "add [member] to the entity's indexes" in "".join(hookline("check", write(entity, finder))[1:])
+    assert hookline("check", write(entity | {"indexes": [["member"]]}, finder), "--strict").code == 0
+    assert re.search(r"v1, index \[member\] (building|ready)", hookline("apply", ".").out)
+    assert changes(hookline("apply", ".", "--dry-run", "--json")) == [("person", "unchanged"), ("finder", "unchanged")]

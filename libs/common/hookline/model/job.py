@@ -19,7 +19,7 @@ from hookline.model.schedule import ITEMS_LOOP, ScheduleTrigger
 from hookline.model.triggers import OperationTrigger, RecordTrigger, Trigger, WebTrigger
 from hookline.model.values import Json, JsonObject
 
-ADDED_BY_API = ("version", "saved_at", "warnings")
+ADDED_BY_API = ("version", "saved_at", "warnings", "index_states")
 
 
 class Job(Definition):

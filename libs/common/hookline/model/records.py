@@ -3,14 +3,14 @@
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 from urllib.parse import unquote
 
 from msgspec import Struct
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
 
-from hookline.model.definition import Definition
+from hookline.model.definition import Definition, refuse
 from hookline.model.fields import Name
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject, dump_json
@@ -19,8 +19,36 @@ Permission = Literal["retrieve", "create", "update", "delete"]
 
 LONGEST_RECORD_ID = 200
 MOST_UNIQUE_FIELDS = 16
+MOST_INDEXES = 8
+MOST_INDEX_FIELDS = 4
+LONGEST_INDEXED_PATH = 200
 MOST_SCHEMA_PARTS = 20_000
 LONGEST_FOLLOWED_PATH = 200
+
+
+def _check_index(fields: object) -> object:
+    if not isinstance(fields, list):
+        raise ValueError("must be a list of fields, as in indexes: [[status, joined], [member]]")
+    if not 1 <= len(fields) <= MOST_INDEX_FIELDS:
+        raise ValueError(f"has {len(fields)} fields, and an index has 1 to {MOST_INDEX_FIELDS}")
+    for number, field in enumerate(fields):
+        if not isinstance(field, str) or "" in field.split(".") or len(field) > LONGEST_INDEXED_PATH:
+            refuse({str(number): f"{field!r:.60} is not a field: write a name or a dotted path, such as address.city"})
+        if field.startswith("-"):
+            refuse({str(number): "an index serves both directions, so leave out the minus"})
+        if field in fields[:number]:
+            refuse({str(number): f"{field} is in this index twice"})
+    return fields
+
+
+def _check_distinct(indexes: list[list[str]]) -> list[list[str]]:
+    for number, fields in enumerate(indexes):
+        if fields in indexes[:number]:
+            refuse({str(number): "this index is declared twice"})
+    return indexes
+
+
+IndexFields = Annotated[list[str], BeforeValidator(_check_index)]
 
 
 class Entity(Definition):
@@ -28,6 +56,10 @@ class Entity(Definition):
     name: Name
     json_schema: Json = Field(default=None, alias="schema")
     unique: list[str] = Field(default=[], max_length=MOST_UNIQUE_FIELDS)  # each on its own, as a dotted path
+    # Left out when it is empty, since the first release cannot read an entity that has it.
+    indexes: Annotated[list[IndexFields], AfterValidator(_check_distinct)] = Field(
+        default=[], max_length=MOST_INDEXES, exclude_if=lambda indexes: not indexes
+    )
     jobs_may: list[Permission] = list(get_args(Permission))
 
     @cached_property

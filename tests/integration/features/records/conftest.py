@@ -32,4 +32,5 @@ async def shelf(records_url):
 def small_pieces(monkeypatch):
     for module in ("reading", "search"):
         monkeypatch.setattr(f"hookline.features.records.store.{module}.MOST_PIECE_ROWS", 23)
+    monkeypatch.setattr("hookline.features.records.store.sorting.MOST_HELD", 23)
     monkeypatch.setattr("hookline.features.records.store.reading.MOST_PIECE_BYTES", 3_000)

@@ -8,8 +8,12 @@ from hookline.adapters.clock import Clock
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.writes import ConflictError
 from hookline.features.records.store import Query, Records, WriteRecord
+from hookline.features.records.store.indexes.keys import layouts_of
+from hookline.features.records.store.indexes.states import SetIndexes
 from hookline.language.criteria import parse_criteria
 from hookline.model.records import Record
+from hookline.sharing.scans import Scans
+from hookline_dispatcher.index_builder import IndexBuilder
 
 CLOCK = Clock()
 
@@ -28,6 +32,15 @@ class Shelf:
         self.tenant = tenant
         self.records = Records(database)
         self.journal = Journal(database, CLOCK, lambda rows: None)
+        self.builder = IndexBuilder(database, Scans(), CLOCK)
+
+    async def declare(self, before, after):
+        """What a save of the entity commits for its indexes."""
+        await self.journal.commit([SetIndexes(self.tenant, after.name, layouts_of(before), layouts_of(after))])
+
+    async def build(self):
+        while await self.builder.build_indexes():
+            pass
 
     async def write(self, entity, *changes):
         """One transition of (before, after) pairs. Says whether it won."""

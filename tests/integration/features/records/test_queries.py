@@ -59,7 +59,7 @@ async def test_wide_and_deep_criteria_reach_no_limit_of_sql(shelf, people):
 
 
 async def test_ids_and_unique_values_are_found_without_a_walk(shelf, people, monkeypatch):
-    monkeypatch.delattr(Reader, "walk")
+    monkeypatch.delattr(Reader, "piece")
     assert await shelf.ids(PERSON, {"email": "e7", "n": {"gt": 1}}) == ["r7"]
     assert await shelf.ids(PERSON, {"$any": [{"id": "r9"}, {"email": {"in": ["e3", "e9"]}}]}) == ["r3", "r9"]
 

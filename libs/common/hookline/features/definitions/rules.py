@@ -11,6 +11,7 @@ from hookline.model.definition import parse_definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.job import without_annotations
 from hookline.model.kinds import Kind
+from hookline.model.levels import Feature
 from hookline.model.limits import Limits
 from hookline.model.values import Json, dump_json
 
@@ -52,6 +53,10 @@ class Rules(Generic[P]):
 
     def check_among_others(self, draft: Draft[P], catalog: Catalog) -> None:
         """Raises if it does not fit with what else the tenant has defined."""
+
+    def needs(self, parsed: P) -> Feature | None:
+        """The newest feature that it uses. It cannot be saved while a process is too old for that."""
+        return None
 
     def warnings(self, parsed: P, name: str, neighbours: Neighbours) -> list[Notice] | None:
         """None if the kind never has any, so that the API's reply has no `warnings`."""

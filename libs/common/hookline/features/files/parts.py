@@ -1,6 +1,5 @@
 """What the two merges share: choosing their parts, and reading them."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Annotated, Self
@@ -8,6 +7,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, model_validator
 
 from hookline.core.actions.context import ActionContext
+from hookline.core.actions.deadline import within_deadline
 from hookline.core.actions.outcomes import ActionError
 from hookline.core.streams.conditions import bound_criteria
 from hookline.features.files import StoredFile
@@ -19,6 +19,9 @@ from hookline.model.errors import LimitError, NotFoundError
 from hookline.model.fields import Template
 from hookline.model.files import full_name, has_allowed_characters, natural_order
 from hookline.model.masking import spellings
+from hookline.model.slicing import giving_way
+from hookline.sharing.heavy import run_heavy
+from hookline.sharing.scans import Scans
 
 MOST_PARTS = 100_000
 FILES_AT_ONCE = 1_000
@@ -69,14 +72,28 @@ async def _matching(context: ActionContext, criteria: Criteria) -> list[StoredFi
     files, prefix = context.use(Files), _name_prefix(criteria)
     parts: list[StoredFile] = []
     after = ""
-    while page := await files.after(context.tenant, prefix, after, FILES_AT_ONCE):
-        parts += (file for file in page if mismatch(criteria, file.as_json(), date_fields=_DATE_FIELDS) is None)
-        _check_count(len(parts))
-        after = page[-1].name
+    with context.use(Scans).effort(context.tenant) as effort:
+        while True:
+            async with effort.step():
+                if not (page := await files.after(context.tenant, prefix, after, FILES_AT_ONCE)):
+                    break
+                parts += await run_heavy(_those_that_match, page, criteria)
+            _check_count(len(parts))
+            effort.count(len(page))
+            after = page[-1].name
     if not parts:
         hint = "; a name starts with /" if prefix and not prefix.startswith("/") else ""
         raise ActionError(f"no file matches the criteria{hint}", code=ErrorCode.NOT_FOUND)
-    return sorted(parts, key=lambda part: natural_order(part.name))
+    return await run_heavy(_in_natural_order, parts)
+
+
+def _those_that_match(files: Sequence[StoredFile], criteria: Criteria) -> list[StoredFile]:
+    return [file for file in giving_way(files) if mismatch(criteria, file.as_json(), date_fields=_DATE_FIELDS) is None]
+
+
+def _in_natural_order(files: Sequence[StoredFile]) -> list[StoredFile]:
+    places = {file.name: natural_order(file.name) for file in giving_way(files)}
+    return sorted(files, key=lambda file: places[file.name])
 
 
 def _name_prefix(criteria: Criteria) -> str:
@@ -109,9 +126,5 @@ async def read_parts(context: ActionContext, parts: Sequence[StoredFile]) -> Asy
 async def committed_and_timed(context: ActionContext) -> AsyncIterator[None]:
     """For slow work. Commits first, so that a crash repeats no earlier action, and enforces a synchronous deadline."""
     await context.commit()
-    try:
-        async with asyncio.timeout((context.deadline - context.now_ms()) / 1000 if context.deadline else None):
-            yield
-    except TimeoutError:
-        limits = context.limits
-        raise limits.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time") from None
+    async with within_deadline(context):
+        yield

@@ -2,6 +2,7 @@ from typing import Annotated, Literal
 
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
+from hookline.core.actions.deadline import within_deadline
 from hookline.core.actions.outcomes import Done
 from hookline.features.records.action_settings import RecordQuery, permitted_entity
 from hookline.features.records.store import Records
@@ -32,7 +33,8 @@ class RetrieveRecords(ActionType, RecordQuery):
             found = await context.use(Records).find(context.tenant, entity, query)
             return [record.as_json() for record in found.records]
 
-        records = await hold_result(find, _weigh_by_sample)
+        async with within_deadline(context):
+            records = await hold_result(find, _weigh_by_sample)
         if len(records) == one_too_many:
             past = limits.exceeded("max_retrieved_records", "the number of records")
             raise LimitError(

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from hookline.core.catalog.search import JobGraph, Neighbours, settings_in
 from hookline.features.loops.sources import LoopSource
+from hookline.features.records.action_settings import RecordQuery
 from hookline.features.review.inspector import BudgetSpentError, InspectedTemplate, Inspector
 from hookline.features.review.literals import literal_warnings
 from hookline.features.review.names import names_at
+from hookline.features.review.queries import on_query
 from hookline.features.review.references import Results, missing_definition, missing_site_data
 from hookline.features.review.templates import Setting, on_file_alone, on_setting
 from hookline.language.criteria import CriteriaError, parse_criteria
@@ -16,6 +18,7 @@ from hookline.model.agent import Agent
 from hookline.model.conditions import CriteriaSetting
 from hookline.model.fields import ActionName, Expression, Reference, Template, TemplateFileName
 from hookline.model.job import Job
+from hookline.model.schedule import QuerySource
 from hookline.model.triggers import HmacAuth, SignedAuth
 
 MOST_WARNINGS = 200
@@ -79,6 +82,8 @@ class _SettingsReview:
             yield from self._on_references(path, value)
             if isinstance(value, CriteriaSetting):
                 yield from _on_criteria(path, value)
+            if isinstance(value, RecordQuery | QuerySource):
+                yield from on_query(path, value, self._neighbours.entities)
             try:
                 yield from self._on_templates(path, value, self._inspector) if self._inspector else ()
             except BudgetSpentError:

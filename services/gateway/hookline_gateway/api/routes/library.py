@@ -1,13 +1,18 @@
 """The routes of entities, operations, agents and every other kind of the library."""
 
+import asyncio
+from operator import itemgetter
 from typing import Any
 
 from fastapi import Request, Response
+from pydantic import create_model
 
-from hookline.model.kinds import LIBRARY_KINDS, LibraryKind
+from hookline.core.catalog.definitions import DefinitionRow
+from hookline.model.kinds import ENTITY, LIBRARY_KINDS, LibraryKind
 from hookline.model.values import JsonObject
-from hookline_gateway.api.callers.access import Admin
-from hookline_gateway.api.definitions.replies import document_view, list_reply, saved_reply, shown_as, view_model
+from hookline_gateway.api.callers.access import Admin, Caller
+from hookline_gateway.api.definitions.index_states import IndexStateView, with_index_states
+from hookline_gateway.api.definitions.replies import document_view, saved_reply, shown_as, view_model
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
     OR_CREATED,
@@ -16,6 +21,7 @@ from hookline_gateway.api.protocol.exchange import (
     Page,
     Reply,
     Router,
+    page,
     read_json,
     reply,
     takes,
@@ -27,18 +33,24 @@ router = Router()
 
 def _add_routes(kind: LibraryKind[Any]) -> None:
     every, one, view = f"/{kind.collection}", f"/{kind.collection}/{{name}}", view_model(kind.model)
+    if kind is ENTITY:
+        view = create_model(view.__name__, __base__=view, __doc__=view.__doc__, index_states=(list[IndexStateView], []))
     tags: list[Any] = [kind.api_tag or kind.collection]
+
+    async def shown(caller: Caller, row: DefinitionRow) -> JsonObject:
+        return await with_index_states(caller.runtime.records, caller.tenant, kind, document_view(row))
 
     @router.get(every, name=f"list_{kind.collection}", tags=tags)
     @shown_as(view)
     async def list_all(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Reply[Page[JsonObject]]:
-        return list_reply(await caller.catalog(), kind, document_view, limit, cursor)
+        rows = (await caller.catalog()).rows_after(kind, cursor, limit + 1)
+        return page(await asyncio.gather(*(shown(caller, row) for row in rows)), limit, dict, itemgetter("name"))
 
     @router.get(one, name=f"get_{kind.name}", tags=tags)
     @shown_as(view)
     async def get_one(caller: Admin, name: str) -> Reply[JsonObject]:
         row = (await caller.catalog()).row(kind, name)
-        return reply(document_view(row), headers=etag(row.version))
+        return reply(await shown(caller, row), headers=etag(row.version))
 
     @router.put(
         one,
@@ -51,7 +63,8 @@ def _add_routes(kind: LibraryKind[Any]) -> None:
     @shown_as(view)
     async def save_one(caller: Admin, name: str, request: Request) -> Reply[JsonObject]:
         saved = await caller.editor.save(caller.tenant, kind, name, await read_json(request))
-        return await saved_reply(saved, document_view)
+        document = await shown(caller, saved.row)
+        return await saved_reply(saved, lambda _: document)
 
     @router.delete(one, name=f"delete_{kind.name}", tags=tags, status_code=204)
     async def delete_one(caller: Admin, name: str) -> Response:

@@ -10,9 +10,11 @@ from hookline.adapters.database.database import Database
 from hookline.features.records.store.narrowing import Filter, Lookup
 from hookline.features.records.store.rows import ADDRESS, READ, Row, at_addresses
 from hookline.features.records.tables import record_keys, records
+from hookline.sharing.scans import Effort
 
 MOST_PIECE_ROWS = 4_000
 MOST_PIECE_BYTES = 4 << 20  # a piece's last record may go past it
+_BYTES_LIKE_A_ROW = 1_000
 
 
 class RowRef(NamedTuple):
@@ -35,26 +37,30 @@ _BY_DIGEST = Bulk(
 
 
 class Reader:
-    def __init__(self, database: Database, tenant: str, entity: str, newest_first: bool = False) -> None:
+    def __init__(
+        self, database: Database, effort: Effort, tenant: str, entity: str, newest_first: bool = False
+    ) -> None:
         self._newest_first = newest_first
         self._database = database
+        self._effort = effort
         self._tenant = tenant
         self._entity = entity
 
-    async def walk(
-        self, after: str = "", filters: Sequence[Filter] = (), first_rows: int = MOST_PIECE_ROWS
-    ) -> AsyncIterator[Sequence[Row]]:
-        """All rows, by age. A piece is sized before filtering, so a statement is bounded even if no row passes."""
-        most_rows = min(first_rows, MOST_PIECE_ROWS)
-        while True:
+    async def piece(self, after: str, filters: Sequence[Filter], most_rows: int) -> tuple[Sequence[Row], str | None]:
+        """The next rows by age, and the serial to go on from, unless these are the last.
+
+        A piece is sized before filtering, so a statement is bounded even if no row passes.
+        """
+        most_rows = min(most_rows, MOST_PIECE_ROWS)
+        async with self._effort.step():
             [(last, rows, size)] = await self._database.run(self._measure(after, most_rows), self._tenant)
-            if not rows:
-                return
-            piece = self._next(after, most_rows, records).where(~self._follows(records.c.serial, last), *filters)
-            yield await self._database.run(piece, self._tenant)
-            if rows < most_rows and size < MOST_PIECE_BYTES:
-                return
-            after, most_rows = last, min(most_rows * 4, MOST_PIECE_ROWS)
+        if not rows:
+            return (), None
+        self._count(rows, int(size))
+        piece = self._next(after, most_rows, records).where(~self._follows(records.c.serial, last), *filters)
+        async with self._effort.step():
+            found = await self._database.run(piece, self._tenant)
+        return found, None if rows < most_rows and size < MOST_PIECE_BYTES else last
 
     async def look_up(self, lookups: Iterable[Lookup], after: str) -> AsyncIterator[Sequence[Row]]:
         """The rows that the lookups find, by age."""
@@ -62,21 +68,31 @@ class Reader:
         digests = {(value,) for by_id, value in lookups if not by_id}
         addresses.update(tuple(row) for row in await self._in_bulk(_BY_DIGEST, list(digests)))
         found = await self._in_bulk(_BY_ID, list(addresses))
-        refs = [RowRef(serial.encode(), *rest) for serial, *rest in found if not after or self._follows(serial, after)]
-        async for piece in self.fetch(sorted(refs, reverse=self._newest_first)):
+        async for piece in self.fetch(self.following([RowRef(at.encode(), *rest) for at, *rest in found], after)):
             yield piece
 
-    async def fetch(self, refs: Iterable[RowRef]) -> AsyncIterator[Sequence[Row]]:
+    def following(self, refs: Iterable[RowRef], after: str) -> list[RowRef]:
+        """Of refs whose places are serials, those that follow one, by age."""
+        later = (ref for ref in refs if not after or self._follows(ref.place.decode(), after))
+        return sorted(later, reverse=self._newest_first)
+
+    async def fetch(self, refs: Iterable[RowRef], first_rows: int = MOST_PIECE_ROWS) -> AsyncIterator[Sequence[Row]]:
         """In the order given, without those that have been deleted."""
-        for ids in _pieces(refs):
-            rows = await self._database.bulk(READ, [(self._tenant, self._entity, record_id) for record_id in ids])
+        for ids, size in _pieces(refs, first_rows):
+            self._count(len(ids), size)
+            async with self._effort.step():
+                rows = await self._database.bulk(READ, [(self._tenant, self._entity, record_id) for record_id in ids])
             by_id = {row[2]: row for row in rows}
             yield [by_id[record_id] for record_id in ids if record_id in by_id]
+
+    def _count(self, rows: int, size: int) -> None:
+        self._effort.count(max(rows, size // _BYTES_LIKE_A_ROW))
 
     async def _in_bulk(self, statement: Bulk, given: list[Any]) -> list[Row]:
         found: list[Row] = []
         for start in range(0, len(given), MOST_PIECE_ROWS):
-            found += await self._database.bulk(statement, given[start : start + MOST_PIECE_ROWS])
+            async with self._effort.step():
+                found += await self._database.bulk(statement, given[start : start + MOST_PIECE_ROWS])
         return found
 
     def _measure(self, after: str, most_rows: int) -> Executable:
@@ -97,19 +113,24 @@ class Reader:
     def _next(self, after: str, most_rows: int, *columns: Any) -> Select[Any]:
         own = records.c.entity == self._entity
         onward = [self._follows(records.c.serial, after)] if after else []
-        # A limit that the planner cannot see makes it follow the index, however few rows its statistics promise.
-        hidden_limit = select(literal(most_rows)).scalar_subquery()
-        return select(*columns).where(own, *onward).order_by(self._by_age(records.c.serial)).limit(hidden_limit)
+        return select(*columns).where(own, *onward).order_by(self._by_age(records.c.serial)).limit(hidden(most_rows))
 
 
-def _pieces(refs: Iterable[RowRef]) -> Iterator[list[str]]:
+def hidden(number: int) -> Any:
+    """A limit that the planner cannot see makes it follow the index, however few rows its statistics promise."""
+    return select(literal(number)).scalar_subquery()
+
+
+def _pieces(refs: Iterable[RowRef], most_rows: int) -> Iterator[tuple[list[str], int]]:
+    """The ids and the size of each. They grow from `most_rows`."""
     ids: list[str] = []
     size = 0
     for ref in refs:
         ids.append(ref.id)
         size += ref.size
-        if len(ids) == MOST_PIECE_ROWS or size >= MOST_PIECE_BYTES:
-            yield ids
+        if len(ids) >= min(most_rows, MOST_PIECE_ROWS) or size >= MOST_PIECE_BYTES:
+            yield ids, size
+            most_rows = min(most_rows * 4, MOST_PIECE_ROWS)
             ids, size = [], 0
     if ids:
-        yield ids
+        yield ids, size

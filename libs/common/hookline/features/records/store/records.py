@@ -1,8 +1,9 @@
 """Reading records, and keeping their keys in step with an entity's `unique`."""
 
-import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from functools import partial
+from typing import Any
 
 from sqlalchemy import select
 
@@ -10,22 +11,31 @@ from hookline.adapters.database.bulk import Bulk
 from hookline.adapters.database.coalescer import Coalescer
 from hookline.adapters.database.database import Connection, Database
 from hookline.features.records.store import unique
+from hookline.features.records.store.indexes.states import IndexState, kept_indexes
 from hookline.features.records.store.query import Found, Query
 from hookline.features.records.store.reading import Reader
-from hookline.features.records.store.rows import READ, Address, Row, at_addresses, from_row, is_storable
+from hookline.features.records.store.rows import READ, Address, Row, at_addresses, from_row, is_storable, size_of
 from hookline.features.records.store.search import Placed, Search
 from hookline.features.records.tables import records
 from hookline.model.errors import StateError
 from hookline.model.records import Entity, Record
+from hookline.model.slicing import giving_way
+from hookline.sharing.heavy import run_sized
+from hookline.sharing.scans import Scans
 
 MOST_FIND_S = 30
+LOCKED_AT_ONCE = 250  # a write to one of them holds up the commit that it shares with other tenants
+
+_KeysByState = dict[tuple[Any, ...], dict[unique.Key, str]]  # by a record's id, serial and version
 
 _READ_LOCKED = Bulk(list(records.primary_key), lambda given: at_addresses(given, records).with_for_update(of=records))
 
 
 class Records:
-    def __init__(self, database: Database, most_find_s: float = MOST_FIND_S) -> None:
+    def __init__(self, database: Database, scans: Scans | None = None, most_find_s: float = MOST_FIND_S) -> None:
         self._database = database
+        self._scans = scans or Scans()
+        self._indexes = Coalescer(partial(kept_indexes, database))
         self._most_find_s = most_find_s
         self._rows = Coalescer(self._fetch)
 
@@ -45,20 +55,28 @@ class Records:
         return next((field for key, field in keys.items() if key in taken), None)
 
     async def find(self, tenant: str, entity: Entity, query: Query) -> Found:
-        """One page, within a time limit."""
-        search = Search(self._database, tenant, entity, query, self._most_find_s)
+        """One page, within a time limit. Waiting for a turn does not count."""
         found: list[Placed] = []
-        async for page in search.pages(query.limit and query.limit + 1):
-            found += page
+        with self._scans.effort(tenant, self._most_find_s) as effort:
+            search = Search(self._database, self._indexes.get, effort, tenant, entity, query)
+            async for page in search.pages(query.limit and query.limit + 1):
+                found += page
         shown = found[: query.limit]
         cursor = search.order.cursor(shown[-1][0]) if len(found) > len(shown) else None
         return Found([record for _, record in shown], cursor)
 
     async def scan(self, tenant: str, entity: Entity, query: Query) -> AsyncGenerator[list[Record], None]:
         """Any number of records, in pages. A record that is written meanwhile comes once at most."""
-        async with aclosing(Search(self._database, tenant, entity, query).pages(query.limit)) as pages:
-            async for page in pages:
-                yield [record for _, record in page]
+        with self._scans.effort(tenant) as effort:
+            search = Search(self._database, self._indexes.get, effort, tenant, entity, query)
+            async with aclosing(search.pages(query.limit)) as pages:
+                async for page in pages:
+                    effort.rest()  # the caller may take long over a page, or never ask for the next
+                    yield [record for _, record in page]
+
+    async def indexes(self, tenant: str, entity: str) -> list[IndexState]:
+        """Those that are ready or being built."""
+        return await self._indexes.get((tenant, entity)) or []
 
     async def reindex(self, tenant: str, old: Entity | None, new: Entity) -> None:
         """Give every record its keys for the fields that `new` adds, or raise StateError.
@@ -67,17 +85,30 @@ class Records:
         """
         if set(new.unique) <= set(old.unique if old else ()):
             return
-        async for rows in Reader(self._database, tenant, new.name).walk():
-            async with self._database.transaction() as connection:
-                await _add_keys(connection, tenant, new, sorted((tenant, new.name, row[2]) for row in rows))
+        with self._scans.effort(tenant) as effort:
+            reader = Reader(self._database, effort, tenant, new.name)
+            after: str | None = ""
+            while after is not None:
+                rows, after = await reader.piece(after, (), LOCKED_AT_ONCE)
+                async with effort.step():
+                    keys = await run_sized(sum(map(size_of, rows)) * len(new.unique), _keys_of, tenant, new, rows)
+                    async with self._database.transaction() as connection:
+                        await _add_keys(connection, tenant, new, keys)
 
     async def _fetch(self, addresses: list[Address]) -> dict[Address, Row]:
         return {(row[0], row[1], row[2]): row for row in await self._database.bulk(READ, addresses)}
 
 
-async def _add_keys(connection: Connection, tenant: str, entity: Entity, addresses: list[Address]) -> None:
+def _keys_of(tenant: str, entity: Entity, rows: Sequence[Row]) -> _KeysByState:
+    return {tuple(row[2:5]): unique.keys_of(tenant, entity, from_row(row)) for row in giving_way(rows)}
+
+
+async def _add_keys(connection: Connection, tenant: str, entity: Entity, made: _KeysByState) -> None:
+    """The keys were made before the records are locked. Only those of a record that has changed since are made here."""
+    addresses = sorted((tenant, entity.name, record_id) for record_id, _, _ in made)
     rows = await connection.bulk(_READ_LOCKED, addresses)
-    keys = await asyncio.to_thread(lambda: [unique.keys_of(tenant, entity, from_row(row)) for row in rows])
+    made = made | _keys_of(tenant, entity, [row for row in rows if tuple(row[2:5]) not in made])
+    keys = [made[tuple(row[2:5])] for row in rows]
     held = await unique.held_by(connection, addresses)
     owners = dict(held)
     fields: dict[unique.Key, str] = {}

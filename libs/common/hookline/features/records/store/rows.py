@@ -37,6 +37,11 @@ def from_row(row: Row) -> Record:
     return Record(record_id, entity, _decode(data)[0], bool(published), version, created_at, updated_at, serial)
 
 
+def size_of(row: Row) -> int:
+    size: int = row[-2]
+    return size
+
+
 def at_addresses(given: Given, *columns: Any) -> Select[Any]:
     return select(*columns).select_from(given.rows).join(records, given.matches(records, *ADDRESS))
 

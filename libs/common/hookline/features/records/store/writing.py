@@ -7,12 +7,13 @@ from hookline.adapters.database.bulk import Bulk, delete_all, upsert_all
 from hookline.adapters.database.database import Connection
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.features.records.store import unique
+from hookline.features.records.store.indexes.upkeep import KeyChange, move_keys
 from hookline.features.records.store.rows import Address, at_addresses, to_row
 from hookline.features.records.tables import records
 from hookline.model.records import Entity, Record
 
 _KEY = list(records.primary_key)
-_LOCK = Bulk(
+LOCK = Bulk(
     _KEY, lambda given: at_addresses(given, *_KEY, records.c.serial, records.c.version).with_for_update(of=records)
 )
 _CREATE = Bulk(list(records.c), lambda given: given.insert_into(records).on_conflict_do_nothing().returning(*_KEY))
@@ -27,7 +28,7 @@ class WriteRecord(Write):
     That other record may come from an earlier write of the same group, and so not be stored yet when the caller checks.
     """
 
-    __slots__ = ("_address", "_keys", "_row", "after", "before", "entity", "tenant")
+    __slots__ = ("_address", "_keys", "_row", "_sort_keys", "after", "before", "entity", "tenant")
 
     turn = Turn.RECORD
 
@@ -41,12 +42,13 @@ class WriteRecord(Write):
         self._address: Address = tenant, record.entity, record.id
         self._row = to_row(tenant, after) if after else ()
         self._keys = unique.keys_of(tenant, entity, after) if after else {}
+        self._sort_keys = KeyChange(tenant, entity, before, after)
 
     def guard(self) -> Hashable:
         return records.name, *self._address
 
     def size(self) -> int:
-        return 150 * (1 + len(self._keys)) + (len(self._row[-1]) if self._row else 0)
+        return 150 * (1 + len(self._keys)) + self._sort_keys.size() + (len(self._row[-1]) if self._row else 0)
 
     def describe(self) -> str:
         return f"record {self._address[2]!r} of {self.entity.name} has changed, or its id or a unique value is taken"
@@ -57,7 +59,7 @@ class WriteRecord(Write):
         connection = group.connection
         ordered = sorted(writes, key=lambda write: write._address)
         stored = [write._address for write in ordered if write.before]
-        states = {tuple(row[:3]): tuple(row[3:]) for row in await connection.bulk(_LOCK, stored)}
+        states = {tuple(row[:3]): tuple(row[3:]) for row in await connection.bulk(LOCK, stored)}
         new = [write._row for write in ordered if not write.before]
         created = {tuple(row) for row in await connection.bulk(_CREATE, new)}
         standing: dict[Address, Self] = {}
@@ -68,15 +70,16 @@ class WriteRecord(Write):
                 holds = write._address in created
             if holds:
                 standing.setdefault(write._address, write)
-        winners = set(await cls._move_keys(connection, list(standing.values())))
+        winners = set(await cls._move_unique_keys(connection, list(standing.values())))
         if lost := [write for write in writes if write not in winners]:
             return lost
         await connection.bulk(_UPDATE, [write._row for write in ordered if write.before and write.after])
         await connection.bulk(_DELETE, [write._address for write in ordered if not write.after])
+        await move_keys(connection, [write._sort_keys for write in ordered])
         return ()
 
     @classmethod
-    async def _move_keys(cls, connection: Connection, writes: list[Self]) -> list[Self]:
+    async def _move_unique_keys(cls, connection: Connection, writes: list[Self]) -> list[Self]:
         """Returns the writes that get all their keys. A write that does not get them all blocks no later write."""
         held = await unique.held_by(connection, [write._address for write in writes if write.before])
         wanted = {key: write._address for write in writes for key in write._keys}
