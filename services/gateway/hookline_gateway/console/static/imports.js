@@ -6,6 +6,7 @@
   const form = document.getElementById("importing");
   const dialog = form.closest("dialog");
   const outcome = form.querySelector(".outcome");
+  const cancel = form.querySelector("[data-closes]");
   let current = null; // the import that is being followed
 
   function say(text) {
@@ -21,7 +22,9 @@
     });
     xhr.addEventListener("loadend", () => {
       sent.isLost = isLost(xhr) || xhr.status === 202;
-      if (!sent.isLost) current = null;
+      if (sent.isLost) return;
+      current = null;
+      cancel.textContent = "Cancel";
     });
     follow(sent);
   });
@@ -48,7 +51,7 @@
     if (!current || (current.mustStop && current.isOutOfReach)) return; // then nothing is gained by staying
     event.preventDefault();
     current.mustStop = dialog.isPageStale = true;
-    form.querySelector("[data-closes]").textContent = "Stopping…";
+    cancel.textContent = "Stopping…";
     if (!current.isUploaded) current.xhr.abort();
   });
 }
