@@ -33,5 +33,5 @@ def test_an_index_is_built_shown_used_and_removed(tenant):
     expect(tenant.delete("/records/person/p3"), 204)
     found = tenant.items("/records/person", criteria=json.dumps(QUERY["criteria"]), order="-joined", limit=2)
     assert [record["id"] for record in found] == ["p5", "p1", "p0"]
-    assert action(tenant.run("k", find), "find")["result"]["records"] == found
+    assert action(tenant.run(find), "find")["result"]["records"] == found
     assert "index_states" not in expect(tenant.put("/entities/person", json={}), 200)

@@ -14,6 +14,7 @@ from hookline.core.catalog import definitions
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.definitions import DefinitionRow, PutDefinition
+from hookline.core.journal.heartbeats import check_understood
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.writes import Write
 from hookline.core.streams.conflicts import LookAgainError
@@ -120,6 +121,8 @@ class Editor:
                 texts = await self.sources.writes(catalog, draft, saved.row.version, source) if source else []
                 # A new revision, so that of two changes to the comments alone, the second sees the first.
                 return _Change(saved.row._replace(revision=catalog.revision + 1), texts) if texts else None
+            if feature := rules.needs(draft.parsed):
+                await check_understood(self._database, feature, self._clock.now_ms())
             row = catalog.next_row(kind, name, dump_json(rules.stored(draft, catalog)), self._clock.now_ms())
             saved = Saved(draft, catalog, row, created=catalog.body(kind, name) is None)
             kept = source or await self.sources.carried_over(catalog, draft)

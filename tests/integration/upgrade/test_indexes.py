@@ -1,0 +1,30 @@
+"""The first release writes records without the keys of an index."""
+
+import pytest
+
+from tests.integration.upgrade.releases import MAIN
+from tests.support.client import Operator, Tenant, expect
+from tests.support.waiting import eventually
+
+INDEXED = {"indexes": [["n"]]}
+
+
+def declare(tenant):
+    expect(tenant.put("/entities/person", json=INDEXED), 200)
+    eventually(lambda: tenant.read("/entities/person")["index_states"][0]["status"] == "ready")
+
+
+@pytest.mark.parametrize("installation", ["cluster"], indirect=True)
+def test_indexes_wait_for_the_release_to_stop_and_hold_what_it_wrote(release, installation):
+    with installation(MAIN) as server, Operator(server.url, server.operator_key) as operator:
+        tenant = operator.new_tenant()
+        expect(tenant.put("/entities/person", json={}), 201)
+        declare(tenant)
+        expect(tenant.put("/entities/person", json={}), 200)
+        with installation(release) as beside:
+            old = Tenant(beside.url, tenant.key, tenant.name)
+            expect(old.post("/records/person", json={"id": "a", "data": {"n": 1}}), 201)
+            assert "older release" in expect(tenant.put("/entities/person", json=INDEXED), 409)["detail"]
+        eventually(lambda: tenant.put("/entities/person", json=INDEXED).is_success)
+        declare(tenant)
+        assert [record["id"] for record in tenant.items("/records/person", criteria='{"n": 1}')] == ["a"]
