@@ -16,6 +16,15 @@ from hookline.model.kinds import JOB
 _PUT = upsert_all(definitions)
 # A change to a job's comments alone puts the same version again.
 _KEEP_VERSION = Bulk(list(job_versions.c), lambda given: given.insert_into(job_versions).on_conflict_do_nothing())
+_ADVANCE = Bulk(
+    [definitions.c.tenant, definitions.c.revision],
+    lambda given: (
+        update(tenants)
+        .where(tenants.c.name == given.c.tenant, tenants.c.revision == given.c.revision - 1)
+        .values(revision=given.c.revision)
+        .returning(tenants.c.name, tenants.c.revision)
+    ),
+)
 _READ_TENANTS = Bulk(
     [definitions.c.tenant], lambda given: select(tenants).where(tenants.c.name.in_(select(given.rows)))
 )
@@ -51,7 +60,7 @@ async def read_tenants(database: Database, names: list[str]) -> list[TenantRow]:
 async def put(database: Database, row: DefinitionRow) -> bool:
     """Write the row as the tenant's next revision. False if another change took that revision first."""
     async with database.transaction() as connection:
-        return await _put(connection, row)
+        return bool(await _put(connection, [row]))
 
 
 @dataclass(slots=True)
@@ -70,18 +79,19 @@ class PutDefinition(Write):
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        in_order = sorted(writes, key=lambda write: write.row.tenant)
-        return [write for write in in_order if not await _put(group.connection, write.row)]
+        written = await _put(group.connection, [write.row for write in writes])
+        return [write for write in writes if (write.row.tenant, write.row.revision) not in written]
 
 
-async def _put(connection: Connection, row: DefinitionRow) -> bool:
-    advance = update(tenants).where(tenants.c.revision == row.revision - 1).values(revision=row.revision)
-    if not await connection.run(advance.returning(tenants), row.tenant):
-        return False
-    await connection.bulk(_PUT, [row])
-    if row.kind == JOB.name and row.body is not None:
-        await connection.bulk(_KEEP_VERSION, [tuple(getattr(row, column.name) for column in job_versions.c)])
-    return True
+async def _put(connection: Connection, rows: Sequence[DefinitionRow]) -> set[tuple[str, int]]:
+    """Writes each row that is its tenant's next revision, and returns their tenants and revisions."""
+    advanced = await connection.bulk(_ADVANCE, sorted((row.tenant, row.revision) for row in rows))
+    written = {(tenant, revision) for tenant, revision in advanced}
+    rows = [row for row in rows if (row.tenant, row.revision) in written]
+    await connection.bulk(_PUT, rows)
+    jobs = [row for row in rows if row.kind == JOB.name and row.body is not None]
+    await connection.bulk(_KEEP_VERSION, [tuple(getattr(row, c.name) for c in job_versions.c) for row in jobs])
+    return written
 
 
 async def versions(database: Database, tenant: str, job: str, newest: int, limit: int) -> list[VersionRow]:

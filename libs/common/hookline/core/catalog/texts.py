@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Delete, delete, func, select, tuple_
 
+from hookline.adapters.database.bulk import Bulk, Given, Values
 from hookline.adapters.database.database import Database
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.tables import definition_texts as texts
@@ -34,6 +35,17 @@ class TextKey(NamedTuple):
         return cls(catalog.name, catalog.created_at, "tests", job, 0)
 
 
+def _delete_given(given: Given) -> Delete:
+    """A given row without a version stands for every version."""
+    of_version = texts.c.version == func.coalesce(given.c.version, texts.c.version)
+    found = select(*texts.primary_key).join(given.rows, given.matches(texts, "tenant", "kind", "name") & of_version)
+    return delete(texts).where(tuple_(*texts.primary_key).in_(found.correlate(None)))
+
+
+_DELETE = Bulk([texts.c[name] for name in ("tenant", "kind", "name", "version")], _delete_given)
+_INSERT = Bulk([texts.c[name] for name in (*TextKey._fields, "text")], lambda given: given.insert_into(texts))
+
+
 async def read_text(database: Database, key: TextKey) -> str | None:
     query = select(texts.c.text).where(*(texts.c[name] == value for name, value in key._asdict().items()))
     return next((load_json(text) for (text,) in await database.run(query, key.tenant)), None)
@@ -51,15 +63,16 @@ class PutText(Write):
     def size(self) -> int:
         return 200 + len(self.text or "")
 
+    @property
+    def _replaces(self) -> Values:
+        key = self.key
+        return key.tenant, key.kind, key.name, key.version if key.kind == JOB.name else None
+
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        for write in writes:
-            key = write.key
-            replaced = delete(texts).where(texts.c.kind == key.kind, texts.c.name == key.name)
-            if key.kind == JOB.name:
-                replaced = replaced.where(texts.c.version == key.version)
-            await group.connection.run(replaced, key.tenant)
-            if write.text is not None:
-                row = insert(texts).values(**key._asdict(), text=dump_json(write.text))
-                await group.connection.run(row, key.tenant)
+        # Of several that replace each other, the last is kept.
+        last = {write._replaces: write for write in writes}
+        await group.connection.bulk(_DELETE, list(last))
+        kept = [(*write.key, dump_json(write.text)) for write in last.values() if write.text is not None]
+        await group.connection.bulk(_INSERT, kept)
         return ()
