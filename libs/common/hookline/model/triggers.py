@@ -43,8 +43,10 @@ class EventTrigger(Definition):
 
 class RecordTrigger(Definition):
     type: Literal["record"]
-    entity: Name  # may be upstream's, so it need not be declared
-    events: list[Change] = Field(default=list(get_args(Change)), min_length=1)
+    entity: Name = Field(description="Whose records; it may be upstream's, and need not be declared")
+    events: list[Change] = Field(
+        default=list(get_args(Change)), min_length=1, description="The changes that start the job"
+    )
     fields: list[str] = Field(default=[], description="An update counts only if one of these changed")
     when: When = Field(default="after", description="`before` lets the job decide on the write")
     imports: bool = Field(default=True, description="Whether imported records count")
@@ -95,7 +97,7 @@ def _by_tag(*kinds: type[Definition]) -> dict[str, type[Definition]]:
 class WebTrigger(Definition):
     type: Literal["web"]
     path: str = Field(max_length=500, description="Below /web/{tenant}/, such as orders/{id}")
-    methods: list[Method] = Field(default=["POST"], min_length=1)
+    methods: list[Method] = Field(default=["POST"], min_length=1, description="The HTTP methods that it answers")
     auth: WebAuth = PlainAuth(type="api_key")
     dedupe: Template | None = Field(default=None, description="Requests with the same key start one batch")
     status: Literal[200, 201, 202, 204] = Field(default=202, description="What an asynchronous job answers with")

@@ -22,8 +22,8 @@ class Condition(ActionType):
     """Leaves `branch`: the index of the first that holds, or "else". That branch's actions run next."""
 
     type: Literal["condition"]
-    branches: list[Branch] = Field(min_length=1)
-    otherwise: Actions | None = Field(default=None, alias="else")
+    branches: list[Branch] = Field(min_length=1, description="The first that holds is taken")
+    otherwise: Actions | None = Field(default=None, alias="else", description="Run if no branch holds")
 
     def nested(self) -> Iterator[tuple[str, Sequence[Action]]]:
         for index, branch in enumerate(self.branches):

@@ -1,6 +1,6 @@
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
@@ -12,8 +12,10 @@ class RenderTemplate(ActionType):
     """Leaves `content`."""
 
     type: Literal["render_template"]
-    template: Template | None = None
-    template_file: TemplateFileName | None = None
+    template: Template | None = Field(default=None, description="The text to render")
+    template_file: TemplateFileName | None = Field(
+        default=None, description="A saved template, in the place of `template`"
+    )
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

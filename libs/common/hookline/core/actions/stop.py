@@ -15,8 +15,8 @@ class StopAction(ActionType):
     """Ends the batch, or the element, when the current top-level action has finished."""
 
     type: Literal["stop"]
-    status: Literal["success", "error", "skipped"] = "success"
-    message: Template | None = None
+    status: Literal["success", "error", "skipped"] = Field(default="success", description="How it ends")
+    message: Template | None = Field(default=None, description="Why it ends")
     clean_up: bool = Field(default=False, description="Delete the batch when it has ended")
 
     def notices(self, place: Place) -> Iterator[Notice]:

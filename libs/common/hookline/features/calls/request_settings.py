@@ -34,15 +34,15 @@ class PreparedCall(NamedTuple):
 
 
 class RequestSettings(MessageSettings):
-    method: Template = Template("GET")
-    url: Template
-    query: ValueSetting = None
-    form: ValueSetting = None
+    method: Template = Field(default=Template("GET"), description="Such as GET or POST")
+    url: Template = Field(description="What to call")
+    query: ValueSetting = Field(default=None, description="Added to the URL's own")
+    form: ValueSetting = Field(default=None, description="The body, sent as a form")
     timeout: Annotated[Number, within(10, 120)] = Field(default=60, description="Seconds for one attempt")
-    retries: Annotated[Number, within(0, 10)] = 0
+    retries: Annotated[Number, within(0, 10)] = Field(default=0, description="Further attempts after a failure")
     accept_status: Template = Field(default=Template("2**"), description="Separated by commas; `*` is any digit")
     on_crash: Literal["repeat", "fail"] = Field(default="repeat", description="If the process dies mid-request")
-    auth: BasicAuth | OAuth2 | None = None
+    auth: BasicAuth | OAuth2 | None = Field(default=None, description="How to log in")
 
     @field_validator("auth", mode="before")
     @classmethod

@@ -34,16 +34,16 @@ class SendEmail(ActionType):
     """Queues a mail. Leaves `messageId` and `template`."""
 
     type: Literal["send_email"]
-    to: Lines = None
-    cc: Lines = None
-    bcc: Lines = None
-    sender: Template | None = Field(default=None, alias="from")
-    reply_to: Lines = None
-    subject: Template = Template("")
-    body: Template | None = None
-    template_file: TemplateFileName | None = None
-    format: MailFormat = "html"
-    attachments: Lines = None
+    to: Lines = Field(default=None, description="Addresses, or ids of persons")
+    cc: Lines = Field(default=None, description="Who gets a copy")
+    bcc: Lines = Field(default=None, description="Who gets a copy that the others do not see")
+    sender: Template | None = Field(default=None, alias="from", description="The sender's address")
+    reply_to: Lines = Field(default=None, description="Where answers go")
+    subject: Template = Field(default=Template(""), description="The subject line")
+    body: Template | None = Field(default=None, description="The text, as a template")
+    template_file: TemplateFileName | None = Field(default=None, description="A saved template, in the place of `body`")
+    format: MailFormat = Field(default="html", description="What the text is written in")
+    attachments: Lines = Field(default=None, description="Names of stored files")
 
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:

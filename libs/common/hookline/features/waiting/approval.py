@@ -17,7 +17,7 @@ class Approval(ActionType):
     """Waits until a person resumes the batch. Leaves `approved`, `data` and any `comment`."""
 
     type: Literal["approval"]
-    message: Template | None = None
+    message: Template | None = Field(default=None, description="The question that the person is shown")
     timeout: Annotated[Number, within(1, MOST_WAIT_S)] = Field(default=7 * DAY_MS // 1000, description="Seconds")
 
     def faults(self, place: Place) -> Iterator[Fault]:

@@ -20,7 +20,7 @@ class Delay(ActionType):
     """Waits for some seconds or until a time, without holding a worker. Leaves `until`."""
 
     type: Literal["delay"]
-    seconds: Annotated[Number, within(0, MOST_WAIT_S)] | None = None
+    seconds: Annotated[Number, within(0, MOST_WAIT_S)] | None = Field(default=None, description="How long to wait")
     until: Template | None = Field(default=None, description="ISO 8601; UTC if it has no offset")
 
     @field_validator("until")
