@@ -33,11 +33,22 @@ def kept(path, name, body):
     }
 
 
+def source(path, body):
+    return {
+        f"GET {path}/{{name}}/source": Route("admin", 404),
+        f"PUT {path}/{{name}}/source": Route("admin", 201, {"text": json.dumps(body)}),
+    }
+
+
 ROUTES = {
     **kept("/hooks", "name", JOB),
     **kept("/agents", "name", AGENT),
     **kept("/entities", "name", {}),
     **kept("/operations", "name", {}),
+    **source("/hooks", JOB),
+    **source("/agents", AGENT),
+    **source("/entities", {}),
+    **source("/operations", {}),
     **kept("/site-data", "key", {"value": 1}),
     **kept("/templates", "path", "text"),
     **kept("/files", "name", "text"),
@@ -51,6 +62,7 @@ ROUTES = {
     "GET /approvals": Route("admin", 200),
     "POST /hooks/{name}/check": Route("admin", 200, JOB),
     "GET /hooks/{name}/versions": Route("admin", 404),
+    "GET /hooks/{name}/versions/{version}/source": Route("admin", 404),
     "POST /hooks/{name}/run": Route("admin", 404),
     "GET /hooks/{name}/schedule": Route("admin", 404),
     "PATCH /hooks/{name}/schedule": Route("admin", 404, {"next_run_at": "2999-01-01T00:00:00Z"}),
@@ -145,7 +157,7 @@ def send(client, route, names):
     if template.startswith("/files"):
         names = names | {"name": names["path"]}
     query = {name: names[name] for name in ROUTES[route].query}
-    return client.request(method, template.format_map(names), json=ROUTES[route].body, params=query)
+    return client.request(method, template.format_map(names | {"version": 1}), json=ROUTES[route].body, params=query)
 
 
 @pytest.fixture
