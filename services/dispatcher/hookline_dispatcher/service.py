@@ -6,6 +6,7 @@ from hookline.core.worker.service import Chore, Service
 from hookline.features.senders.sources import Source
 from hookline.model.topics import Topic
 from hookline.runtime import Runtime
+from hookline.sharing.turns import Turns
 from hookline_dispatcher.dispatch import Dispatcher
 from hookline_dispatcher.index_builder import IndexBuilder
 from hookline_dispatcher.reconciler import Reconciler
@@ -25,7 +26,9 @@ def dispatcher(runtime: Runtime) -> Service:
         IndexBuilder(runtime.database, runtime.scans, runtime.clock).run,
     ]
     if runtime.bus.reads_upstream:
-        chores.append(partial(read_sources, runtime.database, runtime.clock, partial(_source_worker, runtime, events)))
+        turns = Turns(runtime.settings.max_in_hand, most_each=max(runtime.settings.max_in_hand // 4, 1))
+        worker_for = partial(_source_worker, runtime, events, turns)
+        chores.append(partial(read_sources, runtime.database, runtime.clock, worker_for))
     return Service([runtime.worker(Topic.EVENTS, lambda event, _: events.dispatch(event))], chores)
 
 
@@ -43,10 +46,11 @@ def reconciler(runtime: Runtime) -> Reconciler:
     return Reconciler(runtime.streams, runtime.database, runtime.tenants)
 
 
-def _source_worker(runtime: Runtime, events: Dispatcher, source: Source) -> SourceWorker:
+def _source_worker(runtime: Runtime, events: Dispatcher, turns: Turns, source: Source) -> SourceWorker:
     return SourceWorker(
         source,
         events,
+        turns,
         bus=runtime.bus,
         journal=runtime.journal,
         payloads=runtime.payloads,

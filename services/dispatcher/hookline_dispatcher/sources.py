@@ -22,25 +22,31 @@ from hookline.features.senders.tables import sources
 from hookline.features.senders.upstream import upstream_event
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
+from hookline.sharing.heavy import SIZE_PER_US
 from hookline.sharing.holding import hold, weigh
 from hookline.sharing.memory import Memory
+from hookline.sharing.pacing import pace
+from hookline.sharing.serving import served_tenant
+from hookline.sharing.turns import Turns
 from hookline_dispatcher.dispatch import Dispatcher
 
 LOOK_EVERY_MS = 1_000
+MESSAGE_US = 50
 
 logger = structlog.get_logger()
 
 
 class SourceWorker(Worker):
-    """Reads one tenant's topic, so it needs no fair queueing.
+    """Reads one tenant's topic. It pauses while `max_in_hand` messages are in progress.
 
-    It pauses while `max_in_hand` messages are in progress.
+    All sources share `turns`, so a tenant gains nothing over the others by having many.
     """
 
     def __init__(
         self,
         source: Source,
         dispatcher: Dispatcher,
+        turns: Turns,
         *,
         bus: Bus,
         journal: Journal,
@@ -52,11 +58,13 @@ class SourceWorker(Worker):
     ) -> None:
         super().__init__(bus, journal, payloads, clock, memory, suspects, Upstream(source.topic, source.tenant))
         self._dispatcher = dispatcher
+        self._turns = turns
         self._settings = settings
         self._source = source
         self._has_room = asyncio.Event()
 
     async def _consume(self, consumer: Consumer) -> None:
+        served_tenant.set(self._source.tenant)
         while True:
             while (room := self._settings.max_in_hand - len(self._in_hand)) <= 0:
                 self._has_room.clear()
@@ -64,6 +72,7 @@ class SourceWorker(Worker):
             deliveries = await consumer.receive(room)
             await self._suspects.look()
             for delivery in deliveries:
+                await pace(MESSAGE_US + len(delivery.value or b"") / SIZE_PER_US)
                 self._take(delivery)
 
     def _take(self, delivery: Delivery) -> None:
@@ -79,7 +88,8 @@ class SourceWorker(Worker):
     async def _dispatch(self, delivery: Delivery, event: Event | Unopened, before: EarlierTask) -> None:
         if before:
             await before
-        await self._handle_or_set_aside(delivery, event, partial(self._attempt, delivery, event))
+        async with self._turns.place(self._source.tenant):
+            await self._handle_or_set_aside(delivery, event, partial(self._attempt, delivery, event))
         self._mark_done(delivery)
 
     async def _attempt(self, delivery: Delivery, waiting: Event | Unopened) -> None:

@@ -1,6 +1,5 @@
 """What the routes share."""
 
-import asyncio
 from functools import partial
 
 from starlette.requests import Request
@@ -8,16 +7,20 @@ from starlette.requests import Request
 from hookline.adapters.database.coalescer import Coalescer
 from hookline.core.streams.listings import batch_statuses
 from hookline.runtime import Runtime
+from hookline.sharing.turns import Turns
 from hookline_gateway.api.batches.bulk_changes import BulkChanges
 from hookline_gateway.api.batches.dead_letters import DeadLetters
 from hookline_gateway.api.callers.keyring import Keyring
 from hookline_gateway.api.callers.rates import Rates
+from hookline_gateway.api.callers.visits import Visits
 from hookline_gateway.api.definitions.editor import Editor, TenantLocks
 from hookline_gateway.api.intake.publishing import EventPublisher
 from hookline_gateway.api.protocol.notes import Note, NoteOf
 from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition
 
-MOST_IMPORT_DECISIONS = 32  # imported rows whose before jobs run at once
+# How many run at once: in all, and of one tenant. They may wait for others' servers, so several tenants must fit.
+IMPORT_DECISIONS = 512, 32  # the before jobs of an imported row
+SYNCHRONOUS_JOBS = 8_192, 1_024
 
 
 class Gateway:
@@ -27,7 +30,9 @@ class Gateway:
         self.runner = runtime.runner
         self._editing_turns = TenantLocks()
         self.keyring = Keyring(runtime.tenants, runtime.clock, runtime.settings.operator_key)
-        self.import_decisions = asyncio.Semaphore(MOST_IMPORT_DECISIONS)
+        self.import_decisions = Turns(*IMPORT_DECISIONS)
+        self.synchronous_jobs = Turns(*SYNCHRONOUS_JOBS)
+        self.visits = Visits(runtime.settings.max_open_requests)
         self.rates = Rates(runtime.catalogs, runtime.clock)
         self.statuses = Coalescer(partial(batch_statuses, runtime.database))
         self.publisher = EventPublisher(runtime.payloads, runtime.bus)

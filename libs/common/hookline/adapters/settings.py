@@ -50,6 +50,7 @@ class Settings(DatabaseSettings, Limits):
     egress_allow: Annotated[list[IPv4Network | IPv6Network], NoDecode] = []
     max_in_hand: PositiveInt = 1_024  # messages that one worker process works on at once
     memory_limit_bytes: int = Field(default=2048 * MIB, ge=128 * MIB)  # the size at which this process is killed
+    max_open_requests: PositiveInt = 10_000  # of one tenant at one gateway
     trace_url: str = ""  # the console's link to a trace, with {trace_id} and {batch} in it
     max_recipients: PositiveInt = 1_000  # of one mail
     max_attachment_bytes: PositiveInt = 25 * MIB  # of one mail, together

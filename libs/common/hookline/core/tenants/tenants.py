@@ -9,7 +9,8 @@ from sqlalchemy import MetaData, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from hookline.adapters.clock import Clock
-from hookline.adapters.database.bulk import delete_all
+from hookline.adapters.database.bulk import Bulk, delete_all
+from hookline.adapters.database.coalescer import Coalescer
 from hookline.adapters.database.database import Connection, Database
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.tenants.tables import api_keys, tenants
@@ -19,6 +20,12 @@ from hookline.model.tenant import KeyScope, Tenant
 from hookline.model.values import dump_json
 
 DELETE_ROWS_AT_ONCE = 5_000
+
+_KEYS_BY_DIGEST = Bulk(
+    [api_keys.c.digest],
+    lambda given: select(api_keys).where(api_keys.c.digest.in_(select(given.rows))),
+    across_tenants=True,
+)
 
 
 class ApiKey(NamedTuple):
@@ -54,6 +61,7 @@ class Tenants:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database = database
         self._clock = clock
+        self._keys = Coalescer(self._fetch_keys)
 
     async def create(self, tenant: Tenant, api_key: str) -> None:
         row = {"name": tenant.name, "created_at": self._clock.now_ms(), "revision": 1, "body": _body(tenant)}
@@ -99,8 +107,12 @@ class Tenants:
             return await self._insert_key(connection, tenant, name, scope, api_key)
 
     async def find_key(self, digest: str) -> ApiKey | None:
-        rows = await self._database.run(select(api_keys).where(api_keys.c.digest == digest), ALL_TENANTS)
-        return ApiKey(*rows[0]) if rows else None
+        """Look-ups share their queries, so a flood of wrong keys takes one connection."""
+        return await self._keys.get(digest)
+
+    async def _fetch_keys(self, digests: list[str]) -> dict[str, ApiKey]:
+        rows = await self._database.bulk(_KEYS_BY_DIGEST, [(digest,) for digest in digests])
+        return {key.digest: key for key in map(ApiKey._make, rows)}
 
     async def keys(self, tenant: str, after: str, limit: int) -> list[ApiKey]:
         query = select(api_keys).where(api_keys.c.id > after).order_by(api_keys.c.id)

@@ -1,5 +1,7 @@
 """Who may call a route. A route learns its tenant from here, and from nowhere else."""
 
+import contextlib
+from collections.abc import AsyncIterator
 from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Request
@@ -10,8 +12,8 @@ from starlette.datastructures import Headers
 from hookline.core.catalog.catalog import Catalog
 from hookline.model.tenant import KeyScope
 from hookline.runtime import Runtime
-from hookline.sharing.serving import served_tenant
 from hookline_gateway.api.callers.keyring import ForbiddenError
+from hookline_gateway.api.callers.visits import Purpose, Visit, wait_as_stranger
 from hookline_gateway.api.definitions.editor import Editor
 from hookline_gateway.api.protocol.preconditions import Precondition
 from hookline_gateway.gateway import Gateway, gateway_of
@@ -22,6 +24,7 @@ class Caller(NamedTuple):
     key_name: str
     gateway: Gateway
     headers: Headers
+    visit: Visit
 
     @property
     def precondition(self) -> Precondition:
@@ -51,13 +54,20 @@ class _TenantKey(_Bearer):
     def __init__(self, *scopes: KeyScope) -> None:
         self._scopes = ("admin", *scopes)
 
-    async def __call__(self, request: Request) -> Caller:
+    async def __call__(self, request: Request) -> AsyncIterator[Caller]:
+        is_query = request.method == "GET" or request.scope["path"].startswith("/api/v1/bulk/")
+        async with self.admitted(request, Purpose.QUERY if is_query else Purpose.CHANGE) as caller:
+            yield caller
+
+    @contextlib.asynccontextmanager
+    async def admitted(self, request: Request, purpose: Purpose) -> AsyncIterator[Caller]:
         gateway = gateway_of(request)
         key, is_reading = await gateway.keyring.identify(request.headers.get("authorization")), request.method == "GET"
         if key is None or not (key.scope in self._scopes or (key.scope == "read" and is_reading)):
+            await wait_as_stranger()
             raise ForbiddenError(key, "read" if is_reading else self._scopes[-1])
-        served_tenant.set(key.tenant)
-        return Caller(key.tenant, key.name, gateway, request.headers)
+        async with gateway.visits.visit(key.tenant, purpose) as visit:
+            yield Caller(key.tenant, key.name, gateway, request.headers, visit)
 
 
 class _OperatorKey(_Bearer):
@@ -68,8 +78,9 @@ class _OperatorKey(_Bearer):
         return gateway.runtime
 
 
-authorize_publisher = _TenantKey("publish")
+publisher_key = _TenantKey("publish")
 
-Admin = Annotated[Caller, Depends(_TenantKey())]
-Publisher = Annotated[Caller, Depends(authorize_publisher)]
+# A visit ends before the reply is sent, so a slow reader holds no place.
+Admin = Annotated[Caller, Depends(_TenantKey(), scope="function")]
+Publisher = Annotated[Caller, Depends(publisher_key, scope="function")]
 Operator = Annotated[Runtime, Depends(_OperatorKey())]

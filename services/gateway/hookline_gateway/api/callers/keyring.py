@@ -3,16 +3,18 @@
 import hmac
 from typing import Literal
 
-from cachetools import FIFOCache
 from pydantic import SecretStr
 
 from hookline.adapters.clock import Clock
 from hookline.core.tenants.tenants import ApiKey, Tenants, digest_of
 from hookline.model.errors import HooklineError
 from hookline.model.tenant import KeyScope
+from hookline.sharing.cache import FairCache
+from hookline_gateway.api.callers.visits import wait_as_stranger
 
 TRUST_MS = 1_000  # so that a deleted key stops working within 2 s
-MOST_KEYS = 50_000
+KEY_BYTES = 600
+KEYS_BYTES = 50_000 * KEY_BYTES
 
 
 class UnauthorizedError(HooklineError):
@@ -33,12 +35,13 @@ class Keyring:
         self._tenants = tenants
         self._clock = clock
         self._operator = digest_of(operator_key.get_secret_value())
-        self._known = FIFOCache[str, tuple[ApiKey, int]](MOST_KEYS)
+        self._known = FairCache[str, tuple[ApiKey, int]](KEYS_BYTES)
 
     async def identify(self, authorization: str | None) -> ApiKey | None:
         """A tenant's key, or None for the operator's."""
         scheme, _, secret = (authorization or "").partition(" ")
         if scheme.lower() != "bearer" or not secret.strip():
+            await wait_as_stranger()
             raise UnauthorizedError("the request needs the header Authorization: Bearer KEY")
         digest, now = digest_of(secret.strip()), self._clock.now_ms()
         if hmac.compare_digest(digest, self._operator):
@@ -46,11 +49,11 @@ class Keyring:
         if (known := self._known.get(digest)) and known[1] > now:
             return known[0]
         if (key := await self._tenants.find_key(digest)) is None:
+            await wait_as_stranger()
             raise UnauthorizedError("the key in the Authorization header is not known")
-        self._known[digest] = key, now + TRUST_MS
+        self._known.put(key.tenant, digest, (key, now + TRUST_MS), KEY_BYTES)
         return key
 
     def forget(self, tenant: str) -> None:
         """The tenant's keys are looked up afresh at their next use."""
-        for digest in [digest for digest, (key, _) in self._known.items() if key.tenant == tenant]:
-            del self._known[digest]
+        self._known.remove_all_of(tenant)

@@ -7,7 +7,7 @@ from cachetools import FIFOCache
 
 from hookline.adapters.clock import Clock
 from hookline.core.catalog.cache import Catalogs
-from hookline.model.errors import HooklineError
+from hookline.model.errors import HooklineError, NotFoundError
 
 TRUST_LIMIT_MS = 1_000
 MOST_BUCKETS = 50_000
@@ -47,7 +47,9 @@ class Rates:
         now = self._clock.now_ms()
         if (bucket := self._buckets.get(tenant)) and now < bucket.limit_read_at + TRUST_LIMIT_MS:
             return bucket
-        rate = (await self._catalogs.get(tenant)).tenant.limits.events_per_second
+        if (found := await self._catalogs.tenant(tenant)) is None:
+            raise NotFoundError(f"there is no tenant {tenant!r}")
+        rate = found.limits.events_per_second
         # Storing it again makes it the newest, so a busy tenant's bucket is never dropped and refilled.
         self._buckets[tenant] = bucket = self._buckets.get(tenant) or _Bucket(rate, now, rate, now)
         bucket.per_second, bucket.limit_read_at = rate, now

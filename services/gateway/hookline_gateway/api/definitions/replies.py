@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NotRequired, TypeVar, cast
 
-from cachetools import LRUCache
 from pydantic import BaseModel, create_model
 from typing_extensions import TypedDict
 
@@ -14,12 +13,14 @@ from hookline.features.definitions.accepting import rules_of
 from hookline.model.kinds import Kind
 from hookline.model.times import format_time
 from hookline.model.values import JsonObject, load_json
+from hookline.sharing.cache import FairCache
 from hookline.sharing.heavy import run_in_turn
 from hookline_gateway.api.definitions.editor import Saved
 from hookline_gateway.api.protocol.exchange import NoticeView, Page, Reply, notice_view, page, reply
 from hookline_gateway.api.protocol.preconditions import etag
 
-MOST_KEPT_WARNINGS = 10_000
+REVIEWS_BYTES = 8 << 20
+WARNING_BYTES = 600  # besides its text
 
 V = TypeVar("V", bound=Mapping[str, object])
 E = TypeVar("E", bound=Callable[..., object])
@@ -36,7 +37,7 @@ class Warnings(TypedDict):
     warnings: NotRequired[list[NoticeView]]
 
 
-_reviewed = LRUCache[tuple[object, ...], Warnings](MOST_KEPT_WARNINGS, lambda kept: 1 + len(kept.get("warnings", ())))
+_reviewed = FairCache[tuple[object, ...], Warnings](REVIEWS_BYTES)
 
 
 def view_model(model: type[BaseModel]) -> type[BaseModel]:
@@ -77,7 +78,9 @@ async def stored_warnings_field(catalog: Catalog, kind: Kind, name: str, parsed:
     """For the version that the catalog holds. It is reviewed once, until any of the tenant's definitions changes."""
     key = (catalog.name, catalog.created_at, catalog.revision, kind.name, name)
     if (found := _reviewed.get(key)) is None:
-        found = _reviewed[key] = await warnings_field(catalog, kind, name, parsed)
+        found = await warnings_field(catalog, kind, name, parsed)
+        sizes = (WARNING_BYTES + len(warning["message"]) for warning in found.get("warnings", ()))
+        _reviewed.put(catalog.name, key, found, sum(sizes, WARNING_BYTES))
     return found
 
 

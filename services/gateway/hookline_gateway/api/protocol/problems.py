@@ -26,6 +26,7 @@ from hookline.model.errors import (
 from hookline.model.values import dump_json
 from hookline_gateway.api.callers.keyring import ForbiddenError, UnauthorizedError
 from hookline_gateway.api.callers.rates import RateError
+from hookline_gateway.api.callers.visits import TooManyOpenError
 from hookline_gateway.api.intake.signatures import SignatureError
 from hookline_gateway.api.protocol.exchange import content, schema_of
 from hookline_gateway.api.protocol.preconditions import VersionError
@@ -45,11 +46,12 @@ _CAUSES: dict[type[Exception], tuple[int, str]] = {
     StateError: (409, "conflict"),
     LimitError: (413, "too-large"),
     InvalidError: (422, "invalid"),
+    TooManyOpenError: (429, "rate-limited"),
     UnavailableError: (503, "unavailable"),
     SealError: (503, "wrong-secret-key"),
     HooklineError: (400, "bad-request"),
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
 class FaultView(TypedDict):

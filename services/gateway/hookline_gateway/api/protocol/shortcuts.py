@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
-from hookline_gateway.api.callers.access import authorize_publisher
+from hookline_gateway.api.callers.access import publisher_key
+from hookline_gateway.api.callers.visits import Purpose
 from hookline_gateway.api.protocol.problems import EXPECTED_ERRORS, answer_error
 from hookline_gateway.api.routes import events, web
 
@@ -33,4 +34,5 @@ async def take_shortcut(handle: Handler, scope: Scope, receive: Receive, send: S
 
 
 async def _publish_events(request: Request) -> Response:
-    return await events.publish_events(await authorize_publisher(request), request)
+    async with publisher_key.admitted(request, Purpose.EVENTS) as caller:
+        return await events.publish_events(caller, request)

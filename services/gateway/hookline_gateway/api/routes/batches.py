@@ -78,7 +78,7 @@ async def get_batch(
         return await caller.gateway.statuses.get((caller.tenant, batch)) in (Status.QUEUED, Status.RUNNING)
 
     if at is None and is_id(batch):
-        await hold_while(is_moving, wait, caller.runtime.clock)
+        await hold_while(is_moving, wait, caller.visit, caller.runtime.clock)
     entries = await _read_log(caller, batch)
     if at is not None and at > len(entries):
         raise NotFoundError(f"the batch's log has no entry {at}: its last is {len(entries)}")

@@ -56,7 +56,7 @@ async def get_process(caller: Publisher, process_id: str, wait: HoldSeconds = 0)
     async def is_open() -> bool:
         return (await _stored(caller, process_id)).status == "deferred"
 
-    await hold_while(is_open, wait, caller.runtime.clock)
+    await hold_while(is_open, wait, caller.visit, caller.runtime.clock)
     return reply((await _stored(caller, process_id)).as_json())
 
 

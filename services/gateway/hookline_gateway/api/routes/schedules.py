@@ -125,5 +125,5 @@ async def get_run(caller: Admin, run_id: str, wait: HoldSeconds = 0) -> Reply[Ru
     async def is_running() -> bool:
         return (await stored()).status is Status.RUNNING
 
-    await hold_while(is_running, wait, caller.runtime.clock)
+    await hold_while(is_running, wait, caller.visit, caller.runtime.clock)
     return reply((await stored()).as_json())

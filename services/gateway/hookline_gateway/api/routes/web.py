@@ -25,7 +25,8 @@ from hookline.model.ids import derived_id, is_name
 from hookline.model.job import JobVersion
 from hookline.model.triggers import PlainAuth, WebAuth
 from hookline.model.values import Json
-from hookline.sharing.serving import served_tenant
+from hookline.sharing.pacing import pace
+from hookline_gateway.api.callers.visits import Purpose, wait_as_stranger
 from hookline_gateway.api.intake.http_binding import consent_headers
 from hookline_gateway.api.intake.web_auth import (
     challenge_answer,
@@ -40,6 +41,8 @@ from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.api.protocol.uploads import save_form, upload_chunks
 from hookline_gateway.gateway import Gateway, gateway_of
 
+SYNCHRONOUS_JOB_US = 1_000
+
 logger = structlog.get_logger()
 
 
@@ -50,8 +53,13 @@ async def receive(request: Request) -> Response:
     tenant, *segments = map(unquote, path.rstrip("/").split("/"))
     catalog = await gateway.runtime.catalogs.find(tenant) if is_name(tenant) else None
     if catalog is None:
+        await wait_as_stranger()
         raise _nothing_at(request)
-    served_tenant.set(tenant)
+    async with gateway.visits.visit(tenant, Purpose.WEB):
+        return await _answer(gateway, catalog, segments, request)
+
+
+async def _answer(gateway: Gateway, catalog: Catalog, segments: list[str], request: Request) -> Response:
     if not (routes := [route for route in catalog.triggers.web_routes(segments) if route.saved.job.active]):
         raise _nothing_at(request)
     if (found := next((route for route in routes if request.method in route.trigger.methods), None)) is None:
@@ -59,9 +67,11 @@ async def receive(request: Request) -> Response:
     event = await _to_event(gateway, catalog, found, segments, request)
     if answer := challenge_answer(found.trigger.auth, event.data):
         return reply(answer, 200, UNTRUSTED_CONTENT)
-    await gateway.rates.spend(tenant)
+    await gateway.rates.spend(catalog.name)
     if found.saved.job.synchronous:
-        return await _run_now(gateway, catalog, found.saved, event)
+        async with gateway.synchronous_jobs.place(catalog.name):
+            await pace(SYNCHRONOUS_JOB_US)
+            return await _run_now(gateway, catalog, found.saved, event)
     if template := dedupe_template(found.trigger):
         event = await _deduplicated(gateway, catalog, found.saved.job.name, template, event)
     await gateway.publisher.publish([event])

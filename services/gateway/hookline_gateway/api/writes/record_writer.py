@@ -123,7 +123,7 @@ async def _decide_row(caller: Caller, process: Process, write: RecordWrite) -> I
         await check_not_taken(caller.runtime.records, caller.tenant, write)
         await caller.runtime.journal.commit(await begin_decision(caller, process))
 
-    async with caller.gateway.import_decisions:
+    async with caller.gateway.import_decisions.place(caller.tenant):
         await retry_conflicts(ask)
         process = await await_decision(caller, process.id)
     if process.status == "rejected":
