@@ -12,13 +12,14 @@ import aiohttp
 import uvloop
 
 from local_cluster.errors import ClusterError
-from neighbourhood import backlog_rows, bytes_rows, cpu_rows, database_rows
+from neighbourhood import backlog_rows, bytes_rows, cpu_rows, database_rows, gateway_rows
 from neighbourhood.memory_limits import MemoryWatch
 from neighbourhood.quiet import JOB, Delays, probing
 from neighbourhood.scene import Row, Scene
 from neighbourhood.stage import Setup, Stage, staged
 
-ROWS = {row.name: row for rows in (bytes_rows, cpu_rows, database_rows, backlog_rows) for row in rows.ROWS}
+KINDS = bytes_rows, cpu_rows, database_rows, gateway_rows, backlog_rows
+ROWS = {row.name: row for rows in KINDS for row in rows.ROWS}
 MOST_TIMES = 30  # B's p99 beside A, against its p50 alone
 WARM_UP_EVENTS = 5
 ALONE_EVENTS = 20
