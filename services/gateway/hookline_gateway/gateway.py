@@ -20,6 +20,7 @@ from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondit
 
 # How many run at once: in all, and of one tenant. They may wait for others' servers, so several tenants must fit.
 IMPORT_DECISIONS = 512, 32  # the before jobs of an imported row
+DRY_RUNS = 16, 1
 SYNCHRONOUS_JOBS = 8_192, 1_024
 
 
@@ -32,6 +33,7 @@ class Gateway:
         self.keyring = Keyring(runtime.tenants, runtime.clock, runtime.settings.operator_key)
         self.import_decisions = Turns(*IMPORT_DECISIONS)
         self.synchronous_jobs = Turns(*SYNCHRONOUS_JOBS)
+        self.dry_runs = Turns(*DRY_RUNS)
         self.visits = Visits(runtime.settings.max_open_requests)
         self.rates = Rates(runtime.catalogs, runtime.clock)
         self.statuses = Coalescer(partial(batch_statuses, runtime.database))

@@ -1,8 +1,5 @@
 """Trying a job with no effect. Neither route saves the job, or anything else."""
 
-import asyncio
-from weakref import WeakValueDictionary
-
 from fastapi import Request
 from pydantic import Field
 
@@ -22,9 +19,6 @@ from hookline_gateway.backtests.pages import backtest_page
 
 router = Router(prefix="/dry-runs", tags=["dry runs"])
 
-# A tenant's dry runs take turns, so together they get one task's share of the event loop.
-_tenant_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-
 
 class TestsAsked(Definition):
     job: Json = Field(description="The draft, with its name: a mapping, or YAML text")
@@ -41,12 +35,12 @@ class BacktestAsked(Definition):
 
 
 async def run_tests(caller: Caller, asked: TestsAsked) -> TestReport:
-    async with _tenant_locks.setdefault(caller.tenant, asyncio.Lock()):
+    async with caller.gateway.dry_runs.place(caller.tenant):
         return await run_draft_tests(await caller.catalog(), caller.runtime.settings, asked.job, asked.tests)
 
 
 async def run_backtest(caller: Caller, asked: BacktestAsked) -> BacktestPage:
-    async with _tenant_locks.setdefault(caller.tenant, asyncio.Lock()):
+    async with caller.gateway.dry_runs.place(caller.tenant):
         return await backtest_page(
             caller.runtime,
             await caller.catalog(),
