@@ -53,7 +53,8 @@ def people(size: int) -> Iterator[list[Record]]:
     now_ms = Clock().now_ms()
 
     def person(n: int) -> Record:
-        data = {"email": email(n), "name": name(n), "status": STATUSES[n % 3], "score": n * 7919 % size}
+        score = n * 7919 % size
+        data = {"email": email(n), "name": name(n), "status": STATUSES[score % 3], "score": score}
         return Record(f"p{n}", "person", data, True, 1, now_ms, now_ms, ordered_id(now_ms * 1000, n))
 
     for start in range(0, size, RECORDS_AT_ONCE):

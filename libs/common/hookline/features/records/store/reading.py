@@ -112,8 +112,9 @@ class Reader:
 
     def _next(self, after: str, most_rows: int, *columns: Any) -> Select[Any]:
         own = records.c.entity == self._entity
-        onward = [self._follows(records.c.serial, after)] if after else []
-        return select(*columns).where(own, *onward).order_by(self._by_age(records.c.serial)).limit(hidden(most_rows))
+        # With no condition on the serial, PostgreSQL would not use its partial index, and would sort every row.
+        onward = self._follows(records.c.serial, after) if after else records.c.serial > ""
+        return select(*columns).where(own, onward).order_by(self._by_age(records.c.serial)).limit(hidden(most_rows))
 
 
 def hidden(number: int) -> Any:
