@@ -321,7 +321,10 @@ def test_the_operator_makes_limits_and_deletes_a_tenant(operator):
     with Visitor(operator.url, operator.key) as console:
         key = re.search(r"hk_[\w-]+", console.submit("/tenants", name="made-here").text)[0]
         assert operator.get("/me", headers={"Authorization": f"Bearer {key}"}).json()["tenant"] == "made-here"
-        console.submit("/tenants/made-here", max_running=3, events_per_second=5, from_domains="a.example, b.example")
+        form = {"version": hidden(console, "/tenants/made-here", "version"), "limits_senders": "on"}
+        console.submit(
+            "/tenants/made-here", **form, max_running=3, events_per_second=5, from_domains="a.example, b.example"
+        )
         limits = {"max_running": 3, "events_per_second": 5, "from_domains": ["a.example", "b.example"]}
         assert operator.read("/tenants/made-here")["limits"] == limits
         assert console.submit("/tenants/made-here/delete", name="another").status_code == 422
