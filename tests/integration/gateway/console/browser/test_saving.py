@@ -46,7 +46,7 @@ def test_a_version_opened_while_another_is_saved_does_not_replace_it_unseen(sign
     person.click("Save")
     person.sees("someone has saved version 4 since")
     append(person, "title: Mine")
-    expect(person.page.locator("#refusal .removed")).to_contain_text("theirs")
+    person.sees("template: theirs", person.page.locator("#refusal .removed"))
     assert tenant.read("/hooks/main")["version"] == 4
 
     person.double_click("Save mine anyway")
