@@ -2,11 +2,18 @@
 
 import pytest
 
+from local_cluster.services import Services
 from tests.integration.upgrade.releases import MAIN
 from tests.support.client import Operator, Tenant, expect
 from tests.support.waiting import eventually
 
 INDEXED = {"indexes": [["n"]]}
+
+
+def gateway_beside(server, release, folder):
+    shared = server.environment
+    servers = {"database_url": shared["HOOKLINE_DATABASE_URL"], "kafka_servers": shared["HOOKLINE_KAFKA_SERVERS"]}
+    return Services(folder, **servers, kinds=["gateway"], settings=shared, program=release.program)
 
 
 def declare(tenant):
@@ -15,13 +22,13 @@ def declare(tenant):
 
 
 @pytest.mark.parametrize("installation", ["cluster"], indirect=True)
-def test_indexes_wait_for_the_release_to_stop_and_hold_what_it_wrote(release, installation):
+def test_indexes_wait_for_the_release_to_stop_and_hold_what_it_wrote(release, installation, tmp_path):
     with installation(MAIN) as server, Operator(server.url, server.operator_key) as operator:
         tenant = operator.new_tenant()
         expect(tenant.put("/entities/person", json={}), 201)
         declare(tenant)
         expect(tenant.put("/entities/person", json={}), 200)
-        with installation(release) as beside:
+        with gateway_beside(server, release, tmp_path / "old") as beside:
             old = Tenant(beside.url, tenant.key, tenant.name)
             expect(old.post("/records/person", json={"id": "a", "data": {"n": 1}}), 201)
             assert "older release" in expect(tenant.put("/entities/person", json=INDEXED), 409)["detail"]

@@ -5,6 +5,7 @@ from hookline.features.records.store.reading import MOST_PIECE_BYTES, Reader
 from hookline.language.criteria import parse_criteria
 from hookline.model.errors import LimitError, MalformedError
 from hookline.model.records import Entity
+from hookline.sharing.scans import Scans
 from tests.integration.features.records.shelf import changed, record
 
 PERSON = Entity(name="person", unique=["email"])
@@ -86,3 +87,15 @@ async def test_only_a_find_has_a_time_limit(shelf, people):
     with pytest.raises(LimitError, match="the query on person is too slow"):
         await hasty.find(shelf.tenant, PERSON, Query(order=["n"]))
     assert [page async for page in hasty.scan(shelf.tenant, PERSON, Query(limit=None))] == [people]
+
+
+@pytest.mark.parametrize("records_url", ["postgres"], indirect=True)
+@pytest.mark.parametrize("newest_first", [False, True])
+async def test_the_first_piece_reads_only_its_own_rows(shelf, people, newest_first):
+    reader = Reader(shelf.database, Scans().effort(shelf.tenant), shelf.tenant, "person", newest_first)
+    fetched = "SELECT idx_tup_fetch + seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = 'records'"
+    async with shelf.database.transaction() as connection:
+        [(before,)] = await connection.sql(fetched)
+        await connection.run(reader._measure("", 5), shelf.tenant)
+        [(after,)] = await connection.sql(fetched)
+    assert after - before < len(people) / 2
