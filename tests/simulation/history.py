@@ -31,7 +31,8 @@ class History:
         self.tenant_of = {}
         for tenant, stream, at, bodies in self.rows(_ENTRIES):
             for body in bodies.split("\n"):
-                self.commits.append(Commit(stream, at, entry := decode_entry(body), body))
+                text = world.blobs[body[1:]].decode() if body.startswith("@") else body
+                self.commits.append(Commit(stream, at, entry := decode_entry(text), body))
                 self.logs[stream].append(entry)
             self.tenant_of[stream] = tenant
         self.states = {stream: fold(entries) for stream, entries in self.logs.items()}
@@ -53,5 +54,7 @@ class History:
         seen.update(f"loop halted by {loop['halt']}" for loop in self.loops if loop["halt"])
         seen.update("nested loop" for loop in self.loops if loop["id"].count("/") > 1)
         seen.update("record" for _ in self.records)
+        seen["large entry"] = sum(commit.body.startswith("@") for commit in self.commits)
+        seen["flood of duplicates"] = self.user.floods
         seen["parked message"] = len(self.rows("SELECT * FROM ever_parked"))
         return seen

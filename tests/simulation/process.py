@@ -13,6 +13,7 @@ from hookline_executor.service import executor
 from hookline_loop_worker.service import loop_worker
 from tests.simulation.bus import SESSION_TIMEOUT_S, SimulatedBus
 from tests.simulation.database import SimulatedDatabase
+from tests.simulation.files import SimulatedFiles
 from tests.simulation.remote import SimulatedHttp
 from tests.simulation.virtual_time import VirtualClock, current_process
 
@@ -43,7 +44,9 @@ class Process:
             HttpClient=lambda *_: SimulatedHttp(self),
         ):
             clock = VirtualClock(world.random.random())
-            self.runtime = Runtime(world.settings, SimulatedBus(self), installed_action_types(), clock)
+            self.runtime = Runtime(
+                world.settings, SimulatedBus(self), installed_action_types(), clock, files=SimulatedFiles(self)
+            )
 
     def start(self):
         context = contextvars.Context()

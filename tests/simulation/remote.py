@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from hookline.adapters.http.client import RequestError, Response
 
+HANG_S = 5
+
 
 @dataclass
 class Call:
@@ -31,7 +33,7 @@ class SimulatedHttp(contextlib.AbstractAsyncContextManager):
         world.note(f"{process.name} calls {request.url}{', which fails' if fails else ''}")
         process.may_crash("crash in a call")
         longest_s = world.random.choices([0.05, 1, 15], weights=[20, 10, 1])[0]  # the last outlasts a heartbeat
-        await asyncio.sleep(world.random.uniform(0, longest_s))
+        await asyncio.sleep(HANG_S if request.url.endswith("/hang") else world.random.uniform(0, longest_s))
         await process.travel()
         if fails and world.random.random() < 0.3:
             raise RequestError("the connection broke", retryable=True)

@@ -25,6 +25,7 @@ MUST_BE_SEEN = (
     *CHANCES,
     *("SIGKILL", "SIGTERM", "SIGSTOP"),
     *("batch success", "batch error", "batch skipped", "batch cancelled", "record", "parked message"),
+    *("large entry", "flood of duplicates"),
     *("AttemptFailed", "ActionWaiting", "Retried", "ElementsRecounted"),
     *("held by concurrency", "held by throttle", "held by debounce"),
     *("nested loop", "loop halted by error", "loop halted by timeout", "loop halted by cancel"),

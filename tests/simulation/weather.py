@@ -11,6 +11,7 @@ CHANCES = {
     "crash in a call": 0.12,
     "stall": 0.03,
     "failed publish": 0.08,
+    "failed file request": 0.1,
     "duplicate": 0.25,
     "reordering": 0.25,
     "failed call": 0.55,

@@ -3,22 +3,33 @@
 import asyncio
 import contextlib
 
-from hookline.adapters.bus.interface import Outgoing
+from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
 from hookline.core.catalog import definitions
 from hookline.core.catalog.definitions import DefinitionRow
 from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.batches import load_batch
 from hookline.core.streams.elements import reopen_loops
-from hookline.model.codec import encode
 from hookline.model.errors import StateError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.kinds import ENTITY, JOB
 from hookline.model.tenant import Tenant
-from hookline.model.topics import Topic
 from hookline.model.values import dump_json
+from hookline_gateway.api.intake.publishing import EventPublisher
 from tests.support.actions import call, loop, on_event, render, trigger
 
 KEY = "{{ event.getData().key }}"
+LARGE = "x" * MOST_INLINE_BYTES  # whatever holds it travels through the file store
+
+
+def new_event(clock, tenant, kind, data=None):
+    return Event(tenant, "event", kind, clock.now_ms(), clock.new_trace_id(), clock.new_id(), data)
+
+
+async def publish(runtime, events):
+    """As the gateway does, but again until it has worked."""
+    while True:
+        with contextlib.suppress(UnavailableError):
+            return await EventPublisher(runtime.payloads, runtime.bus).publish(events)
 
 
 class Jobs:
@@ -88,6 +99,7 @@ class Jobs:
             max_parallel=random.randint(1, 3),
             wait=random.choice(["success", "success", "done", "none"]),
             retries=random.randint(0, 1),
+            continue_on_error=random.random() < 0.5,
             stop_on_error=random.random() < 0.5,
             timeout=random.choice([1, 3_600, 3_600]),
         )
@@ -104,6 +116,7 @@ class User:
         self.tenants = ["acme", "globex"][: world.random.choice([1, 1, 2])]
         self.events = []
         self.cancelled = []
+        self.floods = 0
 
     async def define(self):
         runtime = self._runtime
@@ -125,7 +138,8 @@ class User:
             (random.choice(bursts) + random.uniform(0, 3), self._cancel) for _ in range(random.randint(0, 1 + scale))
         ]
         plans += [(random.uniform(2, duration_s * min(scale, 2)), self._retry) for _ in range(4 * scale)]
-        plans += [(random.uniform(2, duration_s * min(scale, 2)), self._retry_elements) for _ in range(2 * scale)]
+        plans += [(random.uniform(2, duration_s * 1.5), self._retry_elements) for _ in range(4 * scale)]
+        plans += [(random.choice(bursts) + random.uniform(0, 2), self._flood) for _ in range(random.random() < 0.15)]
 
         async def later(delay_s, deed):
             await asyncio.sleep(delay_s)
@@ -134,17 +148,18 @@ class User:
         await asyncio.gather(*(later(*plan) for plan in plans))
 
     async def _send(self):
-        random, clock = self._random, self._runtime.clock
-        tenant, kind, data = (
-            random.choice(self.tenants),
-            random.choice(self.jobs.event_types),
-            {"key": random.choice("aab")},
-        )
-        event = Event(tenant, "event", kind, clock.now_ms(), clock.new_trace_id(), clock.new_id(), data)
-        while event not in self.events:
-            with contextlib.suppress(UnavailableError):
-                await self._runtime.bus.publish([Outgoing(Topic.EVENTS, encode(event).encode())])
-                self.events.append(event)
+        random = self._random
+        data = {"key": random.choice("aab")} | ({"padding": LARGE} if random.random() < 0.04 else {})
+        event = new_event(self._runtime.clock, random.choice(self.tenants), random.choice(self.jobs.event_types), data)
+        await publish(self._runtime, [event])
+        self.events.append(event)
+
+    async def _flood(self):
+        """Sends known events again, many times over, while others are on their way."""
+        if small := [event for event in self.events if "padding" not in event.data]:
+            self.floods += 1
+            for _ in range(4):
+                await publish(self._runtime, self._random.choices(small, k=8))
 
     async def _cancel(self):
         if batch := self._pick("finished_at IS NULL OR id IN (SELECT batch FROM loops WHERE is_open)"):
@@ -160,7 +175,9 @@ class User:
                 await self._runtime.batches.retry(*batch, latest_version=False)
 
     async def _retry_elements(self):
-        if batch := self._pick("id IN (SELECT batch FROM loops WHERE error > 0)"):
+        failing = "id IN (SELECT batch FROM loops WHERE error > 0{})"
+        # Few loops are ready to be counted again, so those go first.
+        if batch := self._pick(failing.format(" AND awaited AND NOT is_open")) or self._pick(failing.format("")):
             self._world.note(f"the user retries the elements of {batch[1]}")
             with contextlib.suppress(ConflictError, UnavailableError):
                 reopened = await reopen_loops(

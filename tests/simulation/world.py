@@ -16,6 +16,7 @@ from pydantic import SecretStr
 from hookline.adapters.settings import Settings
 from tests.simulation.bus import Broker
 from tests.simulation.database import Server
+from tests.simulation.files import Blobs
 from tests.simulation.history import History
 from tests.simulation.invariants import violations
 from tests.simulation.process import SERVICES, Process
@@ -33,12 +34,13 @@ LIMITS = {
     "hookline.core.worker.parking.MOST_IN_LANE": [1, 2, 2_048],
     "hookline.core.worker.parking.MOST_DRAWN": [8, 512],
     "hookline.core.worker.parking.LONGEST_IN_LANE_MS": [100, 3_000],
+    "hookline.core.worker.lanes.MOST_QUEUED_IF_QUIET": [1, 16],
     "hookline.core.loops.rows.MOST_RANGE_ELEMENTS": [1, 64],
     "hookline.core.journal.journal.MOST_GROUP_WRITES": [4, 4_000],
     "hookline_dispatcher.sweeper.ROWS_AT_ONCE": [2, 500],
     "hookline_dispatcher.sweeper.LOOK_EVERY_MS": [250, 1_000, 1_000, 2_000, 2_000],
 }
-# Constructed, so that the environment has no say. No value is large enough to reach the file store.
+# Constructed, so that the environment has no say.
 SETTINGS = Settings.model_construct(
     database_url=SecretStr("sqlite://"),
     files_url="file:///nonexistent",
@@ -66,9 +68,7 @@ async def _simulate(seed):
     with contextlib.ExitStack() as stack:
         for name, values in LIMITS.items():
             stack.enter_context(patch(name, world.random.choice(values)))
-        for name, module in list(sys.modules.items()):
-            if name.startswith("hookline") and "logger" in vars(module):
-                stack.enter_context(patch.object(module, "logger", world.logger))
+        stack.enter_context(world.noting_logs())
         await world.run()
     history = History(world)
     found = [*world.errors, *violations(history)]
@@ -86,23 +86,34 @@ class World:
         self.database = Server(VirtualClock(seed))
         self.settings = SETTINGS.model_copy(update={"max_in_hand": self.random.choice([2, 1_024])})
         self.logger = structlog.wrap_logger(None, processors=[self._log])
+        self.blobs = Blobs()
+        self.most_signals = 4
         self.calls = []
         self.notes = []
         self.errors = []
         self._processes = []
         self._is_over = False
-        self._gateway = Process(self, "gateway", "gateway")
-        self.user = User(self, self._gateway.runtime)
+        self.gateway = Process(self, "gateway", "gateway")
+        self.user = User(self, self.gateway.runtime)
 
     def note(self, text):
         self.notes.append((self.loop.time(), text))
 
+    @contextlib.contextmanager
+    def noting_logs(self):
+        with contextlib.ExitStack() as stack:
+            for name, module in list(sys.modules.items()):
+                if name.startswith("hookline") and "logger" in vars(module):
+                    stack.enter_context(patch.object(module, "logger", self.logger))
+            yield
+
     async def run(self):
         await self.user.define()
-        self._gateway.is_up = True
+        self.gateway.is_up = True
         roles = [role for role in SERVICES for _ in range(self.random.randint(2, max(self.scale, 2)))]
         supervisors = [asyncio.create_task(self._supervise(role)) for role in roles]
-        await asyncio.gather(self.user.act(STORM_S), *(self._signal() for _ in range(self.random.randint(0, 4))))
+        signals = [self._signal() for _ in range(self.random.randint(0, self.most_signals))]
+        await asyncio.gather(self.user.act(STORM_S), *signals)
         self.weather.clear()
         await self._drain()
         self._is_over = True
@@ -143,7 +154,7 @@ class World:
         return self.database.rows(f"SELECT * FROM {table} LIMIT 3")
 
     def _log(self, _, level, fields):
-        process = current_process.get() or self._gateway
+        process = current_process.get() or self.gateway
         if not process.is_dead:
             self.note(f"{process.name} logs {fields['event']}")
             if level in ("error", "exception"):
