@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import resource
 import signal
 import socket
 import sys
@@ -32,6 +33,7 @@ from hookline_mailer.service import mailer
 MOST_NEW_OBJECTS = 300_000  # more than a fully loaded worker holds
 COLLECT_YOUNG_EVERY_S = 10
 COLLECTIONS_PER_FULL = 60
+OPEN_FILES = 65_536
 
 
 class _Server(uvicorn.Server):
@@ -77,6 +79,7 @@ async def hosting(
 ) -> AsyncIterator[None]:
     """Runs the services during the block, which is cancelled if one crashes. On leaving, work in progress finishes."""
     sys.setswitchinterval(SWITCH_INTERVAL_S)
+    _allow_many_sockets()
     services = [_service(role, runtime) for role in roles if role is not Role.GATEWAY]
     app = gateway(runtime) if Role.GATEWAY in roles else Starlette()
     readiness = partial(_readiness, runtime, services)
@@ -140,6 +143,15 @@ async def keep_collecting_garbage() -> None:
     for turn in count(1):
         await asyncio.sleep(COLLECT_YOUNG_EVERY_S)
         gc.collect(1 if turn % COLLECTIONS_PER_FULL else 2)
+
+
+def _allow_many_sockets() -> None:
+    """Each call in hand has a socket. With the usual 1,024, one tenant's calls that hang would fail everyone's."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(most, OPEN_FILES)
+    if allowed != resource.RLIM_INFINITY and allowed < wanted:
+        with contextlib.suppress(ValueError):  # macOS has a further limit of its own
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _service(role: Role, runtime: Runtime) -> Service:

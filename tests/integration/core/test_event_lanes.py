@@ -131,11 +131,11 @@ async def test_a_parked_message_that_can_no_longer_be_read_is_set_aside(runtime)
 async def test_a_lowered_max_running_takes_hold_in_a_lane_that_never_queues(runtime, bus, clock, monkeypatch):
     looks = []
 
-    async def find(tenant, find=runtime.catalogs.find):
-        looks.append(catalog := await find(tenant))
-        return catalog
+    async def look(name, read=runtime.catalogs.tenant):
+        looks.append(tenant := await read(name))
+        return tenant
 
-    monkeypatch.setattr(runtime.catalogs, "find", find)
+    monkeypatch.setattr(runtime.catalogs, "tenant", look)
     async with working(runtime, Topic.BATCHES) as handler:
         await publish(bus, [wake(TENANT, 0), wake(TENANT, 1)])
         await until(lambda: len(handler.held) == 2)

@@ -45,10 +45,14 @@ def test_work_stops_counting_soon_on_an_idle_loop_and_in_the_end_on_a_busy_one(r
     run(scenario())
 
 
-def test_the_window_narrows_while_the_loop_is_late_and_then_widens_again(run):
+def test_the_window_narrows_while_its_own_work_makes_the_loop_late_and_then_widens_again(run, monkeypatch):
     async def scenario():
         window = StartWindow(lambda: None)
         window.enter(WIDEST)
+        monkeypatch.setattr("hookline.sharing.start_window.thread_time", lambda: 0)
+        await keep_the_loop_busy(2, step_s=0.1)
+        assert window.width == WIDEST
+        monkeypatch.setattr("hookline.sharing.start_window.thread_time", asyncio.get_running_loop().time)
         await keep_the_loop_busy(2, step_s=0.1)
         assert window.width == NARROWEST
         for _ in range(10):

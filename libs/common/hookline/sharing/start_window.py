@@ -7,6 +7,7 @@ commits. So a worker starts more only while few are at work. Those that wait for
 import asyncio
 from collections.abc import Callable
 from contextvars import ContextVar
+from time import thread_time
 
 WIDEST = 128  # enough for commits to be large, and so cheap for each
 NARROWEST = 16
@@ -80,11 +81,12 @@ class StartWindow:
         self._is_ticking = self.at_work >= NARROWEST
         if self._is_ticking:
             loop = asyncio.get_running_loop()
-            loop.call_later(TICK_S, self._tick, loop.time() + TICK_S)
+            loop.call_later(TICK_S, self._tick, loop.time() + TICK_S, thread_time())
 
-    def _tick(self, due_s: float) -> None:
+    def _tick(self, due_s: float, cpu_before_s: float) -> None:
         late_s = asyncio.get_running_loop().time() - due_s
-        if late_s > TOO_LATE_S:
+        # A narrow window costs CPU, so it is no cure for a process that is late because it was given none.
+        if min(late_s, thread_time() - cpu_before_s) > TOO_LATE_S:
             self.width = max(self.width * 3 // 4, NARROWEST)
         else:
             self.width = min(self.width + WIDENS_BY, WIDEST)

@@ -38,7 +38,7 @@ READ_AT_ONCE = 512
 TICKET_BYTES = 512  # besides its message
 SMALL_SHARE_OF_EVENTS = 32
 MORE_AT_WORK_IF_QUIET = 96  # than the window has room for; more than one range of elements
-MOST_AT_WORK_ALONE = 512  # with no other tenant to keep waiting, larger commits are cheaper
+MOST_AT_WORK_ALONE = 1_024  # with no other tenant to keep waiting, larger commits are cheaper
 TEND_EVERY_S = 1.0
 TIDY_EVERY_S = 1.0
 

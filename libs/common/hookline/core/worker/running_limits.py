@@ -45,8 +45,8 @@ class RunningLimits:
         return lane.limit_read_at < self._clock.now_ms() - TRUST_LIMIT_MS
 
     async def read(self, lane: Lane) -> None:
-        catalog = await self._catalogs.find(lane.tenant)
-        most = catalog.tenant.limits.max_running if catalog else MOST_PASSING
+        tenant = await self._catalogs.tenant(lane.tenant)
+        most = tenant.limits.max_running if tenant else MOST_PASSING
         places = deal_places(lane.tenant, most, self._partition_count)
         own = sum(places[partition] for partition in self._partitions)
         lane.forward_to = () if own else tuple(partition for partition, some in enumerate(places) if some)
