@@ -19,6 +19,7 @@ from hookline.adapters.database.database import Database, LockedError, SlowState
 from hookline.adapters.database.places import Reserve
 from hookline.core.journal.committer import Committer, GuardsLostError
 from hookline.core.journal.observer import CommitObserver
+from hookline.core.journal.retry_lines import RetryLines
 from hookline.core.journal.writes import ConflictError, OutboxRow, Transition
 from hookline.sharing.lines import Lines, Shares, halves, joined
 from hookline.sharing.serving import for_everyone, served_tenant
@@ -63,6 +64,7 @@ class Journal:
         self._apart = Committer(database, clock, Reserve.COMMITS_APART, APART_LIMITS_MS, self._fail_queued)
         self._lines = Lines[_Waiting](attrgetter("weight"))
         self._kept_apart = TTLCache[str | None, bool](MOST_KEPT_APART, KEEP_APART_MS, clock.now_ms)
+        self._retry_lines = RetryLines()
         self._writer: asyncio.Task[None] | None = None
         self._writers_apart: dict[str | None, asyncio.Task[None]] = {}
 
@@ -77,7 +79,11 @@ class Journal:
             await waiting.outcome
         except Exception as error:
             self._observer.refused(error)
+            self._retry_lines.end_turn()
+            if isinstance(error, ConflictError) and error.write.is_retried_in_turn():
+                await self._retry_lines.wait_for_turn(error.write.guard())
             raise
+        self._retry_lines.end_turn()
 
     async def close(self) -> None:
         if writers := [task for task in (self._writer, *self._writers_apart.values()) if task]:

@@ -72,6 +72,10 @@ class Write:
         """Names what the write competes for. Two transitions with the same guard never share a transaction."""
         return None
 
+    def is_retried_in_turn(self) -> bool:
+        """Whether many may lose this guard at once, and all try again. They then hear of it one after another."""
+        return False
+
     def size(self) -> int:
         """Roughly how many bytes it adds to a transaction."""
         return 100

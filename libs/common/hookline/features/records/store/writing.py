@@ -47,6 +47,9 @@ class WriteRecord(Write):
     def guard(self) -> Hashable:
         return records.name, *self._address
 
+    def is_retried_in_turn(self) -> bool:
+        return self.before is not None
+
     def size(self) -> int:
         return 150 * (1 + len(self._keys)) + self._sort_keys.size() + (len(self._row[-1]) if self._row else 0)
 
