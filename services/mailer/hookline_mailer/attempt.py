@@ -1,6 +1,5 @@
 """One try at sending a message: from what is stored to an outcome for each recipient. It writes nothing."""
 
-import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from hookline.features.mail.rows import read_content
 from hookline.model.codec import Decoder
 from hookline.model.mail import Address, Mail, MailMessage, MessageStatus, Outcome
 from hookline.model.masking import spellings
+from hookline.sharing.heavy import run_heavy
 from hookline.sharing.holding import hold
 from hookline.sharing.resting import at_rest
 from hookline_mailer.mime import compose
@@ -70,8 +70,8 @@ class AttemptBuilder:
         emails = [address.email for address in heading.recipients]
         statuses = {email: outcome.status for email, outcome in zip(emails, message.progress.outcomes, strict=True)}
         waiting = [email for email, status in statuses.items() if status is MessageStatus.QUEUED]
-        in_utf8 = None if is_ascii else await asyncio.to_thread(write, utf8=True)
-        envelope = Envelope(message.id, sender.email, waiting, await asyncio.to_thread(write, utf8=False), in_utf8)
+        in_utf8 = None if is_ascii else await run_heavy(write, True)
+        envelope = Envelope(message.id, sender.email, waiting, await run_heavy(write, False), in_utf8)
         if not content.sealed:
             return Attempt(envelope, emails, str)
         catalog = await self._catalogs.get(message.tenant)

@@ -10,6 +10,7 @@ from email.utils import format_datetime, formataddr
 
 from hookline.features.mail.addresses import show_address
 from hookline.model.mail import Address, Attachment, Mail
+from hookline.model.slicing import giving_way
 from hookline_mailer.plain_text import plain_text
 
 LONGEST_PLAIN_HEADER = 900  # SMTP allows 998 bytes to a line
@@ -38,7 +39,7 @@ def compose(mail: Mail, sender: Address, header_id: str, at_ms: int, attached: S
     message.set_content(plain_text(body) if mail.format == "html" else body, cte="quoted-printable")
     if mail.format == "html":
         message.add_alternative(body, subtype="html", cte="quoted-printable")
-    for attachment, content in zip(heading.attachments, attached, strict=True):
+    for attachment, content in giving_way(zip(heading.attachments, attached, strict=True)):
         _attach(message, attachment, content)
     return message.as_bytes(policy=_POLICY.clone(utf8=utf8))
 

@@ -3,6 +3,8 @@
 import re
 from html.parser import HTMLParser
 
+from hookline.model.slicing import give_way
+
 _HIDDEN_TAGS = {"script", "style", "title", "template"}
 _LINE_BREAKS = dict.fromkeys(("div", "li", "tr", "dt", "dd", "section", "article", "header", "footer"), 1) | (
     dict.fromkeys(("p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "table", "blockquote", "pre", "hr"), 2)
@@ -31,6 +33,7 @@ class _Reader(HTMLParser):
         self._link: tuple[str, int] | None = None  # its address, and the piece at which its text starts
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        give_way()
         self._pending_breaks = max(self._pending_breaks, _LINE_BREAKS.get(tag, 0))
         match tag:
             case "br":

@@ -1,6 +1,5 @@
 """The definitions that a dry run sees, with each action type wrapped so that the dry run can intercept it."""
 
-import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import cache
@@ -23,6 +22,7 @@ from hookline.model.kinds import JOB, KINDS, SITE_DATA
 from hookline.model.limits import Limits
 from hookline.model.tenant import SiteData
 from hookline.model.values import Json, JsonObject, dump_json, load_json
+from hookline.sharing.heavy import run_heavy
 
 
 class Watcher(Protocol):
@@ -100,7 +100,7 @@ class Definitions(Catalogs):
 
     async def job(self, catalog: Catalog, name: str, version: int) -> Job:
         if name not in self._watched_jobs:
-            self._watched_jobs[name] = await asyncio.to_thread(parse_job, written_job(catalog, name), self.types)
+            self._watched_jobs[name] = await run_heavy(parse_job, written_job(catalog, name), self.types)
         return self._watched_jobs[name]
 
     async def watched(self, name: str) -> JobVersion:

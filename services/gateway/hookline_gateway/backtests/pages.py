@@ -23,6 +23,7 @@ from hookline.model.ids import derived_id
 from hookline.model.times import format_time
 from hookline.model.values import Json, dump_json
 from hookline.runtime import Runtime
+from hookline.sharing.heavy import run_heavy
 from hookline_gateway.backtests.comparing import Finding, differences, unknowns
 from hookline_gateway.backtests.past_events import Found, Position, count_from, read_from
 from hookline_gateway.backtests.recording import PastReader
@@ -49,7 +50,7 @@ async def backtest_page(
 ) -> BacktestPage:
     """One page of a backtest. It ends after `limit` events or PAGE_SECONDS, whichever comes first."""
     deadline_s = time.monotonic() + PAGE_SECONDS
-    written = await asyncio.to_thread(accept_draft, job, catalog.types, runtime.settings)
+    written = await run_heavy(accept_draft, job, catalog.types, runtime.settings)
     name = written["name"]
     saved = Definitions.copied(catalog, runtime.vault, [written_job(catalog, name)] if name in catalog.jobs else [])
     async with ScratchDatabase.opened() as database:
@@ -157,7 +158,7 @@ class _Page:
             )
             await replay.run(self._job, event, stored)
         if sum(replay.budget.size_bytes for replay in replays) > MOST_BYTES_ON_LOOP:
-            await asyncio.to_thread(self._count, past_event, *replays)
+            await run_heavy(lambda: self._count(past_event, *replays))
         else:
             self._count(past_event, *replays)
             await asyncio.sleep(0)

@@ -13,6 +13,7 @@ from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.events import Event
 from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS, to_ms
+from hookline.sharing.heavy import run_sized
 from hookline_gateway.backtests import history
 from hookline_gateway.backtests.recording import PastReader
 from hookline_gateway.queries.events import events_before
@@ -78,7 +79,8 @@ async def read_from(
         database, tenant, (position.at, position.id), most, position.since_ms
     ):
         try:
-            stored = decode_dispatched(await payloads.unpack(body))
+            text = await payloads.unpack(body)
+            stored = await run_sized(len(text), decode_dispatched, text)
         except NotFoundError:  # retention is deleting it
             found.append(Found(position._replace(at=at, id=event_id)))
             continue

@@ -1,6 +1,5 @@
 """A definition in the editor: its text read as `hookline apply` reads a file, and what is wrong on which line."""
 
-import asyncio
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from hookline.model.ids import is_name
 from hookline.model.job import without_annotations
 from hookline.model.limits import Limits
 from hookline.model.values import JsonObject
+from hookline.sharing.heavy import run_heavy
 from hookline_gateway.console.client import ProblemError
 from hookline_gateway.console.conditional_writes import EditConflictError, NameTakenError, save_as_opened
 from hookline_gateway.console.visits import Visit
@@ -69,7 +69,7 @@ class Draft(NamedTuple):
 async def read_draft(text: str, kind: str, limits: Limits) -> Draft:
     text = text.removeprefix("\ufeff")
     try:
-        roots = await asyncio.to_thread(list, build_roots(yaml_tokens(text), limits))
+        roots = await run_heavy(list, build_roots(yaml_tokens(text), limits))
     except UnreadableError as error:
         raise DraftError([Finding("error", error.line, str(error))]) from None
     if len(roots) > 1:

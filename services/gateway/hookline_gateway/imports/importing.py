@@ -1,6 +1,5 @@
 """Creates records from a file's rows, a bounded number at a time."""
 
-import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
 from typing import TextIO
 
@@ -10,7 +9,9 @@ from hookline.adapters.http.bodies import MediaType, NotTextError, encoding_of
 from hookline.adapters.http.charsets import AS_BROWSERS
 from hookline.model.errors import MalformedError, UnavailableError
 from hookline.model.records import Entity
+from hookline.model.slicing import giving_way
 from hookline.model.traces import Trace
+from hookline.sharing.heavy import run_heavy
 from hookline_gateway.api.callers.access import Caller
 from hookline_gateway.api.writes.record_writer import Imported, import_rows
 from hookline_gateway.imports.advice import NAME_CHARSET
@@ -30,7 +31,7 @@ async def write_text(file: TextIO, chunks: AsyncIterable[bytes], media: MediaTyp
 
     try:
         async for chunk in chunks:
-            await asyncio.to_thread(write, chunk, False)
+            await run_heavy(write, chunk, False)
         write(b"", True)
     except UnicodeDecodeError as error:
         raise MalformedError(_not_text(error, media)) from None
@@ -75,18 +76,18 @@ async def import_file(
             else:
                 failures.append(Failure(number, row.line, str(outcome), row.sheet_row))
         if failures:
-            await asyncio.to_thread(report.add_failures, failures)
+            await run_heavy(report.add_failures, failures)
         report.last_row = piece[-1]
 
 
 async def _pieces(rows: Iterator[Row]) -> AsyncIterator[list[Row]]:
-    while piece := await asyncio.to_thread(_take_piece, rows):
+    while piece := await run_heavy(_take_piece, rows):
         yield piece
 
 
 def _take_piece(rows: Iterator[Row]) -> list[Row]:
     piece, length = [], 0
-    for row in rows:
+    for row in giving_way(rows):
         piece.append(row)
         length += row.length
         if len(piece) == PIECE_ROWS or length >= PIECE_CHARACTERS:

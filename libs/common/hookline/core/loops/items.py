@@ -1,7 +1,8 @@
 """Stores and reads snapshots: the items of a loop or a run, in chunks. Also reads the results of elements."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 from sqlalchemy import Column, Integer, Select, func, select
@@ -19,11 +20,14 @@ from hookline.engine.loops import Loop
 from hookline.model.codec import decode_entry
 from hookline.model.entries import Ended, Status
 from hookline.model.values import MASK, Json, dump_json, load_json
+from hookline.sharing.heavy import run_on, run_sized
 from hookline.sharing.holding import for_a_while
+from hookline.sharing.pacing import pace
 
 MOST_CHUNK_ITEMS = 256
 MOST_CHUNK_BYTES = 32 << 10
 COLLECTED_PAGE = 1_000
+ITEM_US = 3
 
 
 def _select_chunks(given: Given) -> Select[Any]:
@@ -91,7 +95,10 @@ class Items:
     async def to_chunks(
         self, owner: Loop | Snapshot, items: Iterable[Json], secret: bool, start: int = 0
     ) -> AsyncIterator[PutChunk]:
-        for texts in _chunks(dump_json(self._vault.seal(owner.tenant, item) if secret else item) for item in items):
+        def as_text(item: Json) -> str:
+            return dump_json(self._vault.seal(owner.tenant, item) if secret else item)
+
+        async for texts in _chunks(items, as_text):
             body = f"[{','.join(texts)}]"
             body = f'{{"sealed":{body}}}' if secret else body
             packed = await self._payloads.pack(body, batch_folder(owner.tenant, owner.batch))
@@ -102,7 +109,8 @@ class Items:
         rows = await self._database.bulk(_CHUNKS_OF_SPAN, [(owner.tenant, owner.snapshot, span.start, span.stop)])
         found: list[Item] = []
         for offset, body in rows:
-            chunk = load_json(await self._payloads.unpack(body))
+            text = await self._payloads.unpack(body)
+            chunk = await run_sized(len(text), load_json, text)
             wanted = slice(max(span.start - offset, 0), span.stop - offset)
             if isinstance(chunk, dict):
                 found += [Item(MASK, sealed) for sealed in chunk["sealed"][wanted]]
@@ -129,19 +137,23 @@ class Items:
             after = rows[-1].position
             async for last in last_entries(self._database, loop.tenant, (LastRow(*row[1:]) for row in rows)):
                 with for_a_while():
-                    end = decode_entry(await self._payloads.unpack(last.packed))
+                    text = await self._payloads.unpack(last.packed)
+                    end = await run_sized(len(text), decode_entry, text)
                 assert isinstance(end, Ended)
                 yield Item(end.collected, end.sealed)
 
 
-def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
+async def _chunks(items: Iterable[Json], as_text: Callable[[Json], str]) -> AsyncIterator[list[str]]:
     chunk: list[str] = []
-    size = 0
-    for text in texts:
-        chunk.append(text)
-        size += len(text)
-        if len(chunk) == MOST_CHUNK_ITEMS or size >= MOST_CHUNK_BYTES:
-            yield chunk
-            chunk, size = [], 0
+    size, rest = 0, iter(items)
+    while some := list(islice(rest, MOST_CHUNK_ITEMS)):
+        await pace(ITEM_US * len(some))
+        texts: list[str] = await run_on(some, list, map(as_text, some))
+        for text in texts:
+            chunk.append(text)
+            size += len(text)
+            if len(chunk) == MOST_CHUNK_ITEMS or size >= MOST_CHUNK_BYTES:
+                yield chunk
+                chunk, size = [], 0
     if chunk:
         yield chunk

@@ -1,5 +1,7 @@
 """Takes one stream as far as it can go: decide, do, record, again."""
 
+from functools import partial
+
 import structlog
 
 from hookline.adapters.telemetry.log_context import done_with, working_on
@@ -48,9 +50,12 @@ from hookline.model.ids import batch_of
 from hookline.model.messages import PRIORITIES, Wake
 from hookline.model.process import process_has_ended
 from hookline.model.schedule import ITEMS_LOOP
+from hookline.sharing.heavy import run_on
 from hookline.sharing.holding import check_not_too_large
+from hookline.sharing.pacing import pace
 
 INLINE_LOOK_MS = 250
+STEP_US = 20
 NOT_WRITTEN = Diagnosis(ErrorCode.REJECTED)
 CRASHED = Diagnosis(ErrorCode.CRASHED, "the action crashed; see action.crashed in the service's log")
 
@@ -100,6 +105,7 @@ class Execution:
             await self._recount_loops()
         await self._run_followers()
         while not stream.state.has_ended:
+            await pace(STEP_US)
             if stream.state.gates and not await self._admission.pass_gates(stream):
                 break
             if self._inline.is_stopping and self._deadline is None and not stream.state.gates:
@@ -186,7 +192,9 @@ class Execution:
                 masked = self._frame.catalog.masked(error, context.secrets)
                 stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at, diagnosis))
             case Done() as done:
-                stream.record(self._success(action, done, context))
+                is_sealed = action.sensitive or done.shown is not None
+                ending = partial(self._success, action, done, context)
+                stream.record(await run_on(done.result, ending) if is_sealed else ending())
                 if context.children or done.commit:
                     await context.commit()
                     await self._run_followers()

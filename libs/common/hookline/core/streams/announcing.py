@@ -8,10 +8,12 @@ from hookline.model.events import Event
 from hookline.model.topics import Topic
 from hookline.model.traces import Trace
 from hookline.model.values import Json
+from hookline.sharing.heavy import run_on
 
 
 async def send_event(payloads: Payloads, event: Event) -> Send:
-    body = await payloads.pack(encode(event), events_folder(event.tenant), tag=event.ordering_key)
+    text = await run_on(event, encode, event)
+    body = await payloads.pack(text, events_folder(event.tenant), tag=event.ordering_key)
     key = event.ordering_key
     return SendInOrder(Topic.EVENTS, body, key, event.tenant) if key else Send(Topic.EVENTS, body)
 

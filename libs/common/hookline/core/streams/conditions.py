@@ -1,8 +1,11 @@
 """Evaluates a job's conditions and the branches of a `condition` action, and says why one is false."""
 
+from functools import partial
+
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.streams.scope import event_renderer
 from hookline.language.criteria import Criteria, bind, mismatch, parse_criteria
+from hookline.language.criteria.tree import Operator, comparisons
 from hookline.language.templates import Renderer
 from hookline.language.templates.warnings import OnWarning
 from hookline.model.conditions import Test, WithCriteria
@@ -10,6 +13,7 @@ from hookline.model.events import Event
 from hookline.model.job import Job
 from hookline.model.limits import MIB, Limits
 from hookline.sharing.cache import cached_by_text
+from hookline.sharing.heavy import run_on
 
 _parsed = cached_by_text(32 * MIB, size_of=lambda text: 500 + 20 * len(text))(parse_criteria)
 
@@ -30,7 +34,9 @@ async def why_false(test: Test, path: str, render: Renderer, event: Event, catal
     subject = event.change.record if event.change else catalog.reveal(event.data, event.sealed)
     entity = catalog.entities.get(event.change.entity) if event.change else None
     date_fields = entity.date_fields if entity else frozenset()
-    reason = mismatch(criteria, subject, is_record=event.change is not None, date_fields=date_fields)
+    match = partial(mismatch, criteria, subject, is_record=event.change is not None, date_fields=date_fields)
+    searches = any(each.operator is Operator.CONTAINS for each in comparisons(criteria))
+    reason = await run_on(subject, match) if searches else match()
     return reason and f"{path}: {'the criteria do not hold' if event.sealed else reason}"
 
 

@@ -17,6 +17,10 @@ from hookline.model.errors import HooklineError
 from hookline.model.events import Dispatched, Event, Match
 from hookline.model.job import JobVersion
 from hookline.model.triggers import RecordTrigger
+from hookline.sharing.heavy import run_on
+from hookline.sharing.pacing import pace
+
+_MATCH_US = 30
 
 
 class Matched(NamedTuple):
@@ -32,8 +36,8 @@ async def match_event(streams: StreamStore, catalog: Catalog, event: Event, jobs
         streams, catalog, event, [each for each in jobs if each.job.name not in settled]
     )
     assert event.id
-    dispatched = encode(Dispatched(event, [*event.settled, *matches]))
-    body = await streams.payloads.pack(dispatched, events_folder(event.tenant))
+    dispatched = Dispatched(event, [*event.settled, *matches])
+    body = await streams.payloads.pack(await run_on(dispatched, encode, dispatched), events_folder(event.tenant))
     return Matched(EventSeen(event.tenant, event.id, event.at, body), batches)
 
 
@@ -42,6 +46,7 @@ async def match_jobs(
 ) -> tuple[list[Match], list[Stream]]:
     matches, batches = [], []
     for saved in jobs:
+        await pace(_MATCH_US)
         warnings: list[TemplateWarning] = []
         try:
             reason, checked = await _why_not(streams, catalog, event, saved, warnings.append), True

@@ -1,6 +1,5 @@
 """Runs tests, and says how each went."""
 
-import asyncio
 import secrets
 import time
 from collections.abc import Iterable, Iterator
@@ -20,6 +19,7 @@ from hookline.model.definition import parse_definition, unknown_choice
 from hookline.model.errors import Fault, HooklineError, InvalidError, LimitError
 from hookline.model.limits import Limits
 from hookline.model.values import Json, JsonObject, dump_json
+from hookline.sharing.heavy import run_heavy
 
 MOST_TESTS_AT_ONCE = 200
 MOST_REQUEST_SECONDS = 30
@@ -29,9 +29,9 @@ MOST_ACTUAL_BYTES = 256 << 10
 async def run_draft_tests(catalog: Catalog, limits: Limits, job: Json, tests: Json) -> TestReport:
     """For the API. A test that names no job is the draft's."""
     deadline_s = time.monotonic() + MOST_REQUEST_SECONDS
-    draft = await asyncio.to_thread(accept_draft, job, catalog.types, limits)
+    draft = await run_heavy(accept_draft, job, catalog.types, limits)
     if isinstance(tests, str):
-        documents = await asyncio.to_thread(read_documents, tests, limits, "tests")
+        documents = await run_heavy(read_documents, tests, limits, "tests")
     else:
         documents = [Node(each, line=0) for each in (tests if isinstance(tests, list) else [tests])]
     if not 0 < len(documents) <= MOST_TESTS_AT_ONCE:
@@ -85,7 +85,7 @@ async def run_test(
         if halt
         else mismatches(written["expect"], actual)
     )
-    result["failures"] = await asyncio.to_thread(_placed, document, found)
+    result["failures"] = await run_heavy(_placed, document, found)
     result["status"] = "failed" if result["failures"] else "passed"
     result["actual"] = actual if len(dump_json(actual)) <= MOST_ACTUAL_BYTES else None
     return result

@@ -15,6 +15,7 @@ from hookline.features.before_jobs.tables import processes
 from hookline.model.codec import Decoder, encode
 from hookline.model.ids import is_id
 from hookline.model.process import Process
+from hookline.sharing.heavy import run_on
 
 _decode = Decoder[Process]("process", Process)
 
@@ -75,7 +76,8 @@ class Processes:
         self._bodies = Coalescer(self._fetch)
 
     async def to_save(self, process: Process) -> SaveProcess:
-        return SaveProcess(process, await self._payloads.pack(encode(process), processes_folder(process.event.tenant)))
+        text = await run_on(process, encode, process)
+        return SaveProcess(process, await self._payloads.pack(text, processes_folder(process.event.tenant)))
 
     async def get(self, tenant: str, process_id: str) -> Process | None:
         body = await self._bodies.get((tenant, process_id)) if is_id(process_id) else None

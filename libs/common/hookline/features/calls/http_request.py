@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from hookline.adapters.http.client import RequestError
+from hookline.adapters.http.client import RequestError, Response
 from hookline.adapters.http.responses import claims_data, read_response, why_unread
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
@@ -12,6 +12,8 @@ from hookline.features.calls.attempt import attempt, try_again
 from hookline.features.calls.kept_bytes import keep_bytes
 from hookline.features.calls.request_settings import RequestSettings
 from hookline.model.action import Notice, Place
+from hookline.model.values import JsonObject
+from hookline.sharing.heavy import run_sized
 
 
 class HttpRequest(ActionType, RequestSettings):
@@ -31,8 +33,13 @@ class HttpRequest(ActionType, RequestSettings):
             response = await attempt(context, call)
         except RequestError as error:
             return try_again(context, error, (context.previous.failures if context.previous else 0) + 1, call.retries)
-        result = read_response(response, self.parse, context.limits)
-        if self.parse and claims_data(result) and (cause := why_unread(result, context.limits)):
+        result, masked, cause = await run_sized(len(response.body), self._read, context, response)
+        if cause:
             context.warn("responseData is null: the response " + ("could not be read" if self.sensitive else cause))
-        masked = context.catalog.masked(result, context.secrets)
         return Done(result, None if masked is result else masked, content=await keep_bytes(context, response, result))
+
+    def _read(self, context: ActionContext, response: Response) -> tuple[JsonObject, JsonObject, str | None]:
+        """The result, the same with secrets masked, and why it has no data if it should have."""
+        result = read_response(response, self.parse, context.limits)
+        cause = why_unread(result, context.limits) if self.parse and claims_data(result) else None
+        return result, context.catalog.masked(result, context.secrets), cause

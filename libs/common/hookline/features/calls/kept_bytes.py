@@ -1,17 +1,11 @@
 """Keeps a response's raw bytes for `create_file`, where they cannot be had from the action's result."""
 
-import asyncio
 import base64
-from collections.abc import Callable
-from typing import TypeVar
 
 from hookline.adapters.http.client import Response
 from hookline.core.actions.context import ActionContext
 from hookline.model.values import JsonObject
-
-T = TypeVar("T")
-
-MOST_BYTES_ON_EVENT_LOOP = 256 << 10
+from hookline.sharing.heavy import run_sized
 
 
 async def keep_bytes(context: ActionContext, response: Response, result: JsonObject) -> str | None:
@@ -19,19 +13,15 @@ async def keep_bytes(context: ActionContext, response: Response, result: JsonObj
     text = result["responseBody"]
     if result["responseData"] is not None or (text is not None and _as_utf8(text) == response.body):
         return None
-    return await _in_thread_if_large(len(response.body), lambda: context.seal(base64.b64encode(response.body).decode()))
+    return await run_sized(len(response.body), lambda: context.seal(base64.b64encode(response.body).decode()))
 
 
 async def response_bytes(context: ActionContext, result: JsonObject, kept: str | None) -> bytes:
     """The body of an earlier response. `kept` is what `keep_bytes` gave. Empty if the response was parsed."""
     if kept is None:
         return _as_utf8(result["responseBody"] or "") if result["responseData"] is None else b""
-    return await _in_thread_if_large(len(kept), lambda: base64.b64decode(context.unseal(kept)))
+    return await run_sized(len(kept), lambda: base64.b64decode(context.unseal(kept)))
 
 
 def _as_utf8(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
-
-
-async def _in_thread_if_large(size: int, work: Callable[[], T]) -> T:
-    return work() if size <= MOST_BYTES_ON_EVENT_LOOP else await asyncio.to_thread(work)

@@ -10,6 +10,7 @@ from hookline.model.definition import Definition
 from hookline.model.errors import MalformedError
 from hookline.model.fields import Template, ValueSetting
 from hookline.model.values import dump_json
+from hookline.sharing.heavy import run_on
 
 RenderedHeaders = dict[str, Rendered[str]]
 
@@ -40,7 +41,7 @@ class MessageSettings(Definition):
         if self.json_body is not None:
             set_default(headers, "Content-Type", "application/json")
             value, secret = await context.render.value("json", self.json_body)
-            return Rendered(dump_json(value), secret)
+            return Rendered(await run_on(value, dump_json, value), secret)
         if self.body is not None:
             content_type = set_default(headers, "Content-Type", "text/plain; charset=utf-8")
             return await context.render.text("body", self.body, escape_for(content_type))

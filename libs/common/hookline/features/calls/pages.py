@@ -17,6 +17,7 @@ from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import MalformedError
 from hookline.model.ids import derived_id
 from hookline.model.values import Json, JsonObject
+from hookline.sharing.heavy import run_sized
 
 MOST_PAGES = 10_000
 _BAD_PAGE = Diagnosis(ErrorCode.BAD_RESPONSE)
@@ -59,11 +60,8 @@ async def fetch_pages(
             except (ActionError, RequestError) as final:
                 raise _fault(at, str(final), final.diagnosis) from None
             raise PostponedError(retry._replace(error=str(_fault(at, retry.error))), at) from None
-        result = read_response(response, True, context.limits)
-        data = result["responseData"]
-        if cause := why_no_items(result, context.limits):
-            raise _fault(at, f"the response {cause}")
-        yield at.number, Rendered(data, context.catalog.masked(data, context.secrets) is not data)
+        result, data = await run_sized(len(response.body), _read_page, context, response, at)
+        yield at.number, data
         if not (link := await _next_page_link(context, next_expression, result, at)):
             return
         if (fingerprint := hash((response.url, response.body))) in seen:
@@ -72,6 +70,14 @@ async def fetch_pages(
             raise _fault(at, f"the next one is past the limit of {MOST_PAGES:,} pages", Diagnosis(ErrorCode.LIMIT))
         seen.add(fingerprint)
         at = Bookmark(at.number + 1, _within_origin(home, response, link, at))
+
+
+def _read_page(context: ActionContext, response: Response, at: Bookmark) -> tuple[JsonObject, Rendered[Json]]:
+    result = read_response(response, True, context.limits)
+    if cause := why_no_items(result, context.limits):
+        raise _fault(at, f"the response {cause}")
+    data = result["responseData"]
+    return result, Rendered(data, context.catalog.masked(data, context.secrets) is not data)
 
 
 def _for_page(context: ActionContext, first: PreparedCall, home: Target, at: Bookmark) -> PreparedCall:

@@ -16,15 +16,17 @@ from hookline.features.files.parts import PartSettings, committed_and_timed, rea
 from hookline.features.files.target import TargetSettings
 from hookline.model.error_codes import OUT_OF_TIME, ErrorCode
 from hookline.model.errors import LimitError, UnavailableError
+from hookline.sharing.turns import Turns
 
-MERGES_AT_ONCE = 2  # in one process
+MERGES_AT_ONCE = 3  # in one process
+MERGES_OF_ONE_TENANT = 2
 MOST_SECONDS = 300
 CHUNK_BYTES = 2 << 20
 
 
-class PdfMergeSlots(asyncio.Semaphore):
+class PdfMergeSlots(Turns):
     def __init__(self) -> None:
-        super().__init__(MERGES_AT_ONCE)
+        super().__init__(MERGES_AT_ONCE, MERGES_OF_ONE_TENANT)
 
 
 class MergePdfs(ActionType, TargetSettings, PartSettings):
@@ -36,7 +38,7 @@ class MergePdfs(ActionType, TargetSettings, PartSettings):
         target = await self.target(context)
         async with committed_and_timed(context):
             parts = await self.parts(context)
-            async with context.use(PdfMergeSlots), _scratch() as folder:
+            async with context.use(PdfMergeSlots).place(context.tenant), _scratch() as folder:
                 for index, part in enumerate(parts):
                     with pdf_joiner.part_path(folder, index).open("wb") as copy:
                         async for chunk in read_parts(context, [part]):
@@ -58,10 +60,13 @@ async def _scratch() -> AsyncIterator[Path]:
 
 
 async def _join(folder: Path, parts: Sequence[StoredFile]) -> None:
-    """In a process of its own, which can be stopped, and whose memory goes when it does."""
+    """In a process of its own, which can be stopped, and whose memory goes when it does.
+
+    Its own group keeps Ctrl-C from it. Its own session would also make Linux ignore its low priority.
+    """
     arguments = "-P", pdf_joiner.__file__, str(folder), str(len(parts))
     joiner = await asyncio.create_subprocess_exec(
-        sys.executable, *arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
+        sys.executable, *arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, process_group=0
     )
     try:
         report, _ = await asyncio.wait_for(joiner.communicate(), MOST_SECONDS)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import resource
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from pypdf import PdfReader, PdfWriter
 
 MOST_MEMORY_BYTES = 2 << 30
+NICENESS = 10  # the services come first
 HEADER_WITHIN_BYTES = 1_024
 MOST_FIELD_DEPTH = 100  # a broken file's fields may be their own parents
 
@@ -129,6 +131,7 @@ def _carry_form_settings(reader: "PdfReader", writer: "PdfWriter") -> None:
 
 
 if __name__ == "__main__":
+    os.nice(NICENESS)
     logging.disable()  # pypdf warns of each flaw that it mends, quoting the tenant's file
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY_BYTES, MOST_MEMORY_BYTES))

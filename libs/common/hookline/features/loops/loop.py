@@ -22,6 +22,7 @@ from hookline.model.errors import HooklineError
 from hookline.model.fields import Expression, Number, within
 from hookline.model.ids import element_id, loop_id
 from hookline.model.values import MASK, JsonObject, dump_json
+from hookline.sharing.heavy import run_on
 from hookline.sharing.holding import hold, weigh
 
 MOST_SECONDS = 28_800
@@ -183,7 +184,7 @@ async def _with_results(context: ActionContext, loop: Loop) -> Done:
     results, size, secret = [], 0, False
     async for value, sealed in context.use(Items).collected(loop):
         results.append(context.catalog.reveal(value, sealed))
-        size += len(text := dump_json(results[-1]))
+        size += len(text := await run_on(results[-1], dump_json, results[-1]))
         await hold(weigh(text))
         secret |= sealed is not None
         if size > context.limits.max_collected_bytes:

@@ -13,6 +13,7 @@ from hookline.features.mail.rows import AddMessage, message_folder
 from hookline.model.codec import encode
 from hookline.model.mail import Address, Content, Heading, Mail, MailMessage, Origin, Outcome, Progress, Summary
 from hookline.model.messages import MailDue
+from hookline.sharing.heavy import run_on
 
 
 class MailQueue:
@@ -28,7 +29,8 @@ class MailQueue:
         """`shown` is the same mail with masks in it, if part of it read a secret."""
         shown = shown or mail
         sealed = None if shown == mail else self._vault.seal(tenant, encode(mail))
-        content = await self._payloads.pack(encode(Content(shown, sealed)), message_folder(tenant, message_id))
+        text = await run_on(mail, encode, Content(shown, sealed))
+        content = await self._payloads.pack(text, message_folder(tenant, message_id))
         blobs = [attachment.key for attachment in mail.heading.attachments]
         if content.startswith("@"):
             blobs.append(content.removeprefix("@"))

@@ -9,6 +9,7 @@ import jsonschema_rs
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.numbers import WrittenNumber
 from hookline.model.records import Entity
+from hookline.model.slicing import giving_way
 from hookline.model.values import Json, JsonObject, dump_json, load_json
 from hookline.sharing.cache import cached_by_text
 
@@ -63,7 +64,7 @@ def _checkable(value: Json) -> Json:
     if isinstance(value, str):
         return str(value) if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, dict):
-        return {_checkable(key): _checkable(item) for key, item in value.items()}
+        return {_checkable(key): _checkable(item) for key, item in giving_way(value.items())}
     if isinstance(value, list):
-        return [_checkable(item) for item in value]
+        return [_checkable(item) for item in giving_way(value)]
     return Decimal(value.digits) if isinstance(value, WrittenNumber) else value

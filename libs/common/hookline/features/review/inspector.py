@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hookline.language.templates import Inspection, has_syntax, inspect_expression, inspect_template
 from hookline.language.templates.parsing import is_heavy
+from hookline.model.slicing import give_way
 
 # In characters of source. Compiling is what takes time, and a heavy source also starts a process.
 _BUDGET = 1024 * 1024
@@ -41,6 +42,7 @@ class Inspector:
         self._left = _BUDGET
 
     def inspect(self, text: str, is_expression: bool = False) -> Inspection:
+        give_way()
         if self._left < 0:  # checked before spending, so that one template of any size is inspected
             raise BudgetSpentError
         if (found := self._inspected.get((text, is_expression))) is None:

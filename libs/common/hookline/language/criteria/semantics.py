@@ -9,6 +9,7 @@ from decimal import Decimal
 from operator import ge, gt, le, lt
 
 from hookline.language.criteria.tree import Operator
+from hookline.model.slicing import giving_way
 from hookline.model.values import Json, dump_json
 
 # Bounded, so that reading text as a number is always cheap.
@@ -127,7 +128,7 @@ def _same(left: Json, right: Json) -> bool:
 
 def _contains(value: Json, operand: Json) -> bool:
     if isinstance(value, list):
-        return any(_equal(member, operand) for member in value)
+        return any(_equal(member, operand) for member in giving_way(value))
     if not isinstance(value, str) or isinstance(operand, (list, dict)):
         return False
     return spelling(operand) in value

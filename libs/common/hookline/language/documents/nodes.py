@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hookline.language.documents.tokens import QUOTE_TEMPLATES, Mark, Token, UnreadableError, plain_value
 from hookline.model.definition import is_own_key
 from hookline.model.limits import Limits
+from hookline.model.slicing import give_way
 from hookline.model.values import Json
 
 TEMPLATE_LINE = re.compile(r"line ([0-9]+): ")
@@ -62,6 +63,7 @@ class _Builder:
         self._anchors: dict[str, Node] = {}
 
     def build(self, token: Token, level: int) -> Node:
+        give_way()
         if token.mark is Mark.ALIAS:
             if token.text not in self._anchors:
                 advice = 'if it is text, put quotes around it, as in "*.created"'

@@ -7,7 +7,6 @@ from hookline.language.templates.inspection import Inspection, inspect_expressio
 from hookline.language.templates.parsing import has_syntax
 from hookline.language.templates.render import note_secret
 from hookline.language.templates.renderer import Rendered, Renderer
-from hookline.sharing.heavy import run_in_turn
 
 __all__ = [
     "Escape",
@@ -26,5 +25,4 @@ __all__ = [
     "inspect_template",
     "is_record",
     "note_secret",
-    "run_in_turn",
 ]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +11,9 @@ from jinja2 import Undefined
 from hookline.language.templates.errors import PastLimitError, RefusedError
 from hookline.language.templates.exposed import Unplaceable
 from hookline.language.templates.render import WALKED_ITEMS_PER_STEP, Render, current
+from hookline.model.json_writing import write_in_pieces
 from hookline.model.numbers import WrittenNumber, number_text
+from hookline.model.slicing import giving_way
 from hookline.model.values import Json, JsonWriter
 
 SEQUENCES = (list, tuple, range)
@@ -19,6 +21,7 @@ SEQUENCES = (list, tuple, range)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTAINER_STEPS = 0.25
 _SCALAR_BYTES = 3
+_FEW_ITEMS = 50
 
 
 def utf8(text: str) -> bytes:
@@ -63,7 +66,7 @@ def to_json(value: object, indent: int | None = None) -> str:
     render = current.render
     render.allocate(weigh(value))
     if indent is None:
-        text = _writer.encode(value)
+        text = write_in_pieces(_writer.encode, value)
     else:
         render.fit(indent)
         text = _IndentingWriter(indent=indent, ensure_ascii=False, allow_nan=False, default=_as_json_value).encode(
@@ -137,7 +140,7 @@ def weigh(value: object) -> int:
 def _weigh(items: Any, render: Render) -> int:
     render.spend(_CONTAINER_STEPS + len(items) / WALKED_ITEMS_PER_STEP)
     size = len(items)
-    for item in items:
+    for item in _sliced(items):
         if isinstance(item, str):
             size += len(item)
         elif isinstance(item, int):
@@ -150,6 +153,13 @@ def _weigh(items: Any, render: Render) -> int:
             size += _weigh([*item, *item.values()], render)
     render.fit(size)
     return size
+
+
+def _sliced(items: Collection[Any]) -> Iterable[Any]:
+    """They are paid for before they are walked, so the walk itself has to give way."""
+    if len(items) > _FEW_ITEMS:
+        return giving_way(items)
+    return items
 
 
 def to_plain(value: object, depth: int = 0) -> Json:
@@ -176,8 +186,8 @@ def _copy(value: object, depth: int, max_depth: int) -> Json:
     if depth >= max_depth:
         raise too_deep()
     if isinstance(value, dict):
-        return {exact_str(to_text(key)): _copy(item, depth + 1, max_depth) for key, item in value.items()}
-    return [_copy(item, depth + 1, max_depth) for item in value]
+        return {exact_str(to_text(key)): _copy(item, depth + 1, max_depth) for key, item in _sliced(value.items())}
+    return [_copy(item, depth + 1, max_depth) for item in _sliced(value)]
 
 
 def too_deep() -> RefusedError:

@@ -13,6 +13,7 @@ from jinja2.parser import Parser
 from hookline.language.templates.errors import RefusedError, SourceError
 from hookline.model.limits import Limits
 from hookline.model.numbers import as_decimal, from_decimal, read_number
+from hookline.model.slicing import give_way
 
 _STEPS_PER_TOKEN = 10
 # Up to these, no step of a compile keeps the GIL for more than about 20 ms.
@@ -92,6 +93,7 @@ def _tokens(source: str, limits: Limits, state: str | None) -> Iterator[tuple[in
         raise RefusedError(str(limits.exceeded("max_template_bytes", "the size in bytes of the template")))
     line_ends = _LINE_END.findall(source) if "\r" in source else None
     for count, (line, kind, text) in enumerate(_lexer.tokeniter(source, None, None, state)):
+        give_way()
         if count * _STEPS_PER_TOKEN > limits.max_template_steps:
             raise RefusedError(str(limits.exceeded("max_template_steps", "the number of steps to compile it")))
         if line_ends and kind == TOKEN_DATA:

@@ -22,12 +22,12 @@ from hookline.core.streams.updating import retry_conflicts
 from hookline.features.definitions.accepting import accept, rules_of
 from hookline.features.definitions.rules import Draft
 from hookline.features.records.store import Records
-from hookline.language.templates import run_in_turn
 from hookline.model.errors import StateError
 from hookline.model.kinds import ENTITY, SITE_DATA, Kind
 from hookline.model.limits import Limits
 from hookline.model.records import Entity
 from hookline.model.values import Json, dump_json, load_json
+from hookline.sharing.heavy import run_in_turn
 from hookline_gateway.api.definitions.sources import GivenSource, Sources, removals
 from hookline_gateway.api.protocol.preconditions import UNCONDITIONAL, Precondition, VersionError
 

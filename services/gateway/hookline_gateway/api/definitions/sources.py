@@ -9,12 +9,12 @@ from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.texts import PutText, TextKey, read_text
 from hookline.features.definitions.rules import Draft
 from hookline.features.definitions.source_text import generated_text, with_active, without_secrets
-from hookline.language.templates import run_in_turn
 from hookline.model.job import Job
 from hookline.model.kinds import JOB, LIBRARY_KINDS, Kind
 from hookline.model.limits import Limits
 from hookline.model.masking import masked
 from hookline.model.values import dump_json, load_json
+from hookline.sharing.heavy import run_in_turn
 
 # Not site data, whose text may hold a secret, nor template files, which are nothing but their text.
 KINDS_WITH_SOURCE: tuple[Kind, ...] = (JOB, *LIBRARY_KINDS)

@@ -7,6 +7,7 @@ from hookline.adapters.bus.interface import Bus, Outgoing
 from hookline.model.codec import encode
 from hookline.model.events import Event
 from hookline.model.topics import Topic
+from hookline.sharing.heavy import run_on
 
 
 class EventPublisher:
@@ -18,6 +19,8 @@ class EventPublisher:
         """Publishes directly, without the outbox. Once this returns, the events survive a crash."""
         messages = []
         for event in events:
-            body = await self._payloads.pack(encode(event), events_folder(event.tenant), tag=event.ordering_key)
+            body = await self._payloads.pack(
+                await run_on(event, encode, event), events_folder(event.tenant), tag=event.ordering_key
+            )
             messages.append(Outgoing(Topic.EVENTS, body.encode(), event.ordering_key))
         await self._bus.publish(messages)

@@ -13,6 +13,7 @@ from hookline.adapters.http.receiving import read_limited
 from hookline.model.action import Notice
 from hookline.model.definition import parse_definition
 from hookline.model.values import Json, JsonObject, dump_json
+from hookline.sharing.heavy import run_on, run_sized
 from hookline_gateway.api.protocol.parameters import parameter_warnings
 from hookline_gateway.gateway import gateway_of
 
@@ -80,7 +81,7 @@ class ListReply(Reply[Page[T]]):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if warnings := parameter_warnings(scope):
             self._page["warnings"] = [notice_view(warning) for warning in warnings]
-        await reply(self._page)(scope, receive, send)
+        await (await run_on(self._page, reply, self._page))(scope, receive, send)
 
 
 def reply(body: T, status: int = 200, headers: Mapping[str, str] | None = None) -> Reply[T]:
@@ -107,11 +108,13 @@ async def read_text(request: Request) -> str:
 
 async def read_json(request: Request) -> Json:
     """An empty body stands for an empty object."""
-    return parse_json(await read_text(request) or "{}", gateway_of(request).runtime.settings)
+    text = await read_text(request) or "{}"
+    return await run_sized(len(text), parse_json, text, gateway_of(request).runtime.settings)
 
 
 async def read_as(kind: type[D], request: Request) -> D:
-    return parse_definition(kind, await read_json(request))
+    written = await read_json(request)
+    return await run_on(written, parse_definition, kind, written)
 
 
 REFERENCE = "#/components/schemas/{model}"

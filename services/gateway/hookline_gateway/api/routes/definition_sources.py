@@ -9,10 +9,10 @@ from typing_extensions import TypedDict
 
 from hookline.core.catalog import definitions
 from hookline.dry_runs.definitions import read_documents
-from hookline.language.templates import run_in_turn
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.kinds import JOB, Kind, LibraryKind
+from hookline.sharing.heavy import run_in_turn
 from hookline_gateway.api.callers.access import Admin
 from hookline_gateway.api.definitions.replies import Versioned, Warnings, version_fields, warnings_field
 from hookline_gateway.api.definitions.sources import KINDS_WITH_SOURCE, GivenSource, Source

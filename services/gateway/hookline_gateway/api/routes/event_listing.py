@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 from hookline.model.codec import decode_dispatched
 from hookline.model.events import Dispatched
 from hookline.model.times import format_time
+from hookline.sharing.heavy import run_sized
 from hookline_gateway.api.callers.access import Admin
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
@@ -53,7 +54,7 @@ async def list_events(
     for searched, row in enumerate(rows, start=1):
         text = await runtime.payloads.unpack(row.body)
         read_bytes += len(text)
-        if event_type in (dispatched := decode_dispatched(text)).event.type:
+        if event_type in (dispatched := await run_sized(len(text), decode_dispatched, text)).event.type:
             items.append(_summary(dispatched))
         if searched < len(rows) and (len(items) == limit or searched == most or read_bytes > MOST_READ_BYTES):
             return ListReply(items, f"{row.at}-{row.id}")

@@ -13,8 +13,10 @@ from hookline.model.errors import Fault, InvalidError, NotFoundError
 from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.limits import Limits
+from hookline.model.slicing import giving_way
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
+from hookline.sharing.heavy import run_on, run_sized
 from hookline_gateway.api.callers.access import Publisher
 from hookline_gateway.api.intake.http_binding import consent_headers, from_binary_mode, is_binary_mode
 from hookline_gateway.api.protocol.exchange import (
@@ -71,7 +73,8 @@ async def publish_events(caller: Publisher, request: Request) -> Reply[EventsAcc
     """
     runtime = caller.runtime
     sender = Sender(caller.tenant, caller.key_name, parse_traceparent(request.headers.get("traceparent")))
-    events = _to_events(await _read_cloud_events(request, runtime.settings), sender, runtime.clock, runtime.settings)
+    written = await _read_cloud_events(request, runtime.settings)
+    events = await run_on(written, _to_events, written, sender, runtime.clock, runtime.settings)
     await caller.gateway.rates.spend(caller.tenant, len(events))
     await caller.gateway.publisher.publish(under_request_spans(request, events))
     return reply({"event_ids": cast("list[str]", [event.id for event in events])}, 202)
@@ -79,7 +82,8 @@ async def publish_events(caller: Publisher, request: Request) -> Reply[EventsAcc
 
 async def _read_cloud_events(request: Request, limits: Limits) -> Json:
     if is_binary_mode(request.headers):
-        return from_binary_mode(request.headers, await read_body(request), limits)
+        body = await read_body(request)
+        return await run_sized(len(body), from_binary_mode, request.headers, body, limits)
     return await read_json(request)
 
 
@@ -89,7 +93,7 @@ def _to_events(written: Json, sender: Sender, clock: Clock, limits: Limits) -> l
     if len(written) > limits.max_events_per_request:
         raise limits.exceeded("max_events_per_request", "the number of events in the request")
     events, faults = [], []
-    for index, cloud_event in enumerate(written):
+    for index, cloud_event in enumerate(giving_way(written)):
         try:
             events.append(to_event(cloud_event, sender, clock, limits))
         except InvalidError as error:
@@ -111,7 +115,8 @@ async def get_event(caller: Publisher, event_id: str) -> Reply[EventView]:
     runtime = caller.runtime
     if not is_id(event_id) or not (body := await EventSeen.find(runtime.database, caller.tenant, event_id)):
         raise NotFoundError(f"there is no event {event_id!r:.200}, or it has not been dispatched yet")
-    dispatched = decode_dispatched(await runtime.payloads.unpack(body))
+    text = await runtime.payloads.unpack(body)
+    dispatched = await run_sized(len(text), decode_dispatched, text)
     event, matches = dispatched.event, dispatched.matches
     return reply(
         {

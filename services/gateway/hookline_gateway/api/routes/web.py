@@ -25,6 +25,7 @@ from hookline.model.ids import derived_id, is_name
 from hookline.model.job import JobVersion
 from hookline.model.triggers import PlainAuth, WebAuth
 from hookline.model.values import Json
+from hookline.sharing.heavy import run_sized
 from hookline.sharing.pacing import pace
 from hookline_gateway.api.callers.visits import Purpose, wait_as_stranger
 from hookline_gateway.api.intake.http_binding import consent_headers
@@ -142,7 +143,7 @@ async def _read_data(
     if media.is_multipart:
         return await save(one_chunk(body)), None
     text = decode_text(body, media)
-    return web_data(text, media, auth, runtime.settings), text
+    return await run_sized(len(text), web_data, text, media, auth, runtime.settings), text
 
 
 async def _deduplicated(gateway: Gateway, catalog: Catalog, job: str, template: str, event: Event) -> Event:

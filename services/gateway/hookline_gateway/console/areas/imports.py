@@ -1,6 +1,5 @@
 """Importing a file of records. While its form is in hand, the dialog asks how far it has come, and can stop it."""
 
-import asyncio
 from collections.abc import Sequence
 from pathlib import PurePath
 
@@ -9,6 +8,7 @@ from starlette.responses import Response
 from hookline.language.templates.filters import csv_cell
 from hookline.model.ids import derived_id
 from hookline.model.values import JsonObject
+from hookline.sharing.heavy import run_heavy
 from hookline_gateway.console.client import ProblemError, ignoring
 from hookline_gateway.console.formatting import elapsed_ms
 from hookline_gateway.console.visits import Area, Visit, chunks_of
@@ -60,7 +60,7 @@ async def _import(visit: Visit, entity: str) -> JsonObject:
         media_type += f"; charset={charset}"
     path, headers = f"/records/{entity}/import", {"content-type": media_type}
     answer = await visit.api.request("POST", path, notation, chunks_of(file), headers)
-    report = await asyncio.to_thread(lambda: answer.json)
+    report = await run_heavy(lambda: answer.json)
     counts = report | {"failed": len(report["failed"]) + report.get("omitted", 0)}
     stopped = await visit.api.get(_path(visit, entity)) if report.get("stopped") else None
     download = await _save_failures(visit, entity, report["failed"]) if report["failed"] else None
@@ -81,7 +81,7 @@ def _account(
 async def _save_failures(visit: Visit, entity: str, failures: Sequence[JsonObject]) -> str | None:
     """As a file of the tenant's, whose name it returns. None if it cannot be saved: the account matters more."""
     name = f"/imports/{entity}-failed-{derived_id(visit.now(), visit.api.idempotency_key or '')[:8]}.csv"
-    content, headers = await asyncio.to_thread(_as_csv, failures), {"content-type": "text/csv; charset=utf-8"}
+    content, headers = await run_heavy(_as_csv, failures), {"content-type": "text/csv; charset=utf-8"}
     with ignoring(413), ignoring(503):
         await visit.api.request("PUT", f"/files{name}", {"expires_days": FAILURES_KEPT_DAYS}, content, headers)
         return name

@@ -1,10 +1,9 @@
-import asyncio
-
 from starlette.responses import Response
 
 from hookline.features.definitions.source_text import generated_text
 from hookline.model.job import Job
 from hookline.model.values import JsonObject, dump_json
+from hookline.sharing.heavy import run_heavy
 from hookline_gateway.console.client import Client, ProblemError, ignoring
 from hookline_gateway.console.conditional_writes import changed_meanwhile, delete_as_opened
 from hookline_gateway.console.diffs import hunks_between
@@ -62,7 +61,7 @@ async def _texts_to_compare(api: Client, name: str, versions: list[JsonObject]) 
     sources = [await api.get(f"/hooks/{name}/versions/{each['version']}/source") for each in versions]
     if all(source["as_written"] for source in sources):
         return [source["text"] for source in sources]
-    return await asyncio.to_thread(lambda: [generated_text("job", each) for each in versions])
+    return await run_heavy(lambda: [generated_text("job", each) for each in versions])
 
 
 async def version_of(api: Client, name: str, version: int) -> JsonObject:
