@@ -60,13 +60,10 @@ async def _scratch() -> AsyncIterator[Path]:
 
 
 async def _join(folder: Path, parts: Sequence[StoredFile]) -> None:
-    """In a process of its own, which can be stopped, and whose memory goes when it does.
-
-    Its own group keeps Ctrl-C from it. Its own session would also make Linux ignore its low priority.
-    """
+    """In a process of its own, which can be stopped, and whose memory goes when it does."""
     arguments = "-P", pdf_joiner.__file__, str(folder), str(len(parts))
     joiner = await asyncio.create_subprocess_exec(
-        sys.executable, *arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, process_group=0
+        sys.executable, *arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
     )
     try:
         report, _ = await asyncio.wait_for(joiner.communicate(), MOST_SECONDS)
