@@ -10,6 +10,7 @@ from hookline.model.definition import Definition, pick_by_type
 from hookline.model.errors import Fault
 from hookline.model.events import Change
 from hookline.model.fields import Name
+from hookline.model.levels import Feature
 from hookline.model.triggers import Trigger
 from hookline.model.values import Json
 
@@ -101,6 +102,10 @@ class Action(Definition):
 
     def record_effect(self, place: Place) -> RecordEffect | None:
         return None
+
+    def needs(self) -> Iterator[Feature]:
+        """What it uses that an older release would not understand: its type, or a setting that was written."""
+        yield from ()
 
     def faults(self, place: Place) -> Iterator[Fault]:
         """Why the action may not stand where it does. Any of them refuses the save."""

@@ -13,6 +13,7 @@ from hookline.model.entries import DEFAULT_KEEP_DAYS, Persistence
 from hookline.model.errors import Fault
 from hookline.model.fields import Name
 from hookline.model.gates import Concurrency, Control, Debounce, Throttle
+from hookline.model.levels import Feature
 from hookline.model.limits import Limits
 from hookline.model.messages import Priority
 from hookline.model.schedule import ITEMS_LOOP, ScheduleTrigger
@@ -80,6 +81,11 @@ class Job(Definition):
     @cached_property
     def actions_by_name(self) -> dict[str, Action]:
         return {action.name: action for action, _ in self.walk()}
+
+    def needs(self) -> Iterator[Feature]:
+        """What it uses that an older release would not understand. That release refuses even a written default."""
+        for action, _ in self.walk():
+            yield from action.needs()
 
     def faults(self, limits: Limits) -> Iterator[Fault]:
         """The rules that span several settings."""

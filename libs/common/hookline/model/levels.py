@@ -15,3 +15,11 @@ class Feature(NamedTuple):
 
 
 RECORD_INDEXES = Feature("an entity's indexes", 1)
+PARALLEL = Feature("the parallel action", 1)
+POLLING = Feature("a request's poll", 1)
+LONG_RETRIES = Feature("retries with for_seconds", 1)
+LOOP_UNTIL = Feature("a loop's until", 1)
+UPSERT = Feature("the upsert_record action", 1)
+CHOSEN_RECORD_ID = Feature("an id on create_record", 1)
+JOB_OUTPUT = Feature("a job's output", 1)
+AWAITED_JOB = Feature("a wait on trigger_job", 1)

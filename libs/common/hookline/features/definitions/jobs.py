@@ -12,6 +12,7 @@ from hookline.model.action import ActionTypes, Notice
 from hookline.model.errors import InvalidError, StateError
 from hookline.model.job import Job
 from hookline.model.kinds import JOB, Kind
+from hookline.model.levels import Feature
 from hookline.model.limits import Limits
 from hookline.model.triggers import WebTrigger
 from hookline.model.values import Json, dump_json
@@ -31,6 +32,9 @@ class JobRules(Rules[Job]):
         _check_path_is_free(catalog, draft.parsed)
         if faults := list(schedule_faults(draft.parsed, catalog.chained_to(draft.parsed))):
             raise InvalidError(faults)
+
+    def needs(self, parsed: Job) -> Feature | None:
+        return max(parsed.needs(), key=lambda feature: feature.level, default=None)
 
     def warnings(self, parsed: Job, name: str, neighbours: Neighbours) -> list[Notice]:
         return warnings_for(parsed, neighbours)
