@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator
 
 from local_cluster.errors import ClusterError
-from neighbourhood.scene import RENDER, Act, Scene, row, side_by_side
+from neighbourhood.scene import RENDER, Act, Scene, row
 from neighbourhood.stage import Setup
 from rig import Api, until
 
@@ -106,17 +106,4 @@ async def hot_record(scene: Scene) -> AsyncIterator[Act]:
     yield act
 
 
-@row("Lists 1,000 batches, 100 requests at once")
-async def listing(scene: Scene) -> AsyncIterator[Act]:
-    tenant = await scene.neighbour()
-    await tenant.save_job("listed", RENDER)
-    await tenant.publish("listed", range(1_000))
-    await scene.until_succeeded(1_000)
-
-    async def act() -> None:
-        await side_by_side(lambda _: tenant.send("GET", "/batches?limit=1000"), range(200), at_once=100)
-
-    yield act
-
-
-ROWS = [scans, importing, duplicates, duplicates_embedded, keys, hot_record, listing]
+ROWS = [scans, importing, duplicates, duplicates_embedded, keys, hot_record]

@@ -54,7 +54,7 @@ async def wrong_keys(scene: Scene) -> AsyncIterator[Act]:
 
 
 @row("Saves 300 jobs of 200 actions, and runs one after every 100")
-async def saves(scene: Scene) -> AsyncIterator[Act]:
+async def many_saves(scene: Scene) -> AsyncIterator[Act]:
     tenant = await scene.neighbour()
     actions = [RENDER | {"name": f"step{number}"} for number in range(200)]
 
@@ -68,4 +68,4 @@ async def saves(scene: Scene) -> AsyncIterator[Act]:
     yield act
 
 
-ROWS = [reads, held, wrong_keys, saves]
+ROWS = [reads, held, wrong_keys, many_saves]
