@@ -53,10 +53,14 @@ class AnnounceFailure(Struct, frozen=True):
 Consequence = DropTimer | NoteWarnings | CountInLoop | LeaveGate | CountInRun | AnnounceFailure
 
 
+def is_ending(before: State | None, after: State) -> bool:
+    """One commit can retry an ended stream and end it again. It is then in a later round."""
+    return after.has_ended and not (before and before.has_ended and before.round == after.round)
+
+
 def consequences(before: State | None, after: State) -> list[Consequence]:
     """`before` is None for a stream that this commit creates."""
-    # One commit can retry an ended stream and end it again. It is then in a later round.
-    ends = after.has_ended and not (before and before.has_ended and before.round == after.round)
+    ends = is_ending(before, after)
     found: list[Consequence] = [DropTimer()] if ends else []
     if isinstance(after.origin, ElementCreated):
         return found + _of_element(after.origin, before, after, ends)

@@ -93,3 +93,23 @@ elements = Table(
     Column("status", Key, nullable=False),
     Column("unfinished", Boolean, nullable=False),
 )
+
+# Only some endings have a row: see `endings.py`.
+endings = Table(
+    "endings",
+    metadata,
+    key_column("tenant"),
+    Column("at", BigInteger, primary_key=True),
+    key_column("batch"),
+    Column("status", Key, nullable=False),
+    Index("endings_by_age", "at"),
+)
+
+unused_failures = Table(
+    "unused_failures",
+    metadata,
+    key_column("tenant"),
+    key_column("event"),
+    Column("at", BigInteger, nullable=False),
+    Index("unused_failures_by_age", "at"),
+)
