@@ -13,8 +13,10 @@ from sqlalchemy import Column, ColumnElement, delete, literal, select, tuple_, u
 from hookline.adapters.database.bulk import Bulk, Given, delete_all
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS, Scope
+from hookline.core.labels.tables import batch_labels
 from hookline.core.loops.tables import loop_chunks, loops
 from hookline.core.streams.tables import batches, elements, entries
+from hookline.features.approval_links.tables import approval_links
 from hookline.features.before_jobs.tables import processes
 from hookline.model.ids import first_id_at
 
@@ -63,7 +65,15 @@ _DELETE_OWN_ENTRIES = Bulk(
     _KEY, lambda given: delete(entries).where(tuple_(entries.c.tenant, entries.c.stream).in_(select(given.rows)))
 )
 _DELETE_PIECES = [
-    _delete_piece(column) for column in (loops.c.id, entries.c.stream, elements.c.loop, loop_chunks.c.sealing)
+    _delete_piece(column)
+    for column in (
+        loops.c.id,
+        entries.c.stream,
+        elements.c.loop,
+        loop_chunks.c.sealing,
+        batch_labels.c.batch,
+        approval_links.c.batch,
+    )
 ]
 _DELETE_HEADS = delete_all(batches)
 

@@ -24,7 +24,7 @@ class Dispatcher:
         else:
             jobs = catalog.triggers.fitting(event)
         seen, batches = await match_event(self._streams, catalog, self._streams.telemetry.dispatching(event), jobs)
-        transition: list[Write] = [seen, *self._streams.telemetry.dispatched(event, len(batches))]
+        transition: list[Write] = [*seen, *self._streams.telemetry.dispatched(event, len(batches))]
         by_name = {saved.job.name: saved.job for saved in jobs}
         for batch in batches:
             await queue_batch(batch, catalog, by_name[batch.state.batch.job])

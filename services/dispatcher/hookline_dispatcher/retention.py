@@ -15,6 +15,7 @@ from hookline.adapters.blobs.payloads import DEAD_LETTERS_FOLDER, batch_folder, 
 from hookline.adapters.database.database import Database
 from hookline.core.journal.once import EventSeen, ReplyGiven
 from hookline.core.journal.tables import events, receipts, replies
+from hookline.core.labels.tables import event_terms
 from hookline.core.runs.rows import ChangeRun, Runs
 from hookline.core.streams.listings import batch_statuses
 from hookline.core.streams.store import StreamStore
@@ -166,6 +167,7 @@ class Retention:
         database, now = self._database, self._streams.clock.now_ms()
         more = [
             await deleting.delete_older(database, events.c.at, now - EventSeen.window_ms),
+            await deleting.delete_older(database, event_terms.c.at, now - EventSeen.window_ms),
             await deleting.delete_older(database, replies.c.at, now - ReplyGiven.window_ms),
             await deleting.delete_older(database, processes.c.ended_at, now - KEEP_PROCESSES_MS),
             await deleting.delete_made_before(database, dead_letters.c.id, now - KEEP_DEAD_LETTERS_MS),

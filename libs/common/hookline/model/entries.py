@@ -71,6 +71,7 @@ class BatchCreated(BaseEntry, frozen=True, tag="batch.created"):
     persistence: Persistence = "all"
     keep_days: int = DEFAULT_KEEP_DAYS
     priority: Priority = "medium"
+    labels: dict[str, str] = {}
 
 
 class ElementCreated(BaseEntry, frozen=True, tag="element.created"):

@@ -68,6 +68,7 @@ class Caller(Stored, frozen=True):
     action: str
     title: str | None = None
     element: str | None = None  # its stream, if the action is inside a loop
+    labels: dict[str, str] = {}  # of its batch, which passes them on
 
 
 class InRun(Stored, frozen=True):
@@ -85,6 +86,7 @@ class Match(Stored, frozen=True):
     job: str
     batch: str | None = None
     reason: str | None = None
+    labels: dict[str, str] = {}
 
 
 class Event(Stored, frozen=True, tag="event", tag_field="message"):
@@ -123,6 +125,14 @@ class Event(Stored, frozen=True, tag="event", tag_field="message"):
         return self.change.record["data"] if self.change else self.data
 
     @property
+    def names(self) -> list[str]:
+        """What it says that it is about: its record's id, and its `subject`."""
+        named = [self.change.record["id"]] if self.change else []
+        if self.attributes and type(subject := self.attributes.get("subject")) in (str, int) and subject != "":
+            named.append(str(subject))
+        return named
+
+    @property
     def ordering_key(self) -> str | None:
         """Events that share one are dispatched in order."""
         return derived_id(self.tenant, self.change.entity, self.change.record["id"]) if self.change else None
@@ -131,3 +141,9 @@ class Event(Stored, frozen=True, tag="event", tag_field="message"):
 class Dispatched(Stored, frozen=True):
     event: Event
     matches: list[Match]
+
+    @property
+    def labels(self) -> list[tuple[str, str]]:
+        """Those of each job whose trigger fits, and of the batch that caused it. A name may have several values."""
+        sources = [*self.matches, self.event.caller] if self.event.caller else self.matches
+        return list(dict.fromkeys(label for source in sources for label in source.labels.items()))

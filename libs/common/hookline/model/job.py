@@ -13,7 +13,8 @@ from hookline.model.entries import DEFAULT_KEEP_DAYS, Persistence
 from hookline.model.errors import Fault
 from hookline.model.fields import Name
 from hookline.model.gates import Concurrency, Control, Debounce, Throttle
-from hookline.model.levels import Feature
+from hookline.model.labels import LabelTemplates
+from hookline.model.levels import LABELS, Feature
 from hookline.model.limits import Limits
 from hookline.model.messages import Priority
 from hookline.model.schedule import ITEMS_LOOP, ScheduleTrigger
@@ -31,6 +32,7 @@ class Job(Definition):
     active: bool = Field(default=True, description="Nothing starts an inactive job")
     trigger: Trigger = Field(description="What starts the job")
     conditions: list[Test] = Field(default=[], description="Tests that must all hold")
+    labels: LabelTemplates = Field(default={}, description="Values, such as an order's number, to find its work by")
     actions: Actions = Field(description="Run from first to last")
     on_error: Actions = Field(default=[], description="Run after a failure, and see `error`")
     synchronous: bool = Field(default=False, description="Run inside the request, write or batch that starts it")
@@ -84,6 +86,8 @@ class Job(Definition):
 
     def needs(self) -> Iterator[Feature]:
         """What it uses that an older release would not understand. That release refuses even a written default."""
+        if "labels" in self.model_fields_set:
+            yield LABELS
         for action, _ in self.walk():
             yield from action.needs()
 

@@ -101,7 +101,7 @@ class ActionContext:
     @property
     def as_caller(self) -> Caller:
         job, element = self.job, self._stream.id if is_element(self._stream.id) else None
-        return Caller(job.name, self.batch_id, self._action.name, job.title, element)
+        return Caller(job.name, self.batch_id, self._action.name, job.title, element, self._frame.parent.batch.labels)
 
     @property
     def idempotency_key(self) -> str:

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from sqlalchemy import Table, select
 
-from hookline.adapters.database.bulk import Bulk, upsert_all
+from hookline.adapters.database.bulk import Bulk, Values, upsert_all
 from hookline.adapters.database.database import Database
 from hookline.core.journal.tables import events, replies
 from hookline.core.journal.writes import Group, Turn, Write
@@ -33,9 +33,12 @@ class _Once(Write):
     def size(self) -> int:
         return 100 + len(self.body)
 
+    def row(self) -> Values:
+        return self.tenant, self.key, self.at, self.body
+
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        rows = sorted((write.tenant, write.key, write.at, write.body) for write in writes)
+        rows = sorted(write.row() for write in writes)
         won = await group.connection.bulk(cls._put, rows)
         if len(won) == len(writes):
             return ()
@@ -44,17 +47,23 @@ class _Once(Write):
 
     @classmethod
     async def find(cls, database: Database, tenant: str, key: str, since: int = 0) -> str | None:
-        _, name, at, body = cls.table.c
+        _, name, at, body, *_ = cls.table.c
         rows = await database.run(select(body).where(name == key, at > since), tenant)
         return str(rows[0].body) if rows else None
 
 
+@dataclass(slots=True)
 class EventSeen(_Once):
     """Records an event's id. It conflicts if the event has been dispatched already."""
 
     turn = Turn.EVENT
     table = events
     window_ms = 7 * DAY_MS
+
+    about: str | None = None  # a key by which a search finds it. It has a column, as it is common and costs no row
+
+    def row(self) -> Values:
+        return self.tenant, self.key, self.at, self.body, self.about
 
 
 class ReplyGiven(_Once):

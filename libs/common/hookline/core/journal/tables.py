@@ -13,8 +13,10 @@ events = Table(
     key_column("id"),
     Column("at", BigInteger, nullable=False),
     Column("body", Compressed, nullable=False),
+    Column("about", Key),  # the `term_key` of its record's id or its subject
     Index("events_by_age", "at"),
     Index("events_by_tenant", "tenant", "at"),
+    partial_index("events_by_about", "about", "tenant", "at", where="about IS NOT NULL"),
 )
 
 replies = Table(

@@ -4,26 +4,51 @@ from functools import partial
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import keep_permit
+from hookline.core.labels.rendering import RenderedLabels, render_labels
+from hookline.core.labels.rows import LabelBatch
 from hookline.core.streams.conditions import unmet_condition
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
-from hookline.core.streams.warnings import warn_outside_actions
+from hookline.core.streams.warnings import warn, warn_outside_actions
 from hookline.model.entries import BatchCreated, Ended, Failure, Started, Status
 from hookline.model.errors import HooklineError, NotFoundError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.job import Job, JobVersion
+from hookline.model.labels import Labels
 
 # A batch that runs inside a request has this long past its deadline to end, before an executor fails it.
 ATTENDED_GRACE_MS = 5_000
 
 
-def create_batch(streams: StreamStore, saved: JobVersion, event: Event, checked: bool = False) -> Stream:
-    job, version = saved
-    origin = BatchCreated(
-        streams.clock.now_ms(), job.name, version, event, checked, job.persistence, job.keep_days, job.priority
+async def new_batch(
+    streams: StreamStore,
+    catalog: Catalog,
+    saved: JobVersion,
+    event: Event,
+    checked: bool = False,
+    own: RenderedLabels | None = None,
+) -> Stream:
+    """A batch with its job's labels, which are rendered here unless given, and those of the batch that started it."""
+    own = own or await render_labels(streams.limits, catalog, saved.job, event)
+    batch = create_batch(
+        streams, saved, event, checked, event.caller.labels | own.labels if event.caller else own.labels
     )
-    return Stream.create(streams, event.tenant, streams.clock.new_id(), origin)
+    for cause in own.left_out:
+        warn(batch, catalog, "labels", cause)
+    return batch
+
+
+def create_batch(
+    streams: StreamStore, saved: JobVersion, event: Event, checked: bool = False, labels: Labels | None = None
+) -> Stream:
+    job, version = saved
+    now, kept = streams.clock.now_ms(), (job.persistence, job.keep_days)
+    origin = BatchCreated(now, job.name, version, event, checked, *kept, job.priority, labels=labels or {})
+    batch = Stream.create(streams, event.tenant, streams.clock.new_id(), origin)
+    if labels:
+        batch.writes.append(LabelBatch(event.tenant, batch.id, labels))
+    return batch
 
 
 async def end_by_conditions(stream: Stream, catalog: Catalog, job: Job, event: Event) -> Ended | None:

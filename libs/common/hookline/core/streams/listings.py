@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Select, asc, desc, select, union_all
 
 from hookline.adapters.database.bulk import Bulk
 from hookline.adapters.database.database import Database
+from hookline.core.labels.tables import batch_labels
 from hookline.core.streams.projections import BatchRow
 from hookline.core.streams.tables import MOMENT_DIGITS, batches, joined_key, moment_of
 from hookline.model.entries import Status
@@ -30,11 +31,12 @@ class BatchFilter(NamedTuple):
     since_ms: int | None = None
     until_ms: int | None = None
     run: str | None = None
+    label: str | None = None  # its `label_key`
 
     @property
     def is_by_job_or_trigger(self) -> bool:
         """Whether the indexes on job, trigger and status serve it best."""
-        return bool(self.job or self.trigger) and {self.event_id, self.parent, self.run} == {None}
+        return bool(self.job or self.trigger) and {self.event_id, self.parent, self.run, self.label} == {None}
 
     def equalities(self) -> list[ColumnElement[bool]]:
         fields = self._asdict().items()
@@ -62,6 +64,10 @@ def select_batches(wanted: BatchFilter, cursor: str | None = None, oldest_first:
         end = min(end, cursor)
     direction = asc if oldest_first else desc
     query = select(batches).where(batches.c.seq > 0, *wanted.equalities())
+    if wanted.label:  # its index leads, and gives the order
+        labelled = batch_labels.c.batch
+        query = query.where(labelled == batches.c.id, batch_labels.c.label == wanted.label)
+        return query.where(labelled >= first, labelled < end).order_by(direction(labelled))
     if wanted.is_by_job_or_trigger:
         moment = moment_of(batches.c.id)
         query = query.where(moment.between(first[:MOMENT_DIGITS], end[:MOMENT_DIGITS])).order_by(direction(moment))

@@ -6,7 +6,10 @@ from typing import NamedTuple
 from hookline.adapters.blobs.payloads import events_folder
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.journal.once import EventSeen
-from hookline.core.streams.batches import create_batch
+from hookline.core.journal.writes import Write
+from hookline.core.labels.rendering import render_labels
+from hookline.core.labels.rows import LabelEvent
+from hookline.core.streams.batches import new_batch
 from hookline.core.streams.conditions import unmet_condition
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
@@ -16,6 +19,7 @@ from hookline.model.codec import encode
 from hookline.model.errors import HooklineError
 from hookline.model.events import Dispatched, Event, Match
 from hookline.model.job import JobVersion
+from hookline.model.labels import term_key
 from hookline.model.triggers import RecordTrigger
 from hookline.sharing.heavy import run_on
 from hookline.sharing.pacing import pace
@@ -24,9 +28,9 @@ _MATCH_US = 30
 
 
 class Matched(NamedTuple):
-    """An event's inbox row and its new batches. They commit together, so an event that comes twice starts them once."""
+    """An event's rows and its new batches. They commit together, so an event that comes twice starts them once."""
 
-    seen: EventSeen
+    seen: list[Write]
     batches: list[Stream]
 
 
@@ -35,10 +39,18 @@ async def match_event(streams: StreamStore, catalog: Catalog, event: Event, jobs
     matches, batches = await match_jobs(
         streams, catalog, event, [each for each in jobs if each.job.name not in settled]
     )
-    assert event.id
     dispatched = Dispatched(event, [*event.settled, *matches])
     body = await streams.payloads.pack(await run_on(dispatched, encode, dispatched), events_folder(event.tenant))
-    return Matched(EventSeen(event.tenant, event.id, event.at, body), batches)
+    return Matched(_rows_of(dispatched, body), batches)
+
+
+def _rows_of(dispatched: Dispatched, body: str) -> list[Write]:
+    """Its row in the inbox, and those that a search finds it by."""
+    event, names = dispatched.event, dispatched.event.names
+    assert event.id
+    seen = EventSeen(event.tenant, event.id, event.at, body, term_key(names[0]) if names else None)
+    values = {*names, *(value for _, value in dispatched.labels)}.difference(names[:1])
+    return [seen, LabelEvent(event.tenant, event.id, event.at, sorted(values))] if values else [seen]
 
 
 async def match_jobs(
@@ -47,6 +59,7 @@ async def match_jobs(
     matches, batches = [], []
     for saved in jobs:
         await pace(_MATCH_US)
+        own = await render_labels(streams.limits, catalog, saved.job, event)
         warnings: list[TemplateWarning] = []
         try:
             reason, checked = await _why_not(streams, catalog, event, saved, warnings.append), True
@@ -55,13 +68,13 @@ async def match_jobs(
         if reason:
             if warnings:  # there is no batch to warn, and this may be why
                 reason += f"; {catalog.masked(warnings[0].message)}"
-            matches.append(Match(saved.job.name, reason=reason))
+            matches.append(Match(saved.job.name, reason=reason, labels=own.labels))
         else:
-            batches.append(batch := create_batch(streams, saved, event, checked))
+            batches.append(batch := await new_batch(streams, catalog, saved, event, checked, own))
             warn_of_trigger(batch, catalog, event.warnings)
             for warning in warnings:
                 warn_outside_actions(batch, catalog, warning)
-            matches.append(Match(saved.job.name, batch.id))
+            matches.append(Match(saved.job.name, batch.id, labels=own.labels))
     if len(batches) > 1:
         for batch in batches:
             batch.event_tag = batches[0].id

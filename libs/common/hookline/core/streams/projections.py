@@ -34,6 +34,7 @@ class BatchRow(NamedTuple):
     created_at: int
     process: str | None
     run: str | None
+    labels: str | None
 
     @classmethod
     def of(cls, tenant: str, stream: str, state: State) -> Self:
@@ -61,6 +62,7 @@ class BatchRow(NamedTuple):
             origin.at,
             event.process,
             event.run.id if event.run else None,
+            dump_json(origin.labels) if origin.labels else None,
         )
 
 

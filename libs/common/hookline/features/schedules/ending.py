@@ -10,7 +10,7 @@ from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import Write
 from hookline.core.runs.rows import ChangeRun
 from hookline.core.streams.announcing import announce
-from hookline.core.streams.batches import create_batch
+from hookline.core.streams.batches import new_batch
 from hookline.core.streams.store import StreamStore
 from hookline.engine.runs import Run, finished
 from hookline.features.mail.addresses import AddressError
@@ -52,7 +52,8 @@ class RunEnding:
             except _CANNOT_START as refusal:
                 error, diagnosis = f"wrap_up_job: {refusal}", Diagnosis(refusal.diagnosis.code)
             else:
-                batch = create_batch(self._streams, target, replace(event, run=InRun(run.id, run.scheduled_at)))
+                in_run = replace(event, run=InRun(run.id, run.scheduled_at))
+                batch = await new_batch(self._streams, catalog, target, in_run)
                 await queue_batch(batch, catalog, target.job)
                 wrapping = ChangeRun.between(run, replace(run, wrap_up=batch.id))
                 await self._streams.journal.commit([wrapping, *await batch.pending()])

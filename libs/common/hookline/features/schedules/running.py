@@ -16,7 +16,7 @@ from hookline.core.journal.writes import Write
 from hookline.core.loops.items import Item, Items, Snapshot
 from hookline.core.loops.snapshots import SnapshotWriter, about_item
 from hookline.core.runs.rows import ChangeRun, Runs
-from hookline.core.streams.batches import create_batch
+from hookline.core.streams.batches import new_batch
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.updating import retry_conflicts
 from hookline.core.streams.warnings import kept_for_later, warn_of_trigger
@@ -132,13 +132,13 @@ class RunDriver:
                 lambda stored: stored.cursor == run.cursor and not stored.halted,
             )
         ]
-        trace = cause.trace.under(run_span(run.id))
+        saved, trace = JobVersion(job, run.job_version), cause.trace.under(run_span(run.id))
         for index in range(run.cursor, stop):
             first = (index - run.cursor) * size
             place = InRun(run.id, run.scheduled_at, index, trigger.has_elements)
             in_run = replace(cause, run=place).in_trace(trace.for_item(index))
             event = self._event(catalog, job, in_run, items[first : first + size])
-            batch = create_batch(self._streams, JobVersion(job, run.job_version), event, checked=trigger.has_elements)
+            batch = await new_batch(self._streams, catalog, saved, event, checked=trigger.has_elements)
             if index == 0:
                 warn_of_trigger(batch, catalog, run.warnings)
             await queue_batch(batch, catalog, job)

@@ -7,7 +7,7 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, shown
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.gates.admission import queue_batch
-from hookline.core.streams.batches import create_batch, start_batch
+from hookline.core.streams.batches import new_batch, start_batch
 from hookline.core.streams.store import StreamStore
 from hookline.features.schedules.starting import RunStarter
 from hookline.language.templates import NotJsonError, Rendered
@@ -36,7 +36,7 @@ class TriggerJob(ActionType):
             run = await context.use(RunStarter).start(target, event)
             context.write(*run.writes)
             return Done({"targetRun": run.id}, commit=True)
-        child = create_batch(context.use(StreamStore), target, event)
+        child = await new_batch(context.use(StreamStore), context.catalog, target, event)
         context.children.append(child)
         if not target.job.synchronous:
             await queue_batch(child, context.catalog, target.job)

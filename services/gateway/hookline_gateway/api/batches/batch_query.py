@@ -3,15 +3,23 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from hookline.core.streams.listings import BatchFilter
 from hookline.model.entries import Status
 from hookline.model.events import TriggerKind
-from hookline.model.ids import NAME_PATTERN
+from hookline.model.ids import NAME_PATTERN, is_name
+from hookline.model.labels import label_key
 from hookline.model.times import to_ms
 
 _Word = Annotated[str | None, Field(pattern=f"^{NAME_PATTERN}$")]
+
+
+def _check_label(written: str | None) -> str | None:
+    name, _, value = (written or "").partition(":")
+    if written is not None and not (is_name(name) and value):
+        raise ValueError("must be a label's name, a colon and its value, such as order:1234")
+    return written
 
 
 class BatchQuery(BaseModel):
@@ -21,10 +29,14 @@ class BatchQuery(BaseModel):
     event_id: _Word = None
     parent: _Word = None
     run: _Word = None
+    label: Annotated[str | None, AfterValidator(_check_label), Field(description="Such as `order:1234`")] = None
     since: datetime | None = None
     until: datetime | None = None
 
     def as_filter(self) -> BatchFilter:
         since_ms, until_ms = (to_ms(moment) if moment else None for moment in (self.since, self.until))
         status = self.status.value if self.status else None
-        return BatchFilter(self.job, status, self.trigger, self.event_id, self.parent, since_ms, until_ms, self.run)
+        label = label_key(*self.label.split(":", 1)) if self.label else None
+        return BatchFilter(
+            self.job, status, self.trigger, self.event_id, self.parent, since_ms, until_ms, self.run, label=label
+        )

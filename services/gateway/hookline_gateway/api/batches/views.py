@@ -53,6 +53,7 @@ class BatchSummary(TypedDict):
     process: str | None
     depth: int
     trace_id: str
+    labels: dict[str, str]
     created_at: str
     finished_at: str | None
     warnings: list[WarningView]
@@ -99,6 +100,7 @@ def batch_summary(row: BatchRow) -> BatchSummary:
         "process": row.process,
         "depth": row.depth,
         "trace_id": row.trace_id,
+        "labels": json.loads(row.labels) if row.labels else {},
         "created_at": format_time(row.created_at),
         "finished_at": format_time(row.finished_at),
         "warnings": json.loads(row.warnings) if row.warnings else [],

@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 from hookline.core.catalog import definitions
 from hookline.core.catalog.definitions import DefinitionRow, VersionRow
 from hookline.core.gates.admission import queue_batch
-from hookline.core.streams.batches import create_batch
+from hookline.core.streams.batches import new_batch
 from hookline.features.definitions.accepting import rules_of
 from hookline.model.definition import Definition
 from hookline.model.errors import StateError
@@ -91,7 +91,7 @@ async def run_job(caller: Admin, name: str, request: Request) -> Reply[StartedVi
         if isinstance(saved.job.trigger, ScheduleTrigger):
             run = await runtime.run_starter.start(saved, event)
             return Prepared(Answer(202, StartedView(run=run.id)), run.writes)
-        batch = create_batch(runtime.streams, saved, event)
+        batch = await new_batch(runtime.streams, catalog, saved, event)
         await queue_batch(batch, catalog, saved.job)
         return Prepared(Answer(202, StartedView(batch=batch.id)), batches=[batch])
 

@@ -161,10 +161,10 @@ async def _deduplicated(gateway: Gateway, catalog: Catalog, job: str, template: 
 
 async def _run_now(gateway: Gateway, catalog: Catalog, saved: JobVersion, event: Event) -> Response:
     seen, batches = await match_event(gateway.runtime.streams, catalog, event, [saved])
-    writes = [seen, *gateway.runtime.telemetry.event_seen(event)]
+    writes = [*seen, *gateway.runtime.telemetry.event_seen(event)]
     if not batches:
         await gateway.runtime.journal.commit(writes)
-        return Response(status_code=204, headers={**UNTRUSTED_CONTENT, "Hookline-Event": seen.key})
+        return Response(status_code=204, headers={**UNTRUSTED_CONTENT, "Hookline-Event": event.id or ""})
     [batch] = batches
     batch.writes += writes
     await start_batch(batch, catalog, saved.job, attended=True)

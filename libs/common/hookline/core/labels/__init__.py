@@ -1,0 +1,1 @@
+"""Labels, and the indexes by which batches and events are found."""

@@ -1,0 +1,1 @@
+"""The `emit_event` action, and the outlets by which its events reach Kafka topics."""
