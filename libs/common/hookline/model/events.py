@@ -112,6 +112,8 @@ class Event(Stored, frozen=True, tag="event", tag_field="message"):
     sampling: Sampling = AT_ROOT
     attributes: JsonObject | None = None  # what the sender says about the event, beside its data
     warnings: tuple[str, ...] = ()  # of its trigger's templates, for the batch that it starts
+    rerun_of: str | None = None  # the batch that had it before
+    replayed: bool = False
 
     @property
     def trace(self) -> Trace:

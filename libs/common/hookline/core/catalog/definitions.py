@@ -45,6 +45,12 @@ class DefinitionRow(NamedTuple):
     version: int
     saved_at: int
     body: str | None
+    paused_at: int | None = None  # set while a job is paused
+    unpaused_at: int | None = None  # when its last pause ended
+
+    @property
+    def is_paused(self) -> bool:
+        return self.paused_at is not None and self.body is not None  # the first release deletes and leaves it set
 
 
 class VersionRow(NamedTuple):

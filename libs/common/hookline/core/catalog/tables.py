@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
 
-from hookline.adapters.database.columns import key_column, metadata
+from hookline.adapters.database.columns import key_column, metadata, partial_index
 
 definitions = Table(
     "definitions",
@@ -14,7 +14,11 @@ definitions = Table(
     Column("version", Integer, nullable=False),
     Column("saved_at", BigInteger, nullable=False),
     Column("body", Text),  # null once deleted, so that caches learn of it
+    # A job's pause is kept here, so that every process learns of it with no query of its own.
+    Column("paused_at", BigInteger),
+    Column("unpaused_at", BigInteger),
     Index("definitions_by_revision", "tenant", "revision"),
+    partial_index("definitions_paused", "paused_at", where="paused_at IS NOT NULL"),
 )
 
 job_versions = Table(

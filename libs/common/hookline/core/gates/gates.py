@@ -57,10 +57,11 @@ class _GateRow:
     admitted: int = 0
     waiting: int = 0
     last_place: int = 0
+    burst_began_at: int | None = None
 
     @property
     def values(self) -> Values:
-        return self.tenant, self.id, self.permits, self.admitted, self.waiting, self.last_place
+        return self.tenant, self.id, self.permits, self.admitted, self.waiting, self.last_place, self.burst_began_at
 
 
 def _lock(given: Given) -> Any:

@@ -35,6 +35,7 @@ class BatchRow(NamedTuple):
     process: str | None
     run: str | None
     labels: str | None
+    replayed: bool | None
 
     @classmethod
     def of(cls, tenant: str, stream: str, state: State) -> Self:
@@ -63,6 +64,7 @@ class BatchRow(NamedTuple):
             event.process,
             event.run.id if event.run else None,
             dump_json(origin.labels) if origin.labels else None,
+            event.replayed or None,
         )
 
 

@@ -73,6 +73,7 @@ batches = Table(
     Column("process", Key),
     Column("run", Key),
     Column("labels", Text),
+    Column("replayed", Boolean),
     # None of these four starts with the tenant, or stale statistics could make a look-up by key read all of a tenant.
     Index("batches_by_job", "job", "tenant", _MOMENT),
     Index("batches_by_job_kind", joined_key(*map(column, ("job", "status", "trigger"))), "tenant", _MOMENT),

@@ -1,0 +1,1 @@
+"""Gives stored events to a job again."""
