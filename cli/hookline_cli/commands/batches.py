@@ -221,6 +221,7 @@ def cancel(
     everything: Everything = False,
     yes: Yes = False,
     dry_run: DryRun = False,
+    force: Annotated[bool, typer.Option("--force", help="End it at once, whatever is left of its on_cancel.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Cancel one batch, or all that fit the filters: no further action or element starts."""
@@ -231,10 +232,12 @@ def cancel(
     query = _query(job, status, trigger, event, parent, run, since, until)
     check_selection(batch_id, query, everything=everything, dry_run=dry_run)
     if batch_id is None:
+        if force:
+            raise typer.BadParameter("--force goes with an ID")
         run_in_bulk(CANCEL, query, yes=yes, dry_run=dry_run, as_json=as_json)
         return
     with Client.from_environment() as client:
-        answer = client.post(f"/batches/{segment(batch_id)}/cancel")
+        answer = client.post(f"/batches/{segment(batch_id)}/cancel", {"force": True} if force else None)
     say_json(answer) if as_json else say(f"Cancelled batch {batch_id}.")
 
 

@@ -30,6 +30,8 @@ from hookline.core.runs.rows import Runs
 from hookline.core.streams.control import BatchControl
 from hookline.core.streams.log import Log
 from hookline.core.streams.store import StreamStore
+from hookline.core.subscriptions.arrivals import Arrivals
+from hookline.core.subscriptions.watches import Watches
 from hookline.core.tenants.tenants import Tenants
 from hookline.core.worker.fair_worker import FairWorker, Handler
 from hookline.core.worker.suspects import Suspects
@@ -81,6 +83,8 @@ class Runtime:
         self.relay = Relay(self.database, bus)
         self.journal = Journal(self.database, clock, self.relay.send_soon, self.telemetry)
         self.log = Log(self.database, self.payloads)
+        self.arrivals = Arrivals(self.database, self.payloads)
+        self.watches = Watches(self.database, clock)
         self.loops = Loops(self.database)
         self.items = Items(self.database, self.payloads, self.vault)
         self.scans = Scans()
@@ -94,7 +98,7 @@ class Runtime:
     @cached_property
     def streams(self) -> StreamStore:
         return StreamStore(
-            self.log, self.journal, self.payloads, self.telemetry, self.clock, self.settings, self.memory
+            self.log, self.journal, self.payloads, self.telemetry, self.clock, self.settings, self.memory, self.arrivals
         )
 
     @cached_property

@@ -7,14 +7,16 @@ from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.streams.matching import match_event
 from hookline.core.streams.store import StreamStore
+from hookline.core.subscriptions.watches import Watches
 from hookline.model.events import Event
 from hookline.sharing.holding import hold
 
 
 class Dispatcher:
-    def __init__(self, streams: StreamStore, catalogs: Catalogs) -> None:
+    def __init__(self, streams: StreamStore, catalogs: Catalogs, watches: Watches) -> None:
         self._streams = streams
         self._catalogs = catalogs
+        self._watches = watches
 
     async def dispatch(self, event: Event) -> None:
         if (catalog := await self._catalogs.find(event.tenant)) is None:
@@ -25,6 +27,7 @@ class Dispatcher:
             jobs = catalog.triggers.fitting(event)
         seen, batches = await match_event(self._streams, catalog, self._streams.telemetry.dispatching(event), jobs)
         transition: list[Write] = [*seen, *self._streams.telemetry.dispatched(event, len(batches))]
+        transition += await self._watches.filing(catalog, event)
         by_name = {saved.job.name: saved.job for saved in jobs}
         for batch in batches:
             await queue_batch(batch, catalog, by_name[batch.state.batch.job])

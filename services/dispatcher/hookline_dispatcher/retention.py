@@ -20,6 +20,7 @@ from hookline.core.runs.rows import ChangeRun, Runs
 from hookline.core.streams.listings import batch_statuses
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
+from hookline.core.subscriptions.tables import event_effects, event_keys
 from hookline.core.tenants.tenants import Tenants
 from hookline.core.worker.tables import dead_letters
 from hookline.engine.runs import Run
@@ -34,6 +35,7 @@ from hookline_dispatcher import deleting
 from hookline_dispatcher.chores import repeat, resting_after
 from hookline_dispatcher.deleting import DueBatch
 from hookline_dispatcher.old_mail import sweep_messages
+from hookline_dispatcher.old_watches import sweep_watches
 
 BATCHES_AT_ONCE = 200
 TURNS_BETWEEN_LOOKS = 50
@@ -168,6 +170,9 @@ class Retention:
         more = [
             await deleting.delete_older(database, events.c.at, now - EventSeen.window_ms),
             await deleting.delete_older(database, event_terms.c.at, now - EventSeen.window_ms),
+            await deleting.delete_older(database, event_keys.c.at, now - EventSeen.window_ms),
+            await deleting.delete_older(database, event_effects.c.at, now - EventSeen.window_ms),
+            await sweep_watches(database, now),
             await deleting.delete_older(database, replies.c.at, now - ReplyGiven.window_ms),
             await deleting.delete_older(database, processes.c.ended_at, now - KEEP_PROCESSES_MS),
             await deleting.delete_made_before(database, dead_letters.c.id, now - KEEP_DEAD_LETTERS_MS),

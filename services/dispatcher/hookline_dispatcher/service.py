@@ -17,7 +17,7 @@ from hookline_dispatcher.sweeper import sweep_outbox
 
 
 def dispatcher(runtime: Runtime) -> Service:
-    events = Dispatcher(runtime.streams, runtime.catalogs)
+    events = Dispatcher(runtime.streams, runtime.catalogs, runtime.watches)
     chores: list[Chore] = [
         partial(sweep_outbox, runtime.database, runtime.relay, runtime.clock),
         scheduler(runtime).run,

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Hashable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, exists, func, select, tuple_
+from sqlalchemy import ColumnElement, Select, Table, exists, func, select, tuple_
 
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS, Scope
@@ -14,6 +14,8 @@ from hookline.core.loops.rows import select_loops
 from hookline.core.loops.tables import loops
 from hookline.core.runs.tables import runs
 from hookline.core.streams.tables import batches, elements
+from hookline.core.subscriptions.rows import Subscriber
+from hookline.core.subscriptions.tables import event_keys, subscriptions
 from hookline.core.worker.tables import parked
 from hookline.engine.loops import Loop
 from hookline.features.before_jobs.tables import processes
@@ -21,7 +23,7 @@ from hookline.features.mail.tables import messages
 from hookline.model.entries import ENDED, Status
 from hookline.model.kinds import JOB
 from hookline.model.mail import MessageStatus
-from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake
+from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake, WakesDue
 from hookline.model.topics import Topic
 
 ROWS_AT_ONCE = 2_000
@@ -65,6 +67,7 @@ async def find_unended(database: Database, tenants: list[str], busy: set[tuple[s
         _batches(database, free_on(Topic.BATCHES)),
         _jobs_with_old_queues(database, free_on(Topic.BATCHES)),
         _runs_and_verdicts(database, free_on(Topic.BATCHES)),
+        _woken_by_events(database, free_on(Topic.BATCHES)),
         _loops(database, free_on(Topic.ELEMENTS)),
         _mail(database, free_on(Topic.MAIL)),
     ):
@@ -111,6 +114,26 @@ async def _runs_and_verdicts(database: Database, tenants: list[str]) -> AsyncIte
     query = query.where(exists().where(of_batch, batches.c.finished_at.is_not(None)))
     async for tenant, _, batch, revision in _paged(database, ALL_TENANTS, query, processes.c.tenant, processes.c.id):
         yield Unended(Wake(tenant, batch), revision)
+
+
+async def _woken_by_events(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
+    """Streams that have yet to take the event that woke them, and events that have yet to wake all of theirs."""
+    order = subscriptions.c.woken_at, *subscriptions.primary_key
+    query = select(*order).add_columns(*subscriptions.c[4:-1]).where(subscriptions.c.woken_at.is_not(None))
+    async for woken_at, *row in _paged(database, ALL_TENANTS, query.where(_is_among(subscriptions, tenants)), *order):
+        yield Unended(Subscriber(*row).message, woken_at)
+
+    order = event_keys.c.place, event_keys.c.tenant, event_keys.c.key
+    query = select(*order, event_keys.c.woken_to).where(event_keys.c.woken_to.is_not(None))
+    async for place, tenant, key, woken_to in _paged(
+        database, ALL_TENANTS, query.where(_is_among(event_keys, tenants)), *order
+    ):
+        yield Unended(WakesDue(tenant, key, place), woken_to)
+
+
+def _is_among(table: Table, tenants: list[str]) -> ColumnElement[bool]:
+    """`+ ""` keeps the planner off the primary key, along which it would read all of these tenants' rows."""
+    return (table.c.tenant + "").in_(tenants)
 
 
 async def overdue_permits(database: Database, before_ms: int) -> list[PermitDue]:

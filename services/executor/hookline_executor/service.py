@@ -4,25 +4,28 @@ from collections.abc import Awaitable
 
 from hookline.core.gates.gates import ChangeGate, MemberKey
 from hookline.core.gates.lines import review_lines
-from hookline.core.worker.fair_worker import Release
+from hookline.core.subscriptions.waking import WakeNextPage
 from hookline.core.worker.service import Service
-from hookline.model.messages import PermitDue, RunDue, Wake
+from hookline.model.messages import CancelDue, PermitDue, RunDue, Wake, WakesDue
 from hookline.model.topics import Topic
 from hookline.runtime import Runtime
 
 
 def executor(runtime: Runtime) -> Service:
-    runner = runtime.runner
+    return Service([runtime.worker(Topic.BATCHES, lambda message, _: handle_message(runtime, message))])
 
-    def handle(message: Wake | RunDue | PermitDue, _: Release) -> Awaitable[None]:
-        if isinstance(message, Wake):
-            return (
-                review_lines(runtime.database, runtime.journal, message) if message.lines_of else runner.wake(message)
-            )
-        if isinstance(message, RunDue):
+
+def handle_message(runtime: Runtime, message: Wake | RunDue | PermitDue | CancelDue | WakesDue) -> Awaitable[None]:
+    match message:
+        case Wake(lines_of=str()):
+            return review_lines(runtime.database, runtime.journal, message)
+        case Wake():
+            return runtime.runner.wake(message)
+        case RunDue():
             return runtime.run_driver.advance(message)
-        return runtime.journal.commit(
-            [ChangeGate(MemberKey(message.tenant, message.batch, message.gate, message.round))]
-        )
-
-    return Service([runtime.worker(Topic.BATCHES, handle)])
+        case PermitDue(tenant, batch, gate, round_):
+            return runtime.journal.commit([ChangeGate(MemberKey(tenant, batch, gate, round_))])
+        case CancelDue():
+            return runtime.batches.cancel_by_event(message)
+        case WakesDue():
+            return runtime.journal.commit([WakeNextPage(message)])

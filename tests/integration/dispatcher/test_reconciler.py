@@ -107,7 +107,7 @@ async def test_the_blob_of_a_batch_that_never_came_to_be_is_swept(runtime, sent,
     await save_job(runtime, render("a"), trigger={"type": "event", "event_type": "big"})
     event = Event(TENANT, "event", "big", clock.at_ms, "0" * 32, id="e", data="x" * MOST_INLINE_BYTES)
     for _ in range(2):
-        await Dispatcher(runtime.streams, runtime.catalogs).dispatch(event)
+        await Dispatcher(runtime.streams, runtime.catalogs, runtime.watches).dispatch(event)
     clock.at_ms += TIME_TO_NAME_MS
     await sweep_files(runtime.database, runtime.files, clock)
     [blob] = (tmp_path / "files" / TENANT / "batches").glob("*/*")

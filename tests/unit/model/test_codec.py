@@ -10,6 +10,8 @@ from hookline.model.entries import (
     ActionWaiting,
     AttemptFailed,
     BatchCreated,
+    Cancelling,
+    CancelOnSet,
     Deferred,
     ElementCreated,
     ElementsRecounted,
@@ -18,6 +20,7 @@ from hookline.model.entries import (
     Entry,
     Failure,
     Held,
+    OnCancelBegan,
     Resumed,
     Retried,
     Started,
@@ -31,6 +34,7 @@ from hookline.model.events import Event, RecordChange, WebRequest
 from hookline.model.fields import Template
 from hookline.model.gates import Gate
 from hookline.model.messages import ElementRange, Wake
+from hookline.model.waiting import Subscription
 
 TEXTS = {"NUL": "a\0b", "high surrogate": "a\ud800", "low surrogate": "\udfffb", "astral": "\U0001f600é", "empty": ""}
 VALUES = {
@@ -63,6 +67,9 @@ ENTRIES = [
     Ended(1, Status.ERROR, Failure(None, "why")),
     ActionWaiting(1, "a", "approval", 2, "why", for_person=True),
     Held(1, (Gate("throttle", "g", "key", 2, 1000),)),
+    CancelOnSet(1, (Subscription(("undo",), ("key",), "spellings", 1, ("event",), 1),)),
+    Cancelling(1, "why"),
+    OnCancelBegan(1),
     Resumed(1, "a", True, "admin", [1]),
     Deferred(1, Verdict("deferred", retry_after_s=1), 2, ("a",)),
 ]

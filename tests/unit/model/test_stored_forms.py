@@ -7,6 +7,7 @@ import msgspec.inspect
 import pytest
 
 from hookline.adapters.vault import Vault
+from hookline.core.subscriptions.keys import filed_under
 from hookline.core.worker.dead_letters import DeadLetter
 from hookline.engine.runs import Run
 from hookline.features.schedules.schedule_state import Schedule
@@ -18,6 +19,7 @@ from hookline.model.mail import Content, Mail, Progress, Summary
 from hookline.model.messages import PRIORITIES, Message
 from hookline.model.process import Process
 from hookline.model.traces import Sampling
+from hookline.model.watching import Watch
 
 OTHERS = Dispatched, DeadLetter, Process, Run, Schedule, Mail, Content, Summary, Progress
 KINDS = {kind.__name__: kind for kind in (*get_args(Message), *get_args(Entry), *OTHERS)}
@@ -71,6 +73,11 @@ def test_statuses_keep_their_spelling_and_priorities_their_places():
 def test_ids_are_made_as_they_always_were():
     assert derived_id("a", 1, "é") == "038600decba2dc0f3966ae897c477556"
     assert ordered_id(1_800_000_000_000_000, 5) == "6651728988000000000000000005"
+
+
+def test_events_are_filed_as_they_always_were():
+    filed = filed_under(Watch("paid", ("a", "b.c")), [30, "é"])
+    assert filed == ("3f69025a8e9001e9a9740a692007bf8b", "------------40c0a6d2d5cb")
 
 
 def test_a_value_that_was_sealed_still_opens():

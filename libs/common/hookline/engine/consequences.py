@@ -6,10 +6,18 @@ from hookline.engine.runs import counts_of
 from hookline.engine.state import State
 from hookline.model.entries import BatchCreated, ElementCreated, Failure, Status
 from hookline.model.gates import Gate
+from hookline.model.waiting import Subscription
 
 
 class DropTimer(Struct, frozen=True):
     """The stream has ended, so nothing should wake it."""
+
+
+class Resubscribe(Struct, frozen=True):
+    """The stream asks for other events than before."""
+
+    added: list[Subscription]
+    dropped: list[Subscription]
 
 
 class NoteWarnings(Struct, frozen=True):
@@ -50,7 +58,7 @@ class AnnounceFailure(Struct, frozen=True):
     error: Failure
 
 
-Consequence = DropTimer | NoteWarnings | CountInLoop | LeaveGate | CountInRun | AnnounceFailure
+Consequence = DropTimer | Resubscribe | NoteWarnings | CountInLoop | LeaveGate | CountInRun | AnnounceFailure
 
 
 def is_ending(before: State | None, after: State) -> bool:
@@ -62,6 +70,8 @@ def consequences(before: State | None, after: State) -> list[Consequence]:
     """`before` is None for a stream that this commit creates."""
     ends = is_ending(before, after)
     found: list[Consequence] = [DropTimer()] if ends else []
+    if (old := before.subscriptions if before else ()) != (new := after.subscriptions):
+        found.append(Resubscribe([each for each in new if each not in old], [each for each in old if each not in new]))
     if isinstance(after.origin, ElementCreated):
         return found + _of_element(after.origin, before, after, ends)
     return found + _of_batch(after.origin, before, after, ends)

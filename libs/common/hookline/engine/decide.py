@@ -17,6 +17,7 @@ class Plan(NamedTuple):
     actions: Sequence[Action]
     on_error: Sequence[Action] = ()
     in_loop: bool = False
+    on_cancel: Sequence[Action] = ()
 
 
 class Start(NamedTuple):
@@ -34,6 +35,10 @@ class Skip(NamedTuple):
     action: Action
 
 
+class WindDown(NamedTuple):
+    """The batch is cancelled and has no call open. Its elements and its open action end before `on_cancel` runs."""
+
+
 class End(NamedTuple):
     status: Status
     error: Failure | None = None
@@ -42,13 +47,18 @@ class End(NamedTuple):
     verdict: Verdict | None = None
 
 
-Step = Start | Perform | Skip | End
+Step = Start | Perform | Skip | WindDown | End
 
 
 def decide(plan: Plan, state: State) -> Step:
     """The next step of a stream that has not ended."""
+    if state.is_winding_down and not any(action.process for action in state.actions.values()):
+        return WindDown()
     if state.status is not Status.RUNNING:
         return Start()
+    if state.cancelling and state.runs_on_cancel:
+        undoing = _next_in(plan.on_cancel, state, plan.in_loop)
+        return End(Status.CANCELLED, undoing.error, state.cancelling.reason) if isinstance(undoing, End) else undoing
     step = _next_in(plan.actions, state, plan.in_loop)
     if isinstance(step, End) and step.by_failure:
         handler = _next_in(plan.on_error, state, plan.in_loop)

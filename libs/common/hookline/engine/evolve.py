@@ -13,6 +13,8 @@ from hookline.model.entries import (
     ActionWaiting,
     AttemptFailed,
     BatchCreated,
+    Cancelling,
+    CancelOnSet,
     Deferred,
     ElementCreated,
     ElementsRecounted,
@@ -20,6 +22,7 @@ from hookline.model.entries import (
     Ended,
     Entry,
     Held,
+    OnCancelBegan,
     Resumed,
     Retried,
     Started,
@@ -86,6 +89,8 @@ def evolve(state: State, entry: Entry) -> State:
                 actions={name: _ended_with_stream(action, entry) for name, action in state.actions.items()},
                 finished_at=entry.at,
                 error=entry.error,
+                cancel_on=(),
+                cancelling=None,
                 reason=entry.reason,
                 verdict=entry.verdict,
                 retry_at=None,
@@ -110,6 +115,12 @@ def evolve(state: State, entry: Entry) -> State:
                 verdict=None,
                 reason=None,
             )
+        case CancelOnSet():
+            return replace(state, seq=seq, cancel_on=entry.subscriptions)
+        case Cancelling():
+            return replace(_awake(state), cancel_on=(), cancelling=entry)
+        case OnCancelBegan():
+            return replace(_awake(state), runs_on_cancel=True)
         case Warned():
             return replace(state, seq=seq, warnings=(*state.warnings, entry))
         case ElementsRetried():
@@ -130,6 +141,12 @@ def _waiting(state: State, until: int, reason: str | None) -> State:
     return replace(
         state, seq=state.seq + 1, status=Status.WAITING, retry_at=until, reason=reason, deadline=None, attended=False
     )
+
+
+def _awake(state: State) -> State:
+    """The state of a cancelled batch: whatever it waited for, it no longer does."""
+    status = Status.RUNNING if state.status is Status.WAITING else state.status
+    return replace(state, seq=state.seq + 1, status=status, retry_at=None, reason=None, verdict=None, redo=())
 
 
 def _other_than(retried: tuple[ElementsRetried, ...], actions: Sequence[str]) -> tuple[ElementsRetried, ...]:

@@ -5,6 +5,7 @@ from msgspec import Struct
 from hookline.model.entries import (
     ENDED,
     BatchCreated,
+    Cancelling,
     ElementCreated,
     ElementsRetried,
     Failure,
@@ -18,7 +19,7 @@ from hookline.model.error_codes import Diagnosis
 from hookline.model.gates import Gate
 from hookline.model.times import DAY_MS
 from hookline.model.values import Json
-from hookline.model.waiting import Awaited, ForPerson, ForTime
+from hookline.model.waiting import Awaited, ForEvent, ForPerson, ForTime, Subscription
 
 
 class ActionState(Struct, frozen=True):
@@ -72,6 +73,9 @@ class State(Struct, frozen=True):
     redo: tuple[str, ...] = ()  # the actions to run again when a deferred job begins again
     followers: tuple[str, ...] = ()  # the synchronous batches that the last action started
     retried_loops: tuple[ElementsRetried, ...] = ()  # loops whose action's result is still to be brought up to date
+    cancel_on: tuple[Subscription, ...] = ()  # until it is cancelled or ends
+    cancelling: Cancelling | None = None  # from a cancel that leaves `on_cancel` to run, until it ends
+    runs_on_cancel: bool = False
 
     @property
     def has_ended(self) -> bool:
@@ -83,6 +87,16 @@ class State(Struct, frozen=True):
         if self.status is not Status.WAITING:
             return None
         return next((each.awaited for each in self.actions.values() if each.status is Status.WAITING), ForTime())
+
+    @property
+    def subscriptions(self) -> tuple[Subscription, ...]:
+        """What events are to be brought to it."""
+        awaited = self.awaited
+        return (*self.cancel_on, awaited.subscription) if isinstance(awaited, ForEvent) else self.cancel_on
+
+    @property
+    def is_winding_down(self) -> bool:
+        return self.cancelling is not None and not self.runs_on_cancel
 
     @property
     def batch(self) -> BatchCreated:

@@ -8,7 +8,7 @@ from hookline.model.events import Event, Stored
 from hookline.model.gates import Gate
 from hookline.model.messages import Priority
 from hookline.model.values import Json, JsonObject
-from hookline.model.waiting import Awaited, ForPerson, ForTime
+from hookline.model.waiting import Awaited, ForEvent, ForPerson, ForTime, Subscription
 
 Persistence = Literal["all", "errors", "none"]
 VerdictStatus = Literal["accepted", "rejected", "deferred"]
@@ -118,13 +118,17 @@ class ActionWaiting(BaseEntry, frozen=True, tag="action.waiting"):
     reason: str
     for_person: bool = False  # it can be resumed
     result: Json = None  # what it has so far
+    subscription: Subscription | None = None  # set if it waits for an event
 
     @classmethod
     def of(cls, at: int, action: str, type: str, awaited: Awaited, until: int, reason: str, result: Json) -> Self:
-        return cls(at, action, type, until, reason, isinstance(awaited, ForPerson), result)
+        subscription = awaited.subscription if isinstance(awaited, ForEvent) else None
+        return cls(at, action, type, until, reason, isinstance(awaited, ForPerson), result, subscription)
 
     @property
     def awaited(self) -> Awaited:
+        if self.subscription:
+            return ForEvent(self.subscription)
         return ForPerson() if self.for_person else ForTime()
 
 
@@ -189,6 +193,22 @@ class Deferred(BaseEntry, frozen=True, tag="deferred"):
     redo: tuple[str, ...] = ()
 
 
+class CancelOnSet(BaseEntry, frozen=True, tag="cancel_on.set"):
+    """The job's `cancel_on`, as it was rendered for this batch."""
+
+    subscriptions: tuple[Subscription, ...]
+
+
+class Cancelling(BaseEntry, frozen=True, tag="cancelling"):
+    """The batch is cancelled, and has `on_cancel` actions to run. First its open call and its elements end."""
+
+    reason: str | None = None
+
+
+class OnCancelBegan(BaseEntry, frozen=True, tag="on_cancel.began"):
+    pass
+
+
 class Ended(BaseEntry, frozen=True, tag="ended"):
     status: Status
     error: Failure | None = None
@@ -213,5 +233,8 @@ Entry = (
     | ElementsRetried
     | ElementsRecounted
     | Deferred
+    | CancelOnSet
+    | Cancelling
+    | OnCancelBegan
     | Ended
 )

@@ -14,12 +14,13 @@ from hookline.model.errors import Fault
 from hookline.model.fields import Name
 from hookline.model.gates import Concurrency, Control, Debounce, Throttle
 from hookline.model.labels import LabelTemplates
-from hookline.model.levels import LABELS, Feature
+from hookline.model.levels import CANCELLING, LABELS, Feature
 from hookline.model.limits import Limits
 from hookline.model.messages import Priority
 from hookline.model.schedule import ITEMS_LOOP, ScheduleTrigger
 from hookline.model.triggers import OperationTrigger, RecordTrigger, Trigger, WebTrigger
 from hookline.model.values import Json, JsonObject
+from hookline.model.watching import MOST_CANCEL_RULES, EventPattern, Watch
 
 ADDED_BY_API = ("version", "saved_at", "warnings", "index_states")
 
@@ -35,6 +36,10 @@ class Job(Definition):
     labels: LabelTemplates = Field(default={}, description="Values, such as an order's number, to find its work by")
     actions: Actions = Field(description="Run from first to last")
     on_error: Actions = Field(default=[], description="Run after a failure, and see `error`")
+    cancel_on: list[EventPattern] = Field(
+        default=[], max_length=MOST_CANCEL_RULES, description="Later events that cancel the batch"
+    )
+    on_cancel: Actions = Field(default=[], description="Run when a batch that has started is cancelled")
     synchronous: bool = Field(default=False, description="Run inside the request, write or batch that starts it")
     order: int = Field(default=0, description="Among the jobs that fit one event")
     priority: Priority = Field(default="medium", description="Among the tenant's queued batches")
@@ -79,10 +84,16 @@ class Job(Definition):
         loop = Action.model_construct(name=ITEMS_LOOP, type="loop") if has_elements else None
         for path, actions in (("actions", self.actions), ("on_error", self.on_error)):
             yield from _walk(actions, Place(self, path, depth=1, loop=loop, in_branch=False, is_last=False))
+        yield from _walk(self.on_cancel, Place(self, "on_cancel", depth=1, loop=None, in_branch=False, is_last=False))
 
     @cached_property
     def actions_by_name(self) -> dict[str, Action]:
         return {action.name: action for action, _ in self.walk()}
+
+    @cached_property
+    def watches(self) -> frozenset[Watch]:
+        parts = (*self.cancel_on, *self.actions_by_name.values())
+        return frozenset(watch for part in parts if isinstance(part, EventPattern) for watch in part.watches)
 
     def needs(self) -> Iterator[Feature]:
         """What it uses that an older release would not understand. That release refuses even a written default."""
@@ -90,6 +101,8 @@ class Job(Definition):
             yield LABELS
         for action, _ in self.walk():
             yield from action.needs()
+        if not self.model_fields_set.isdisjoint({"cancel_on", "on_cancel"}):
+            yield CANCELLING
 
     def faults(self, limits: Limits) -> Iterator[Fault]:
         """The rules that span several settings."""

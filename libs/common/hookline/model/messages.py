@@ -55,7 +55,22 @@ class PermitDue(Stored, frozen=True, tag="permit", tag_field="message"):
     round: int
 
 
-Message = Event | Wake | ElementRange | MailDue | RunDue | PermitDue
+class CancelDue(Stored, frozen=True, tag="cancel", tag_field="message"):
+    """An event fits this batch's `cancel_on`. Unlike a wake, it does not wait for the batch's call in flight."""
+
+    tenant: str
+    batch: str
+
+
+class WakesDue(Stored, frozen=True, tag="wakes", tag_field="message"):
+    """The event that is filed here has more subscribers to wake."""
+
+    tenant: str
+    key: str
+    place: str
+
+
+Message = Event | Wake | ElementRange | MailDue | RunDue | PermitDue | CancelDue | WakesDue
 
 
 def topic_of(message: Message) -> Topic:
@@ -63,13 +78,13 @@ def topic_of(message: Message) -> Topic:
         return Topic.EVENTS
     if isinstance(message, MailDue):
         return Topic.MAIL
-    if isinstance(message, RunDue | PermitDue):
+    if isinstance(message, RunDue | PermitDue | CancelDue | WakesDue):
         return Topic.BATCHES
     return Topic.BATCHES if isinstance(message, Wake) and not is_element(message.stream) else Topic.ELEMENTS
 
 
 def priority_of(message: Message) -> int:
-    if isinstance(message, PermitDue):  # first: it is quick, and other batches wait for it
+    if isinstance(message, PermitDue | CancelDue):  # first: they are quick, and batches depend on them
         return 0
     return min(max(message.priority, 0), len(PRIORITIES) - 1) if isinstance(message, Wake) else MEDIUM
 

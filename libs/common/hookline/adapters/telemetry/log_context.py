@@ -10,7 +10,7 @@ import structlog
 
 from hookline.model.events import Event
 from hookline.model.ids import batch_of
-from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake
+from hookline.model.messages import CancelDue, ElementRange, MailDue, Message, PermitDue, RunDue, Wake, WakesDue
 
 Ids = Mapping[str, str | None]
 _Work: TypeAlias = tuple[Callable[[], object], Ids]  # its task, weakly
@@ -37,8 +37,10 @@ def add_ids(_: object, __: str, line: structlog.typing.EventDict) -> structlog.t
 
 def ids_of(message: Message) -> Ids:
     match message:
-        case Wake(stream=stream) | ElementRange(loop=stream) | PermitDue(batch=stream):
+        case Wake(stream=stream) | ElementRange(loop=stream) | PermitDue(batch=stream) | CancelDue(batch=stream):
             return {"tenant": message.tenant, "batch": batch_of(stream)}
+        case WakesDue():
+            return {"tenant": message.tenant}
         case Event():
             return {"tenant": message.tenant, "trace_id": message.trace_id, "event_id": message.id}
         case RunDue():

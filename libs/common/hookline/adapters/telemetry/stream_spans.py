@@ -15,6 +15,8 @@ from hookline.model.entries import (
     ActionWaiting,
     AttemptFailed,
     BatchCreated,
+    Cancelling,
+    CancelOnSet,
     Deferred,
     ElementCreated,
     Ended,
@@ -190,6 +192,8 @@ def _wait_after(entry: Entry) -> tuple[str, int | None] | None:
             return "backoff", entry.retry_at
         case Deferred():
             return "deferred", entry.retry_at
-        case BatchCreated() | Retried() | Resumed():
+        case Cancelling():
+            return "cancelling", None
+        case BatchCreated() | CancelOnSet() | Retried() | Resumed():
             return "queued", None
     return None

@@ -18,7 +18,7 @@ from hookline.engine.decide import Perform
 from hookline.engine.loops import Loop
 from hookline.engine.state import ActionState, State
 from hookline.language.templates import Escape, Rendered, Renderer
-from hookline.model.entries import ActionStarted, Status
+from hookline.model.entries import ActionStarted, BatchCreated, Status
 from hookline.model.error_codes import ErrorCode
 from hookline.model.events import Caller
 from hookline.model.fields import NumberTemplate, whole_number
@@ -88,6 +88,10 @@ class ActionContext:
     @property
     def pending_writes(self) -> Sequence[Write]:
         return self._stream.writes
+
+    @property
+    def batch_created(self) -> BatchCreated:
+        return self._frame.parent.batch
 
     @property
     def batch_id(self) -> str:

@@ -7,7 +7,7 @@ from hookline.model.entries import Resumed, Status, Stop
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.values import MASK, Json, JsonObject
-from hookline.model.waiting import Awaited, ForPerson, ForTime
+from hookline.model.waiting import Awaited, ForEvent, ForPerson, ForTime, Subscription
 
 
 class ActionError(HooklineError):
@@ -70,10 +70,12 @@ class Wait(NamedTuple):
     reason: str
     for_person: bool = False
     result: Json = None  # what it has so far, for `context.previous.result`
+    subscription: Subscription | None = None  # the events that end the wait early
 
     @property
     def awaited(self) -> Awaited:
-        """A built-in action that waits for something else returns a subclass."""
+        if self.subscription:
+            return ForEvent(self.subscription)
         return ForPerson() if self.for_person else ForTime()
 
 

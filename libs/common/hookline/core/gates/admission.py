@@ -13,6 +13,7 @@ from hookline.core.gates.members import permits_due_sooner
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import Write
+from hookline.core.streams.cancelling import set_cancel_on
 from hookline.core.streams.scope import event_renderer
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn_outside_actions
@@ -31,6 +32,8 @@ PERMITS_AT_ONCE = 500
 
 async def queue_batch(stream: Stream, catalog: Catalog, job: Job) -> None:
     """Queue a new or retried batch, at its first gate if it has one. It takes effect with the stream's next commit."""
+    if job.cancel_on and not await set_cancel_on(stream, catalog, job):
+        return
     try:
         gates = await _gates(stream, catalog, job) if job.controls else ()
     except TemplateError as error:

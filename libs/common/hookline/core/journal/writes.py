@@ -34,6 +34,7 @@ class Turn(IntEnum):
     SCHEDULE = auto()
     RUN = auto()
     GATE = auto()
+    SUBSCRIPTION = auto()
     UNGUARDED = auto()
     OUTBOX = auto()
 

@@ -12,7 +12,7 @@ from hookline.adapters.database.bulk import Bulk, Given, insert_all
 from hookline.adapters.database.coalescer import Coalescer
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.firsts import firsts_of_each
-from hookline.core.journal.outbox import Send
+from hookline.core.journal.outbox import Send, hasten_element_timers
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.core.loops.tables import loops
 from hookline.core.streams.projections import ElementRow
@@ -22,6 +22,7 @@ from hookline.engine.loops import Loop
 from hookline.model.entries import Status
 from hookline.model.ids import is_element, owner_of
 from hookline.model.messages import MEDIUM, ElementRange, Wake
+from hookline.model.waiting import WINDING_DOWN
 
 MOST_RANGE_ELEMENTS = 64  # so that one loop's window spreads over the loop workers
 MOST_SEARCHED = 10_000  # elements that one transaction looks through for those to run again
@@ -29,7 +30,11 @@ MOST_SEARCHED = 10_000  # elements that one transaction looks through for those 
 LoopKey = tuple[str, str]
 LoopFilter = Literal["failing", "running"]
 
-_IS_CANCELLED = (batches.c.status == Status.CANCELLED.value) | (func.coalesce(loops.c.halt, "") == "cancel")
+_IS_CANCELLED = (
+    (batches.c.status == Status.CANCELLED.value)
+    | (func.coalesce(batches.c.waits_for, "") == WINDING_DOWN)
+    | (func.coalesce(loops.c.halt, "") == "cancel")
+)
 _FILTERS: dict[LoopFilter, ColumnElement[bool]] = {
     "failing": (loops.c.error > 0) | loops.c.halt.in_(("error", "timeout")),
     "running": loops.c.is_open & ~_IS_CANCELLED,
@@ -208,6 +213,13 @@ class Loops:
         if action:
             query = query.where(loops.c.action == action)
         return [Loop(*row) for row in await self._database.search(query.order_by(loops.c.id).limit(limit), tenant)]
+
+    async def hurry_open(self, tenant: str, batch: str, now_ms: int) -> bool:
+        """Whether a cancelled batch has elements that have yet to end. Those that wait are woken, to end."""
+        query = select(loops.c.id).where(loops.c.id > f"{batch}/", loops.c.id < f"{batch}0", loops.c.is_open)
+        if is_open := bool(await self._database.search(query.limit(1), tenant)):
+            await hasten_element_timers(self._database, batch, now_ms)
+        return is_open
 
     async def _fetch(self, keys: list[LoopKey]) -> dict[LoopKey, Loop]:
         return {(row[0], row[1]): Loop(*row) for row in await self._database.bulk(_READ, keys)}

@@ -16,13 +16,14 @@ from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.rows import Loops
 from hookline.core.runner.decisions import Decisions
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
+from hookline.core.streams.cancelling import cancelling_event, record_cancel, wind_down
 from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.frame import Frame
 from hookline.core.streams.inline import InlineRunner
 from hookline.core.streams.scope import RunData, element_names, event_names
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn_outside_actions
-from hookline.engine.decide import End, Perform, Skip, Start, decide
+from hookline.engine.decide import End, Perform, Skip, Start, WindDown, decide
 from hookline.engine.loops import Loop
 from hookline.engine.retry import actions_to_redo, backoff_ms
 from hookline.engine.state import ActionState
@@ -50,6 +51,7 @@ from hookline.model.ids import batch_of
 from hookline.model.messages import PRIORITIES, Wake
 from hookline.model.process import process_has_ended
 from hookline.model.schedule import ITEMS_LOOP
+from hookline.model.waiting import ForEvent
 from hookline.sharing.heavy import run_on
 from hookline.sharing.holding import check_not_too_large
 from hookline.sharing.pacing import pace
@@ -103,6 +105,8 @@ class Execution:
         )
         if stream.state.retried_loops:
             await self._recount_loops()
+        if stream.state.cancel_on:
+            await self._heed_cancel_on()
         await self._run_followers()
         while not stream.state.has_ended:
             await pace(STEP_US)
@@ -119,6 +123,12 @@ class Execution:
                 await self._clock.sleep_until(until)
         await stream.commit()
         done_with(work)  # not after an error, whose log line is still to come
+
+    async def _heed_cancel_on(self) -> None:
+        """The cancel's own message may come after this one, and no action is to start meanwhile."""
+        stream, state = self._stream, self._stream.state
+        if (state.status is not Status.RUNNING or not state.actions) and (event := await cancelling_event(stream)):
+            record_cancel(stream, bool(self._frame.job.on_cancel), event)
 
     async def _recount_loops(self) -> None:
         stream = self._stream
@@ -142,7 +152,7 @@ class Execution:
         if loop and loop.is_halted and state.started_at is None:
             stream.record(Ended(now, Status.SKIPPED, reason=f"the loop was halted ({loop.halt}) before it started"))
             return None
-        if state.retry_at and state.retry_at > now:
+        if state.retry_at and state.retry_at > now and not await self._is_woken_early():
             return state.retry_at
         match decide(self._frame.plan, state):
             case Perform() as step:
@@ -161,9 +171,19 @@ class Execution:
                 await start_batch(stream, self._frame.catalog, self._frame.job)
             case Skip(action):
                 stream.record(ActionEnded(now, action.name, action.type, Status.SKIPPED))
+            case WindDown():
+                return await wind_down(stream, self._loops)
             case End() as end:
                 await self._end(end)
         return None
+
+    async def _is_woken_early(self) -> bool:
+        stream = self._stream
+        if stream.state.is_winding_down:
+            return True
+        if isinstance(awaited := stream.state.awaited, ForEvent):
+            return await stream.store.arrivals.oldest(stream.tenant, [awaited.subscription]) is not None
+        return False
 
     async def _end_by_conditions(self) -> Ended | None:
         frame = self._frame

@@ -6,6 +6,7 @@ from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import keep_permit
 from hookline.core.labels.rendering import RenderedLabels, render_labels
 from hookline.core.labels.rows import LabelBatch
+from hookline.core.streams.cancelling import set_cancel_on
 from hookline.core.streams.conditions import unmet_condition
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
@@ -72,6 +73,8 @@ async def start_batch(
     is_unchecked = not state.batch.checked and state.started_at is None
     if is_unchecked and (end := await end_by_conditions(stream, catalog, job, state.batch.event)):
         stream.record(end)
+        return
+    if job.cancel_on and not await set_cancel_on(stream, catalog, job):
         return
     now = stream.now_ms()
     if not job.synchronous:

@@ -9,15 +9,19 @@ from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.outbox import hasten_element_timers
 from hookline.core.loops.rows import Loops
 from hookline.core.streams.batches import load_batch
+from hookline.core.streams.cancelling import cancelling_event, record_cancel
+from hookline.core.streams.conflicts import GoneError
 from hookline.core.streams.elements import cancel_loops
 from hookline.core.streams.frame import batch_frame
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.updating import update
+from hookline.core.subscriptions.arrivals import Arrival
 from hookline.engine.retry import actions_to_redo
-from hookline.model.entries import Ended, Retried, Status, Warned
+from hookline.model.entries import Retried, Status, Warned
 from hookline.model.errors import StateError, UnavailableError
+from hookline.model.messages import CancelDue
 from hookline.model.process import process_has_ended
 
 MOST_CHILDREN = 10_000  # a loop's widest max_parallel
@@ -62,26 +66,58 @@ class BatchControl:
             raise StateError(f"job {job!r} has been deleted, so it has no latest version")
         return catalog.jobs[job].version
 
-    async def cancel(self, tenant: str, batch: str) -> None:
-        """Cancel a batch. If it has ended, it keeps its status and only its unfinished elements are cancelled."""
+    async def cancel(self, tenant: str, batch: str, force: bool = False) -> None:
+        """Cancel a batch. If it has ended, it keeps its status and only its unfinished elements are cancelled.
+
+        With `force` it ends at once, whatever is left of its `on_cancel`.
+        """
         halted: list[str] = []  # kept across attempts, since halting the loops commits by itself
 
         async def cancel(stream: Stream) -> list[Stream]:
             nonlocal halted
+            if stream.state.cancelling and not force:
+                return []
             if not stream.state.has_ended:
-                _record_cancel(stream)
+                await self._record_cancel(stream, force)
             elif halted := halted or await cancel_loops(self._loops, stream):
                 for action in halted:
                     stream.record(Warned(stream.now_ms(), action, "its unfinished elements were cancelled"))
             else:
                 raise StateError(f"the batch has already ended: it is {stream.state.status}")
-            return await self._cancel_awaited(stream)
+            return await self._cancel_awaited(stream, force)
 
         await update(await load_batch(self._streams, tenant, batch), cancel)
+        await self._hasten_elements(batch)
+
+    async def cancel_by_event(self, due: CancelDue) -> None:
+        async def cancel(stream: Stream) -> list[Stream]:
+            if (event := await cancelling_event(stream)) is None:
+                return []
+            await self._record_cancel(stream, by=event)
+            return await self._cancel_awaited(stream, force=False)
+
+        if (stream := await Stream.load(self._streams, due.tenant, due.batch)) is None:
+            return
+        with contextlib.suppress(GoneError):
+            await update(stream, cancel)
+        if any(action.deadline for action in stream.state.actions.values()):  # or it has opened no loop
+            await self._hasten_elements(due.batch)
+
+    async def _record_cancel(self, stream: Stream, force: bool = False, by: Arrival | None = None) -> None:
+        state, has_on_cancel = stream.state, False
+        if state.actions and not force:
+            catalog = await self._catalogs.get(stream.tenant)
+            has_on_cancel = bool((await self._catalogs.job(catalog, state.batch.job, state.job_version)).on_cancel)
+        record_cancel(stream, has_on_cancel, by)
+        # A synchronous batch is being run already. Of a before job's batch, an executor has to reject the held write.
+        if (stream.state.cancelling and not state.deadline) or state.batch.event.process:
+            stream.enqueue()
+
+    async def _hasten_elements(self, batch: str) -> None:
         with contextlib.suppress(UnavailableError):  # then elements that wait see the cancel when their time comes
             await hasten_element_timers(self._database, batch, self._streams.clock.now_ms())
 
-    async def _cancel_awaited(self, batch: Stream) -> list[Stream]:
+    async def _cancel_awaited(self, batch: Stream, force: bool) -> list[Stream]:
         """Cancel the synchronous batches that it waits for, at any depth. Returns them, to be committed with it."""
         streams = [batch]
         for stream in streams:
@@ -89,13 +125,12 @@ class BatchControl:
             running = BatchFilter(status=Status.RUNNING.value, parent=stream.id)
             for row in await find_batches(self._database, batch.tenant, running, None, MOST_CHILDREN):
                 child = await Stream.load(self._streams, batch.tenant, row.id)
-                if child and child.state.deadline and not child.state.has_ended:
-                    _record_cancel(child)
+                if (
+                    child
+                    and child.state.deadline
+                    and not child.state.has_ended
+                    and (force or not child.state.cancelling)
+                ):
+                    await self._record_cancel(child, force)
                     streams.append(child)
         return streams[1:]
-
-
-def _record_cancel(stream: Stream) -> None:
-    stream.record(Ended(stream.now_ms(), Status.CANCELLED))
-    if stream.state.batch.event.process:  # a before job's batch: an executor has to reject the held write
-        stream.enqueue()

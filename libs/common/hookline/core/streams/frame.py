@@ -54,6 +54,8 @@ def batch_frame(catalog: Catalog, job: Job, state: State) -> Frame:
     if (run := state.batch.event.run) and run.as_elements:
         each = {"name": "each", "type": "loop", "source": {"body": ""}, "actions": [], "processing": "sequential"}
         plan = Plan([catalog.types["loop"].model_validate(each).model_copy(update={"name": ITEMS_LOOP})])
+    if job.on_cancel:
+        plan = plan._replace(on_cancel=job.on_cancel)
     return Frame(catalog, job, plan, ParentContext(state.batch))
 
 

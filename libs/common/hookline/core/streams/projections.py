@@ -11,6 +11,7 @@ from hookline.engine.state import State
 from hookline.model.entries import ElementCreated, Failure
 from hookline.model.ids import owner_of
 from hookline.model.values import JsonObject, dump_json
+from hookline.model.waiting import WINDING_DOWN
 
 
 class BatchRow(NamedTuple):
@@ -52,7 +53,7 @@ class BatchRow(NamedTuple):
             dump_json(_as_listed(error)) if error else None,
             dump_json(warnings) if warnings else None,
             state.delete_at,
-            awaited.kind if awaited else None,
+            WINDING_DOWN if state.is_winding_down else awaited.kind if awaited else None,
             state.seq if awaited else None,
             origin.job,
             event.trigger,

@@ -7,6 +7,7 @@ from hookline.adapters.clock import Clock
 from hookline.core.journal.journal import Journal
 from hookline.core.monitoring.telemetry import Telemetry
 from hookline.core.streams.log import Log
+from hookline.core.subscriptions.arrivals import Arrivals
 from hookline.model.limits import Limits
 from hookline.sharing.memory import Memory
 
@@ -22,3 +23,4 @@ class StreamStore:
     clock: Clock
     limits: Limits
     memory: Memory
+    arrivals: Arrivals

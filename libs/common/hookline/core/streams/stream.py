@@ -17,6 +17,7 @@ from hookline.core.streams.announcing import announce
 from hookline.core.streams.log import Append
 from hookline.core.streams.projections import project
 from hookline.core.streams.store import StreamStore
+from hookline.core.subscriptions.meeting import resubscribe
 from hookline.engine.consequences import (
     AnnounceFailure,
     Consequence,
@@ -25,6 +26,7 @@ from hookline.engine.consequences import (
     DropTimer,
     LeaveGate,
     NoteWarnings,
+    Resubscribe,
     consequences,
 )
 from hookline.engine.evolve import evolve, fold, initial
@@ -206,6 +208,8 @@ async def _write_for(stream: Stream, consequence: Consequence) -> Write | None:
                 has_verdict=has_verdict,
                 batch_priority=stream.batch_priority,
             )
+        case Resubscribe(added, dropped):
+            return resubscribe(stream.tenant, stream.id, stream.priority, added, dropped)
         case NoteWarnings(index):
             return note_warned(stream.tenant, owner_of(stream.id), index)
         case LeaveGate(gate):

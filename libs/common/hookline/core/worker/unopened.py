@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hookline.model.events import Event
 from hookline.model.ids import derived_id
-from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake
+from hookline.model.messages import CancelDue, ElementRange, MailDue, Message, PermitDue, RunDue, Wake, WakesDue
 from hookline.sharing.holding import weigh
 from hookline.sharing.memory import UNCOUNTED_BYTES
 
@@ -39,6 +39,10 @@ def work_of(message: Message | Unopened) -> str:
             return f"{message.loop} {message.start} {message.stop}"
         case PermitDue():
             return f"permit {message.batch} {message.gate}"
+        case CancelDue():
+            return f"cancel {message.batch}"
+        case WakesDue():
+            return f"wakes {message.key} {message.place}"
         case RunDue():
             return f"run {message.run}"
         case MailDue():

@@ -5,6 +5,7 @@ from hookline.core.catalog.search import Neighbours
 from hookline.core.catalog.triggers import web_addresses
 from hookline.core.gates.lines import review_after_save
 from hookline.core.journal.writes import Write
+from hookline.core.subscriptions.watches import check_watches, retire_after_save
 from hookline.features.definitions.rules import Draft, Rules
 from hookline.features.review import accept_job, warnings_for
 from hookline.features.schedules.saving import schedule_change, schedule_faults
@@ -30,6 +31,7 @@ class JobRules(Rules[Job]):
 
     def check_among_others(self, draft: Draft[Job], catalog: Catalog) -> None:
         _check_path_is_free(catalog, draft.parsed)
+        check_watches(catalog, draft.parsed)
         if faults := list(schedule_faults(draft.parsed, catalog.chained_to(draft.parsed))):
             raise InvalidError(faults)
 
@@ -50,7 +52,8 @@ class JobRules(Rules[Job]):
 
     def writes(self, name: str, parsed: Job | None, catalog: Catalog, now_ms: int) -> list[Write]:
         review = review_after_save(catalog, parsed) if parsed else None
-        return [write for write in (review, schedule_change(catalog, name, parsed, now_ms)) if write]
+        retired = retire_after_save(catalog, name, parsed)
+        return [write for write in (review, retired, schedule_change(catalog, name, parsed, now_ms)) if write]
 
 
 def _check_path_is_free(catalog: Catalog, job: Job) -> None:

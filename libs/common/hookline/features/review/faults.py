@@ -13,7 +13,7 @@ from hookline.model.limits import Limits
 from hookline.model.values import Json, JsonObject
 
 _MOST_ROUNDS = 6
-_ACTION_LISTS = ("actions", "on_error", "else")
+_ACTION_LISTS = ("actions", "on_error", "on_cancel", "else")
 # Tried in place of a faulty trigger. A rule that is broken with both is broken whatever the trigger was meant to be.
 _STAND_IN_TRIGGERS = ({"type": "job"}, {"type": "operation", "name": "any", "when": "before"})
 

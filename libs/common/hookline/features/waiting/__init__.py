@@ -1,1 +1,1 @@
-"""The `delay` and `approval` actions, which wait for a time or a person, and the list of open approvals."""
+"""The actions that wait for a time, a person or an event, and the list of open approvals."""

@@ -65,6 +65,7 @@ class BatchView(BatchSummary):
     reason: str | None
     retry_at: str | None
     question: str | None
+    cancelling: bool
     actions: list[ActionView]
 
 
@@ -118,11 +119,19 @@ def batch_view(tenant: str, batch: str, state: State) -> BatchView:
     return {
         **batch_summary(BatchRow.of(tenant, batch, state)),
         "started_at": format_time(state.started_at),
-        "reason": state.reason or (QUEUED_REASON if state.status is Status.QUEUED else None),
+        "reason": state.reason or _why_cancelling(state) or (QUEUED_REASON if state.status is Status.QUEUED else None),
         "retry_at": format_time(state.retry_at),
         "question": question.id if question else None,
+        "cancelling": state.cancelling is not None,
         "actions": [_action_view(action) for action in state.actions.values()],
     }
+
+
+def _why_cancelling(state: State) -> str | None:
+    if state.cancelling is None:
+        return None
+    now = "its on_cancel actions run" if state.runs_on_cancel else "what is in flight ends first"
+    return f"{state.cancelling.reason or 'cancelled'}; {now}"
 
 
 def element_view(stream: str, index: int, item: Json, state: State | Status) -> ElementView:
@@ -164,12 +173,21 @@ def _action_view(action: ActionState) -> ActionView:
 
 def entry_view(seq: int, entry: Entry) -> EntryView:
     data = _for_show(msgspec.to_builtins(entry, builtin_types=(WrittenNumber,)))
+    if "subscription" in data:
+        data["subscription"] = _subscription_view(data["subscription"])
+    if "subscriptions" in data:
+        data["subscriptions"] = [_subscription_view(each) for each in data["subscriptions"]]
     if "event" in data:
         data["event"] = _for_show(data["event"])
         del data["event"]["message"]
         if "run" in data["event"]:
             data["event"]["run"] = _for_show(data["event"]["run"])
     return {"seq": seq, "type": data.pop("entry"), "at": data.pop("at"), "data": data}
+
+
+def _subscription_view(stored: JsonObject) -> JsonObject:
+    """Without its hashes, which say nothing to a reader."""
+    return {"event_types": stored["types"], "since": format_time(stored["since"])}
 
 
 def _for_show(fields: JsonObject) -> JsonObject:

@@ -57,6 +57,10 @@ class Retry(Definition):
     latest_version: bool = False
 
 
+class Cancel(Definition):
+    force: bool = Field(default=False, description="End it at once, whatever is left of its `on_cancel`")
+
+
 class BatchAccepted(TypedDict):
     batch: str
 
@@ -144,10 +148,10 @@ async def resume_batch(caller: Admin, batch: str, request: Request) -> Reply[Que
     return (await change_once(caller, request, prepare, part=sent.question)).as_response()
 
 
-@router.post("/batches/{batch}/cancel", status_code=202, name="cancel_batch")
-async def cancel(caller: Admin, batch: str) -> Reply[BatchAccepted]:
+@router.post("/batches/{batch}/cancel", status_code=202, name="cancel_batch", openapi_extra=takes(Cancel))
+async def cancel(caller: Admin, batch: str, request: Request) -> Reply[BatchAccepted]:
     """No further action or element starts. Of a batch that has ended, it cancels the elements that still run."""
-    await caller.runtime.batches.cancel(caller.tenant, batch)
+    await caller.runtime.batches.cancel(caller.tenant, batch, (await read_as(Cancel, request)).force)
     return reply({"batch": batch}, 202)
 
 

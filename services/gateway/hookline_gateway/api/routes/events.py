@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from hookline.adapters.clock import Clock
 from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.core.journal.once import EventSeen
+from hookline.core.subscriptions.effects import affected_by
 from hookline.features.senders.cloudevents import Sender, to_event
 from hookline.model.codec import decode_dispatched
 from hookline.model.errors import Fault, InvalidError, NotFoundError
@@ -58,6 +59,10 @@ class EventsAccepted(TypedDict):
 class EventView(EventSummary):
     trace_id: str
     attributes: JsonObject
+    woken: list[str]
+    woken_count: int
+    cancelled: list[str]
+    cancelled_count: int
     data: Json
 
 
@@ -118,6 +123,8 @@ async def get_event(caller: Publisher, event_id: str) -> Reply[EventView]:
     text = await runtime.payloads.unpack(body)
     dispatched = await run_sized(len(text), decode_dispatched, text)
     event, matches = dispatched.event, dispatched.matches
+    woken = await affected_by(runtime.database, caller.tenant, event_id, "woken")
+    cancelled = await affected_by(runtime.database, caller.tenant, event_id, "cancelled")
     return reply(
         {
             "id": event.id,
@@ -129,5 +136,9 @@ async def get_event(caller: Publisher, event_id: str) -> Reply[EventView]:
             "data": event.payload,
             "batches": [match.batch for match in matches if match.batch],
             "jobs": match_views(dispatched),
+            "woken": woken.oldest,
+            "woken_count": woken.total,
+            "cancelled": cancelled.oldest,
+            "cancelled_count": cancelled.total,
         }
     )

@@ -1,0 +1,235 @@
+"""Events meet the batches that wait for them, step by step and on both databases."""
+
+import asyncio
+import itertools
+
+import pytest
+
+from hookline.core.journal import outbox
+from hookline.core.streams.stream import Stream
+from hookline.core.subscriptions import waking
+from hookline.core.subscriptions.keys import filed_under
+from hookline.core.subscriptions.meeting import Meet, resubscribe
+from hookline.core.subscriptions.tables import (
+    event_effects,
+    event_key_locks,
+    event_keys,
+    retired_watches,
+    subscriptions,
+)
+from hookline.core.subscriptions.watches import MOST_OF_A_TYPE, check_watches, retire_after_save
+from hookline.language.criteria import Operator, holds
+from hookline.model.codec import decode_message
+from hookline.model.errors import InvalidError
+from hookline.model.events import Event
+from hookline.model.job import parse_job
+from hookline.model.kinds import JOB
+from hookline.model.messages import CancelDue, Wake, WakesDue
+from hookline.model.times import DAY_MS
+from hookline.model.waiting import Subscription
+from hookline.model.watching import Watch
+from hookline_dispatcher.dispatch import Dispatcher
+from hookline_dispatcher.reconciler import LOOK_EVERY_MS
+from hookline_dispatcher.service import reconciler, retention
+from hookline_executor.service import handle_message
+from tests.integration.core.parts import TENANT, define, rows_of, run_batch, save_job, state_of
+from tests.support.actions import on_event, render
+
+PATTERN = {"event_type": "paid", "match": {"id": "{{ event.getData().id }}"}}
+UNDO = PATTERN | {"event_type": "undo"}
+WAIT = {"name": "wait", "type": "wait_for_event", **PATTERN}
+WATCH = Watch("paid", ("id",))
+
+
+def event(runtime, kind, value):
+    clock = runtime.clock
+    return Event(TENANT, "event", kind, clock.now_ms(), "0" * 32, clock.new_id(), {"id": value})
+
+
+async def dispatch(runtime, kind, value=1):
+    await Dispatcher(runtime.streams, runtime.catalogs, runtime.watches).dispatch(sent := event(runtime, kind, value))
+    return sent.id
+
+
+def taken(sent):
+    messages = [decode_message(row.body) for row in sent]
+    sent.clear()
+    return messages
+
+
+async def deliver(runtime, sent):
+    while sent:
+        await asyncio.gather(*(handle_message(runtime, each) for each in taken(sent)))
+
+
+async def lose(runtime, sent):
+    await outbox.delete_sent(runtime.database, [(row.id, row.due_at) for row in sent])
+    sent.clear()
+
+
+def subscription(value):
+    key, spellings = filed_under(WATCH, [value])
+    return Subscription(("paid",), (key,), spellings, since=0)
+
+
+async def test_values_match_exactly_as_criteria_compare(runtime, sent):
+    values = [
+        30,
+        30.0,
+        "30",
+        "30.0",
+        "3e1",
+        0,
+        "-0",
+        True,
+        "true",
+        1,
+        "",
+        "2030-01-01",
+        "2030-01-01T00:00Z",
+        "\0\ud800",
+    ]
+    await save_job(runtime, WAIT)
+    ids = [await dispatch(runtime, "paid", value) for value in values]
+    for operand in values:
+        wanted, found = subscription(operand), []
+        while arrival := await runtime.arrivals.oldest(TENANT, [wanted]):
+            found.append(arrival.event_id)
+            wanted = Subscription(wanted.types, wanted.keys, wanted.spellings, 0, tuple(found))
+        assert found == [each for each, value in zip(ids, values, strict=True) if holds(value, Operator.EQ, operand)]
+
+
+async def test_an_event_that_comes_between_the_look_and_the_commit_still_wakes(runtime, sent, monkeypatch):
+    await save_job(runtime, WAIT)
+    commit, events = Stream.commit, []
+
+    async def overtaken(stream):
+        if stream.state.subscriptions and not events:
+            events.append(await dispatch(runtime, "paid"))
+        await commit(stream)
+
+    monkeypatch.setattr(Stream, "commit", overtaken)
+    batch = await run_batch(runtime, sent, {"id": 1})
+    assert (await state_of(runtime, batch)).actions["wait"].result["event_id"] == events[0]
+
+
+async def test_two_processes_that_commit_at_once_never_miss_each_other(runtime, rival, sent):
+    await save_job(runtime, WAIT)
+    rival.journal._send = sent.extend
+    streams = [f"{number:028x}" for number in range(40)]
+    for number, stream in enumerate(streams):
+        subscribing = rival.journal.commit([resubscribe(TENANT, stream, 1, [subscription(number)], [])])
+        dispatcher, paid = (
+            Dispatcher(runtime.streams, runtime.catalogs, runtime.watches),
+            event(runtime, "paid", number),
+        )
+        await asyncio.gather(dispatcher.dispatch(paid), asyncio.sleep(0), subscribing)
+    assert [wake.stream for wake in taken(sent)] == streams
+    assert await rows_of(runtime, event_key_locks) == []
+
+
+async def test_a_subscription_waits_for_the_commit_of_an_event_with_its_key(runtime, rival, sent, monkeypatch):
+    await save_job(runtime, WAIT)
+    rival.journal._send = sent.extend
+    apply, subscribing = Meet.apply, []
+
+    async def slowly(group, writes):
+        await apply(group, writes)
+        if not subscribing:
+            change = resubscribe(TENANT, "a" * 28, 1, [subscription(1)], [])
+            subscribing.append(asyncio.create_task(rival.journal.commit([change])))
+            await asyncio.wait(subscribing, timeout=0.15)  # without the lock it would commit now, and see no event
+        return ()
+
+    monkeypatch.setattr(Meet, "apply", slowly)
+    await dispatch(runtime, "paid")
+    await subscribing[0]
+    assert taken(sent) == [Wake(TENANT, "a" * 28)]
+
+
+async def test_many_subscribers_are_woken_a_page_at_a_time(runtime, sent):
+    await save_job(runtime, WAIT)
+    streams = [f"{number:028x}" for number in range(waking.FIRST_PAGE + 2 * waking.PAGE + 1)]
+    await runtime.journal.commit([resubscribe(TENANT, stream, 1, [subscription(1)], []) for stream in streams])
+    await dispatch(runtime, "paid")
+    pages = []
+    while messages := taken(sent):
+        pages.append([each.stream for each in messages if isinstance(each, Wake)])
+        await asyncio.gather(*(handle_message(runtime, each) for each in messages if isinstance(each, WakesDue)))
+    assert list(map(len, pages)) == [waking.FIRST_PAGE, waking.PAGE, waking.PAGE, 1]
+    assert list(itertools.chain(*pages)) == streams
+
+
+async def test_lost_messages_are_sent_again(runtime, sent, clock):
+    await save_job(runtime, WAIT)
+    await save_job(runtime, WAIT, name="other", trigger=on_event("order"), cancel_on=[UNDO])
+    batches = [await run_batch(runtime, sent, {"id": 1}) for _ in range(waking.FIRST_PAGE + 1)]
+    await dispatch(runtime, "order", 2)
+    await deliver(runtime, sent)
+    await dispatch(runtime, "paid")
+    await dispatch(runtime, "undo", 2)
+    await lose(runtime, sent)
+    clock.at_ms += 2 * LOOK_EVERY_MS
+    looker = reconciler(runtime)
+    for _ in range(2):
+        await looker.look()
+    assert {type(decode_message(row.body)) for row in sent} == {Wake, WakesDue, CancelDue}
+    await deliver(runtime, sent)
+    assert {(await state_of(runtime, batch)).status for batch in batches} == {"success"}
+    assert await rows_of(runtime, subscriptions) == []
+
+
+async def test_a_cancel_that_is_dispatched_first_lets_no_action_run(runtime, sent):
+    await save_job(runtime, render("a"), trigger=on_event("order"), cancel_on=[UNDO], on_cancel=[render("b")])
+    await dispatch(runtime, "undo")
+    await dispatch(runtime, "order")
+    [start] = [each for each in taken(sent) if isinstance(each, Wake)]
+    await handle_message(runtime, start)
+    state = await state_of(runtime, start.stream)
+    assert (state.status, state.started_at, state.actions) == ("cancelled", None, {})
+
+
+@pytest.mark.parametrize("end", ["event", "timeout", "cancel"])
+async def test_a_batch_that_ends_leaves_no_subscription_and_a_needless_wake_no_entry(runtime, sent, clock, end):
+    await save_job(runtime, WAIT | {"timeout": 60}, cancel_on=[UNDO])
+    batch = await run_batch(runtime, sent, {"id": 1})
+    waiting = await state_of(runtime, batch)
+    await handle_message(runtime, Wake(TENANT, batch))
+    assert await state_of(runtime, batch) == waiting and len(await rows_of(runtime, subscriptions)) == 2
+    if end == "timeout":
+        clock.at_ms += 60_000
+    else:
+        await (dispatch(runtime, "paid") if end == "event" else runtime.batches.cancel(TENANT, batch))
+    await handle_message(runtime, Wake(TENANT, batch))
+    assert (await state_of(runtime, batch)).has_ended and await rows_of(runtime, subscriptions) == []
+
+
+async def test_only_what_is_watched_is_filed_and_all_of_it_goes_in_time(runtime, sent, clock):
+    await save_job(runtime, WAIT | {"timeout": 1_000_000})
+    batch = await run_batch(runtime, sent, {"id": 1})
+    await runtime.journal.commit([retire_after_save(await runtime.catalogs.get(TENANT), "main", None)])
+    await define(runtime, JOB, "main", None)
+    for kind, value in (("other", 1), ("paid", None), ("paid", [1])):
+        await dispatch(runtime, kind, value)
+    assert await rows_of(runtime, event_keys) == []
+
+    clock.at_ms += 2 * DAY_MS
+    await retention(runtime).delete_old_rows()
+    await dispatch(runtime, "paid")
+    await deliver(runtime, sent)
+    assert (await state_of(runtime, batch)).status == "success"
+
+    clock.at_ms += 31 * DAY_MS
+    await retention(runtime).delete_due_batches()
+    await retention(runtime).delete_old_rows()
+    await dispatch(runtime, "paid")
+    assert [await rows_of(runtime, table) for table in (event_keys, event_effects, retired_watches)] == [[], [], []]
+
+
+async def test_a_type_has_a_bounded_number_of_watches(runtime):
+    await save_job(runtime, *(WAIT | {"name": f"w{n}", "match": {f"p{n}": 1}} for n in range(MOST_OF_A_TYPE)))
+    catalog = await runtime.catalogs.get(TENANT)
+    job = {"name": "main", "trigger": {"type": "job"}, "actions": [WAIT]}
+    check_watches(catalog, parse_job(job, catalog.types))
+    with pytest.raises(InvalidError, match="'paid' would have 51"):
+        check_watches(catalog, parse_job(job | {"name": "other"}, catalog.types))
