@@ -10,9 +10,11 @@ import re
 from hookline.model.values import dump_json
 
 NAME_PATTERN = r"[A-Za-z0-9_.-]{1,100}"
+SHORT_ID_DIGITS = 13  # all of an ordered id's time
 
 _NAME = re.compile(NAME_PATTERN)
 _ID = re.compile(r"[0-9a-f]{28,32}")
+_START_OF_ID = re.compile(r"[0-9a-f]{8,32}")
 
 
 def ordered_id(at_us: int, entropy: int) -> str:
@@ -34,8 +36,17 @@ def derived_id(*parts: str | int) -> str:
     return hashlib.blake2b(dump_json(parts).encode(), digest_size=16).hexdigest()
 
 
+def short_id(whole: str) -> str:
+    """For people. It is the id's start, so the index that finds the id finds this too."""
+    return whole[:SHORT_ID_DIGITS]
+
+
 def is_id(text: str) -> bool:
     return _ID.fullmatch(text) is not None
+
+
+def is_start_of_id(text: str) -> bool:
+    return _START_OF_ID.fullmatch(text) is not None
 
 
 def is_name(text: str) -> bool:

@@ -12,9 +12,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from hookline.model.ids import short_id
 from hookline.model.kinds import LIBRARY_KINDS
 from hookline.sharing.heavy import run_in_turn
 from hookline_gateway.console import formatting
+from hookline_gateway.console.wording import reworded
 
 T = TypeVar("T")
 
@@ -61,7 +63,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= formatting.FILTERS
+    environment.filters |= formatting.FILTERS | {"reworded": reworded, "short_id": short_id}
     environment.globals |= {
         "url": formatting.url,
         "asset": lambda name: f"/admin/assets/{name}?v={assets()[name].digest}",

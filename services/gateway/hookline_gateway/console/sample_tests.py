@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from hookline.language.documents import write_yaml
+from hookline.model.ids import short_id
 from hookline.model.values import Json, JsonObject, dump_json
 from hookline_gateway.console.client import Client
 from hookline_gateway.console.flows import every_step, flow_of
@@ -32,7 +33,7 @@ async def real_events(api: Client, job: JsonObject) -> list[RealEvent]:
     trigger, found = job["trigger"], []
     for event in await _events_of_batches(api, job) or await _events_of_type(api, trigger):
         if len(dump_json(given := _given_from(trigger, event))) <= MOST_EVENT_CHARACTERS:
-            test = _test(job, f"It succeeds for {event['id'][-8:]}", given)
+            test = _test(job, f"It succeeds for {short_id(event['id'])}", given)
             found.append(RealEvent(event["id"], event["type"], event["accepted_at"], test))
     return found
 

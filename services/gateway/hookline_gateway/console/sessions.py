@@ -42,11 +42,14 @@ class Sessions:
         return session if self._clock.now_ms() < session.expires_at_ms else None
 
 
-def set_cookie(request: Request, response: Response, name: str, value: str, lifetime_s: int) -> None:
+def is_https(request: Request) -> bool:
     # A proxy ends TLS, and the browser's Origin shows that even where the proxy says nothing.
     schemes = request.url.scheme, request.headers.get("x-forwarded-proto", ""), request.headers.get("origin", "")
-    is_https = any(scheme.startswith("https") for scheme in schemes)
-    response.set_cookie(name, value, lifetime_s, path="/admin", secure=is_https, httponly=True, samesite="lax")
+    return any(scheme.startswith("https") for scheme in schemes)
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str, lifetime_s: int) -> None:
+    response.set_cookie(name, value, lifetime_s, path="/admin", secure=is_https(request), httponly=True, samesite="lax")
 
 
 def is_cross_site(request: Request) -> bool:

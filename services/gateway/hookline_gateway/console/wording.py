@@ -2,6 +2,7 @@
 
 import re
 
+from hookline.model.errors import CODE_FORMAT
 from hookline.model.ids import NAME_PATTERN
 from hookline_gateway.imports import advice
 
@@ -13,6 +14,9 @@ _PATTERNS = {
     "^[A-Za-z0-9_]": "must start with a letter, a digit or an underscore",
     "^[A-Za-z0-9_-]+$": "must be letters, digits, dashes and underscores",
     r"^[^\x00-\x1f]{1,100}$": "must be 1 to 100 characters, on one line",
+    r"^[^\x00]*$": "cannot hold a NUL character",
+    r"^[^\x00]{1,200}$": "must be 1 to 200 characters, none of them NUL",
+    f"^{CODE_FORMAT.pattern}$": "must be a small letter, and then up to 63 small letters, digits, dots and underscores",
 }
 _ADVICE = {
     advice.NAME_DECIMAL_MARK: "choose the decimal mark in the Import dialog",
@@ -21,6 +25,9 @@ _ADVICE = {
     advice.NAME_UTF_16: "choose that charset in the Import dialog",
     advice.SEND_AS_ARRAY: "give a file that holds a JSON array a name that ends in .json",
     advice.SEND_AS_NDJSON: "give a file with one object on each line a name that ends in .ndjson",
+    ", and this route needs ": ", and this needs ",
+    "POST its events to /api/v1/events instead": "the tenant can send its events to the API, or from its Events page",
+    "an import with this Idempotency-Key": "this import",
 }
 
 _MISMATCH = re.compile(r"String should match pattern '([^']*)'")

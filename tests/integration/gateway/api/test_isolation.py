@@ -59,6 +59,7 @@ ROUTES = {
     "GET /me": Route("nothing", 200),
     "GET /activity": Route("admin", 200),
     "GET /activity/jobs": Route("admin", 200),
+    "GET /ids/{prefix}": Route("admin", 200),
     "GET /approvals": Route("admin", 200),
     "POST /hooks/{name}/check": Route("admin", 200, JOB),
     "GET /hooks/{name}/versions": Route("admin", 404),
@@ -102,6 +103,7 @@ ROUTES = {
     "POST /operations/{name}": Route("publish", 404),
     "GET /processes": Route("publish", 200),
     "GET /processes/{process_id}": Route("publish", 404),
+    "GET /processes/{process_id}/write": Route("publish", 404),
     "POST /processes/{process_id}/complete": Route("publish", 404),
     "GET /dead-letters": Route("operator", 403),
     "GET /dead-letters/{letter}": Route("operator", 403),
@@ -117,6 +119,8 @@ ROUTES = {
     "PATCH /tenants/{name}": Route("operator", 403),
     "DELETE /tenants/{name}": Route("operator", 403),
     "POST /tenants/{name}/keys": Route("operator", 403),
+    "GET /tenants/{name}/keys": Route("operator", 403),
+    "DELETE /tenants/{name}/keys/{key_id}": Route("operator", 403),
     "POST /tenants/{name}/reseal": Route("operator", 403),
     "GET /tenants/{name}/sources": Route("operator", 403),
     "GET /tenants/{name}/sources/{topic}": Route("operator", 403),
@@ -156,6 +160,8 @@ def send(client, route, names):
     method, template = route.split()
     if template.startswith("/files"):
         names = names | {"name": names["path"]}
+    if template.startswith("/ids"):
+        names = names | {"prefix": names["batch"]}
     query = {name: names[name] for name in ROUTES[route].query}
     return client.request(method, template.format_map(names | {"version": 1}), json=ROUTES[route].body, params=query)
 

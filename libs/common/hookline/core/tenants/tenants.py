@@ -21,6 +21,7 @@ from hookline.model.values import dump_json
 
 DELETE_ROWS_AT_ONCE = 5_000
 
+_AFTER_ALL_NAMES = "~"
 _KEYS_BY_DIGEST = Bulk(
     [api_keys.c.digest],
     lambda given: select(api_keys).where(api_keys.c.digest.in_(select(given.rows))),
@@ -84,8 +85,10 @@ class Tenants:
             raise NotFoundError(f"there is no tenant {name!r:.200}")
         return _stored(rows[0])
 
-    async def after(self, name: str, limit: int) -> list[StoredTenant]:
-        query = select(tenants).where(tenants.c.name > name).order_by(tenants.c.name).limit(limit)
+    async def after(self, name: str, limit: int, prefix: str = "") -> list[StoredTenant]:
+        names = tenants.c.name
+        query = select(tenants).where(names > name if name >= prefix else names >= prefix)
+        query = query.where(names < prefix + _AFTER_ALL_NAMES).order_by(names).limit(limit)
         return [_stored(row) for row in await self._database.run(query, ALL_TENANTS)]
 
     async def delete(self, name: str, schema: MetaData) -> None:

@@ -3,7 +3,7 @@
 A file is a name that points to an immutable blob. The blob is written first, and the name is committed afterwards.
 """
 
-from hookline.features.files.reading import StoredFile, files_after, find_file, find_files
+from hookline.features.files.reading import StoredFile, files_after, files_containing, find_file, find_files
 from hookline.features.files.removing import delete_batch_files, delete_file, sweep_files
 from hookline.features.files.saving import BlobWriter, NameFile
 
@@ -14,6 +14,7 @@ __all__ = [
     "delete_batch_files",
     "delete_file",
     "files_after",
+    "files_containing",
     "find_file",
     "find_files",
     "sweep_files",

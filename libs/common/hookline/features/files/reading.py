@@ -1,5 +1,6 @@
 """Finding files by their full names. An expired file is not found, even before the sweeper deletes it."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from hookline.features.files.tables import files
 from hookline.model.times import format_time
 
 NAMES_AT_ONCE = 1_000
+MOST_SEARCHED = 10_000
 LAST_CHARACTER = "\U0010ffff"
 
 
@@ -62,6 +64,31 @@ async def files_after(
     query = _unexpired_files(now_ms).where(name > after if after >= prefix else name >= prefix)
     query = query.where(name < prefix + LAST_CHARACTER).order_by(name).limit(limit)
     return [StoredFile(*row) for row in await database.run(query, tenant)]
+
+
+async def files_containing(
+    database: Database, tenant: str, prefix: str, part: str, after: str, limit: int, now_ms: int
+) -> tuple[list[StoredFile], str | None]:
+    """A page of those with `part` in their names too, and the name to go on after, if more may follow.
+
+    No index serves that, so a page looks at MOST_SEARCHED names at most.
+    """
+    found: list[StoredFile] = []
+    sought = _folded(part)
+    for _ in range(MOST_SEARCHED // NAMES_AT_ONCE):
+        read = await files_after(database, tenant, prefix, after, NAMES_AT_ONCE, now_ms)
+        found += [file for file in read if sought in _folded(file.name)]
+        if len(found) > limit:
+            return found[:limit], found[limit - 1].name
+        if len(read) < NAMES_AT_ONCE:
+            return found, None
+        after = read[-1].name
+    return found, after
+
+
+def _folded(text: str) -> str:
+    """Without regard to case, or to how an accent is encoded. The two databases would not agree on either."""
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def unexpired(now_ms: int) -> ColumnElement[bool]:

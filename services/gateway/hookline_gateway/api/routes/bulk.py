@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request
+from pydantic import Field
 
 from hookline.model.entries import Status
 from hookline.model.errors import Fault, InvalidError
@@ -39,20 +40,28 @@ class BulkPage(BatchQuery):
     cursor: BulkCursor = ""
 
 
+class RetryQuery(BatchQuery):
+    include_refused: bool = Field(default=True, description="Also those that failed because a person refused")
+
+
+class RetryPage(RetryQuery, BulkPage):
+    pass
+
+
 @router.get("/retry")
 async def count_batches_to_retry(
-    caller: Admin, query: Annotated[BatchQuery, Query()], request: Request
+    caller: Admin, query: Annotated[RetryQuery, Query()], request: Request
 ) -> Reply[BulkCount]:
     """How many failed batches fit. Changes nothing. With `next` as its cursor, a POST leaves later ones alone."""
-    return await _count(caller, _selection(caller, request, query, RETRYABLE))
+    return await _count(caller, _to_retry(caller, request, query))
 
 
 @router.post("/retry", openapi_extra=takes(Retry))
-async def retry_batches(caller: Admin, query: Annotated[BulkPage, Query()], request: Request) -> Reply[BulkDone]:
+async def retry_batches(caller: Admin, query: Annotated[RetryPage, Query()], request: Request) -> Reply[BulkDone]:
     """Retries one page of the failed batches that fit, oldest first. Repeat it with `next`."""
     latest_version = (await read_as(Retry, request)).latest_version
     retry = partial(caller.gateway.bulk_changes.retry_page, latest_version=latest_version)
-    return await _change(caller, _selection(caller, request, query, RETRYABLE), query, retry)
+    return await _change(caller, _to_retry(caller, request, query), query, retry)
 
 
 @router.get("/cancel")
@@ -70,6 +79,10 @@ async def cancel_batches(caller: Admin, query: Annotated[BulkPage, Query()], req
     return await _change(
         caller, _selection(caller, request, query, CANCELLABLE), query, caller.gateway.bulk_changes.cancel_page
     )
+
+
+def _to_retry(caller: Caller, request: Request, query: RetryQuery) -> Selection:
+    return _selection(caller, request, query, RETRYABLE)._replace(include_refused=query.include_refused)
 
 
 def _selection(caller: Caller, request: Request, query: BatchQuery, statuses: tuple[Status, ...]) -> Selection:

@@ -8,7 +8,7 @@ from hookline.adapters.blobs import prepended
 from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.updating import retry_conflicts
-from hookline.features.files import BlobWriter, StoredFile, delete_file, files_after, find_file
+from hookline.features.files import BlobWriter, StoredFile, delete_file, files_after, files_containing, find_file
 from hookline.features.files.reading import FileView
 from hookline.model.errors import NotFoundError
 from hookline.model.files import MOST_EXPIRES_DAYS, MOST_NAME_BYTES, full_name
@@ -20,6 +20,7 @@ from hookline_gateway.api.protocol.exchange import (
     UNTRUSTED_CONTENT,
     Cursor,
     Limit,
+    ListReply,
     Page,
     Reply,
     Router,
@@ -35,6 +36,7 @@ router = Router(prefix="/files", tags=["files"])
 
 ExpiresDays = Annotated[int | None, Query(ge=1, le=MOST_EXPIRES_DAYS)]
 Prefix = Annotated[str, Query(max_length=MOST_NAME_BYTES, pattern=r"^[^\x00]*$", description="Of the names")]
+Part = Annotated[str, Query(max_length=MOST_NAME_BYTES, description="A part of the names, in any letter case")]
 
 
 @router.put("/{name:path}", openapi_extra=takes_content(BYTES), responses=OR_CREATED)
@@ -63,10 +65,14 @@ async def save_file(caller: Admin, name: str, request: Request, expires_days: Ex
 
 @router.get("")
 async def list_files(
-    caller: Admin, prefix: Prefix = "", limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+    caller: Admin, prefix: Prefix = "", contains: Part = "", limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
 ) -> Reply[Page[FileView]]:
-    runtime, prefix = caller.runtime, "/" + prefix.removeprefix("/")
-    found = await files_after(runtime.database, caller.tenant, prefix, cursor, limit + 1, runtime.clock.now_ms())
+    """By name. With `contains` a page searches 10,000 names, so it may be short."""
+    database, now_ms, prefix = caller.runtime.database, caller.runtime.clock.now_ms(), "/" + prefix.removeprefix("/")
+    if contains:
+        found, searched_to = await files_containing(database, caller.tenant, prefix, contains, cursor, limit, now_ms)
+        return ListReply([file.as_json() for file in found], searched_to)
+    found = await files_after(database, caller.tenant, prefix, cursor, limit + 1, now_ms)
     return page(found, limit, StoredFile.as_json, lambda file: file.name)
 
 

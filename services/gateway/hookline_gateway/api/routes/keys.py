@@ -49,6 +49,10 @@ async def issue_key(tenants: Tenants, tenant: str, request: Request) -> Reply[Is
     return reply({**_view(key), "api_key": api_key}, 201)
 
 
+async def page_of_keys(tenants: Tenants, tenant: str, limit: int, cursor: str) -> Reply[Page[KeyView]]:
+    return page(await tenants.keys(tenant, cursor, limit + 1), limit, _view, lambda key: key.id)
+
+
 @router.post("", status_code=201, openapi_extra=takes(NewKey))
 async def create_key(caller: Admin, request: Request) -> Reply[IssuedKey]:
     """The answer has the key, which is never shown again."""
@@ -60,7 +64,7 @@ async def create_key(caller: Admin, request: Request) -> Reply[IssuedKey]:
 
 @router.get("")
 async def list_keys(caller: Admin, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Reply[Page[KeyView]]:
-    return page(await caller.runtime.tenants.keys(caller.tenant, cursor, limit + 1), limit, _view, lambda key: key.id)
+    return await page_of_keys(caller.runtime.tenants, caller.tenant, limit, cursor)
 
 
 @router.get("/{key_id}")

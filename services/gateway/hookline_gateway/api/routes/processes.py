@@ -10,6 +10,8 @@ from hookline.features.before_jobs.rows import ProcessFilter
 from hookline.model.entries import VerdictStatus
 from hookline.model.errors import NotFoundError, StateError
 from hookline.model.process import Process, ProcessView
+from hookline.model.records import RecordView
+from hookline.sharing.heavy import run_on
 from hookline_gateway.api.callers.access import Caller, Publisher
 from hookline_gateway.api.protocol.exchange import (
     DEFAULT_LIMIT,
@@ -29,6 +31,11 @@ router = Router(prefix="/processes", tags=["processes"])
 
 class ProcessCompleted(TypedDict):
     event_id: str
+
+
+class ProcessWrite(TypedDict):
+    before: RecordView | None
+    after: RecordView | None
 
 
 async def _stored(caller: Caller, process_id: str) -> Process:
@@ -58,6 +65,14 @@ async def get_process(caller: Publisher, process_id: str, wait: HoldSeconds = 0)
 
     await hold_while(is_open, wait, caller.visit, caller.runtime.clock)
     return reply((await _stored(caller, process_id)).as_json())
+
+
+@router.get("/{process_id}/write")
+async def get_process_write(caller: Publisher, process_id: str) -> Reply[ProcessWrite]:
+    """The record as it was when the write was asked for, and as the write leaves it. An operation has neither."""
+    process = await _stored(caller, process_id)
+    before, after = (record.as_json() if record else None for record in (process.before, process.after))
+    return await run_on(process, reply, ProcessWrite(before=before, after=after))
 
 
 @router.post("/{process_id}/complete", status_code=202)

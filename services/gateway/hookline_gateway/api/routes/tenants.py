@@ -1,4 +1,6 @@
-from fastapi import Request, Response
+from typing import Annotated
+
+from fastapi import Query, Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -25,10 +27,12 @@ from hookline_gateway.api.protocol.exchange import (
     takes,
 )
 from hookline_gateway.api.protocol.preconditions import Precondition, etag
-from hookline_gateway.api.routes.keys import IssuedKey, NewKey, issue_key
+from hookline_gateway.api.routes.keys import IssuedKey, KeyView, NewKey, issue_key, page_of_keys
 from hookline_gateway.gateway import gateway_of
 
 router = Router(prefix="/tenants", tags=["tenants"])
+
+Prefix = Annotated[str, Query(max_length=100, pattern=r"^[^\x00]*$", description="Of the names")]
 
 
 class TenantChange(Tenant):
@@ -75,8 +79,10 @@ async def create_tenant(runtime: Operator, request: Request) -> Reply[CreatedTen
 
 
 @router.get("")
-async def list_tenants(runtime: Operator, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = "") -> Reply[Page[TenantView]]:
-    found = await runtime.tenants.after(cursor, limit + 1)
+async def list_tenants(
+    runtime: Operator, prefix: Prefix = "", limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> Reply[Page[TenantView]]:
+    found = await runtime.tenants.after(cursor, limit + 1, prefix)
     return page(found, limit, _view, lambda stored: stored.tenant.name)
 
 
@@ -121,6 +127,21 @@ async def delete_tenant(runtime: Operator, name: str, request: Request) -> Respo
 async def create_tenant_key(runtime: Operator, name: str, request: Request) -> Reply[IssuedKey]:
     await runtime.tenants.get(name)
     return await issue_key(runtime.tenants, name, request)
+
+
+@router.get("/{name}/keys")
+async def list_tenant_keys(
+    runtime: Operator, name: str, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> Reply[Page[KeyView]]:
+    await runtime.tenants.get(name)
+    return await page_of_keys(runtime.tenants, name, limit, cursor)
+
+
+@router.delete("/{name}/keys/{key_id}", status_code=204)
+async def delete_tenant_key(runtime: Operator, name: str, key_id: str) -> Response:
+    await runtime.tenants.get(name)
+    await runtime.tenants.delete_key(await runtime.tenants.key(name, key_id))
+    return Response(status_code=204)
 
 
 def _tagged(stored: StoredTenant) -> Reply[TenantView]:

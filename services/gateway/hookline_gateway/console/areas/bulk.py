@@ -35,17 +35,22 @@ def _change(name: str) -> Change:
     return CHANGES[name]
 
 
+def _left_out(visit: Visit, name: str) -> dict[str, str]:
+    """A retry would ask a person who has said no again, so it leaves those batches out unless it is told not to."""
+    return {"include_refused": "false"} if name == "retry" and visit.query("include_refused") != "true" else {}
+
+
 @area.get("/bulk/{name}")
 async def count(visit: Visit, name: str) -> Response:
     filters = visit.queries(*(change := _change(name)).filters)
-    return visit.page(
-        "bulk/count", change=change, filters=filters, counted=await visit.api.get(f"/bulk/{name}", **filters)
-    )
+    counted = await visit.api.get(f"/bulk/{name}", **filters, **(left_out := _left_out(visit, name)))
+    refused = (await visit.api.get(f"/bulk/{name}", **filters))["count"] - counted["count"] if left_out else 0
+    return visit.page("bulk/count", change=change, filters=filters, counted=counted, refused=refused)
 
 
 @area.post("/bulk/{name}")
 async def change_page(visit: Visit, name: str) -> Response:
-    filters = visit.queries(*(change := _change(name)).filters)
+    filters = visit.queries(*(change := _change(name)).filters) | _left_out(visit, name)
     body = {"latest_version": True} if visit.field("latest_version") else None
     page = await visit.receipt("page").once(
         lambda: visit.api.send("POST", f"/bulk/{name}", body, **filters, cursor=visit.field("cursor"), limit=PER_STEP)

@@ -3,6 +3,7 @@ from urllib.parse import quote
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
+from hookline.model.errors import HooklineError
 from hookline.model.files import full_name
 from hookline.model.values import JsonObject
 from hookline_gateway.console.client import ProblemError, ignoring
@@ -18,13 +19,16 @@ def _path(name: str) -> str:
 
 @area.get("/files")
 async def list_files(visit: Visit) -> Response:
-    files = await visit.api.listing("/files", prefix=visit.query("prefix"), cursor=visit.query("cursor"))
+    files = await visit.api.listing("/files", **visit.queries("prefix", "contains", "cursor"))
     return visit.page("files", files=files)
 
 
 @area.get("/files/download")
 async def download(visit: Visit) -> ASGIApp:
-    return visit.api.relayed(_path(visit.request.query_params.get("name", "")))
+    name = visit.request.query_params.get("name", "")
+    if await _find(visit, name) is None:  # a relayed refusal would show as JSON
+        raise ProblemError(404, f"there is no file {name!r:.200}")
+    return visit.api.relayed(_path(name))
 
 
 @area.post("/files")
@@ -44,7 +48,10 @@ async def upload(visit: Visit) -> Response:
 
 async def _find(visit: Visit, name: str) -> JsonObject | None:
     """From the list, since the file's own address would give all its content."""
-    name = full_name(name.removeprefix("/"), None)
+    try:
+        name = full_name(name.removeprefix("/"), None)
+    except HooklineError as error:
+        raise ProblemError(422, str(error)) from None
     found = await visit.api.listing("/files", prefix=name, limit=1)
     return next((file for file in found.rows if file["name"] == name), None)
 

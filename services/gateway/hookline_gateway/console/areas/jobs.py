@@ -2,14 +2,17 @@ from starlette.responses import Response
 
 from hookline.features.definitions.source_text import generated_text
 from hookline.model.job import Job
+from hookline.model.triggers import WebTrigger
 from hookline.model.values import JsonObject, dump_json
 from hookline.sharing.heavy import run_heavy
 from hookline_gateway.console.client import Client, ProblemError, ignoring
 from hookline_gateway.console.conditional_writes import changed_meanwhile, delete_as_opened
+from hookline_gateway.console.curl_lines import curl_line
 from hookline_gateway.console.diffs import hunks_between
 from hookline_gateway.console.flows import flow_of, trigger_summary
 from hookline_gateway.console.formatting import url
 from hookline_gateway.console.rendering import run_in_thread
+from hookline_gateway.console.sessions import is_https
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
@@ -41,7 +44,13 @@ async def show_job(visit: Visit, name: str) -> Response:
         settings={name: job.get(name, default) for name, default in _SETTINGS.items()},
         batches=(await visit.api.listing("/batches", job=name, limit=RECENT_BATCHES)).rows,
         schedule=await visit.api.get(f"/hooks/{name}/schedule") if is_scheduled else None,
+        curl=_curl_for(visit, job["trigger"]) if job["trigger"]["type"] == "web" else None,
     )
+
+
+def _curl_for(visit: Visit, trigger: JsonObject) -> str:
+    origin = f"{'https' if is_https(visit.request) else 'http'}://{visit.request.url.netloc}"
+    return curl_line(origin, visit.me["tenant"], WebTrigger.model_validate(trigger))
 
 
 @area.get("/jobs/{name}/versions")

@@ -5,28 +5,42 @@ from collections import Counter
 from starlette.responses import Response
 
 from hookline.model.values import JsonObject, dump_json
+from hookline_gateway.console import record_filters
 from hookline_gateway.console.client import Answer, Listing, ProblemError
 from hookline_gateway.console.conditional_writes import delete_as_opened, save_as_opened
-from hookline_gateway.console.formatting import as_json, url
+from hookline_gateway.console.formatting import url
+from hookline_gateway.console.record_writes import record_text
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
 
 MOST_COLUMNS = 5
+MOST_FIELDS_OFFERED = 100
+MOST_HELD_SHOWN = 5
 
 
 @area.get("/records/{entity}")
 async def list_records(visit: Visit, entity: str) -> Response:
-    wanted, refusal = visit.queries("criteria", "order", "cursor"), None
+    schema, refusal = (await visit.api.get(f"/entities/{entity}")).get("schema"), None
     try:
+        wanted = {"criteria": record_filters.criteria_in(visit), **visit.queries("order", "cursor")}
         records = await visit.api.listing(f"/records/{entity}", **wanted)
     except ProblemError as problem:
         if problem.status not in (400, 422):
             raise
         records, refusal = Listing([], None), str(problem)  # shown beside the filter, so that it can be mended
     fields = Counter(field for record in records.rows for field in record["data"])
-    columns = [field for field, _ in fields.most_common(MOST_COLUMNS)]
-    return visit.page("records/list", entity=entity, records=records, columns=columns, refusal=refusal)
+    known = [*dict.fromkeys([*(schema.get("properties", ()) if isinstance(schema, dict) else ()), *fields])]
+    return visit.page(
+        "records/list",
+        entity=entity,
+        records=records,
+        columns=[field for field, _ in fields.most_common(MOST_COLUMNS)],
+        refusal=refusal,
+        conditions=record_filters.conditions_in(visit),
+        fields=[*map(record_filters.field_path, known[:MOST_FIELDS_OFFERED]), *record_filters.OWN_FIELDS],
+        record_filters=record_filters,
+    )
 
 
 @area.get("/records/{entity}/record")
@@ -34,7 +48,12 @@ async def show_record(visit: Visit, entity: str) -> Response:
     await visit.api.get(f"/entities/{entity}")
     record_id = visit.request.query_params.get("id")
     record = await visit.api.get(f"/records/{entity}/{record_id}") if record_id else None
-    return visit.page("records/record", entity=entity, record=record)
+    held = Listing([], None)
+    if record:
+        held = await visit.api.listing(
+            "/processes", status="deferred", entity=entity, record=record_id, limit=MOST_HELD_SHOWN
+        )
+    return visit.page("records/record", entity=entity, record=record, held=held)
 
 
 @area.post("/records/{entity}/create")
@@ -49,12 +68,8 @@ async def change_record(visit: Visit, entity: str) -> Response:
     # Read now, so that a save over another person's change also removes the fields that they added.
     removed = [name for name in (await visit.api.get(path))["data"] if name not in data]
     patch = {"data": data, "published": bool(visit.field("published"))} | ({"remove": removed} if removed else {})
-    answer = await save_as_opened(visit, "record", path, patch, is_new=False, shown=_shown, method="PATCH")
+    answer = await save_as_opened(visit, "record", path, patch, is_new=False, shown=record_text, method="PATCH")
     return _written(visit, entity, answer)
-
-
-def _shown(record: JsonObject) -> str:
-    return f"{as_json(record['data'])}\n{'Published' if record['published'] else 'Unpublished'}"
 
 
 @area.post("/records/{entity}/delete")

@@ -26,11 +26,10 @@ async def create_tenant(visit: Visit) -> Response:
 
 @area.get("/tenants/{name}")
 async def show_tenant(visit: Visit, name: str) -> Response:
-    found, sources = (
-        await visit.api.request("GET", f"/tenants/{name}"),
-        await visit.api.every(f"/tenants/{name}/sources"),
-    )
-    return visit.page("operator/tenant", tenant=found.json, version=version_in(found), sources=sources)
+    found = await visit.api.request("GET", f"/tenants/{name}")
+    sources = await visit.api.every(f"/tenants/{name}/sources")
+    keys = await visit.api.listing(f"/tenants/{name}/keys", cursor=visit.query("cursor"))
+    return visit.page("operator/tenant", tenant=found.json, version=version_in(found), sources=sources, keys=keys)
 
 
 @area.post("/tenants/{name}")
@@ -53,6 +52,12 @@ def _shown(tenant: JsonObject) -> str:
 async def create_tenant_key(visit: Visit, name: str) -> Response:
     wanted = {"name": visit.field("name").strip(), "scope": visit.field("scope")}
     return await show_new_key(visit, f"/tenants/{name}/keys", wanted, url("tenants", name))
+
+
+@area.post("/tenants/{name}/keys/{key_id}/delete")
+async def revoke_tenant_key(visit: Visit, name: str, key_id: str) -> Response:
+    await visit.api.send("DELETE", f"/tenants/{name}/keys/{key_id}")
+    return visit.done(url("tenants", name), "Revoked the key")
 
 
 @area.post("/tenants/{name}/sources")

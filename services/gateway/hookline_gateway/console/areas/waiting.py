@@ -3,16 +3,20 @@
 from starlette.responses import Response
 
 from hookline_gateway.console.formatting import url
+from hookline_gateway.console.record_writes import difference_of
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
 
+MOST_WRITES_SHOWN = 10  # on one page of approvals; the others link to theirs
+
 
 @area.get("/approvals")
 async def list_approvals(visit: Visit) -> Response:
-    return visit.page(
-        "waiting/approvals", approvals=await visit.api.listing("/approvals", cursor=visit.query("cursor"))
-    )
+    approvals = await visit.api.listing("/approvals", cursor=visit.query("cursor"))
+    held = [approval["process"] for approval in approvals.rows if approval["process"]]
+    writes = {process: await difference_of(visit, process, is_held=True) for process in held[:MOST_WRITES_SHOWN]}
+    return visit.page("waiting/approvals", approvals=approvals, writes=writes)
 
 
 @area.post("/batches/{batch_id}/resume")
@@ -37,4 +41,5 @@ async def show_process(visit: Visit, process_id: str) -> Response:
     process = await visit.api.get(f"/processes/{process_id}")
     batches = [batch for each in process["batches"] if (batch := await visit.api.find(f"/batches/{each}"))]
     asking = [batch for batch in batches if batch["question"]]
-    return visit.page("waiting/process", process=process, batches=batches, asking=asking)
+    write = await difference_of(visit, process_id, is_held=process["status"] == "deferred")
+    return visit.page("waiting/process", process=process, batches=batches, asking=asking, write=write)

@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.integration.gateway.console.furniture import LARGE
+from tests.support.actions import fail
 from tests.support.waiting import eventually
 
 ASKS = {"name": "may", "type": "approval", "message": "Pay {{ event.getData() }}?"}
@@ -69,3 +70,24 @@ def test_an_answer_to_a_closed_question_is_told_who_answered_and_the_list_goes_o
     ask(tenant, "Bo")
     expect(person.page.get_by_role("article")).to_have_text([re.compile("Pay Bo")])
     person.sees("finance has already rejected it")
+
+
+def test_a_bulk_retry_leaves_out_what_a_person_refused_unless_asked(sign_in, tenant):
+    refused = ask(tenant, "Ada")
+    person = sign_in(tenant.key, "/approvals")
+    person.write("Comment", "Too much, no receipt")
+    person.submit("Reject")
+    assert tenant.ended(refused)["error"]["message"].endswith(": Too much, no receipt")
+    tenant.run(fail("a"))
+    person.follow("Batches")
+    person.follow("Retry failed…")
+    person.sees("That leaves out 1 batch that a person refused")
+    person.click("Retry 1 failed batch")
+    person.sees("Retried 1 failed batch")
+    assert tenant.read(f"/batches/{refused}")["status"] == "error"
+
+    person.visit("/bulk/retry?job=ask")
+    person.sees("There is nothing to retry")
+    person.follow("Include what was refused")
+    person.click("Retry 1 failed batch")
+    eventually(lambda: waiting(tenant) == ["Pay Ada?"])

@@ -5,6 +5,7 @@ import io
 
 from playwright.sync_api import expect
 
+from hookline.model.ids import short_id
 from tests.integration.gateway.console.browser.editing import JOB, append, line_with, text_in
 from tests.support.actions import on_event, stop
 
@@ -19,7 +20,7 @@ def test_the_offered_test_follows_the_draft_and_a_real_event_can_be_added(sign_i
     person.paste(JOB, "name: a\ntrigger: {type: event, event_type: invoice.*}\nactions: []")
     open_tab(person, "Test")
     expect(line_with(person, "type: invoice.example")).to_be_visible()
-    real = person.page.get_by_role("button", name=f"Event {event['id'][-8:]}")
+    real = person.page.get_by_role("button", name=f"Event {short_id(event['id'])}")
     person.click(real)
     person.click("A made-up event")
     assert text_in(person, "tests").index("R-7") < text_in(person, "tests").index("invoice.example")
@@ -45,7 +46,7 @@ def test_a_backtest_names_every_event_that_differs_and_says_when_it_is_old(sign_
     named = listed.all_inner_texts()
     person.click("Older")
     person.sees("21 to 23 of 23")
-    assert sorted(named + listed.all_inner_texts()) == sorted(event[-8:] for event in events[2:])
+    assert sorted(named + listed.all_inner_texts()) == sorted(short_id(event) for event in events[2:])
     rows = list(csv.DictReader(io.StringIO(person.download("Download all as CSV").decode("utf-8-sig"))))
     assert sorted((row["event"], row["differences"]) for row in rows) == sorted(
         (event, "no longer matches") for event in events[2:]

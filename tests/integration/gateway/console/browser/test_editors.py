@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from hookline.model.ids import short_id
 from tests.integration.gateway.console.browser.editing import JOB, TEMPLATE, append, line_with, text_in
 from tests.integration.gateway.console.furniture import LARGE
 from tests.support.actions import render
@@ -47,7 +48,7 @@ def test_a_job_is_created_fails_is_mended_tested_and_retried(sign_in, tenant, re
     person.click(tab(person, "Changes"))
     expect(page.locator("#changes .added")).to_contain_text(new)
     person.click(tab(person, "Test"))
-    person.click(page.get_by_role("button", name=f"Event {failed['event_id'][-8:]}"))
+    person.click(page.get_by_role("button", name=f"Event {short_id(failed['event_id'])}"))
     person.click("Run the tests")
     expect(page.locator("#test .outcome")).to_contain_text(re.compile(f"1 passed.*{LARGE}", re.S))
     assert remote.received("/new") == []

@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.support.waiting import eventually
+
 
 def test_the_operator_makes_a_tenant_and_sees_its_key_once(sign_in, operator):
     person = sign_in(operator.key)
@@ -43,3 +45,13 @@ def test_a_new_key_leaves_with_its_dialog_and_shows_in_the_list(sign_in, tenant)
         person.press("Escape")
     expect(person.page.locator("tbody strong")).to_have_text(["admin", "billing"])
     assert key not in person.page.content()
+
+
+def test_the_operator_lists_and_revokes_a_tenants_keys(sign_in, operator, tenant):
+    leaked = tenant.post("/keys", json={"name": "leaked", "scope": "publish"}).json()["api_key"]
+    person = sign_in(operator.key, f"/tenants/{tenant.name}")
+    expect(person.page.locator("tbody strong")).to_have_text(["admin", "leaked"])
+    person.click(person.button("Revoke", person.page.get_by_role("row", name="leaked")))
+    person.submit(person.button("Revoke", person.dialog))
+    expect(person.page.locator("tbody strong")).to_have_text(["admin"])
+    eventually(lambda: tenant.get("/me", headers={"Authorization": f"Bearer {leaked}"}).status_code == 401)
