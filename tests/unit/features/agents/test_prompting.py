@@ -40,11 +40,11 @@ def test_references_hold_inside_the_envelope(rest):
         ('{"result": "yes", "escalate": "why"}', {"escalate": True}, Answer(escalation="why")),
     ],
 )
-def test_what_an_answer_means(text, settings, answer):
-    assert read(text, **settings) == answer
+async def test_what_an_answer_means(text, settings, answer):
+    assert await read(text, **settings) == answer
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"result": null, "escalate": null}', '{"result": NaN}'])
-def test_an_answer_with_neither_result_nor_handover_fails(text):
+async def test_an_answer_with_neither_result_nor_handover_fails(text):
     with pytest.raises(AgentError, match="the answer"):
-        read(text, escalate=True)
+        await read(text, escalate=True)

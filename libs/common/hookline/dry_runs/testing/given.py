@@ -100,7 +100,7 @@ async def store_given(test: JobTest, runtime: ScratchRuntime, catalog: Catalog, 
 
 
 async def _store_record(runtime: ScratchRuntime, catalog: Catalog, entity: str, given: GivenRecord) -> Record:
-    write = RecordWrite.create(catalog.entity(entity), given.id, given.data, given.published, runtime.clock)
+    write = await RecordWrite.create(catalog.entity(entity), given.id, given.data, given.published, runtime.clock)
     await check_not_taken(runtime.records, catalog.name, write)
     await runtime.store([WriteRecord(catalog.name, *write)])
     return write.record
@@ -147,7 +147,7 @@ async def _change(given: GivenChange, job: Job, runtime: ScratchRuntime, catalog
         return upstream_change(kind, name, given.id, given.data, given.previous, given.imported)
     published = {"published": True, "unpublished": False}.get(kind, given.published)
     entity = catalog.entities[name]
-    record = RecordWrite.create(entity, given.id, given.data, published, runtime.clock).record
+    record = (await RecordWrite.create(entity, given.id, given.data, published, runtime.clock)).record
     write = RecordWrite(entity, None, record)
     if kind == "deleted":
         write = RecordWrite.delete(entity, record)

@@ -151,7 +151,7 @@ class ScriptedRun(DryRun):
             reason = f"agent {agent.name!r} handed over: {canned.escalate}"
             return Wait(call.context.now_ms() + 1000 * timeout_s, reason, for_person=True, result={"usage": usage})
         try:
-            check_result(agent, canned.result)
+            await check_result(agent, canned.result)
         except InvalidError as error:
             raise ActionError(
                 f"agent {agent.name!r}: the answer does not fit output_schema: {error}", code=ErrorCode.AGENT

@@ -18,7 +18,7 @@ from hookline.model.action import Place
 from hookline.model.agent import Agent
 from hookline.model.entries import Status
 from hookline.model.error_codes import NOBODY_ANSWERED, Diagnosis, ErrorCode, no_such
-from hookline.model.errors import Fault, InvalidError
+from hookline.model.errors import Fault, InvalidError, LimitError
 from hookline.model.fields import AgentName, Number, Template, ValueSetting, show_credential_key, within
 from hookline.model.kinds import AGENT
 from hookline.model.masking import spellings
@@ -94,7 +94,7 @@ class AiAgent(ActionType):
         asked = {"instructions": instructions, "data": data} if not self.sensitive else {}
         await context.start_call({"agent": agent.name, "provider": agent.provider, "model": agent.model, **asked})
         reply = await ask(agent, question_for(agent, instructions, data), connection)
-        answer = read_answer(agent, reply, context.limits)
+        answer = await read_answer(agent, reply, context.limits)
         if answer.escalation is not None:
             why = "" if self.sensitive else f": {context.excerpt(answer.escalation)}"
             until = context.now_ms() + 1000 * escalation_timeout_s
@@ -130,8 +130,8 @@ class AiAgent(ActionType):
             raise RefusedError(f"the agent handed over, and {answer.actor} refused", answer, self.sensitive)
         try:
             if agent := await self._find_agent(context):
-                check_result(agent, answer.data)
-        except InvalidError as error:
+                await check_result(agent, answer.data)
+        except (InvalidError, LimitError) as error:
             cause = MASK if self.sensitive else error
             context.warn(f"the answer of {answer.actor} stands, but does not fit output_schema: {cause}")
         return Done({"result": answer.data, "usage": waiting.result["usage"], "escalated": True, **comment_of(answer)})

@@ -37,7 +37,7 @@ def question_for(agent: Agent, instructions: str, data: Json) -> Question:
     return Question(_well_formed("\n\n".join(filter(None, parts))), _as_json(data), schema)
 
 
-def read_answer(agent: Agent, reply: Reply, limits: Limits) -> Answer:
+async def read_answer(agent: Agent, reply: Reply, limits: Limits) -> Answer:
     text = reply.text.strip()
     if reply.ending == "refused":
         raise AgentError("the model refused to answer", quoted=text)
@@ -59,7 +59,7 @@ def read_answer(agent: Agent, reply: Reply, limits: Limits) -> Answer:
         if "result" not in fields or (agent.output_schema is None and not isinstance(value, str)):
             raise AgentError("the answer has no result", retryable=True, quoted=text)
     try:
-        check_result(agent, value)
+        await check_result(agent, value)
     except InvalidError as error:
         raise AgentError("the answer does not fit output_schema", retryable=True, quoted=str(error)) from None
     return Answer(value)

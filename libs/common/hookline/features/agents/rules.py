@@ -24,8 +24,8 @@ class AgentRules(Rules[Agent]):
         return agent_warnings(parsed, neighbours)
 
 
-def check_result(agent: Agent, result: Json) -> None:
-    check_value("result", dump_json(agent.output_schema), result)
+async def check_result(agent: Agent, result: Json) -> None:
+    await check_value("result", dump_json(agent.output_schema), result)
 
 
 def _base_url_fault(base_url: str) -> str | None:

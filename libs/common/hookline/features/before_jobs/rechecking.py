@@ -5,7 +5,7 @@ from hookline.features.records.changes import RecordWrite
 from hookline.features.records.schemas import check_data
 from hookline.features.records.staging import check_not_taken
 from hookline.features.records.store import Records
-from hookline.model.errors import HooklineError
+from hookline.model.errors import HooklineError, InvalidError, LimitError
 from hookline.model.process import Process
 from hookline.model.values import same_json
 
@@ -25,8 +25,8 @@ async def recheck_write(records: Records, catalog: Catalog, process: Process) ->
             raise StaleError(f"{before.entity} {before.id!r} has changed since the write was asked for")
     if after and not (before and same_json(before.data, after.data)):
         try:
-            check_data(write.entity, after.data)
-        except HooklineError as error:
+            await check_data(write.entity, after.data)
+        except (InvalidError, LimitError) as error:
             raise HooklineError(
                 f"the schema of {after.entity} has changed, and the data does not fit: {error}"
             ) from None

@@ -12,6 +12,7 @@ from hookline.model.events import Change, RecordChange
 from hookline.model.ids import made_at_ms
 from hookline.model.records import LONGEST_RECORD_ID, Entity, Record
 from hookline.model.values import JsonObject, same_json
+from hookline.sharing.heavy import run_on
 
 
 class RecordWrite(NamedTuple):
@@ -20,17 +21,19 @@ class RecordWrite(NamedTuple):
     after: Record | None
 
     @classmethod
-    def create(cls, entity: Entity, record_id: str | None, data: JsonObject, published: bool, clock: Clock) -> Self:
+    async def create(
+        cls, entity: Entity, record_id: str | None, data: JsonObject, published: bool, clock: Clock
+    ) -> Self:
         if record_id is not None and not _is_record_id(record_id):
             rule = f"must be 1 to {LONGEST_RECORD_ID} printable characters, not dots alone, with no space at its ends"
             raise InvalidError([Fault("id", rule)])
-        check_data(entity, data)
+        await check_data(entity, data)
         serial = clock.new_id()
         now = made_at_ms(serial)  # so that the serial's index also gives the order by `created_at`
         return cls(entity, None, Record(record_id or serial, entity.name, data, published, 1, now, now, serial))
 
     @classmethod
-    def update(
+    async def update(
         cls,
         entity: Entity,
         record: Record,
@@ -44,8 +47,8 @@ class RecordWrite(NamedTuple):
         for name in removed:
             data.pop(name, None)
         published = record.published if published is None else published
-        if not same_json(data, record.data):
-            check_data(entity, data)
+        if not await run_on(data, same_json, data, record.data):
+            await check_data(entity, data)
         elif published == record.published:
             return cls(entity, record, record)
         after = replace(record, data=data, published=published, version=record.version + 1, updated_at=clock.now_ms())

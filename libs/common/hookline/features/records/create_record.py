@@ -8,7 +8,6 @@ from hookline.features.records.changes import RecordWrite
 from hookline.language.templates import Rendered
 from hookline.model.action import Place, RecordEffect
 from hookline.model.fields import EntityName, ValueSetting
-from hookline.sharing.heavy import run_on
 
 
 class CreateRecord(WritingAction):
@@ -24,5 +23,5 @@ class CreateRecord(WritingAction):
     async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
         entity = await permitted_entity(context, "entity", self.entity, "create")
         data = await render_data(context, self.data)
-        write = await run_on(data.value, RecordWrite.create, entity, None, data.value, True, context.clock)
+        write = await RecordWrite.create(entity, None, data.value, True, context.clock)
         return write, Done.of(id=Rendered(write.record.id, False), data=data)

@@ -1,70 +1,68 @@
-"""Checks values against a JSON Schema: an entity's, or any other that a tenant wrote."""
+"""Checks values against a JSON Schema: an entity's, or any other that a tenant wrote.
 
-from collections.abc import Iterable
-from decimal import Decimal
-from itertools import islice
+Only a check that is sure to be quick is made in this process. A child makes the others, and lists all faults, which
+can take a thousand times as long as finding that there is one.
+"""
 
-import jsonschema_rs
+import re
 
-from hookline.model.errors import Fault, InvalidError
-from hookline.model.numbers import WrittenNumber
+from hookline.features.records.schema_children import ask, ask_in_turn
+from hookline.features.records.schema_validators import Faults, checkable, faults_of_schema, validator_for
+from hookline.model.errors import Fault, InvalidError, LimitError
 from hookline.model.records import Entity
-from hookline.model.slicing import giving_way
-from hookline.model.values import Json, JsonObject, dump_json, load_json
+from hookline.model.values import Json, JsonObject, dump_json
 from hookline.sharing.cache import cached_by_text
+from hookline.sharing.heavy import run_on
+from hookline.sharing.pacing import pace
 
-MOST_FAULTS = 20
-_BACKTRACK_STEPS = 100_000
+# Without these keywords, each part of a schema looks once at most at each part of a value, and briefly.
+_SLOW_KEYWORD = re.compile(r'"(?:\$ref|\$\w+Ref|pattern\w*|unevaluated\w+|uniqueItems|multipleOf|regex)"')
+_NUMBER = re.compile(r"[:,\[]-?\d")
+_LONG_NUMBER = re.compile(r"[:,\[]-?(?:[\d.]{24}|[\d.]+[eE])")
+LONGEST_QUICK_TEXT = 8 << 10  # of a schema, and of a value
+MOST_QUICK_US = 5_000
+
+_validator = cached_by_text(64 << 20, size_of=lambda text: 4_000 + 20 * len(text))(validator_for)
 
 
-def check_data(entity: Entity, data: JsonObject) -> None:
+async def check_data(entity: Entity, data: JsonObject) -> None:
     if entity.json_schema is not None:
-        check_value("data", entity.schema_text, data)
+        await check_value("data", entity.schema_text, data)
 
 
 def check_schema(path: str, schema: Json) -> None:
-    """Null stands for no schema."""
+    """Null stands for no schema. It may block, so a service calls it as heavy work."""
     if not isinstance(schema, dict | bool | None):  # the validator would parse a string as JSON
         raise InvalidError([Fault(path, f"is not a usable JSON Schema: must be a mapping, not {schema!r:.60}")])
+    text = dump_json(schema)
     try:
-        _validator(dump_json(schema))
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        place = _under(path, getattr(error, "instance_path", ()))
-        raise InvalidError([Fault(place, f"is not a usable JSON Schema: {getattr(error, 'message', error)}")]) from None
+        _refuse(path, faults_of_schema(text) if _is_plain(text) else ask(text, None))
+    except LimitError as error:
+        raise InvalidError([Fault(path, str(error))]) from None
 
 
-def check_value(path: str, schema_text: str, value: Json) -> None:
-    validator, checkable = _validator(schema_text), _checkable(value)
-    if not validator.is_valid(checkable):
-        errors = islice(validator.iter_errors(checkable), MOST_FAULTS)
-        raise InvalidError([Fault(_under(path, error.instance_path), f"{error.message:.300}") for error in errors])
+async def check_value(path: str, schema_text: str, value: Json) -> None:
+    text = await run_on(value, dump_json, value)
+    if _is_plain(schema_text) and _is_short(text) and (cost_us := _most_us(schema_text, text)) <= MOST_QUICK_US:
+        await pace(cost_us)
+        if _validator(schema_text).is_valid(checkable(value)):
+            return
+    _refuse(path, await ask_in_turn(schema_text, text))
 
 
-def _under(path: str, steps: Iterable[str | int]) -> str:
-    return ".".join(map(str, [path, *steps]))
+def _is_plain(schema_text: str) -> bool:
+    return _is_short(schema_text) and not _SLOW_KEYWORD.search(schema_text)
 
 
-@cached_by_text(64 << 20, size_of=lambda text: 4_000 + 20 * len(text))
-def _validator(schema_text: str) -> jsonschema_rs.Validator:
-    schema = load_json(schema_text)
-    return jsonschema_rs.validator_for(
-        {} if schema is None else _checkable(schema),
-        validate_formats=True,
-        retriever=_refuse_to_fetch,
-        pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=_BACKTRACK_STEPS),
-    )
+def _is_short(text: str) -> bool:
+    return len(text) <= LONGEST_QUICK_TEXT and not _LONG_NUMBER.search(text)
 
 
-def _refuse_to_fetch(uri: str) -> Json:
-    raise ValueError("a $ref must point into the schema itself")
+def _most_us(schema_text: str, text: str) -> float:
+    """Each part of one may meet each part of the other. Numbers are compared as exact fractions, which is slow."""
+    return len(schema_text) * len(text) / 500 + 2 * len(_NUMBER.findall(schema_text)) * len(_NUMBER.findall(text))
 
 
-def _checkable(value: Json) -> Json:
-    """The value as the validator needs it: exact numbers as Decimals, and a question mark for a lone surrogate."""
-    if isinstance(value, str):
-        return str(value) if value.isascii() else value.encode(errors="replace").decode()
-    if isinstance(value, dict):
-        return {_checkable(key): _checkable(item) for key, item in giving_way(value.items())}
-    if isinstance(value, list):
-        return [_checkable(item) for item in giving_way(value)]
-    return Decimal(value.digits) if isinstance(value, WrittenNumber) else value
+def _refuse(path: str, faults: Faults) -> None:
+    if faults:
+        raise InvalidError([Fault(path + below, message) for below, message in faults])

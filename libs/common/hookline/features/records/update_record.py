@@ -8,7 +8,6 @@ from hookline.features.records.changes import RecordWrite
 from hookline.language.templates import Rendered
 from hookline.model.action import Place, RecordEffect
 from hookline.model.fields import ValueSetting
-from hookline.sharing.heavy import run_on
 
 
 class UpdateRecord(SourcedAction):
@@ -23,5 +22,5 @@ class UpdateRecord(SourcedAction):
     async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
         entity, record = await source_record(context, self.source, "update")
         data = await render_data(context, self.data)
-        write = await run_on((record, data.value), RecordWrite.update, entity, record, data.value, None, context.clock)
+        write = await RecordWrite.update(entity, record, data.value, None, context.clock)
         return write, Done.of(id=Rendered(record.id, False), data=data)

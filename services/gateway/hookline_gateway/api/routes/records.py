@@ -45,7 +45,7 @@ async def create_record(caller: Publisher, entity: str, request: Request) -> Wri
     new = await read_as(NewRecord, request)
 
     async def plan(found: Entity) -> RecordWrite:
-        return RecordWrite.create(found, new.id, new.data, new.published, caller.runtime.clock)
+        return await RecordWrite.create(found, new.id, new.data, new.published, caller.runtime.clock)
 
     return await write_record(caller, request, entity, plan)
 
@@ -85,7 +85,8 @@ async def change_record(caller: Publisher, entity: str, record_id: str, request:
 
     async def plan(found: Entity) -> RecordWrite:
         record = await _as_expected(caller, found, record_id)
-        return RecordWrite.update(found, record, patch.data, patch.published, caller.runtime.clock, patch.remove)
+        clock = caller.runtime.clock
+        return await RecordWrite.update(found, record, patch.data, patch.published, clock, patch.remove)
 
     return await write_record(caller, request, entity, plan)
 

@@ -87,18 +87,27 @@ async def import_rows(
 ) -> list[Imported | HooklineError]:
     """Each row succeeds or fails by itself. Its synchronous jobs run on an executor, since nobody waits for one row."""
     catalog, writer = await caller.catalog(), Writer(caller.key_name, trace, imports=True)
-    outcomes = await asyncio.gather(*(_import_row(caller, catalog, entity, row, writer) for row in rows))
+    writes = [await _planned(caller, entity, row) for row in rows]  # one by one, so that they keep the file's order
+    outcomes = await asyncio.gather(*(_import_row(caller, catalog, write, writer) for write in writes))
     if outage := next((each for each in outcomes if isinstance(each, UnavailableError)), None):
         raise outage
     return outcomes
 
 
+async def _planned(caller: Caller, entity: Entity, data: JsonObject) -> RecordWrite | HooklineError:
+    try:
+        return await RecordWrite.create(entity, None, data, True, caller.runtime.clock)
+    except HooklineError as error:
+        return error
+
+
 async def _import_row(
-    caller: Caller, catalog: Catalog, entity: Entity, data: JsonObject, writer: Writer
+    caller: Caller, catalog: Catalog, write: RecordWrite | HooklineError, writer: Writer
 ) -> Imported | HooklineError:
+    if isinstance(write, HooklineError):
+        return write
     runtime = caller.runtime
     try:
-        write = RecordWrite.create(entity, None, data, True, runtime.clock)
         event = event_of(runtime.clock, caller.tenant, write, writer)
         if (process := new_process(runtime.clock, catalog, event, write)).jobs:
             return await _decide_row(caller, process, write)
