@@ -55,6 +55,7 @@ class SimulatedDatabase(Database):
 
 class _Connection:
     is_lost = is_postgres = False
+    can_roll_back = True
 
     def __init__(self, process):
         self._process = process

@@ -84,6 +84,26 @@ async def test_a_chore_that_times_out_is_told_to_try_later(impatient):
         await impatient.run(select(func.pg_sleep(60)), ALL_TENANTS)
 
 
+ENDLESS = "WITH RECURSIVE counting(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counting) SELECT max(n) FROM counting"
+
+
+async def test_sqlite_stops_a_statement_too_and_undoes_its_transaction(tmp_path):
+    database = Database(f"sqlite:///{tmp_path}/slow.db", statement_timeout_s=0.05)
+
+    async def write():
+        async with database.transaction() as connection:
+            await connection.sql("INSERT INTO numbers VALUES (1)")
+            await connection.sql(f"INSERT INTO numbers {ENDLESS}")
+
+    await database.run(text("CREATE TABLE numbers (n)"), ALL_TENANTS)
+    with pytest.raises(LimitError, match="past its time limit twice"):
+        await for_tenant("a", database.run(text(ENDLESS), ALL_TENANTS))
+    with pytest.raises(SlowStatementError):
+        await write()
+    assert await database.run(text("SELECT n FROM numbers"), ALL_TENANTS) == []
+    await database.close()
+
+
 async def test_the_server_stops_a_statement_whose_caller_gave_up(migrated_postgres):
     async def has_stopped():
         return not await sleepers(database)

@@ -11,6 +11,7 @@ from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.features.installed.tables import metadata
 from hookline.model.errors import HooklineError, UnavailableError
 from local_cluster.ports import free_port
+from tests.support.buses import until
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -50,6 +51,44 @@ async def test_several_may_migrate_at_once(fresh_postgres_url):
     database = Database(fresh_postgres_url)
     assert await differences(database) == []
     await database.close()
+
+
+async def waiting(database, statement):
+    query = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+    return await database.run(text(f"{query} AND query LIKE '{statement}%'"), ALL_TENANTS)
+
+
+@pytest.mark.parametrize("empty_url", ["postgres"], indirect=True)
+async def test_a_migration_gives_way_while_a_backup_holds_a_table(empty_url, database):
+    await migrate(empty_url, "0012")
+    backup = Database(empty_url)
+    async with backup.transaction(idle_in_transaction_session_timeout=0) as connection:
+        await connection.sql("LOCK outbox IN ACCESS SHARE MODE")
+        migration = asyncio.create_task(migrate(empty_url))
+        await until(lambda: waiting(database, "ALTER TABLE outbox"))
+        assert await database.run(text("SELECT id FROM outbox"), ALL_TENANTS) == []
+    await migration
+    await backup.close()
+    assert await differences(database) == []
+
+
+@pytest.mark.parametrize("empty_url", ["postgres"], indirect=True)
+async def test_a_late_index_lets_writes_go_on_and_is_built_again_if_that_was_stopped(empty_url, database):
+    await migrate(empty_url)
+    await database.run(text("DROP INDEX outbox_by_tenant"), ALL_TENANTS)
+    is_valid = text("SELECT indisvalid FROM pg_index WHERE indexrelid = 'outbox_by_tenant'::regclass")
+    writer = Database(empty_url)
+    async with writer.transaction(idle_in_transaction_session_timeout=0) as connection:
+        await connection.sql("DELETE FROM outbox")
+        migration = asyncio.create_task(migrate(empty_url))
+        await until(lambda: waiting(database, "CREATE INDEX"))
+        await database.run(text("DELETE FROM outbox"), ALL_TENANTS)
+        migration.cancel()
+        await asyncio.wait([migration])
+        assert await database.run(is_valid, ALL_TENANTS) == [(False,)]
+    await writer.close()
+    await migrate(empty_url)
+    assert await database.run(is_valid, ALL_TENANTS) == [(True,)]
 
 
 async def test_an_empty_or_old_schema_names_the_command(empty_url, database):

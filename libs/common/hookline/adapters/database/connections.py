@@ -4,12 +4,14 @@ SQLAlchemy builds every statement. The hot ones, which are compiled once, go str
 through SQLAlchemy costs more CPU than PostgreSQL spends on it.
 """
 
+import math
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
+import aiosqlite
 import asyncpg
 import sqlalchemy
 from sqlalchemy import URL, Executable, NullPool, event, make_url
@@ -25,6 +27,7 @@ Rows = Sequence[Any]
 
 KEEP_PLANS_S = 1.0
 ANSWER_MARGIN_S = 1.0  # a server that is silent for this long after a statement's time limit is out of reach
+SQLITE_STEPS = 100_000  # between looks at the time; a few milliseconds
 
 _POSTGRES_SETTINGS = {
     "application_name": "hookline",
@@ -54,12 +57,24 @@ class Connection:
         self._driver = driver
         self.is_postgres = driver is not None
         self._plans_made_at = time.monotonic()
+        self._sqlite: aiosqlite.Connection | None = None
+        self._timeout_s = self._stops_at = math.inf
 
     @classmethod
-    async def open(cls, engine: AsyncEngine) -> "Connection":
+    async def open(cls, engine: AsyncEngine, statement_timeout_s: float | None) -> "Connection":
         connection = await engine.connect()
-        is_postgres = engine.dialect.name == "postgresql"
-        return cls(connection, (await connection.get_raw_connection()).driver_connection if is_postgres else None)
+        driver: Any = (await connection.get_raw_connection()).driver_connection
+        if engine.dialect.name == "postgresql":
+            return cls(connection, driver)
+        opened = cls(connection, None)
+        opened._sqlite, opened._timeout_s = driver, statement_timeout_s or math.inf
+        await driver.set_progress_handler(lambda: time.monotonic() > opened._stops_at, SQLITE_STEPS)
+        return opened
+
+    @property
+    def can_roll_back(self) -> bool:
+        """SQLite rolls back by itself when it stops a write."""
+        return self._sqlite is None or self._sqlite.in_transaction
 
     @property
     def is_lost(self) -> bool:
@@ -88,6 +103,7 @@ class Connection:
 
     async def run(self, statement: Executable, scope: Scope) -> Rows:
         """For a tenant, it reads and changes that tenant's rows only, and needs no filter of its own."""
+        self._start_sqlite_clock()
         result = await self._connection.execute(statement, parameters_for(statement, scope))
         return result.all() if result.returns_rows else ()
 
@@ -106,11 +122,16 @@ class Connection:
     async def sql(self, text: str, parameters: Values = ()) -> Rows:
         if self._driver:
             return await self._driver.fetch(text, *parameters)
+        self._start_sqlite_clock()
         result = await self._connection.exec_driver_sql(text, parameters)
         return result.all() if result.returns_rows else ()
 
     async def run_sync(self, work: Callable[[sqlalchemy.Connection], T]) -> T:
+        self._start_sqlite_clock()
         return await self._connection.run_sync(work)
+
+    def _start_sqlite_clock(self) -> None:
+        self._stops_at = time.monotonic() + self._timeout_s
 
 
 @lru_cache(maxsize=256)
@@ -127,17 +148,14 @@ def _as_one_statement(writes: tuple[tuple[str, int], ...]) -> str:
 
 
 def state_of(error: BaseException) -> str:
-    """PostgreSQL's code for the error, if it has one."""
-    return getattr(error.orig if isinstance(error, DBAPIError) else error, "sqlstate", None) or ""
+    """The database's code for the error, if it has one."""
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    return getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None) or ""
 
 
 def is_outage(error: BaseException) -> bool:
     cause = error.orig if isinstance(error, DBAPIError) else error
-    return (
-        isinstance(cause, OSError)
-        or state_of(error).startswith(_TRANSIENT_STATES)
-        or getattr(cause, "sqlite_errorname", "").startswith(_TRANSIENT_SQLITE_ERRORS)
-    )
+    return isinstance(cause, OSError) or state_of(error).startswith(_TRANSIENT_STATES + _TRANSIENT_SQLITE_ERRORS)
 
 
 def create_engine(url: str, statement_timeout_s: float | None) -> AsyncEngine:

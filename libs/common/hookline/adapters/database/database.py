@@ -42,8 +42,13 @@ class SlowStatementError(UnavailableError):
     """The database is up, but it stopped a statement that ran for too long."""
 
 
-# A lock timeout, a deadlock and a statement timeout.
-_HELD_UP = {"55P03": LockedError, "40P01": LockedError, "57014": SlowStatementError}
+# A lock timeout, a deadlock and each database's statement timeout.
+_HELD_UP = {
+    "55P03": LockedError,
+    "40P01": LockedError,
+    "57014": SlowStatementError,
+    "SQLITE_INTERRUPT": SlowStatementError,
+}
 
 
 def is_down(error: Exception) -> bool:
@@ -71,6 +76,7 @@ async def unless_too_slow(attempt: Callable[[], Awaitable[T]], tenant: str | Non
 class Database:
     def __init__(self, url: str, statement_timeout_s: float | None = 7) -> None:
         self._engine = create_engine(url, statement_timeout_s)
+        self._statement_timeout_s = statement_timeout_s
         self.is_postgres = self._engine.dialect.name == "postgresql"
         self._idle: list[Connection] = []
         self._places = Places(has_one_writer=not self.is_postgres)
@@ -123,13 +129,17 @@ class Database:
                 try:
                     yield connection
                 except Exception as error:
-                    if not is_outage(error):  # otherwise the connection is dropped, and the transaction with it
+                    if not is_outage(error) and connection.can_roll_back:  # after an outage it is dropped
                         await connection.sql("ROLLBACK")
                     raise
                 committing = True
                 await connection.sql("COMMIT")
         except UnavailableError as error:
             raise (UnknownCommitError(str(error)) if committing else error) from error.__cause__
+
+    def session(self) -> contextlib.AbstractAsyncContextManager[Connection]:
+        """One connection, on which each statement commits by itself."""
+        return self._connection(writes=True)
 
     @contextlib.asynccontextmanager
     async def _connection(self, scope: Scope = ALL_TENANTS, *, writes: bool = False) -> AsyncIterator[Connection]:
@@ -164,7 +174,7 @@ class Database:
                 return connection
             await connection.close()
         try:
-            return await Connection.open(self._engine)
+            return await Connection.open(self._engine, self._statement_timeout_s)
         except Exception as error:
             raise self._unavailable(error) from error
 

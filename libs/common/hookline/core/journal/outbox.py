@@ -184,8 +184,7 @@ async def hasten_element_timers(database: Database, batch: str, now_ms: int) -> 
     of_elements = (outbox.c.id > f"{batch}/") & (outbox.c.id < f"{batch}0") & (outbox.c.due_at > now_ms)
     locked = select(outbox.c.id).where(of_elements).with_for_update(skip_locked=True).correlate(None)
     hasten = update(outbox).where(outbox.c.id.in_(locked)).values(due_at=_timer_due_at(now_ms - 1))
-    async with database.transaction() as connection:
-        await connection.run(hasten, ALL_TENANTS)
+    await database.run(hasten, ALL_TENANTS)
 
 
 async def delete_sent(database: Database, claims: Sequence[tuple[str, int]]) -> None:
