@@ -1,6 +1,7 @@
 """The log, the rows that make a transition happen once, and large values."""
 
 import asyncio
+from random import Random
 
 import pytest
 
@@ -38,6 +39,18 @@ async def test_reads_at_once_each_get_their_own_stream(runtime):
     batches = await asyncio.gather(*(saved_batch(runtime, number) for number in range(600)))
     logs = await asyncio.gather(*(runtime.log.read(TENANT, batch.id) for batch in batches))
     assert [log[0].event.data for log in logs] == list(range(600))
+
+
+async def test_a_long_log_stays_out_of_the_read_that_tenants_share(runtime):
+    long, short = await saved_batch(runtime), await saved_batch(runtime)
+    entries = [Warned(2, "a", Random(number).randbytes(100_000).hex()) for number in range(12)]
+    for entry in entries:
+        long.record(entry)
+        await long.commit()
+    shared = await runtime.log._fetch([(TENANT, long.id), (TENANT, short.id)])
+    assert {body for _, _, body in shared[TENANT, long.id]} == {None}
+    assert all(body for _, _, body in shared[TENANT, short.id])
+    assert (await runtime.log.read(TENANT, long.id))[1:] == entries
 
 
 async def test_another_tenant_has_no_such_stream(runtime):

@@ -33,7 +33,7 @@ async def check_for(tenant, schema_text, value):
         pytest.param({"$defs": DOUBLING, "$ref": "#/$defs/d59"}, 1, id="references"),
         pytest.param({"pattern": "(?=.*b)c"}, "a" * 200_000, id="pattern"),
         pytest.param({"patternProperties": {"(?=.*b)c": True}}, {"a" * 200_000: 1}, id="pattern of names"),
-        pytest.param(load_json('{"items":{"not":{"enum":[%s]}}}' % ",".join(["1e-999"] * 99)), [1] * 999, id="numbers"),
+        pytest.param({"items": {"not": {"enum": [load_json("1e-999")] * 99}}}, [1] * 999, id="numbers"),
         pytest.param({"items": {"required": list(map(str, range(900)))}}, [{}] * 900, id="faults"),
     ],
 )

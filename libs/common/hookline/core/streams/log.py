@@ -1,14 +1,14 @@
 """Appending to streams, and reading them back."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from sqlalchemy import select
+from sqlalchemy import Select, case, func, select
 
 from hookline.adapters.blobs.payloads import Payloads, label_of
-from hookline.adapters.database.bulk import Bulk, insert_all
+from hookline.adapters.database.bulk import Bulk, Given, insert_all
 from hookline.adapters.database.coalescer import Coalescer
 from hookline.adapters.database.compression import expand
 from hookline.adapters.database.database import Database
@@ -19,11 +19,32 @@ from hookline.core.streams.tables import entries
 from hookline.model.codec import decode_entry
 from hookline.model.entries import Entry
 from hookline.sharing.heavy import run_sized
+from hookline.sharing.holding import hold
+
+MOST_SHARED_BYTES = 64 << 10  # of one log, as stored, in a read that tenants share
+PAGE_BYTES = 1 << 20
+
+_Rows = list[tuple[int, int, Any]]  # each one's number, stored size and body
+
+
+def _read_if_short(given: Given) -> Select[Any]:
+    """A longer log's rows come without their bodies."""
+    c = entries.c
+    size = (func.octet_length if given.is_postgres else func.length)(c.body)
+    body = case((func.sum(size).over(partition_by=(c.tenant, c.stream)) <= MOST_SHARED_BYTES, c.body))
+    rows = given.rows.join(entries, given.matches(entries, "tenant", "stream"))
+    return select(c.tenant, c.stream, c.seq, size, body).select_from(rows)
+
 
 _INSERT = insert_all(entries)
-_READ = Bulk(
-    [entries.c.tenant, entries.c.stream],
-    lambda given: select(entries).select_from(given.rows).join(entries, given.matches(entries, "tenant", "stream")),
+_READ_IF_SHORT = Bulk([entries.c.tenant, entries.c.stream], _read_if_short)
+_READ_ROWS = Bulk(
+    list(entries.primary_key),
+    lambda given: (
+        select(entries.c.seq, entries.c.body)
+        .select_from(given.rows)
+        .join(entries, given.matches(entries, "tenant", "stream", "seq"))
+    ),
 )
 
 
@@ -71,19 +92,46 @@ class Log:
 
     async def read(self, tenant: str, stream: str) -> list[Entry]:
         """A stream's entries from the first; none if there is no such stream."""
-        rows = await self._rows.get((tenant, stream)) or {}
+        rows = sorted(await self._rows.get((tenant, stream)) or ())
+        if rows and rows[0][2] is None:
+            return await self._read_long(tenant, stream, rows)
         found: list[Entry] = []
-        for seq in sorted(rows):
-            for body in expand(rows[seq]).split("\n"):
-                if body[0] == "@" and (label := label_of(body)) and label.tag:
-                    found.append(await self._events.read(body, label))
-                else:
-                    text = await self._payloads.unpack(body)
-                    found.append(await run_sized(len(text), decode_entry, text))
+        for _, _, stored in rows:
+            await self._decode(stored, found)
         return found
 
-    async def _fetch(self, streams: list[tuple[str, str]]) -> dict[tuple[str, str], dict[int, bytes | str]]:
-        found: dict[tuple[str, str], dict[int, bytes | str]] = defaultdict(dict)
-        for tenant, stream, seq, body in await self._database.bulk(_READ, streams):
-            found[tenant, stream][seq] = body
+    async def _read_long(self, tenant: str, stream: str, rows: _Rows) -> list[Entry]:
+        """A page at a time, on the tenant's own connections."""
+        found: list[Entry] = []
+        for numbers, size in _pages(rows):
+            await hold(size)
+            page = await self._database.bulk(_READ_ROWS, [(tenant, stream, seq) for seq in numbers])
+            if len(page) < len(numbers):  # it has been deleted meanwhile
+                return []
+            for _, stored in sorted(map(tuple, page)):
+                await self._decode(stored, found)
         return found
+
+    async def _decode(self, stored: bytes | str, found: list[Entry]) -> None:
+        for body in expand(stored).split("\n"):
+            if body[0] == "@" and (label := label_of(body)) and label.tag:
+                found.append(await self._events.read(body, label))
+            else:
+                text = await self._payloads.unpack(body)
+                found.append(await run_sized(len(text), decode_entry, text))
+
+    async def _fetch(self, streams: list[tuple[str, str]]) -> dict[tuple[str, str], _Rows]:
+        found: dict[tuple[str, str], _Rows] = defaultdict(list)
+        for tenant, stream, seq, size, body in await self._database.bulk(_READ_IF_SHORT, streams):
+            found[tenant, stream].append((seq, size, body))
+        return found
+
+
+def _pages(rows: _Rows) -> Iterator[tuple[list[int], int]]:
+    """The numbers of each page's rows, and its size."""
+    numbers, page_bytes = [], 0
+    for seq, size, _ in rows:
+        numbers.append(seq)
+        if (page_bytes := page_bytes + size) >= PAGE_BYTES or seq == rows[-1][0]:
+            yield numbers, page_bytes
+            numbers, page_bytes = [], 0

@@ -14,13 +14,23 @@ from hookline.features.records.store import unique
 from hookline.features.records.store.indexes.states import IndexState, kept_indexes
 from hookline.features.records.store.query import Found, Query
 from hookline.features.records.store.reading import Reader
-from hookline.features.records.store.rows import READ, Address, Row, at_addresses, from_row, is_storable, size_of
+from hookline.features.records.store.rows import (
+    READ,
+    READ_IF_SMALL,
+    Address,
+    Row,
+    at_addresses,
+    from_row,
+    is_storable,
+    size_of,
+)
 from hookline.features.records.store.search import Placed, Search
 from hookline.features.records.tables import records
 from hookline.model.errors import StateError
 from hookline.model.records import Entity, Record
 from hookline.model.slicing import giving_way
 from hookline.sharing.heavy import run_sized
+from hookline.sharing.holding import hold, weigh_large
 from hookline.sharing.scans import Scans
 
 MOST_FIND_S = 30
@@ -40,8 +50,19 @@ class Records:
         self._rows = Coalescer(self._fetch)
 
     async def get(self, tenant: str, entity: str, record_id: str) -> Record | None:
-        row = await self._rows.get((tenant, entity, record_id)) if is_storable(entity + record_id) else None
+        address = tenant, entity, record_id
+        row = await self._rows.get(address) if is_storable(entity + record_id) else None
+        if row and row[-1] is None:
+            return await self._get_large(address, size_of(row))
         return from_row(row) if row else None
+
+    async def _get_large(self, address: Address, size: int) -> Record | None:
+        """On the tenant's own connections, once there is memory for it."""
+        await hold(size)
+        if not (rows := await self._database.bulk(READ, [address])):
+            return None
+        await hold(max(await weigh_large(rows[0][-1]) - size, 0))
+        return await run_sized(size_of(rows[0]), from_row, rows[0])
 
     async def any_of(self, tenant: str, entity: str) -> bool:
         one = select(records.c.id).where(records.c.entity == entity).limit(1)
@@ -96,7 +117,7 @@ class Records:
                         await _add_keys(connection, tenant, new, keys)
 
     async def _fetch(self, addresses: list[Address]) -> dict[Address, Row]:
-        return {(row[0], row[1], row[2]): row for row in await self._database.bulk(READ, addresses)}
+        return {(row[0], row[1], row[2]): row for row in await self._database.bulk(READ_IF_SMALL, addresses)}
 
 
 def _keys_of(tenant: str, entity: Entity, rows: Sequence[Row]) -> _KeysByState:

@@ -5,13 +5,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, case, select
 
 from hookline.adapters.database.bulk import Bulk, Given, Values
 from hookline.features.records.tables import records
 from hookline.model.numbers import read_number
 from hookline.model.records import Record
-from hookline.model.values import dump_json
+from hookline.model.slicing import PIECE_SIZE
+from hookline.model.values import dump_json, load_json
 
 Row = Sequence[Any]  # the columns of `records`, in their order
 Address = tuple[str, str, str]  # tenant, entity and id
@@ -33,8 +34,9 @@ def to_row(tenant: str, record: Record) -> Values:
 
 
 def from_row(row: Row) -> Record:
-    _, entity, record_id, serial, version, published, created_at, updated_at, _, data = row
-    return Record(record_id, entity, _decode(data)[0], bool(published), version, created_at, updated_at, serial)
+    _, entity, record_id, serial, version, published, created_at, updated_at, size, text = row
+    data = load_json(text) if size > PIECE_SIZE else _decode(text)[0]
+    return Record(record_id, entity, data, bool(published), version, created_at, updated_at, serial)
 
 
 def size_of(row: Row) -> int:
@@ -47,3 +49,8 @@ def at_addresses(given: Given, *columns: Any) -> Select[Any]:
 
 
 READ = Bulk(list(records.primary_key), lambda given: at_addresses(given, records))
+
+MOST_SHARED_BYTES = 32 << 10
+_DATA_IF_SMALL = case((records.c.size <= MOST_SHARED_BYTES, records.c.data))
+# For a read that tenants share. A larger record comes without its data.
+READ_IF_SMALL = Bulk(list(records.primary_key), lambda given: at_addresses(given, *records.c[:-1], _DATA_IF_SMALL))
