@@ -22,7 +22,7 @@ from hookline.features.senders.tables import sources
 from hookline.features.senders.upstream import upstream_event
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
-from hookline.sharing.heavy import SIZE_PER_US
+from hookline.sharing.heavy import run_sized
 from hookline.sharing.holding import hold, weigh
 from hookline.sharing.memory import Memory
 from hookline.sharing.pacing import pace
@@ -72,12 +72,16 @@ class SourceWorker(Worker):
             deliveries = await consumer.receive(room)
             await self._suspects.look()
             for delivery in deliveries:
-                await pace(MESSAGE_US + len(delivery.value or b"") / SIZE_PER_US)
-                self._take(delivery)
+                await pace(MESSAGE_US)
+                await self._take(delivery)
 
-    def _take(self, delivery: Delivery) -> None:
+    async def _read(self, delivery: Delivery) -> Event | None:
+        size = len(delivery.value or b"")
+        return await run_sized(size, upstream_event, delivery, self._source, self._clock, self._settings)
+
+    async def _take(self, delivery: Delivery) -> None:
         try:
-            if event := upstream_event(delivery, self._source, self._clock, self._settings):
+            if event := await self._read(delivery):
                 waiting, _ = while_it_waits(event, delivery.value)
                 self._start_in_order(event.ordering_key, partial(self._dispatch, delivery, waiting))
             else:
@@ -96,7 +100,7 @@ class SourceWorker(Worker):
         if isinstance(waiting, Event):
             return await self._dispatcher.dispatch(waiting)
         await hold(weigh(delivery.value))
-        event = upstream_event(delivery, self._source, self._clock, self._settings)
+        event = await self._read(delivery)
         assert event
         return await self._dispatcher.dispatch(event)
 

@@ -14,7 +14,7 @@ from jinja2.nodes import EvalContext
 from jinja2.tests import TESTS as JINJA_TESTS
 from markupsafe import Markup
 
-from hookline.language.templates import operators
+from hookline.language.templates import operators, sorting
 from hookline.language.templates.access import member
 from hookline.language.templates.data import SEQUENCES, checked, is_missing, to_json, to_text
 from hookline.language.templates.errors import RefusedError
@@ -227,22 +227,24 @@ _FILTERS: dict[str, Function] = {
     **_jinja_filters("urlize", _parsed_text, _pay_for_urlize),
     **_jinja_filters("wordwrap", _parsed_text, _pay_for_wordwrap),
     **_jinja_filters("list map reject rejectattr select selectattr", items_of, _pay_for_attribute),
-    **_jinja_filters("groupby max min sort unique", _compared_items, _pay_for_attribute),
+    **_jinja_filters("max min unique", _compared_items, _pay_for_attribute),
     **_jinja_filters("reverse", lambda value: paid_text(value) if isinstance(value, str) else items_of(value)),
     **_jinja_filters("batch", items_of, _pay_for_batch),
     **_jinja_filters("slice", items_of, _pay_for_slice),
     **_jinja_filters("items", _mapping),
-    **_jinja_filters("dictsort", lambda value: weighed(_mapping(value))),
     **_jinja_filters("xmlattr", _attributes),
     "attr": _metered(member),
+    "dictsort": _metered(sorting.dictsort, lambda value: weighed(_mapping(value))),
     "float": _metered(to_float, _scalar),
     "format": _metered(_format, paid_text),
+    "groupby": _metered(sorting.group_by, _compared_items, _pay_for_attribute),
     "int": _metered(_int, _scalar),
     "join": _metered(_join),
     "pprint": _metered(lambda value: to_json(value, 2)),
     "random": _metered(_random, operators.iterable),
     "replace": _metered(_replace, paid_text),
     "round": _metered(rounded, _number, _pay_for_round),
+    "sort": _metered(sorting.sort, _compared_items, _pay_for_attribute),
     "sum": _metered(_sum),
     "urlencode": _metered(_urlencode),
     **{name: _metered(function) for name, function in OWN_FILTERS.items()},

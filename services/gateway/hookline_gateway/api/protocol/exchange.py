@@ -12,8 +12,10 @@ from hookline.adapters.http.bodies import decode_text, media_type, parse_json
 from hookline.adapters.http.receiving import read_limited
 from hookline.model.action import Notice
 from hookline.model.definition import parse_definition
+from hookline.model.slicing import PIECE_SIZE, weight
 from hookline.model.values import Json, JsonObject, dump_json
-from hookline.sharing.heavy import run_on, run_sized
+from hookline.sharing.heavy import SIZE_PER_US, run_heavy, run_on, run_sized
+from hookline.sharing.pacing import charge
 from hookline_gateway.api.protocol.parameters import parameter_warnings
 from hookline_gateway.gateway import gateway_of
 
@@ -81,10 +83,27 @@ class ListReply(Reply[Page[T]]):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if warnings := parameter_warnings(scope):
             self._page["warnings"] = [notice_view(warning) for warning in warnings]
-        await (await run_on(self._page, reply, self._page))(scope, receive, send)
+        written = reply(self._page)
+        charge(len(written.body) / SIZE_PER_US)
+        await written(scope, receive, send)
+
+
+class _LargeReply(Reply[T]):
+    """It is serialised when it is sent, as heavy work."""
+
+    def __init__(self, body: T, status: int, headers: Mapping[str, str] | None) -> None:
+        super().__init__(None, status, headers, "application/json")
+        self._value = body
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.body = (await run_heavy(dump_json, self._value)).encode()
+        self.headers["Content-Length"] = str(len(self.body))
+        await super().__call__(scope, receive, send)
 
 
 def reply(body: T, status: int = 200, headers: Mapping[str, str] | None = None) -> Reply[T]:
+    if weight(body) > PIECE_SIZE:
+        return _LargeReply(body, status, headers)
     return Reply(dump_json(body), status, headers, "application/json")
 
 
