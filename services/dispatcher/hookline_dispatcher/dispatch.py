@@ -7,7 +7,8 @@ from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.streams.matching import match_event
 from hookline.core.streams.store import StreamStore
-from hookline.model.events import Event
+from hookline.core.streams.unused_failures import NoteUnusedFailure
+from hookline.model.events import BATCH_FAILED, Event
 from hookline.sharing.holding import hold
 
 
@@ -25,6 +26,8 @@ class Dispatcher:
             jobs = catalog.triggers.fitting(event)
         seen, batches = await match_event(self._streams, catalog, self._streams.telemetry.dispatching(event), jobs)
         transition: list[Write] = [seen, *self._streams.telemetry.dispatched(event, len(batches))]
+        if event.type == BATCH_FAILED and not batches:
+            transition.append(NoteUnusedFailure(event.tenant, seen.key, event.at))
         by_name = {saved.job.name: saved.job for saved in jobs}
         for batch in batches:
             await queue_batch(batch, catalog, by_name[batch.state.batch.job])

@@ -16,10 +16,13 @@ from hookline.adapters.database.database import Database
 from hookline.core.journal.once import EventSeen, ReplyGiven
 from hookline.core.journal.tables import events, receipts, replies
 from hookline.core.runs.rows import ChangeRun, Runs
+from hookline.core.streams.endings import KEEP_ENDINGS_MS
 from hookline.core.streams.listings import batch_statuses
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
+from hookline.core.streams.tables import endings, unused_failures
 from hookline.core.tenants.tenants import Tenants
+from hookline.core.totals.tables import totals
 from hookline.core.worker.tables import dead_letters
 from hookline.engine.runs import Run
 from hookline.features.before_jobs.rows import Processes
@@ -166,6 +169,9 @@ class Retention:
         database, now = self._database, self._streams.clock.now_ms()
         more = [
             await deleting.delete_older(database, events.c.at, now - EventSeen.window_ms),
+            await deleting.delete_older(database, unused_failures.c.at, now - EventSeen.window_ms),
+            await deleting.delete_older(database, endings.c.at, now - KEEP_ENDINGS_MS),
+            await deleting.delete_older(database, totals.c.delete_at, now),
             await deleting.delete_older(database, replies.c.at, now - ReplyGiven.window_ms),
             await deleting.delete_older(database, processes.c.ended_at, now - KEEP_PROCESSES_MS),
             await deleting.delete_made_before(database, dead_letters.c.id, now - KEEP_DEAD_LETTERS_MS),

@@ -8,6 +8,7 @@ from hookline.model.topics import Topic
 from hookline.runtime import Runtime
 from hookline.sharing.turns import Turns
 from hookline_dispatcher.dispatch import Dispatcher
+from hookline_dispatcher.folding import Folding
 from hookline_dispatcher.index_builder import IndexBuilder
 from hookline_dispatcher.reconciler import Reconciler
 from hookline_dispatcher.retention import Retention
@@ -23,6 +24,7 @@ def dispatcher(runtime: Runtime) -> Service:
         scheduler(runtime).run,
         retention(runtime).run,
         reconciler(runtime).run,
+        Folding(runtime.database, runtime.clock).run,
         IndexBuilder(runtime.database, runtime.scans, runtime.clock).run,
     ]
     if runtime.bus.reads_upstream:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from hookline.model.mail import MessageStatus, Outcome
 
 SENT = Outcome(MessageStatus.SENT)
+WRITTEN = Outcome(MessageStatus.SENT, is_written=True)
 
 
 class Envelope(NamedTuple):
@@ -41,7 +42,7 @@ class Folder:
             await asyncio.to_thread(self._write, envelope)
         except OSError as error:
             raise OutageError(f"the mail folder cannot be written: {error.strerror}") from error
-        return dict.fromkeys(envelope.recipients, SENT)
+        return dict.fromkeys(envelope.recipients, WRITTEN)
 
     def _write(self, envelope: Envelope) -> None:
         self._path.mkdir(parents=True, exist_ok=True)

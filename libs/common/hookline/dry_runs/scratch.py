@@ -15,7 +15,9 @@ from hookline.core.catalog.definitions import PutDefinition
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import OutboxRow, Transition
+from hookline.core.streams.endings import NoteEnding
 from hookline.core.streams.log import Append
+from hookline.core.totals.counting import Count
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
@@ -95,8 +97,8 @@ class _WatchedJournal(Journal):
         self._catching_up = asyncio.Lock()
 
     async def commit(self, transition: Transition) -> None:
-        # A faulty source switches its job off, but a dry run's definitions are fixed.
-        transition = [write for write in transition if not isinstance(write, PutDefinition)]
+        # A faulty source switches its job off, but a dry run's definitions are fixed. And it counts nothing.
+        transition = [write for write in transition if not isinstance(write, PutDefinition | Count | NoteEnding)]
         if all(isinstance(write, Append | SetTimer) for write in transition):
             self._put_off.append(transition)
             self._scratch.catch_up = self._catch_up

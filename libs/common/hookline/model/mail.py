@@ -9,6 +9,8 @@ from hookline.model.traces import AT_ROOT, Sampling, Trace
 MESSAGE_FAILED = "hookline.message.failed"
 
 MailFormat = Literal["html", "text"]
+# A status, told more exactly: a message is `sent` as soon as one recipient has it, or if it only went to a folder.
+Delivery = Literal["queued", "sent", "written", "partly_failed", "failed"]
 
 
 class MessageStatus(StrEnum):
@@ -90,6 +92,11 @@ class Outcome(Stored, frozen=True):
     reason: str | None = None
     smtp_code: int | None = None  # with which the server refused it or put it off
     not_composed: bool = False  # the mail could not be put together, so no server was asked
+    is_written: bool = False  # it went to a folder, and to no server
+
+    @property
+    def delivery(self) -> Delivery:
+        return "written" if self.is_written else self.status.value
 
 
 class Progress(Stored, frozen=True):
@@ -104,6 +111,13 @@ class Progress(Stored, frozen=True):
         """Queued while any recipient is; then sent, unless nobody got it."""
         reached = {outcome.status for outcome in self.outcomes}
         return next(status for status in MessageStatus if status in reached)
+
+    @property
+    def delivery(self) -> Delivery:
+        reached = {outcome.delivery for outcome in self.outcomes}
+        if len(reached) == 1:
+            return reached.pop()
+        return "partly_failed" if "failed" in reached else self.status.value
 
 
 class MailMessage(NamedTuple):

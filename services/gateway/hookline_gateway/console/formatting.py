@@ -73,10 +73,17 @@ def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + ('es' if one.endswith('ch') else 's')}"
 
 
-def failed_elements(action: JsonObject) -> int:
+def element_counts(action: JsonObject, loops: dict[str, JsonObject]) -> dict[str, int]:
+    """A loop's present counts if `loops` has them, or else those in its result. Empty for any other action."""
+    known = loops.get(action["name"], action["result"])
+    if action["type"] != "loop" or not isinstance(known, dict) or "total" not in known:
+        return {}
+    return {name: known.get(name, 0) for name in ("total", "success", "error", "skipped", "cancelled")}
+
+
+def failed_elements(action: JsonObject, loops: dict[str, JsonObject]) -> int:
     """A loop may succeed although some of its elements failed."""
-    has_counts = action["type"] == "loop" and isinstance(action["result"], dict)
-    return int(action["result"].get("error", 0)) if has_counts else 0
+    return element_counts(action, loops).get("error", 0)
 
 
 def sentence(text: str) -> str:
@@ -88,6 +95,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "as_json": as_json,
     "brief": brief,
     "counted": counted,
+    "element_counts": element_counts,
     "failed_elements": failed_elements,
     "highlighted": highlighted,
     "is_plain_text": is_plain_text,

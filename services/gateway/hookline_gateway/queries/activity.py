@@ -1,17 +1,23 @@
-"""Counts of batches over time. The work is bounded, however many batches a tenant has."""
+"""Counts of batches over time, from the kept totals. The work is bounded, however many batches a tenant has."""
 
-from collections import Counter
-from typing import NamedTuple
+from collections import defaultdict
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-from sqlalchemy import case, func, or_, select
+from sqlalchemy import ColumnElement, case, func, or_, select, true, union_all
 
 from hookline.adapters.database.database import Database
 from hookline.core.streams.tables import batches
+from hookline.core.tenants.tables import tenants
+from hookline.core.totals.spans import longest_span_in
+from hookline.core.totals.tables import tallies, totals, totals_complete
+from hookline.engine.counts import Counts
 from hookline.model.entries import Status
-from hookline.model.ids import made_at_ms
 
 MOST_COUNTED = 100_000
 UNENDED = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+
+_ByStep = defaultdict[int, Counts]
 
 
 class Steps(NamedTuple):
@@ -19,57 +25,81 @@ class Steps(NamedTuple):
     step_ms: int
     how_many: int
 
-
-class StepCounts(NamedTuple):
-    created: int
-    ended: Counter[Status]
-    backlog: int  # not ended when the step ended
+    def number_of(self, at: ColumnElement[int]) -> ColumnElement[Any]:
+        """-1 for an earlier time. A later one, from a clock that is ahead, is in the last step."""
+        last = self.how_many - 1
+        is_in_last = at >= self.since_ms + last * self.step_ms
+        return case((at < self.since_ms, -1), (is_in_last, last), else_=(at - self.since_ms) // self.step_ms)
 
 
 class Activity(NamedTuple):
-    steps: list[StepCounts]
+    steps: list[Counts]
+    backlogs: list[int]  # how many had not ended when each step ended
     unended: dict[Status, int]  # now, and each at most MOST_COUNTED
-    counted_since_ms: int | None  # set if batches that were created within the steps are left out
+    counted_since_ms: int | None  # set if the steps before it may lack some batches
 
 
-async def count_activity(database: Database, tenant: str, steps: Steps, most: int = MOST_COUNTED) -> Activity:
-    """Counts the newest `most` batches, step by step. Older ones count only while they have not ended."""
-    beyond = await database.run(select(batches.c.id).order_by(batches.c.id.desc()).offset(most).limit(1), tenant)
-    first_left_out: str = beyond[0].id if beyond else ""
-    unended = {status: await _count_with(database, tenant, status, most) for status in UNENDED}
-
-    created, ended, unended_counted = Counter[int](), [Counter[Status]() for _ in range(steps.how_many)], 0
-    last = steps.how_many - 1  # another process's clock may be ahead
-    for created_in, ended_in, status, count in await _grouped(database, tenant, steps, first_left_out):
-        created[min(created_in, last)] += count
-        if ended_in is None:
-            unended_counted += count
-        else:
-            ended[min(ended_in, last)][Status(status)] += count
-
-    backlog, counts = created[-1] + max(sum(unended.values()) - unended_counted, 0), []
-    for step in range(steps.how_many):
-        backlog += created[step] - ended[step].total()
-        counts.append(StepCounts(created[step], ended[step], max(backlog, 0)))
-    is_cut_off = bool(first_left_out) and made_at_ms(first_left_out) >= steps.since_ms
-    return Activity(counts, unended, made_at_ms(first_left_out) if is_cut_off else None)
+async def count_activity(database: Database, tenant: str, steps: Steps, now_ms: int) -> Activity:
+    by_step, unended = await _read_totals(database, tenant, steps)
+    since_ms = await _complete_since(database, tenant, steps, now_ms)
+    if since_ms is not None:
+        # Neither way of counting is ever too high, so the higher is nearer the truth.
+        for step, remaining in (await _count_remaining(database, tenant, steps, since_ms)).items():
+            by_step[step] = Counts(*map(max, by_step[step], remaining))
+    counts = [by_step[step] for step in range(steps.how_many)]
+    growth = list(accumulate(each.backlog_growth for each in counts))
+    at_start = max(sum(unended.values()) - growth[-1], -min(growth), 0)
+    return Activity(counts, [at_start + grown for grown in growth], unended, since_ms)
 
 
-async def _count_with(database: Database, tenant: str, status: Status, most: int) -> int:
-    found = select(batches.c.id).where(batches.c.status == status.value).limit(most).subquery()
-    return int((await database.run(select(func.count()).select_from(found), tenant))[0][0])
+async def _read_totals(database: Database, tenant: str, steps: Steps) -> tuple[_ByStep, dict[Status, int]]:
+    """In one statement, so that a tally which is folded meanwhile, or a batch which ends, counts exactly once."""
+    folded, unfolded = (
+        select(steps.number_of(table.c.at).label("step"), *table.c[Counts._fields]).where(table.c.at >= steps.since_ms)
+        for table in (totals, tallies)
+    )
+    rows = union_all(folded.where(totals.c.span_ms == longest_span_in(steps.step_ms).length_ms), unfolded).subquery()
+    sums = select(rows.c.step, *map(func.sum, rows.c[Counts._fields])).group_by(rows.c.step).subquery()
+    # An aggregate, so that PostgreSQL computes it once and not for each step.
+    unended = select(*(func.max(_count_with(status)) for status in UNENDED)).subquery()
+    found = await database.run(select(unended, sums).select_from(unended.outerjoin(sums, true())), tenant)
+    by_step = _ByStep(Counts)
+    for step, *counts in (row[len(UNENDED) :] for row in found):
+        if step is not None:
+            by_step[step] = Counts(*map(int, counts))
+    return by_step, dict(zip(UNENDED, found[0], strict=False))
 
 
-async def _grouped(database: Database, tenant: str, steps: Steps, after: str) -> list[tuple[int, int | None, str, int]]:
-    """Counts batches by the step in which they were created (-1 for earlier), the step they ended in, and status."""
-    since, created_at, finished_at = steps.since_ms, batches.c.created_at, batches.c.finished_at
+def _count_with(status: Status) -> ColumnElement[int]:
+    found = select(batches.c.id).where(batches.c.status == status.value).limit(MOST_COUNTED).subquery()
+    return select(func.count()).select_from(found).scalar_subquery()
+
+
+async def _complete_since(database: Database, tenant: str, steps: Steps, now_ms: int) -> int | None:
+    """None if the totals have all that happened in the steps."""
+    query = select(tenants.c.created_at, select(totals_complete.c.since).scalar_subquery())
+    for created_at, counted_since in await database.run(query, tenant):
+        kept_since = now_ms - longest_span_in(steps.step_ms).keep_ms
+        since = max(now_ms if counted_since is None else counted_since, kept_since)
+        if since > max(created_at, steps.since_ms):
+            return min(int(since), now_ms)
+    return None
+
+
+async def _count_remaining(database: Database, tenant: str, steps: Steps, until_ms: int) -> _ByStep:
+    """For the time before the totals: what the newest MOST_COUNTED batches that are still kept say of it."""
+    columns = batches.c["created_at", "finished_at", "status"]
+    newest = select(*columns).where(batches.c.seq > 0).order_by(batches.c.id.desc()).limit(MOST_COUNTED).subquery()
+    created_at, finished_at, status = newest.c
     placed = (
-        select(
-            case((created_at < since, -1), else_=(created_at - since) // steps.step_ms).label("created_in"),
-            ((finished_at - since) // steps.step_ms).label("ended_in"),
-            batches.c.status,
-        )
-        .where(batches.c.id > after, batches.c.seq > 0, or_(finished_at.is_(None), finished_at >= since))
+        select(steps.number_of(created_at), case((finished_at <= until_ms, steps.number_of(finished_at))), status)
+        .where(created_at <= until_ms, or_(finished_at.is_(None), finished_at >= steps.since_ms))
         .subquery()
     )
-    return [tuple(row) for row in await database.run(select(*placed.c, func.count()).group_by(*placed.c), tenant)]
+    by_step = _ByStep(Counts)
+    grouped = select(*placed.c, func.count()).group_by(*placed.c)
+    for created_in, ended_in, ended_as, count in await database.run(grouped, tenant):
+        by_step[created_in] = by_step[created_in].plus(Counts(created=count))
+        if ended_in is not None:
+            by_step[ended_in] = by_step[ended_in].plus(Counts(ended=count, errors=count * (ended_as == Status.ERROR)))
+    return by_step

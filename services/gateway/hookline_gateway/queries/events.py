@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import exists, select, tuple_
 
 from hookline.adapters.database.database import Database
 from hookline.core.journal.tables import events
+from hookline.core.streams.tables import unused_failures
 
 
 class EventRow(NamedTuple):
@@ -15,12 +16,20 @@ class EventRow(NamedTuple):
 
 
 async def events_before(
-    database: Database, tenant: str, before: tuple[int, str] | None, limit: int, since_ms: int | None = None
+    database: Database,
+    tenant: str,
+    before: tuple[int, str] | None,
+    limit: int,
+    since_ms: int | None = None,
+    *,
+    hide_unused_failures: bool = False,
 ) -> list[EventRow]:
     """Newest first."""
     query = select(events.c.at, events.c.id, events.c.body).order_by(events.c.at.desc(), events.c.id.desc())
     if since_ms is not None:
         query = query.where(events.c.at >= since_ms)
+    if hide_unused_failures:
+        query = query.where(~exists().where(unused_failures.c.event == events.c.id))
     if before:
         query = query.where(tuple_(events.c.at, events.c.id) < before)
-    return [EventRow(*row) for row in await database.run(query.limit(limit), tenant)]
+    return [EventRow(*row) for row in await database.search(query.limit(limit), tenant)]

@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Select, asc, desc, select, union_all
 
 from hookline.adapters.database.bulk import Bulk
 from hookline.adapters.database.database import Database
+from hookline.core.streams.endings import EndingFilter
 from hookline.core.streams.projections import BatchRow
 from hookline.core.streams.tables import MOMENT_DIGITS, batches, joined_key, moment_of
 from hookline.model.entries import Status
@@ -30,11 +31,12 @@ class BatchFilter(NamedTuple):
     since_ms: int | None = None
     until_ms: int | None = None
     run: str | None = None
+    ending: EndingFilter | None = None
 
     @property
     def is_by_job_or_trigger(self) -> bool:
         """Whether the indexes on job, trigger and status serve it best."""
-        return bool(self.job or self.trigger) and {self.event_id, self.parent, self.run} == {None}
+        return bool(self.job or self.trigger) and {self.event_id, self.parent, self.run, self.ending} == {None}
 
     def equalities(self) -> list[ColumnElement[bool]]:
         fields = self._asdict().items()
@@ -45,6 +47,8 @@ class BatchFilter(NamedTuple):
 
     def parts(self) -> list["BatchFilter"]:
         """One filter for each range of an index, so that a rare pair of common values needs no long scan."""
+        if self.ending:
+            return [self._replace(ending=part) for part in self.ending.parts()]
         if not (self.is_by_job_or_trigger and (self.trigger or self.status)):
             return [self]
         statuses = [self.status] if self.status else [status.value for status in Status]
@@ -62,6 +66,8 @@ def select_batches(wanted: BatchFilter, cursor: str | None = None, oldest_first:
         end = min(end, cursor)
     direction = asc if oldest_first else desc
     query = select(batches).where(batches.c.seq > 0, *wanted.equalities())
+    if wanted.ending:
+        query = query.where(*wanted.ending.conditions())
     if wanted.is_by_job_or_trigger:
         moment = moment_of(batches.c.id)
         query = query.where(moment.between(first[:MOMENT_DIGITS], end[:MOMENT_DIGITS])).order_by(direction(moment))

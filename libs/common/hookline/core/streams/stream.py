@@ -14,9 +14,11 @@ from hookline.core.loops.items import note_warned
 from hookline.core.loops.rows import ChangeLoop
 from hookline.core.runs.rows import ChangeRun
 from hookline.core.streams.announcing import announce
+from hookline.core.streams.endings import NoteEnding
 from hookline.core.streams.log import Append
 from hookline.core.streams.projections import project
 from hookline.core.streams.store import StreamStore
+from hookline.core.totals.counting import Count
 from hookline.engine.consequences import (
     AnnounceFailure,
     Consequence,
@@ -26,7 +28,9 @@ from hookline.engine.consequences import (
     LeaveGate,
     NoteWarnings,
     consequences,
+    is_ending,
 )
+from hookline.engine.counts import counts_between
 from hookline.engine.evolve import evolve, fold, initial
 from hookline.engine.runs import batch_moved
 from hookline.engine.state import ActionState, State
@@ -180,6 +184,13 @@ class Stream:
         for consequence in needed:
             if write := await _write_for(self, consequence):
                 writes.append(write)
+        return writes + self._for_totals() if isinstance(self.state.origin, BatchCreated) else writes
+
+    def _for_totals(self) -> list[Write]:
+        before, after = self._saved, self.state
+        writes: list[Write] = [Count(self.tenant, *each) for each in counts_between(before, after, self.now_ms())]
+        if is_ending(before, after):
+            writes += NoteEnding.if_unusual(self.tenant, self.id, after)
         return writes
 
     async def _expect_blob(self, key: str) -> None:

@@ -1,10 +1,11 @@
 """The query parameters that choose batches."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from hookline.core.streams.endings import EndingFilter
 from hookline.core.streams.listings import BatchFilter
 from hookline.model.entries import Status
 from hookline.model.events import TriggerKind
@@ -23,8 +24,14 @@ class BatchQuery(BaseModel):
     run: _Word = None
     since: datetime | None = None
     until: datetime | None = None
+    ended_since: datetime | None = None
+    ended_until: datetime | None = None
+    ended_as: Literal["success", "error", "skipped", "cancelled"] | None = None
 
     def as_filter(self) -> BatchFilter:
-        since_ms, until_ms = (to_ms(moment) if moment else None for moment in (self.since, self.until))
+        times = self.since, self.until, self.ended_since, self.ended_until
+        since_ms, until_ms, ended_since_ms, ended_until_ms = (to_ms(moment) if moment else None for moment in times)
+        ending = EndingFilter(ended_since_ms, ended_until_ms, self.ended_as)
         status = self.status.value if self.status else None
-        return BatchFilter(self.job, status, self.trigger, self.event_id, self.parent, since_ms, until_ms, self.run)
+        wanted = BatchFilter(self.job, status, self.trigger, self.event_id, self.parent, since_ms, until_ms, self.run)
+        return wanted if ending == EndingFilter() else wanted._replace(ending=ending)

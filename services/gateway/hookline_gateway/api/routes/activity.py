@@ -4,6 +4,7 @@ from fastapi import Query
 from typing_extensions import TypedDict
 
 from hookline.core.streams.listings import BatchFilter, find_batches
+from hookline.engine.counts import Counts
 from hookline.model.entries import Status
 from hookline.model.kinds import JOB
 from hookline.model.times import format_time
@@ -18,7 +19,7 @@ from hookline_gateway.api.protocol.exchange import (
     Router,
     reply,
 )
-from hookline_gateway.queries.activity import MOST_COUNTED, StepCounts, Steps, count_activity
+from hookline_gateway.queries.activity import MOST_COUNTED, Steps, count_activity
 
 router = Router(prefix="/activity", tags=["batches"])
 
@@ -52,12 +53,15 @@ async def get_activity(
     step_seconds: Annotated[int, Query(ge=1, le=86_400)] = 60,
     steps: Annotated[int, Query(ge=1, le=200)] = 60,
 ) -> Reply[ActivityView]:
-    """Counts of batches, step by step up to now. `counted_since` is set if there were too many to count them all."""
-    step_ms = step_seconds * 1000
-    since_ms = (caller.runtime.clock.now_ms() // step_ms + 1 - steps) * step_ms
-    activity = await count_activity(caller.runtime.database, caller.tenant, Steps(since_ms, step_ms, steps))
+    """Counts of batches, step by step up to now. Steps before `counted_since`, if set, may lack some."""
+    step_ms, now_ms = step_seconds * 1000, caller.runtime.clock.now_ms()
+    since_ms = (now_ms // step_ms + 1 - steps) * step_ms
+    activity = await count_activity(caller.runtime.database, caller.tenant, Steps(since_ms, step_ms, steps), now_ms)
     view = ActivityView(
-        steps=[_step_view(counts, since_ms + n * step_ms, step_ms) for n, counts in enumerate(activity.steps)],
+        steps=[
+            _step_view(counts, backlog, since_ms + n * step_ms, step_ms)
+            for n, (counts, backlog) in enumerate(zip(activity.steps, activity.backlogs, strict=True))
+        ],
         unended=activity.unended,
         most_counted=MOST_COUNTED,
         counted_since=format_time(activity.counted_since_ms),
@@ -65,14 +69,14 @@ async def get_activity(
     return reply(view)
 
 
-def _step_view(counts: StepCounts, since_ms: int, step_ms: int) -> StepView:
+def _step_view(counts: Counts, backlog: int, since_ms: int, step_ms: int) -> StepView:
     return StepView(
         since=format_time(since_ms),
         until=format_time(since_ms + step_ms - 1),
         created=counts.created,
-        ended=counts.ended.total(),
-        errors=counts.ended[Status.ERROR],
-        backlog=counts.backlog,
+        ended=counts.ended,
+        errors=counts.errors,
+        backlog=backlog,
     )
 
 

@@ -43,13 +43,19 @@ class EventSummary(TypedDict):
 async def list_events(
     caller: Admin,
     event_type: Annotated[str, Query(alias="type", description="Text that the type holds")] = "",
+    hide_unused_failures: Annotated[
+        bool, Query(description="Leave out the `hookline.batch.failed` events that started nothing")
+    ] = False,
     limit: Limit = DEFAULT_LIMIT,
     cursor: Annotated[str, Query(pattern=r"^([0-9]{1,15}-[0-9a-f]{1,32})?$")] = "",
 ) -> Reply[Page[EventSummary]]:
     """Newest first, without their data. A page searches 1,000 events or 32 MiB, so it may be short."""
     runtime, (at, _, event_id) = caller.runtime, cursor.partition("-")
     most = MOST_SEARCHED if event_type else limit
-    rows = await events_before(runtime.database, caller.tenant, (int(at), event_id) if at else None, most + 1)
+    before = (int(at), event_id) if at else None
+    rows = await events_before(
+        runtime.database, caller.tenant, before, most + 1, hide_unused_failures=hide_unused_failures
+    )
     items, read_bytes = [], 0
     for searched, row in enumerate(rows, start=1):
         text = await runtime.payloads.unpack(row.body)

@@ -55,8 +55,22 @@ class EventsAccepted(TypedDict):
     event_ids: list[str]
 
 
+class EventRequest(TypedDict):
+    method: str
+    path: str
+    params: dict[str, str]
+    query: JsonObject
+
+
+class EventRecord(TypedDict):
+    entity: str
+    id: str
+
+
 class EventView(EventSummary):
     trace_id: str
+    request: EventRequest | None
+    record: EventRecord | None
     attributes: JsonObject
     data: Json
 
@@ -118,6 +132,7 @@ async def get_event(caller: Publisher, event_id: str) -> Reply[EventView]:
     text = await runtime.payloads.unpack(body)
     dispatched = await run_sized(len(text), decode_dispatched, text)
     event, matches = dispatched.event, dispatched.matches
+    web, change = event.request, event.change
     return reply(
         {
             "id": event.id,
@@ -125,6 +140,10 @@ async def get_event(caller: Publisher, event_id: str) -> Reply[EventView]:
             "source": event.source,
             "accepted_at": format_time(event.at),
             "trace_id": event.trace_id,
+            "request": EventRequest(method=web.method, path=web.path, params=web.params, query=web.query)
+            if web
+            else None,
+            "record": EventRecord(entity=change.entity, id=change.record["id"]) if change else None,
             "attributes": event.attributes or {},
             "data": event.payload,
             "batches": [match.batch for match in matches if match.batch],

@@ -39,6 +39,8 @@ class LoopView(TypedDict):
     total: int
     success: int
     error: int
+    skipped: int
+    cancelled: int
 
 
 class ElementsRetried(TypedDict):
@@ -65,6 +67,7 @@ async def list_loops(
 
 
 def _view(loop: Loop) -> LoopView:
+    counts = loop.counts()
     return LoopView(
         id=_within_batch(loop.id),
         action=loop.action,
@@ -73,6 +76,8 @@ def _view(loop: Loop) -> LoopView:
         total=loop.total,
         success=loop.success,
         error=loop.error,
+        skipped=counts["skipped"] if loop.is_finished else loop.skipped,  # until then, the rest may yet start
+        cancelled=counts.get("cancelled", 0),
     )
 
 

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query
 from typing_extensions import TypedDict
@@ -7,7 +7,7 @@ from hookline.features.mail.addresses import show_address
 from hookline.features.mail.rows import find_message, read_content
 from hookline.model.errors import NotFoundError
 from hookline.model.ids import NAME_PATTERN, is_id
-from hookline.model.mail import MailFormat, MailMessage, MessageStatus
+from hookline.model.mail import Delivery, MailFormat, MailMessage, MessageStatus
 from hookline.model.times import format_time
 from hookline_gateway.api.callers.access import Admin
 from hookline_gateway.api.protocol.exchange import (
@@ -24,6 +24,8 @@ from hookline_gateway.queries.messages import find_messages
 
 router = Router(tags=["messages"])
 
+_FIELDS: tuple[Literal["to", "cc", "bcc"], ...] = ("to", "cc", "bcc")  # in the order of `Heading.recipients`
+
 
 class MessageSummary(TypedDict):
     id: str
@@ -34,6 +36,7 @@ class MessageSummary(TypedDict):
     bcc: list[str]
     subject: str
     status: MessageStatus
+    delivery: Delivery
     attempts: int
     error: str | None
     created_at: str
@@ -43,7 +46,9 @@ class MessageSummary(TypedDict):
 
 class RecipientView(TypedDict):
     email: str
+    field: Literal["to", "cc", "bcc"]
     status: MessageStatus
+    delivery: Delivery
     error: str | None
 
 
@@ -70,11 +75,12 @@ async def list_messages(
     caller: Admin,
     batch: Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")] = None,
     status: MessageStatus | None = None,
+    has_failures: Annotated[bool | None, Query(description="Whether it failed for any recipient")] = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = "",
 ) -> Reply[Page[MessageSummary]]:
     """A batch's mail in the order it was queued; without `batch`, all of it, newest first."""
-    found = await find_messages(caller.runtime.database, caller.tenant, batch, status, cursor, limit + 1)
+    found = await find_messages(caller.runtime.database, caller.tenant, batch, status, has_failures, cursor, limit + 1)
     return page(found, limit, _summary, lambda message: message.id)
 
 
@@ -90,10 +96,7 @@ async def get_message(caller: Admin, message_id: str) -> Reply[MessageView]:
         "from": show_address(heading.sender) if heading.sender else None,
         "reply_to": [show_address(address) for address in heading.reply_to],
         "message_id": message.progress.header_id,
-        "recipients": [
-            RecipientView(email=address.email, status=outcome.status, error=outcome.reason)
-            for address, outcome in message.by_recipient()
-        ],
+        "recipients": _recipients(message),
         "attachments": [
             AttachmentView(filename=file.filename, content_type=file.content_type, size=file.size)
             for file in heading.attachments
@@ -102,6 +105,17 @@ async def get_message(caller: Admin, message_id: str) -> Reply[MessageView]:
         "body": mail.body,
     }
     return reply(view)
+
+
+def _recipients(message: MailMessage) -> list[RecipientView]:
+    heading = message.summary.heading
+    fields = [field for field in _FIELDS for _ in getattr(heading, field)]
+    return [
+        RecipientView(
+            email=address.email, field=field, status=outcome.status, delivery=outcome.delivery, error=outcome.reason
+        )
+        for field, (address, outcome) in zip(fields, message.by_recipient(), strict=True)
+    ]
 
 
 def _summary(message: MailMessage) -> MessageSummary:
@@ -115,6 +129,7 @@ def _summary(message: MailMessage) -> MessageSummary:
         bcc=[show_address(address) for address in heading.bcc],
         subject=heading.subject,
         status=progress.status,
+        delivery=progress.delivery,
         attempts=progress.attempts,
         error=message.error,
         created_at=format_time(message.created_at),

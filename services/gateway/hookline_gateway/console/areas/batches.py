@@ -11,7 +11,8 @@ from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
 
-FILTERS = ("job", "status", "trigger", "event_id", "parent", "run", "since", "until")
+ENDING_FILTERS = ("ended_as", "ended_since", "ended_until")
+FILTERS = ("job", "status", "trigger", "event_id", "parent", "run", "since", "until", *ENDING_FILTERS)
 MOST_RELATED = 20
 ELEMENTS_PER_PAGE = 25
 
@@ -21,7 +22,10 @@ async def list_batches(visit: Visit) -> Response:
     filters = visit.queries(*FILTERS)
     batches = await visit.api.listing("/batches", **filters, cursor=visit.query("cursor"))
     names = [] if visit.is_partial else [job["name"] for job in await visit.api.every("/hooks")]
-    return visit.page("batches/list", batches=batches, filters=filters, job_names=names, statuses=list(Status))
+    ending = visit.queries(*ENDING_FILTERS)
+    return visit.page(
+        "batches/list", batches=batches, filters=filters, ending=ending, job_names=names, statuses=list(Status)
+    )
 
 
 @area.get("/batches/{batch_id}")
@@ -39,6 +43,7 @@ async def show_batch(visit: Visit, batch_id: str) -> Response:
         entry=entry,
         log=log,
         spans=spans_of(state["actions"], visit.now() if is_going_on else entry["at"]),
+        loops=await _loops(api, batch_id, state["actions"]) if seq == len(log) else {},
         flow=await _flow(api, state),
         children=await api.listing("/batches", parent=batch_id, limit=MOST_RELATED),
         mail=await api.listing("/messages", batch=batch_id, limit=MOST_RELATED),
@@ -46,6 +51,17 @@ async def show_batch(visit: Visit, batch_id: str) -> Response:
         parent=batch["parent"] and await api.find(f"/batches/{batch['parent']}"),
         **await _for_heading(visit, batch),
     )
+
+
+async def _loops(api: Client, batch_id: str, actions: list[JsonObject], owner: str = "") -> dict[str, JsonObject]:
+    """The present counts of a batch's or an element's loops, by action. A loop that runs has no result to show yet."""
+    prefix = f"{owner}/" if owner else ""
+    found: dict[str, JsonObject] = {}
+    for name in (action["name"] for action in actions if action["type"] == "loop"):
+        loops = await api.listing(f"/batches/{batch_id}/loops", action=name, cursor=prefix, limit=MOST_RELATED)
+        if own := [loop for loop in loops.rows if loop["id"].startswith(prefix)]:
+            found[name] = max(own, key=lambda loop: (len(loop["id"]), loop["id"]))  # `each~2` follows `each`
+    return found
 
 
 async def _flow(api: Client, batch: JsonObject) -> Flow | None:
@@ -72,6 +88,7 @@ async def list_elements(visit: Visit, batch_id: str) -> Response:
         batch=batch,
         elements=elements,
         spans={element["id"]: spans_of(element["actions"], now) for element in elements.rows},
+        loops={each["id"]: await _loops(visit.api, batch_id, each["actions"], each["id"]) for each in elements.rows},
         statuses=list(Status),
         has_failed=(await visit.api.listing(loops, only="failing", action=visit.query("action"), limit=1)).rows,
         is_going=(await visit.api.listing(loops, only="running", limit=1)).rows,

@@ -2,7 +2,8 @@ import uuid
 
 from starlette.responses import Response
 
-from hookline_gateway.console.client import ProblemError
+from hookline.model.values import JsonObject
+from hookline_gateway.console.client import Client, ProblemError
 from hookline_gateway.console.formatting import url
 from hookline_gateway.console.visits import Area, Visit
 
@@ -11,8 +12,9 @@ area = Area()
 
 @area.get("/events")
 async def list_events(visit: Visit) -> Response:
-    events = await visit.api.listing("/events", type=visit.query("type"), cursor=visit.query("cursor"))
-    return visit.page("events/list", events=events)
+    is_hiding = not visit.queries("type", "all")
+    events = await visit.api.listing("/events", **visit.queries("type", "cursor"), hide_unused_failures=is_hiding)
+    return visit.page("events/list", events=events, is_hiding=is_hiding)
 
 
 @area.post("/events")
@@ -31,4 +33,10 @@ async def show_event(visit: Visit, event_id: str) -> Response:
     """An event that was just sent is not found until it is dispatched, so the page waits for it."""
     event = await (visit.api.find if visit.query("sent") else visit.api.get)(f"/events/{event_id}")
     batches = await visit.api.every("/batches", event_id=event_id) if event else []
-    return visit.page("events/event", event=event, batches={batch["job"]: batch for batch in batches})
+    by_job = {batch["job"]: await _with_reason(visit.api, batch) for batch in batches}
+    return visit.page("events/event", event=event, batches=by_job)
+
+
+async def _with_reason(api: Client, listed: JsonObject) -> JsonObject | None:
+    """A list has a batch's error, but not why it waits or was skipped. None if it has just been deleted."""
+    return listed if listed["status"] in ("success", "error") else await api.find(f"/batches/{listed['id']}")

@@ -4,10 +4,14 @@ from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
 
+# Mail that failed for some of its recipients has the status `sent`, but belongs with the failed.
+_FILTERS = {"failed": {"has_failures": "true"}, "sent": {"status": "sent", "has_failures": "false"}}
+
 
 @area.get("/messages")
 async def list_messages(visit: Visit) -> Response:
-    wanted = visit.queries("batch", "status", "cursor")
+    status = visit.query("status")
+    wanted = visit.queries("batch", "cursor") | _FILTERS.get(status, {"status": status})
     return visit.page("mail/list", messages=await visit.api.listing("/messages", **wanted))
 
 

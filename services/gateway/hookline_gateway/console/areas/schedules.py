@@ -1,6 +1,7 @@
 from starlette.responses import Response
 
-from hookline_gateway.console.client import Listing
+from hookline.model.values import JsonObject
+from hookline_gateway.console.client import Client, Listing
 from hookline_gateway.console.flows import trigger_summary
 from hookline_gateway.console.formatting import duration, elapsed_ms, url
 from hookline_gateway.console.visits import Area, Visit
@@ -15,8 +16,16 @@ async def list_schedules(visit: Visit) -> Response:
     jobs = [job for job in await visit.api.every("/hooks") if job["trigger"]["type"] == "schedule"]
     jobs = [job for job in jobs if job["name"] > visit.query("cursor")]
     shown = Listing(jobs[:PER_PAGE], jobs[PER_PAGE - 1]["name"] if len(jobs) > PER_PAGE else None)
-    rows = [(job, await visit.api.get(f"/hooks/{job['name']}/schedule", count=0)) for job in shown.rows]
+    api = visit.api
+    rows = [
+        (job, await api.get(f"/hooks/{job['name']}/schedule", count=0), await last_run(api, job["name"]))
+        for job in shown.rows
+    ]
     return visit.page("schedules/list", shown=shown, rows=rows, trigger_summary=trigger_summary)
+
+
+async def last_run(api: Client, job: str) -> JsonObject | None:
+    return next(iter((await api.listing("/runs", job=job, limit=1)).rows), None)
 
 
 @area.post("/jobs/{name}/schedule")
