@@ -17,7 +17,7 @@ def figure(person, title):
 
 
 def listed_by_bars(person, kind):
-    """Clicks each bar of a chart. Gives the statuses on the pages that they lead to, each of which is as long as said."""
+    """Clicks each bar of a chart, checks that its list is as long as it says, and gives the statuses listed."""
     chart, found = person.page.url, []
     bars = person.page.locator(f".chart.{kind} a:has(.bar)")
     expect(bars.first).to_be_visible()
