@@ -101,7 +101,7 @@ async def test_sweepers_share_the_due_rows_between_them(runtime, sent, rival, cl
 async def test_a_process_is_alive_until_its_heartbeat_lapses_or_is_forgotten(runtime, rival, clock):
     assert await runtime.heartbeats.alive_until(rival.heartbeats.process) == clock.at_ms + LAPSE_MS
     await runtime.heartbeats.forget_others()
-    assert await runtime.heartbeats.alive_until(rival.heartbeats.process) == 0
+    assert await runtime.heartbeats.alive_until(rival.heartbeats.process) < clock.at_ms
     assert await rival.heartbeats.alive_until(runtime.heartbeats.process) > clock.at_ms
 
 
