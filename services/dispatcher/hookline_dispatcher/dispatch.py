@@ -7,8 +7,9 @@ from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.streams.matching import match_event
 from hookline.core.streams.store import StreamStore
+from hookline.core.streams.unused_failures import NoteUnusedFailure
 from hookline.core.subscriptions.watches import Watches
-from hookline.model.events import Event
+from hookline.model.events import BATCH_FAILED, Event
 from hookline.sharing.holding import hold
 
 
@@ -28,6 +29,8 @@ class Dispatcher:
         seen, batches = await match_event(self._streams, catalog, self._streams.telemetry.dispatching(event), jobs)
         transition: list[Write] = [*seen, *self._streams.telemetry.dispatched(event, len(batches))]
         transition += await self._watches.filing(catalog, event)
+        if event.type == BATCH_FAILED and not batches:
+            transition.append(NoteUnusedFailure(event.tenant, seen[0].key, event.at))
         by_name = {saved.job.name: saved.job for saved in jobs}
         for batch in batches:
             await queue_batch(batch, catalog, by_name[batch.state.batch.job])

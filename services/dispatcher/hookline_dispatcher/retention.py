@@ -17,11 +17,14 @@ from hookline.core.journal.once import EventSeen, ReplyGiven
 from hookline.core.journal.tables import events, receipts, replies
 from hookline.core.labels.tables import event_terms
 from hookline.core.runs.rows import ChangeRun, Runs
+from hookline.core.streams.endings import KEEP_ENDINGS_MS
 from hookline.core.streams.listings import batch_statuses
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
+from hookline.core.streams.tables import endings, unused_failures
 from hookline.core.subscriptions.tables import event_effects, event_keys
 from hookline.core.tenants.tenants import Tenants
+from hookline.core.totals.tables import totals
 from hookline.core.worker.tables import dead_letters
 from hookline.engine.runs import Run
 from hookline.features.before_jobs.rows import Processes
@@ -173,6 +176,9 @@ class Retention:
             await deleting.delete_older(database, event_keys.c.at, now - EventSeen.window_ms),
             await deleting.delete_older(database, event_effects.c.at, now - EventSeen.window_ms),
             await sweep_watches(database, now),
+            await deleting.delete_older(database, unused_failures.c.at, now - EventSeen.window_ms),
+            await deleting.delete_older(database, endings.c.at, now - KEEP_ENDINGS_MS),
+            await deleting.delete_older(database, totals.c.delete_at, now),
             await deleting.delete_older(database, replies.c.at, now - ReplyGiven.window_ms),
             await deleting.delete_older(database, processes.c.ended_at, now - KEEP_PROCESSES_MS),
             await deleting.delete_made_before(database, dead_letters.c.id, now - KEEP_DEAD_LETTERS_MS),

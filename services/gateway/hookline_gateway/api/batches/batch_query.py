@@ -1,10 +1,11 @@
 """The query parameters that choose batches."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from hookline.core.streams.endings import EndingFilter
 from hookline.core.streams.listings import BatchFilter
 from hookline.model.entries import Status
 from hookline.model.events import TriggerKind
@@ -32,11 +33,15 @@ class BatchQuery(BaseModel):
     label: Annotated[str | None, AfterValidator(_check_label), Field(description="Such as `order:1234`")] = None
     since: datetime | None = None
     until: datetime | None = None
+    ended_since: datetime | None = None
+    ended_until: datetime | None = None
+    ended_as: Literal["success", "error", "skipped", "cancelled"] | None = None
 
     def as_filter(self) -> BatchFilter:
-        since_ms, until_ms = (to_ms(moment) if moment else None for moment in (self.since, self.until))
+        times = self.since, self.until, self.ended_since, self.ended_until
+        since_ms, until_ms, ended_since_ms, ended_until_ms = (to_ms(moment) if moment else None for moment in times)
+        ending = EndingFilter(ended_since_ms, ended_until_ms, self.ended_as)
         status = self.status.value if self.status else None
         label = label_key(*self.label.split(":", 1)) if self.label else None
-        return BatchFilter(
-            self.job, status, self.trigger, self.event_id, self.parent, since_ms, until_ms, self.run, label=label
-        )
+        wanted = BatchFilter(self.job, status, self.trigger, self.event_id, self.parent, since_ms, until_ms, self.run)
+        return wanted._replace(ending=None if ending == EndingFilter() else ending, label=label)
