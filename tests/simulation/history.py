@@ -54,6 +54,7 @@ class History:
         seen.update(f"loop halted by {loop['halt']}" for loop in self.loops if loop["halt"])
         seen.update("nested loop" for loop in self.loops if loop["id"].count("/") > 1)
         seen.update("record" for _ in self.records)
+        seen.update(f"batch {effect} by an event" for (effect,) in self.rows("SELECT effect FROM event_effects"))
         seen["large entry"] = sum(commit.body.startswith("@") for commit in self.commits)
         seen["flood of duplicates"] = self.user.floods
         seen["parked message"] = len(self.rows("SELECT * FROM ever_parked"))

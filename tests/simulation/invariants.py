@@ -17,6 +17,7 @@ from hookline.model.entries import (
     Warned,
 )
 from hookline.model.ids import is_element, owner_of
+from tests.simulation.sagas import events_reach_their_batches, on_cancel_runs_last
 
 
 def violations(history):
@@ -244,5 +245,7 @@ CHECKS = (
     gates_are_never_exceeded,
     loop_counts_add_up,
     retried_loops_are_recounted,
+    events_reach_their_batches,
+    on_cancel_runs_last,
     projections_equal_the_fold,
 )

@@ -14,6 +14,7 @@ from hookline.core.journal.once import EventSeen
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import OutboxRow
 from hookline.core.runner.execution import Execution
+from hookline.core.subscriptions import meeting
 from hookline.core.worker import parked_rows
 from tests.simulation import world
 from tests.simulation.weather import CHANCES
@@ -27,6 +28,7 @@ MUST_BE_SEEN = (
     *("batch success", "batch error", "batch skipped", "batch cancelled", "record", "parked message"),
     *("large entry", "flood of duplicates"),
     *("AttemptFailed", "ActionWaiting", "Retried", "ElementsRecounted"),
+    *("batch woken by an event", "batch cancelled by an event", "OnCancelBegan"),
     *("held by concurrency", "held by throttle", "held by debounce"),
     *("nested loop", "loop halted by error", "loop halted by timeout", "loop halted by cancel"),
 )
@@ -79,6 +81,7 @@ BUGS = {
         property(lambda context: context.clock.new_id()),
         "two idempotency keys",
     ),
+    "a new wait does not look again for its event": (meeting, "_with_an_event", _nothing, "still waits"),
     "a gate miscounts": (gates, "_plan", _one_permit_too_many, "gates_are_never_exceeded"),
 }
 

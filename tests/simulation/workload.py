@@ -15,6 +15,7 @@ from hookline.model.kinds import ENTITY, JOB
 from hookline.model.tenant import Tenant
 from hookline.model.values import dump_json
 from hookline_gateway.api.intake.publishing import EventPublisher
+from tests.simulation.sagas import place_order, saga_job
 from tests.support.actions import call, loop, on_event, render, trigger
 
 KEY = "{{ event.getData().key }}"
@@ -51,8 +52,12 @@ class Jobs:
                 "trigger": on_event(name),
                 "actions": self._actions("", 0),
                 "priority": random.choice(["high", "medium", "low"]),
+                "on_cancel": self._actions("", 1) if random.random() < 0.4 else [],
                 **self._gates(0.35),
             }
+        self.by_name["saga"] = saga_job(
+            self._actions("", 1) if random.random() < 0.3 else [], [self._call("")], [self._write("")]
+        )
 
     def _gates(self, chance):
         random = self._random
@@ -117,6 +122,7 @@ class User:
         self.events = []
         self.cancelled = []
         self.floods = 0
+        self.orders = []
 
     async def define(self):
         runtime = self._runtime
@@ -140,6 +146,7 @@ class User:
         plans += [(random.uniform(2, duration_s * min(scale, 2)), self._retry) for _ in range(4 * scale)]
         plans += [(random.uniform(2, duration_s * 1.5), self._retry_elements) for _ in range(4 * scale)]
         plans += [(random.choice(bursts) + random.uniform(0, 2), self._flood) for _ in range(random.random() < 0.15)]
+        plans += [(random.uniform(0, duration_s / 2), self._order) for _ in range(random.choice([0, 0, 2]) * scale)]
 
         async def later(delay_s, deed):
             await asyncio.sleep(delay_s)
@@ -153,6 +160,16 @@ class User:
         event = new_event(self._runtime.clock, random.choice(self.tenants), random.choice(self.jobs.event_types), data)
         await publish(self._runtime, [event])
         self.events.append(event)
+
+    async def _order(self):
+        tenant = self._random.choice(self.tenants)
+
+        async def send(kind, data):
+            await publish(self._runtime, [event := new_event(self._runtime.clock, tenant, kind, data)])
+            return event
+
+        self.orders.append(order := await place_order(self._random, self._runtime.clock.new_id(), send))
+        self.events += order.events
 
     async def _flood(self):
         """Sends known events again, many times over, while others are on their way."""

@@ -27,7 +27,7 @@ from tests.simulation.workload import User
 STORM_S = 8
 FIRST_LARGE_SEED = 1_000  # from here on, seeds have more events and more processes
 MOST_CALM_S = 600
-MUST_DRAIN = ("outbox", "gates", "gate_members", "parked", "batches WHERE finished_at IS NULL")
+MUST_DRAIN = ("outbox", "gates", "gate_members", "parked", "subscriptions", "batches WHERE finished_at IS NULL")
 
 # Small limits let a few batches reach the code that is there for thousands.
 LIMITS = {
