@@ -47,12 +47,12 @@ class Reconciler:
         """Sends a hint after 1, 2, 4... looks without progress, so that a long outage does not flood the topic."""
         database = self._database
         looks: dict[Hashable, int] = {}
-        watched = Counter[str]()
-        hints: list[Message] = [*await unended.overdue_permits(database, self._streams.clock.now_ms() - LOOK_EVERY_MS)]
+        watched, now = Counter[str](), self._streams.clock.now_ms()
+        hints: list[Message] = [*await unended.overdue_permits(database, now - LOOK_EVERY_MS)]
         busy, last = await unended.backlogged(database), ""
         while tenants := await self._tenants.after(last, AT_ONCE):
             last = tenants[-1].tenant.name
-            async for found in unended.find_unended(database, [each.tenant.name for each in tenants], busy):
+            async for found in unended.find_unended(database, [each.tenant.name for each in tenants], busy, now):
                 await pace(ROW_US)
                 if watched[found.hint.tenant] >= (MOST_FOR_A_TENANT if len(looks) < MOST_WATCHED else ALWAYS_WATCHED):
                     continue

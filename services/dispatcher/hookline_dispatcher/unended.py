@@ -13,7 +13,7 @@ from hookline.core.journal.tables import outbox
 from hookline.core.loops.rows import select_loops
 from hookline.core.loops.tables import loops
 from hookline.core.runs.tables import runs
-from hookline.core.streams.tables import batches, elements
+from hookline.core.streams.tables import WAITS_FOR_NO_EVENT, batches, elements
 from hookline.core.subscriptions.rows import Subscriber
 from hookline.core.subscriptions.tables import event_keys, subscriptions
 from hookline.core.worker.tables import parked
@@ -59,7 +59,9 @@ async def backlogged(database: Database) -> set[tuple[str, str]]:
     }
 
 
-async def find_unended(database: Database, tenants: list[str], busy: set[tuple[str, str]]) -> AsyncIterator[Unended]:
+async def find_unended(
+    database: Database, tenants: list[str], busy: set[tuple[str, str]], now_ms: int
+) -> AsyncIterator[Unended]:
     def free_on(topic: Topic) -> list[str]:
         return [tenant for tenant in tenants if (tenant, topic.value) not in busy]
 
@@ -67,7 +69,7 @@ async def find_unended(database: Database, tenants: list[str], busy: set[tuple[s
         _batches(database, free_on(Topic.BATCHES)),
         _jobs_with_old_queues(database, free_on(Topic.BATCHES)),
         _runs_and_verdicts(database, free_on(Topic.BATCHES)),
-        _woken_by_events(database, free_on(Topic.BATCHES)),
+        _subscribers(database, free_on(Topic.BATCHES), now_ms),
         _loops(database, free_on(Topic.ELEMENTS)),
         _mail(database, free_on(Topic.MAIL)),
     ):
@@ -80,7 +82,7 @@ async def _batches(database: Database, tenants: list[str]) -> AsyncIterator[Unen
     is_in_line = exists().where(own, ~gate_members.c.admitted, gate_members.c.until.is_(None))
     for status, is_stranded in (
         (Status.QUEUED, _has_no_timer(batches.c.id) & ~is_in_line),
-        (Status.WAITING, _has_no_timer(batches.c.id)),
+        (Status.WAITING, _has_no_timer(batches.c.id) & WAITS_FOR_NO_EVENT),  # the rest are found by their subscriptions
         (Status.RUNNING, batches.c.seq > 0),  # its timer may be a loop's, hours away
     ):
         query = select(batches.c.tenant, batches.c.id, batches.c.seq).where(is_stranded)
@@ -116,12 +118,12 @@ async def _runs_and_verdicts(database: Database, tenants: list[str]) -> AsyncIte
         yield Unended(Wake(tenant, batch), revision)
 
 
-async def _woken_by_events(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
-    """Streams that have yet to take the event that woke them, and events that have yet to wake all of theirs."""
-    order = subscriptions.c.woken_at, *subscriptions.primary_key
-    query = select(*order).add_columns(*subscriptions.c[4:-1]).where(subscriptions.c.woken_at.is_not(None))
-    async for woken_at, *row in _paged(database, ALL_TENANTS, query.where(_is_among(subscriptions, tenants)), *order):
-        yield Unended(Subscriber(*row).message, woken_at)
+async def _subscribers(database: Database, tenants: list[str], now_ms: int) -> AsyncIterator[Unended]:
+    """Streams that have yet to heed their event or their timeout, and events that have yet to wake all of theirs."""
+    order = subscriptions.c.look_at, *subscriptions.primary_key
+    query = select(*order).add_columns(*subscriptions.c[4:-1]).where(subscriptions.c.look_at <= now_ms)
+    async for look_at, *row in _paged(database, ALL_TENANTS, query.where(_is_among(subscriptions, tenants)), *order):
+        yield Unended(Subscriber(*row).message, look_at)
 
     order = event_keys.c.place, event_keys.c.tenant, event_keys.c.key
     query = select(*order, event_keys.c.woken_to).where(event_keys.c.woken_to.is_not(None))

@@ -4,6 +4,7 @@ import gc
 import itertools
 
 import pytest
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql.asyncpg import dialect
 
 from hookline.adapters.database import connections
@@ -11,11 +12,22 @@ from hookline.adapters.database.bulk import Bulk
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.schema import migrate
 from hookline.core.streams.listings import BatchFilter, select_batches
-from hookline.core.streams.tables import batches
+from hookline.core.streams.tables import WAITS_FOR_NO_EVENT, batches
 from hookline.features.installed.tables import metadata
 
-DISTINCT = {"id", "batch", "place"}
-BUSY_TABLES = ("batches", "gate_members", "loops", "messages", "outbox", "parked", "processes", "runs")
+DISTINCT = {"id", "batch", "place", "key"}
+BUSY_TABLES = (
+    "batches",
+    "gate_members",
+    "loops",
+    "messages",
+    "outbox",
+    "parked",
+    "processes",
+    "runs",
+    "event_keys",
+    "subscriptions",
+)
 
 
 @pytest.fixture
@@ -95,4 +107,20 @@ async def test_common_values_that_never_meet_are_not_searched_for(database):
         await connection.sql(rows)
         await connection.sql("ANALYZE batches")
         nodes = await plan_nodes(connection, commands, "ANALYZE, FORMAT JSON")
+    assert sum(node.get("Rows Removed by Filter", 0) for node in nodes) == 0
+
+
+async def test_a_look_through_waiting_batches_reads_none_that_wait_for_events(database):
+    rows = """
+        INSERT INTO batches (tenant, id, seq, job, status, waits_for, trigger, job_version, depth, trace_id, created_at)
+        SELECT 'acme', md5(n::text), 1, 'saga', 'waiting', CASE n % 1000 WHEN 0 THEN 'time' ELSE 'event' END,
+            'event', 1, 0, '', 0
+        FROM generate_series(1, 5000) n
+    """
+    query = select(batches.c.seq).where(batches.c.tenant == "acme", batches.c.status == "waiting", WAITS_FOR_NO_EVENT)
+    command = query.order_by(batches.c.id).compile(dialect=dialect(), compile_kwargs={"literal_binds": True})
+    async with database._connection() as connection:
+        await connection.sql(rows)
+        await connection.sql("ANALYZE batches")
+        nodes = await plan_nodes(connection, [command], "ANALYZE, FORMAT JSON")
     assert sum(node.get("Rows Removed by Filter", 0) for node in nodes) == 0

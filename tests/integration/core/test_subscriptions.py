@@ -179,6 +179,27 @@ async def test_lost_messages_are_sent_again(runtime, sent, clock):
     assert await rows_of(runtime, subscriptions) == []
 
 
+async def test_a_wait_is_left_alone_until_its_timeouts_message_is_lost(runtime, sent, clock):
+    await save_job(runtime, WAIT | {"timeout": 600})
+    batch, looker = await run_batch(runtime, sent, {"id": 1}), reconciler(runtime)
+    for passed_ms, hints in ((0, []), (601_000, [Wake(TENANT, batch)])):
+        clock.at_ms += passed_ms
+        await lose(runtime, await outbox.claim_due(runtime.database, clock.at_ms, 10))
+        for _ in range(2):
+            await looker.look()
+        assert taken(sent) == hints
+
+
+async def test_a_second_wait_for_the_same_event_is_woken_after_the_first_has_timed_out(runtime, sent, clock):
+    await save_job(runtime, WAIT | {"timeout": 1, "on_timeout": "continue"}, WAIT | {"name": "again"})
+    batch = await run_batch(runtime, sent, {"id": 1})
+    clock.at_ms += 2_000
+    await handle_message(runtime, Wake(TENANT, batch))
+    await dispatch(runtime, "paid")
+    await deliver(runtime, sent)
+    assert (await state_of(runtime, batch)).actions["again"].result["received"]
+
+
 async def test_a_cancel_that_is_dispatched_first_lets_no_action_run(runtime, sent):
     await save_job(runtime, render("a"), trigger=on_event("order"), cancel_on=[UNDO], on_cancel=[render("b")])
     await dispatch(runtime, "undo")

@@ -37,6 +37,7 @@ class Subscription(Stored, frozen=True):
     since: int  # an event that was accepted earlier does not count
     passed: tuple[str, ...] = ()  # nor do these
     rule: int = 0  # its place in `cancel_on`, from 1
+    until: int | None = None  # a wait's timeout
 
 
 class ForEvent(Awaited, frozen=True):

@@ -14,6 +14,7 @@ from sqlalchemy import (
     column,
     func,
     literal_column,
+    text,
 )
 
 from hookline.adapters.database.columns import Key, key_column, metadata, partial_index
@@ -36,6 +37,9 @@ def joined_key(*columns: ColumnElement[str]) -> ColumnElement[str]:
 
 
 _MOMENT = moment_of(column("id"))
+
+# There may be millions that wait for events, so whatever goes through waiting batches leaves those out.
+WAITS_FOR_NO_EVENT = text("status = 'waiting' AND coalesce(waits_for, '') <> 'event'")
 
 # A row holds the entries that were committed together, one to a line. Its `seq` is that of the last.
 entries = Table(
@@ -79,6 +83,7 @@ batches = Table(
     Index("batches_by_job_kind", joined_key(*map(column, ("job", "status", "trigger"))), "tenant", _MOMENT),
     Index("batches_by_kind", joined_key(*map(column, ("status", "trigger"))), "tenant", _MOMENT),
     Index("batches_by_status", "status", "tenant", "id"),
+    partial_index("batches_waiting", "tenant", "id", where=WAITS_FOR_NO_EVENT.text),
     partial_index("batches_by_deletion", "delete_at", where="delete_at IS NOT NULL"),
     partial_index("batches_by_event", "event_id", where="event_id IS NOT NULL"),
     partial_index("batches_by_parent", "tenant", "parent", "id", where="parent IS NOT NULL"),

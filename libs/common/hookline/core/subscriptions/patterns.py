@@ -19,7 +19,13 @@ class Wanted(NamedTuple):
     operands: JsonObject
 
     def subscription(
-        self, batch: BatchCreated, *, rule: int = 0, look_back_s: int = 0, taken: Iterable[str] = ()
+        self,
+        batch: BatchCreated,
+        *,
+        rule: int = 0,
+        until: int | None = None,
+        look_back_s: int = 0,
+        taken: Iterable[str] = (),
     ) -> Subscription:
         """For the events from `look_back_s` before the batch's own, other than that one and those `taken`."""
         watches, own = self.pattern.watches, batch.event
@@ -31,6 +37,7 @@ class Wanted(NamedTuple):
             since=(own.at if own.id else batch.at) - 1000 * look_back_s,
             passed=(own.id, *taken) if own.id else tuple(taken),
             rule=rule,
+            until=until,
         )
 
 

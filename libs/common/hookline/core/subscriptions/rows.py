@@ -31,7 +31,7 @@ class Subscriber(NamedTuple):
     spellings: str
     passed: str
     priority: int
-    woken_at: int | None = None
+    look_at: int | None = None
 
     @property
     def identity(self) -> tuple[str, str, str, int]:
@@ -46,4 +46,6 @@ def subscribers(tenant: str, stream: str, wanted: Subscription, priority: int = 
     """A row for each of the subscription's types."""
     first_place, passed = first_place_at(wanted.since), " ".join(wanted.passed)
     for key in wanted.keys:
-        yield Subscriber(tenant, key, stream, wanted.rule, first_place, wanted.spellings, passed, priority)
+        yield Subscriber(
+            tenant, key, stream, wanted.rule, first_place, wanted.spellings, passed, priority, wanted.until
+        )

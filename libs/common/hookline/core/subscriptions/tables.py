@@ -30,8 +30,9 @@ subscriptions = Table(
     Column("spellings", Text, nullable=False),
     Column("passed", Text, nullable=False),
     Column("priority", Integer, nullable=False),
-    Column("woken_at", BigInteger),  # so that the reconciler can send a lost message again
-    partial_index("subscriptions_woken", "woken_at", where="woken_at IS NOT NULL"),
+    # When its stream is due to look: at the wait's timeout, or when an event woke it. So a lost message can be found.
+    Column("look_at", BigInteger),
+    partial_index("subscriptions_by_look", "look_at", where="look_at IS NOT NULL"),
 )
 
 # A transaction locks a key by inserting its row, and deletes the row before it commits.

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sqlalchemy import Column, func, literal_column, select, tuple_, update
+from sqlalchemy import BigInteger, Column, func, literal_column, select, true, tuple_, update
 
 from hookline.adapters.database.bulk import Bulk, Given
 from hookline.adapters.database.columns import Key
@@ -43,8 +43,9 @@ def _page_ends(size: int) -> Bulk:
 
 
 def _asleep_in_page(given: Given) -> Any:
+    is_asleep = func.coalesce(subscriptions.c.look_at > given.c.now, true())
     query = select(subscriptions).select_from(given.rows).where(*_following(given))
-    query = query.where(subscriptions.c.stream <= given.c.last, func.coalesce(subscriptions.c.woken_at, 0) == 0)
+    query = query.where(subscriptions.c.stream <= given.c.last, is_asleep)
     return query.where(counts_for(given.rows, subscriptions))
 
 
@@ -52,8 +53,8 @@ def _mark_woken(given: Given) -> Any:
     """A locked row is skipped, as waiting for it could deadlock. Its stream is running, and gets its message anyway."""
     own = select(*_IDENTITY).join(given.rows, given.matches(subscriptions, *(column.name for column in _IDENTITY)))
     free = own.with_for_update(of=subscriptions, skip_locked=True).correlate(None)
-    now = select(func.max(given.c.woken_at)).correlate(None).scalar_subquery()
-    return update(subscriptions).where(tuple_(*_IDENTITY).in_(free)).values(woken_at=now)
+    now = select(func.max(given.c.look_at)).correlate(None).scalar_subquery()
+    return update(subscriptions).where(tuple_(*_IDENTITY).in_(free)).values(look_at=now)
 
 
 def _lock_event_keys(given: Given) -> Any:
@@ -68,14 +69,14 @@ def _move_on(given: Given) -> Any:
 
 _FIRST_PAGE_ENDS = _page_ends(FIRST_PAGE)
 _PAGE_ENDS = _page_ends(PAGE)
-_ASLEEP = Bulk([*event_keys.c, Column("last", Key)], _asleep_in_page)
-_MARK_WOKEN = Bulk([*_IDENTITY, subscriptions.c.woken_at], _mark_woken)
+_ASLEEP = Bulk([*event_keys.c, Column("last", Key), Column("now", BigInteger)], _asleep_in_page)
+_MARK_WOKEN = Bulk([*_IDENTITY, subscriptions.c.look_at], _mark_woken)
 _LOCK = Bulk(_EVENT_KEY, _lock_event_keys)
 _MOVE_ON = Bulk([*_EVENT_KEY, event_keys.c.woken_to], _move_on)
 
 
 async def wake(group: Group, woken: Iterable[Subscriber]) -> None:
-    woken = sorted(set(woken))
+    woken = sorted(set(woken), key=lambda each: each.identity)
     await group.connection.bulk(_MARK_WOKEN, [(*each.identity, group.now_ms) for each in woken])
     group.consequences += map(Send.of, dict.fromkeys(each.message for each in woken))
 
@@ -87,7 +88,7 @@ async def wake_first(group: Group, filed: list[EventKey]) -> list[EventKey]:
 
 async def _wake_pages(group: Group, rows: list[EventKey], page_ends: Bulk) -> list[EventKey]:
     ends = {(key, place): last for key, place, last in await group.connection.bulk(page_ends, rows)}
-    pages = [(*row, ends[row.key, row.place] or _AFTER_ALL_STREAMS) for row in rows]
+    pages = [(*row, ends[row.key, row.place] or _AFTER_ALL_STREAMS, group.now_ms) for row in rows]
     await wake(group, (Subscriber(*row) for row in await group.connection.bulk(_ASLEEP, pages)))
     moved = [row._replace(woken_to=ends[row.key, row.place]) for row in rows]
     group.consequences += [Send.of(row.message) for row in moved if row.woken_to]

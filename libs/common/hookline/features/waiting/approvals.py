@@ -6,13 +6,13 @@ the batch's last entry is read instead, until the batch moves again or `hookline
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, and_, select, true
 
 from hookline.adapters.database.database import Database
 from hookline.core.streams.last_entries import LastRow, last_entries, last_row_columns
-from hookline.core.streams.tables import batches
+from hookline.core.streams.tables import WAITS_FOR_NO_EVENT, batches
 from hookline.model.codec import decode_entry
-from hookline.model.entries import ActionWaiting, Deferred, Status
+from hookline.model.entries import ActionWaiting, Deferred
 from hookline.model.waiting import ForPerson
 
 MOST_SEARCHED = 10_000
@@ -56,8 +56,7 @@ async def find_candidates(database: Database, tenant: str, before: str, limit: i
 
 
 def _waiting(before: str) -> ColumnElement[bool]:
-    is_waiting = batches.c.status == Status.WAITING.value
-    return is_waiting & (batches.c.id < before) if before else is_waiting
+    return and_(WAITS_FOR_NO_EVENT, batches.c.id < before if before else true())
 
 
 async def _end_of_search(database: Database, tenant: str, before: str) -> str | None:

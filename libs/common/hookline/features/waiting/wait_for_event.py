@@ -53,10 +53,10 @@ class WaitForEvent(EventPattern, ActionType):
         else:
             wanted = await render_pattern(self, context.render, "match")
             look_back_s = await context.number("look_back", self.look_back)
-            subscription = wanted.subscription(
-                context.batch_created, look_back_s=look_back_s, taken=self._taken(context)
-            )
             until = context.now_ms() + 1000 * await context.number("timeout", self.timeout)
+            subscription = wanted.subscription(
+                context.batch_created, until=until, look_back_s=look_back_s, taken=self._taken(context)
+            )
             awaited = " or ".join(subscription.types) + ("" if self.sensitive else _values_of(wanted, context))
         if received := await _receive(context, subscription):
             return received

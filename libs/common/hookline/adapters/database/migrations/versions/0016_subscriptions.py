@@ -6,6 +6,10 @@ from alembic import op
 revision = "0016"
 down_revision = "0015"
 
+LATE_INDEXES = {
+    "batches_waiting": "batches (tenant, id) WHERE status = 'waiting' AND coalesce(waits_for, '') <> 'event'"
+}
+
 Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
@@ -27,9 +31,9 @@ def upgrade() -> None:
         sa.Column("first_place", Key, nullable=False),
         *(sa.Column(name, sa.Text(), nullable=False) for name in ("spellings", "passed")),
         sa.Column("priority", sa.Integer(), nullable=False),
-        sa.Column("woken_at", sa.BigInteger()),
+        sa.Column("look_at", sa.BigInteger()),
     )
-    _partial_index("subscriptions_woken", "subscriptions", "woken_at", "woken_at IS NOT NULL")
+    _partial_index("subscriptions_by_look", "subscriptions", "look_at", "look_at IS NOT NULL")
     op.create_table("event_key_locks", *_keys("tenant", "key"))
     op.create_table(
         "event_effects", *_keys("tenant", "event", "effect", "batch"), sa.Column("at", sa.BigInteger(), nullable=False)
