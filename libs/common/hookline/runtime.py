@@ -159,6 +159,7 @@ class Runtime:
             Records: self.records,
             BeforeJobs: self.before_jobs,
             RunStarter: self.run_starter,
+            Runs: self.runs,
             TokenCache: TokenCache(),
             Files: Files(self.database, self.files, self.journal, self.clock),
             PdfMergeSlots: PdfMergeSlots(),

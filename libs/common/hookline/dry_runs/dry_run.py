@@ -11,7 +11,7 @@ from hookline.adapters.http.urls import parse_url
 from hookline.adapters.settings import Settings
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
-from hookline.core.actions.outcomes import Outcome
+from hookline.core.actions.outcomes import Outcome, Pause
 from hookline.core.journal.writes import Transition, Write
 from hookline.core.loops.items import PutChunk
 from hookline.core.streams.log import Append
@@ -138,6 +138,8 @@ class DryRun(Services):
             outcome = await kind.run(action, context if is_own else cast(ActionContext, _StopAtCall(context)))
             self._has_stored_secret |= context.has_stored_secret
             await self._note(context.pending_writes)
+            if isinstance(outcome, Pause) and context.deadline and (child := context.state.actions[action.name].child):
+                await self.run_called(child)
             return outcome
         except _CallReached:
             self.effects.append(effect := Effect("request", call.made_by, {"call": call.logged}, {"call": call.logged}))

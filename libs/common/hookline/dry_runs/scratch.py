@@ -4,6 +4,7 @@ import asyncio
 import heapq
 from collections import deque
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from typing import cast
 
 from pydantic import SecretStr
@@ -15,6 +16,7 @@ from hookline.core.catalog.definitions import PutDefinition
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import OutboxRow, Transition
+from hookline.core.runner.runner import Runner
 from hookline.core.streams.endings import NoteEnding
 from hookline.core.streams.log import Append
 from hookline.core.totals.counting import Count
@@ -24,6 +26,7 @@ from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.model.codec import decode_message
 from hookline.model.limits import Limits
 from hookline.model.messages import Message
+from hookline.model.times import NEVER
 from hookline.model.topics import Topic
 from hookline.runtime import Runtime
 
@@ -61,7 +64,7 @@ class Mailbox:
         for write in transition:
             if isinstance(write, SetTimer):
                 self._timers[write.id] = write
-                if write.at is not None:
+                if write.at is not None and write.at < NEVER:
                     self._set += 1
                     heapq.heappush(self._due, (write.at, self._set, write))
             elif isinstance(write, Send) and write.topic is Topic.EVENTS:
@@ -145,6 +148,12 @@ class ScratchRuntime(Runtime):
         self.catalogs = definitions
         self._sender = _AnsweredClient(respond)
         self.journal = _WatchedJournal(database, clock, self.mailbox, note)
+
+    @cached_property
+    def runner(self) -> Runner:
+        runner = super().runner
+        runner.most_inline_branches = 0  # one at a time, so that their effects come in order
+        return runner
 
     async def store(self, transition: Transition) -> None:
         """Stores what exists before the job runs. It does not count among the job's effects."""

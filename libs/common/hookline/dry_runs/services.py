@@ -52,6 +52,13 @@ class Services(ABC):
             if self.follows(message):
                 await self._handle(message)
 
+    async def run_called(self, batch: str) -> None:
+        """Does the work of a queued batch, in between the looks of the synchronous job that waits for it."""
+        while message := await self.runtime.next_message():
+            if self.follows(message):
+                await self._handle(message)
+        await self.runtime.runner.run_batch(self.catalog.name, batch, attending=False)
+
     async def stream(self, stream_id: str) -> Stream:
         stream = await Stream.load(self.runtime.streams, self.catalog.name, stream_id)
         assert stream

@@ -35,6 +35,7 @@ class CountInLoop(Struct, frozen=True):
     starts: bool = False
     ends_as: Status | None = None
     has_verdict: bool = False
+    ends_loop: bool = False
 
 
 class LeaveGate(Struct, frozen=True):
@@ -52,13 +53,22 @@ class CountInRun(Struct, frozen=True):
     new: Status
 
 
+class WakeCaller(Struct, frozen=True):
+    """The batch has ended, and the action that started it waits for that."""
+
+    stream: str
+    priority: int
+
+
 class AnnounceFailure(Struct, frozen=True):
     """Raise `hookline.batch.failed`."""
 
     error: Failure
 
 
-Consequence = DropTimer | Resubscribe | NoteWarnings | CountInLoop | LeaveGate | CountInRun | AnnounceFailure
+Consequence = (
+    DropTimer | Resubscribe | NoteWarnings | CountInLoop | LeaveGate | CountInRun | WakeCaller | AnnounceFailure
+)
 
 
 def is_ending(before: State | None, after: State) -> bool:
@@ -83,7 +93,7 @@ def _of_element(origin: ElementCreated, before: State | None, after: State, ends
         found.append(NoteWarnings(origin.index))
     if ends or not after.has_ended:
         starts = after.started_at is not None and (before is None or before.started_at is None)
-        found.append(CountInLoop(starts, after.status if ends else None, after.verdict is not None))
+        found.append(CountInLoop(starts, after.status if ends else None, after.verdict is not None, after.ends_loop))
     return found
 
 
@@ -91,6 +101,8 @@ def _of_batch(origin: BatchCreated, before: State | None, after: State, ends: bo
     found: list[Consequence] = []
     if ends and (after.slot or after.gates):
         found += [LeaveGate(gate) for gate in dict.fromkeys((after.slot, *after.gates[:1])) if gate]
+    if ends and (caller := origin.event.caller) and caller.wake_priority is not None:
+        found.append(WakeCaller(caller.element or caller.batch, caller.wake_priority))
     if place := origin.event.run:
         old = before.status if before else None
         if counts_of(old) != counts_of(after.status):

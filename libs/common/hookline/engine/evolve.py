@@ -23,6 +23,7 @@ from hookline.model.entries import (
     Entry,
     Held,
     OnCancelBegan,
+    Polled,
     Resumed,
     Retried,
     Started,
@@ -52,6 +53,12 @@ def evolve(state: State, entry: Entry) -> State:
             retry_at = entry.retry_at if isinstance(entry, AttemptFailed) else None
             followers = entry.followers if isinstance(entry, ActionEnded) else ()
             return replace(state, seq=seq, actions=actions, retry_at=retry_at, followers=followers)
+        case Polled(action=name):
+            call = state.actions[name]
+            call = replace(
+                call, process=None, failures=0, error=None, diagnosis=None, polled=entry, polls=call.polls + 1
+            )
+            return replace(state, seq=seq, actions={**state.actions, name: call}, retry_at=entry.retry_at)
         case ActionWaiting():
             paused = replace(_evolve_action(state.actions.get(entry.action), entry), waiting_seq=seq)
             return replace(_waiting(state, entry.until, entry.reason), actions={**state.actions, entry.action: paused})
@@ -88,6 +95,9 @@ def evolve(state: State, entry: Entry) -> State:
                 status=entry.status,
                 actions={name: _ended_with_stream(action, entry) for name, action in state.actions.items()},
                 finished_at=entry.at,
+                output=entry.output,
+                sealed_output=None if entry.output is None else entry.sealed,
+                ends_loop=entry.ends_loop,
                 error=entry.error,
                 cancel_on=(),
                 cancelling=None,
@@ -129,7 +139,13 @@ def evolve(state: State, entry: Entry) -> State:
         case ElementsRecounted(action=name, result=result, sealed=sealed, error=error):
             status = Status.ERROR if error else Status.SUCCESS
             recounted = replace(
-                state.actions[name], status=status, result=result, sealed=sealed, error=error, diagnosis=entry.diagnosis
+                state.actions[name],
+                status=status,
+                result=result,
+                sealed=sealed,
+                error=error,
+                diagnosis=entry.diagnosis,
+                joined=entry.joined,
             )
             others = _other_than(state.retried_loops, [name])
             return replace(state, seq=seq, actions={**state.actions, name: recounted}, retried_loops=others)
@@ -182,7 +198,7 @@ def _evolve_action(
             status=Status.RUNNING,
             attempts=action.attempts + is_new_attempt,
             process=entry.process,
-            request=entry.request,
+            request=entry.whole_request(action.request),
             child=entry.child,
             result=entry.result,
             sealed=entry.sealed,
@@ -200,6 +216,7 @@ def _evolve_action(
         diagnosis=entry.diagnosis,
         stop=entry.stop,
         content=entry.content,
+        joined=entry.joined,
     )
 
 

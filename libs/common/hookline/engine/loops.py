@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from hookline.model.entries import Status
 
 # Why no further element starts. "retry" holds a new round back until the old one's elements have ended.
-Halt = Literal["error", "timeout", "verdict", "retry", "cancel"]
+# "until" alone outlasts a retry, which then runs only the elements that failed.
+Halt = Literal["error", "timeout", "verdict", "retry", "cancel", "until"]
 
 
 class Loop(Struct, frozen=True):
@@ -46,12 +47,22 @@ class Loop(Struct, frozen=True):
         return self.cancelled or self.halt is not None
 
     @property
+    def is_stopped(self) -> bool:
+        """Halted, and not even running failed elements again."""
+        return self.cancelled or self.halt not in (None, "until")
+
+    @property
+    def end(self) -> int:
+        """The cursor goes no further than this."""
+        return self.cursor if self.is_halted else self.total
+
+    @property
     def room(self) -> int:
-        return 0 if self.is_halted else max(self.width - self.running, 0)
+        return 0 if self.is_stopped else max(self.width - self.running, 0)
 
     @property
     def is_finished(self) -> bool:
-        return self.running == 0 and (self.is_halted or (self.cursor == self.total and self.redo_from is None))
+        return self.running == 0 and (self.is_stopped or (self.cursor == self.end and self.redo_from is None))
 
     @property
     def is_searching(self) -> bool:
@@ -76,15 +87,18 @@ class Loop(Struct, frozen=True):
         return counts | {"skipped": self.skipped + self.total - self.cursor}
 
 
-def element_ended(loop: Loop, status: Status, has_verdict: bool = False) -> Loop:
+def element_ended(loop: Loop, status: Status, has_verdict: bool = False, ends_loop: bool = False) -> Loop:
     failed = status is Status.ERROR
+    halt = loop.halt or ("error" if failed and loop.stop_on_error else None)
+    if ends_loop and halt in (None, "error"):
+        halt = "until"
     return replace(
         loop,
         running=loop.running - 1,
         success=loop.success + (status is Status.SUCCESS),
         error=loop.error + failed,
         skipped=loop.skipped + (status is Status.SKIPPED),
-        halt="verdict" if has_verdict else loop.halt or ("error" if failed and loop.stop_on_error else None),
+        halt="verdict" if has_verdict else halt,
     )
 
 
@@ -102,12 +116,12 @@ def cancelled(loop: Loop) -> Loop:
 def reopened(loop: Loop, anew: Loop) -> Loop:
     """The loop as a retry leaves it: with its own items and progress, and the settings of `anew`."""
     inline = anew.inline or (loop.inline and loop.running > 0)  # no message was sent for the element that it handed out
+    loop = replace(loop, round=loop.round + 1, redo_from=0) if loop.halt == "until" else replace(loop, halt="retry")
     return replace(
         loop,
-        halt="retry",
         job_version=anew.job_version,
         owner_seq=anew.owner_seq,
-        width=1 if inline else anew.width,
+        width=anew.width if inline == anew.inline else loop.width,
         deadline=anew.deadline,
         stop_on_error=anew.stop_on_error,
         inline=inline,
@@ -133,7 +147,7 @@ def hand_out(
     if not (room := loop.room):
         return loop, []
     redo_from = redo[-1][0] + 1 if len(redo) == room else searched_to
-    fresh = range(loop.cursor, min(loop.cursor + room - len(redo), loop.total) if redo_from is None else loop.cursor)
+    fresh = range(loop.cursor, min(loop.cursor + room - len(redo), loop.end) if redo_from is None else loop.cursor)
     failed = sum(status is Status.ERROR for _, status in redo)
     loop = replace(
         loop,

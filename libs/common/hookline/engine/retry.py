@@ -32,6 +32,14 @@ def _is_kept(action: Action, done: ActionState) -> bool:
     return done.status is Status.SKIPPED or action.followed_by(done.result) is not None
 
 
-def backoff_ms(failures: int, jitter: float) -> int:
+def backoff_ms(failures: int, jitter: float, most_ms: int = MOST_BACKOFF_MS) -> int:
     """About 1, 2, 4... seconds after the first, second, third failure. `jitter` is from 0 to 1."""
-    return min(int(1000 * 2 ** min(failures - 1, 10) * (0.9 + 0.2 * jitter)), MOST_BACKOFF_MS)
+    return min(int(1000 * 2 ** min(failures - 1, 30) * (0.9 + 0.2 * jitter)), most_ms)
+
+
+def least_pause_ms(elapsed_ms: int) -> int:
+    """Before another poll or attempt, after trying for so long.
+
+    Each adds to a log that is read whole for the next. This keeps a month of them to some thousands.
+    """
+    return elapsed_ms // 1000

@@ -1,14 +1,17 @@
 """The state of a stream, which is a batch or one element of a loop. It is folded from the stream's log."""
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from hookline.model.entries import (
     ENDED,
     BatchCreated,
+    BranchAction,
     Cancelling,
     ElementCreated,
     ElementsRetried,
     Failure,
+    Polled,
     Resumed,
     Status,
     Stop,
@@ -43,10 +46,20 @@ class ActionState(Struct, frozen=True):
     awaited: Awaited | None = None  # what it last waited for; None once a person has answered
     waiting_seq: int = 0  # the place in the log where it last began to wait
     answer: Resumed | None = None
+    polled: Polled | None = None  # its last poll that was answered; `failures` counts from there
+    polls: int = 0
+    joined: tuple[BranchAction, ...] = ()  # the actions of its branches
 
     @property
     def for_person(self) -> bool:
         return isinstance(self.awaited, ForPerson)
+
+    def of_branches(self) -> dict[str, "ActionState"]:
+        at = self.started_at
+        return {
+            name: ActionState(name, kind, status, at, result=result, sealed=sealed, content=content)
+            for name, kind, status, result, sealed, content in map(astuple, self.joined)
+        }
 
 
 class State(Struct, frozen=True):
@@ -73,6 +86,9 @@ class State(Struct, frozen=True):
     redo: tuple[str, ...] = ()  # the actions to run again when a deferred job begins again
     followers: tuple[str, ...] = ()  # the synchronous batches that the last action started
     retried_loops: tuple[ElementsRetried, ...] = ()  # loops whose action's result is still to be brought up to date
+    output: Json = None
+    sealed_output: str | None = None
+    ends_loop: bool = False
     cancel_on: tuple[Subscription, ...] = ()  # until it is cancelled or ends
     cancelling: Cancelling | None = None  # from a cancel that leaves `on_cancel` to run, until it ends
     runs_on_cancel: bool = False
@@ -102,6 +118,17 @@ class State(Struct, frozen=True):
     def batch(self) -> BatchCreated:
         assert isinstance(self.origin, BatchCreated)
         return self.origin
+
+    @property
+    def results(self) -> dict[str, ActionState]:
+        """The actions whose results a later one can read: the stream's own, and those of their parallel branches."""
+        found: dict[str, ActionState] = {}
+        for action in self.actions.values():
+            found |= action.of_branches() if action.joined else {}
+        return found | self.actions
+
+    def find(self, name: str) -> ActionState | None:
+        return self.actions.get(name) or self.results.get(name)
 
     def occasion(self, action: str, handles_failure: bool) -> str:
         """Names one logical run of an action, to derive ids from. A retry keeps the name.

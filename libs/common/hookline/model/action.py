@@ -53,10 +53,12 @@ class Place(NamedTuple):
     loop: "Action | None"  # the innermost loop around it
     in_branch: bool  # its nearest parent is a branch, and not a loop
     is_last: bool
+    in_parallel: bool = False
 
     @property
     def in_loop(self) -> bool:
-        return self.loop is not None
+        """Whether it runs in an element: of a loop, or as a branch of a `parallel`."""
+        return self.loop is not None or self.in_parallel
 
 
 class RecordEffect(NamedTuple):
@@ -68,11 +70,16 @@ class RecordEffect(NamedTuple):
 
 
 class ElementRules(NamedTuple):
-    """What each element of a loop does."""
+    """What each element of a loop does: the same actions or, in a `parallel`, those of its own branch."""
 
     actions: Sequence["Action"]
     retries: int
     collect: str | None
+    until: str | None = None
+    branches: Sequence[Sequence["Action"]] = ()
+
+    def actions_of(self, index: int) -> Sequence["Action"]:
+        return self.branches[index] if self.branches else self.actions
 
 
 class Action(Definition):

@@ -102,6 +102,10 @@ class ActionStarted(BaseEntry, frozen=True, tag="action.started"):
     deadline: int | None = None
     result: Json = None
     sealed: str | None = None
+    same_body: bool = False  # `request` leaves out its body, which is that of the attempt before
+
+    def whole_request(self, before: Json) -> Json:
+        return self.request | {"body": before["body"]} if self.same_body else self.request
 
 
 class AttemptFailed(BaseEntry, frozen=True, tag="action.attempt_failed"):
@@ -109,6 +113,14 @@ class AttemptFailed(BaseEntry, frozen=True, tag="action.attempt_failed"):
     error: str
     retry_at: int
     diagnosis: Diagnosis | None = None
+
+
+class Polled(BaseEntry, frozen=True, tag="action.polled"):
+    """The call was answered, but not yet with what the action waits for. The response is not kept."""
+
+    action: str
+    status: int
+    retry_at: int
 
 
 class ActionWaiting(BaseEntry, frozen=True, tag="action.waiting"):
@@ -140,6 +152,17 @@ class Resumed(BaseEntry, frozen=True, tag="resumed"):
     comment: str | None = None
 
 
+class BranchAction(Stored, frozen=True):
+    """How an action in a branch of a `parallel` ended, as far as the actions after the `parallel` can see it."""
+
+    name: str
+    type: str
+    status: Status
+    result: Json = None
+    sealed: str | None = None
+    content: str | None = None
+
+
 class ActionEnded(BaseEntry, frozen=True, tag="action.ended"):
     action: str
     type: str
@@ -151,6 +174,7 @@ class ActionEnded(BaseEntry, frozen=True, tag="action.ended"):
     content: str | None = None
     followers: tuple[str, ...] = ()  # synchronous batches that it started, which run before the next action
     diagnosis: Diagnosis | None = None
+    joined: tuple[BranchAction, ...] = ()
 
 
 class Warned(BaseEntry, frozen=True, tag="warned"):
@@ -183,6 +207,7 @@ class ElementsRecounted(BaseEntry, frozen=True, tag="elements.recounted"):
     sealed: str | None = None
     error: str | None = None
     diagnosis: Diagnosis | None = None
+    joined: tuple[BranchAction, ...] = ()
 
 
 class Deferred(BaseEntry, frozen=True, tag="deferred"):
@@ -214,8 +239,10 @@ class Ended(BaseEntry, frozen=True, tag="ended"):
     error: Failure | None = None
     reason: str | None = None
     collected: Json = None
-    sealed: str | None = None
+    sealed: str | None = None  # the real `collected` or `output`, encrypted, when that is a mask
     verdict: Verdict | None = None
+    output: Json = None
+    ends_loop: bool = False  # its loop's `until` holds
 
 
 Entry = (
@@ -225,6 +252,7 @@ Entry = (
     | Started
     | ActionStarted
     | AttemptFailed
+    | Polled
     | ActionWaiting
     | Resumed
     | ActionEnded

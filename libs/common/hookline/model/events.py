@@ -69,6 +69,7 @@ class Caller(Stored, frozen=True):
     title: str | None = None
     element: str | None = None  # its stream, if the action is inside a loop
     labels: dict[str, str] = {}  # of its batch, which passes them on
+    wake_priority: int | None = None  # set if the stream is to be woken when the batch that it called ends
 
 
 class InRun(Stored, frozen=True):

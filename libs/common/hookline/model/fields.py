@@ -139,18 +139,18 @@ def whole_number(value: Json, allowed: range) -> int:
 Number = Annotated[int | NumberTemplate, PlainSerializer(lambda number: number)]
 
 
+def whole_or_template(written: object, allowed: range) -> int | NumberTemplate:
+    if isinstance(written, str) and is_templated(written):
+        template = NumberTemplate(written)
+        template.allowed = allowed
+        return template
+    try:
+        return whole_number(written, allowed)
+    except ValueError as error:
+        raise ValueError(f"{error}, not {written!r:.60}") from None
+
+
 def within(low: int, high: int) -> PlainValidator:
     """For `Annotated[Number, within(10, 120)]`: a whole number in that range, or a template of one."""
     allowed = range(low, high + 1)
-
-    def validate(written: object) -> int | NumberTemplate:
-        if isinstance(written, str) and is_templated(written):
-            template = NumberTemplate(written)
-            template.allowed = allowed
-            return template
-        try:
-            return whole_number(written, allowed)
-        except ValueError as error:
-            raise ValueError(f"{error}, not {written!r:.60}") from None
-
-    return PlainValidator(validate, json_schema_input_type=int | str)
+    return PlainValidator(lambda written: whole_or_template(written, allowed), json_schema_input_type=int | str)

@@ -11,10 +11,10 @@ from hookline.model.conditions import Test
 from hookline.model.definition import Definition, is_own_key, parse_definition
 from hookline.model.entries import DEFAULT_KEEP_DAYS, Persistence
 from hookline.model.errors import Fault
-from hookline.model.fields import Name
+from hookline.model.fields import Name, ValueSetting
 from hookline.model.gates import Concurrency, Control, Debounce, Throttle
 from hookline.model.labels import LabelTemplates
-from hookline.model.levels import CANCELLING, LABELS, Feature
+from hookline.model.levels import CANCELLING, JOB_OUTPUT, LABELS, Feature
 from hookline.model.limits import Limits
 from hookline.model.messages import Priority
 from hookline.model.schedule import ITEMS_LOOP, ScheduleTrigger
@@ -40,6 +40,8 @@ class Job(Definition):
         default=[], max_length=MOST_CANCEL_RULES, description="Later events that cancel the batch"
     )
     on_cancel: Actions = Field(default=[], description="Run when a batch that has started is cancelled")
+    output: ValueSetting = Field(default=None, description="The batch's result, rendered when its actions succeed")
+    publish_output: bool = Field(default=False, description="A `publish` key may read a batch's outcome")
     synchronous: bool = Field(default=False, description="Run inside the request, write or batch that starts it")
     order: int = Field(default=0, description="Among the jobs that fit one event")
     priority: Priority = Field(default="medium", description="Among the tenant's queued batches")
@@ -99,6 +101,8 @@ class Job(Definition):
         """What it uses that an older release would not understand. That release refuses even a written default."""
         if "labels" in self.model_fields_set:
             yield LABELS
+        if self.model_fields_set & {"output", "publish_output"}:
+            yield JOB_OUTPUT
         for action, _ in self.walk():
             yield from action.needs()
         if not self.model_fields_set.isdisjoint({"cancel_on", "on_cancel"}):
@@ -128,8 +132,10 @@ def _walk(actions: Sequence[Action], of_list: Place) -> Iterator[tuple[Action, P
     for index, action in enumerate(actions):
         place = of_list._replace(path=f"{of_list.path}.{index}", is_last=index == len(actions) - 1)
         yield action, place
-        is_loop = action.element_rules() is not None
-        below = place._replace(depth=place.depth + 1, loop=action if is_loop else place.loop, in_branch=not is_loop)
+        rules = action.element_rules()
+        below = place._replace(depth=place.depth + 1, in_branch=rules is None)
+        if rules:
+            below = below._replace(in_parallel=True) if rules.branches else below._replace(loop=action)
         for path, inner in action.nested():
             yield from _walk(inner, below._replace(path=f"{place.path}.{path}"))
 

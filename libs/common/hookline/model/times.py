@@ -5,6 +5,7 @@ from typing import overload
 
 DAY_MS = 86_400_000
 MOST_WAIT_S = 3_660 * 86_400
+NEVER = 32_503_680_000_000  # in place of a time limit, for what has none: the year 3000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from hookline.core.catalog.catalog import Catalog
 from hookline.dry_runs.diffs import Absent
 from hookline.dry_runs.effects import Effect
 from hookline.dry_runs.reports import Change, EffectKind, Subject
@@ -46,6 +47,7 @@ def differences(saved: Replay, draft: Replay) -> Iterator[Finding]:
         return
     if saved.state and draft.state:
         yield from _of_ends(saved.state, draft.state)
+        yield from _of_outputs(saved.state, draft.state, saved.catalog)
     for old, new in _pairs(saved.effects, draft.effects):
         # A halted replay's later effects are unknown, so they do not count as missing.
         if (old or not saved.halt) and (new or not draft.halt):
@@ -98,6 +100,15 @@ def _of_ends(old: State, new: State) -> Iterator[Finding]:
             yield Finding(f"verdict: {before['status']} → {after['status']}", "verdict", "changed", before, after)
         elif before != after:
             yield Finding("the verdict's reason or redirect changes", "verdict", "changed", before, after)
+
+
+def _of_outputs(old: State, new: State, catalog: Catalog) -> Iterator[Finding]:
+    before, after = (catalog.reveal(state.output, state.sealed_output) for state in (old, new))
+    if old.status is new.status and not same_json(before, after):
+        paths = list(dict.fromkeys(_changed_paths([before, after, old.output, new.output])))
+        named = ", ".join(paths[:MOST_NAMED_FIELDS]).strip() + (" and more" if paths[MOST_NAMED_FIELDS:] else "")
+        summary = f"the output changes: {named}".removesuffix(": ")
+        yield Finding(summary, "output", "changed", old.output, new.output, path=named or None)
 
 
 def _verdict(state: State) -> JsonObject:

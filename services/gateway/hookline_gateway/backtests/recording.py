@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hookline.adapters.clock import Clock
@@ -24,6 +24,7 @@ from hookline.model.entries import (
     Deferred,
     Ended,
     Entry,
+    Polled,
     Resumed,
     Retried,
     Started,
@@ -73,6 +74,7 @@ class RecordedStream:
         self.waited = {entry.action for entry in entries if isinstance(entry, ActionWaiting)}
         self.job_version = version = getattr(self.origin, "job_version", 0)
         opened: dict[str, Json] = {}
+        last_request: dict[str, Json] = {}
         for entry in entries:
             match entry:
                 case Retried():
@@ -80,12 +82,27 @@ class RecordedStream:
                 case Resumed():
                     self.answers[entry.action].append(entry)
                 case ActionStarted() if entry.process:
-                    opened[entry.action] = entry.request
+                    opened[entry.action] = last_request[entry.action] = entry.whole_request(
+                        last_request.get(entry.action)
+                    )
+                case Polled():  # its response was not kept, so a replay goes straight to the last poll
+                    del opened[entry.action]
+                    self.calls[entry.action].clear()
                 case ActionEnded() | AttemptFailed() | ActionWaiting():
                     if entry.action in opened:
                         self.calls[entry.action].append(Attempt(opened.pop(entry.action), entry, version))
                     if isinstance(entry, ActionEnded):
                         self.ends[entry.action].append(Attempt(None, entry, version))
+
+    def created(self, reveal: Callable[[Json, str | None], Json]) -> set[str]:
+        """The ids of the records that its actions created."""
+        ends = (attempt.end for attempts in self.ends.values() for attempt in attempts)
+        results = (
+            reveal(end.result, end.sealed)
+            for end in ends
+            if isinstance(end, ActionEnded) and end.type in ("create_record", "upsert_record") and end.result
+        )
+        return {result["id"] for result in results if result.get("created", True)}
 
 
 class PastReader:
@@ -136,6 +153,10 @@ class PastReader:
     async def record(self, entity: str, record_id: str) -> Record | None:
         """The record as it is today, which may differ from when the event happened."""
         return await self._records.get(self._catalog.name, entity, record_id)
+
+    async def holding(self, entity: str, field: str, value: Json) -> Record | None:
+        """The record that has this unique value today."""
+        return await self._records.holding(self._catalog.name, entity, field, value)
 
     async def files(self, names: Sequence[str]) -> dict[str, StoredFile]:
         return await find_files(self._database, self._catalog.name, names, self._clock.now_ms())

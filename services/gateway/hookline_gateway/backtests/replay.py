@@ -25,6 +25,9 @@ from hookline.engine.state import State
 from hookline.features.files import NameFile, StoredFile
 from hookline.features.loops.loop import LoopAction
 from hookline.features.records.action_writing import SourcedAction
+from hookline.features.records.create_record import CreateRecord
+from hookline.features.records.upsert_record import UpsertRecord
+from hookline.features.triggering.trigger_job import TriggerJob
 from hookline.model.entries import ActionEnded, ActionWaiting, AttemptFailed, BatchCreated, Resumed, Status
 from hookline.model.events import Event
 from hookline.model.ids import batch_of, loop_id
@@ -45,7 +48,7 @@ class PastEvent(NamedTuple):
 
 
 class Replay(DryRun):
-    """Replays the job's batch and the synchronous batches that it waits for, but none that it only queues."""
+    """Replays the job's batch and the batches that it waits for, but none that it only queues."""
 
     def __init__(
         self,
@@ -60,7 +63,9 @@ class Replay(DryRun):
         event, batch, recorded = past_event
         clock = DryClock(recorded.started_at or event.at, batch, ids_in_order=False)
         super().__init__(settings, definitions, clock, database, files)
-        self.runtime.records = ReplayedRecords(self.runtime, past, event, self._query, self._had_record)
+        self.runtime.records = ReplayedRecords(
+            self.runtime, past, event, self._query, self._had_record, self._made_record
+        )
         self.answers: Answers = Answers(past, batch, recorded, earlier.answers if earlier else None)
         self.reason: str | None = None  # why the job does not run
         self.state: State | None = None  # the final state; None if the job does not run or the replay halts
@@ -105,6 +110,10 @@ class Replay(DryRun):
         """A result that the log masks stays masked, even if the secret has changed or the action is not sensitive."""
         self._own.add(context.batch_id)
         outcome = await super().perform(kind, action, context)
+        if isinstance(action, TriggerJob) and (opened := context.state.actions.get(action.name)) and opened.child:
+            if opened.result is not None:
+                raise Halt("a backtest cannot wait for a scheduled job's run", action.name)
+            self._own.add(opened.child)
         shown = self._secret_results.pop(context, None)
         return outcome._replace(shown=shown) if shown and isinstance(outcome, Done) else outcome
 
@@ -112,6 +121,10 @@ class Replay(DryRun):
         return isinstance(message, ElementRange) or (
             isinstance(message, Wake) and batch_of(message.stream) in self._own
         )
+
+    async def run_called(self, batch: str) -> None:
+        self._own.add(batch)
+        await super().run_called(batch)
 
     async def respond(self, call: Call, effect: Effect, request: Request) -> Response:
         question = Question(f"{request.method} {request.url}", dump_json(effect.real))
@@ -182,6 +195,12 @@ class Replay(DryRun):
             return False
         what = "the search for a record that is not there now"
         return not (await self.answers.find(self.call, Question(asked, asked), what, is_call=False)).attempt.error
+
+    async def _made_record(self, record_id: str) -> bool:
+        """Whether the record that is about to be created or upserted was really created here, and so was not there."""
+        if not (self._calls and isinstance(self.call.action, CreateRecord | UpsertRecord)):
+            return False
+        return record_id in (await self.answers.stream_of(self.call)).created(self.catalog.reveal)
 
     async def _as_one_page(self, call: Call, loop: LoopAction, question: Question, request: Request) -> Response:
         """Answers a loop's paged request with one page of all its items, since the log does not keep the pages."""

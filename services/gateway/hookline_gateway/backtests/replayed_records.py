@@ -23,6 +23,7 @@ class ReplayedRecords(Records):
         event: Event,
         ask: Callable[[str], Awaitable[list[Json]]],
         was_there: Callable[[str], Awaitable[bool]],
+        was_created: Callable[[str], Awaitable[bool]],
     ) -> None:
         super().__init__(runtime.database)
         self._runtime = runtime
@@ -30,6 +31,7 @@ class ReplayedRecords(Records):
         self._event = event
         self._ask = ask
         self._was_there = was_there
+        self._was_created = was_created
         self._seen: dict[tuple[str, str], Json] = {}
         self._looked_for: set[tuple[str, str]] = set()
 
@@ -45,10 +47,12 @@ class ReplayedRecords(Records):
     async def get(self, tenant: str, entity: str, record_id: str) -> Record | None:
         """The first read copies the record in: from a query or the event, else as it is today.
 
-        Later reads see the replay's own writes.
+        One that the real batch created here is not copied. Later reads see the replay's own writes.
         """
         if (entity, record_id) not in self._looked_for and record_id not in self._runtime.clock.ids:
             self._looked_for.add((entity, record_id))
+            if await self._was_created(record_id):
+                return await super().get(tenant, entity, record_id)
             seen = self._seen.get((entity, record_id)) or self._in_event(entity, record_id)
             if record := _record(seen) if seen else await self._past.record(entity, record_id):
                 await self._put(tenant, record)
@@ -56,6 +60,12 @@ class ReplayedRecords(Records):
                 at = self._event.at
                 await self._put(tenant, Record(record_id, entity, {}, True, 1, at, at, serial=f"{at}-{record_id}"))
         return await super().get(tenant, entity, record_id)
+
+    async def holding(self, tenant: str, entity: str, field: str, value: Json) -> Record | None:
+        if own := await super().holding(tenant, entity, field, value):
+            return own
+        today = await self._past.holding(entity, field, value)
+        return await self.get(tenant, entity, today.id) if today else None
 
     async def _put(self, tenant: str, record: Record) -> None:
         entity = (await self._runtime.catalogs.get(tenant)).entities.get(record.entity) or Entity(name=record.entity)

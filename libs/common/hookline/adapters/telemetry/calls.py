@@ -31,8 +31,8 @@ def describe_call(call: ActionState, outcome: ActionState, failure: Cause | None
         about |= _numbers(usage, "gen_ai.usage.", "input_tokens", "output_tokens")
     elif "method" in request:
         about["http.request.method"] = method = known_method(request["method"])
-        if call.attempts > 1:
-            about["http.request.resend_count"] = call.attempts - 1
+        if resent := call.failures if call.polls else call.attempts - 1:  # a new poll is no resend
+            about["http.request.resend_count"] = resent
         name = "HTTP" if method == "_OTHER" else method
         if isinstance(outcome.result, dict) and isinstance(status := outcome.result.get("responseCode"), int):
             about["http.response.status_code"] = status
@@ -40,7 +40,7 @@ def describe_call(call: ActionState, outcome: ActionState, failure: Cause | None
 
 
 def describe_result(action: ActionState) -> Attributes:
-    if action.type == "loop":
+    if action.type in ("loop", "parallel"):
         return _numbers(action.result, "hookline.loop.", "total", "success", "error", "skipped")
     return {}
 

@@ -22,6 +22,7 @@ from hookline.model.entries import (
     Ended,
     Entry,
     Held,
+    Polled,
     Resumed,
     Retried,
     Started,
@@ -74,7 +75,7 @@ class StreamSpans:
 
     def _ended(self, place: int, before: State, after: State) -> Iterator[Span]:
         entry = self._log[place]
-        if isinstance(entry, ActionEnded | ActionStarted | AttemptFailed | ActionWaiting):
+        if isinstance(entry, ActionEnded | ActionStarted | AttemptFailed | Polled | ActionWaiting):
             if (call := before.actions.get(entry.action)) and call.process:
                 yield self._attempt(place, before, call, after.actions[entry.action])
             if isinstance(entry, ActionEnded):
@@ -128,6 +129,8 @@ class StreamSpans:
             failure = cause_of(PROCESS_DIED)
         began = next(each.at for each in reversed(self._log[:place]) if isinstance(each, ActionStarted))
         name, about = describe_call(call, outcome, failure)
+        if isinstance(entry, Polled):
+            about = {**about, "http.response.status_code": entry.status}
         return Span(
             self._trace.under(action_span(self._stream, state, call.name)),
             action_span(self._stream, state, call.name, call.attempts),
@@ -164,7 +167,7 @@ class StreamSpans:
             yield Span(self._trace, sign, f"create {self._job}", at, at, self._about, "PRODUCER")
 
     def _place_of_wait(self, last: Entry, state: State) -> tuple[Trace, Attributes]:
-        if isinstance(last, ActionWaiting | AttemptFailed | Resumed):
+        if isinstance(last, ActionWaiting | AttemptFailed | Polled | Resumed):
             parent = action_span(self._stream, state, last.action)
             return self._trace.under(parent), self._about_action(state.actions[last.action])
         return self._trace.under(stream_span(self._stream, state)), self._about
@@ -190,6 +193,8 @@ def _wait_after(entry: Entry) -> tuple[str, int | None] | None:
             return entry.awaited.span_name, entry.until
         case AttemptFailed() | Retried() if entry.retry_at:
             return "backoff", entry.retry_at
+        case Polled():
+            return "between polls", entry.retry_at
         case Deferred():
             return "deferred", entry.retry_at
         case Cancelling():

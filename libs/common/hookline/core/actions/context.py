@@ -11,21 +11,20 @@ from hookline.core.journal.writes import Write
 from hookline.core.loops.items import Items
 from hookline.core.streams.frame import Frame
 from hookline.core.streams.inline import InlineRunner
-from hookline.core.streams.scope import element_item
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import pass_on_warnings, warn
 from hookline.engine.decide import Perform
 from hookline.engine.loops import Loop
 from hookline.engine.state import ActionState, State
 from hookline.language.templates import Escape, Rendered, Renderer
-from hookline.model.entries import ActionStarted, BatchCreated, Status
+from hookline.model.entries import ActionStarted, BatchCreated, BranchAction, Status
 from hookline.model.error_codes import ErrorCode
 from hookline.model.events import Caller
 from hookline.model.fields import NumberTemplate, whole_number
 from hookline.model.ids import batch_of, derived_id, is_element
 from hookline.model.masking import spellings
 from hookline.model.traces import Trace
-from hookline.model.values import MASK, Json
+from hookline.model.values import MASK, Json, JsonObject
 
 QUOTED_CHARACTERS = 300
 
@@ -51,6 +50,8 @@ class ActionContext:
         self.secrets: list[str] = []  # texts that this action derived from secrets; masked in its errors
         self.children: list[Stream] = []  # created in this action's next commit
         self.has_stored_secret = False  # whether it has written a secret into a file
+        self.joined: tuple[BranchAction, ...] = ()  # kept with the action's end, whether it succeeds or fails
+        self.call_name: tuple[str | int, ...] = ()  # tells apart calls that are not retries of each other
         self._stream = stream
         self._frame = frame
         self._tools = tools
@@ -83,7 +84,8 @@ class ActionContext:
     @property
     def loop_element(self) -> Json:
         """The current element's item. None outside a loop."""
-        return element_item(self._stream.state, self.catalog)
+        element = self._frame.item_of(self._stream.state)
+        return self.catalog.reveal(element.item, element.sealed) if element else None
 
     @property
     def pending_writes(self) -> Sequence[Write]:
@@ -110,7 +112,7 @@ class ActionContext:
     @property
     def idempotency_key(self) -> str:
         """Distinct per batch, element and action; the same on every attempt."""
-        return derived_id(self._stream.id, self.occasion)
+        return derived_id(self._stream.id, self.occasion, *self.call_name)
 
     @property
     def trace(self) -> Trace:
@@ -130,6 +132,10 @@ class ActionContext:
         attempt = self.previous.attempts + 1 if self.previous else 1
         span = action_span(stream.id, stream.state, self._action.name, attempt)
         return format_traceparent(event.trace_id, span, tracer.follows(stream.trace))
+
+    @property
+    def action_name(self) -> str:
+        return self._action.name
 
     @property
     def is_sensitive(self) -> bool:
@@ -170,7 +176,7 @@ class ActionContext:
 
     def earlier(self, name: str) -> ActionState | None:
         """An action of this batch or element, or one that ran before the loop around it."""
-        return self._stream.state.actions.get(name) or self._frame.parent.results.get(name)
+        return self._stream.state.find(name) or self._frame.parent.results.get(name)
 
     def result_of(self, name: str) -> Rendered[Json]:
         """An earlier action's result. Raises an ActionError unless that action succeeded."""
@@ -223,6 +229,17 @@ class ActionContext:
         """Commit that a call begins, with the request as it may be shown. Send nothing before this has returned."""
         action, process = self._action, self._tools.heartbeats.process
         self._stream.record(ActionStarted(self.now_ms(), action.name, action.type, process, request))
+        await self.commit()
+
+    async def start_repeated_call(self, request: JsonObject) -> None:
+        """As `start_call`, for a call that may be made thousands of times. Its body is logged only if it changes."""
+        action, process = self._action, self._tools.heartbeats.process
+        before = self.previous.request if self.previous else None
+        same_body = bool(before and request["body"] and request["body"] == before["body"])
+        logged = {name: value for name, value in request.items() if not (same_body and name == "body")}
+        self._stream.record(
+            ActionStarted(self.now_ms(), action.name, action.type, process, logged, same_body=same_body)
+        )
         await self.commit()
 
     async def commit(self) -> None:

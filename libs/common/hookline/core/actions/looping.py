@@ -16,3 +16,6 @@ class LoopingAction(ActionType):
 
     @abstractmethod
     async def result_of(self, context: ActionContext, loop: Loop) -> Done: ...
+
+    async def note_cancelled(self, context: ActionContext) -> None:
+        """Its batch was cancelled, and its elements have ended. It may set `context.joined`."""

@@ -57,8 +57,18 @@ class TryAgain(NamedTuple):
     diagnosis: Diagnosis = ActionError.diagnosis
 
 
+class PollAgain(NamedTuple):
+    """The call was answered with this status, and is to be made anew; `run` is called again at that time."""
+
+    status: int
+    at: int
+
+
 class Pause(NamedTuple):
-    """The action stays open and holds no worker. `run` is called again by that time, perhaps sooner."""
+    """The action stays open and holds no worker. `run` is called again by that time, perhaps sooner.
+
+    With `NEVER`, something else must wake the stream. It still has a timer, by which a cancel reaches an element.
+    """
 
     until: int
 
@@ -79,7 +89,7 @@ class Wait(NamedTuple):
         return ForPerson() if self.for_person else ForTime()
 
 
-Outcome = Done | TryAgain | Pause | Wait
+Outcome = Done | TryAgain | PollAgain | Pause | Wait
 
 
 def shown(rendered: Rendered[Json]) -> Json:

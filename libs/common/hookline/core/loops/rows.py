@@ -98,6 +98,7 @@ class ChangeLoop(Write):
     continues_element: bool = False
     ends_element: Status | None = None
     has_verdict: bool = False
+    ends_loop: bool = False
     reopens_as: Loop | None = None
     searches_on: bool = False
     cancels: bool = False
@@ -110,7 +111,7 @@ class ChangeLoop(Write):
         if loop is None or (self.starts_element and loop.is_halted) or (self.continues_element and loop.cancelled):
             return None
         if self.ends_element:
-            return rules.element_ended(loop, self.ends_element, self.has_verdict)
+            return rules.element_ended(loop, self.ends_element, self.has_verdict, self.ends_loop)
         if self.reopens_as:
             return None if loop.cancelled else rules.reopened(loop, self.reopens_as)
         if self.cancels and not loop.is_finished:

@@ -3,18 +3,20 @@
 from functools import partial
 
 import structlog
+from msgspec.structs import replace
 
 from hookline.adapters.telemetry.log_context import done_with, working_on
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.looping import LoopingAction
-from hookline.core.actions.outcomes import Done, Outcome, Pause, RefusedError, TryAgain, Wait, shown
+from hookline.core.actions.outcomes import Done, Outcome, Pause, PollAgain, RefusedError, TryAgain, Wait
 from hookline.core.actions.tools import ActionTools
 from hookline.core.gates.admission import Admission
 from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.rows import Loops
 from hookline.core.runner.decisions import Decisions
+from hookline.core.runner.last_values import with_element_values, with_output
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
 from hookline.core.streams.cancelling import cancelling_event, record_cancel, wind_down
 from hookline.core.streams.conflicts import LookAgainError
@@ -35,11 +37,12 @@ from hookline.model.entries import (
     ActionEnded,
     ActionWaiting,
     AttemptFailed,
+    BranchAction,
     Deferred,
-    ElementCreated,
     ElementsRecounted,
     Ended,
     Failure,
+    Polled,
     Retried,
     Started,
     Status,
@@ -172,10 +175,19 @@ class Execution:
             case Skip(action):
                 stream.record(ActionEnded(now, action.name, action.type, Status.SKIPPED))
             case WindDown():
-                return await wind_down(stream, self._loops)
+                return await wind_down(stream, self._loops, self._done_in_branches)
             case End() as end:
                 await self._end(end)
         return None
+
+    async def _done_in_branches(self, name: str) -> tuple[BranchAction, ...]:
+        """What the branches of a cancelled action had done, for `on_cancel` to undo."""
+        stream, action = self._stream, self._frame.job.actions_by_name.get(name)
+        if not isinstance(action, LoopingAction):
+            return ()
+        context = ActionContext(Perform(action), stream, self._frame, self._render, self._inline, self._tools)
+        await action.note_cancelled(context)
+        return context.joined
 
     async def _is_woken_early(self) -> bool:
         stream = self._stream
@@ -211,6 +223,8 @@ class Execution:
             case TryAgain(error, at, diagnosis):
                 masked = self._frame.catalog.masked(error, context.secrets)
                 stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at, diagnosis))
+            case PollAgain(status, at):
+                stream.record(Polled(self._clock.now_ms(), action.name, status, at))
             case Done() as done:
                 is_sealed = action.sensitive or done.shown is not None
                 ending = partial(self._success, action, done, context)
@@ -265,7 +279,15 @@ class Execution:
         masked = self._frame.catalog.masked(str(error), context.secrets)
         now = self._clock.now_ms()
         return ActionEnded(
-            now, action.name, action.type, Status.ERROR, result, sealed, masked, diagnosis=error.diagnosis
+            now,
+            action.name,
+            action.type,
+            Status.ERROR,
+            result,
+            sealed,
+            masked,
+            diagnosis=error.diagnosis,
+            joined=context.joined,
         )
 
     def _success(self, action: Action, done: Done, context: ActionContext) -> ActionEnded:
@@ -278,6 +300,7 @@ class Execution:
             stop=done.stop,
             content=done.content,
             followers=tuple(child.id for child in context.children if child.state.status is Status.RUNNING),
+            joined=context.joined,
         )
 
     async def _end(self, end: End) -> None:
@@ -287,7 +310,7 @@ class Execution:
             stream.record(Ended(now, Status.ERROR, failure, cause, verdict=Verdict("rejected", cause)))
             return
         if end.verdict and not rules:
-            self._record_verdict(end, within_limits(end.verdict, state, now))
+            await self._record_verdict(end, within_limits(end.verdict, state, now))
             return
         if rules and end.by_failure and state.retries < rules.retries:
             retry_at = now + backoff_ms(state.retries + 1, self._clock.random.random())
@@ -295,10 +318,15 @@ class Execution:
                 redo = actions_to_redo(self._frame.plan, state)
                 stream.record(Retried(now, state.job_version, state.round, redo, retry_at))
                 return
-        if rules and rules.collect is not None and end.status is Status.SUCCESS and not end.verdict:
-            stream.record(await self._collect(rules.collect, end))
-        else:
-            stream.record(Ended(now, end.status, end.error, end.reason, verdict=end.verdict))
+        await self._record_end(Ended(now, end.status, end.error, end.reason, verdict=end.verdict))
+
+    async def _record_end(self, ended: Ended) -> None:
+        frame, rules = self._frame, self._frame.element_rules
+        if ended.status is Status.SUCCESS and rules and not ended.verdict:
+            ended = await with_element_values(ended, rules, self._render, frame.catalog, self._tools.vault)
+        elif ended.status is Status.SUCCESS and not rules and frame.job.output is not None:
+            ended = await with_output(ended, frame.job.output, self._render, frame.catalog, self._tools.vault)
+        self._stream.record(ended)
 
     async def _why_write_fails(self, end: End) -> str | None:
         """Why a held write can no longer be made, if this before job is about to accept it."""
@@ -308,35 +336,23 @@ class Execution:
         accepts = end.verdict.status == "accepted" if end.verdict else end.status is not Status.ERROR
         return await self._decisions.why_not_made(self._stream.tenant, process_id) if accepts else None
 
-    def _record_verdict(self, end: End, verdict: Verdict) -> None:
+    async def _record_verdict(self, end: End, verdict: Verdict) -> None:
         state, now = self._stream.state, self._clock.now_ms()
         if verdict.status == "deferred":
             retry_at = min(now + 1000 * (verdict.retry_after_s or 0), last_round_at(state))
             redo = forgotten_next_round(self._frame.job.actions_by_name, state)
             self._stream.record(Deferred(now, verdict, retry_at, redo))
         else:
-            self._stream.record(Ended(now, end.status, end.error, verdict.reason, verdict=verdict))
-
-    async def _collect(self, expression: str, end: End) -> Ended:
-        try:
-            value = await self._render.expression("collect", expression)
-        except HooklineError as error:
-            return Ended(
-                self._clock.now_ms(),
-                Status.ERROR,
-                Failure(None, self._frame.catalog.masked(str(error)), error.diagnosis),
-            )
-        sealed = self._tools.vault.seal(self._stream.tenant, value.value) if value.secret else None
-        return Ended(self._clock.now_ms(), end.status, reason=end.reason, collected=shown(value), sealed=sealed)
+            await self._record_end(Ended(now, end.status, end.error, verdict.reason, verdict=verdict))
 
     def _renderer(self) -> Renderer:
         stream, catalog, parent = self._stream, self._frame.catalog, self._frame.parent
         names = event_names(parent.batch.event, catalog)
-        names["runData"] = RunData(lambda name: stream.state.actions.get(name) or parent.results.get(name), catalog)
+        names["runData"] = RunData(lambda name: stream.state.find(name) or parent.results.get(name), catalog)
         run = parent.batch.event.run
         names["batch"] = {"id": batch_of(stream.id), **({"index": run.index} if run else {})}
-        if isinstance(origin := stream.state.origin, ElementCreated):
-            names |= element_names(origin, catalog)
+        if element := self._frame.item_of(stream.state):
+            names |= element_names(element, catalog)
         if self._frame.job.is_before:
             names["process"] = {
                 "id": parent.batch.event.process,
@@ -371,5 +387,5 @@ async def _recount(action: LoopingAction, stream: Stream, context: ActionContext
         entry = ElementsRecounted(context.now_ms(), action.name, *context.as_logged(done))
         if failure:
             context.warn(f"after the retry of its elements: {failure}")
-    stream.record(entry)
+    stream.record(replace(entry, joined=context.joined))
     context.write(SetTimer(loop.id, Wake(loop.tenant, stream.id), None))

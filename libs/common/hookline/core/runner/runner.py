@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import Counter
 from collections.abc import Awaitable, Callable
 
 from hookline.core.actions.tools import ActionTools
@@ -31,6 +32,8 @@ from hookline.model.messages import ElementRange, Wake
 from hookline.sharing.memory import Holding
 from hookline.sharing.resting import at_rest
 
+MOST_INLINE_BRANCHES = 256
+
 Opened = tuple[Stream, Frame]
 
 
@@ -54,6 +57,8 @@ class Runner:
         self._decisions = decisions
         self._frames = Frames(streams, catalogs, loops)
         self.is_stopping = False  # when set, each batch is queued for another process after its current action
+        self.most_inline_branches = MOST_INLINE_BRANCHES  # of one tenant, beyond the first of each `parallel`
+        self._inline_branches = Counter[str]()
         self._turns: dict[str, tuple[asyncio.Event, Holding]] = {}
 
     async def wake(self, message: Wake) -> None:
@@ -97,6 +102,26 @@ class Runner:
         catalog = await self._catalogs.get(loop.tenant)
         with self._streams.memory.holding(loop.tenant):  # for its item, which its caller does not keep
             await self._run_elements(catalog, loop, range(index, index + 1), loop.round, lambda: None)
+
+    async def run_branches(self, loop: Loop) -> None:
+        """Run a synchronous job's parallel branches at once or, if its tenant has too many under way, fewer at a time.
+
+        Nothing else would bound them, since branches can call synchronous jobs that have branches.
+        """
+        indexes = iter(range(loop.cursor))
+
+        async def take_turns() -> None:
+            for index in indexes:
+                await self.run_element(loop, index)
+
+        extra = min(loop.cursor - 1, self.most_inline_branches - self._inline_branches[loop.tenant])
+        self._inline_branches += Counter({loop.tenant: extra})
+        try:
+            for error in await asyncio.gather(*(take_turns() for _ in range(1 + extra)), return_exceptions=True):
+                if error:
+                    raise error
+        finally:
+            self._inline_branches -= Counter({loop.tenant: extra})
 
     async def _run_elements(
         self, catalog: Catalog, loop: Loop, span: range, handed_in_round: int, on_each_done: Callable[[], None]

@@ -1,5 +1,6 @@
 """What cancels a batch, and how it winds down before its `on_cancel` actions run."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from hookline.core.catalog.catalog import Catalog
@@ -13,6 +14,7 @@ from hookline.core.subscriptions.patterns import render_pattern
 from hookline.model.entries import (
     ENDED,
     ActionEnded,
+    BranchAction,
     Cancelling,
     CancelOnSet,
     Ended,
@@ -64,7 +66,9 @@ def record_cancel(stream: Stream, has_on_cancel: bool, by: Arrival | None = None
         stream.record(Ended(stream.now_ms(), Status.CANCELLED, reason=reason))
 
 
-async def wind_down(stream: Stream, loops: Loops) -> int | None:
+async def wind_down(
+    stream: Stream, loops: Loops, done_in_branches: Callable[[str], Awaitable[tuple[BranchAction, ...]]]
+) -> int | None:
     """Close the open action once the batch's elements have ended. Until then, returns when to look again."""
     await stream.commit()  # its loops read the cancel from the batch's row
     now = stream.now_ms()
@@ -72,6 +76,7 @@ async def wind_down(stream: Stream, loops: Loops) -> int | None:
         return now + WIND_DOWN_LOOK_MS
     for action in stream.state.actions.values():
         if action.status not in ENDED:
-            stream.record(ActionEnded(now, action.name, action.type, Status.CANCELLED))
+            joined = await done_in_branches(action.name)
+            stream.record(ActionEnded(now, action.name, action.type, Status.CANCELLED, joined=joined))
     stream.record(OnCancelBegan(now))
     return None

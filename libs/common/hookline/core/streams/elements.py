@@ -18,6 +18,7 @@ from hookline.model.entries import ENDED, ElementsRetried, Status
 from hookline.model.errors import StateError
 from hookline.model.ids import loop_id, owner_of
 from hookline.model.messages import Wake
+from hookline.model.times import NEVER
 
 LOOPS_AT_ONCE = 200
 
@@ -77,7 +78,7 @@ def _obstacle(loop: Loop, owner: Stream, frame: Frame) -> str | None:
     done = state.actions.get(loop.action)
     if done is None or loop.id != loop_id(owner.id, state.occasion(loop.action, handles_failure)):
         return "a retry has put it aside"
-    if done.status not in ENDED or (loop.awaited and not loop.is_finished):
+    if done.status not in ENDED or ((loop.awaited or loop.halt == "until") and not loop.is_finished):
         return "it is still running"
     written = frame.job.actions_by_name.get(loop.action)
     if done.status is not Status.SUCCESS and not (written and written.continue_on_error):
@@ -91,8 +92,10 @@ def _still_in_request(loop: Loop, batch: Stream) -> str | None:
 
 async def _definition(catalogs: Catalogs, batch: Stream, catalog: Catalog, loop: Loop, version: int) -> Action:
     job = await catalogs.job(catalog, batch.state.batch.job, version)
-    if (written := job.actions_by_name.get(loop.action)) is None or written.element_rules() is None:
+    if (written := job.actions_by_name.get(loop.action)) is None or (rules := written.element_rules()) is None:
         raise StateError(f"version {version} of job {job.name!r} has no loop {loop.action!r}")
+    if rules.branches and len(rules.branches) != loop.total:
+        raise StateError(f"in version {version} of job {job.name!r}, {loop.action!r} has another number of branches")
     return written
 
 
@@ -102,10 +105,12 @@ def _reopen(loop: Loop, owner: Stream, written: Action, version: int, actor: str
     allowed_ms = (
         1000 * timeout_s if isinstance(timeout_s, int) else (first.deadline or loop.deadline) - first.started_at
     )
-    anew = replace(loop, job_version=version, deadline=now + allowed_ms, inline=False)
+    anew = replace(loop, job_version=version, deadline=min(now + allowed_ms, NEVER), inline=False)
     owner.record(ElementsRetried(now, loop.action, actor, loop.id if loop.awaited else None))
     owner.writes.append(ChangeLoop(loop.tenant, loop.id, reopens_as=anew, batch_priority=owner.priority))
-    if loop.awaited:  # in case the loop's wake is lost: the reconciler skips an owner that has ended
+    if (
+        loop.awaited and anew.deadline < NEVER
+    ):  # in case the loop's wake is lost: the reconciler skips an owner that has ended
         owner.writes.append(SetTimer(loop.id, Wake(loop.tenant, owner.id, owner.priority), anew.deadline))
 
 

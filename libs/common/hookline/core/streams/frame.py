@@ -36,6 +36,7 @@ class ParentContext(NamedTuple):
     handling: Failure | None = None
     deferrals: int = 0
     in_loop: InLoop | None = None
+    item: ElementCreated | None = None  # of the nearest loop around the owner, for a parallel branch to see
 
 
 class Frame(NamedTuple):
@@ -47,6 +48,12 @@ class Frame(NamedTuple):
     parent: ParentContext
     loop: Loop | None = None
     element_rules: ElementRules | None = None
+
+    def item_of(self, state: State) -> ElementCreated | None:
+        """The element whose item is `loopElement`. A parallel branch has none of its own."""
+        if self.element_rules and self.element_rules.branches:
+            return self.parent.item
+        return state.origin if isinstance(state.origin, ElementCreated) else None
 
 
 def batch_frame(catalog: Catalog, job: Job, state: State) -> Frame:
@@ -77,15 +84,15 @@ class Frames:
     async def in_loop(self, catalog: Catalog, loop: Loop, element: State, job_version: int) -> Frame:
         parent = await self._shared_parent(catalog, loop)
         job = await self._catalogs.job(catalog, parent.batch.job, job_version)
+        origin = element.origin
+        assert isinstance(origin, ElementCreated)
         if loop.action == ITEMS_LOOP:  # the job runs for this item as it would in a batch of its own
-            origin = element.origin
-            assert isinstance(origin, ElementCreated)
             batch = replace(parent.batch, event=about_item(parent.batch.event, origin.item, origin.sealed))
             plan, as_one = Plan(job.actions, job.on_error), ElementRules(job.actions, retries=0, collect=None)
             return Frame(catalog, job, plan, parent._replace(batch=batch), loop, as_one)
         rules = job.actions_by_name[loop.action].element_rules()
         assert rules
-        return Frame(catalog, job, Plan(rules.actions, in_loop=True), parent, loop, rules)
+        return Frame(catalog, job, Plan(rules.actions_of(origin.index), in_loop=True), parent, loop, rules)
 
     async def _shared_parent(self, catalog: Catalog, loop: Loop) -> ParentContext:
         """The owner's log is read once for all the elements that run together, or soon after one another."""
@@ -100,7 +107,7 @@ class Frames:
         frame = await self.of(catalog, owner, state)
         outer, step = frame.parent, decide(frame.plan, state)
         handling = step.handling if isinstance(step, Perform) else None
-        results = {**outer.results, **state.actions}
+        results = {**outer.results, **state.results}
         trace = trace_of(state.origin, outer.in_loop).under(action_span(owner, state, loop.action))
         return ParentContext(
             outer.batch,
@@ -109,4 +116,5 @@ class Frames:
             outer.handling or handling,
             outer.deferrals + state.deferrals,
             InLoop(outer.batch.job, trace),
+            item=frame.item_of(state),
         )

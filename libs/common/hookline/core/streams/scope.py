@@ -5,7 +5,7 @@ from typing import Any
 
 from hookline.adapters.http.responses import NOT_TEXT, claims_data, is_response, why_no_items
 from hookline.core.catalog.catalog import Catalog
-from hookline.engine.state import ActionState, State
+from hookline.engine.state import ActionState
 from hookline.language.templates import Exposed, Headers, Renderer, Secret, is_record, note_secret
 from hookline.language.templates.exposed import Unplaceable
 from hookline.language.templates.render import current
@@ -167,11 +167,6 @@ def event_renderer(limits: Limits, catalog: Catalog, event: Event) -> Renderer:
     """For what is rendered before there is a batch: conditions, and a dedupe key."""
     names = event_names(event, catalog) | {"runData": RunData(lambda _: None, catalog)}
     return Renderer(names, catalog.templates, limits)
-
-
-def element_item(state: State, catalog: Catalog) -> Json:
-    origin = state.origin
-    return catalog.reveal(origin.item, origin.sealed) if isinstance(origin, ElementCreated) else None
 
 
 def element_names(origin: ElementCreated, catalog: Catalog) -> dict[str, object]:

@@ -29,6 +29,7 @@ from hookline.engine.consequences import (
     LeaveGate,
     NoteWarnings,
     Resubscribe,
+    WakeCaller,
     consequences,
     is_ending,
 )
@@ -46,6 +47,7 @@ from hookline.model.entries import (
     ElementCreated,
     Entry,
     Failure,
+    Polled,
     Warned,
 )
 from hookline.model.errors import UnavailableError
@@ -137,7 +139,10 @@ class Stream:
             return None
 
         def is_of_call(entry: Entry) -> bool:
-            return isinstance(entry, ActionEnded | AttemptFailed | ActionWaiting | Warned) and entry.action == call.name
+            return (
+                isinstance(entry, ActionEnded | AttemptFailed | Polled | ActionWaiting | Warned)
+                and entry.action == call.name
+            )
 
         entries = list(takewhile(is_of_call, self._entries))
         return None if all(isinstance(entry, Warned) for entry in entries) else CallOutcome(call, entries)
@@ -209,7 +214,7 @@ async def _write_for(stream: Stream, consequence: Consequence) -> Write | None:
     match consequence:
         case DropTimer():
             return stream.timer_removal()
-        case CountInLoop(starts, ends_as, has_verdict):
+        case CountInLoop(starts, ends_as, has_verdict, ends_loop):
             return ChangeLoop(
                 stream.tenant,
                 owner_of(stream.id),
@@ -217,10 +222,13 @@ async def _write_for(stream: Stream, consequence: Consequence) -> Write | None:
                 continues_element=ends_as is None or bool(stream.writes),
                 ends_element=ends_as,
                 has_verdict=has_verdict,
+                ends_loop=ends_loop,
                 batch_priority=stream.batch_priority,
             )
         case Resubscribe(added, dropped):
             return resubscribe(stream.tenant, stream.id, stream.priority, added, dropped)
+        case WakeCaller(caller, priority):
+            return Send.of(Wake(stream.tenant, caller, priority))
         case NoteWarnings(index):
             return note_warned(stream.tenant, owner_of(stream.id), index)
         case LeaveGate(gate):

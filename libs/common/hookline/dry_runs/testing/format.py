@@ -189,6 +189,7 @@ class ExpectedBatch(Definition):
     status: EndStatus | None = None
     error: ExpectedError | None = None
     data: Json = None
+    output: Json = None
 
 
 def _members(written: object) -> object:
@@ -207,6 +208,7 @@ class Expected(Definition):
     reason: Json = None
     status: EndStatus = "success"
     error: ExpectedError | None = None
+    output: Json = None
     verdict: ExpectedVerdict | None = None
     reply: ExpectedReply | None = None
     actions: dict[str, EndStatus | None] = {}

@@ -116,7 +116,7 @@ def _unknown_names(test: JobTest, job: str, catalog: Catalog) -> Iterator[Fault]
         for name in names:
             if name not in places:
                 yield Fault(f"expect.{setting}.{name}", unknown_choice("action", name, places))
-            elif places[name].in_loop:
+            elif places[name].loop:
                 yield Fault(f"expect.{setting}.{name}", "is inside a loop; expect its effects, or the loop's result")
 
 

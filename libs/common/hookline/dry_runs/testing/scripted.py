@@ -109,15 +109,20 @@ class ScriptedRun(DryRun):
         return actual | (self._of_actions(states[0]) if states else {})
 
     def _of_actions(self, state: State) -> JsonObject:
+        results = state.results
         return {
-            "actions": {name: action.status.value for name, action in state.actions.items()},
-            "results": {name: self.catalog.reveal(each.result, each.sealed) for name, each in state.actions.items()},
-        }
+            "actions": {name: action.status.value for name, action in results.items()},
+            "results": {name: self.catalog.reveal(each.result, each.sealed) for name, each in results.items()},
+        } | self._output_of(state)
+
+    def _output_of(self, state: State) -> JsonObject:
+        return {} if state.output is None else {"output": self.catalog.reveal(state.output, state.sealed_output)}
 
     def _as_listed(self, state: State) -> JsonObject:
         event = state.batch.event
         data = self.catalog.reveal(event.payload, event.sealed)
-        return {"job": state.batch.job, "status": state.status.value, "error": _error(state.error), "data": data}
+        listed = {"job": state.batch.job, "status": state.status.value, "error": _error(state.error), "data": data}
+        return listed | self._output_of(state)
 
     async def respond(self, call: Call, effect: Effect, request: Request) -> Response:
         index = self._next(call.action.name, request)

@@ -55,7 +55,9 @@ class AiAgent(ActionType):
 
     def faults(self, place: Place) -> Iterator[Fault]:
         if place.in_loop:
-            yield Fault(f"{place.path}.type", "an ai_agent cannot be inside a loop; start a job for each element")
+            yield Fault(
+                f"{place.path}.type", "an ai_agent cannot be inside a loop or a parallel; start a job for each element"
+            )
         elif place.job.synchronous:
             yield Fault(f"{place.path}.type", "a synchronous job cannot wait for an ai_agent")
 

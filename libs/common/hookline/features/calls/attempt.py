@@ -5,9 +5,10 @@ from hookline.adapters.http.responses import read_response
 from hookline.adapters.http.urls import parse_url
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, TryAgain
+from hookline.features.calls.long_retries import RetryWindow
 from hookline.features.calls.oauth import Credentials, Token, TokenCache, read_token
 from hookline.features.calls.request_settings import PreparedCall
-from hookline.features.calls.retrying import next_attempt
+from hookline.features.calls.retrying import next_attempt, next_in_window
 from hookline.features.calls.statuses import parse_accept_status
 from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode, status_not_accepted
 from hookline.model.masking import spellings
@@ -23,6 +24,7 @@ class StatusError(RequestError):
 
     def __init__(self, message: str, response: Response, diagnosis: Diagnosis) -> None:
         super().__init__(message, retryable=True, diagnosis=diagnosis)
+        self.status = response.status
         self.retry_after = response.headers.get("retry-after")
 
 
@@ -43,14 +45,19 @@ async def attempt(context: ActionContext, call: PreparedCall) -> Response:
     return response
 
 
-def try_again(context: ActionContext, error: RequestError, failures: int, retries: int) -> TryAgain:
+def try_again(context: ActionContext, error: RequestError, failures: int, retries: int | RetryWindow) -> TryAgain:
     """`failures` counts this one. Fails the action if no other attempt is due."""
     if context.deadline and context.now_ms() >= context.deadline - TIMER_SLACK_MS:
         limit = context.limits.exceeded("max_synchronous_seconds", "the synchronous job's time")
         raise ActionError(f"{error}; {limit}", diagnosis=error.diagnosis)
-    if failures > retries or not error.retryable:
+    retry_after = error.retry_after if isinstance(error, StatusError) else None
+    if not error.retryable or (isinstance(retries, int) and failures > retries):
         raise error
-    return next_attempt(context, error, failures, error.retry_after if isinstance(error, StatusError) else None)
+    if isinstance(retries, int):
+        return next_attempt(context, error, failures, retry_after)
+    if isinstance(error, StatusError) and not parse_accept_status(retries.statuses)(error.status):
+        raise error
+    return next_in_window(context, error, failures, retry_after, retries)
 
 
 async def _send_with_token(

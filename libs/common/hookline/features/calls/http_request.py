@@ -7,11 +7,14 @@ from hookline.adapters.http.client import RequestError, Response
 from hookline.adapters.http.responses import claims_data, read_response, why_unread
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
-from hookline.core.actions.outcomes import Done, TryAgain
+from hookline.core.actions.outcomes import Done, PollAgain, TryAgain
 from hookline.features.calls.attempt import attempt, try_again
 from hookline.features.calls.kept_bytes import keep_bytes
+from hookline.features.calls.long_retries import LongRetries
+from hookline.features.calls.polling import Poll
 from hookline.features.calls.request_settings import RequestSettings
 from hookline.model.action import Notice, Place
+from hookline.model.levels import POLLING, Feature
 from hookline.model.values import JsonObject
 from hookline.sharing.heavy import run_sized
 
@@ -21,21 +24,32 @@ class HttpRequest(ActionType, RequestSettings):
 
     type: Literal["http_request"]
     parse: bool = Field(default=True, description="Whether JSON and XML become `responseData`")
+    poll: Poll | None = Field(default=None, description="Repeat the request until an expression holds")
+
+    def needs(self) -> Iterator[Feature]:
+        yield from self.request_needs()
+        if "poll" in self.model_fields_set:
+            yield POLLING
 
     def notices(self, place: Place) -> Iterator[Notice]:
         for header, warning in self.content_type_mismatches(self.headers):
             yield Notice("format_mismatch", f"{place.path}.headers.{header}", warning)
 
-    async def run(self, context: ActionContext) -> Done | TryAgain:
+    async def run(self, context: ActionContext) -> Done | TryAgain | PollAgain:
+        polling = await self.poll.begin(context) if self.poll else None
         call = await self.prepare(context)
-        await context.start_call(call.shown)
+        is_repeated = polling or isinstance(self.retries, LongRetries)
+        await (context.start_repeated_call if is_repeated else context.start_call)(call.shown)
         try:
             response = await attempt(context, call)
         except RequestError as error:
-            return try_again(context, error, (context.previous.failures if context.previous else 0) + 1, call.retries)
+            retry = try_again(context, error, (context.previous.failures if context.previous else 0) + 1, call.retries)
+            return polling.within_timeout(retry) if polling else retry
         result, masked, cause = await run_sized(len(response.body), self._read, context, response)
         if cause:
             context.warn("responseData is null: the response " + ("could not be read" if self.sensitive else cause))
+        if polling and (again := await polling.again_unless_done(result, self.sensitive or masked is not result)):
+            return again
         return Done(result, None if masked is result else masked, content=await keep_bytes(context, response, result))
 
     def _read(self, context: ActionContext, response: Response) -> tuple[JsonObject, JsonObject, str | None]:

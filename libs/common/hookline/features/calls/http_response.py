@@ -29,7 +29,9 @@ class HttpResponse(ActionType, MessageSettings):
         if not (place.job.synchronous and place.job.trigger.type == "web"):
             yield Notice("reply_unused", place.path, "nobody gets this reply; use a web trigger and synchronous: true")
         elif place.in_loop:
-            yield Notice("reply_unused", place.path, "an element's reply is not sent; move it after the loop")
+            yield Notice(
+                "reply_unused", place.path, "an element's reply is not sent; move it after the loop or parallel"
+            )
 
     async def run(self, context: ActionContext) -> Done:
         status = await context.number("status", self.status)

@@ -11,12 +11,14 @@ from hookline.adapters.http.client import Request
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, shown
 from hookline.features.calls.auth import BasicAuth, OAuth2, pick_auth
+from hookline.features.calls.long_retries import LongRetries, Retries, RetryWindow
 from hookline.features.calls.message import MessageSettings, encode_body, set_default
 from hookline.features.calls.oauth import Credentials
 from hookline.features.calls.statuses import parse_accept_status
 from hookline.language.templates import Rendered
 from hookline.model.error_codes import PROCESS_DIED, ErrorCode
 from hookline.model.fields import Number, Template, ValueSetting, is_templated, within
+from hookline.model.levels import LONG_RETRIES, Feature
 from hookline.model.masking import spellings
 from hookline.model.numbers import number_text
 from hookline.model.values import MASK, Json, JsonObject, dump_json
@@ -29,7 +31,7 @@ class PreparedCall(NamedTuple):
     shown: JsonObject  # the request for the log, with secrets masked
     credentials: Credentials | None  # for a token, which each attempt adds
     timeout_s: int
-    retries: int
+    retries: int | RetryWindow
     accept_status: str
 
 
@@ -39,7 +41,7 @@ class RequestSettings(MessageSettings):
     query: ValueSetting = Field(default=None, description="Added to the URL's own")
     form: ValueSetting = Field(default=None, description="The body, sent as a form")
     timeout: Annotated[Number, within(10, 120)] = Field(default=60, description="Seconds for one attempt")
-    retries: Annotated[Number, within(0, 10)] = Field(default=0, description="Further attempts after a failure")
+    retries: Retries = Field(default=0, description="Further attempts after a failure: 0 to 10, or `{for_seconds}`")
     accept_status: Template = Field(default=Template("2**"), description="Separated by commas; `*` is any digit")
     on_crash: Literal["repeat", "fail"] = Field(default="repeat", description="If the process dies mid-request")
     auth: BasicAuth | OAuth2 | None = Field(default=None, description="How to log in")
@@ -75,6 +77,10 @@ class RequestSettings(MessageSettings):
     def _has_one_body(self) -> Self:
         self.require_one_of("body", "json_body", "form", optional=True)
         return self
+
+    def request_needs(self) -> Iterator[Feature]:
+        if isinstance(self.retries, LongRetries):
+            yield LONG_RETRIES
 
     def content_type_mismatches(self, headers: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         """The Content-Type header's name and a warning, if it names another format than the body is sent in."""
@@ -134,9 +140,14 @@ class RequestSettings(MessageSettings):
             },
             await self.auth.credentials(context) if isinstance(self.auth, OAuth2) else None,
             await context.number("timeout", self.timeout),
-            await context.number("retries", self.retries),
+            await self._retries(context),
             self.accept_status,
         )
+
+    async def _retries(self, context: ActionContext) -> int | RetryWindow:
+        if isinstance(self.retries, LongRetries):
+            return await self.retries.window(context)
+        return await context.number("retries", self.retries)
 
     async def _render_url(self, context: ActionContext) -> Rendered[str]:
         url = await context.render.url("url", self.url)

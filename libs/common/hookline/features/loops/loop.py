@@ -8,19 +8,19 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.looping import LoopingAction
 from hookline.core.actions.outcomes import ActionError, Done, Pause, TryAgain
 from hookline.core.loops.items import Items
-from hookline.core.loops.rows import ChangeLoop, Loops, OpenLoop
+from hookline.core.loops.rows import ChangeLoop, OpenLoop
 from hookline.core.loops.snapshots import SnapshotWriter
 from hookline.core.streams.store import StreamStore
-from hookline.core.streams.stream import Stream
-from hookline.engine.loops import Loop, reopened
+from hookline.engine.loops import Loop
 from hookline.features.calls.pages import Bookmark, PostponedError
+from hookline.features.loops.rounds import current_loop, element_state, first_failure, new_loop, reopen
 from hookline.features.loops.sources import LoopSource
 from hookline.model.action import Action, Actions, ElementRules
 from hookline.model.entries import Status, Stop
 from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.fields import Expression, Number, within
-from hookline.model.ids import element_id, loop_id
+from hookline.model.levels import LOOP_UNTIL, Feature
 from hookline.model.values import MASK, JsonObject, dump_json
 from hookline.sharing.heavy import run_on
 from hookline.sharing.holding import hold, weigh
@@ -43,12 +43,21 @@ class LoopAction(LoopingAction):
     stop_on_error: bool = Field(default=False, description="After a failure, start no further element")
     timeout: Annotated[Number, within(1, MOST_SECONDS)] = Field(default=MOST_SECONDS, description="Seconds")
     collect: Expression | None = Field(default=None, description="An expression; each element's value joins `results`")
+    until: Expression | None = Field(
+        default=None, description="An expression; once it holds, no further element starts"
+    )
 
     def nested(self) -> Iterator[tuple[str, Sequence[Action]]]:
         yield "actions", self.actions
 
     def element_rules(self) -> ElementRules:
-        return ElementRules(self.actions, self.retries, self.collect)
+        return ElementRules(self.actions, self.retries, self.collect, self.until)
+
+    def needs(self) -> Iterator[Feature]:
+        if "until" in self.model_fields_set:
+            yield LOOP_UNTIL
+        if self.source.request:
+            yield from self.source.request.request_needs()
 
     async def run(self, context: ActionContext) -> Done | Pause | TryAgain:
         if context.previous is None or context.previous.deadline is None:  # not open yet, or still fetching pages
@@ -61,10 +70,10 @@ class LoopAction(LoopingAction):
             if opened.awaited and not opened.inline:
                 return Pause(opened.deadline)
             await context.commit()
-        loop = await self._current(context)
+        loop = await current_loop(context)
         while loop.inline and not loop.is_finished:
             await context.inline.run_element(loop, loop.last_handed_out)
-            before, loop = loop, await self._current(context)
+            before, loop = loop, await current_loop(context)
             if loop == before:  # another worker is running the element
                 await context.clock.sleep_until(context.now_ms() + 100)
         if loop.awaited and not loop.is_finished and loop.halt != "timeout":
@@ -77,31 +86,14 @@ class LoopAction(LoopingAction):
 
     async def _open(self, context: ActionContext) -> Loop:
         """Takes a snapshot of the source's items or, when the batch is retried, reopens the loop with the same ones."""
-        inline = context.deadline is not None
         width = await context.number("max_parallel", self.max_parallel)
-        width = min(width, context.catalog.tenant.limits.max_running)
+        is_sequential = context.deadline is not None or self.processing == "sequential"
+        width = 1 if is_sequential else min(width, context.catalog.tenant.limits.max_running)
         deadline = context.now_ms() + 1000 * await context.number("timeout", self.timeout)
-        loop = Loop(
-            context.tenant,
-            loop_id(context.stream_id, context.occasion),
-            context.batch_id,
-            self.name,
-            context.state.job_version,
-            owner_seq=context.state.seq,
-            total=0,
-            width=1 if inline or self.processing == "sequential" else width,
-            deadline=min(deadline, context.deadline or deadline),
-            stop_on_error=self.stop_on_error,
-            inline=inline,
-            awaited=self.wait != "none",
-        )
-        if context.state.attempts > 1 and (earlier := await context.use(Loops).get(loop.tenant, loop.id)):
-            if earlier.cancelled:
-                raise ActionError("the loop's elements were cancelled, so it cannot go on", code=ErrorCode.CANCELLED)
-            loop = replace(loop, total=earlier.total, inline=reopened(earlier, loop).inline)
-            context.write(ChangeLoop(loop.tenant, loop.id, reopens_as=loop, batch_priority=context.priority))
-        else:
-            loop = await self._snapshot_items(context, replace(loop, snapshot=f"{loop.id}/{context.clock.new_id()}"))
+        anew = new_loop(context, self.name, width, deadline)
+        anew = replace(anew, stop_on_error=self.stop_on_error, awaited=self.wait != "none")
+        if (loop := await reopen(context, anew)) is None:
+            loop = await self._snapshot_items(context, anew)
             if not loop.total:
                 return loop
             context.write(OpenLoop(loop))
@@ -131,20 +123,13 @@ class LoopAction(LoopingAction):
         context.write(*writer.chunks)
         return replace(loop, total=writer.total)
 
-    async def _current(self, context: ActionContext) -> Loop:
-        if loop := await context.use(Loops).get(context.tenant, loop_id(context.stream_id, context.occasion)):
-            return loop
-        raise ActionError("the loop's batch has been deleted", code=ErrorCode.NOT_FOUND)
-
     async def _conclude(self, context: ActionContext, loop: Loop) -> Done:
         if loop.awaited and loop.total:
             await context.pass_on_warnings(loop)
         if loop.halt == "verdict":  # it ends the whole job, however deep the element that gave it
-            element = await _element(context, loop, loop.last_handed_out)
+            element = await element_state(context, loop, loop.last_handed_out)
             assert element
-            return Done(
-                loop.counts(), stop=Stop(Status.SUCCESS, element.state.reason, True, verdict=element.state.verdict)
-            )
+            return Done(loop.counts(), stop=Stop(Status.SUCCESS, element.reason, True, verdict=element.verdict))
         if not loop.awaited:
             return Done({"total": loop.total})
         if failure := await self.failure_of(context, loop):
@@ -160,24 +145,12 @@ class LoopAction(LoopingAction):
             return ActionError(f"timeout: {summary}", diagnosis=Diagnosis(ErrorCode.TIMEOUT, summary))
         if loop.error and (self.wait == "success" or self.stop_on_error):
             summary = f"{loop.error:,} of {loop.total:,} elements failed"
-            message = summary + await _first_failure(context, loop)
+            message = summary + await first_failure(context, loop, "element")
             return ActionError(message, diagnosis=Diagnosis(ErrorCode.ELEMENTS_FAILED, summary))
         return None
 
     async def result_of(self, context: ActionContext, loop: Loop) -> Done:
         return await _with_results(context, loop) if self.collect is not None else Done(loop.counts())
-
-
-async def _element(context: ActionContext, loop: Loop, index: int) -> Stream | None:
-    return await Stream.load(context.use(StreamStore), loop.tenant, element_id(loop.id, index))
-
-
-async def _first_failure(context: ActionContext, loop: Loop) -> str:
-    index = await context.use(Loops).first_failed(loop)
-    element = None if index is None else await _element(context, loop, index)
-    if element and (error := element.state.error):
-        return f"; the first is element {index}, at {error.action or 'collect'}: {error.message}"
-    return ""
 
 
 async def _with_results(context: ActionContext, loop: Loop) -> Done:

@@ -22,13 +22,17 @@ NO_SOURCE_RECORD = Diagnosis(ErrorCode.NOT_FOUND, "there is no source record")
 
 
 async def permitted_entity(context: ActionContext, setting: str, written: str, permission: Permission) -> Entity:
+    return permitted(await named_entity(context, setting, written), permission)
+
+
+async def named_entity(context: ActionContext, setting: str, written: str) -> Entity:
     name = await context.render.line(setting, written)
     if name.value not in context.catalog.entities:
         raise ActionError(f"there is no entity {shown(name)!r:.200}", diagnosis=no_such("entity"))
-    return _permitted(context.catalog.entities[name.value], permission)
+    return context.catalog.entities[name.value]
 
 
-def _permitted(entity: Entity, permission: Permission) -> Entity:
+def permitted(entity: Entity, permission: Permission) -> Entity:
     if permission not in entity.jobs_may:
         raise ActionError(
             f"jobs may not {permission} records of entity {entity.name!r}: see its jobs_may", code=ErrorCode.FORBIDDEN
@@ -99,7 +103,7 @@ async def source_record(context: ActionContext, source: RecordSource, permission
         record_id, shown_id = rendered.value, shown(rendered)
     else:
         copy = await _source_copy(context, source)
-        entity = _permitted(context.catalog.entity(str(copy["entity"])), permission)
+        entity = permitted(context.catalog.entity(str(copy["entity"])), permission)
         record_id = shown_id = str(copy["id"])
     if record := await context.use(Records).get(context.tenant, entity.name, record_id):
         return entity, record

@@ -1,4 +1,4 @@
-"""What the three actions that write a record share."""
+"""What the actions that write a record share."""
 
 import contextlib
 from abc import abstractmethod
@@ -17,6 +17,7 @@ from hookline.features.records.action_settings import RecordAddress, RecordQuery
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import (
     Staged,
+    TakenError,
     WaitingCaller,
     Writer,
     check_not_taken,
@@ -47,6 +48,10 @@ class WritingAction(ActionType):
     async def plan(self, context: ActionContext) -> tuple[RecordWrite, Done]:
         """The write to make, based on the record as it is now, and the action's result if it succeeds."""
 
+    async def would_update_now(self, context: ActionContext) -> bool:
+        """Whether a creation that did not get through is to be planned again, as its record exists by now."""
+        return False
+
     async def run(self, context: ActionContext) -> Done:
         """The write commits with the action's entry or with its process's verdict, so it happens exactly once."""
         catalog = context.catalog
@@ -55,12 +60,17 @@ class WritingAction(ActionType):
         decisions = 0
         while True:
             asked = context.state.actions.get(self.name)
-            if asked and asked.child and await _is_accepted(context, decision, asked.child):
+            if asked and asked.child and await _is_accepted(self, context, decision, asked.child):
                 return Done(catalog.reveal(asked.result, asked.sealed), asked.result if asked.sealed else None)
             check_decision_count(decisions)
             decisions += 1
             write, done = await self.plan(context)
-            await check_not_taken(context.use(Records), catalog.name, write)
+            try:
+                await check_not_taken(context.use(Records), catalog.name, write)
+            except TakenError:
+                if write.before is None and await self.would_update_now(context):
+                    continue
+                raise
             if not write.kinds or not (self.fire_events or context.job.synchronous):
                 return _committed(context, stage_silently(catalog.name, write), done)
             event = event_of(context.clock, catalog.name, write, _writer(context))
@@ -82,7 +92,9 @@ def _committed(context: ActionContext, staged: Staged, done: Done) -> Done:
     return done._replace(commit=True)
 
 
-async def _is_accepted(context: ActionContext, decision: BeforeJobDecision, process_id: str) -> bool:
+async def _is_accepted(
+    action: WritingAction, context: ActionContext, decision: BeforeJobDecision, process_id: str
+) -> bool:
     """False if another write came first, so that this one must be planned again."""
     tenant = context.tenant
     while (process := await decision.advance(tenant, process_id)) and process.status == "deferred":
@@ -97,6 +109,8 @@ async def _is_accepted(context: ActionContext, decision: BeforeJobDecision, proc
             diagnosis=WRITE_REJECTED,
         )
     if process.status == "rejected" and not process.is_stale:
+        if process.before is None and await action.would_update_now(context):
+            return False
         raise ActionError(
             f"the write was rejected: {process.reason or 'a before job gave no reason'}", diagnosis=WRITE_REJECTED
         )
@@ -125,6 +139,15 @@ def _entity_read_by(action: Action | None, place: Place) -> str | None:
     source = getattr(action, "source", None)
     query = getattr(source, "query", None) or place.job.actions_by_name.get(getattr(source, "action", ""), action)
     return query.entity if isinstance(query, RecordQuery) else None
+
+
+async def render_id(context: ActionContext, setting: str, written: str) -> Rendered[str]:
+    record_id = await context.render.line(setting, written)
+    if not record_id.value:
+        raise ActionError(f"{setting} is empty, so it names no record", code=ErrorCode.INVALID)
+    if record_id.secret:
+        context.secrets += spellings(record_id.value)
+    return record_id
 
 
 async def render_data(context: ActionContext, written: Json) -> Rendered[JsonObject]:

@@ -23,8 +23,10 @@ SEEN_ONLY = {
     "process": "in the actions of a before job",
     "setMatching": "in the template of a condition or a branch",
     "loopHelper": "in a loop's source.template",
-    **dict.fromkeys(_IN_LOOP, "in the actions of a loop, and its collect"),
-    **dict.fromkeys(_OF_PAGE, "in a loop's source.next; elsewhere it is a key of runData.get('action')"),
+    **dict.fromkeys(_IN_LOOP, "in the actions of a loop, and its collect and until"),
+    **dict.fromkeys(
+        _OF_PAGE, "in a loop's source.next and a request's poll.until; elsewhere it is a key of runData.get('action')"
+    ),
 }
 
 OBJECTS: dict[str, type[Exposed]] = {"event": EventView, "runData": RunData, "siteData": SiteDataView}
@@ -49,16 +51,25 @@ def names_at(job: Job, place: Place | None, setting: str) -> frozenset[str]:
         names.append("setMatching")
     if setting == "source.template":
         names.append("loopHelper")
+    if setting == "poll.until":
+        names += _OF_PAGE
     if place is None:
         is_per_element = isinstance(job.trigger, ScheduleTrigger) and job.trigger.has_elements
         return _EVERYWHERE.union(names, _IN_LOOP if is_per_element else ())
-    if place.in_loop or setting == "collect":
+    if place.loop or is_at_end_of_element(job, place, setting):
         names += _IN_LOOP
     if place.path.startswith("on_error."):
         names.append("error")
     if job.is_before:
         names.append("process")
     return _EVERYWHERE.union(names)
+
+
+def is_at_end_of_element(job: Job, place: Place, setting: str) -> bool:
+    """Whether it is a loop's `collect` or `until`. A delay has an `until` too."""
+    return setting in ("collect", "until") and any(
+        action.element_rules() for action, at in job.walk() if at.path == place.path
+    )
 
 
 def unknown_name(name: str, known: Collection[str]) -> str:

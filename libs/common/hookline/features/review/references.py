@@ -57,9 +57,23 @@ class Results:
         reader_rank, reader_place = self._places[reader.name] if reader else (-1, None)
         reader_path = f"{reader_place.path}." if reader_place else ""
         loop_path = self._places[place.loop.name][1].path if place.loop and place.loop.name in self._places else None
-        if setting == "collect" and place.path.startswith(reader_path):
+        if setting in ("collect", "until") and place.path.startswith(reader_path):
             return
-        if rank >= reader_rank and not self._job.actions_by_name[name].once:
+        if reader is None and setting.partition(".")[0] == "output":
+            reader_rank = len(self._places)
+        if fork := self._parallel_between(place.path, reader_path):
+            yield f"action {name!r} is in another branch of {fork!r}, so its result is seen only after that action"
+        elif rank >= reader_rank and not self._job.actions_by_name[name].once:
             yield f"action {name!r} has not run yet at this point, so it has no result; move it ahead"
         elif place.loop and loop_path and not reader_path.startswith(f"{loop_path}."):
             yield f"the result of {name!r} stays inside the loop {place.loop.name!r}; give that loop a collect"
+
+    def _parallel_between(self, one: str, other: str) -> str | None:
+        """The `parallel` that has these two paths in different branches, if any."""
+        for name, (_, place) in self._places.items():
+            prefix = f"{place.path}.branches."
+            if one.startswith(prefix) and other.startswith(prefix) and self._job.actions_by_name[name].element_rules():
+                first, second = (path.removeprefix(prefix).partition(".")[0] for path in (one, other))
+                if first != second:
+                    return name
+        return None

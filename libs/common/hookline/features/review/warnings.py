@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from hookline.core.catalog.search import JobGraph, Neighbours, settings_in
 from hookline.features.loops.sources import LoopSource
 from hookline.features.records.action_settings import RecordQuery
+from hookline.features.records.upsert_record import UpsertRecord
 from hookline.features.review.inspector import BudgetSpentError, InspectedTemplate, Inspector
 from hookline.features.review.literals import literal_warnings
 from hookline.features.review.names import names_at
@@ -100,6 +101,9 @@ class _SettingsReview:
                 return _unknown(path, missing_definition(value, self._job, self._neighbours))
             case SignedAuth(secret=key) | HmacAuth(secret=key):
                 return _unknown(f"{path}.secret", missing_site_data(key, self._neighbours, is_credential=True))
+            case UpsertRecord() if entity := self._neighbours.entities.get(value.entity):
+                cause = value.why_not_unique(entity)
+                return [Notice("unknown_reference", f"{path}.match", cause)] if cause else []
             case LoopSource(site_data=str(key)):
                 return _unknown(f"{path}.site_data", missing_site_data(key, self._neighbours))
         return []

@@ -22,7 +22,9 @@ class Approval(ActionType):
 
     def faults(self, place: Place) -> Iterator[Fault]:
         if place.in_loop:
-            yield Fault(f"{place.path}.type", "an approval cannot be inside a loop: an element cannot be resumed")
+            yield Fault(
+                f"{place.path}.type", "an approval cannot be inside a loop or a parallel: an element cannot be resumed"
+            )
         elif place.job.synchronous and not place.job.is_before:
             yield Fault(
                 f"{place.path}.type", "a synchronous job cannot wait for an approval, unless it is a before job"

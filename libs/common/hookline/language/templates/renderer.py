@@ -53,6 +53,9 @@ class Renderer:
         """A renderer that sees only these names, and sends its warnings to the same place."""
         return Renderer(names, self._files, self._limits, self._on_warning)
 
+    def also_seeing(self, names: Mapping[str, object]) -> "Renderer":
+        return self.with_names({**self._names, **names})
+
     async def text(self, setting: str, source: str, escape: Escape = Escape.NONE) -> Rendered[str]:
         if not has_syntax(source):
             return Rendered(exact_str(source), False)

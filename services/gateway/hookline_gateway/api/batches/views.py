@@ -11,7 +11,7 @@ from hookline.engine.state import ActionState, State
 from hookline.model.entries import Entry, Status
 from hookline.model.error_codes import ErrorCode, code_of
 from hookline.model.numbers import WrittenNumber
-from hookline.model.times import format_time
+from hookline.model.times import NEVER, format_time
 from hookline.model.values import Json, JsonObject
 
 QUEUED_REASON = "its turn at an executor, within the tenant's max_running"
@@ -65,6 +65,7 @@ class BatchView(BatchSummary):
     reason: str | None
     retry_at: str | None
     question: str | None
+    output: Json
     cancelling: bool
     actions: list[ActionView]
 
@@ -119,12 +120,27 @@ def batch_view(tenant: str, batch: str, state: State) -> BatchView:
     return {
         **batch_summary(BatchRow.of(tenant, batch, state)),
         "started_at": format_time(state.started_at),
-        "reason": state.reason or _why_cancelling(state) or (QUEUED_REASON if state.status is Status.QUEUED else None),
+        "reason": state.reason
+        or _why_cancelling(state)
+        or (QUEUED_REASON if state.status is Status.QUEUED else _why_paused(state)),
         "retry_at": format_time(state.retry_at),
         "question": question.id if question else None,
         "cancelling": state.cancelling is not None,
+        "output": state.output,
         "actions": [_action_view(action) for action in state.actions.values()],
     }
+
+
+def _why_paused(state: State) -> str | None:
+    """What a running stream's open action is waiting for, where its status does not say."""
+    action = next(reversed(state.actions.values()), None)
+    if action is None or action.status is not Status.RUNNING or action.process:
+        return None
+    if action.polled and not action.failures:
+        return f"{action.name} is polling: its until has not held after {action.polls:,} of its requests"
+    if action.type == "trigger_job" and action.child:
+        return f"{action.name} waits for the end of {'run' if action.result else 'batch'} {action.child}"
+    return None
 
 
 def _why_cancelling(state: State) -> str | None:
@@ -148,7 +164,7 @@ def element_view(stream: str, index: int, item: Json, state: State | Status) -> 
         "actions": [],
     }
     if isinstance(state, State):
-        view["attempts"], view["reason"] = state.attempts, state.reason
+        view["attempts"], view["reason"] = state.attempts, state.reason or _why_paused(state)
         view["warnings"] = [{"action": warning.action, "message": warning.message} for warning in state.warnings]
         if error := state.error:
             view["error"] = {"action": error.action, "message": error.message, "code": error.code}
@@ -182,6 +198,8 @@ def entry_view(seq: int, entry: Entry) -> EntryView:
         del data["event"]["message"]
         if "run" in data["event"]:
             data["event"]["run"] = _for_show(data["event"]["run"])
+    if "joined" in data:
+        data["joined"] = list(map(_for_show, data["joined"]))
     return {"seq": seq, "type": data.pop("entry"), "at": data.pop("at"), "data": data}
 
 
@@ -194,5 +212,5 @@ def _for_show(fields: JsonObject) -> JsonObject:
     return {
         name: format_time(value) if name in ("at", "deadline", "retry_at", "until", "scheduled_at") else value
         for name, value in fields.items()
-        if name not in ("sealed", "content")
+        if name not in ("sealed", "content") and (name, value) != ("deadline", NEVER)
     }

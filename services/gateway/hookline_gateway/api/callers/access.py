@@ -25,6 +25,7 @@ class Caller(NamedTuple):
     gateway: Gateway
     headers: Headers
     visit: Visit
+    scope: KeyScope
 
     @property
     def precondition(self) -> Precondition:
@@ -67,7 +68,7 @@ class _TenantKey(_Bearer):
             await wait_as_stranger()
             raise ForbiddenError(key, "read" if is_reading else self._scopes[-1])
         async with gateway.visits.visit(key.tenant, purpose) as visit:
-            yield Caller(key.tenant, key.name, gateway, request.headers, visit)
+            yield Caller(key.tenant, key.name, gateway, request.headers, visit, key.scope)
 
 
 class _OperatorKey(_Bearer):

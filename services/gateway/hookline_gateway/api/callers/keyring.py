@@ -30,6 +30,13 @@ class ForbiddenError(HooklineError):
         self.least_scope = least_scope
 
 
+class NotPublishedError(ForbiddenError):
+    def __init__(self, job: str) -> None:
+        message = f"the key's scope is publish, so it may read this only if job {job!r} has publish_output: true"
+        HooklineError.__init__(self, message)
+        self.least_scope = "read"
+
+
 class Keyring:
     def __init__(self, tenants: Tenants, clock: Clock, operator_key: SecretStr) -> None:
         self._tenants = tenants

@@ -29,6 +29,7 @@ from hookline_gateway.api.protocol.exchange import (
     schema_of,
     takes_content,
 )
+from hookline_gateway.api.protocol.holding import HoldSeconds, hold_while
 from hookline_gateway.api.protocol.observing import under_request_spans
 from hookline_gateway.api.routes.event_listing import EventSummary, match_views
 
@@ -129,9 +130,15 @@ async def consent_to_deliveries(request: Request) -> Response:
 
 
 @router.get("/{event_id}")
-async def get_event(caller: Publisher, event_id: str) -> Reply[EventView]:
+async def get_event(caller: Publisher, event_id: str, wait: HoldSeconds = 0) -> Reply[EventView]:
     """With why each job whose trigger fits ran, or did not. Not found until the event has been dispatched."""
     runtime = caller.runtime
+
+    async def is_on_its_way() -> bool:
+        return await EventSeen.find(runtime.database, caller.tenant, event_id) is None
+
+    if is_id(event_id):
+        await hold_while(is_on_its_way, wait, caller.visit, runtime.clock)
     if not is_id(event_id) or not (body := await EventSeen.find(runtime.database, caller.tenant, event_id)):
         raise NotFoundError(f"there is no event {event_id!r:.200}, or it has not been dispatched yet")
     text = await runtime.payloads.unpack(body)

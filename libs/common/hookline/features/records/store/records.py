@@ -29,6 +29,7 @@ from hookline.features.records.tables import records
 from hookline.model.errors import StateError
 from hookline.model.records import Entity, Record
 from hookline.model.slicing import giving_way
+from hookline.model.values import Json
 from hookline.sharing.heavy import run_sized
 from hookline.sharing.holding import hold, weigh_large
 from hookline.sharing.scans import Scans
@@ -74,6 +75,12 @@ class Records:
         holders = await self._database.bulk(unique.HOLDERS, list(keys))
         taken = {unique.Key(*key) for holder, *key in holders if holder != record.id}
         return next((field for key, field in keys.items() if key in taken), None)
+
+    async def holding(self, tenant: str, entity: str, field: str, value: Json) -> Record | None:
+        """The record that has this value in a unique field, so that no other could."""
+        key = unique.key_of(tenant, entity, unique.path_of(field), value)
+        holders = await self._database.bulk(unique.HOLDERS, [key])
+        return await self.get(tenant, entity, holders[0][0]) if holders else None
 
     async def find(self, tenant: str, entity: Entity, query: Query) -> Found:
         """One page, within a time limit. Waiting for a turn does not count."""

@@ -61,6 +61,10 @@ def digest_of(tenant: str, entity: str, path: tuple[str, ...], value: Json) -> s
     return _hashed([tenant, entity, path, equality_key(value)])
 
 
+def key_of(tenant: str, entity: str, path: tuple[str, ...], value: Json) -> Key:
+    return Key(digest_of(tenant, entity, path, value), _spelling_of(value))
+
+
 def keys_of(tenant: str, entity: Entity, record: Record) -> dict[Key, str]:
     """The record's keys, each with the name of its field."""
     keys = {}
@@ -69,7 +73,7 @@ def keys_of(tenant: str, entity: Entity, record: Record) -> dict[Key, str]:
     for field in entity.unique:
         path = path_of(field)
         if (value := read(record.data, path)) is not None:
-            keys[Key(digest_of(tenant, entity.name, path, value), _spelling_of(value))] = field
+            keys[key_of(tenant, entity.name, path, value)] = field
     return keys
 
 
