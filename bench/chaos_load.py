@@ -4,8 +4,7 @@ import asyncio
 import email
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import cycle
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Any
 
 import aiohttp
@@ -13,9 +12,11 @@ import aiohttp
 from rig import Api, Sink, until
 
 EVERY_NTH = 20  # of the events, for a loop, a child batch and a mail
+SAGA_EVERY = 10  # every other saga is paid, and the rest are cancelled
 ELEMENTS = 4
 EVENTS_IN_A_REQUEST = 5
 LATE_ARRIVALS_S = 2
+MOST_RESERVING_S = 300
 NUMBER = "{{ event.getData() }}"
 
 
@@ -58,19 +59,43 @@ class Load:
             {"name": "some", "type": "condition", "branches": [branch]},
             call("last", f"/last/{NUMBER}", retries=5),
         )
+        own = {"n": NUMBER}
+        await api.save_job(
+            "saga",
+            call("reserve", f"/reserve/{NUMBER}?sleep=0.3", retries=5),
+            {"name": "paid", "type": "wait_for_event", "event_type": "paid", "match": own, "look_back": 3_600},
+            call("ship", f"/ship/{NUMBER}", retries=5),
+            trigger={"type": "event", "event_type": "order"},
+            conditions=[{"expression": f"event.getData() % {SAGA_EVERY} == 0"}],
+            cancel_on=[{"event_type": "undo", "match": own}],
+            on_cancel=[call("release", f"/release/{NUMBER}", retries=5)],
+        )
 
     async def send(self, numbers: range) -> None:
-        """Sends the events, and repeats them at the next gateway until one acknowledges them."""
+        """A payment races with its order. A cancel comes once the stock is being reserved, so it must release it."""
         self._open.update(numbers)
-        turn = numbers.start // EVENTS_IN_A_REQUEST % len(self._gateways)
-        for api in cycle(self._gateways[turn:] + self._gateways[:turn]):
+        turn, sagas = numbers.start // EVENTS_IN_A_REQUEST, [number for number in numbers if number % SAGA_EVERY == 0]
+        ids, *_ = await asyncio.gather(
+            self._until_acknowledged(turn, lambda api: api.publish("order", numbers)),
+            *(self._settle(turn + 1, number) for number in sagas),
+        )
+        self.acknowledged |= zip(numbers, ids, strict=True)
+
+    async def _settle(self, turn: int, number: int) -> None:
+        kind = "paid" if _is_paid(number) else "undo"
+        if kind == "undo":
+            await until(lambda: f"/reserve/{number}" in self._sink.keys, MOST_RESERVING_S)
+        event = {"specversion": "1.0", "id": f"{kind}-{number}", "source": "bench", "type": kind, "data": {"n": number}}
+        await self._until_acknowledged(turn, lambda api: api.call("POST", "/events", event))
+
+    async def _until_acknowledged(self, turn: int, request: Callable[[Api], Awaitable[Any]]) -> Any:
+        """Repeats the request at the next gateway until one answers it."""
+        while True:
             try:
-                ids = await asyncio.wait_for(api.publish("order", numbers), 3)
+                return await asyncio.wait_for(request(self._gateways[turn % len(self._gateways)]), 3)
             except (aiohttp.ClientError, TimeoutError):
+                turn += 1
                 await asyncio.sleep(0.2)
-            else:
-                self.acknowledged |= zip(numbers, ids, strict=True)
-                return
 
     async def catch_up_s(self, most_s: float) -> float | None:
         """How long until all that has been sent so far, or is sent in the next moments, has had all its effects."""
@@ -101,13 +126,19 @@ class Load:
         api, numbers = self._gateways[0], set(self.acknowledged)
 
         async def has_ended() -> bool:
-            return not await api.has_batches("queued", "running")
+            return not await api.has_batches("queued", "running", "waiting")
 
         await until(has_ended, 60, every_s=0.5)
         parents, children = await api.items("/batches", job="order"), await api.items("/batches", job="child")
         of_event = {batch["event_id"]: batch["id"] for batch in parents}
         with_extras = [number for number in numbers if number % EVERY_NTH == 0]
+        sagas = {
+            self.acknowledged[n]: "success" if _is_paid(n) else "cancelled" for n in numbers if n % SAGA_EVERY == 0
+        }
         found = {
+            "sagas lost, doubled or ended wrongly": _mismatches(
+                sagas.items(), ((each["event_id"], each["status"]) for each in await api.items("/batches", job="saga"))
+            ),
             "events without just one batch": _mismatches(
                 self.acknowledged.values(), (each["event_id"] for each in parents)
             ),
@@ -127,7 +158,13 @@ class Load:
         return [f"{len(cases):,} {what}, such as {cases[0]}" for what, cases in found.items() if cases]
 
 
+def _is_paid(number: int) -> bool:
+    return number % (2 * SAGA_EVERY) == 0
+
+
 def _calls_of(number: int) -> Iterator[str]:
+    if number % SAGA_EVERY == 0:
+        yield from (f"/reserve/{number}", f"/{'ship' if _is_paid(number) else 'release'}/{number}")
     yield from (f"/first/{number}", f"/last/{number}")
     if number % EVERY_NTH == 0:
         yield from (f"/child/{number}", *(f"/element/{number}/{index}" for index in range(ELEMENTS)))
@@ -136,4 +173,4 @@ def _calls_of(number: int) -> Iterator[str]:
 def _mismatches(expected: Iterable[object], found: Iterable[object]) -> list[object]:
     counts = Counter(iter(expected))
     counts.subtract(iter(found))
-    return [value for value, count in counts.items() if count]
+    return [value for value, excess in counts.items() if excess]

@@ -54,7 +54,7 @@ class Driver:
         for event_id in _event_ids(response, fields):
             narrator.event(event := wait_for_event(self._client, event_id, deadline))
             not_run += [job["job"] for job in event["jobs"] if not job["matched"]]
-        batches = self._changed_batches(len(step.batches), deadline)
+        batches = self._changed_batches(step, deadline)
         for batch in batches:
             narrator.batch(batch)
         self._remember(fields, batches)
@@ -83,7 +83,7 @@ class Driver:
             headers["X-Hub-Signature-256"] = f"sha256={signature}"
         return self._client.http.request(method, path, content=content, headers=headers)
 
-    def _changed_batches(self, expected: int, deadline: Deadline) -> list[JsonObject]:
+    def _changed_batches(self, step: Step, deadline: Deadline) -> list[JsonObject]:
         """The batches created or changed since the last step, oldest first, once none is queued or running."""
 
         def changed(listed: list[JsonObject]) -> list[JsonObject]:
@@ -91,7 +91,8 @@ class Driver:
 
         def are_at_rest(listed: list[JsonObject]) -> bool:
             batches = changed(listed)
-            return len(batches) >= expected and not any(batch["status"] in BUSY for batch in batches)
+            busy = (not batch["finished_at"] if step.until_ended else batch["status"] in BUSY for batch in batches)
+            return len(batches) >= len(step.batches) and not any(busy)
 
         listed = _awaited(lambda: list(self._client.items("/batches")), are_at_rest, deadline)
         batches, self._seen = changed(listed), listed

@@ -26,6 +26,7 @@ class Step(Definition):
     status: int = 202
     reply: Json = None
     batches: list[JsonObject] = []
+    until_ended: bool = False  # a batch that waits is not yet at rest
     not_run: list[str] = []
     calls: list[JsonObject] = []
     mail: list[JsonObject] = []

@@ -23,7 +23,7 @@ from hookline.core.totals.counting import Count
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
-from hookline.model.codec import decode_message
+from hookline.model.codec import decode_message, encode
 from hookline.model.limits import Limits
 from hookline.model.messages import Message
 from hookline.model.times import NEVER
@@ -71,11 +71,21 @@ class Mailbox:
                 self.bodies.append(write.body)
 
     def next_timer(self) -> tuple[int, Message] | None:
+        """It stays the next until it is dropped."""
         while self._due:
-            at, _, timer = heapq.heappop(self._due)
+            at, _, timer = self._due[0]
             if self._timers[timer.id] is timer:
                 return at, timer.message
+            self.drop_next_timer()
         return None
+
+    def drop_next_timer(self) -> None:
+        heapq.heappop(self._due)
+
+    def wake_elements(self, batch: str) -> None:
+        """What making their timers due does in the outbox."""
+        waiting = (timer for timer in self._timers.values() if timer.at and timer.id.startswith(f"{batch}/"))
+        self.bodies += [encode(timer.message) for timer in waiting]
 
 
 class _WatchedJournal(Journal):

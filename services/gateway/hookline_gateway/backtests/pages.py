@@ -103,6 +103,7 @@ class _Page:
             runtime.loops,
             runtime.items,
             runtime.records,
+            runtime.arrivals,
             runtime.clock,
             catalog,
         )

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from hookline.adapters.clock import Clock
@@ -13,6 +14,7 @@ from hookline.core.loops.items import Items
 from hookline.core.loops.rows import Loops
 from hookline.core.streams.listings import BatchFilter, find_batches
 from hookline.core.streams.log import Log
+from hookline.core.subscriptions.arrivals import Arrivals
 from hookline.dry_runs.budget import MOST_ITEMS
 from hookline.features.files import StoredFile, files_after, find_files
 from hookline.features.records.store import Records
@@ -21,6 +23,8 @@ from hookline.model.entries import (
     ActionStarted,
     ActionWaiting,
     AttemptFailed,
+    Cancelling,
+    CancelOnSet,
     Deferred,
     Ended,
     Entry,
@@ -28,9 +32,12 @@ from hookline.model.entries import (
     Resumed,
     Retried,
     Started,
+    Status,
+    Warned,
 )
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import NotFoundError
+from hookline.model.events import Event
 from hookline.model.records import Record
 from hookline.model.values import Json
 
@@ -61,6 +68,20 @@ class Attempt(NamedTuple):
         return (int(found[1]), found[2] or "") if found else None
 
 
+class Cancel(NamedTuple):
+    """A cancel that came while the batch waited."""
+
+    action: str
+    is_by_event: bool
+
+
+def _cancel_in(entries: Sequence[Entry]) -> Cancel | None:
+    for last, entry in pairwise(each for each in entries if not isinstance(each, Warned)):
+        if isinstance(entry, Cancelling) or (isinstance(entry, Ended) and entry.status is Status.CANCELLED):
+            return Cancel(last.action, entry.reason is not None) if isinstance(last, ActionWaiting) else None
+    return None
+
+
 class RecordedStream:
     def __init__(self, stream_id: str, entries: Sequence[Entry]) -> None:
         self.id = stream_id
@@ -71,7 +92,9 @@ class RecordedStream:
         self.started_at = next((entry.at for entry in entries if isinstance(entry, Started)), None)
         self.first_end = next((entry for entry in entries if isinstance(entry, Ended)), None)
         self.deferrals = sum(isinstance(entry, Deferred) for entry in entries)
-        self.waited = {entry.action for entry in entries if isinstance(entry, ActionWaiting)}
+        self.waits = {entry.action: entry for entry in reversed(entries) if isinstance(entry, ActionWaiting)}  # firsts
+        self.cancel_on = next((entry.subscriptions for entry in entries if isinstance(entry, CancelOnSet)), ())
+        self.cancel = _cancel_in(entries)
         self.job_version = version = getattr(self.origin, "job_version", 0)
         opened: dict[str, Json] = {}
         last_request: dict[str, Json] = {}
@@ -116,6 +139,7 @@ class PastReader:
         loops: Loops,
         items: Items,
         records: Records,
+        arrivals: Arrivals,
         clock: Clock,
         catalog: Catalog,
     ) -> None:
@@ -125,6 +149,7 @@ class PastReader:
         self._loops = loops
         self._items = items
         self._records = records
+        self._arrivals = arrivals
         self._clock = clock
         self._catalog = catalog
         self._settings: dict[tuple[str, int, str], Json] = {}
@@ -136,6 +161,9 @@ class PastReader:
         except NotFoundError:  # retention is deleting it
             entries = []
         return RecordedStream(stream_id or "", entries)
+
+    async def event(self, event_id: str) -> Event | None:
+        return await self._arrivals.event(self._catalog.name, event_id)
 
     async def children(self, parent: str, job: str) -> list[str]:
         """Oldest first."""

@@ -28,13 +28,16 @@ from hookline.features.records.action_writing import SourcedAction
 from hookline.features.records.create_record import CreateRecord
 from hookline.features.records.upsert_record import UpsertRecord
 from hookline.features.triggering.trigger_job import TriggerJob
+from hookline.features.waiting.wait_for_event import WaitForEvent
 from hookline.model.entries import ActionEnded, ActionWaiting, AttemptFailed, BatchCreated, Resumed, Status
 from hookline.model.events import Event
 from hookline.model.ids import batch_of, loop_id
 from hookline.model.masking import spellings
-from hookline.model.messages import ElementRange, Message, Wake
+from hookline.model.messages import ElementRange, Message, Wake, WakesDue
 from hookline.model.values import Json, dump_json
+from hookline.model.waiting import ForEvent
 from hookline_gateway.backtests.answers import Answer, Answers, Question
+from hookline_gateway.backtests.interruptions import Interruptions
 from hookline_gateway.backtests.recording import PastReader, RecordedStream
 from hookline_gateway.backtests.replayed_records import ReplayedRecords
 
@@ -73,6 +76,7 @@ class Replay(DryRun):
         self._past = past
         self._past_event = past_event
         self._own = {batch}
+        self._interruptions = Interruptions(self, past)
         self._secret_results: dict[ActionContext, Json] = {}  # as the log shows them
         self._resumed = Counter[tuple[str, str]]()
 
@@ -109,6 +113,8 @@ class Replay(DryRun):
     async def perform(self, kind: type[ActionType], action: ActionType, context: ActionContext) -> Outcome:
         """A result that the log masks stays masked, even if the secret has changed or the action is not sensitive."""
         self._own.add(context.batch_id)
+        if isinstance(action, WaitForEvent):  # so that its stream's log is at hand
+            await self.answers.stream_of(Call(action, context, ActionRef(context.job.name, context.stream_id)))
         outcome = await super().perform(kind, action, context)
         if isinstance(action, TriggerJob) and (opened := context.state.actions.get(action.name)) and opened.child:
             if opened.result is not None:
@@ -118,7 +124,7 @@ class Replay(DryRun):
         return outcome._replace(shown=shown) if shown and isinstance(outcome, Done) else outcome
 
     def follows(self, message: Message) -> bool:
-        return isinstance(message, ElementRange) or (
+        return isinstance(message, ElementRange | WakesDue) or (
             isinstance(message, Wake) and batch_of(message.stream) in self._own
         )
 
@@ -158,17 +164,24 @@ class Replay(DryRun):
         )
 
     async def person(self, stream: Stream, action: str) -> Resumed | None:
-        if (recorded := self.answers.recorded(stream.id)) is None or action not in recorded.waited:
+        if (recorded := self.answers.recorded(stream.id)) is None or action not in recorded.waits:
             raise Halt("the log has no person's answer", action)
         self._resumed[stream.id, action] += 1
         return next(iter(recorded.answers[action][self._resumed[stream.id, action] - 1 :]), None)
 
+    async def interrupt(self, until_ms: int | None, stream: Stream | None) -> bool:
+        if not (until_ms and stream and (recorded := self.answers.recorded(stream.id))):
+            return False
+        return await self._interruptions.interrupt(stream, recorded, until_ms)
+
     async def waits_for(self, at_ms: int, stream: Stream | None) -> bool:
-        """An approval times out, and a deferred job begins again, only if that really happened."""
+        """An approval or a wait times out, and a deferred job begins again, only if that really happened."""
         if stream is None or (recorded := self.answers.recorded(stream.id)) is None:
             return stream is None or stream.state.verdict is None
         if action := asking_a_person(stream.state):
             return bool(recorded.ends[action])
+        if isinstance(stream.state.awaited, ForEvent):
+            return any(recorded.ends[name] for name, each in stream.state.actions.items() if not each.finished_at)
         return stream.state.verdict is None or stream.state.deferrals < recorded.deferrals + bool(recorded.first_end)
 
     def _result(self, call: Call, end: ActionEnded) -> Json:

@@ -14,7 +14,7 @@ from hookline.model.values import Json, JsonObject, dump_json
 
 TRIGGER_SETTINGS = ("event", "record", "request", "operation", "schedule", "run")
 
-EndStatus = Literal["success", "error", "skipped", "waiting", "running"]
+EndStatus = Literal["success", "error", "skipped", "cancelled", "waiting", "running"]
 
 
 def _check_time(written: str) -> str:
@@ -44,6 +44,11 @@ class GivenData(Definition):
 class GivenEvent(GivenData):
     type: str | None = None  # by default, the trigger's
     attributes: JsonObject = {}
+
+
+class LaterEvent(GivenData):
+    type: str
+    after: int = Field(default=0, ge=-MOST_WAIT_S, le=MOST_WAIT_S, description="Seconds after the start, or before it")
 
 
 class GivenChange(Definition):
@@ -241,6 +246,7 @@ class JobTest(Definition):
     schedule: GivenData | None = None
     run: GivenData | None = None
     responses: list[CannedResponse] = Field(default=[], description="What the job's calls get")
+    events: list[LaterEvent] = Field(default=[], max_length=1_000, description="For waits, and for `cancel_on`")
     approvals: list[GivenApproval] = Field(default=[], description="What people answer")
     expect: Expected = Field(description="Only what is written is checked")
 

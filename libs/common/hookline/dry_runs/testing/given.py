@@ -27,7 +27,7 @@ from hookline.features.files import BlobWriter
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import check_not_taken
 from hookline.features.records.store import WriteRecord
-from hookline.features.senders.cloudevents import upstream_change
+from hookline.features.senders.cloudevents import Sender, to_event, upstream_change
 from hookline.features.senders.web_data import web_data
 from hookline.model.errors import Fault, HooklineError, InvalidError
 from hookline.model.events import RECORD_PREFIX, Event, RecordChange, WebRequest
@@ -135,6 +135,17 @@ async def given_event(test: JobTest, job: Job, runtime: ScratchRuntime, catalog:
     given = next(name for name in TRIGGER_SETTINGS if getattr(test, name))
     fitting = {"web": "request or run", "job": "run"}.get(trigger.type, f"{trigger.type} or run")
     raise InvalidError([Fault(given, f"job {job.name!r} has a trigger of type {trigger.type}; give {fitting} instead")])
+
+
+def later_events(test: JobTest, runtime: ScratchRuntime, tenant: str) -> list[Event]:
+    """In the order in which they come."""
+    events = []
+    for index, given in enumerate(test.events):
+        sent = {"specversion": "1.0", "id": str(index), "source": ACTOR, "type": given.type, "data": given.data}
+        with at(f"events.{index}"):
+            event = to_event(sent, Sender(tenant, ACTOR, None), runtime.clock, runtime.settings)
+        events.append(replace(event, at=event.at + 1000 * given.after))
+    return sorted(events, key=lambda event: event.at)
 
 
 async def _change(given: GivenChange, job: Job, runtime: ScratchRuntime, catalog: Catalog) -> RecordChange:

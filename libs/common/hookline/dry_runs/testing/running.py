@@ -102,7 +102,7 @@ def _job_of(test: JobTest, catalog: Catalog) -> JsonObject:
 
 
 def _unknown_names(test: JobTest, job: str, catalog: Catalog) -> Iterator[Fault]:
-    """Faults for action names that do not exist.
+    """Faults for action names and event types that do not exist.
 
     `responses` and `approvals` may name an action of any job, but `expect` only those of the tested job.
     """
@@ -111,6 +111,11 @@ def _unknown_names(test: JobTest, job: str, catalog: Catalog) -> Iterator[Fault]
         for index, each in enumerate(getattr(test, setting)):
             if each.action is not None and each.action not in anywhere:
                 yield Fault(f"{setting}.{index}.action", unknown_choice("action", each.action, sorted(anywhere)))
+    awaited = sorted({watch.event_type for saved in catalog.jobs.values() for watch in saved.job.watches})
+    for index, later in enumerate(test.events):
+        if later.type not in awaited:
+            slip = unknown_choice("type", later.type, awaited) if awaited else "there is none"
+            yield Fault(f"events.{index}.type", f"must be one that a wait_for_event or a cancel_on names: {slip}")
     places = {action.name: place for action, place in catalog.jobs[job].job.walk()}
     for setting, names in (("actions", test.expect.actions), ("results", test.expect.results)):
         for name in names:

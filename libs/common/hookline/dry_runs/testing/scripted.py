@@ -1,6 +1,6 @@
 """Runs a job as a test says, and answers it from the test's canned responses."""
 
-from collections import Counter
+from collections import Counter, deque
 from datetime import datetime
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
@@ -19,7 +19,16 @@ from hookline.dry_runs.effects import ActionRef, Effect, reply_effect
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.services import asking_a_person
 from hookline.dry_runs.testing.format import CannedResponse, JobTest
-from hookline.dry_runs.testing.given import ACTOR, ReadFile, at, content_of, given_event, headers_and_text, store_given
+from hookline.dry_runs.testing.given import (
+    ACTOR,
+    ReadFile,
+    at,
+    content_of,
+    given_event,
+    headers_and_text,
+    later_events,
+    store_given,
+)
 from hookline.dry_runs.triggers import as_received_by
 from hookline.engine.state import State
 from hookline.engine.verdicts import verdict_of
@@ -32,6 +41,7 @@ from hookline.model.job import JobVersion
 from hookline.model.kinds import AGENT
 from hookline.model.times import to_ms
 from hookline.model.values import Json, JsonObject
+from hookline.model.waiting import ForEvent
 
 _LISTS = {"request": "requests", "mail": "mail", "write": "writes", "file": "files"}
 
@@ -55,6 +65,7 @@ class ScriptedRun(DryRun):
         self._end_ms = None if test.wait is None else start_ms + 1000 * test.wait
         self._used = Counter[int]()
         self._approvals = list(test.approvals)
+        self._events = deque(later_events(test, self.runtime, self.catalog.name))
         self._bodies = []
         for index, canned in enumerate(test.responses):
             with at(f"responses.{index}"):
@@ -67,6 +78,8 @@ class ScriptedRun(DryRun):
             saved = await self._definitions.watched(job)
             await store_given(self._test, self.runtime, self.catalog, self._read_file)
             event = await given_event(self._test, saved.job, self.runtime, self.catalog)
+            while self._events and self._events[0].at < event.at:
+                await self.bring(self._events.popleft())
             start = self._run_schedule if saved.job.trigger.type == "schedule" else self._run_event
             actual = await start(saved, event)
             actual["batches"] = [self._as_listed((await self.stream(batch)).state) for batch in self.batches]
@@ -169,11 +182,24 @@ class ScriptedRun(DryRun):
         self._approvals.remove(given)
         return Resumed(self.runtime.clock.now_ms(), action, given.approved, ACTOR, given.data, given.comment)
 
+    async def interrupt(self, until_ms: int | None, stream: Stream | None) -> bool:
+        if not self._events or any(end and end < self._events[0].at for end in (until_ms, self._end_ms)):
+            return False
+        self.runtime.clock.move_to(self._events[0].at)
+        await self.bring(self._events.popleft())
+        return True
+
     async def waits_for(self, at_ms: int, stream: Stream | None) -> bool:
-        """Unless the test sets `wait`, the clock skips delays and backoff, but not an approval or a deferral."""
+        """Unless the test sets `wait`, the clock skips delays and backoff, and goes on to its last event.
+
+        It stops at an approval, a wait for an event or a deferral.
+        """
         if self._end_ms is not None:
             return at_ms <= self._end_ms
-        return stream is None or not (asking_a_person(stream.state) or stream.state.verdict)
+        if stream is None or self._events:
+            return True
+        state = stream.state
+        return not (asking_a_person(state) or isinstance(state.awaited, ForEvent) or state.verdict)
 
     def _next(self, action: str | None, request: Request | None) -> int | None:
         """The index of the canned response to give. Those that fit are used in order, and the last one repeats."""
