@@ -28,7 +28,7 @@ class Deadline:
 def wait_for_event(client: Client, event_id: str, deadline: Deadline) -> JsonObject:
     while True:
         try:
-            return client.get(f"/events/{segment(event_id)}")
+            return client.get(f"/events/{segment(event_id)}", _held(deadline))
         except ProblemError as problem:
             if problem.status != 404:
                 raise
@@ -40,6 +40,16 @@ def wait_for_event(client: Client, event_id: str, deadline: Deadline) -> JsonObj
 def wait_for_batch(client: Client, batch_id: str, deadline: Deadline) -> JsonObject:
     """The batch once it has ended or is waiting, or as it is at the deadline."""
     return _wait_while_busy(client, f"/batches/{segment(batch_id)}", deadline)
+
+
+def wait_for_outcome(client: Client, batch_id: str, deadline: Deadline) -> JsonObject:
+    path = f"/batches/{segment(batch_id)}/outcome"
+    while (outcome := client.get(path, _held(deadline)))["status"] in (*BUSY, "waiting"):
+        if not deadline.left_s:
+            raise WaitError(
+                f"batch {batch_id} is still {outcome['status']} after {deadline.seconds:g} s; see --timeout"
+            )
+    return outcome
 
 
 def wait_for_run(client: Client, run_id: str, deadline: Deadline) -> JsonObject:
@@ -61,19 +71,23 @@ def wait_for_loops(client: Client, batch_id: str, action: str | None, deadline: 
 
 def _wait_while_busy(client: Client, path: str, deadline: Deadline) -> JsonObject:
     while True:
-        found = client.get(path, {"wait": round(min(deadline.left_s, LONGEST_HOLD_S), 3)})
+        found = client.get(path, _held(deadline))
         if found["status"] not in BUSY or not deadline.left_s:
             return found
 
 
+def _held(deadline: Deadline) -> JsonObject:
+    return {"wait": round(min(deadline.left_s, LONGEST_HOLD_S), 3)}
+
+
 def with_elements(client: Client, batch: JsonObject, *, failed_only: bool = True) -> JsonObject:
-    """The batch, with the first page of its elements added to each loop action as `elements`."""
+    """The batch, with the first page of its elements added to each loop or parallel as `elements`."""
     wanted = {"status": "error", "limit": FAILED_ELEMENTS_SHOWN} if failed_only else {"limit": ELEMENTS_SHOWN}
 
     def completed(action: JsonObject) -> JsonObject:
-        if action["type"] != "loop":
+        if action["type"] not in ("loop", "parallel"):
             return action
-        query: JsonObject = {**wanted, "action": action["name"]}
+        query: JsonObject = {**(wanted if action["type"] == "loop" else {}), "action": action["name"]}
         return action | {"elements": client.get(f"/batches/{batch['id']}/elements", query)}
 
     return batch | {"actions": [completed(action) for action in batch["actions"]]}

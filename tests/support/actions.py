@@ -31,6 +31,11 @@ def loop(name, *actions, source=None, **settings):
     return {"name": name, "type": "loop", "source": source or {"body": ""}, "actions": list(actions), **settings}
 
 
+def parallel(name, *branches, **settings):
+    """Each branch is a list of actions."""
+    return {"name": name, "type": "parallel", "branches": [{"actions": each} for each in branches], **settings}
+
+
 def when(name, expression, *actions, otherwise=None):
     condition = {"name": name, "type": "condition", "branches": [{"expression": expression, "actions": list(actions)}]}
     return condition | ({"else": otherwise} if otherwise else {})

@@ -4,7 +4,7 @@ import os
 import sys
 import uuid
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,11 @@ from hookline.model.errors import MalformedError
 from hookline.model.values import Json, JsonObject, load_json
 from hookline_cli.commands.batches import exit_unless_successful
 from hookline_cli.commands.options import DEFAULT_TIMEOUT_S, AsJson, Timeout, Wait
+from hookline_cli.exits import Exit, WaitError
+
+if TYPE_CHECKING:
+    from hookline_cli.client import Client
+    from hookline_cli.following import Deadline
 
 
 def send(
@@ -24,6 +29,9 @@ def send(
         list[str] | None, typer.Option(metavar="NAME=TEXT", help="The event's subject, time or an extension.")
     ] = None,
     wait: Wait = False,
+    outcome: Annotated[
+        bool, typer.Option("--outcome", help="Wait for each batch's end, and print only its status and output.")
+    ] = False,
     timeout: Timeout = DEFAULT_TIMEOUT_S,
     as_json: AsJson = False,
 ) -> None:
@@ -43,6 +51,9 @@ def send(
         else:
             event = {"specversion": "1.0", "id": given_id or str(uuid.uuid4()), "source": source, "type": name}
             sent = {"event_id": client.post("/events", event | attributes | {"data": payload})["event_ids"][0]}
+        if outcome:
+            _print_outcomes(client, sent, deadline)
+            return
         if wait and "run" in sent:
             sent["runs"] = [wait_for_run(client, sent["run"], deadline)]
         elif wait:
@@ -53,6 +64,19 @@ def send(
             sent["batches"] = [with_elements(client, wait_for_batch(client, str(one), deadline)) for one in started]
     say_json(sent) if as_json else _show(name, sent)
     exit_unless_successful(sent.get("runs") or sent.get("batches", ()), timeout)
+
+
+def _print_outcomes(client: "Client", sent: JsonObject, deadline: "Deadline") -> None:
+    from hookline_cli.display.terminal import say_json
+    from hookline_cli.following import wait_for_event, wait_for_outcome
+
+    if "run" in sent:
+        raise WaitError(f"run {sent['run']} has started, but a scheduled job's run has no outcome; use --wait")
+    started = [sent["batch"]] if "batch" in sent else wait_for_event(client, sent["event_id"], deadline)["batches"]
+    outcomes = [wait_for_outcome(client, batch, deadline) for batch in started]
+    say_json(outcomes)
+    if {each["status"] for each in outcomes} != {"success"}:
+        raise typer.Exit(Exit.FAILED)
 
 
 def _name_and_text(attribute: str) -> tuple[str, str]:

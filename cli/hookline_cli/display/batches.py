@@ -84,6 +84,8 @@ def show_batch(batch: JsonObject, *, full: bool = False) -> None:
         if cause:
             say(dim(f"  {name} {cause}"))
     _show_steps(batch, "  ", full)
+    if (output := batch.get("output")) is not None:
+        say("  ", dim("output "), shortened(as_text(output), _width_left(LABEL_WIDTH, full)))
     for warning in batch["warnings"]:
         say("  ", Styled("warning ", "yellow"), _failure(warning))
     if batch["retry_at"]:
@@ -156,9 +158,10 @@ def _result_summary(action: JsonObject, result: JsonObject) -> Iterator[tuple[st
             yield "response", f"{result['responseCode']} {as_text(result['responseBody'] or '').strip()}"
         case "http_response":
             yield "reply", f"{result['status']} {result['body']}"
-        case "loop":
+        case "loop" | "parallel":
             ends = ", ".join(f"{result[end]:,} {end}" for end in ELEMENT_ENDS if result.get(end))
-            yield "result", counted(result["total"], "element") + (f": {ends}" if ends else "")
+            nouns = ("element",) if action["type"] == "loop" else ("branch", "branches")
+            yield "result", counted(result["total"], *nouns) + (f": {ends}" if ends else "")
             if "results" in result:
                 yield "", as_text(result["results"])
         case _:

@@ -148,3 +148,14 @@ def test_a_cancel_by_filter_goes_through_every_page(hookline, api):
     cancelled = hookline("cancel", "--job", "a", "--yes")
     assert cancelled == (0, "Cancelled 510 unended batches.\n", "Found 510 unended batches.\n500 of 510\n")
     assert {batch["status"] for batch in api.items("/batches", limit=1000)} == {"cancelled"}
+
+
+def test_send_prints_an_outcome_and_batch_shows_branches_and_the_output(hookline):
+    fork = {"name": "both", "type": "parallel", "branches": [{"actions": [render("Hello")]}, {"actions": []}]}
+    hookline("apply", write(job("greet", fork) | {"output": {"n": "{{ 6 // event.getData() }}"}}))
+    sent = hookline("send", "greet", "2", "--outcome")
+    [outcome] = sent.json
+    assert (sent.code, outcome["status"], outcome["output"]) == (0, "success", {"n": 3})
+    shown = hookline("batch", outcome["id"]).out
+    assert "2 branches: 2 success" in shown and "content: Hello" in shown and 'output {"n"' in shown
+    assert hookline("send", "--job", "greet", "0", "--outcome").code == hookline("send", "x", "--outcome").code == 1

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hookline.features.calls.polling import DEFAULT_EVERY_S
 from hookline.model.values import Json, JsonObject
-from hookline_gateway.console.formatting import brief
+from hookline_gateway.console.formatting import brief, duration
 
 # An action is summarised by the first of these settings that it has.
 _SUMMARY_SETTINGS = (
@@ -82,14 +83,28 @@ def _step(action: JsonObject) -> Step:
     if action["type"] == "condition":
         branches = [Lane(f"if {_test(branch)}", _steps(branch["actions"])) for branch in action["branches"]]
         branches.append(Lane("else", _steps(action.get("else"))))
+    if action["type"] == "parallel":
+        branches = [Lane(f"branch {index}", _steps(each["actions"])) for index, each in enumerate(action["branches"])]
     if action["type"] == "loop":
         repeated = _steps(action["actions"])
     marks = [mark for setting, mark in _MARKED_SETTINGS.items() if action.get(setting)]
-    if action.get("retries"):
-        marks.append(f"retries: {action['retries']}")
+    if isinstance(retries := action.get("retries"), dict):
+        marks.append(f"retries for {_seconds(retries['for_seconds'])}")
+    elif retries:
+        marks.append(f"retries: {retries}")
+    if poll := action.get("poll"):
+        marks.append(f"polls every {_seconds(poll.get('every', DEFAULT_EVERY_S))} until {brief(poll['until'], 60)}")
+    if action["type"] == "loop" and action.get("until"):
+        marks.append(f"until {brief(action['until'], 60)}")
+    if action["type"] == "trigger_job" and action.get("wait") == "success":
+        marks.append("waits for it")
     if action.get("published") is False:
         marks.append("unpublished")
     return Step(action["name"], action["type"], _summary(action), marks, branches, repeated)
+
+
+def _seconds(setting: Json) -> str:
+    return duration(1000 * setting) if isinstance(setting, int) else f"{brief(setting, 40)} s"
 
 
 def _summary(action: JsonObject) -> str:

@@ -20,7 +20,7 @@ from tests.integration.adapters.traces.tracing import (
     unconventional,
     whole_trace,
 )
-from tests.support.actions import call, fail, loop, on_web, render, respond, when
+from tests.support.actions import call, fail, loop, on_web, parallel, render, respond, when
 from tests.support.client import Operator, expect
 from tests.support.models import OpenAi
 from tests.support.recorder import Answer
@@ -107,6 +107,17 @@ def test_a_retried_batch_has_a_span_for_each_round(tenant, collector, remote):
     eventually(lambda: paths(collector.trace(trace))[path] == 2)
     rounds = named(whole_trace(collector, trace), "batch main")
     assert [span.attributes["hookline.status"] for span in rounds] == ["error", "success"]
+
+
+def test_a_branch_s_polls_have_a_span_each_and_one_between_them(tenant, collector, remote):
+    ask = call("ask", remote.on("/", Answer(202), Answer()), poll={"until": "responseCode == 200", "every": 1})
+    tenant.save("main", parallel("both", [ask], []))
+    trace, _ = start(tenant, "main")
+    path = "POST /api/v1/hooks/{name}/run > batch main > parallel both > element main > http_request ask > "
+    eventually(lambda: [paths(collector.trace(trace))[path + name] for name in ("GET", "between polls")] == [2, 1])
+    polls = named(collector.trace(trace), "GET")
+    assert sorted(span.attributes["http.response.status_code"] for span in polls) == [200, 202]
+    assert not any(span.error or "http.request.resend_count" in span.attributes for span in polls)
 
 
 def test_a_model_s_call_names_its_span(tenant, collector, remote):

@@ -3,7 +3,7 @@
 import pytest
 
 from hookline.features.installed.action_types import installed_action_types
-from tests.support.actions import call, fail, loop, on_event, on_web, render, respond, stop, trigger, when
+from tests.support.actions import call, fail, loop, on_event, on_web, parallel, render, respond, stop, trigger, when
 from tests.support.checkout import CHECKOUT
 from tests.support.client import expect
 from tests.support.recorder import Answer
@@ -116,6 +116,23 @@ def other_jobs(remote):
     ]
 
 
+def steps(remote):
+    states = remote.on("/state", Answer(202), Answer(503, headers=AT_ONCE), Answer(body="done"))
+    polls = {"poll": {"until": "responseData == 'done'", "every": 1}, "retries": {"for_seconds": 600}}
+    upserts = [
+        action("new", "upsert_record", entity="tag", match={"name": "a"}, data={"at": CHANCE}),
+        action("again", "upsert_record", entity="tag", match={"name": "a"}, data={"n": 1}),
+        action("known", "upsert_record", entity="note", match={"id": "old"}, data={"n": 1}),
+        action("chosen", "create_record", entity="note", id="chosen", data={}),
+        when("as-it-was", "runData.get('new').created and not runData.get('known').created", tell(remote, "so")),
+    ]
+    return [
+        parallel("all", [call("poll", states, method="POST", body="a", **polls)], upserts),
+        loop("each", trigger("wait", "queued", wait="success"), until="loopElement", processing="sequential"),
+        tell(remote, about=result("poll")),
+    ]
+
+
 def agent(remote):
     remote.on("/v1/chat/completions", Answer(body={"choices": [{"message": {"content": "Fine"}}]}))
     return [action("think", "ai_agent", agent="judge", data={"at": CHANCE}), tell(remote, about=result("think"))]
@@ -133,7 +150,7 @@ def verdict(remote):
     return [tell(remote), action("decide", "verdict", status="rejected", reason=CHANCE)]
 
 
-UNATTENDED = [requests, secrets, retries, loops, halted_loop, records, files_and_mail, other_jobs, agent]
+UNATTENDED = [requests, secrets, retries, loops, halted_loop, records, files_and_mail, other_jobs, steps, agent]
 
 
 def assert_the_same(tenant, job, count=1):
@@ -146,6 +163,7 @@ def assert_the_same(tenant, job, count=1):
 def furnished(tenant, remote):
     tenant.set("key", "the-secret-value", secret=True)
     expect(tenant.put("/entities/note", json={}), 201)
+    expect(tenant.put("/entities/tag", json={"unique": ["name"]}), 201)
     for name in ("first", "old"):
         expect(tenant.post("/records/note", json={"id": name, "data": {"text": ""}}), 201)
     expect(tenant.put("/files/legal/terms.pdf", content=PDF), 201)

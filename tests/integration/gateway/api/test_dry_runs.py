@@ -350,3 +350,10 @@ def test_tests_run_on_a_draft_with_the_saved_definitions_and_no_real_secret(tena
     assert failed["actual"]["requests"][0]["headers"] == {"x-key": "stand-in-for-key"}
     [invalid] = expect(tenant.post("/dry-runs/tests", json={"job": job, "tests": [as_json]}), 200)["tests"]
     assert (invalid["status"], invalid["failures"][0]["path"]) == ("invalid", "files.a.file")
+
+
+def test_it_says_how_the_output_changes(tenant):
+    job = saved(tenant, trigger=on_event("order"), output={"n": "{{ event.getData() }}", "same": 1})
+    publish_all(tenant, "order", [0, 2])
+    report = backtest(tenant, changed(job, output={"n": "{{ event.getData() * 2 }}", "same": 1}))
+    assert (summaries(report), report["counts"]["same"]) == ({"the output changes: n": 1}, 1)

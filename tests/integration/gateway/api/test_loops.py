@@ -110,3 +110,21 @@ def test_a_cancel_ends_the_elements_that_wait(tenant):
     eventually(lambda: len(tenant.elements(batch, status="waiting", action="inner")) == 4)
     tenant.post(f"/batches/{batch}/cancel").raise_for_status()
     eventually(lambda: [each["status"] for each in tenant.elements(batch)] == ["cancelled"] * 6)
+
+
+@pytest.mark.parametrize("synchronous", [False, True])
+def test_until_skips_the_rest_and_a_retry_does_not_bring_them_back(tenant, remote, synchronous):
+    url = remote.on("/", Answer(500), Answer(body="no"), Answer(body="yes"), Answer(body="no"))
+    found = "runData.get('ask').responseData == 'yes' and loopIndex"
+    each = loop("each", call("ask", url), processing="sequential", until=found, collect="loopElement")
+    assert tenant.save("main", each, synchronous=synchronous)["warnings"] == []
+    batch = tenant.ended(tenant.start("main", list("abcde")))
+    assert batch["error"]["code"] == "elements_failed"
+    result = action(tenant.retry(batch["id"]), "each")["result"]
+    assert result == {"total": 5, "success": 3, "error": 0, "skipped": 2, "results": ["a", "b", "c"]}
+    assert [each["status"] for each in tenant.elements(batch["id"])] == ["success"] * 3 + ["skipped"] * 2
+
+
+def test_an_until_that_fails_fails_its_element(tenant):
+    batch = tenant.run(loop("each", until="1 // loopElement > 1"), data=[1, 0])
+    assert batch["error"]["message"].startswith("1 of 2 elements failed; the first is element 1: until")

@@ -14,12 +14,15 @@ from hookline.model.fields import Expression, Number, within
 from hookline.model.values import JsonObject
 
 MOST_SECONDS = 30 * 86_400
+DEFAULT_EVERY_S = 10
 NEVER_HELD = Diagnosis(ErrorCode.TIMEOUT, "poll.until did not hold in time")
 
 
 class Poll(Definition):
     until: Expression = Field(description="An expression; it sees `responseData` and its kin")
-    every: Annotated[Number, within(1, MOST_SECONDS)] = Field(default=10, description="Seconds between requests")
+    every: Annotated[Number, within(1, MOST_SECONDS)] = Field(
+        default=DEFAULT_EVERY_S, description="Seconds between requests"
+    )
     timeout: Annotated[Number, within(1, MOST_SECONDS)] = Field(default=3_600, description="Seconds, for all of them")
 
     async def begin(self, context: ActionContext) -> "Polling":

@@ -36,18 +36,22 @@ async def show_batch(visit: Visit, batch_id: str) -> Response:
     seq = max(min(visit.number("at", len(log)), len(log)), 1)
     state, entry = batch if seq == len(log) else await api.get(path, at=seq), log[seq - 1]
     is_going_on = seq == len(log) and batch["status"] not in ENDED
+    now = visit.now() if is_going_on else entry["at"]
+    branches = await _branches(api, state, now, is_latest=seq == len(log))
+    in_branches = [action for each in branches.values() for branch in each for action in branch["actions"]]
     return visit.page(
         "batches/batch",
         batch=batch,
         state=state,
         entry=entry,
         log=log,
-        spans=spans_of(state["actions"], visit.now() if is_going_on else entry["at"]),
+        spans=spans_of(state["actions"], now),
+        branches=branches,
         loops=await _loops(api, batch_id, state["actions"]) if seq == len(log) else {},
         flow=await _flow(api, state),
         children=await api.listing("/batches", parent=batch_id, limit=MOST_RELATED),
         mail=await api.listing("/messages", batch=batch_id, limit=MOST_RELATED),
-        reached={action["name"]: action["status"] for action in state["actions"]},
+        reached={action["name"]: action["status"] for action in (*state["actions"], *in_branches)},
         parent=batch["parent"] and await api.find(f"/batches/{batch['parent']}"),
         **await _for_heading(visit, batch),
     )
@@ -61,6 +65,16 @@ async def _loops(api: Client, batch_id: str, actions: list[JsonObject], owner: s
         loops = await api.listing(f"/batches/{batch_id}/loops", action=name, cursor=prefix, limit=MOST_RELATED)
         if own := [loop for loop in loops.rows if loop["id"].startswith(prefix)]:
             found[name] = max(own, key=lambda loop: (len(loop["id"]), loop["id"]))  # `each~2` follows `each`
+    return found
+
+
+async def _branches(api: Client, batch: JsonObject, now: str, is_latest: bool) -> dict[str, list[JsonObject]]:
+    """The elements of each `parallel`. They are known only as they are now, so a past state has none."""
+    found = {}
+    for action in batch["actions"] if is_latest else ():
+        if action["type"] == "parallel":
+            elements = await api.every(f"/batches/{batch['id']}/elements", action=action["name"])
+            found[action["name"]] = [each | {"spans": spans_of(each["actions"], now)} for each in elements]
     return found
 
 

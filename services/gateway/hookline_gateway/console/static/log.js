@@ -12,7 +12,8 @@ whenShown(() => {
 
 on("click", "[data-shows]", (node) => {
   const details = document.getElementById(node.dataset.shows);
-  if (!details.open) details.querySelector("summary").click();
+  const around = details.parentElement.closest("details"); // of the parallel action that it is in
+  for (const each of [around, details]) if (each && !each.open) each.querySelector("summary").click();
   details.querySelector("summary").focus({ preventScroll: true });
   details.scrollIntoView({ block: "nearest" });
 });
