@@ -71,6 +71,7 @@ ROUTES = {
     "GET /runs/{run_id}": Route("admin", 404),
     "GET /batches": Route("admin", 200, query=("event_id",)),
     "GET /batches/{batch}": Route("admin", 404),
+    "GET /batches/{batch}/outcome": Route("publish", 404),
     "GET /batches/{batch}/log": Route("admin", 404),
     "GET /batches/{batch}/elements": Route("admin", 404),
     "GET /batches/{batch}/loops": Route("admin", 404),
