@@ -13,6 +13,7 @@ from hookline_cli.display.terminal import complain, confirm, error_console, say,
 from hookline_cli.exits import Exit
 
 SKIPPED_SHOWN = 10
+COUNTING_S = 600  # a replay reads every event to count it
 
 
 class BulkChange(NamedTuple):
@@ -25,6 +26,7 @@ class BulkChange(NamedTuple):
 
 RETRY = BulkChange("/bulk/retry", "Retry", "Retried", "failed batch", "failed batches")
 CANCEL = BulkChange("/bulk/cancel", "Cancel", "Cancelled", "unended batch", "unended batches")
+REPLAY = BulkChange("/bulk/replay", "Replay", "Replayed", "event", "events")
 REDRIVE = BulkChange("/bulk/redrive", "Re-drive", "Re-drove", "dead letter", "dead letters")
 DISCARD = BulkChange("/bulk/discard", "Discard", "Discarded", "dead letter", "dead letters")
 
@@ -33,6 +35,7 @@ def run_in_bulk(
     change: BulkChange, filters: Query, body: Json = None, *, yes: bool, dry_run: bool, as_json: bool
 ) -> None:
     with Client.from_environment() as client:
+        client.wait_longer(COUNTING_S)
         found = client.get(change.route, filters)
         count, things = found["count"], counted(found["count"], change.noun, change.plural)
         if dry_run or not count:

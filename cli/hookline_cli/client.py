@@ -61,6 +61,9 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.http.close()
 
+    def wait_longer(self, seconds: float) -> None:
+        self.http.timeout = httpx2.Timeout(seconds, connect=self.http.timeout.connect)
+
     def get(self, path: str, query: Query | None = None) -> JsonObject:
         return self.request("GET", path, query=query)
 

@@ -7,7 +7,18 @@ from typing import Annotated
 import typer
 
 from hookline.model.errors import HooklineError, UnavailableError
-from hookline_cli.commands import approvals, batches, dead_letters, definitions, demo, dry_runs, reseal, send, servers
+from hookline_cli.commands import (
+    approvals,
+    batches,
+    dead_letters,
+    definitions,
+    demo,
+    dry_runs,
+    mending,
+    reseal,
+    send,
+    servers,
+)
 from hookline_cli.exits import Exit, WaitError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -24,6 +35,7 @@ _PANELS = {
         batches.cancel,
         batches.rebuild,
     ),
+    "Mend a job's work": (mending.pause, mending.unpause, mending.rerun, mending.replay, mending.release),
     "Answer what waits for a person": (approvals.approvals, approvals.approve, approvals.reject),
 }
 for panel, commands in _PANELS.items():

@@ -65,6 +65,7 @@ def batches(
     run: Run = None,
     since: Moment = None,
     until: Moment = None,
+    holding: Annotated[bool, typer.Option("--holding", help="Those that have failed, and hold their place.")] = False,
     limit: MostListed = 20,
     as_json: AsJson = False,
 ) -> None:
@@ -74,6 +75,7 @@ def batches(
     from hookline_cli.display.terminal import complain, say, say_json
 
     query = _query(job, status, trigger, event, parent, run, since, until)
+    query["holding"] = "true" if holding else None
     with Client.from_environment() as client:
         found = list(islice(client.items("/batches", query, page_size=limit + 1), limit + 1))
     if as_json:

@@ -1,23 +1,26 @@
 """Turns an event into a queued batch for each job that it matches. A repeat of the event starts nothing."""
 
-import contextlib
-
 from hookline.core.catalog.cache import Catalogs
+from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import queue_batch
+from hookline.core.gates.groups import ChangeGroup
+from hookline.core.gates.seating import Seating, Seats
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.streams.matching import match_event
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.unused_failures import NoteUnusedFailure
 from hookline.core.subscriptions.watches import Watches
 from hookline.model.events import BATCH_FAILED, Event
-from hookline.sharing.holding import hold
+from hookline.model.job import JobVersion
+from hookline.sharing.holding import for_a_while, hold
 
 
 class Dispatcher:
-    def __init__(self, streams: StreamStore, catalogs: Catalogs, watches: Watches) -> None:
+    def __init__(self, streams: StreamStore, catalogs: Catalogs, watches: Watches, seats: Seats) -> None:
         self._streams = streams
         self._catalogs = catalogs
         self._watches = watches
+        self._seats = seats
 
     async def dispatch(self, event: Event) -> None:
         if (catalog := await self._catalogs.find(event.tenant)) is None:
@@ -26,15 +29,36 @@ class Dispatcher:
             jobs = [catalog.jobs[event.request.job]] if event.request.job in catalog.jobs else []
         else:
             jobs = catalog.triggers.fitting(event)
-        seen, batches = await match_event(self._streams, catalog, self._streams.telemetry.dispatching(event), jobs)
-        transition: list[Write] = [*seen, *self._streams.telemetry.dispatched(event, len(batches))]
+        try:
+            if any(saved.job.group for saved in jobs):
+                await self._dispatch_to_groups(catalog, event, jobs)
+            else:
+                await self._streams.journal.commit(await self._transition(catalog, event, jobs))
+        except ConflictError:  # the event has been dispatched before
+            return
+
+    async def _dispatch_to_groups(self, catalog: Catalog, event: Event, jobs: list[JobVersion]) -> None:
+        while True:
+            try:
+                with self._seats.seating() as seating, for_a_while():
+                    return await seating.commit(await self._transition(catalog, event, jobs, seating))
+            except ConflictError as conflict:
+                if not isinstance(conflict.write, ChangeGroup):
+                    raise
+
+    async def _transition(
+        self, catalog: Catalog, event: Event, jobs: list[JobVersion], seating: Seating | None = None
+    ) -> list[Write]:
+        telemetry = self._streams.telemetry
+        seen, batches = await match_event(self._streams, catalog, telemetry.dispatching(event), jobs, seating)
+        started = len(batches) + (seating.taken if seating else 0)
+        transition = [*seen, *telemetry.dispatched(event, started)]
         transition += await self._watches.filing(catalog, event)
-        if event.type == BATCH_FAILED and not batches:
+        if event.type == BATCH_FAILED and not started:
             transition.append(NoteUnusedFailure(event.tenant, seen[0].key, event.at))
         by_name = {saved.job.name: saved.job for saved in jobs}
         for batch in batches:
             await queue_batch(batch, catalog, by_name[batch.state.batch.job])
             transition += (writes := await batch.pending())
             await hold(writes[0].size())  # each batch's log has the event again
-        with contextlib.suppress(ConflictError):  # the event has been dispatched before
-            await self._streams.journal.commit(transition)
+        return transition

@@ -30,6 +30,7 @@ from hookline.engine.runs import Run
 from hookline.features.before_jobs.rows import Processes
 from hookline.features.before_jobs.tables import processes
 from hookline.features.files import delete_batch_files, sweep_files
+from hookline.features.replays.tables import replays
 from hookline.model.entries import ENDED
 from hookline.model.errors import UnavailableError
 from hookline.model.ids import first_id_at
@@ -175,6 +176,7 @@ class Retention:
             await deleting.delete_older(database, event_terms.c.at, now - EventSeen.window_ms),
             await deleting.delete_older(database, event_keys.c.at, now - EventSeen.window_ms),
             await deleting.delete_older(database, event_effects.c.at, now - EventSeen.window_ms),
+            await deleting.delete_older(database, replays.c.at, now - EventSeen.window_ms),
             await sweep_watches(database, now),
             await deleting.delete_older(database, unused_failures.c.at, now - EventSeen.window_ms),
             await deleting.delete_older(database, endings.c.at, now - KEEP_ENDINGS_MS),

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from hookline.core.gates.seating import Seats
 from hookline.core.worker.service import Chore, Service
 from hookline.features.senders.sources import Source
 from hookline.model.topics import Topic
@@ -18,7 +19,7 @@ from hookline_dispatcher.sweeper import sweep_outbox
 
 
 def dispatcher(runtime: Runtime) -> Service:
-    events = Dispatcher(runtime.streams, runtime.catalogs, runtime.watches)
+    events = event_dispatcher(runtime)
     chores: list[Chore] = [
         partial(sweep_outbox, runtime.database, runtime.relay, runtime.clock),
         scheduler(runtime).run,
@@ -32,6 +33,10 @@ def dispatcher(runtime: Runtime) -> Service:
         worker_for = partial(_source_worker, runtime, events, turns)
         chores.append(partial(read_sources, runtime.database, runtime.clock, worker_for))
     return Service([runtime.worker(Topic.EVENTS, lambda event, _: events.dispatch(event))], chores)
+
+
+def event_dispatcher(runtime: Runtime) -> Dispatcher:
+    return Dispatcher(runtime.streams, runtime.catalogs, runtime.watches, Seats(runtime.streams, runtime.database))
 
 
 def scheduler(runtime: Runtime) -> Scheduler:

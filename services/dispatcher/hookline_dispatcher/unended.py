@@ -1,7 +1,7 @@
 """Finds the work that the reconciler watches: unended, and with no timer or queue position that would wake it."""
 
 from collections.abc import AsyncIterator, Hashable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from sqlalchemy import ColumnElement, Select, Table, exists, func, select, tuple_
 
@@ -13,7 +13,8 @@ from hookline.core.journal.tables import outbox
 from hookline.core.loops.rows import select_loops
 from hookline.core.loops.tables import loops
 from hookline.core.runs.tables import runs
-from hookline.core.streams.tables import WAITS_FOR_NO_EVENT, batches, elements
+from hookline.core.streams.listings import BatchFilter, find_batches
+from hookline.core.streams.tables import WAITS_FOR_NO_EVENT, batches, elements, joined_key, moment_of
 from hookline.core.subscriptions.rows import Subscriber
 from hookline.core.subscriptions.tables import event_keys, subscriptions
 from hookline.core.worker.tables import parked
@@ -21,6 +22,7 @@ from hookline.engine.loops import Loop
 from hookline.features.before_jobs.tables import processes
 from hookline.features.mail.tables import messages
 from hookline.model.entries import ENDED, Status
+from hookline.model.events import TriggerKind
 from hookline.model.kinds import JOB
 from hookline.model.mail import MessageStatus
 from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake, WakesDue
@@ -65,10 +67,16 @@ async def find_unended(
     def free_on(topic: Topic) -> list[str]:
         return [tenant for tenant in tenants if (tenant, topic.value) not in busy]
 
+    pausing = await _with_paused_jobs(database, free := free_on(Topic.BATCHES))
+    others = [tenant for tenant in free if tenant not in pausing]
     for found in (
-        _batches(database, free_on(Topic.BATCHES)),
-        _jobs_with_old_queues(database, free_on(Topic.BATCHES)),
-        _runs_and_verdicts(database, free_on(Topic.BATCHES)),
+        _batches(database, others, Status.QUEUED, _NOTHING_WILL_WAKE),
+        _jobs_with_old_queues(database, others),
+        *(_queued_beside_pauses(database, tenant) for tenant in sorted(pausing)),
+        # Those that wait for an event are found by their subscriptions.
+        _batches(database, free, Status.WAITING, _has_no_timer(batches.c.id) & WAITS_FOR_NO_EVENT),
+        _batches(database, free, Status.RUNNING, batches.c.seq > 0),  # its timer may be a loop's, hours away
+        _runs_and_verdicts(database, free),
         _subscribers(database, free_on(Topic.BATCHES), now_ms),
         _loops(database, free_on(Topic.ELEMENTS)),
         _mail(database, free_on(Topic.MAIL)),
@@ -77,26 +85,62 @@ async def find_unended(
             yield unended
 
 
-async def _batches(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
-    own = (gate_members.c.tenant == batches.c.tenant) & (gate_members.c.batch == batches.c.id)
-    is_in_line = exists().where(own, ~gate_members.c.admitted, gate_members.c.until.is_(None))
-    for status, is_stranded in (
-        (Status.QUEUED, _has_no_timer(batches.c.id) & ~is_in_line),
-        (Status.WAITING, _has_no_timer(batches.c.id) & WAITS_FOR_NO_EVENT),  # the rest are found by their subscriptions
-        (Status.RUNNING, batches.c.seq > 0),  # its timer may be a loop's, hours away
-    ):
-        query = select(batches.c.tenant, batches.c.id, batches.c.seq).where(is_stranded)
-        query = query.where(batches.c.tenant.in_(tenants), batches.c.status == status.value)
-        async for tenant, batch, seq in _paged(database, ALL_TENANTS, query, batches.c.tenant, batches.c.id):
-            yield Unended(Wake(tenant, batch), seq)
+_AT_GATE = (gate_members.c.tenant == batches.c.tenant) & (gate_members.c.batch == batches.c.id)
+_IS_IN_LINE = exists().where(_AT_GATE, ~gate_members.c.admitted)
+_NOTHING_WILL_WAKE = _has_no_timer(batches.c.id) & ~_IS_IN_LINE.where(gate_members.c.until.is_(None))
+
+
+async def _batches(
+    database: Database, tenants: list[str], status: Status, is_stranded: ColumnElement[bool]
+) -> AsyncIterator[Unended]:
+    query = select(batches.c.tenant, batches.c.id, batches.c.seq).where(is_stranded)
+    query = query.where(batches.c.tenant.in_(tenants), batches.c.status == status.value)
+    async for tenant, batch, seq in _paged(database, ALL_TENANTS, query, batches.c.tenant, batches.c.id):
+        yield Unended(Wake(tenant, batch), seq)
+
+
+async def _with_paused_jobs(database: Database, tenants: list[str]) -> set[str]:
+    query = select(definitions.c.tenant).where(definitions.c.paused_at.is_not(None)).distinct()
+    return {tenant for (tenant,) in await database.run(query, ALL_TENANTS)}.intersection(tenants)
+
+
+async def _queued_beside_pauses(database: Database, tenant: str) -> AsyncIterator[Unended]:
+    """Goes through the tenant's other jobs one by one, so that what a paused job has queued is never read."""
+    for job, version, trigger in await _unpaused_queues(database, tenant):
+        queued = BatchFilter(job, Status.QUEUED.value, trigger)
+        if await find_batches(database, tenant, queued, None, 1, _IS_IN_LINE, batches.c.job_version < version):
+            yield Unended(Wake(tenant, "", lines_of=job), (version, trigger))
+        after = None
+        while page := await find_batches(
+            database, tenant, queued, after, ROWS_AT_ONCE, _NOTHING_WILL_WAKE, oldest_first=True
+        ):
+            for row in page:
+                yield Unended(Wake(tenant, row.id), row.seq)
+            after = page[-1].id
+
+
+async def _unpaused_queues(database: Database, tenant: str) -> list[tuple[str, int, str]]:
+    """Each job that is not paused, with its version, for each kind of trigger that it has queued batches of."""
+    jobs, kinds, moment = definitions.c, get_args(TriggerKind), moment_of(batches.c.id)
+    key = joined_key(batches.c.job, batches.c.status, batches.c.trigger)
+    # In the index's order, or the planner may expect to meet one soon among all of the tenant's batches.
+    first = select(moment).order_by(moment).limit(1)
+    firsts = (first.where(key == jobs.name + f" {Status.QUEUED} {kind}").scalar_subquery() for kind in kinds)
+    is_unpaused = jobs.paused_at.is_(None) | jobs.body.is_(None)
+    query = select(jobs.name, jobs.version, *firsts).where(jobs.kind == JOB.name, is_unpaused)
+    return [
+        (job, version, kind)
+        async for job, version, *found in _paged(database, tenant, query, jobs.name)
+        for kind, first_moment in zip(kinds, found, strict=True)
+        if first_moment
+    ]
 
 
 async def _jobs_with_old_queues(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:
     """Jobs with queued batches of an older version, which may wait for a limit that the job has since dropped."""
-    own = (gate_members.c.tenant == batches.c.tenant) & (gate_members.c.batch == batches.c.id)
     in_line = select(batches.c.tenant, batches.c.job, func.min(batches.c.job_version).label("version"))
     in_line = in_line.where(batches.c.tenant.in_(tenants), batches.c.status == Status.QUEUED.value)
-    in_line = in_line.where(exists().where(own, ~gate_members.c.admitted))
+    in_line = in_line.where(_IS_IN_LINE)
     oldest, jobs = in_line.group_by(batches.c.tenant, batches.c.job).subquery(), definitions.c
     query = select(jobs.tenant, jobs.name, jobs.version).where(jobs.kind == JOB.name)
     query = query.where(jobs.tenant == oldest.c.tenant, jobs.name == oldest.c.job, jobs.version > oldest.c.version)

@@ -28,9 +28,8 @@ from hookline.model.messages import CancelDue, Wake, WakesDue
 from hookline.model.times import DAY_MS
 from hookline.model.waiting import Subscription
 from hookline.model.watching import Watch
-from hookline_dispatcher.dispatch import Dispatcher
 from hookline_dispatcher.reconciler import LOOK_EVERY_MS
-from hookline_dispatcher.service import reconciler, retention
+from hookline_dispatcher.service import event_dispatcher, reconciler, retention
 from hookline_executor.service import handle_message
 from tests.integration.core.parts import TENANT, define, rows_of, run_batch, save_job, state_of
 from tests.support.actions import on_event, render
@@ -47,7 +46,7 @@ def event(runtime, kind, value):
 
 
 async def dispatch(runtime, kind, value=1):
-    await Dispatcher(runtime.streams, runtime.catalogs, runtime.watches).dispatch(sent := event(runtime, kind, value))
+    await event_dispatcher(runtime).dispatch(sent := event(runtime, kind, value))
     return sent.id
 
 
@@ -120,7 +119,7 @@ async def test_two_processes_that_commit_at_once_never_miss_each_other(runtime, 
     for number, stream in enumerate(streams):
         subscribing = rival.journal.commit([resubscribe(TENANT, stream, 1, [subscription(number)], [])])
         dispatcher, paid = (
-            Dispatcher(runtime.streams, runtime.catalogs, runtime.watches),
+            event_dispatcher(runtime),
             event(runtime, "paid", number),
         )
         await asyncio.gather(dispatcher.dispatch(paid), asyncio.sleep(0), subscribing)

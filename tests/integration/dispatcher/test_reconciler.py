@@ -13,9 +13,8 @@ from hookline.model.codec import decode_message
 from hookline.model.events import Event
 from hookline.model.messages import ElementRange, PermitDue, Wake
 from hookline.model.tenant import Tenant
-from hookline_dispatcher.dispatch import Dispatcher
 from hookline_dispatcher.reconciler import LOOK_EVERY_MS
-from hookline_dispatcher.service import reconciler
+from hookline_dispatcher.service import event_dispatcher, reconciler
 from tests.integration.core.parts import TENANT, deliver, rows_of, run_batch, save_job, saved_batch, state_of
 from tests.support.actions import fail, loop, render, when
 
@@ -107,7 +106,7 @@ async def test_the_blob_of_a_batch_that_never_came_to_be_is_swept(runtime, sent,
     await save_job(runtime, render("a"), trigger={"type": "event", "event_type": "big"})
     event = Event(TENANT, "event", "big", clock.at_ms, "0" * 32, id="e", data="x" * MOST_INLINE_BYTES)
     for _ in range(2):
-        await Dispatcher(runtime.streams, runtime.catalogs, runtime.watches).dispatch(event)
+        await event_dispatcher(runtime).dispatch(event)
     clock.at_ms += TIME_TO_NAME_MS
     await sweep_files(runtime.database, runtime.files, clock)
     [blob] = (tmp_path / "files" / TENANT / "batches").glob("*/*")

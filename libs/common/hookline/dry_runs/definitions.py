@@ -90,6 +90,7 @@ class Definitions(Catalogs):
                 catalog.next_row(JOB, job["name"], dump_json(job | {"active": True}), 0)._replace(version=version)
             )
         catalog.catch_up(tenant, rows)
+        catalog.ever_paused.clear()  # a paused job is the likeliest to be tried
         return cls(catalog, vault)
 
     async def find(self, tenant: str) -> Catalog:

@@ -99,11 +99,15 @@ def _of_element(origin: ElementCreated, before: State | None, after: State, ends
 
 def _of_batch(origin: BatchCreated, before: State | None, after: State, ends: bool) -> list[Consequence]:
     found: list[Consequence] = []
-    if ends and (after.slot or after.gates):
-        found += [LeaveGate(gate) for gate in dict.fromkeys((after.slot, *after.gates[:1])) if gate]
+    if ends and (after.slot or after.gates or after.permit):
+        kept = after.slot if after.is_holding else None
+        places = dict.fromkeys((after.slot, after.permit, *after.gates[:1]))
+        found += [LeaveGate(gate) for gate in places if gate and gate != kept]
+    elif after.slot and before and before.is_holding and after.has_ended and not after.is_holding:
+        found.append(LeaveGate(after.slot))
     if ends and (caller := origin.event.caller) and caller.wake_priority is not None:
         found.append(WakeCaller(caller.element or caller.batch, caller.wake_priority))
-    if place := origin.event.run:
+    if place := origin.event.counted_in:
         old = before.status if before else None
         if counts_of(old) != counts_of(after.status):
             found.append(CountInRun(place.id, place.index is None, old, after.status))

@@ -21,15 +21,20 @@ from hookline.model.entries import (
     ElementsRetried,
     Ended,
     Entry,
+    Gathered,
     Held,
     OnCancelBegan,
+    Paused,
     Polled,
+    Released,
     Resumed,
     Retried,
     Started,
     Status,
+    Unpaused,
     Warned,
 )
+from hookline.model.gates import PAUSED_REASON
 
 
 def fold(entries: Sequence[Entry]) -> State:
@@ -39,7 +44,7 @@ def fold(entries: Sequence[Entry]) -> State:
 def initial(origin: Entry) -> State:
     match origin:
         case BatchCreated():
-            return State(origin, origin.job_version)
+            return State(origin, origin.job_version, queued_at=origin.at)
         case ElementCreated():
             return State(origin, origin.job_version, round=origin.round)
     raise ValueError(f"a stream cannot begin with {type(origin).__name__}")
@@ -69,9 +74,8 @@ def evolve(state: State, entry: Entry) -> State:
         case Deferred():
             waiting = _waiting(state, entry.retry_at, entry.verdict.reason)
             return replace(waiting, verdict=entry.verdict, deferrals=state.deferrals + 1, redo=entry.redo)
-        case Held(gates=gates):
-            slot = gates[0] if gates[0].kind == "concurrency" else state.slot
-            return replace(state, seq=seq, gates=gates, slot=slot, reason=gates[0].reason)
+        case Held() | Gathered() | Paused() | Unpaused() | Released():
+            return replace(_at_gates(state, entry), seq=seq)
         case Started():
             return replace(
                 state,
@@ -87,6 +91,9 @@ def evolve(state: State, entry: Entry) -> State:
                 verdict=None,
                 redo=(),
                 gates=(),
+                permit=None,
+                queued_at=None,
+                is_paused=False,
             )
         case Ended():
             return replace(
@@ -104,6 +111,8 @@ def evolve(state: State, entry: Entry) -> State:
                 reason=entry.reason,
                 verdict=entry.verdict,
                 retry_at=None,
+                is_paused=False,
+                is_holding=entry.holds,
             )
         case Retried():
             return replace(
@@ -121,7 +130,10 @@ def evolve(state: State, entry: Entry) -> State:
                 attended=False,
                 error=None,
                 gates=(),
-                slot=None,
+                slot=state.slot if state.is_holding else None,
+                is_holding=False,
+                permit=None,
+                queued_at=entry.at if isinstance(state.origin, BatchCreated) else None,
                 verdict=None,
                 reason=None,
             )
@@ -150,6 +162,24 @@ def evolve(state: State, entry: Entry) -> State:
             others = _other_than(state.retried_loops, [name])
             return replace(state, seq=seq, actions={**state.actions, name: recounted}, retried_loops=others)
     raise ValueError(f"{type(entry).__name__} can only begin a stream")
+
+
+def _at_gates(state: State, entry: Held | Gathered | Paused | Unpaused | Released) -> State:
+    match entry:
+        case Held(gates=gates) if gates[0].kind == "concurrency":
+            return replace(state, gates=gates, slot=gates[0], slot_round=state.round, reason=gates[0].reason)
+        case Held(gates=gates):
+            return replace(state, gates=gates, reason=gates[0].reason)
+        case Gathered():
+            return replace(state, group=entry.events)
+        case Paused():
+            return replace(state, is_paused=True, gates=(), permit=state.throttle, reason=PAUSED_REASON)
+        case Unpaused():
+            actions = {name: action for name, action in state.actions.items() if name not in entry.redo}
+            unpaused = replace(state, is_paused=False, was_paused=True, job_version=entry.job_version, reason=None)
+            return replace(unpaused, actions=actions, retried_loops=_other_than(state.retried_loops, entry.redo))
+        case Released():
+            return replace(state, is_holding=False)
 
 
 def _waiting(state: State, until: int, reason: str | None) -> State:

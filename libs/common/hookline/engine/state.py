@@ -1,7 +1,7 @@
 """The state of a stream, which is a batch or one element of a loop. It is folded from the stream's log."""
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from hookline.model.entries import (
     ENDED,
@@ -19,6 +19,7 @@ from hookline.model.entries import (
     Warned,
 )
 from hookline.model.error_codes import Diagnosis
+from hookline.model.events import Event, FirstOfGroup
 from hookline.model.gates import Gate
 from hookline.model.times import DAY_MS
 from hookline.model.values import Json
@@ -92,6 +93,13 @@ class State(Struct, frozen=True):
     cancel_on: tuple[Subscription, ...] = ()  # until it is cancelled or ends
     cancelling: Cancelling | None = None  # from a cancel that leaves `on_cancel` to run, until it ends
     runs_on_cancel: bool = False
+    queued_at: int | None = None  # set while a batch has yet to start, or to start again after a retry
+    group: tuple[Event, ...] = ()  # its events, if its job has `group`
+    slot_round: int = 1  # the round in which it joined `slot`
+    permit: Gate | None = None  # the throttle that it passed before it was paused
+    is_paused: bool = False
+    was_paused: bool = False  # so it has the version of that pause's end, whose conditions have not been checked
+    is_holding: bool = False  # it has failed, and keeps `slot`
 
     @property
     def has_ended(self) -> bool:
@@ -130,6 +138,23 @@ class State(Struct, frozen=True):
     def find(self, name: str) -> ActionState | None:
         return self.actions.get(name) or self.results.get(name)
 
+    @property
+    def with_group(self) -> BatchCreated:
+        """The batch as its actions see it: with all of its events, if it has several."""
+        return replace(self.batch, event=FirstOfGroup.of(self.group)) if self.group else self.batch
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether the job's conditions need no look before it starts. A run's elements each have their own."""
+        if self.started_at is not None or ((run := self.batch.event.run) and run.as_elements):
+            return True
+        return self.batch.checked and not self.was_paused
+
+    @property
+    def throttle(self) -> Gate | None:
+        """The throttle that it waits at or has passed, until it starts."""
+        return self.gates[0] if self.gates and self.gates[0].kind == "throttle" else self.permit
+
     def occasion(self, action: str, handles_failure: bool) -> str:
         """Names one logical run of an action, to derive ids from. A retry keeps the name.
 
@@ -141,8 +166,8 @@ class State(Struct, frozen=True):
 
     @property
     def delete_at(self) -> int | None:
-        """When retention may delete the batch. None until it has ended."""
-        if self.finished_at is None:
+        """When retention may delete the batch. None until it has ended, and while it holds its place."""
+        if self.finished_at is None or self.is_holding:
             return None
         persistence = self.batch.persistence
         is_kept = persistence == "all" or (persistence == "errors" and self.status is Status.ERROR)

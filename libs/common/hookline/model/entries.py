@@ -88,6 +88,29 @@ class Held(BaseEntry, frozen=True, tag="held"):
     gates: tuple[Gate, ...]
 
 
+class Gathered(BaseEntry, frozen=True, tag="gathered"):
+    """The events of a batch whose job has `group`, in the order they were dispatched."""
+
+    events: tuple[Event, ...]
+
+
+class Paused(BaseEntry, frozen=True, tag="paused"):
+    """The batch has passed its gates, and keeps its places until its job is unpaused."""
+
+
+class Unpaused(BaseEntry, frozen=True, tag="unpaused"):
+    """The batch was queued during a pause, so it takes the job's newest version, forgetting the actions in `redo`."""
+
+    job_version: int
+    redo: tuple[str, ...] = ()
+
+
+class Released(BaseEntry, frozen=True, tag="released"):
+    """A failed batch gives up the place that it held."""
+
+    actor: str
+
+
 class Started(BaseEntry, frozen=True, tag="started"):
     deadline: int | None = None  # of a synchronous job
     attended: bool = False  # it runs inside a request, so no other process takes it over
@@ -241,6 +264,7 @@ class Ended(BaseEntry, frozen=True, tag="ended"):
     collected: Json = None
     sealed: str | None = None  # the real `collected` or `output`, encrypted, when that is a mask
     verdict: Verdict | None = None
+    holds: bool = False  # it has failed, and keeps its concurrency place
     output: Json = None
     ends_loop: bool = False  # its loop's `until` holds
 
@@ -249,6 +273,10 @@ Entry = (
     BatchCreated
     | ElementCreated
     | Held
+    | Gathered
+    | Paused
+    | Unpaused
+    | Released
     | Started
     | ActionStarted
     | AttemptFailed

@@ -1,9 +1,9 @@
 """Events: what starts a batch, in one form for every kind of trigger."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import LimitError
@@ -136,9 +136,24 @@ class Event(Stored, frozen=True, tag="event", tag_field="message"):
         return named
 
     @property
+    def counted_in(self) -> InRun | None:
+        """The place in a run that its batch takes. A rerun sees the same run, but is no part of it."""
+        return None if self.rerun_of else self.run
+
+    @property
     def ordering_key(self) -> str | None:
         """Events that share one are dispatched in order."""
         return derived_id(self.tenant, self.change.entity, self.change.record["id"]) if self.change else None
+
+
+class FirstOfGroup(Event, frozen=True):
+    """The event of a batch that has several. It is made from the batch's state, and never stored."""
+
+    group: tuple[Event, ...] = ()
+
+    @classmethod
+    def of(cls, group: tuple[Event, ...]) -> Self:
+        return cls(**asdict(group[0]), group=group)
 
 
 class Dispatched(Stored, frozen=True):

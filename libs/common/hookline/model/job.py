@@ -12,9 +12,9 @@ from hookline.model.definition import Definition, is_own_key, parse_definition
 from hookline.model.entries import DEFAULT_KEEP_DAYS, Persistence
 from hookline.model.errors import Fault
 from hookline.model.fields import Name, ValueSetting
-from hookline.model.gates import Concurrency, Control, Debounce, Throttle
+from hookline.model.gates import Concurrency, Control, Debounce, Grouping, Throttle
 from hookline.model.labels import LabelTemplates
-from hookline.model.levels import CANCELLING, JOB_OUTPUT, LABELS, Feature
+from hookline.model.levels import CANCELLING, GROUP, HOLD, JOB_OUTPUT, LABELS, LONGEST_BURST, Feature
 from hookline.model.limits import Limits
 from hookline.model.messages import Priority
 from hookline.model.schedule import ITEMS_LOOP, ScheduleTrigger
@@ -22,7 +22,7 @@ from hookline.model.triggers import OperationTrigger, RecordTrigger, Trigger, We
 from hookline.model.values import Json, JsonObject
 from hookline.model.watching import MOST_CANCEL_RULES, EventPattern, Watch
 
-ADDED_BY_API = ("version", "saved_at", "warnings", "index_states")
+ADDED_BY_API = ("version", "saved_at", "warnings", "index_states", "paused")
 
 
 class Job(Definition):
@@ -48,6 +48,7 @@ class Job(Definition):
     concurrency: Concurrency | None = Field(default=None, description="How many batches run at once")
     throttle: Throttle | None = Field(default=None, description="How often batches start")
     debounce: Debounce | None = Field(default=None, description="Of a burst, only the last runs")
+    group: Grouping | None = Field(default=None, description="Several events share one batch")
     persistence: Persistence = Field(default="all", description="Which ended batches are kept")
     keep_days: int = Field(default=DEFAULT_KEEP_DAYS, ge=0, le=36_500, description="How long an ended batch is kept")
 
@@ -73,7 +74,8 @@ class Job(Definition):
         """The job's flow controls, in the order that a batch passes them."""
         found = []
         if self.debounce:
-            found.append(Control("debounce", self.debounce.key, 1, self.debounce.seconds))
+            debounce = self.debounce
+            found.append(Control("debounce", debounce.key, 1, debounce.seconds, debounce.max_seconds or 0))
         if self.concurrency:
             found.append(Control("concurrency", self.concurrency.key, self.concurrency.limit, 0))
         if self.throttle:
@@ -107,6 +109,22 @@ class Job(Definition):
             yield from action.needs()
         if not self.model_fields_set.isdisjoint({"cancel_on", "on_cancel"}):
             yield CANCELLING
+        if "group" in self.model_fields_set:
+            yield GROUP
+        if self.debounce and "max_seconds" in self.debounce.model_fields_set:
+            yield LONGEST_BURST
+        if self.concurrency and "on_error" in self.concurrency.model_fields_set:
+            yield HOLD
+
+    @property
+    def _why_no_group(self) -> str | None:
+        if self.synchronous:
+            return "cannot hold back a synchronous or before job: its caller is waiting for it"
+        if isinstance(self.trigger, ScheduleTrigger):
+            return "is not for a scheduled job: its trigger's batch_size says how many items share a batch"
+        if self.debounce:
+            return "cannot go with debounce: a group keeps every event, and a debounce only the last"
+        return None
 
     def faults(self, limits: Limits) -> Iterator[Fault]:
         """The rules that span several settings."""
@@ -116,6 +134,8 @@ class Job(Definition):
             yield Fault("trigger.status", "is for asynchronous jobs: a synchronous one sets it in an http_response")
         for control in self.controls if self.synchronous else ():
             yield Fault(control.kind, "cannot hold back a synchronous or before job: its caller is waiting for it")
+        if self.group and (reason := self._why_no_group):
+            yield Fault("group", reason)
         paths: dict[str, str] = {}
         for count, (action, place) in enumerate(self.walk(), start=1):
             if count > limits.max_actions:

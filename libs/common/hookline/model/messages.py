@@ -20,6 +20,7 @@ class Wake(Stored, frozen=True, tag="wake", tag_field="message"):
     # With a job's name: look at that job's lines instead, from the batch after `stream`. It is no message of its own,
     # so that an older release can read it.
     lines_of: str | None = None
+    after_pause: bool = False  # with `lines_of`: it is the job's pause that has ended, and not a limit that has changed
 
 
 class ElementRange(Stored, frozen=True, tag="range", tag_field="message"):

@@ -15,6 +15,23 @@ class EventRow(NamedTuple):
     body: str  # a Dispatched, packed
 
 
+class EventPlace(NamedTuple):
+    at: int
+    id: str
+
+
+async def events_after(database: Database, tenant: str, after: EventPlace, until_ms: int, limit: int) -> list[EventRow]:
+    """Oldest first."""
+    query = select(events.c.at, events.c.id, events.c.body).where(events.c.at.between(after.at, until_ms))
+    query = query.where((events.c.at > after.at) | (events.c.id > after.id)).order_by(events.c.at, events.c.id)
+    return [EventRow(*row) for row in await database.run(query.limit(limit), tenant)]
+
+
+async def has_more_events_than(database: Database, tenant: str, since_ms: int, until_ms: int, count: int) -> bool:
+    query = select(events.c.at).where(events.c.at.between(since_ms, until_ms)).order_by(events.c.at)
+    return bool(await database.run(query.offset(count).limit(1), tenant))
+
+
 async def events_before(
     database: Database,
     tenant: str,

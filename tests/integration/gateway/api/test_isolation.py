@@ -65,6 +65,8 @@ ROUTES = {
     "GET /hooks/{name}/versions": Route("admin", 404),
     "GET /hooks/{name}/versions/{version}/source": Route("admin", 404),
     "POST /hooks/{name}/run": Route("admin", 404),
+    "POST /hooks/{name}/pause": Route("admin", 404),
+    "POST /hooks/{name}/unpause": Route("admin", 404),
     "GET /hooks/{name}/schedule": Route("admin", 404),
     "PATCH /hooks/{name}/schedule": Route("admin", 404, {"next_run_at": "2999-01-01T00:00:00Z"}),
     "GET /runs": Route("admin", 200, query=("job",)),
@@ -80,6 +82,10 @@ ROUTES = {
     "POST /batches/{batch}/cancel": Route("admin", 404),
     "GET /bulk/retry": Route("admin", 200, query=("event_id",)),
     "POST /bulk/retry": Route("admin", 200, query=("event_id",)),
+    "GET /bulk/replay": Route("admin", 404, query=("job",)),
+    "POST /bulk/replay": Route("admin", 404, query=("job", "cursor")),
+    "POST /batches/{batch}/rerun": Route("admin", 404),
+    "POST /batches/{batch}/release": Route("admin", 404),
     "GET /bulk/cancel": Route("admin", 200),
     "POST /bulk/cancel": Route("admin", 200),
     "POST /rebuild": Route("admin", 200),
@@ -162,6 +168,8 @@ def send(client, route, names):
         names = names | {"name": names["path"]}
     if template.startswith("/ids"):
         names = names | {"prefix": names["batch"]}
+    if template == "/bulk/replay":
+        names = names | {"job": "listener", "cursor": "9-"}
     query = {name: names[name] for name in ROUTES[route].query}
     return client.request(method, template.format_map(names | {"version": 1}), json=ROUTES[route].body, params=query)
 

@@ -86,8 +86,8 @@ class Metrics:
         (self.tenant_elements if change.in_loop else self.tenant_batches).add(change.tenant, status)
 
     def _count_start(self, tenant: str, created: BatchCreated, at: int) -> None:
-        # A run makes its batches a few at a time, long after its event.
-        delay_s = (at - (created.at if created.event.run else created.event.at)) / 1000
+        event = created.event  # a run, a rerun and a replay make their batches long after it
+        delay_s = (at - (created.at if event.run or event.rerun_of or event.replayed else event.at)) / 1000
         self.start_delay.observe(delay_s)
         self.tenant_start_delay.observe(delay_s, tenant)
 

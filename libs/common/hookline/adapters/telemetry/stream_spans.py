@@ -22,7 +22,9 @@ from hookline.model.entries import (
     Ended,
     Entry,
     Held,
+    Paused,
     Polled,
+    Released,
     Resumed,
     Retried,
     Started,
@@ -95,6 +97,12 @@ class StreamSpans:
         if isinstance(origin, BatchCreated):
             name = f"batch {self._job}"
             about["hookline.trigger"] = origin.event.trigger
+            if state.group:
+                about["hookline.group.events"] = len(state.group)
+            if origin.event.rerun_of:
+                about["hookline.rerun_of"] = origin.event.rerun_of
+            if origin.event.replayed:
+                about["hookline.replayed"] = "true"
             if origin.event.run:
                 about["hookline.run.id"] = origin.event.run.id
         else:
@@ -158,7 +166,7 @@ class StreamSpans:
         """Spans of no length that show a batch under way, since its other spans appear only when they end."""
         last, place = self._last_before(len(self._log)), len(self._log)
         wait = _wait_after(last)
-        if wait and (wait[1] or isinstance(last, Held)):
+        if wait and (wait[1] or isinstance(last, Held | Paused)):
             trace, about = self._place_of_wait(last, state)
             about = {**about, "hookline.until": format_time(wait[1]) or ""} if wait[1] else about
             yield Span(trace, span_id(f"{self._stream} {place} sign"), f"begin {wait[0]}", last.at, last.at, about)
@@ -179,7 +187,7 @@ class StreamSpans:
         return next(self._log[at] for at in range(place - 1, -1, -1) if not isinstance(self._log[at], Warned))
 
     def _round_start(self, place: int) -> int:
-        return next((at for at in range(place, 0, -1) if isinstance(self._log[at - 1], Ended)), 0)
+        return next((at for at in range(place, 0, -1) if isinstance(self._log[at - 1], Ended | Released)), 0)
 
 
 def _wait_after(entry: Entry) -> tuple[str, int | None] | None:
@@ -189,6 +197,10 @@ def _wait_after(entry: Entry) -> tuple[str, int | None] | None:
             return None
         case Held(gates=gates):
             return f"gate {gates[0].kind}", None
+        case Paused():
+            return "paused", None
+        case Ended(holds=True):
+            return "holding", None
         case ActionWaiting():
             return entry.awaited.span_name, entry.until
         case AttemptFailed() | Retried() if entry.retry_at:

@@ -66,6 +66,7 @@ class Catalog:
         self.tenant = Tenant(name=row.name)
         self.rows: dict[Kind, dict[str, DefinitionRow]] = {kind: {} for kind in KINDS}  # deleted ones too
         self.jobs: dict[str, JobVersion] = {}
+        self.ever_paused: dict[str, DefinitionRow] = {}  # the jobs that are paused, or have been
         self.templates: dict[str, str] = {}
         self.entities: dict[str, Entity] = {}
         self._library: dict[Kind, dict[str, JsonObject]] = {kind: {} for kind in LIBRARY_KINDS}
@@ -102,6 +103,8 @@ class Catalog:
         # What batches read all the time is kept ready for use.
         if kind is JOB:
             self._replace_job(row.name, model)
+            if row.paused_at is not None or row.unpaused_at is not None:
+                self.ever_paused[row.name] = row
         elif kind is SITE_DATA:
             vars(self).pop("secret_texts", None)
             _set(self._site_data, row.name, body)
@@ -143,10 +146,16 @@ class Catalog:
         return self.rows[kind][name]
 
     def next_row(self, kind: Kind, name: str, body: str | None, now_ms: int) -> DefinitionRow:
-        """The row that saves `body` as the next version or, for None, deletes the definition."""
+        """The row that saves `body` as the next version or, for None, deletes the definition, which ends a pause."""
         last = self.rows[kind].get(name)
         version = (last.version if last else 0) + (body is not None)
-        return DefinitionRow(self.name, kind.name, name, self.revision + 1, version, now_ms, body)
+        row = DefinitionRow(self.name, kind.name, name, self.revision + 1, version, now_ms, body)
+        if last and last.is_paused:
+            return row._replace(paused_at=last.paused_at) if body else row._replace(unpaused_at=now_ms)
+        return row._replace(unpaused_at=last.unpaused_at) if last else row
+
+    def is_paused(self, job: str) -> bool:
+        return job in self.ever_paused and self.ever_paused[job].is_paused
 
     def find(self, kind: LibraryKind[D], name: str) -> D | None:
         stored = self._library[kind].get(name)

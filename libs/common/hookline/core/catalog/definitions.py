@@ -63,6 +63,11 @@ async def read_tenants(database: Database, names: list[str]) -> list[TenantRow]:
     return [TenantRow(*row) for row in await database.bulk(_READ_TENANTS, [(name,) for name in names])]
 
 
+async def is_paused(database: Database, tenant: str, job: str) -> bool:
+    own = definitions.c.kind == JOB.name, definitions.c.name == job, definitions.c.body.is_not(None)
+    return any(at is not None for (at,) in await database.run(select(definitions.c.paused_at).where(*own), tenant))
+
+
 async def put(database: Database, row: DefinitionRow) -> bool:
     """Write the row as the tenant's next revision. False if another change took that revision first."""
     async with database.transaction() as connection:

@@ -1,1 +1,1 @@
-"""Debounce, concurrency and throttle: when a batch may start."""
+"""Group, debounce, concurrency, throttle and pause: when a batch may start."""

@@ -1,4 +1,4 @@
-"""Takes a batch through its job's gates: debounce, then concurrency, then throttle."""
+"""Takes a batch through its job's gates: group, then debounce, then concurrency, then throttle."""
 
 from functools import partial
 
@@ -9,17 +9,21 @@ from hookline.adapters.database.database import Database
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.gates import ChangeGate, GateMembers, KeepPermit, MemberKey
+from hookline.core.gates.groups import ChangeGroup, Groups
+from hookline.core.gates.holding import hold_if_failed
 from hookline.core.gates.members import permits_due_sooner
+from hookline.core.gates.pausing import pass_pause
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import Write
 from hookline.core.streams.cancelling import set_cancel_on
+from hookline.core.streams.frame import Frame, batch_frame
 from hookline.core.streams.scope import event_renderer
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn_outside_actions
 from hookline.language.templates import TemplateError
-from hookline.model.entries import Ended, Failure, Held, Status
-from hookline.model.gates import Gate
+from hookline.model.entries import Ended, Failure, Gathered, Held, Status
+from hookline.model.gates import Control, Gate
 from hookline.model.ids import derived_id
 from hookline.model.job import Job
 from hookline.model.messages import PermitDue
@@ -30,29 +34,48 @@ NO_LIMIT = 2**31 - 1  # the permits of a gate that its job no longer has
 PERMITS_AT_ONCE = 500
 
 
-async def queue_batch(stream: Stream, catalog: Catalog, job: Job) -> None:
-    """Queue a new or retried batch, at its first gate if it has one. It takes effect with the stream's next commit."""
+async def queue_batch(stream: Stream, catalog: Catalog, job: Job, group: Gate | None = None) -> None:
+    """Queue a new or retried batch, at its first gate if it has one. It takes effect with the stream's next commit.
+
+    `group` is given for a batch that is to take further events.
+    """
     if job.cancel_on and not await set_cancel_on(stream, catalog, job):
         return
     try:
         gates = await _gates(stream, catalog, job) if job.controls else ()
     except TemplateError as error:
-        stream.record(Ended(stream.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error)), error.diagnosis)))
+        fail_at_gate(stream, catalog, error)
         return
-    if not _join_first(stream, catalog, gates):
+    if group:
+        stream.record(Held(stream.now_ms(), (group, *gates)))
+        stream.wake_at(stream.state.origin.at + group.period_ms)
+    elif not _join_first(stream, catalog, gates):
         stream.enqueue()
 
 
+def fail_at_gate(stream: Stream, catalog: Catalog, error: TemplateError) -> None:
+    stream.record(Ended(stream.now_ms(), Status.ERROR, Failure(None, catalog.masked(str(error)), error.diagnosis)))
+    hold_if_failed(stream, catalog)
+
+
 async def _gates(stream: Stream, catalog: Catalog, job: Job) -> tuple[Gate, ...]:
-    on_warning = partial(warn_outside_actions, stream, catalog)
-    render = event_renderer(stream.store.limits, catalog, stream.state.batch.event).reporting_to(on_warning)
-    gates = []
-    for kind, written_key, permits, seconds in job.controls:
-        if kind != "debounce" or stream.state.round == 1:  # a batch that is retried is never debounced
-            key, is_secret = await render.text(f"{kind}.key", written_key or "")
-            shown = MASK if is_secret else catalog.masked(key.strip())[:LONGEST_SHOWN_KEY]
-            gates.append(Gate(kind, derived_id(job.name, kind, key.strip()), shown, permits, round(seconds * 1000)))
-    return tuple(gates)
+    """A batch that is retried is never debounced, and one that has held its place does not queue for another."""
+    passed = {"debounce": stream.state.round > 1, "concurrency": stream.state.slot is not None}
+    return tuple([await gate_of(stream, catalog, each) for each in job.controls if not passed.get(each.kind)])
+
+
+async def gate_of(stream: Stream, catalog: Catalog, control: Control) -> Gate:
+    """The gate for the key that this batch's event renders."""
+    origin, on_warning = stream.state.batch, partial(warn_outside_actions, stream, catalog)
+    render = event_renderer(stream.store.limits, catalog, origin.event).reporting_to(on_warning)
+    key, is_secret = await render.text(f"{control.kind}.key", control.key or "")
+    shown = MASK if is_secret else catalog.masked(key.strip())[:LONGEST_SHOWN_KEY]
+    return _with_limits(Gate(control.kind, derived_id(origin.job, control.kind, key.strip()), shown), control)
+
+
+def _with_limits(gate: Gate, control: Control) -> Gate:
+    period_ms, most_ms = round(control.seconds * 1000), round(control.most_seconds * 1000)
+    return replace(gate, permits=control.permits, period_ms=period_ms, most_ms=most_ms)
 
 
 def _as_newest(gate: Gate, catalog: Catalog, job: str) -> Gate:
@@ -64,7 +87,7 @@ def _as_newest(gate: Gate, catalog: Catalog, job: str) -> Gate:
         return gate
     for control in catalog.jobs[job].job.controls:
         if control.kind == gate.kind:
-            return replace(gate, permits=control.permits, period_ms=round(control.seconds * 1000))
+            return _with_limits(gate, control)
     return replace(gate, permits=NO_LIMIT, period_ms=0)
 
 
@@ -91,12 +114,40 @@ class Admission:
         self._catalogs = catalogs
         self._clock = clock
         self._members = GateMembers(database)
+        self._groups = Groups(database)
 
-    async def pass_gates(self, stream: Stream) -> bool:
-        """Whether the batch may start now. If not, it has ended, or will be woken."""
-        if not (gates := stream.state.gates):
+    async def admits(self, stream: Stream, catalog: Catalog) -> bool:
+        """Whether the queued batch may start now. If not, it has ended, or will be woken."""
+        if stream.state.gates and not await self._pass_gates(stream):
+            return False
+        if stream.state.batch.job not in catalog.ever_paused or stream.state.cancelling:
             return True
-        gate = gates[0]
+        return await pass_pause(stream, self._catalogs, catalog)
+
+    async def frame_of(self, stream: Stream) -> Frame:
+        catalog, state = await self._catalogs.get(stream.tenant), stream.state
+        return batch_frame(catalog, await self._catalogs.job(catalog, state.batch.job, state.job_version), state)
+
+    async def _pass_gates(self, stream: Stream) -> bool:
+        gate, *ahead = stream.state.gates
+        if not await (self._gather(stream, gate) if gate.kind == "group" else self._has_passed(stream, gate)):
+            return False
+        return not (ahead and _join_first(stream, await self._catalogs.get(stream.tenant), tuple(ahead)))
+
+    async def _gather(self, stream: Stream, gate: Gate) -> bool:
+        """Moves the group's events into the log, once it is full or its time is up."""
+        key, until = (stream.tenant, gate.id), stream.state.origin.at + gate.period_ms
+        if (await self._groups.get(key)).batch == stream.id:
+            if self._clock.now_ms() < until:
+                stream.wake_at(until)
+                return False
+            await self._journal.commit([ChangeGroup(key, stream.id)])  # first, so that none joins after the read
+        others = await self._groups.members(stream.store.payloads, stream.tenant, stream.id)
+        stream.record(Gathered(self._clock.now_ms(), (stream.state.batch.event, *others)))
+        stream.writes.append(ChangeGroup(key, stream.id, forgets_members=True))
+        return True
+
+    async def _has_passed(self, stream: Stream, gate: Gate) -> bool:
         member, now = await self._members.get(stream.member_of(gate)), self._clock.now_ms()
         if gate.kind == "debounce":
             if member is None:
@@ -113,7 +164,7 @@ class Admission:
             if member:
                 await self._renew_limits(stream.member_of(gate), gate, stream.state.batch.job)
             return False
-        return not (gates[1:] and _join_first(stream, await self._catalogs.get(stream.tenant), gates[1:]))
+        return True
 
     async def _renew_limits(self, member: MemberKey, joined: Gate, job: str) -> None:
         """Give the gate the job's newest limits, and make a throttle's permits due sooner if its period has shrunk.
@@ -138,9 +189,9 @@ class Admission:
 
 def keep_permit(stream: Stream, catalog: Catalog, started_at: int) -> None:
     """Hold a throttle's permit for one period from the batch's start, which slow conditions can put off."""
-    if (gates := stream.state.gates) and gates[0].kind == "throttle":
-        period_ms = _as_newest(gates[0], catalog, stream.state.batch.job).period_ms
-        stream.writes += _permit_until(stream.member_of(gates[0]), started_at + period_ms)
+    if throttle := stream.state.throttle:
+        period_ms = _as_newest(throttle, catalog, stream.state.batch.job).period_ms
+        stream.writes += _permit_until(stream.member_of(throttle), started_at + period_ms)
 
 
 def _permit_until(permit: MemberKey, until: int) -> list[Write]:

@@ -212,7 +212,7 @@ async def _carry_out(group: Group, plans: dict[tuple[str, str], _Plan]) -> None:
     for key, plan in plans.items():
         if plan.is_debounce:
             replaced += _replace_waiting(group, plan)
-            changed.append(plan.newcomers[-1])
+            changed.append(_within_burst(group, plan))
         else:
             changed += _admit(group, plan, due_back.get(key) or 0)
     await connection.bulk(_DELETE_MEMBERS, [member[:4] for member in replaced])
@@ -236,8 +236,19 @@ def _replace_waiting(group: Group, plan: _Plan) -> list[Member]:
     """Debounce: the newest batch stays. Those still waiting are woken, to end as skipped. Returns those to remove."""
     replaced = [member for member in plan.first_waiting if (member.until or 0) > group.now_ms]
     plan.row.waiting += 1 - len(replaced)
+    if not replaced or plan.row.burst_began_at is None:
+        plan.row.burst_began_at = group.now_ms
     _wake(group, replaced + plan.newcomers[:-1])
     return replaced
+
+
+def _within_burst(group: Group, plan: _Plan) -> Member:
+    """The batch that stays. If `max_seconds` ends its wait sooner than it knows, it is woken to set its timer again."""
+    newest, began_at = plan.newcomers[-1], plan.row.burst_began_at or group.now_ms
+    if not (plan.gate and plan.gate.most_ms) or (newest.until or 0) <= began_at + plan.gate.most_ms:
+        return newest
+    _wake(group, [newest])
+    return newest._replace(until=began_at + plan.gate.most_ms)
 
 
 def _wake(group: Group, woken: Iterable[Member]) -> None:

@@ -12,6 +12,7 @@ from hookline.core.actions.looping import LoopingAction
 from hookline.core.actions.outcomes import Done, Outcome, Pause, PollAgain, RefusedError, TryAgain, Wait
 from hookline.core.actions.tools import ActionTools
 from hookline.core.gates.admission import Admission
+from hookline.core.gates.holding import hold_if_failed
 from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.rows import Loops
@@ -28,7 +29,7 @@ from hookline.core.streams.warnings import warn_outside_actions
 from hookline.engine.decide import End, Perform, Skip, Start, WindDown, decide
 from hookline.engine.loops import Loop
 from hookline.engine.retry import actions_to_redo, backoff_ms
-from hookline.engine.state import ActionState
+from hookline.engine.state import ActionState, State
 from hookline.engine.verdicts import forgotten_next_round, last_round_at, within_limits
 from hookline.language.templates import Renderer
 from hookline.language.templates.warnings import TemplateWarning
@@ -113,10 +114,10 @@ class Execution:
         await self._run_followers()
         while not stream.state.has_ended:
             await pace(STEP_US)
-            if stream.state.gates and not await self._admission.pass_gates(stream):
-                break
             if self._inline.is_stopping and self._deadline is None and not stream.state.gates:
                 stream.enqueue()
+                break
+            if stream.state.queued_at is not None and not await self._is_admitted():
                 break
             if until := await self._take_step():
                 if self._deadline is None:
@@ -124,8 +125,22 @@ class Execution:
                     break
                 await stream.commit()  # a synchronous job waits where it is
                 await self._clock.sleep_until(until)
+        hold_if_failed(stream, self._frame.catalog)
         await stream.commit()
         done_with(work)  # not after an error, whose log line is still to come
+
+    async def _is_admitted(self) -> bool:
+        before = self._stream.state
+        if is_admitted := await self._admission.admits(self._stream, self._frame.catalog):
+            await self._renew_frame(before)
+        return is_admitted
+
+    async def _renew_frame(self, before: State) -> None:
+        """On its way to its start, a batch can get its group's events and, after a pause, a newer version."""
+        state = self._stream.state
+        if state.job_version != before.job_version or state.group is not before.group:
+            self._frame = await self._admission.frame_of(self._stream)
+            self._render = self._renderer()
 
     async def _heed_cancel_on(self) -> None:
         """The cancel's own message may come after this one, and no action is to start meanwhile."""
@@ -172,6 +187,7 @@ class Execution:
                 )
             case Start():
                 await start_batch(stream, self._frame.catalog, self._frame.job)
+                await self._renew_frame(state)
             case Skip(action):
                 stream.record(ActionEnded(now, action.name, action.type, Status.SKIPPED))
             case WindDown():

@@ -11,7 +11,7 @@ from hookline.core.streams.conditions import unmet_condition
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn, warn_outside_actions
-from hookline.model.entries import BatchCreated, Ended, Failure, Started, Status
+from hookline.model.entries import BatchCreated, Ended, Failure, Gathered, Started, Status
 from hookline.model.errors import HooklineError, NotFoundError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.ids import is_id
@@ -65,13 +65,24 @@ async def end_by_conditions(stream: Stream, catalog: Catalog, job: Job, event: E
     return Ended(stream.now_ms(), Status.SKIPPED, reason=reason) if reason else None
 
 
+async def _check_conditions(stream: Stream, catalog: Catalog, job: Job) -> Ended | None:
+    """Of a group, the events that do not pass are left out. It is skipped only if none is left."""
+    events = stream.state.group or (stream.state.batch.event,)
+    ends = [await end_by_conditions(stream, catalog, job, event) for event in events]
+    passing = tuple(event for event, end in zip(events, ends, strict=True) if end is None)
+    if failed := next((end for end in ends if end and end.error), None):
+        return failed
+    if passing and len(passing) < len(events):
+        warn(stream, catalog, "conditions", f"left out {len(events) - len(passing):,} of the {len(events):,} events")
+        stream.record(Gathered(stream.now_ms(), passing))
+    return None if passing else ends[0]
+
+
 async def start_batch(
     stream: Stream, catalog: Catalog, job: Job, *, attended: bool = False, outer_deadline: int | None = None
 ) -> None:
     """Record that the batch starts or, if its conditions do not let it, that it ends."""
-    state = stream.state
-    is_unchecked = not state.batch.checked and state.started_at is None
-    if is_unchecked and (end := await end_by_conditions(stream, catalog, job, state.batch.event)):
+    if not stream.state.is_checked and (end := await _check_conditions(stream, catalog, job)):
         stream.record(end)
         return
     if job.cancel_on and not await set_cancel_on(stream, catalog, job):

@@ -1,14 +1,16 @@
-"""Retries and cancels batches."""
+"""Retries, reruns and cancels batches."""
 
 import contextlib
 from functools import partial
+
+from msgspec.structs import replace
 
 from hookline.adapters.database.database import Database
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.outbox import hasten_element_timers
 from hookline.core.loops.rows import Loops
-from hookline.core.streams.batches import load_batch
+from hookline.core.streams.batches import load_batch, new_batch
 from hookline.core.streams.cancelling import cancelling_event, record_cancel
 from hookline.core.streams.conflicts import GoneError
 from hookline.core.streams.elements import cancel_loops
@@ -19,7 +21,7 @@ from hookline.core.streams.stream import Stream
 from hookline.core.streams.updating import update
 from hookline.core.subscriptions.arrivals import Arrival
 from hookline.engine.retry import actions_to_redo
-from hookline.model.entries import Retried, Status, Warned
+from hookline.model.entries import Gathered, Retried, Status, Warned
 from hookline.model.errors import StateError, UnavailableError
 from hookline.model.messages import CancelDue
 from hookline.model.process import process_has_ended
@@ -57,6 +59,23 @@ class BatchControl:
         redo = actions_to_redo(batch_frame(catalog, job, state).plan, state)
         stream.record(Retried(stream.now_ms(), version, state.round + 1, redo))
         await queue_batch(stream, catalog, job)
+
+    async def prepare_rerun(self, tenant: str, batch: str) -> Stream:
+        """A new batch of the job's newest version, with the events of this one, for the caller to commit."""
+        state, catalog = (await load_batch(self._streams, tenant, batch)).state, await self._catalogs.get(tenant)
+        origin = state.batch
+        if not state.has_ended:
+            raise StateError(f"only a batch that has ended can be run again; this one is {state.status}")
+        if (newest := catalog.jobs.get(origin.job)) is None or not newest.job.active:
+            raise StateError(f"job {origin.job!r} {'is inactive' if newest else 'has been deleted'}")
+        if origin.event.process or newest.job.is_before:
+            raise StateError("a before job cannot be run again: no write or operation would be waiting for its verdict")
+        event = replace(origin.event, rerun_of=batch, replayed=False)
+        rerun = await new_batch(self._streams, catalog, newest, event)
+        if state.group:
+            rerun.record(Gathered(rerun.now_ms(), state.group))
+        await queue_batch(rerun, catalog, newest.job)
+        return rerun
 
     async def version_to_retry_on(self, stream: Stream, latest_version: bool) -> int:
         if not latest_version:

@@ -63,7 +63,7 @@ def batch_frame(catalog: Catalog, job: Job, state: State) -> Frame:
         plan = Plan([catalog.types["loop"].model_validate(each).model_copy(update={"name": ITEMS_LOOP})])
     if job.on_cancel:
         plan = plan._replace(on_cancel=job.on_cancel)
-    return Frame(catalog, job, plan, ParentContext(state.batch))
+    return Frame(catalog, job, plan, ParentContext(state.with_group))
 
 
 class Frames:

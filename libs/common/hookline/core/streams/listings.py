@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple, get_args
 
-from sqlalchemy import ColumnElement, Select, asc, desc, select, union_all
+from sqlalchemy import ColumnElement, Select, asc, desc, select, true, union_all
 
 from hookline.adapters.database.bulk import Bulk
 from hookline.adapters.database.database import Database
+from hookline.core.gates.tables import gate_members
 from hookline.core.labels.tables import batch_labels
 from hookline.core.streams.endings import EndingFilter
 from hookline.core.streams.projections import BatchRow
@@ -15,6 +16,9 @@ from hookline.model.events import TriggerKind
 from hookline.model.ids import first_id_at
 
 _AFTER_ALL_IDS = "g"
+# A failed batch has no time of deletion only while it holds its place. Places are far fewer than failures.
+_IS_HOLDING = (batches.c.status == Status.ERROR.value) & batches.c.delete_at.is_(None)
+_HAS_PLACE = batches.c.id.in_(select(gate_members.c.batch).where(gate_members.c.admitted == true()))
 _STATUSES = Bulk(
     list(batches.primary_key),
     lambda given: select(batches.c.tenant, batches.c.id, batches.c.status).join(
@@ -34,11 +38,12 @@ class BatchFilter(NamedTuple):
     run: str | None = None
     ending: EndingFilter | None = None
     label: str | None = None  # its `label_key`
+    holding: bool | None = None
 
     @property
     def is_by_job_or_trigger(self) -> bool:
         """Whether the indexes on job, trigger and status serve it best."""
-        others = self.event_id, self.parent, self.run, self.ending, self.label
+        others = self.event_id, self.parent, self.run, self.ending, self.label, self.holding or None
         return bool(self.job or self.trigger) and set(others) == {None}
 
     def equalities(self) -> list[ColumnElement[bool]]:
@@ -71,6 +76,8 @@ def select_batches(wanted: BatchFilter, cursor: str | None = None, oldest_first:
     query = select(batches).where(batches.c.seq > 0, *wanted.equalities())
     if wanted.ending:
         query = query.where(*wanted.ending.conditions())
+    if wanted.holding is not None:
+        query = query.where(_HAS_PLACE & _IS_HOLDING if wanted.holding else ~_IS_HOLDING)
     if wanted.label:  # its index leads, and gives the order
         labelled = batch_labels.c.batch
         query = query.where(labelled == batches.c.id, batch_labels.c.label == wanted.label)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hookline.adapters.blobs.payloads import events_folder
 from hookline.core.catalog.catalog import Catalog
+from hookline.core.gates.seating import Seating
 from hookline.core.journal.once import EventSeen
 from hookline.core.journal.writes import Write
 from hookline.core.labels.rendering import render_labels
@@ -34,14 +35,20 @@ class Matched(NamedTuple):
     batches: list[Stream]
 
 
-async def match_event(streams: StreamStore, catalog: Catalog, event: Event, jobs: Sequence[JobVersion]) -> Matched:
+async def match_event(
+    streams: StreamStore, catalog: Catalog, event: Event, jobs: Sequence[JobVersion], seating: Seating | None = None
+) -> Matched:
+    """Give `seating` if one of the jobs has `group`. What the event adds to groups is then among its rows."""
     settled = {match.job for match in event.settled}
     matches, batches = await match_jobs(
         streams, catalog, event, [each for each in jobs if each.job.name not in settled]
     )
+    for_groups: list[Write] = []
+    if seating:
+        matches, batches, for_groups = await seating.seat(catalog, jobs, matches, batches)
     dispatched = Dispatched(event, [*event.settled, *matches])
     body = await streams.payloads.pack(await run_on(dispatched, encode, dispatched), events_folder(event.tenant))
-    return Matched(_rows_of(dispatched, body), batches)
+    return Matched(_rows_of(dispatched, body) + for_groups, batches)
 
 
 def _rows_of(dispatched: Dispatched, body: str) -> list[Write]:

@@ -13,6 +13,8 @@ from hookline.model.ids import owner_of
 from hookline.model.values import JsonObject, dump_json
 from hookline.model.waiting import WINDING_DOWN
 
+WAITS_FOR_PAUSE = "pause"
+
 
 class BatchRow(NamedTuple):
     tenant: str
@@ -53,7 +55,7 @@ class BatchRow(NamedTuple):
             dump_json(_as_listed(error)) if error else None,
             dump_json(warnings) if warnings else None,
             state.delete_at,
-            WINDING_DOWN if state.is_winding_down else awaited.kind if awaited else None,
+            _waits_for(state),
             state.seq if awaited else None,
             origin.job,
             event.trigger,
@@ -63,10 +65,18 @@ class BatchRow(NamedTuple):
             event.trace_id,
             origin.at,
             event.process,
-            event.run.id if event.run else None,
+            event.run.id if event.run and event.counted_in else None,
             dump_json(origin.labels) if origin.labels else None,
             event.replayed or None,
         )
+
+
+def _waits_for(state: State) -> str | None:
+    if state.is_winding_down:
+        return WINDING_DOWN
+    if awaited := state.awaited:
+        return awaited.kind
+    return WAITS_FOR_PAUSE if state.is_paused else None
 
 
 def _as_listed(error: Failure) -> JsonObject:

@@ -11,7 +11,7 @@ from hookline.language.templates.exposed import Unplaceable
 from hookline.language.templates.render import current
 from hookline.language.templates.site_keys import note_missing_site_data
 from hookline.model.entries import ElementCreated
-from hookline.model.events import Event
+from hookline.model.events import Event, FirstOfGroup
 from hookline.model.limits import Limits
 from hookline.model.times import format_time
 from hookline.model.values import Json, JsonObject
@@ -22,6 +22,7 @@ class EventView(Exposed):
 
     exposed = {
         "getData": "data",
+        "getEvents": "events",
         "getAttributes": "attributes",
         "getRecord": "record",
         "getRecordId": "record_id",
@@ -43,6 +44,10 @@ class EventView(Exposed):
 
     def data(self) -> Json:
         return _revealed(self._catalog, self._event.payload, self._event.sealed)
+
+    def events(self) -> list["EventView"]:
+        group = self._event.group if isinstance(self._event, FirstOfGroup) else [self._event]
+        return [EventView(event, self._catalog) for event in group]
 
     def attributes(self) -> JsonObject:
         return self._event.attributes or {}

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple, Self, assert_never
 
+from msgspec.structs import replace
+
 from hookline.adapters.blobs.payloads import batch_folder
 from hookline.adapters.telemetry.stream_changes import InLoop, StreamChange, stream_span, trace_of
 from hookline.core.gates.gates import ChangeGate, MemberKey
+from hookline.core.gates.groups import ChangeGroup
 from hookline.core.journal.loose_blobs import ExpectBlob, KeepBlob
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import Write
@@ -45,6 +48,7 @@ from hookline.model.entries import (
     AttemptFailed,
     BatchCreated,
     ElementCreated,
+    Ended,
     Entry,
     Failure,
     Polled,
@@ -103,6 +107,16 @@ class Stream:
         self._entries.append(entry)
 
     @property
+    def last_uncommitted(self) -> Entry | None:
+        return self._entries[-1] if self._entries else None
+
+    def amend_end(self, end: Ended) -> None:
+        """Put this in the place of the `Ended` that has just been recorded."""
+        self._entries.pop()
+        self.state = replace(self.state, seq=self.state.seq - 1)
+        self.record(end)
+
+    @property
     def trace(self) -> Trace:
         return trace_of(self.state.origin, self.in_loop)
 
@@ -116,7 +130,8 @@ class Stream:
         return Wake(self.tenant, self.id, self.priority)
 
     def member_of(self, gate: Gate) -> MemberKey:
-        return MemberKey(self.tenant, self.id, gate.id, self.state.round)
+        joined_in = self.state.slot_round if gate.kind == "concurrency" else self.state.round
+        return MemberKey(self.tenant, self.id, gate.id, joined_in)
 
     def enqueue(self) -> None:
         """Have a worker take it up after the next commit."""
@@ -231,6 +246,8 @@ async def _write_for(stream: Stream, consequence: Consequence) -> Write | None:
             return Send.of(Wake(stream.tenant, caller, priority))
         case NoteWarnings(index):
             return note_warned(stream.tenant, owner_of(stream.id), index)
+        case LeaveGate(gate) if gate.kind == "group":
+            return ChangeGroup((stream.tenant, gate.id), stream.id, forgets_members=True)
         case LeaveGate(gate):
             return ChangeGate(stream.member_of(gate))
         case CountInRun(run_id, is_wrap_up, old, new):

@@ -3,7 +3,7 @@
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.search import Neighbours
 from hookline.core.catalog.triggers import web_addresses
-from hookline.core.gates.lines import review_after_save
+from hookline.core.gates.lines import review_after_pause, review_after_save
 from hookline.core.journal.writes import Write
 from hookline.core.subscriptions.watches import check_watches, retire_after_save
 from hookline.features.definitions.rules import Draft, Rules
@@ -31,6 +31,8 @@ class JobRules(Rules[Job]):
 
     def check_among_others(self, draft: Draft[Job], catalog: Catalog) -> None:
         _check_path_is_free(catalog, draft.parsed)
+        if draft.parsed.synchronous and catalog.is_paused(draft.name):
+            raise StateError(f"job {draft.name!r} is paused, which a synchronous or before job cannot be: unpause it")
         check_watches(catalog, draft.parsed)
         if faults := list(schedule_faults(draft.parsed, catalog.chained_to(draft.parsed))):
             raise InvalidError(faults)
@@ -51,7 +53,10 @@ class JobRules(Rules[Job]):
         return current is not None and dump_json(current.job.model_dump()) == dump_json(draft.parsed.model_dump())
 
     def writes(self, name: str, parsed: Job | None, catalog: Catalog, now_ms: int) -> list[Write]:
-        review = review_after_save(catalog, parsed) if parsed else None
+        if parsed:
+            review = review_after_save(catalog, parsed)
+        else:
+            review = review_after_pause(catalog, name) if catalog.is_paused(name) else None
         retired = retire_after_save(catalog, name, parsed)
         return [write for write in (review, retired, schedule_change(catalog, name, parsed, now_ms)) if write]
 

@@ -6,6 +6,7 @@ from hookline.core.catalog.catalog import Catalog
 from hookline.features.mail.addresses import AddressError, parse_address
 from hookline.features.schedules import schedule_state
 from hookline.features.schedules.rows import ChangeSchedule
+from hookline.features.schedules.schedule_state import Schedule
 from hookline.model.errors import Fault
 from hookline.model.job import Job, JobVersion
 from hookline.model.schedule import ScheduleTrigger
@@ -39,8 +40,15 @@ def schedule_change(catalog: Catalog, name: str, job: Job | None, now_ms: int) -
     earlier = catalog.jobs[name].job if name in catalog.jobs else None
     if not any(isinstance(each.trigger, ScheduleTrigger) for each in (job, earlier) if each):
         return None
-    return ChangeSchedule(
-        catalog.name,
-        name,
-        lambda stored: schedule_state.after_save(stored, catalog.name, job, earlier, now_ms) if job else None,
-    )
+    paused = catalog.is_paused(name)
+
+    def change(stored: Schedule | None) -> Schedule | None:
+        saved = schedule_state.after_save(stored, catalog.name, job, earlier, now_ms) if job else None
+        return saved and schedule_state.with_pause(saved, paused)
+
+    return ChangeSchedule(catalog.name, name, change)
+
+
+def schedule_pause(tenant: str, name: str, paused: bool) -> ChangeSchedule:
+    """To commit with the start or the end of a job's pause. It does nothing if the job has no schedule."""
+    return ChangeSchedule(tenant, name, lambda stored: stored and schedule_state.with_pause(stored, paused))

@@ -15,9 +15,10 @@ class Schedule(Stored, frozen=True):
     revision: int = 0
     active: bool = True
     next_run_at: int | None = None
-    look_at: int | None = None  # when a dispatcher next checks it: usually `next_run_at`, and None while inactive
+    look_at: int | None = None  # when a dispatcher next checks it: usually `next_run_at`. None while inactive or paused
     last_run_at: int | None = None
     last_run_error: str | None = None
+    paused: bool = False
 
 
 def timetable_of(schedule: Schedule, trigger: ScheduleTrigger) -> Timetable:
@@ -34,8 +35,8 @@ def after_save(schedule: Schedule | None, tenant: str, job: Job, earlier: Job | 
     if isinstance(before, ScheduleTrigger) and next_run_at is not None and before.jitter != trigger.jitter:
         next_run_at = _with_new_offset(next_run_at, timetable_of(schedule, before), timetable_of(schedule, trigger))
     is_retimed = not isinstance(before, ScheduleTrigger) or before.timing != trigger.timing
-    ends_pause = job.active and not schedule.active and schedule.last_run_error is None
-    if is_retimed or (ends_pause and (next_run_at or 0) <= now_ms):
+    is_switched_on = job.active and not schedule.active and schedule.last_run_error is None
+    if is_retimed or (is_switched_on and (next_run_at or 0) <= now_ms):
         next_run_at = timetable_of(schedule, trigger).next_after(now_ms)
     return moved(replace(schedule, active=job.active), next_run_at)
 
@@ -47,7 +48,13 @@ def _with_new_offset(next_run_at: int, old: Timetable, new: Timetable) -> int:
 
 
 def moved(schedule: Schedule, next_run_at: int | None) -> Schedule:
-    return replace(schedule, next_run_at=next_run_at, look_at=next_run_at if schedule.active else None)
+    fires = schedule.active and not schedule.paused
+    return replace(schedule, next_run_at=next_run_at, look_at=next_run_at if fires else None)
+
+
+def with_pause(schedule: Schedule, paused: bool) -> Schedule:
+    """`next_run_at` stays, so the times in a pause count as missed, and `catch_up` applies."""
+    return moved(replace(schedule, paused=paused), schedule.next_run_at)
 
 
 def edited(schedule: Schedule, trigger: ScheduleTrigger, next_run_at: int) -> Schedule:

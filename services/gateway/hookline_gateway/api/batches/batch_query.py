@@ -31,6 +31,7 @@ class BatchQuery(BaseModel):
     parent: _Word = None
     run: _Word = None
     label: Annotated[str | None, AfterValidator(_check_label), Field(description="Such as `order:1234`")] = None
+    holding: bool | None = Field(default=None, description="Whether it has failed, and holds its concurrency place")
     since: datetime | None = None
     until: datetime | None = None
     ended_since: datetime | None = None
@@ -44,4 +45,4 @@ class BatchQuery(BaseModel):
         status = self.status.value if self.status else None
         label = label_key(*self.label.split(":", 1)) if self.label else None
         wanted = BatchFilter(self.job, status, self.trigger, self.event_id, self.parent, since_ms, until_ms, self.run)
-        return wanted._replace(ending=None if ending == EndingFilter() else ending, label=label)
+        return wanted._replace(ending=None if ending == EndingFilter() else ending, label=label, holding=self.holding)

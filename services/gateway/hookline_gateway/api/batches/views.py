@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from hookline.core.streams.projections import BatchRow
 from hookline.engine.questions import open_question
 from hookline.engine.state import ActionState, State
-from hookline.model.entries import Entry, Status
+from hookline.model.entries import Entry, Gathered, Status
 from hookline.model.error_codes import ErrorCode, code_of
 from hookline.model.numbers import WrittenNumber
 from hookline.model.times import NEVER, format_time
@@ -58,6 +58,8 @@ class BatchSummary(TypedDict):
     finished_at: str | None
     warnings: list[WarningView]
     error: ErrorView | None
+    holding: bool
+    replayed: bool
 
 
 class BatchView(BatchSummary):
@@ -65,6 +67,8 @@ class BatchView(BatchSummary):
     reason: str | None
     retry_at: str | None
     question: str | None
+    rerun_of: str | None
+    event_ids: list[str]
     output: Json
     cancelling: bool
     actions: list[ActionView]
@@ -107,6 +111,8 @@ def batch_summary(row: BatchRow) -> BatchSummary:
         "finished_at": format_time(row.finished_at),
         "warnings": json.loads(row.warnings) if row.warnings else [],
         "error": _listed_error(row.error) if row.error else None,
+        "holding": row.status == Status.ERROR and row.delete_at is None,
+        "replayed": bool(row.replayed),
     }
 
 
@@ -125,6 +131,8 @@ def batch_view(tenant: str, batch: str, state: State) -> BatchView:
         or (QUEUED_REASON if state.status is Status.QUEUED else _why_paused(state)),
         "retry_at": format_time(state.retry_at),
         "question": question.id if question else None,
+        "rerun_of": state.batch.event.rerun_of,
+        "event_ids": [event.id for event in state.group or [state.batch.event] if event.id],
         "cancelling": state.cancelling is not None,
         "output": state.output,
         "actions": [_action_view(action) for action in state.actions.values()],
@@ -194,10 +202,9 @@ def entry_view(seq: int, entry: Entry) -> EntryView:
     if "subscriptions" in data:
         data["subscriptions"] = [_subscription_view(each) for each in data["subscriptions"]]
     if "event" in data:
-        data["event"] = _for_show(data["event"])
-        del data["event"]["message"]
-        if "run" in data["event"]:
-            data["event"]["run"] = _for_show(data["event"]["run"])
+        data["event"] = _event_for_show(data["event"])
+    if isinstance(entry, Gathered):
+        data["events"] = [_event_for_show(event) for event in data["events"]]
     if "joined" in data:
         data["joined"] = list(map(_for_show, data["joined"]))
     return {"seq": seq, "type": data.pop("entry"), "at": data.pop("at"), "data": data}
@@ -206,6 +213,12 @@ def entry_view(seq: int, entry: Entry) -> EntryView:
 def _subscription_view(stored: JsonObject) -> JsonObject:
     """Without its hashes, which say nothing to a reader."""
     return {"event_types": stored["types"], "since": format_time(stored["since"])}
+
+
+def _event_for_show(fields: JsonObject) -> JsonObject:
+    event = _for_show(fields)
+    del event["message"]
+    return event | {"run": _for_show(event["run"])} if "run" in event else event
 
 
 def _for_show(fields: JsonObject) -> JsonObject:

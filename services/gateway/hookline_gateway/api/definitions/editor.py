@@ -14,6 +14,7 @@ from hookline.core.catalog import definitions
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.definitions import DefinitionRow, PutDefinition
+from hookline.core.gates.lines import review_after_pause
 from hookline.core.journal.heartbeats import check_understood
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.writes import Write
@@ -22,8 +23,10 @@ from hookline.core.streams.updating import retry_conflicts
 from hookline.features.definitions.accepting import accept, rules_of
 from hookline.features.definitions.rules import Draft
 from hookline.features.records.store import Records
+from hookline.features.schedules.saving import schedule_pause
 from hookline.model.errors import StateError
-from hookline.model.kinds import ENTITY, SITE_DATA, Kind
+from hookline.model.kinds import ENTITY, JOB, SITE_DATA, Kind
+from hookline.model.levels import PAUSE
 from hookline.model.limits import Limits
 from hookline.model.records import Entity
 from hookline.model.values import Json, dump_json, load_json
@@ -93,6 +96,25 @@ class Editor:
 
         if kind is ENTITY:
             await self._check_has_no_records(tenant, name)
+        await self._change(tenant, decide)
+
+    async def set_paused(self, tenant: str, name: str, paused: bool) -> None:
+        """Pauses or unpauses a job, and keeps its version. Doing so twice is no error."""
+
+        async def decide(catalog: Catalog) -> _Change | None:
+            job, row, now = catalog.job(name).job, catalog.row(JOB, name), self._clock.now_ms()
+            if paused and job.synchronous:
+                raise StateError(f"job {name!r} cannot be paused: it is synchronous, so its callers would be waiting")
+            if paused == row.is_paused:
+                return None
+            row, schedule = row._replace(revision=catalog.revision + 1), schedule_pause(tenant, name, paused)
+            if not paused:
+                return _Change(
+                    row._replace(paused_at=None, unpaused_at=now), [schedule, review_after_pause(catalog, name)]
+                )
+            await check_understood(self._database, PAUSE, now)
+            return _Change(row._replace(paused_at=now), [schedule])
+
         await self._change(tenant, decide)
 
     async def reseal(self, tenant: str, key: str) -> bool:

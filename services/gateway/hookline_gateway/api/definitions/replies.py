@@ -40,7 +40,7 @@ class Warnings(TypedDict):
 _reviewed = FairCache[tuple[object, ...], Warnings](REVIEWS_BYTES)
 
 
-def view_model(model: type[BaseModel]) -> type[BaseModel]:
+def view_model(model: type[BaseModel], **added: Any) -> type[BaseModel]:
     """For the OpenAPI document: the model with what the API adds to it."""
     return create_model(
         f"{model.__name__}View",
@@ -49,6 +49,7 @@ def view_model(model: type[BaseModel]) -> type[BaseModel]:
         version=int,
         saved_at=str,
         warnings=(list[NoticeView], []),
+        **added,
     )
 
 

@@ -4,14 +4,17 @@ from fastapi import Query, Request
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from hookline.core.gates.holding import holders_ahead
 from hookline.core.streams.answering import PersonsAnswer, answer_question
 from hookline.core.streams.batches import load_batch
 from hookline.core.streams.listings import find_batches
 from hookline.core.worker.troubles import why_stalled
 from hookline.engine.evolve import fold
+from hookline.engine.state import State
 from hookline.model.definition import Definition
 from hookline.model.entries import Entry, Status
 from hookline.model.errors import Fault, InvalidError, NotFoundError
+from hookline.model.gates import PAUSED_REASON
 from hookline.model.ids import NAME_PATTERN, is_id
 from hookline.model.values import Json
 from hookline_gateway.api.batches.batch_query import BatchQuery
@@ -89,8 +92,17 @@ async def get_batch(
     view, runtime = batch_view(caller.tenant, batch, state := fold(entries[:at])), caller.runtime
     if at is None and not state.has_ended:
         stall = await why_stalled(runtime.database, caller.tenant, batch, runtime.clock.now_ms())
-        view["reason"] = stall or view["reason"]
+        view["reason"] = stall or "; ".join(filter(None, [view["reason"], *await _obstacles(caller, state)])) or None
     return reply(view)
+
+
+async def _obstacles(caller: Caller, state: State) -> list[str]:
+    """What else a batch that waits at a gate is behind, which its own log cannot say."""
+    if not state.gates:
+        return []
+    holders = await holders_ahead(caller.runtime.database, caller.tenant, state)
+    found = [f"batch {batch} has failed, and holds its place until it is retried or released" for batch in holders]
+    return [*found, PAUSED_REASON] if (await caller.catalog()).is_paused(state.batch.job) else found
 
 
 async def _read_log(caller: Caller, batch: str, element: str | None = None) -> list[Entry]:

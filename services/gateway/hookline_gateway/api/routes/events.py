@@ -8,6 +8,7 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.core.journal.once import EventSeen
 from hookline.core.subscriptions.effects import affected_by
+from hookline.features.replays.rows import replayed_batches
 from hookline.features.senders.cloudevents import Sender, to_event
 from hookline.model.codec import decode_dispatched
 from hookline.model.errors import Fault, InvalidError, NotFoundError
@@ -144,6 +145,7 @@ async def get_event(caller: Publisher, event_id: str, wait: HoldSeconds = 0) -> 
     text = await runtime.payloads.unpack(body)
     dispatched = await run_sized(len(text), decode_dispatched, text)
     event, matches = dispatched.event, dispatched.matches
+    replayed = await replayed_batches(runtime.database, caller.tenant, event_id)
     woken = await affected_by(runtime.database, caller.tenant, event_id, "woken")
     cancelled = await affected_by(runtime.database, caller.tenant, event_id, "cancelled")
     web, change = event.request, event.change
@@ -160,7 +162,7 @@ async def get_event(caller: Publisher, event_id: str, wait: HoldSeconds = 0) -> 
             "record": EventRecord(entity=change.entity, id=change.record["id"]) if change else None,
             "attributes": event.attributes or {},
             "data": event.payload,
-            "batches": [match.batch for match in matches if match.batch],
+            "batches": [*(match.batch for match in matches if match.batch), *replayed],
             "jobs": match_views(dispatched),
             "woken": woken.oldest,
             "woken_count": woken.total,

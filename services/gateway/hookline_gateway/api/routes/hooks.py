@@ -47,7 +47,7 @@ from hookline_gateway.api.protocol.preconditions import etag
 
 router = Router(prefix="/hooks", tags=["hooks"])
 
-_JOB_VIEW = view_model(Job)
+_JOB_VIEW = view_model(Job, paused=(bool, False))
 
 
 class ManualRun(Definition):
@@ -64,7 +64,8 @@ class StartedView(TypedDict):
 def _view(row: DefinitionRow | VersionRow) -> JsonObject:
     """As it was written, so that it can be edited and saved again."""
     written: JsonObject = load_json(row.body or "{}")
-    return {**written, "active": written.get("active", True), **version_fields(row)}
+    state = {"paused": row.is_paused} if isinstance(row, DefinitionRow) else {}
+    return {**written, "active": written.get("active", True), **state, **version_fields(row)}
 
 
 @router.post("/{name}/run", status_code=202, openapi_extra=takes(ManualRun))
@@ -96,6 +97,22 @@ async def run_job(caller: Admin, name: str, request: Request) -> Reply[StartedVi
         return Prepared(Answer(202, StartedView(batch=batch.id)), batches=[batch])
 
     return (await commit_once(caller, request, prepare)).as_response()
+
+
+@router.post("/{name}/pause")
+@shown_as(_JOB_VIEW)
+async def pause_job(caller: Admin, name: str) -> Reply[JsonObject]:
+    """Its events are still matched, but their batches stay queued. Those that have started go on."""
+    await caller.editor.set_paused(caller.tenant, name, True)
+    return reply(_view((await caller.catalog()).row(JOB, name)))
+
+
+@router.post("/{name}/unpause")
+@shown_as(_JOB_VIEW)
+async def unpause_job(caller: Admin, name: str) -> Reply[JsonObject]:
+    """The batches that were queued during the pause start, oldest first, on the job's newest version."""
+    await caller.editor.set_paused(caller.tenant, name, False)
+    return reply(_view((await caller.catalog()).row(JOB, name)))
 
 
 @router.put("/{name}", openapi_extra=takes(Job), responses=OR_CREATED)

@@ -6,6 +6,8 @@ from alembic import op
 revision = "0018"
 down_revision = "0017"
 
+LATE_INDEXES = {"definitions_paused": "definitions (paused_at) WHERE paused_at IS NOT NULL"}
+
 Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
@@ -32,7 +34,5 @@ def upgrade() -> None:
     op.create_index("replays_by_age", "replays", ["at"])
     op.add_column("definitions", sa.Column("paused_at", sa.BigInteger()))
     op.add_column("definitions", sa.Column("unpaused_at", sa.BigInteger()))
-    paused = sa.text("paused_at IS NOT NULL")
-    op.create_index("definitions_paused", "definitions", ["paused_at"], postgresql_where=paused, sqlite_where=paused)
     op.add_column("gates", sa.Column("burst_began_at", sa.BigInteger()))
     op.add_column("batches", sa.Column("replayed", sa.Boolean()))
