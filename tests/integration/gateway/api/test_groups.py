@@ -114,7 +114,6 @@ GROUP = {"size": 2, "seconds": 1}
         ({"group": GROUP, "trigger": {"type": "schedule", "frequency": "daily"}}, "group", "batch_size"),
         ({"group": GROUP | {"size": 1_001}}, "group.size", "1000"),
         ({"group": {"size": 2}}, "group.seconds", "required"),
-        ({"group": GROUP | {"key": "{{"}}, "group.key", "line 1"),
         ({"debounce": {"seconds": 5, "max_seconds": 2}}, "debounce.max_seconds", "at least seconds, which is 5"),
         ({"concurrency": {"limit": 1, "on_error": "hodl"}}, "concurrency.on_error", "hold"),
     ],
@@ -122,3 +121,8 @@ GROUP = {"size": 2, "seconds": 1}
 def test_a_wrong_setting_is_named(tenant, settings, path, cause):
     [error] = expect(tenant.put("/hooks/j", json={"trigger": on_event("x"), "actions": [], **settings}), 422)["errors"]
     assert error["path"] == path and cause in error["message"].replace(",0", "0")
+
+
+def test_a_key_that_is_no_template_is_warned_of(tenant):
+    warnings = tenant.save("j", NUMBERS, trigger=on_event("x"), group=GROUP | {"key": "{{"})["warnings"]
+    assert [warning["path"] for warning in warnings] == ["group.key"]

@@ -109,7 +109,11 @@ def test_a_paused_job_can_be_tested(tenant):
     job = tenant.save("j", render("a"), trigger=on_event("x"), debounce={"seconds": 1})
     tenant.save("caller", {"name": "t", "type": "trigger_job", "job": "j"})
     pause(tenant)
-    test = {"name": "t", "expect": {"batches": [{"job": "caller"}, {"job": job["name"], "status": "success"}]}}
+    test = {
+        "name": "t",
+        "run": {},
+        "expect": {"batches": [{"job": "caller"}, {"job": job["name"], "status": "success"}]},
+    }
     assert (
         expect(tenant.post("/dry-runs/tests", json={"job": tenant.read("/hooks/caller"), "tests": [test]}), 200)[
             "failed"
