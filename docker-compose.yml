@@ -15,6 +15,7 @@ x-settings: &settings
   HOOKLINE_FILES_URL: s3://hookline/files
   HOOKLINE_SMTP_URL: smtp://mailpit:1025
   HOOKLINE_MAIL_FROM: Hookline <hookline@example.com>
+  HOOKLINE_PUBLIC_URL: http://127.0.0.1:8080
   HOOKLINE_OPERATOR_KEY: &operator-key local-only-operator-key
   HOOKLINE_SECRET_KEY: local-only-secret-key
   HOOKLINE_EGRESS_ALLOW: 198.51.100.254/32  # the `examples` service

@@ -42,7 +42,8 @@ async def embedded(
     """Port 0 takes a free one."""
     data_dir = data_dir.resolve()
     with _locked(data_dir), listen("127.0.0.1", port) as listener:
-        settings = _settings(data_dir)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        settings = _settings(data_dir, url)
         await migrate(settings.database_url.get_secret_value())
         async with (
             EmbeddedBus(data_dir / "bus.db") as bus,
@@ -51,7 +52,7 @@ async def embedded(
             await runtime.heartbeats.forget_others()
             api_key = await _tenant_key(runtime, data_dir)
             async with hosting(runtime, list(Role), listener, metrics_port):
-                yield Embedded(f"http://127.0.0.1:{listener.getsockname()[1]}", TENANT, api_key, runtime)
+                yield Embedded(url, TENANT, api_key, runtime)
 
 
 @contextlib.contextmanager
@@ -69,13 +70,14 @@ def _locked(data_dir: Path) -> Iterator[None]:
         yield
 
 
-def _settings(data_dir: Path) -> Settings:
+def _settings(data_dir: Path, url: str) -> Settings:
     return read_settings(
         Settings,
         database_url=URL.create("sqlite", database=str(data_dir / "hookline.db")).render_as_string(),
         files_url=os.environ.get("HOOKLINE_FILES_URL") or (data_dir / "files").as_uri(),
         operator_key=os.environ.get("HOOKLINE_OPERATOR_KEY") or _stored_key(data_dir / "operator.key"),
         secret_key=os.environ.get("HOOKLINE_SECRET_KEY") or _stored_key(data_dir / "secret.key"),
+        public_url=os.environ.get("HOOKLINE_PUBLIC_URL", url),
         egress_allow=os.environ.get("HOOKLINE_EGRESS_ALLOW", LOOPBACK),
         smtp_url=os.environ.get("HOOKLINE_SMTP_URL") or (data_dir / "mail").as_uri(),
     )

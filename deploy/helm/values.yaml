@@ -35,6 +35,7 @@ files:
 
 mail:
   from: ""  # such as "Acme <jobs@acme.example>"
+  publicUrl: ""  # for the links in approvals' mail, such as https://jobs.acme.example
 
 egressAllow: []  # private CIDR ranges that jobs may call
 
@@ -126,7 +127,7 @@ ingress:
   className: ""
   annotations: {}  # allow for bodies of 1 GiB, and for replies that take 300 s
   hosts: []
-  paths: [/]  # [/web] publishes the web jobs alone
+  paths: [/]  # [/web, /approve] publishes the web jobs and approvals' links alone
   tls: []
 
 networkPolicy:

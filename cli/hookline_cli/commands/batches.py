@@ -32,8 +32,9 @@ Trigger = Annotated[str | None, typer.Option(callback=not_empty, help="Such as w
 Event = Annotated[str | None, typer.Option(callback=not_empty, metavar="ID", help="Started by this event.")]
 Parent = Annotated[str | None, typer.Option(callback=not_empty, metavar="ID", help="Started by this batch.")]
 Run = Annotated[str | None, typer.Option(callback=not_empty, metavar="ID", help="Of this run of a scheduled job.")]
+Label = Annotated[str | None, typer.Option(callback=not_empty, metavar="NAME:VALUE", help="With this label.")]
 
-_FILTERS = ("job", "status", "trigger", "event_id", "parent", "run", "since", "until")
+_FILTERS = ("job", "status", "trigger", "event_id", "parent", "run", "label", "since", "until")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
@@ -63,6 +64,7 @@ def batches(
     event: Event = None,
     parent: Parent = None,
     run: Run = None,
+    label: Label = None,
     since: Moment = None,
     until: Moment = None,
     limit: MostListed = 20,
@@ -73,7 +75,7 @@ def batches(
     from hookline_cli.display.batches import show_batches
     from hookline_cli.display.terminal import complain, say, say_json
 
-    query = _query(job, status, trigger, event, parent, run, since, until)
+    query = _query(job, status, trigger, event, parent, run, label, since, until)
     with Client.from_environment() as client:
         found = list(islice(client.items("/batches", query, page_size=limit + 1), limit + 1))
     if as_json:
@@ -125,6 +127,7 @@ def retry(
     event: Event = None,
     parent: Parent = None,
     run: Run = None,
+    label: Label = None,
     since: Moment = None,
     until: Moment = None,
     everything: Everything = False,
@@ -146,7 +149,10 @@ def retry(
     from hookline_cli.client import Client, segment
     from hookline_cli.display.terminal import bold, say, say_json
 
-    query, body = _query(job, status, trigger, event, parent, run, since, until), {"latest_version": latest_version}
+    query, body = (
+        _query(job, status, trigger, event, parent, run, label, since, until),
+        {"latest_version": latest_version},
+    )
     check_selection(batch_id, query, everything=everything, dry_run=dry_run)
     if action and not elements:
         raise typer.BadParameter("--action goes with --elements")
@@ -216,6 +222,7 @@ def cancel(
     event: Event = None,
     parent: Parent = None,
     run: Run = None,
+    label: Label = None,
     since: Moment = None,
     until: Moment = None,
     everything: Everything = False,
@@ -229,7 +236,7 @@ def cancel(
     from hookline_cli.client import Client, segment
     from hookline_cli.display.terminal import say, say_json
 
-    query = _query(job, status, trigger, event, parent, run, since, until)
+    query = _query(job, status, trigger, event, parent, run, label, since, until)
     check_selection(batch_id, query, everything=everything, dry_run=dry_run)
     if batch_id is None:
         if force:

@@ -12,8 +12,8 @@ ELEMENT_ENDS = ("success", "error", "skipped", "cancelled")
 
 
 def show_batches(batches: Sequence[JsonObject]) -> None:
-    heading = [dim(title) for title in ("BATCH", "JOB", "STATUS", "TRIGGER", "CREATED", "TOOK", "ERROR")]
-    rows = [
+    heading: list[Part] = [dim(title) for title in ("BATCH", "JOB", "STATUS", "TRIGGER", "CREATED", "TOOK", "ERROR")]
+    rows: list[list[Part]] = [
         [
             batch["id"],
             bold(batch["job"]),

@@ -33,6 +33,7 @@
     "AWS_REGION" $values.files.region
     "AWS_ENDPOINT_URL_S3" $values.files.endpoint
     "HOOKLINE_MAIL_FROM" $values.mail.from
+    "HOOKLINE_PUBLIC_URL" $values.mail.publicUrl
     "HOOKLINE_EGRESS_ALLOW" (join "," $values.egressAllow)
     "HOOKLINE_TRACE_URL" $values.tracing.consoleLink
     "OTEL_EXPORTER_OTLP_ENDPOINT" $values.tracing.endpoint

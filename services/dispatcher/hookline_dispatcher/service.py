@@ -10,6 +10,7 @@ from hookline.sharing.turns import Turns
 from hookline_dispatcher.dispatch import Dispatcher
 from hookline_dispatcher.folding import Folding
 from hookline_dispatcher.index_builder import IndexBuilder
+from hookline_dispatcher.outlet_sender import OutletSender
 from hookline_dispatcher.reconciler import Reconciler
 from hookline_dispatcher.retention import Retention
 from hookline_dispatcher.scheduler import Scheduler
@@ -26,6 +27,7 @@ def dispatcher(runtime: Runtime) -> Service:
         reconciler(runtime).run,
         Folding(runtime.database, runtime.clock).run,
         IndexBuilder(runtime.database, runtime.scans, runtime.clock).run,
+        OutletSender(runtime.database, runtime.bus, runtime.vault, runtime.telemetry, runtime.clock).run,
     ]
     if runtime.bus.reads_upstream:
         turns = Turns(runtime.settings.max_in_hand, most_each=max(runtime.settings.max_in_hand // 4, 1))

@@ -14,6 +14,7 @@ from hookline_gateway.api.protocol.parameters import with_warning_headers
 from hookline_gateway.api.protocol.problems import OR_PROBLEM, answer_errors_as_problems
 from hookline_gateway.api.protocol.shortcuts import shortcut_for, take_shortcut
 from hookline_gateway.api.routes import PREFIX, api_routers
+from hookline_gateway.approving import routes as approving
 from hookline_gateway.console import console_routes
 from hookline_gateway.gateway import Gateway
 
@@ -57,6 +58,7 @@ def gateway(runtime: Runtime) -> FastAPI:
     answer_errors_as_problems(app)
     for router in api_routers():
         app.include_router(router, prefix=PREFIX, responses=OR_PROBLEM)
+    app.include_router(approving.router)
     # Last, so that no other request is matched against them.
     app.router.routes += console_routes(app, runtime.vault, runtime.clock, runtime.settings, app.state.gateway.note_of)
     return app

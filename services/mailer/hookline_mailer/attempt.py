@@ -11,6 +11,7 @@ from hookline.adapters.blobs.payloads import Payloads
 from hookline.adapters.database.database import Database
 from hookline.adapters.vault import Vault
 from hookline.core.catalog.cache import Catalogs
+from hookline.features.approval_links.links import tokens_in
 from hookline.features.mail.rows import read_content
 from hookline.model.codec import Decoder
 from hookline.model.mail import Address, Mail, MailMessage, MessageStatus, Outcome
@@ -83,4 +84,4 @@ def _texts(mail: Mail) -> set[str]:
     heading = mail.heading
     addresses = *heading.recipients, *heading.reply_to, *filter(None, [heading.sender])
     names = (attachment.filename for attachment in heading.attachments)
-    return {heading.subject, *names, *(address.email for address in addresses)}
+    return {heading.subject, *names, *(address.email for address in addresses), *tokens_in(mail.body)}

@@ -4,9 +4,13 @@ from msgspec.structs import replace
 from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES, events_folder
 from hookline.core.journal.once import EventSeen, ReplyGiven
 from hookline.core.journal.tables import events, replies
+from hookline.core.labels.rows import LabelBatch, LabelEvent
+from hookline.core.labels.tables import batch_labels, event_terms
 from hookline.core.loops.tables import loop_chunks, loops
 from hookline.core.runner.runner import Runner
 from hookline.core.streams.tables import batches, elements, entries
+from hookline.features.approval_links.links import AddLink, Link
+from hookline.features.approval_links.tables import approval_links
 from hookline.model.errors import NotFoundError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.process import Process
@@ -39,6 +43,21 @@ async def test_a_batch_goes_whole_after_its_days_and_takes_no_other_with_it(runt
     await retention(runtime).delete_due_batches()
     assert await stream_rows(runtime) == [[row for row in rows if row[1].startswith(young)] for rows in before]
     assert not list((tmp_path / "files").rglob(old))
+
+
+async def test_labels_and_links_go_with_their_batch_and_an_event_s_terms_with_it(runtime, sent, clock):
+    await save_job(runtime, render("a"))
+    batch = await run_batch(runtime, sent)
+    labels = [LabelBatch(TENANT, batch, {"order": "1"}), LabelEvent(TENANT, "e", clock.at_ms, ["1"])]
+    await runtime.journal.commit([*labels, AddLink(Link(TENANT, batch, "digest", 1, "ann@example.com"))])
+
+    async def left_after(days):
+        clock.at_ms += days * DAY_MS + 1
+        await retention(runtime).delete_old_rows()
+        await retention(runtime).delete_due_batches()
+        return [len(await rows_of(runtime, table)) for table in (event_terms, batch_labels, approval_links)]
+
+    assert [await left_after(6), await left_after(1), await left_after(23)] == [[1, 1, 1], [0, 1, 1], [0, 0, 0]]
 
 
 async def test_a_deletion_that_was_cut_off_is_finished(runtime, sent, clock):

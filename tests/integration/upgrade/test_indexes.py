@@ -8,6 +8,11 @@ from tests.support.client import Operator, Tenant, expect
 from tests.support.waiting import eventually
 
 INDEXED = {"indexes": [["n"]]}
+NEWER_JOBS = [
+    {"labels": {}},
+    {"actions": [{"name": "a", "type": "emit_event", "event_type": "x"}]},
+    {"actions": [{"name": "a", "type": "approval", "on_timeout": "fail"}]},
+]
 
 
 def gateway_beside(server, release, folder):
@@ -32,6 +37,9 @@ def test_indexes_wait_for_the_release_to_stop_and_hold_what_it_wrote(release, in
             old = Tenant(beside.url, tenant.key, tenant.name)
             expect(old.post("/records/person", json={"id": "a", "data": {"n": 1}}), 201)
             assert "older release" in expect(tenant.put("/entities/person", json=INDEXED), 409)["detail"]
+            for job in NEWER_JOBS:
+                expect(tenant.put("/hooks/newer", json={"trigger": {"type": "job"}, "actions": []} | job), 409)
+            expect(operator.put(f"/tenants/{tenant.name}/outlets/orders"), 409)
         eventually(lambda: tenant.put("/entities/person", json=INDEXED).is_success)
         declare(tenant)
         assert [record["id"] for record in tenant.items("/records/person", criteria='{"n": 1}')] == ["a"]

@@ -51,6 +51,7 @@ class Settings(DatabaseSettings, Limits):
     max_in_hand: PositiveInt = 1_024  # messages that one worker process works on at once
     memory_limit_bytes: int = Field(default=2048 * MIB, ge=128 * MIB)  # the size at which this process is killed
     max_open_requests: PositiveInt = 10_000  # of one tenant at one gateway
+    public_url: str = ""  # of the gateway, for the links in approvals' mail
     trace_url: str = ""  # the console's link to a trace, with {trace_id} and {batch} in it
     max_recipients: PositiveInt = 1_000  # of one mail
     max_attachment_bytes: PositiveInt = 25 * MIB  # of one mail, together
@@ -64,6 +65,13 @@ class Settings(DatabaseSettings, Limits):
     @classmethod
     def _split_keys(cls, keys: object) -> object:
         return [key.strip() for key in keys.split(",") if key.strip()] if isinstance(keys, str) else keys
+
+    @field_validator("public_url")
+    @classmethod
+    def _check_public_url(cls, url: str) -> str:
+        if url.strip() and not re.fullmatch(r"https?://[^/\s?#@]+(/[^\s?#]*)?", url.strip()):
+            raise ValueError("must look like https://hookline.example.com")
+        return url.strip().rstrip("/")
 
     @property
     def secret_keys(self) -> list[str]:

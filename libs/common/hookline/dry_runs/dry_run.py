@@ -23,6 +23,8 @@ from hookline.dry_runs.effects import ActionRef, Effect
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.scratch import ScratchRuntime
 from hookline.dry_runs.services import Services
+from hookline.features.emitting.emit_event import SendEmitted
+from hookline.features.emitting.queue import AddToOutlet
 from hookline.features.files import NameFile
 from hookline.features.mail.rows import AddMessage
 from hookline.features.records.action_writing import WritingAction
@@ -33,6 +35,8 @@ from hookline.model.ids import is_element
 from hookline.model.values import Json
 
 _TOKEN = b'{"access_token": "stand-in-token"}'
+
+_Effective = AddMessage | WriteRecord | NameFile | SendEmitted | AddToOutlet
 
 
 class Call(NamedTuple):
@@ -173,16 +177,18 @@ class DryRun(Services):
                 if write.start >= MOST_ITEMS:
                     action = self.call.action.name if self._calls else None
                     raise Halt(f"the items are past a dry run's limit of {MOST_ITEMS:,}", action)
-            elif isinstance(write, AddMessage | WriteRecord | NameFile) and id(write) not in self._noted:
+            elif isinstance(write, _Effective) and id(write) not in self._noted:
                 self._noted[id(write)] = write
                 self.budget.grow(write.file.size if isinstance(write, NameFile) else write.size())
                 self.effects.append(await self._effect_of(write))
 
-    async def _effect_of(self, write: AddMessage | WriteRecord | NameFile) -> Effect:
+    async def _effect_of(self, write: _Effective) -> Effect:
         """Once one write was made from a secret, all later ones are masked too, since a job may read it back."""
         made_by = self.call.made_by if self._calls else ActionRef()
         if isinstance(write, AddMessage):
             return await effects.mail_effect(made_by, write, self.runtime.payloads, self.runtime.vault)
+        if isinstance(write, SendEmitted | AddToOutlet):
+            return effects.event_effect(made_by, self.catalog.name, write.emitted, self.runtime.vault)
         if isinstance(write, NameFile):
             return await effects.file_effect(made_by, write.file, self.runtime.files, self._has_stored_secret)
         self._has_stored_secret |= any(call.context.secrets or call.action.sensitive for call in self._calls)

@@ -15,6 +15,7 @@ from hookline.features.files import StoredFile
 from hookline.features.mail.rows import AddMessage
 from hookline.features.records.store import WriteRecord
 from hookline.model.codec import Decoder
+from hookline.model.emitted import Emitted
 from hookline.model.entries import Status
 from hookline.model.errors import MalformedError
 from hookline.model.files import batch_holding
@@ -78,6 +79,13 @@ async def mail_effect(made_by: ActionRef, write: AddMessage, payloads: Payloads,
     content = _decode_content(await payloads.unpack(write.content))
     real = _decode_mail(vault.open(write.message.tenant, content.sealed)) if content.sealed else content.shown
     return Effect("mail", made_by, _mail(real), _mail(content.shown))
+
+
+def event_effect(made_by: ActionRef, tenant: str, event: Emitted, vault: Vault) -> Effect:
+    shown = {"type": event.type, "subject": event.subject, "topic": event.topic, "key": event.key, "data": event.data}
+    return Effect(
+        "event", made_by, shown | {"data": vault.open(tenant, event.sealed)} if event.sealed else shown, shown
+    )
 
 
 def write_effect(made_by: ActionRef, write: WriteRecord, fire_events: bool, is_secret: bool) -> Effect:

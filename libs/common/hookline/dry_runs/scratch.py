@@ -23,6 +23,8 @@ from hookline.core.totals.counting import Count
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
+from hookline.features.approval_links.links import Links
+from hookline.features.emitting.outlets import Grants
 from hookline.model.codec import decode_message
 from hookline.model.limits import Limits
 from hookline.model.messages import Message
@@ -127,6 +129,20 @@ class _AnsweredClient:
         return await self._respond(request)
 
 
+class _EveryGrant(Grants):
+    """Only the operator's cluster knows which topics are granted."""
+
+    async def allow(self, tenant: str, topic: str) -> bool:
+        return True
+
+
+class _StandInLinks(Links):
+    """The same link each time, so that it makes no difference between two runs."""
+
+    def new_token(self) -> str:
+        return "stand-in-token"
+
+
 class ScratchRuntime(Runtime):
     clock: DryClock
 
@@ -146,6 +162,8 @@ class ScratchRuntime(Runtime):
         )
         self.mailbox = Mailbox()
         self.catalogs = definitions
+        self.links = _StandInLinks(database, "https://hookline.example")
+        self.grants = _EveryGrant(database)
         self._sender = _AnsweredClient(respond)
         self.journal = _WatchedJournal(database, clock, self.mailbox, note)
 

@@ -114,6 +114,10 @@ class Action(Definition):
         """What it uses that an older release would not understand: its type, or a setting that was written."""
         yield from ()
 
+    def emitted_type(self) -> str | None:
+        """The type of the event that it sends to the tenant's jobs, as far as its definition tells."""
+        return None
+
     def faults(self, place: Place) -> Iterator[Fault]:
         """Why the action may not stand where it does. Any of them refuses the save."""
         if self.triggers is not None and (trigger := place.job.trigger.type) not in self.triggers:

@@ -12,6 +12,7 @@ class Limits(BaseModel):
     max_body_bytes: PositiveInt = 16 * MIB
     max_upload_bytes: PositiveInt = 1024 * MIB
     max_events_per_request: PositiveInt = 1_000
+    max_outlet_bytes: PositiveInt = 1_000_000  # with its headers, it fits Kafka's default of 1 MiB
     max_nesting: PositiveInt = 100
     max_action_nesting: PositiveInt = 10
     max_actions: PositiveInt = 500

@@ -23,6 +23,7 @@ _WORDS: dict[EffectKind, tuple[str, str, str]] = {
     "mail": ("sends a new mail", "no longer sends a mail", "the mail changes"),
     "write": ("makes a new write", "no longer makes a write", "the write changes"),
     "file": ("writes a new file", "no longer writes a file", "the file changes"),
+    "event": ("emits a new event", "no longer emits an event", "the event changes"),
     "job": ("newly starts a job", "no longer starts a job", "what it starts changes"),
     "reply": ("gives a reply of its own", "no longer gives a reply of its own", "the reply changes"),
 }

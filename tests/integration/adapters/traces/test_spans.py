@@ -43,6 +43,23 @@ def test_a_huge_loop_shows_its_first_elements_and_some_that_failed(tenant, colle
     assert len(whole_trace(collector, trace)) < 150
 
 
+async def test_emitted_events_hang_under_their_actions(cluster, tenant, collector, kafka_servers):
+    topic, admin = f"orders-{uuid.uuid4().hex}", AIOKafkaAdminClient(bootstrap_servers=kafka_servers)
+    await admin.start()
+    await admin.create_topics([NewTopic(topic, 1, 1)])
+    await admin.close()
+    with Operator(cluster.url, cluster.operator_key) as operator:
+        expect(operator.put(f"/tenants/{tenant.name}/outlets/{topic}"), 201)
+    emit = {"type": "emit_event", "event_type": "ready", "subject": PAYLOAD}
+    tenant.save("next", trigger={"type": "event", "event_type": "ready"})
+    tenant.save("main", {"name": "in", **emit}, {"name": "out", "topic": topic, **emit})
+    trace, _ = start(tenant, "main")
+    spans = whole_trace(collector, trace, "batch next", f"send {topic}")
+    main = "POST /api/v1/hooks/{name}/run > batch main > emit_event"
+    assert {f"{main} in > process events > batch next", f"{main} out > send {topic}"} <= set(paths(spans))
+    assert (unconventional(spans), PAYLOAD in str(spans)) == (set(), False)
+
+
 def test_a_run_s_batches_hang_under_it_and_are_bounded(tenant, collector):
     schedule = {"type": "schedule", "frequency": "ignore", "source": {"type": "list", "items": list(range(50))}}
     tenant.save("nightly", render("a"), trigger=schedule)

@@ -20,7 +20,9 @@ def smtp():
 
 @pytest.fixture(scope="session", params=["embedded", "cluster"])
 def server(request, smtp, shared_server):
-    return shared_server(request.param, SETTINGS | {"HOOKLINE_SMTP_URL": smtp.url})
+    return shared_server(
+        request.param, SETTINGS | {"HOOKLINE_SMTP_URL": smtp.url, "HOOKLINE_PUBLIC_URL": "https://hookline.example/"}
+    )
 
 
 @pytest.fixture(scope="session")

@@ -88,8 +88,18 @@ def test_a_refusal_keeps_its_comment_and_its_data(tenant):
     resume(tenant, asked(tenant, "manager"), approved=True, comment=" Fine by me\n")
     resume(tenant, asked(tenant, "finance"), approved=False, comment="No receipt", data={"code": 7})
     ended = tenant.ended(batch)
-    assert action(ended, "manager")["result"] == {"approved": True, "data": None, "comment": "Fine by me"}
-    assert action(ended, "finance")["result"] == {"approved": False, "data": {"code": 7}, "comment": "No receipt"}
+    assert action(ended, "manager")["result"] == {
+        "approved": True,
+        "data": None,
+        "by": "admin",
+        "comment": "Fine by me",
+    }
+    assert action(ended, "finance")["result"] == {
+        "approved": False,
+        "data": {"code": 7},
+        "by": "admin",
+        "comment": "No receipt",
+    }
     assert action(ended, "told")["result"]["content"] == "the approval was refused by admin: No receipt / 7"
 
 

@@ -55,7 +55,7 @@ def test_each_approval_takes_one_answer(tenant):
     assert action(tenant.read(f"/batches/{batch['id']}", wait=30), "second")["status"] == "waiting"
     expect(tenant.post(resume, json={"approved": False}), 202)
     ended = tenant.ended(batch["id"])
-    assert action(ended, "ask")["result"] == {"approved": True, "data": {"note": "ok"}}
+    assert action(ended, "ask")["result"] == {"approved": True, "data": {"note": "ok"}, "by": "admin", "comment": None}
     assert ended["error"] == {"action": "second", "message": "the approval was refused by admin", "code": "refused"}
     expect(tenant.post(resume, json={"approved": True}), 409)
 

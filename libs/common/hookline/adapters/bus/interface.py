@@ -14,6 +14,14 @@ class Outgoing(NamedTuple):
     partition: int | None = None  # for a message without a key that a certain consumer is to get
 
 
+class OutletMessage(NamedTuple):
+    """A CloudEvent for a topic that others read."""
+
+    attributes: dict[str, str]
+    data: str  # JSON
+    key: str | None = None
+
+
 class Delivery(NamedTuple):
     partition: int
     offset: int
@@ -61,6 +69,9 @@ class Bus(Protocol):
 
     async def publish(self, messages: Sequence[Outgoing]) -> None:
         """Return once all are durable, or raise UnavailableError within 8 s; some may have gone even then."""
+
+    async def send_to_outlet(self, topic: str, messages: Sequence[OutletMessage]) -> None:
+        """As `publish`. What goes wrong with one topic delays no other."""
 
     def consume(self, topic: Topic | Upstream) -> AbstractAsyncContextManager[Consumer]:
         """Join the topic's group. On leaving, the messages that were marked done are committed."""

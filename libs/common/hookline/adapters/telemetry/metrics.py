@@ -34,6 +34,8 @@ class Metrics:
         self.retries = self._series(Metric.RETRIES)
         self.mail = self._series(Metric.MAIL, *MessageStatus)
         self.mail_delay = self._series(Metric.MAIL_DELAY)
+        self.outlet_events = self._series(Metric.OUTLET_EVENTS)
+        self.outlet_failures = self._series(Metric.OUTLET_FAILURES)
         self.commit_time = self._series(Metric.COMMIT_TIME)
         self.commit_size = self._series(Metric.COMMIT_SIZE)
         self.refused = self._series(Metric.REFUSED, "conflict", "outage", "error")

@@ -39,6 +39,8 @@ class Metric(Enum):
     RETRIES = _counter("action_retries", "Attempts that failed and will be made again")
     MAIL = _counter("mail_attempts", "Attempts to send a mail, by its status after them", "status")
     MAIL_DELAY = _seconds("mail_delay", "From the queueing of a mail until it was sent")
+    OUTLET_EVENTS = _counter("outlet_events", "Emitted events that their Kafka topic has taken")
+    OUTLET_FAILURES = _counter("outlet_failures", "Attempts to send emitted events that failed, and will be made again")
     COMMIT_TIME = _seconds("commit_duration", "Time of one transaction of the journal")
     COMMIT_SIZE = Family("hookline_commit_transitions", "histogram", (), "Transitions in one transaction", SIZES)
     REFUSED = _counter("transitions_refused", "Transitions not written: `conflict`, `outage` or `error`", "cause")

@@ -1,4 +1,4 @@
-"""Decides which spans are made, and makes those of events, runs and mail."""
+"""Decides which spans are made, and makes those of events, runs, mail and outlets."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,9 @@ from hookline.adapters.telemetry.causes import Cause, cause_of, mail_cause
 from hookline.adapters.telemetry.spans import Exporter, Span
 from hookline.adapters.telemetry.stream_changes import StreamChange, run_span, trace_of
 from hookline.adapters.telemetry.stream_spans import StreamSpans
+from hookline.adapters.telemetry.traceparent import parse_traceparent
 from hookline.engine.runs import Run
+from hookline.model.emitted import Emitted
 from hookline.model.entries import Status
 from hookline.model.events import Event
 from hookline.model.mail import MailMessage, MessageStatus
@@ -92,6 +94,20 @@ class Tracer:
             self.exporter.export(
                 Span(trace, whole, "process mail", message.created_at, now_ms, about, "CONSUMER", failure)
             )
+
+    def outlet_sent(self, tenant: str, event: Emitted, now_ms: int) -> None:
+        """The span that the event's `traceparent` names. It lasts from the action until Kafka has the event."""
+        if self.follows(event.trace) and (named := parse_traceparent(event.traceparent)) and named.parent_span:
+            about: dict[str, str | int] = {
+                "messaging.system.name": self._system,
+                "messaging.operation.name": "send",
+                "messaging.operation.type": "send",
+                "messaging.destination.name": event.topic or "",
+                "messaging.message.id": event.id,
+                "hookline.tenant": tenant,
+            }
+            name = f"send {event.topic}"
+            self.exporter.export(Span(event.trace, named.parent_span, name, event.at, now_ms, about, "PRODUCER"))
 
     def _consuming(self, topic: Topic, message_id: str) -> dict[str, str | int]:
         return {

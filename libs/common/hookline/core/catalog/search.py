@@ -10,7 +10,7 @@ from hookline.model.definition import Definition
 from hookline.model.fields import JobName, Reference
 from hookline.model.job import Job, JobVersion
 from hookline.model.records import Entity
-from hookline.model.triggers import RecordTrigger
+from hookline.model.triggers import EventTrigger, RecordTrigger
 
 
 class Neighbours(NamedTuple):
@@ -68,6 +68,13 @@ class JobGraph:
         for action, place in job.walk():
             if (effect := action.record_effect(place)) and effect.starts_jobs:
                 yield from ((place.path, name) for name in self.listeners(effect))
+            if event_type := action.emitted_type():
+                yield from ((place.path, name) for name in self._started_by_type(event_type))
+
+    def _started_by_type(self, event_type: str) -> Iterator[str]:
+        for name, job in self._jobs.items():
+            if job.active and isinstance(job.trigger, EventTrigger) and job.trigger.fits(event_type):
+                yield name
 
     def cycle_through(self, target: str) -> list[str] | None:
         """The shortest chain of jobs that leads from the saved job through `target` back to it, if there is one."""

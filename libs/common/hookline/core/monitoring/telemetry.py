@@ -24,6 +24,7 @@ from hookline.core.journal.observer import AfterCommit, CommitObserver
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.worker.dead_letters import SetAside
 from hookline.engine.runs import Run
+from hookline.model.emitted import Emitted
 from hookline.model.entries import Status
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.events import Event
@@ -67,6 +68,17 @@ class Telemetry(CommitObserver):
     def mail_attempted(self, message: MailMessage, began_ms: int) -> list[Write]:
         counted: list[Write] = [AfterCommit(partial(self.metrics.count_mail, message))] if self.metrics else []
         return counted + self._traced(lambda tracer: tracer.mail_attempted(message, began_ms, self._clock.now_ms()))
+
+    def outlet_sent(self, tenant: str, events: Sequence[Emitted]) -> None:
+        for event in events:
+            if self.metrics:
+                self.metrics.outlet_events.add()
+            if self.tracer:
+                self.tracer.outlet_sent(tenant, event, self._clock.now_ms())
+
+    def outlet_failed(self) -> None:
+        if self.metrics:
+            self.metrics.outlet_failures.add()
 
     def committed(self, writes: Sequence[Write], transitions: int, duration_s: float) -> None:
         if self.metrics is None:

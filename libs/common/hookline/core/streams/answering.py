@@ -8,6 +8,8 @@ from hookline.model.entries import Resumed, Status
 from hookline.model.errors import StateError
 from hookline.model.values import Json
 
+LONGEST_COMMENT = 2_000
+
 
 class PersonsAnswer(NamedTuple):
     approved: bool

@@ -68,9 +68,11 @@ def _normalized(expect: JsonObject) -> JsonObject:
             item = item | {"headers": {name.lower(): _as_text(value) for name, value in headers.items()}}
         if isinstance(query := item.get("query"), dict):
             item = item | {"query": {name: _as_text(value) for name, value in query.items()}}
-        return item | lists | ({"id": _as_text(item["id"])} if "id" in item else {})
+        return item | lists | {key: _as_text(item[key]) for key in ("id", "subject", "key") if key in item}
 
-    return expect | {key: meant(expect[key]) for key in ("requests", "mail", "writes", "reply") if expect.get(key)}
+    return expect | {
+        key: meant(expect[key]) for key in ("requests", "mail", "writes", "emitted", "reply") if expect.get(key)
+    }
 
 
 def _as_text(value: Json) -> Json:

@@ -172,6 +172,14 @@ class ExpectedFile(_Acted):
     content: Json = None
 
 
+class ExpectedEvent(_Acted):
+    type: Json = None
+    subject: Text | JsonObject | None = None
+    topic: Json = None
+    key: Text | JsonObject | None = None
+    data: Json = None
+
+
 class ExpectedError(Definition):
     action: Json = None
     message: Json = None
@@ -217,6 +225,7 @@ class Expected(Definition):
     mail: Annotated[list[ExpectedMail], _or_some(ExpectedMail)] = []
     writes: Annotated[list[ExpectedWrite], _or_some(ExpectedWrite)] = []
     files: Annotated[list[ExpectedFile], _or_some(ExpectedFile)] = []
+    emitted: Annotated[list[ExpectedEvent], _or_some(ExpectedEvent)] = []
     batches: Annotated[list[ExpectedBatch], _or_some(ExpectedBatch)] = []
 
     @model_validator(mode="after")

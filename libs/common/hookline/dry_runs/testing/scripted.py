@@ -33,7 +33,7 @@ from hookline.model.kinds import AGENT
 from hookline.model.times import to_ms
 from hookline.model.values import Json, JsonObject
 
-_LISTS = {"request": "requests", "mail": "mail", "write": "writes", "file": "files"}
+_LISTS = {"request": "requests", "mail": "mail", "write": "writes", "file": "files", "event": "emitted"}
 
 
 class ScriptedRun(DryRun):

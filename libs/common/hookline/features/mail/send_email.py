@@ -1,33 +1,24 @@
-from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from msgspec.structs import replace
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, shown
-from hookline.features.mail.addresses import AddressError, is_in_domains
+from hookline.features.mail.addresses import is_in_domains
 from hookline.features.mail.attachments import Attachments
+from hookline.features.mail.lines import Lines, render_lines, resolve_addresses
 from hookline.features.mail.queueing import MailQueue
 from hookline.features.mail.recipients import Recipients
 from hookline.language.templates import Escape, Rendered
 from hookline.model.error_codes import ErrorCode, no_such
-from hookline.model.fields import Template, TemplateFileName, ValueSetting
+from hookline.model.fields import Template, TemplateFileName
 from hookline.model.mail import Address, Attachment, Heading, Mail, MailFormat, Origin
 from hookline.model.masking import spellings
 from hookline.model.values import MASK, Json
 
 LONGEST_SUBJECT = 2_000
-
-
-def _check_lines(written: Json) -> Json:
-    if any(isinstance(item, dict | list | bool) for item in (written if isinstance(written, list) else [written])):
-        raise ValueError("must be text or a list of texts (in YAML, put quotes around a value that starts with {{)")
-    return written
-
-
-Lines = Annotated[ValueSetting, AfterValidator(_check_lines)]  # a list, or text with one per line
 
 
 class SendEmail(ActionType):
@@ -51,11 +42,13 @@ class SendEmail(ActionType):
         return self
 
     async def run(self, context: ActionContext) -> Done:
-        lines = {name: await _lines(context, name, getattr(self, name)) for name in ("to", "cc", "bcc", "reply_to")}
+        lines = {
+            name: await render_lines(context, name, getattr(self, name)) for name in ("to", "cc", "bcc", "reply_to")
+        }
         if not any(lines[name] for name in ("to", "cc", "bcc")):
             raise ActionError("there is no recipient: to, cc and bcc are empty", diagnosis=no_such("recipient"))
         context.use(Recipients).check_count(sum(map(len, lines.values())))
-        addresses = {name: await _addresses(context, name, written) for name, written in lines.items()}
+        addresses = {name: await resolve_addresses(context, name, written) for name, written in lines.items()}
         sender, subject = await self._sender(context), await self._subject(context)
         template, body = await self._body(context)
         message_id = context.clock.new_id()
@@ -83,7 +76,7 @@ class SendEmail(ActionType):
     async def _sender(self, context: ActionContext) -> Rendered[Address] | None:
         if not (written := await context.render.line("from", self.sender or "")).value:
             return None
-        [sender] = await _addresses(context, "from", [written])
+        [sender] = await resolve_addresses(context, "from", [written])
         domains = context.catalog.tenant.limits.from_domains
         if domains is not None and not is_in_domains(sender.value, domains):
             allowed = ", ".join(domains) or "none"
@@ -108,7 +101,7 @@ class SendEmail(ActionType):
         return Rendered(name.value, name.secret), await context.render_named_file(name, escape)
 
     async def _attachments(self, context: ActionContext, message_id: str) -> list[Rendered[Attachment]]:
-        if not (names := await _lines(context, "attachments", self.attachments)):
+        if not (names := await render_lines(context, "attachments", self.attachments)):
             return []
         context.secrets += spellings([name.value for name in names if name.secret])
         copies = await context.use(Attachments).copy(
@@ -119,39 +112,3 @@ class SendEmail(ActionType):
 
 def _address(address: Rendered[Address], masked: bool) -> Address:
     return Address(MASK) if masked and address.secret else address.value
-
-
-async def _lines(context: ActionContext, setting: str, written: Lines) -> list[Rendered[str]]:
-    """A setting's entries, without blank ones. Text is split at line breaks; the items of a list are not."""
-    lines = []
-    for item in written if isinstance(written, list) else [written]:
-        rendered = await context.render.field(setting, item)
-        is_text = isinstance(rendered.value, str) and not isinstance(written, list)
-        texts = rendered.value.splitlines() if is_text else _texts(setting, rendered.value)
-        lines += [Rendered(text.strip(), rendered.secret) for text in texts if text.strip()]
-    return lines
-
-
-def _texts(setting: str, value: Json) -> Iterator[str]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _texts(setting, item)
-    elif isinstance(value, dict | bool):
-        raise ActionError(
-            f"{setting} must be text or a list of texts, not a mapping or a boolean", code=ErrorCode.INVALID
-        )
-    elif value is not None:
-        yield str(value)
-
-
-async def _addresses(context: ActionContext, setting: str, lines: list[Rendered[str]]) -> list[Rendered[Address]]:
-    async def resolve(line: Rendered[str]) -> Rendered[Address]:
-        try:
-            return Rendered(await context.use(Recipients).resolve(context.tenant, line.value), line.secret)
-        except AddressError as error:
-            cause = "" if line.secret else f": {error}"  # it may quote a part
-            raise ActionError(
-                f"{setting}: {shown(line)!r:.300} is not a valid address{cause}", diagnosis=AddressError.diagnosis
-            ) from None
-
-    return [await resolve(line) for line in lines]

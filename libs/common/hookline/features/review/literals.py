@@ -9,6 +9,7 @@ from hookline.features.calls.auth import OAuth2
 from hookline.features.calls.request_settings import RequestSettings
 from hookline.features.mail.addresses import AddressError, parse_address
 from hookline.features.mail.send_email import SendEmail
+from hookline.features.waiting.approval import Approval
 from hookline.language.templates import has_syntax
 from hookline.model.action import Notice
 from hookline.model.definition import nearest
@@ -27,7 +28,7 @@ def literal_warnings(path: str, settings: object) -> Iterator[Notice]:
         yield from _on_url(f"{path}.url", settings.url)
     elif isinstance(settings, OAuth2):
         yield from _on_url(f"{path}.token_url", settings.token_url)
-    elif isinstance(settings, SendEmail):
+    elif isinstance(settings, SendEmail | Approval):
         for name, written in settings.settings():
             if name in ("to", "cc", "bcc", "from", "reply_to"):
                 yield from _on_addresses(f"{path}.{name}", written)

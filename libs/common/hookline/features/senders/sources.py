@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 SourceFormat = Literal["cloudevents", "debezium"]
 
+TOPIC_RULE = "must be 1 to 249 letters, digits, dots, dashes and underscores"
 _TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")  # Kafka's own rule
 
 

@@ -96,6 +96,8 @@ def _route(scope: Scope) -> str:
         return "/web/{tenant}/{path}"
     if path in (f"{API}/events", "/healthz", "/readyz"):
         return path
+    if path.startswith("/approve/"):
+        return "/approve/{token}"
     if path.startswith("/admin"):
         return "/admin"
     if path.startswith(API) and (route := scope.get("route")):

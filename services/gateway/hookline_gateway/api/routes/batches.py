@@ -4,7 +4,7 @@ from fastapi import Query, Request
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from hookline.core.streams.answering import PersonsAnswer, answer_question
+from hookline.core.streams.answering import LONGEST_COMMENT, PersonsAnswer, answer_question
 from hookline.core.streams.batches import load_batch
 from hookline.core.streams.listings import find_batches
 from hookline.core.worker.troubles import why_stalled
@@ -35,8 +35,6 @@ from hookline_gateway.api.protocol.idempotency import Answer, Prepared, change_o
 from hookline_gateway.queries.rebuild import Rebuilt, rebuild_page
 
 router = Router(tags=["batches"])
-
-LONGEST_COMMENT = 2_000
 
 Word = Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")]
 

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from hookline.adapters.bus.interface import Bus
 from hookline.adapters.database.database import Database
 from hookline.core.tenants.tenants import Tenants
-from hookline.features.senders.sources import Source, SourceFormat, is_topic_name
+from hookline.features.senders.sources import TOPIC_RULE, Source, SourceFormat, is_topic_name
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError
 from hookline.model.times import format_time
@@ -69,6 +69,13 @@ def _view(bus: Bus, source: Source) -> SourceView:
     }
 
 
+def check_topic(bus: Bus, topic: str) -> None:
+    if not is_topic_name(topic):
+        raise InvalidError([Fault("topic", TOPIC_RULE)])
+    if bus.is_own_topic(topic):
+        raise InvalidError([Fault("topic", f"{topic} is one of Hookline's own topics")])
+
+
 async def _source(tenants: Tenants, database: Database, name: str, topic: str) -> Source:
     await tenants.get(name)
     return await sources.get_source(database, name, topic)
@@ -78,10 +85,7 @@ async def _source(tenants: Tenants, database: Database, name: str, topic: str) -
 async def save_source(runtime: Operator, name: str, topic: str, request: Request) -> Reply[SourceView]:
     """Reads an upstream Kafka topic for the tenant, from its oldest message. The topic need not exist yet."""
     await runtime.tenants.get(name)
-    if not is_topic_name(topic):
-        raise InvalidError([Fault("topic", "must be 1 to 249 letters, digits, dots, dashes and underscores")])
-    if runtime.bus.is_own_topic(topic):
-        raise InvalidError([Fault("topic", f"{topic} is one of Hookline's own topics")])
+    check_topic(runtime.bus, topic)
     settings = await read_as(SourceSettings, request)
     if settings.decode and settings.format != "debezium":
         raise InvalidError([Fault("decode", "is for the format debezium only")])

@@ -30,7 +30,12 @@ def test_a_person_approves_with_data_and_rejects(sign_in, tenant):
     person.write(person.field("Data for the job", asked.filter(has_text="Pay Ada?")), f"[{LARGE}]")
     person.submit(person.button("Approve", asked.filter(has_text="Pay Ada?")))
     person.submit(person.button("Reject", asked.filter(has_text="Pay Bo?")))
-    assert tenant.ended(ada)["actions"][0]["result"] == {"approved": True, "data": [LARGE]}
+    assert tenant.ended(ada)["actions"][0]["result"] == {
+        "approved": True,
+        "data": [LARGE],
+        "by": "admin",
+        "comment": None,
+    }
     assert "refused by admin" in tenant.ended(bo)["error"]["message"]
 
 

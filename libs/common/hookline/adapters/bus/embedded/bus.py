@@ -1,5 +1,6 @@
 """The embedded mode's `Bus`, on a SQLite file."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import Self
 
 from hookline.adapters.bus.embedded.file import MessageFile
 from hookline.adapters.bus.embedded.group import Group, Member
-from hookline.adapters.bus.interface import Consumer, Outgoing, Upstream
+from hookline.adapters.bus.embedded.outlets import append_events
+from hookline.adapters.bus.interface import Consumer, Outgoing, OutletMessage, Upstream
 from hookline.adapters.bus.publish_queue import PublishQueue
 from hookline.model.errors import StateError
 from hookline.model.topics import Topic
@@ -21,11 +23,15 @@ class EmbeddedBus:
     def __init__(self, path: Path) -> None:
         self._file = MessageFile(path)
         self._queue = PublishQueue(self._write, f"The bus's file {path}")
+        self._outlets = path.with_name("outlets")
         self._groups: dict[Topic, Group] = {}
         self._is_open = False
 
     async def publish(self, messages: Sequence[Outgoing]) -> None:
         await self._queue.publish(messages)
+
+    async def send_to_outlet(self, topic: str, messages: Sequence[OutletMessage]) -> None:
+        await asyncio.to_thread(append_events, self._outlets / f"{topic}.ndjson", messages)
 
     def is_own_topic(self, name: str) -> bool:
         return False

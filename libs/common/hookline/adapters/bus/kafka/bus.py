@@ -6,9 +6,10 @@ from contextlib import AbstractAsyncContextManager
 from typing import Self
 from weakref import WeakKeyDictionary
 
-from hookline.adapters.bus.interface import Consumer, Outgoing, Upstream
+from hookline.adapters.bus.interface import Consumer, Outgoing, OutletMessage, Upstream
 from hookline.adapters.bus.kafka.clients import Clients
 from hookline.adapters.bus.kafka.consumer import KafkaConsumer
+from hookline.adapters.bus.kafka.outlets import OutletProducer
 from hookline.adapters.bus.kafka.publisher import Publisher
 from hookline.adapters.bus.kafka.topics import create_topics
 from hookline.adapters.settings import KafkaSettings
@@ -23,6 +24,7 @@ class KafkaBus:
     def __init__(self, settings: KafkaSettings) -> None:
         self._clients = Clients(settings)
         self._publisher = Publisher(self._clients)
+        self._outlets = OutletProducer(self._clients)
         self._consumers = WeakKeyDictionary[KafkaConsumer, str]()
 
     async def create_topics(self) -> None:
@@ -31,6 +33,9 @@ class KafkaBus:
 
     async def publish(self, messages: Sequence[Outgoing]) -> None:
         await self._publisher.publish(messages)
+
+    async def send_to_outlet(self, topic: str, messages: Sequence[OutletMessage]) -> None:
+        await self._outlets.send(topic, messages)
 
     def is_own_topic(self, name: str) -> bool:
         return any(name == self._clients.name_of(topic) for topic in Topic)
@@ -53,5 +58,6 @@ class KafkaBus:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._outlets.close()
         await self._publisher.close()
         await self._clients.wait_until_closed()

@@ -71,6 +71,18 @@ class Clients:
             **self._options, acks="all", enable_idempotence=True, max_batch_size=BATCH_BYTES, request_timeout_ms=5_000
         )
 
+    def outlet_producer(self) -> Producer:
+        """Not idempotent: then a batch that fails is given up, and leaves the producer fit for other topics."""
+        return Producer(**self._options, acks="all", request_timeout_ms=5_000)
+
+    async def started(self, producer: Producer) -> Producer:
+        try:
+            await producer.start()
+        except BaseException:
+            self.close_in_background(producer.abort())
+            raise
+        return producer
+
     def group_client(self, topic: Topic | Upstream) -> GroupClient:
         return GroupClient(
             **self._options,

@@ -80,14 +80,7 @@ class Publisher:
 
     async def _connected(self) -> Producer:
         async with self._connecting:
-            if self._producer is None:
-                producer = self._clients.producer()
-                try:
-                    await producer.start()
-                except BaseException:
-                    self._clients.close_in_background(producer.abort())
-                    raise
-                self._producer = producer
+            self._producer = self._producer or await self._clients.started(self._clients.producer())
             return self._producer
 
     def _disconnect(self) -> None:

@@ -1,0 +1,1 @@
+"""The page at which someone with no key answers an approval."""
