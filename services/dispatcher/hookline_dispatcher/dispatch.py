@@ -29,8 +29,8 @@ class Dispatcher:
         seen, batches = await match_event(self._streams, catalog, self._streams.telemetry.dispatching(event), jobs)
         transition: list[Write] = [*seen, *self._streams.telemetry.dispatched(event, len(batches))]
         transition += await self._watches.filing(catalog, event)
-        if event.type == BATCH_FAILED and not batches:
-            transition.append(NoteUnusedFailure(event.tenant, seen[0].key, event.at))
+        if event.type == BATCH_FAILED and event.id and not batches:
+            transition.append(NoteUnusedFailure(event.tenant, event.id, event.at))
         by_name = {saved.job.name: saved.job for saved in jobs}
         for batch in batches:
             await queue_batch(batch, catalog, by_name[batch.state.batch.job])

@@ -1,7 +1,4 @@
-"""Labels and what else is searched for, the Kafka topics that jobs emit to, and the links of approvals.
-
-Building `events_by_about` reads all of `events`. So it and its column may have been made beforehand, without a lock.
-"""
+"""Labels and what else is searched for, the Kafka topics that jobs emit to, and the links of approvals."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,6 +7,8 @@ revision = "0017"
 down_revision = "0016"
 
 Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+LATE_INDEXES = {"events_by_about": "events (about, tenant, at) WHERE about IS NOT NULL"}
 
 
 def upgrade() -> None:
@@ -29,17 +28,7 @@ def _keys(*names: str) -> list[sa.Column[str]]:
 
 
 def _labels() -> None:
-    if "about" not in [column["name"] for column in sa.inspect(op.get_bind()).get_columns("events")]:
-        op.add_column("events", sa.Column("about", Key))
-    where = sa.text("about IS NOT NULL")
-    op.create_index(
-        "events_by_about",
-        "events",
-        ["about", "tenant", "at"],
-        postgresql_where=where,
-        sqlite_where=where,
-        if_not_exists=True,
-    )
+    op.add_column("events", sa.Column("about", Key))
     op.create_table(
         "event_terms",
         *_keys("tenant", "term"),
