@@ -7,7 +7,18 @@ from typing import Annotated
 import typer
 
 from hookline.model.errors import HooklineError, UnavailableError
-from hookline_cli.commands import approvals, batches, dead_letters, definitions, demo, dry_runs, reseal, send, servers
+from hookline_cli.commands import (
+    approvals,
+    batches,
+    dead_letters,
+    definitions,
+    demo,
+    dry_runs,
+    find,
+    reseal,
+    send,
+    servers,
+)
 from hookline_cli.exits import Exit, WaitError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -18,6 +29,7 @@ _PANELS = {
     "Try jobs, with no effect": (dry_runs.test, dry_runs.backtest),
     "Start and follow batches": (
         send.send,
+        find.find,
         batches.batches,
         batches.batch,
         batches.retry,

@@ -3,7 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from hookline.model.values import JsonObject
-from hookline_cli.display.formatting import as_text, counted, duration, local_time, shortened, status_mark, status_word
+from hookline_cli.display.formatting import (
+    as_text,
+    counted,
+    duration,
+    labels_of,
+    local_time,
+    shortened,
+    status_mark,
+    status_word,
+)
 from hookline_cli.display.terminal import Part, Styled, aligned, bold, console, dim, say, say_table
 
 LABEL_WIDTH = 9
@@ -12,7 +21,7 @@ ELEMENT_ENDS = ("success", "error", "skipped", "cancelled")
 
 
 def show_batches(batches: Sequence[JsonObject]) -> None:
-    heading: list[Part] = [dim(title) for title in ("BATCH", "JOB", "STATUS", "TRIGGER", "CREATED", "TOOK", "ERROR")]
+    heading: list[Part] = [dim(title) for title in ("BATCH", "JOB", "STATUS", "TRIGGER", "CREATED", "TOOK", "LABELS", "ERROR")]
     rows: list[list[Part]] = [
         [
             batch["id"],
@@ -21,11 +30,13 @@ def show_batches(batches: Sequence[JsonObject]) -> None:
             batch["trigger"],
             local_time(batch["created_at"]),
             duration(batch["created_at"], batch["finished_at"]),
+            shortened(labels_of(batch), 60),
             shortened(_failure(batch["error"]), 60) if batch["error"] else "",
         ]
         for batch in batches
     ]
-    say_table([heading, *rows])
+    has_labels = any(map(labels_of, batches))
+    say_table([row if has_labels else [*row[:-2], row[-1]] for row in (heading, *rows)])
 
 
 def show_approvals(approvals: Sequence[JsonObject]) -> None:
@@ -83,6 +94,8 @@ def show_batch(batch: JsonObject, *, full: bool = False) -> None:
     for name, cause in causes.items():
         if cause:
             say(dim(f"  {name} {cause}"))
+    if labels := labels_of(batch):
+        say(dim("  labels "), labels)
     _show_steps(batch, "  ", full)
     for warning in batch["warnings"]:
         say("  ", Styled("warning ", "yellow"), _failure(warning))

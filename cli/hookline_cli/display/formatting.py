@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from hookline.model.values import Json, show_json
+from hookline.model.values import Json, JsonObject, show_json
 from hookline_cli.display.terminal import Styled
 
 _LOOKS = {
@@ -26,6 +26,11 @@ def status_word(status: str) -> Styled:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def labels_of(thing: JsonObject) -> str:
+    """As `--label` takes them. An older server has none."""
+    return " ".join(f"{name}:{value}" for name, value in thing.get("labels", {}).items())
 
 
 def local_time(at: str) -> str:

@@ -87,12 +87,19 @@ def _step(action: JsonObject) -> Step:
     marks = [mark for setting, mark in _MARKED_SETTINGS.items() if action.get(setting)]
     if action.get("retries"):
         marks.append(f"retries: {action['retries']}")
+    if action["type"] == "approval":
+        marks += ["by mail"] if action.get("to") else []
+        marks += [f"continues on {case}" for case in ("refusal", "timeout") if action.get(f"on_{case}") == "continue"]
     if action.get("published") is False:
         marks.append("unpublished")
     return Step(action["name"], action["type"], _summary(action), marks, branches, repeated)
 
 
 def _summary(action: JsonObject) -> str:
+    if action["type"] == "emit_event":
+        return brief(str(action["event_type"]) + (f" to {action['topic']}" if action.get("topic") else ""))
+    if action["type"] == "approval" and action.get("message"):
+        return brief(action["message"])
     if "url" in action:
         url = _SITE_DATA.sub(r"‹\1›", str(action["url"]))  # so that the path has room
         return brief(f"{action.get('method', 'GET')} {url}")

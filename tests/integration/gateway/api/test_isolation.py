@@ -122,6 +122,7 @@ ROUTES = {
     "GET /tenants/{name}/keys": Route("operator", 403),
     "DELETE /tenants/{name}/keys/{key_id}": Route("operator", 403),
     "POST /tenants/{name}/reseal": Route("operator", 403),
+    "GET /search": Route("admin", 200, query=("q",)),
     "GET /outlets": Route("admin", 200),
     "GET /tenants/{name}/outlets": Route("operator", 403),
     "GET /tenants/{name}/outlets/{topic}": Route("operator", 403),
@@ -150,7 +151,7 @@ def furnish(owner):
     run = expect(owner.post(f"/hooks/{OWN}/run"), 202)["run"]
     eventually(lambda: owner.read(f"/runs/{run}")["status"] != "running")
     [message] = eventually(lambda: [each for each in owner.items("/messages") if each["status"] != "queued"])
-    return dict.fromkeys(["name", "key", "entity", "record_id", "topic", "job", "letter"], OWN) | {
+    return dict.fromkeys(["name", "key", "entity", "record_id", "topic", "job", "letter", "q"], OWN) | {
         "path": f"own/{OWN}",
         "event_id": event,
         "batch": batch["id"],
@@ -225,7 +226,7 @@ def lets_in(scope, route):
 @pytest.mark.parametrize("scope", ["admin", "publish", "web", "read", "operator"])
 def test_each_scope_opens_its_own_routes_only(operator, tenant, scope):
     key = operator.key if scope == "operator" else expect(tenant.post("/keys", json={"scope": scope}), 201)["api_key"]
-    parameters = "name key entity record_id topic job path event_id batch run_id message_id key_id process_id letter"
+    parameters = "name key entity record_id topic job path event_id batch run_id message_id key_id process_id letter q"
     nothing = dict.fromkeys(parameters.split(), "nothing")
     tenant.save("in", trigger=on_web("in", "api_key"))
     with Tenant(tenant.url, key, tenant.name) as client:

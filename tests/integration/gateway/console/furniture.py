@@ -53,6 +53,7 @@ def furnish(tenant, remote):
         loop("each", fail("inner"), source={"template": "{{ loopHelper.add(event.getData()) }}"}, wait="done"),
         {"name": "end", "type": "stop", "status": "error", "message": MARKUP},
         trigger=on_event("*marquee*"),
+        labels={"text": "{{ event.getData().text }}"},
         **words,
     )
     asks = {"name": "ask", "type": "approval", "message": MARKUP}
@@ -75,6 +76,7 @@ def furnish(tenant, remote):
         f"/processes/{process['id']}",
         f"/runs/{run}",
         f"/messages/{message['id']}",
+        *(f"/find?q={quote(MARKUP)}{view}" for view in ("", "&reading=1")),
         "/records/own",
         f"/records/own/record?id={quote(MARKUP)}",
         f"/templates/edit?path=own/{quote(MARKUP)}",

@@ -70,15 +70,18 @@ def notice_view(notice: Notice) -> NoticeView:
 class Page(TypedDict, Generic[T]):
     items: list[T]
     next: str | None
+    searched_to: NotRequired[str]  # of a list that reads back in time: the time of the oldest thing that it read
     warnings: NotRequired[list[NoticeView]]
 
 
 class ListReply(Reply[Page[T]]):
     """A page of any list. It is serialised when it is sent, so that it can include warnings about the query."""
 
-    def __init__(self, items: list[T], following: str | None) -> None:
+    def __init__(self, items: list[T], following: str | None, *, searched_to: str | None = None) -> None:
         super().__init__()
         self._page: Page[T] = {"items": items, "next": following}
+        if searched_to:
+            self._page["searched_to"] = searched_to
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if warnings := parameter_warnings(scope):

@@ -12,7 +12,7 @@ from hookline_gateway.console.visits import Area, Visit
 area = Area()
 
 ENDING_FILTERS = ("ended_as", "ended_since", "ended_until")
-FILTERS = ("job", "status", "trigger", "event_id", "parent", "run", "since", "until", *ENDING_FILTERS)
+FILTERS = ("job", "status", "trigger", "event_id", "parent", "run", "label", "since", "until", *ENDING_FILTERS)
 MOST_RELATED = 20
 ELEMENTS_PER_PAGE = 25
 

@@ -12,9 +12,12 @@ area = Area()
 
 @area.get("/events")
 async def list_events(visit: Visit) -> Response:
-    is_hiding = not visit.queries("type", "all")
-    events = await visit.api.listing("/events", **visit.queries("type", "cursor"), hide_unused_failures=is_hiding)
-    return visit.page("events/list", events=events, is_hiding=is_hiding)
+    is_hiding = not visit.queries("type", "text", "all")
+    events = await visit.api.listing(
+        "/events", **visit.queries("type", "text", "cursor"), hide_unused_failures=is_hiding
+    )
+    outlets = [] if visit.is_partial else await visit.api.every("/outlets")
+    return visit.page("events/list", events=events, outlets=outlets, is_hiding=is_hiding)
 
 
 @area.post("/events")

@@ -20,7 +20,7 @@ area = Area()
 RECENT_BATCHES = 10
 
 # The settings that a job's page lists, each with the value to show if the job does not set it.
-_SETTINGS = dict.fromkeys(("synchronous", "order", "concurrency", "throttle", "debounce")) | {
+_SETTINGS = dict.fromkeys(("synchronous", "order", "concurrency", "throttle", "debounce", "labels")) | {
     name: Job.model_fields[name].default for name in ("priority", "persistence", "keep_days")
 }
 

@@ -29,7 +29,10 @@ async def show_tenant(visit: Visit, name: str) -> Response:
     found = await visit.api.request("GET", f"/tenants/{name}")
     sources = await visit.api.every(f"/tenants/{name}/sources")
     keys = await visit.api.listing(f"/tenants/{name}/keys", cursor=visit.query("cursor"))
-    return visit.page("operator/tenant", tenant=found.json, version=version_in(found), sources=sources, keys=keys)
+    outlets = await visit.api.every(f"/tenants/{name}/outlets")
+    return visit.page(
+        "operator/tenant", tenant=found.json, version=version_in(found), sources=sources, outlets=outlets, keys=keys
+    )
 
 
 @area.post("/tenants/{name}")
@@ -64,20 +67,32 @@ async def revoke_tenant_key(visit: Visit, name: str, key_id: str) -> Response:
 async def save_source(visit: Visit, name: str) -> Response:
     chosen = visit.field("format")
     settings = {"format": "debezium", "decode": True} if chosen == "decoded" else {"format": chosen}
-    saved = await visit.api.send("PUT", _source_path(visit, name), settings)
+    saved = await visit.api.send("PUT", _topic_path(visit, name, "sources"), settings)
     return visit.done(url("tenants", name), f"Saved {saved['topic']}")
 
 
 @area.post("/tenants/{name}/sources/delete")
 async def delete_source(visit: Visit, name: str) -> Response:
-    await visit.api.send("DELETE", _source_path(visit, name))
+    await visit.api.send("DELETE", _topic_path(visit, name, "sources"))
     return visit.done(url("tenants", name), f"Stopped reading {visit.field('topic')}")
 
 
-def _source_path(visit: Visit, tenant: str) -> str:
+@area.post("/tenants/{name}/outlets")
+async def grant_outlet(visit: Visit, name: str) -> Response:
+    granted = await visit.api.send("PUT", _topic_path(visit, name, "outlets"))
+    return visit.done(url("tenants", name), f"Granted {granted['topic']}")
+
+
+@area.post("/tenants/{name}/outlets/delete")
+async def revoke_outlet(visit: Visit, name: str) -> Response:
+    await visit.api.send("DELETE", _topic_path(visit, name, "outlets"), discard=visit.field("discard"))
+    return visit.done(url("tenants", name), f"Revoked {visit.field('topic')}")
+
+
+def _topic_path(visit: Visit, tenant: str, kind: str) -> str:
     if not is_topic_name(topic := visit.field("topic").strip()):
         raise ProblemError(422, "a topic's name is 1 to 249 letters, digits, dots, dashes and underscores")
-    return f"/tenants/{tenant}/sources/{topic}"
+    return f"/tenants/{tenant}/{kind}/{topic}"
 
 
 @area.post("/tenants/{name}/delete")
