@@ -117,6 +117,14 @@ groups:
           summary: Mail keeps being tried, and none is sent
           runbook: docs/how-to/runbook.md#hooklinemailnotleaving
 
+      - alert: HooklineOutletFailing
+        expr: sum(increase(hookline_outlet_failures_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A Kafka topic keeps refusing a tenant's emitted events
+          runbook: docs/how-to/runbook.md#hooklineoutletfailing
+
       - alert: HooklineDeadLetters
         expr: max(hookline_dead_letters) > 0
         for: 5m

@@ -35,9 +35,11 @@ from hookline.core.subscriptions.watches import Watches
 from hookline.core.tenants.tenants import Tenants
 from hookline.core.worker.fair_worker import FairWorker, Handler
 from hookline.core.worker.suspects import Suspects
+from hookline.features.approval_links.links import Links
 from hookline.features.before_jobs.before_jobs import BeforeJobs
 from hookline.features.before_jobs.rows import Processes
 from hookline.features.calls.oauth import TokenCache
+from hookline.features.emitting.outlets import Grants
 from hookline.features.files.files import Files
 from hookline.features.files.merge_pdfs import PdfMergeSlots
 from hookline.features.mail.attachments import Attachments
@@ -93,6 +95,8 @@ class Runtime:
         self.runs = Runs(self.database, self.payloads)
         self.tenants = Tenants(self.database, clock)
         self.catalogs = Catalogs(self.database, types, self.vault)
+        self.grants = Grants(self.database)
+        self.links = Links(self.database, settings.public_url)
         self.heartbeats = Heartbeats(self.database, clock)
 
     @cached_property
@@ -160,6 +164,8 @@ class Runtime:
             BeforeJobs: self.before_jobs,
             RunStarter: self.run_starter,
             Runs: self.runs,
+            Grants: self.grants,
+            Links: self.links,
             TokenCache: TokenCache(),
             Files: Files(self.database, self.files, self.journal, self.clock),
             PdfMergeSlots: PdfMergeSlots(),

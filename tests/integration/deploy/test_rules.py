@@ -77,6 +77,13 @@ TROUBLES = [
         [{READY: lately(1, 0, 2)}, {READY: steady(0), READY.replace('"a"', '"b"'): steady(1)}],
     ),
     Trouble(
+        "OutletFailing",
+        {},
+        "A Kafka topic keeps refusing a tenant's emitted events",
+        {"hookline_outlet_failures_total": rising(2)},
+        [{"hookline_outlet_failures_total": lately(0, 3, 30)}],
+    ),
+    Trouble(
         "ProcessRestarting",
         {"job": "hookline", "role": "mailer", "instance": "a"},
         "The mailer at a has restarted 3 times in 30 minutes",

@@ -25,7 +25,7 @@ class RefusedError(ActionError):
 
 
 def result_of_answer(answer: Resumed) -> JsonObject:
-    return {"approved": answer.approved, "data": answer.data, **comment_of(answer)}
+    return {"approved": answer.approved, "data": answer.data, "by": answer.actor, "comment": answer.comment}
 
 
 def comment_of(answer: Resumed) -> JsonObject:
