@@ -148,5 +148,5 @@ class Dispatched(Stored, frozen=True):
     @property
     def labels(self) -> list[tuple[str, str]]:
         """Those of each job whose trigger fits, and of the batch that caused it. A name may have several values."""
-        sources = [*self.matches, self.event.caller] if self.event.caller else self.matches
-        return list(dict.fromkeys(label for source in sources for label in source.labels.items()))
+        own = [label for match in self.matches for label in match.labels.items()]
+        return list(dict.fromkeys([*own, *self.event.caller.labels.items()] if self.event.caller else own))

@@ -31,7 +31,7 @@ from hookline_gateway.api.protocol.exchange import (
 )
 from hookline_gateway.api.protocol.holding import HoldSeconds, hold_while
 from hookline_gateway.api.protocol.observing import under_request_spans
-from hookline_gateway.api.routes.event_listing import EventSummary, match_views
+from hookline_gateway.api.routes.event_listing import EventSummary, labels_of, match_views
 
 router = Router(prefix="/events", tags=["events"])
 
@@ -153,6 +153,7 @@ async def get_event(caller: Publisher, event_id: str, wait: HoldSeconds = 0) -> 
             "type": event.type,
             "source": event.source,
             "accepted_at": format_time(event.at),
+            "labels": labels_of(dispatched),
             "trace_id": event.trace_id,
             "request": EventRequest(method=web.method, path=web.path, params=web.params, query=web.query)
             if web
