@@ -14,6 +14,7 @@ from hookline_cli.commands import (
     definitions,
     demo,
     dry_runs,
+    find,
     mending,
     reseal,
     send,
@@ -29,6 +30,7 @@ _PANELS = {
     "Try jobs, with no effect": (dry_runs.test, dry_runs.backtest),
     "Start and follow batches": (
         send.send,
+        find.find,
         batches.batches,
         batches.batch,
         batches.retry,

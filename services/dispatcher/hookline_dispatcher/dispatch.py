@@ -54,8 +54,8 @@ class Dispatcher:
         started = len(batches) + (seating.taken if seating else 0)
         transition = [*seen, *telemetry.dispatched(event, started)]
         transition += await self._watches.filing(catalog, event)
-        if event.type == BATCH_FAILED and not started:
-            transition.append(NoteUnusedFailure(event.tenant, seen[0].key, event.at))
+        if event.type == BATCH_FAILED and event.id and not started:
+            transition.append(NoteUnusedFailure(event.tenant, event.id, event.at))
         by_name = {saved.job.name: saved.job for saved in jobs}
         for batch in batches:
             await queue_batch(batch, catalog, by_name[batch.state.batch.job])

@@ -98,6 +98,9 @@ def _step(action: JsonObject) -> Step:
         marks.append(f"until {brief(action['until'], 60)}")
     if action["type"] == "trigger_job" and action.get("wait") == "success":
         marks.append("waits for it")
+    if action["type"] == "approval":
+        marks += ["by mail"] if action.get("to") else []
+        marks += [f"continues on {case}" for case in ("refusal", "timeout") if action.get(f"on_{case}") == "continue"]
     if action.get("published") is False:
         marks.append("unpublished")
     return Step(action["name"], action["type"], _summary(action), marks, branches, repeated)
@@ -108,6 +111,10 @@ def _seconds(setting: Json) -> str:
 
 
 def _summary(action: JsonObject) -> str:
+    if action["type"] == "emit_event":
+        return brief(str(action["event_type"]) + (f" to {action['topic']}" if action.get("topic") else ""))
+    if action["type"] == "approval" and action.get("message"):
+        return brief(action["message"])
     if "url" in action:
         url = _SITE_DATA.sub(r"‹\1›", str(action["url"]))  # so that the path has room
         return brief(f"{action.get('method', 'GET')} {url}")

@@ -43,7 +43,7 @@ from hookline.model.times import to_ms
 from hookline.model.values import Json, JsonObject
 from hookline.model.waiting import ForEvent
 
-_LISTS = {"request": "requests", "mail": "mail", "write": "writes", "file": "files"}
+_LISTS = {"request": "requests", "mail": "mail", "write": "writes", "file": "files", "event": "emitted"}
 
 
 class ScriptedRun(DryRun):
