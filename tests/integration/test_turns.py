@@ -95,17 +95,19 @@ async def save_for_all(clients, path, **body):
 
 async def test_merges_of_pdfs(runtime, tenants, monkeypatch):
     async def join(folder, _):
+        assert runtime.memory.held_by_tenant()[served_tenant.get()] >= len(part), "the child's pages are counted"
         pdf_joiner.part_path(folder, 0).rename(pdf_joiner.result_path(folder))
 
     async def merge(tenant):
         batch = expect(await clients[tenant].post("/api/v1/hooks/merge/run", json={}), 202)["batch"]
         assert expect(await clients[tenant].get(f"/api/v1/batches/{batch}?wait=50"), 200)["status"] == "success"
 
+    part = b"%PDF-" + bytes(100_000)
     monkeypatch.setattr(merge_pdfs, "_join", join)
     hold = Hold(monkeypatch, merge_pdfs, "_join")
     action = {"name": "merge", "type": "merge_pdfs", "files": ["shared/a.pdf"], "filename": "all.pdf"}
     async with serving(runtime, Role.GATEWAY, Role.DISPATCHER, Role.EXECUTOR) as clients:
-        await save_for_all(clients, "files/shared/a.pdf", content=b"%PDF-")
+        await save_for_all(clients, "files/shared/a.pdf", content=part)
         await save_for_all(clients, "hooks/merge", json={"trigger": {"type": "job"}, "actions": [action]})
         await check_turns(hold, merge, merge_pdfs.MERGES_OF_ONE_TENANT, merge_pdfs.MERGES_AT_ONCE)
 

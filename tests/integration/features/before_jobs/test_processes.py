@@ -4,6 +4,7 @@ import pytest
 
 from hookline.core.journal import outbox
 from hookline.features.before_jobs.decision import new_process
+from hookline.features.before_jobs.rows import MOST_SHARED_CHARACTERS, ProcessFilter
 from hookline.features.records.staging import WaitingCaller
 from hookline.model.events import Event
 from hookline.model.times import DAY_MS
@@ -17,9 +18,9 @@ def deferred(seconds):
     return {"name": "later", "type": "verdict", "status": "deferred", "retry_after": seconds}
 
 
-async def begin(runtime):
+async def begin(runtime, data=None):
     """What a gateway commits first."""
-    event = Event(TENANT, "operation", "publish", runtime.clock.now_ms(), "0" * 32, id="e")
+    event = Event(TENANT, "operation", "publish", runtime.clock.now_ms(), "0" * 32, id="e", data=data)
     process = new_process(runtime.clock, await runtime.catalogs.get(TENANT), event)
     decision = runtime.before_jobs.decision(runtime.runner, WaitingCaller(attended=True))
     await runtime.journal.commit(await decision.begin(process))
@@ -69,3 +70,12 @@ async def test_a_deferral_does_not_go_on_for_ever(runtime, sent, clock, monkeypa
     ended = await left_to_the_timers(runtime, sent, clock, process)
     assert ended.status == "rejected" and limit in ended.reason
     assert (ended.ended_at - process.event.at) // DAY_MS == days
+
+
+async def test_a_long_process_stays_out_of_the_reads_of_many_and_comes_whole(runtime):
+    await save_job(runtime, render("a"), trigger=BEFORE)
+    (short, _), (long, _) = await begin(runtime), await begin(runtime, "x" * MOST_SHARED_CHARACTERS)
+    shared = await runtime.processes._fetch([(TENANT, short.id), (TENANT, long.id)])
+    assert {key[1]: bool(body) for key, body in shared.items()} == {short.id: True, long.id: False}
+    assert long.event.data == "x" * MOST_SHARED_CHARACTERS
+    assert await runtime.processes.find(TENANT, ProcessFilter(), "", 10) == [long, short]

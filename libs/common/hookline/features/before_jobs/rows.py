@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from sqlalchemy import select
+from sqlalchemy import case, func, select
 
 from hookline.adapters.blobs.payloads import Payloads, processes_folder
 from hookline.adapters.database.bulk import Bulk, upsert_all
@@ -15,14 +15,18 @@ from hookline.features.before_jobs.tables import processes
 from hookline.model.codec import Decoder, encode
 from hookline.model.ids import is_id
 from hookline.model.process import Process
-from hookline.sharing.heavy import run_on
+from hookline.sharing.heavy import run_on, run_sized
+
+MOST_SHARED_CHARACTERS = 32 << 10
 
 _decode = Decoder[Process]("process", Process)
 
 _PUT = upsert_all(processes, only_if=lambda new: processes.c.revision + 1 == new.revision)
+# Where many are read at once, a long body is left out, and then read by itself.
+_BODY_IF_SHORT = case((func.length(processes.c.body) <= MOST_SHARED_CHARACTERS, processes.c.body), else_="")
 _READ = Bulk(
     list(processes.primary_key),
-    lambda given: select(*processes.primary_key, processes.c.body).join(
+    lambda given: select(*processes.primary_key, _BODY_IF_SHORT).join(
         given.rows, given.matches(processes, "tenant", "id")
     ),
 )
@@ -81,16 +85,25 @@ class Processes:
 
     async def get(self, tenant: str, process_id: str) -> Process | None:
         body = await self._bodies.get((tenant, process_id)) if is_id(process_id) else None
-        return _decode(await self._payloads.unpack(body)) if body else None
+        return None if body is None else await self._open(tenant, process_id, body)
 
     async def find(self, tenant: str, wanted: ProcessFilter, before: str, limit: int) -> list[Process]:
         """Newest first."""
-        query = select(processes.c.body).order_by(processes.c.id.desc()).limit(limit)
+        query = select(processes.c.id, _BODY_IF_SHORT).order_by(processes.c.id.desc()).limit(limit)
         for name, value in wanted._asdict().items():
             if value is not None:
                 query = query.where(processes.c[name] == value)
         rows = await self._database.run(query.where(processes.c.id < before) if before else query, tenant)
-        return [_decode(await self._payloads.unpack(body)) for (body,) in rows]
+        return [process for row in rows if (process := await self._open(tenant, *row))]
+
+    async def _open(self, tenant: str, process_id: str, body: str) -> Process | None:
+        if not body:
+            query = select(processes.c.body).where(processes.c.id == process_id)
+            if not (rows := await self._database.run(query, tenant)):
+                return None
+            body = rows[0].body
+        text = await self._payloads.unpack(body)
+        return await run_sized(len(text), _decode, text)
 
     async def _fetch(self, keys: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
         return {(tenant, process_id): body for tenant, process_id, body in await self._database.bulk(_READ, keys)}

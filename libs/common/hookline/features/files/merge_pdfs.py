@@ -16,6 +16,7 @@ from hookline.features.files.parts import PartSettings, committed_and_timed, rea
 from hookline.features.files.target import TargetSettings
 from hookline.model.error_codes import OUT_OF_TIME, ErrorCode
 from hookline.model.errors import LimitError, UnavailableError
+from hookline.sharing.holding import for_a_while, hold
 from hookline.sharing.turns import Turns
 
 MERGES_AT_ONCE = 3  # in one process
@@ -38,13 +39,22 @@ class MergePdfs(ActionType, TargetSettings, PartSettings):
         target = await self.target(context)
         async with committed_and_timed(context):
             parts = await self.parts(context)
-            async with context.use(PdfMergeSlots).place(context.tenant), _scratch() as folder:
+            async with _room_for(context, parts), _scratch() as folder:
                 for index, part in enumerate(parts):
                     with pdf_joiner.part_path(folder, index).open("wb") as copy:
                         async for chunk in read_parts(context, [part]):
                             await asyncio.to_thread(copy.write, chunk)
                 await _join(folder, parts)
                 return await target.save(_chunks(pdf_joiner.result_path(folder)), "application/pdf")
+
+
+@asynccontextmanager
+async def _room_for(context: ActionContext, parts: Sequence[StoredFile]) -> AsyncIterator[None]:
+    """The child's pages count as this work's memory. That comes first, so that nobody waits for it in a slot."""
+    with for_a_while():
+        await hold(sum(part.size for part in parts))
+        async with context.use(PdfMergeSlots).place(context.tenant):
+            yield
 
 
 @asynccontextmanager
