@@ -1,5 +1,6 @@
 """Lists the events that have been dispatched."""
 
+from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from sqlalchemy import exists, select, tuple_
@@ -7,6 +8,8 @@ from sqlalchemy import exists, select, tuple_
 from hookline.adapters.database.database import Database
 from hookline.core.journal.tables import events
 from hookline.core.streams.tables import unused_failures
+
+READ_AT_ONCE = 50  # each may have 256 KiB, which is read before any memory is admitted for it
 
 
 class EventRow(NamedTuple):
@@ -33,3 +36,16 @@ async def events_before(
     if before:
         query = query.where(tuple_(events.c.at, events.c.id) < before)
     return [EventRow(*row) for row in await database.search(query.limit(limit), tenant)]
+
+
+async def each_event_before(
+    database: Database, tenant: str, before: tuple[int, str] | None, *, hide_unused_failures: bool
+) -> AsyncIterator[EventRow]:
+    """Newest first."""
+    while True:
+        rows = await events_before(database, tenant, before, READ_AT_ONCE, hide_unused_failures=hide_unused_failures)
+        for row in rows:
+            yield row
+        if len(rows) < READ_AT_ONCE:
+            return
+        before = rows[-1].at, rows[-1].id

@@ -1,6 +1,7 @@
 """The routes that sum things up: whose key it is, activity, approvals and the list of events."""
 
 from hookline.features.waiting.approvals import READ_AT_ONCE
+from hookline_gateway.queries import events
 from tests.support.actions import fail, on_event, on_web, render
 from tests.support.client import cloud_event, expect
 from tests.support.waiting import eventually
@@ -57,6 +58,13 @@ def test_events_are_listed_newest_first_with_why_each_job_ran(tenant):
     listed = tenant.items("/events", limit=2)
     assert listed == [{name: event[name] for name in listed[0]} for event in reversed(sent)]
     assert [event["jobs"][0]["matched"] for event in tenant.items("/events", type="order", limit=1)] == [False, True]
+
+
+def test_a_page_of_events_is_read_in_pieces_and_misses_none(tenant):
+    sent = [tenant.publish("order.paid") for _ in range(events.READ_AT_ONCE + 2)]
+    eventually(lambda: len(tenant.items("/events", limit=7)) == len(sent))
+    page = tenant.read("/events", limit=len(sent))
+    assert (sorted(event["id"] for event in page["items"]), page["next"]) == (sorted(sent), None)
 
 
 def test_a_check_says_what_a_save_would_and_saves_nothing(tenant):

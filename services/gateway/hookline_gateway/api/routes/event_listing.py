@@ -16,7 +16,7 @@ from hookline_gateway.api.protocol.exchange import (
     Reply,
     Router,
 )
-from hookline_gateway.queries.events import events_before
+from hookline_gateway.queries.events import each_event_before
 
 router = Router(tags=["events"])
 
@@ -53,17 +53,16 @@ async def list_events(
     runtime, (at, _, event_id) = caller.runtime, cursor.partition("-")
     most = MOST_SEARCHED if event_type else limit
     before = (int(at), event_id) if at else None
-    rows = await events_before(
-        runtime.database, caller.tenant, before, most + 1, hide_unused_failures=hide_unused_failures
-    )
-    items, read_bytes = [], 0
-    for searched, row in enumerate(rows, start=1):
+    rows = each_event_before(runtime.database, caller.tenant, before, hide_unused_failures=hide_unused_failures)
+    items: list[EventSummary] = []
+    searched = read_bytes = 0
+    async for row in rows:
+        if len(items) == limit or searched == most or read_bytes > MOST_READ_BYTES:
+            return ListReply(items, cursor)
         text = await runtime.payloads.unpack(row.body)
-        read_bytes += len(text)
+        searched, read_bytes, cursor = searched + 1, read_bytes + len(text), f"{row.at}-{row.id}"
         if event_type in (dispatched := await run_sized(len(text), decode_dispatched, text)).event.type:
             items.append(_summary(dispatched))
-        if searched < len(rows) and (len(items) == limit or searched == most or read_bytes > MOST_READ_BYTES):
-            return ListReply(items, f"{row.at}-{row.id}")
     return ListReply(items, None)
 
 
