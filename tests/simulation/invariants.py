@@ -210,6 +210,17 @@ def projections_equal_the_fold(history):
         yield f"only the {'table' if row in stored else 'log'} gives {row}"
 
 
+def totals_equal_the_logs(history):
+    entries = [commit.entry for commit in history.commits if not is_element(commit.stream)]
+    ends = [entry for entry in entries if isinstance(entry, Ended)]
+    retries = sum(isinstance(entry, Retried) for entry in entries)
+    logged = [len(history.batches), retries, len(ends), sum(entry.status is Status.ERROR for entry in ends)]
+    counts = "SELECT created, retried, ended, errors FROM"
+    rows = history.rows(f"{counts} tallies UNION ALL {counts} totals WHERE span_ms = 60000")
+    if (counted := [sum(row[column] for row in rows) for column in range(4)]) != logged:
+        yield f"created, retried, ended and failed: the totals give {counted}, and the logs {logged}"
+
+
 def _most_at_once(commits):
     running, most = set(), 0
     for stream, _, entry, _ in commits:
@@ -245,4 +256,5 @@ CHECKS = (
     loop_counts_add_up,
     retried_loops_are_recounted,
     projections_equal_the_fold,
+    totals_equal_the_logs,
 )

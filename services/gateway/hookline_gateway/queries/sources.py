@@ -1,6 +1,6 @@
 """Saves, reads and deletes a tenant's upstream topics."""
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import ColumnElement, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from hookline.adapters.database.database import Database
@@ -9,22 +9,27 @@ from hookline.features.senders.tables import sources
 from hookline.model.errors import NotFoundError
 
 
-async def save_source(database: Database, source: Source) -> bool:
-    """Saves the source, and returns whether it is new."""
+async def save_source(database: Database, source: Source, over: Source | None) -> bool:
+    """False, and nothing is saved, unless `over` is still what is stored."""
+    if over:
+        change = update(sources).where(*_is_still(over)).values(format=source.format, decode=source.decode)
+        return bool(await database.run(change.returning(sources.c.topic), source.tenant))
     try:
         await database.run(insert(sources).values(source._asdict()), source.tenant)
     except IntegrityError:
-        change = update(sources).where(sources.c.topic == source.topic)
-        await database.run(change.values(format=source.format, decode=source.decode), source.tenant)
         return False
     return True
 
 
+async def find_source(database: Database, tenant: str, topic: str) -> Source | None:
+    rows = await database.run(select(sources).where(sources.c.topic == topic), tenant) if is_topic_name(topic) else ()
+    return Source(*rows[0]) if rows else None
+
+
 async def get_source(database: Database, tenant: str, topic: str) -> Source:
-    query = select(sources).where(sources.c.topic == topic)
-    if not is_topic_name(topic) or not (rows := await database.run(query, tenant)):
-        raise NotFoundError(f"the tenant {tenant!r} has no source {topic!r:.300}")
-    return Source(*rows[0])
+    if source := await find_source(database, tenant, topic):
+        return source
+    raise NotFoundError(f"the tenant {tenant!r} has no source {topic!r:.300}")
 
 
 async def sources_after(database: Database, tenant: str, topic: str, limit: int) -> list[Source]:
@@ -32,5 +37,10 @@ async def sources_after(database: Database, tenant: str, topic: str, limit: int)
     return [Source(*row) for row in await database.run(query.limit(limit), tenant)]
 
 
-async def delete_source(database: Database, source: Source) -> None:
-    await database.run(delete(sources).where(sources.c.topic == source.topic), source.tenant)
+async def delete_source(database: Database, source: Source) -> bool:
+    """False if it has been changed or deleted since it was read."""
+    return bool(await database.run(delete(sources).where(*_is_still(source)).returning(sources.c.topic), source.tenant))
+
+
+def _is_still(source: Source) -> list[ColumnElement[bool]]:
+    return [sources.c.topic == source.topic, sources.c.format == source.format, sources.c.decode == source.decode]

@@ -20,7 +20,8 @@ def test_the_operator_saves_and_removes_a_source(operator, tenant):
         assert console.submit(f"{page}/sources", topic="../keys", format="decoded").status_code == 422
         console.submit(f"{page}/sources", topic="shop.person", format="debezium")
         assert "set decode to true" in console.read(page)
-        console.submit(f"{page}/sources", topic="shop.person", format="decoded")
+        over = operator.read(f"{page}/sources/shop.person")["version"]
+        console.submit(f"{page}/sources", topic="shop.person", format="decoded", over=over)
         assert operator.read(f"{page}/sources/shop.person")["decode"]
         assert "set decode to true" not in console.read(page)
         console.submit(f"{page}/sources/delete", topic="shop.person")

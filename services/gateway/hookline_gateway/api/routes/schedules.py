@@ -29,6 +29,7 @@ from hookline_gateway.api.protocol.exchange import (
     takes,
 )
 from hookline_gateway.api.protocol.holding import HoldSeconds, hold_while
+from hookline_gateway.api.protocol.preconditions import Precondition, etag
 from hookline_gateway.api.routes.batches import Word
 
 router = Router(tags=["schedules"])
@@ -62,15 +63,21 @@ async def _stored(caller: Caller, name: str) -> tuple[Schedule, ScheduleTrigger]
     raise NotFoundError(f"job {name!r} has no schedule: its trigger is of type {trigger.type}")
 
 
-def _view(schedule: Schedule, trigger: ScheduleTrigger, now_ms: int, after_ms: int, count: int) -> ScheduleView:
+def _version(schedule: Schedule) -> int:
+    """Only the next run can be written, so the ETag changes when that does."""
+    return schedule.next_run_at or 0
+
+
+def _reply(schedule: Schedule, trigger: ScheduleTrigger, now_ms: int, after_ms: int, count: int) -> Reply[ScheduleView]:
     upcoming = timetable_of(schedule, trigger).upcoming(after_ms, schedule.next_run_at, now_ms)
-    return {
+    view: ScheduleView = {
         "active": schedule.active,
         "last_run_at": format_time(schedule.last_run_at),
         "next_run_at": format_time(schedule.next_run_at),
         "last_run_error": schedule.last_run_error,
         "upcoming": [format_time(at) for at in islice(upcoming, count)],
     }
+    return reply(view, headers=etag(_version(schedule)))
 
 
 @router.get("/hooks/{name}/schedule")
@@ -83,7 +90,7 @@ async def get_schedule(
     """`upcoming` has the next `count` times after `from`, by default now."""
     schedule, trigger = await _stored(caller, name)
     now = caller.runtime.clock.now_ms()
-    return reply(_view(schedule, trigger, now, trigger.moment_ms(after) if after else now, count))
+    return _reply(schedule, trigger, now, trigger.moment_ms(after) if after else now, count)
 
 
 @router.patch("/hooks/{name}/schedule", openapi_extra=takes(ScheduleEdit))
@@ -93,11 +100,12 @@ async def edit_schedule(caller: Admin, name: str, request: Request) -> Reply[Sch
 
     async def attempt() -> Reply[ScheduleView]:
         schedule, trigger = await _stored(caller, name)
+        Precondition.of(request.headers).check("schedule", _version(schedule))
         if not trigger.has_clock:
             raise StateError(f"job {name!r} runs only when it is called, so it has no next_run_at")
         schedule, now = edited(schedule, trigger, trigger.moment_ms(moment)), caller.runtime.clock.now_ms()
         await caller.runtime.journal.commit([ChangeSchedule.to(schedule)])
-        return reply(_view(schedule, trigger, now, now, DEFAULT_UPCOMING))
+        return _reply(schedule, trigger, now, now, DEFAULT_UPCOMING)
 
     return await retry_conflicts(attempt)
 

@@ -10,6 +10,7 @@ from hookline.core.tenants.tenants import Tenants
 from hookline.features.senders.sources import Source, SourceFormat, is_topic_name
 from hookline.model.definition import Definition
 from hookline.model.errors import Fault, InvalidError
+from hookline.model.ids import derived_id
 from hookline.model.times import format_time
 from hookline_gateway.api.callers.access import Operator
 from hookline_gateway.api.protocol.exchange import (
@@ -26,6 +27,7 @@ from hookline_gateway.api.protocol.exchange import (
     reply,
     takes,
 )
+from hookline_gateway.api.protocol.preconditions import Precondition, etag
 from hookline_gateway.queries import sources
 
 router = Router(prefix="/tenants/{name}/sources", tags=["sources"])
@@ -53,6 +55,7 @@ class SourceView(TypedDict):
     format: SourceFormat
     decode: bool
     created_at: str
+    version: str
     warnings: list[NoticeView]
 
 
@@ -65,8 +68,17 @@ def _view(bus: Bus, source: Source) -> SourceView:
         "format": source.format,
         "decode": source.decode,
         "created_at": format_time(source.created_at),
+        "version": _version(source),
         "warnings": warnings,
     }
+
+
+def _version(source: Source) -> str:
+    return derived_id(source.format, str(source.decode))
+
+
+def _reply(bus: Bus, source: Source, status: int = 200) -> Reply[SourceView]:
+    return reply(_view(bus, source), status, etag(_version(source)))
 
 
 async def _source(tenants: Tenants, database: Database, name: str, topic: str) -> Source:
@@ -85,9 +97,13 @@ async def save_source(runtime: Operator, name: str, topic: str, request: Request
     settings = await read_as(SourceSettings, request)
     if settings.decode and settings.format != "debezium":
         raise InvalidError([Fault("decode", "is for the format debezium only")])
-    source = Source(name, topic, settings.format, runtime.clock.now_ms(), settings.decode)
-    is_new = await sources.save_source(runtime.database, source)
-    return reply(_view(runtime.bus, await sources.get_source(runtime.database, name, topic)), 201 if is_new else 200)
+    while True:  # again if another request has saved or deleted it in between
+        stored = await sources.find_source(runtime.database, name, topic)
+        Precondition.of(request.headers).check("source", _version(stored) if stored else None)
+        created_at = stored.created_at if stored else runtime.clock.now_ms()
+        source = Source(name, topic, settings.format, created_at, settings.decode)
+        if await sources.save_source(runtime.database, source, over=stored):
+            return _reply(runtime.bus, source, 200 if stored else 201)
 
 
 @router.get("")
@@ -101,11 +117,14 @@ async def list_sources(
 
 @router.get("/{topic}")
 async def get_source(runtime: Operator, name: str, topic: str) -> Reply[SourceView]:
-    return reply(_view(runtime.bus, await _source(runtime.tenants, runtime.database, name, topic)))
+    return _reply(runtime.bus, await _source(runtime.tenants, runtime.database, name, topic))
 
 
 @router.delete("/{topic}", status_code=204)
-async def delete_source(runtime: Operator, name: str, topic: str) -> Response:
+async def delete_source(runtime: Operator, name: str, topic: str, request: Request) -> Response:
     """Kafka keeps the source's offsets, so saving it again goes on where it stopped."""
-    await sources.delete_source(runtime.database, await _source(runtime.tenants, runtime.database, name, topic))
-    return Response(status_code=204)
+    while True:
+        stored = await _source(runtime.tenants, runtime.database, name, topic)
+        Precondition.of(request.headers).check("source", _version(stored))
+        if await sources.delete_source(runtime.database, stored):
+            return Response(status_code=204)

@@ -5,8 +5,9 @@ from hookline.model.job import Job
 from hookline.model.triggers import WebTrigger
 from hookline.model.values import JsonObject, dump_json
 from hookline.sharing.heavy import run_heavy
+from hookline_gateway.console.areas.schedules import last_run
 from hookline_gateway.console.client import Client, ProblemError, ignoring
-from hookline_gateway.console.conditional_writes import changed_meanwhile, delete_as_opened
+from hookline_gateway.console.conditional_writes import changed_meanwhile, delete_as_opened, version_in
 from hookline_gateway.console.curl_lines import curl_line
 from hookline_gateway.console.diffs import hunks_between
 from hookline_gateway.console.flows import flow_of, trigger_summary
@@ -36,16 +37,20 @@ async def list_jobs(visit: Visit) -> Response:
 @area.get("/jobs/{name}")
 async def show_job(visit: Visit, name: str) -> Response:
     job = await visit.api.get(f"/hooks/{name}")
-    is_scheduled = job["trigger"]["type"] == "schedule"
     return visit.page(
         "jobs/job",
         job=job,
         flow=flow_of(job),
         settings={name: job.get(name, default) for name, default in _SETTINGS.items()},
         batches=(await visit.api.listing("/batches", job=name, limit=RECENT_BATCHES)).rows,
-        schedule=await visit.api.get(f"/hooks/{name}/schedule") if is_scheduled else None,
+        schedule=await _schedule_of(visit.api, name) if job["trigger"]["type"] == "schedule" else None,
         curl=_curl_for(visit, job["trigger"]) if job["trigger"]["type"] == "web" else None,
     )
+
+
+async def _schedule_of(api: Client, name: str) -> JsonObject:
+    found = await api.request("GET", f"/hooks/{name}/schedule")
+    return {**found.json, "version": version_in(found), "last_run": await last_run(api, name)}
 
 
 def _curl_for(visit: Visit, trigger: JsonObject) -> str:

@@ -1,7 +1,8 @@
 from starlette.responses import Response
 
-from hookline.model.values import JsonObject
+from hookline.model.values import JsonObject, dump_json
 from hookline_gateway.console.client import Client, Listing
+from hookline_gateway.console.conditional_writes import version_in
 from hookline_gateway.console.flows import trigger_summary
 from hookline_gateway.console.formatting import duration, elapsed_ms, url
 from hookline_gateway.console.visits import Area, Visit
@@ -31,10 +32,20 @@ async def last_run(api: Client, job: str) -> JsonObject | None:
 @area.post("/jobs/{name}/schedule")
 async def move_next_run(visit: Visit, name: str) -> Response:
     moment = visit.time_field("next_run_at")
-    if (late_ms := elapsed_ms(moment, visit.now())) > 0 and not visit.field("is_meant"):
-        question = f"That time passed {duration(late_ms)} ago. The run would count as missed, and may start at once."
-        return visit.ask(question, "is_meant", {"Move it anyway": "yes"})
-    await visit.api.send("PATCH", f"/hooks/{name}/schedule", {"next_run_at": moment})
+    found = await visit.api.request("GET", path := f"/hooks/{name}/schedule")
+    version, doubts = version_in(found), []
+    if visit.field("version") not in ("", version):
+        doubts.append("The next run has changed since you opened the page.")
+        if (upcoming := found.json["next_run_at"]) is not None:
+            doubts.append(f"It is now due in {duration(elapsed_ms(visit.now(), upcoming))}.")
+    if (late_ms := elapsed_ms(moment, visit.now())) > 0:
+        doubts.append(
+            f"That time passed {duration(late_ms)} ago. The run would count as missed, and may start at once."
+        )
+    if doubts and visit.field("over") != version:
+        return visit.ask(" ".join(doubts), "over", {"Move it anyway": version})
+    body = dump_json({"next_run_at": moment}).encode()
+    await visit.api.request("PATCH", path, body=body, headers={"if-match": f'"{version}"'})
     return visit.done(url("jobs", name), "Moved the next run")
 
 

@@ -1,10 +1,12 @@
 """The operator's pages."""
 
+from urllib.parse import quote
+
 from starlette.responses import Response
 
 from hookline.features.senders.sources import is_topic_name
-from hookline.model.values import JsonObject
-from hookline_gateway.console.client import ProblemError
+from hookline.model.values import JsonObject, dump_json
+from hookline_gateway.console.client import ProblemError, ignoring
 from hookline_gateway.console.conditional_writes import delete_as_opened, save_as_opened, version_in
 from hookline_gateway.console.formatting import as_json, url
 from hookline_gateway.console.new_keys import show_new_key
@@ -64,13 +66,20 @@ async def revoke_tenant_key(visit: Visit, name: str, key_id: str) -> Response:
 async def save_source(visit: Visit, name: str) -> Response:
     chosen = visit.field("format")
     settings = {"format": "debezium", "decode": True} if chosen == "decoded" else {"format": chosen}
-    saved = await visit.api.send("PUT", _source_path(visit, name), settings)
-    return visit.done(url("tenants", name), f"Saved {saved['topic']}")
+    path, topic = _source_path(visit, name), visit.field("topic").strip()
+    expected = {"if-match": quote(over)} if (over := visit.field("over")) else {"if-none-match": "*"}
+    with ignoring(412):
+        await visit.api.request("PUT", path, body=dump_json(settings).encode(), headers=expected)
+        return visit.done(url("tenants", name), f"Saved {topic}")
+    if (there := await visit.api.find(path)) is None:
+        raise ProblemError(409, f"not saved: someone has just removed {topic}; save it again")
+    question = f"The topic {topic} is already read, as {there['format']}{', decoded' if there['decode'] else ''}."
+    return visit.ask(question, "over", {"Save it anyway": there["version"]})
 
 
 @area.post("/tenants/{name}/sources/delete")
 async def delete_source(visit: Visit, name: str) -> Response:
-    await visit.api.send("DELETE", _source_path(visit, name))
+    await delete_as_opened(visit, "topic's format", _source_path(visit, name))
     return visit.done(url("tenants", name), f"Stopped reading {visit.field('topic')}")
 
 

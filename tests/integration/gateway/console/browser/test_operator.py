@@ -55,3 +55,24 @@ def test_the_operator_lists_and_revokes_a_tenants_keys(sign_in, operator, tenant
     person.submit(person.button("Revoke", person.dialog))
     expect(person.page.locator("tbody strong")).to_have_text(["admin"])
     eventually(lambda: tenant.get("/me", headers={"Authorization": f"Bearer {leaked}"}).status_code == 401)
+
+
+def test_a_topic_that_another_operator_has_saved_is_not_changed_or_removed_unseen(sign_in, operator, tenant):
+    path = f"/tenants/{tenant.name}/sources/{tenant.name}"
+    person = sign_in(operator.key, f"/tenants/{tenant.name}")
+    person.write("Kafka topic", tenant.name)
+    operator.put(path, json={"format": "cloudevents"}).raise_for_status()
+    person.click("Save topic")
+    person.sees("is already read, as cloudevents")
+    assert operator.read(path)["format"] == "cloudevents"
+    person.submit("Save it anyway")
+    assert operator.read(path)["decode"]
+
+    operator.put(path, json={"format": "cloudevents"}).raise_for_status()
+    person.click("Remove")
+    person.click(person.button("Remove", person.dialog))
+    person.sees("Not deleted: someone has changed the topic's format")
+    person.page.reload()
+    person.click("Remove")
+    person.submit(person.button("Remove", person.dialog))
+    assert operator.get(path).status_code == 404
