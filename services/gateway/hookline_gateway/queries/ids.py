@@ -13,18 +13,17 @@ from hookline.features.mail.tables import messages
 
 Collection = Literal["batches", "events", "runs", "processes", "messages"]
 
-MOST_OF_A_KIND = 10
-
 _TABLES: tuple[Table, ...] = (batches, events, runs, processes, messages)  # each is named as its routes are
 _AFTER_ALL_DIGITS = "g"
 
 
-async def ids_starting_with(database: Database, tenant: str, prefix: str) -> list[tuple[Collection, str]]:
+async def ids_starting_with(database: Database, tenant: str, prefix: str, limit: int) -> list[tuple[Collection, str]]:
+    """Up to `limit` of each kind."""
     ranges = (
         select(literal(table.name).label("collection"), table.c.id)
         .where(table.c.id >= prefix, table.c.id < prefix + _AFTER_ALL_DIGITS)
         .order_by(table.c.id)
-        .limit(MOST_OF_A_KIND)
+        .limit(limit)
         for table in _TABLES
     )
     rows = await database.search(union_all(*(select(each.subquery()) for each in ranges)), tenant)
