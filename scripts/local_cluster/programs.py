@@ -45,14 +45,20 @@ def chromium() -> Path | None:
     with _locked("chromium"):
         if found := shutil.which("chromium") or shutil.which("chromium-browser"):
             return Path(found)
-        if os.geteuid() == 0 and shutil.which("apt-get") and platform.freedesktop_os_release()["ID"] == "debian":
-            print("Installing Debian's Chromium, once", file=sys.stderr)
-            Command(["apt-get", "update"]).run("read Debian's list of packages")
-            install = ["apt-get", "install", "--yes", "--no-install-recommends", "chromium"]
-            Command(install, os.environ | {"DEBIAN_FRONTEND": "noninteractive"}).run("install Chromium")
+        if _installed_with_apt("chromium"):
             return Path("/usr/bin/chromium")
         Command([sys.executable, "-m", "playwright", "install", "chromium"]).run("fetch Chromium; put one on PATH")
         return None
+
+
+@cache
+def firefox() -> Path:
+    """An installed Firefox ESR, else Debian's if this is root on Debian, else conda-forge's, which needs GTK 3."""
+    if found := shutil.which("firefox-esr"):
+        return Path(found)
+    if _installed_with_apt("firefox-esr"):
+        return Path("/usr/bin/firefox-esr")
+    return _from_conda_forge("firefox") / "FirefoxApp/firefox"
 
 
 @cache
@@ -120,6 +126,18 @@ def node_modules(*packages: str) -> Path:
             options = ["--ignore-scripts", "--no-audit", "--no-fund", f"--prefix={folder}"]
             Command([npm, "install", *options, *packages], _with_on_path(npm)).run("fetch packages with npm")
     return folder / "node_modules"
+
+
+def _installed_with_apt(package: str) -> bool:
+    """Installs it if this is root on Debian."""
+    if not (os.geteuid() == 0 and shutil.which("apt-get") and platform.freedesktop_os_release()["ID"] == "debian"):
+        return False
+    with _locked("apt"):
+        print(f"Installing Debian's {package}, once", file=sys.stderr)
+        Command(["apt-get", "update"]).run("read Debian's list of packages")
+        install = ["apt-get", "install", "--yes", "--no-install-recommends", package]
+        Command(install, os.environ | {"DEBIAN_FRONTEND": "noninteractive"}).run(f"install {package}")
+    return True
 
 
 def _from_maven(title: str, pom_file: Path) -> Path:
