@@ -137,8 +137,9 @@ def test_on_simulated_bad_days_no_span_is_made_twice_or_lacks_its_parent():
     for seed in range(16):
         spans = Kept()
 
-        def traced(settings, bus, types, clock, spans=spans):
-            return Runtime(settings, bus, types, clock, telemetry=Telemetry(clock, Metrics(), Tracer(spans, True)))
+        def traced(settings, bus, types, clock, spans=spans, **parts):
+            telemetry = Telemetry(clock, Metrics(), Tracer(spans, True))
+            return Runtime(settings, bus, types, clock, telemetry=telemetry, **parts)
 
         with patch("tests.simulation.process.Runtime", traced), patch("tests.simulation.weather.CHANCES", survivable):
             outcome = simulate(seed)
