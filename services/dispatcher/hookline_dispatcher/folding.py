@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 
-from sqlalchemy import ClauseElement, delete, func, select, tuple_
+from sqlalchemy import ClauseElement, func, select
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.bulk import Bulk, Given, upsert_all
 from hookline.adapters.database.database import Database
+from hookline.adapters.database.lookups import delete_by_keys
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal.tables import heartbeats
 from hookline.core.totals.spans import SPANS
@@ -41,8 +42,8 @@ class Folding:
         await self._note_uncounted_time()
         key = list(tallies.primary_key)
         piece = select(*key).order_by(*key).limit(TALLIES_AT_ONCE).with_for_update(skip_locked=True).correlate(None)
-        take = delete(tallies).where(tuple_(*key).in_(piece)).returning(tallies)
         async with self._database.transaction() as connection:
+            take = delete_by_keys(key, piece.subquery(), connection.is_postgres).returning(tallies)
             taken = await connection.run(take, ALL_TENANTS)
             sums = defaultdict[tuple[str, int, int, int], Counts](Counts)
             for tenant, _, at, *counts in taken:

@@ -16,6 +16,7 @@ from hookline.features.installed.tables import metadata
 
 DISTINCT = {"id", "batch", "place"}
 BUSY_TABLES = ("batches", "gate_members", "loops", "messages", "outbox", "parked", "processes", "runs")
+QUEUES = ("gate_members", "gates", "loose_blobs", "outbox", "parked", "receipts", "troubles")
 
 
 @pytest.fixture
@@ -25,12 +26,12 @@ async def database(fresh_postgres_url):
     await database.close()
 
 
-async def fill(connection, first, last, distinct):
+async def fill(connection, first, last, distinct, tables=BUSY_TABLES):
     def value(column):
         number = "n" if column.name in distinct else "1"
         return {str: f"md5({number}::text)", bool: "true", int: number}[column.type.python_type]
 
-    for name in BUSY_TABLES:
+    for name in tables:
         columns = metadata.tables[name].c
         into, values = f"{name} ({', '.join(columns.keys())})", ", ".join(map(value, columns))
         await connection.sql(f"INSERT INTO {into} SELECT {values} FROM generate_series({first}, {last}) n")
@@ -78,6 +79,19 @@ async def test_when_one_tenant_fills_tables_that_were_small(database, analysed_r
     monkeypatch.setattr(connections, "KEEP_PLANS_S", 0)
     async with database._connection() as connection:
         assert await wide_scans(connection, commands) == set()
+
+
+async def test_when_a_queue_fills_again_that_was_vacuumed_while_it_was_empty(database):
+    """Its pages stay, so the planner takes it for empty however many rows they have now."""
+    async with database._connection() as connection:
+        await fill(connection, 1, 5_000, DISTINCT | {"key", "work"}, QUEUES)
+        for name in QUEUES:
+            await connection.sql(f"DELETE FROM {name}")
+            await connection.sql(f"VACUUM (ANALYZE, TRUNCATE false) {name}")
+        nodes = await plan_nodes(connection, await prepare_all(connection))
+    scans = [node for node in nodes if node.get("Relation Name") in QUEUES and node["Node Type"].endswith("Scan")]
+    assert len(scans) > len(QUEUES)
+    assert [node.get("Index Name") for node in scans if not {"Index Cond", "Recheck Cond"} & node.keys()] == []
 
 
 async def test_common_values_that_never_meet_are_not_searched_for(database):

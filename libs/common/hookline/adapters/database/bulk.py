@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import (
     ARRAY,
     Column,
+    Delete,
     Dialect,
     FromClause,
     LargeBinary,
@@ -16,13 +17,13 @@ from sqlalchemy import (
     literal_column,
     select,
     true,
-    tuple_,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql import ClauseElement, ColumnElement
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from hookline.adapters.database.compression import Compressed, compress
+from hookline.adapters.database.lookups import delete_by_keys, looked_up
 from hookline.adapters.database.scoping import check_matches_tenant
 from hookline.model.values import dump_json
 
@@ -39,6 +40,13 @@ class Given:
 
     def matches(self, table: FromClause, *names: str) -> ColumnElement[bool]:
         return and_(*(table.c[name] == self.c[name] for name in names))
+
+    def finds(self, table: FromClause, *names: str) -> ColumnElement[bool]:
+        """As `matches`, for a join with a table that is often emptied."""
+        return looked_up([table.c[name] for name in names], self.rows)
+
+    def delete_by(self, *columns: Column[Any]) -> Delete:
+        return delete_by_keys(columns, self.rows, self.is_postgres)
 
     def insert_into(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         insert = postgresql.insert(table) if self.is_postgres else sqlite.insert(table)
@@ -110,7 +118,7 @@ def insert_all(table: Table) -> Bulk:
 def delete_all(table: Table, by: Sequence[Column[Any]] = ()) -> Bulk:
     """Each given row is a primary key, unless other columns are named."""
     key = list(by or table.primary_key)
-    return Bulk(key, lambda given: table.delete().where(tuple_(*key).in_(select(given.rows))))
+    return Bulk(key, lambda given: given.delete_by(*key))
 
 
 def upsert_all(table: Table, only_if: Callable[[Any], ColumnElement[bool]] | None = None) -> Bulk:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import delete, false, func, select, true, tuple_, update
+from sqlalchemy import false, func, select, true, update
 
 from hookline.adapters.database.bulk import Bulk, Given, Values, delete_all, upsert_all
 from hookline.adapters.database.coalescer import Coalescer
@@ -84,17 +84,15 @@ _LOCK = Bulk(list(gates.c), _lock)
 _PUT = upsert_all(gates)
 _DELETE = delete_all(gates)
 _PUT_MEMBERS = upsert_all(members)
-_DELETE_MEMBERS = Bulk(
-    _MEMBER_KEY, lambda given: delete(members).where(tuple_(*_MEMBER_KEY).in_(select(given.rows))).returning(members)
-)
+_DELETE_MEMBERS = Bulk(_MEMBER_KEY, lambda given: given.delete_by(*_MEMBER_KEY).returning(members))
 _SET_UNTIL = Bulk(
     [*_MEMBER_KEY, members.c.until],
-    lambda given: update(members).where(given.matches(members, *MemberKey._fields)).values(until=given.c.until),
+    lambda given: update(members).where(given.finds(members, *MemberKey._fields)).values(until=given.c.until),
 )
 _FIRST_WAITING = firsts_of_each(members.c.gate, members.c.place, admitted=false())
 _LATEST_DUE_BACK = Bulk([members.c.tenant, members.c.gate], _latest_due_back)
 _READ_MEMBERS = Bulk(
-    _MEMBER_KEY, lambda given: select(members).join(given.rows, given.matches(members, *MemberKey._fields))
+    _MEMBER_KEY, lambda given: select(members).join(given.rows, given.finds(members, *MemberKey._fields))
 )
 
 

@@ -13,7 +13,7 @@ from hookline.model.gates import Gate
 
 _OF_BATCHES = Bulk(
     [members.c.tenant, members.c.batch],
-    lambda given: select(members).select_from(given.rows).join(members, given.matches(members, "tenant", "batch")),
+    lambda given: select(members).select_from(given.rows).join(members, given.finds(members, "tenant", "batch")),
 )
 
 

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from sqlalchemy import delete, select
-
 from hookline.adapters.database.bulk import Bulk, insert_all
 from hookline.adapters.database.database import Connection
 from hookline.core.journal.tables import loose_blobs
@@ -19,7 +17,7 @@ _INSERT = insert_all(loose_blobs)
 # Takes blobs off the list, and returns the keys that were still on it.
 KEEP = Bulk(
     [loose_blobs.c.key],
-    lambda given: delete(loose_blobs).where(loose_blobs.c.key.in_(select(given.rows))).returning(loose_blobs.c.key),
+    lambda given: given.delete_by(loose_blobs.c.key).returning(loose_blobs.c.key),
 )
 
 

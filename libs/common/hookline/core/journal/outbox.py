@@ -19,6 +19,7 @@ from sqlalchemy import BigInteger, ColumnElement, Delete, delete, func, literal,
 
 from hookline.adapters.database.bulk import Bulk, Given, Values, insert_all, upsert_all
 from hookline.adapters.database.database import Database
+from hookline.adapters.database.lookups import Among
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal.tables import outbox
 from hookline.core.journal.writes import Group, OutboxRow, Turn, Write
@@ -50,9 +51,9 @@ def _of_key(given: Given) -> ColumnElement[Any]:
 
 def _delete_claimed(given: Given) -> Delete:
     # `+ 0` keeps the planner off the index on `due_at`, in which all the rows of one commit have the same key.
-    is_claimed = given.matches(outbox, "id") & (outbox.c.due_at + 0 == given.c.due_at)
+    is_claimed = given.finds(outbox, "id") & (outbox.c.due_at + 0 == given.c.due_at)
     claimed = select(outbox.c.id).select_from(given.rows).join(outbox, is_claimed).correlate(None)
-    return delete(outbox).where(outbox.c.id.in_(claimed.with_for_update(of=outbox, skip_locked=True)))
+    return delete(outbox).where(Among(outbox.c.id, claimed.with_for_update(of=outbox, skip_locked=True)))
 
 
 _NEXT_DUE_AT = select(func.min(outbox.c.due_at))
@@ -60,9 +61,7 @@ _SENT_COLUMNS = [outbox.c[name] for name in OutboxRow._fields]
 _INSERT = Bulk(_SENT_COLUMNS, lambda given: given.insert_into(outbox))
 _INSERT_WITH_TENANT = insert_all(outbox)
 _PUT = upsert_all(outbox)
-_DELETE = Bulk(
-    [outbox.c.id], lambda given: delete(outbox).where(outbox.c.id.in_(select(given.rows))), across_tenants=True
-)
+_DELETE = Bulk([outbox.c.id], lambda given: given.delete_by(outbox.c.id), across_tenants=True)
 _DELETE_CLAIMED = Bulk([outbox.c.id, outbox.c.due_at], _delete_claimed, across_tenants=True)
 _LAST_OF_KEY = Bulk(
     [outbox.c.key],
@@ -170,8 +169,8 @@ async def claim_due(database: Database, now_ms: int, limit: int, tenant: str | N
         place = outbox.c.tenant, outbox.c.due_at
         is_due = tuple_(*place) <= tuple_(literal(tenant), literal(now_ms, BigInteger))
         due = select(outbox.c.id).where(outbox.c.tenant >= tenant, is_due).order_by(*place)
-    locked = due.limit(limit).with_for_update(skip_locked=True).cte("due").prefix_with("MATERIALIZED")
-    claim = update(outbox).where(outbox.c.id.in_(select(locked))).values(due_at=_claimed_until(now_ms))
+    locked = due.limit(limit).with_for_update(skip_locked=True).correlate(None)
+    claim = update(outbox).where(Among(outbox.c.id, locked)).values(due_at=_claimed_until(now_ms))
     async with database.transaction() as connection:
         claimed = [OutboxRow(*row) for row in await connection.run(claim.returning(*_SENT_COLUMNS), ALL_TENANTS)]
         keys = {(row.key,) for row in claimed if ":" in row.id}
@@ -183,7 +182,7 @@ async def hasten_element_timers(database: Database, batch: str, now_ms: int) -> 
     """Make the timers of a batch's elements due now. Locked rows are skipped, as waiting for them could deadlock."""
     of_elements = (outbox.c.id > f"{batch}/") & (outbox.c.id < f"{batch}0") & (outbox.c.due_at > now_ms)
     locked = select(outbox.c.id).where(of_elements).with_for_update(skip_locked=True).correlate(None)
-    hasten = update(outbox).where(outbox.c.id.in_(locked)).values(due_at=_timer_due_at(now_ms - 1))
+    hasten = update(outbox).where(Among(outbox.c.id, locked)).values(due_at=_timer_due_at(now_ms - 1))
     await database.run(hasten, ALL_TENANTS)
 
 

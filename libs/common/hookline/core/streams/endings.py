@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 
 from sqlalchemy import ColumnElement, exists, select
 
-from hookline.adapters.database.among import Among
 from hookline.adapters.database.bulk import upsert_all
+from hookline.adapters.database.lookups import Among
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.core.streams.tables import batches, endings
 from hookline.engine.state import State

@@ -23,7 +23,7 @@ _PUT = upsert_all(troubles)
 _DELETE = delete_all(troubles)
 _READ = Bulk(
     list(troubles.primary_key),
-    lambda given: select(troubles).select_from(given.rows).join(troubles, given.matches(troubles, "tenant", "work")),
+    lambda given: select(troubles).select_from(given.rows).join(troubles, given.finds(troubles, "tenant", "work")),
 )
 
 

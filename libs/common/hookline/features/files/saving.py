@@ -11,6 +11,7 @@ from hookline.adapters.blobs import FileStore
 from hookline.adapters.blobs.payloads import batch_folder
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.bulk import Bulk, Given, upsert_all
+from hookline.adapters.database.lookups import Among
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.loose_blobs import TIME_TO_READ_MS, ExpectBlob, release
 from hookline.core.journal.tables import loose_blobs
@@ -62,8 +63,9 @@ def _insert_or_lock(given: Given) -> ClauseElement:
 
 def _claim(given: Given) -> ClauseElement:
     key, sweep_at = loose_blobs.c
-    in_time = select(key).select_from(given.rows).join(loose_blobs, key == given.c.key)
-    return delete(loose_blobs).where(key.in_(in_time.where(sweep_at > given.c.sweep_at).correlate(None))).returning(key)
+    in_time = select(key).select_from(given.rows).join(loose_blobs, given.finds(loose_blobs, "key"))
+    in_time = in_time.where(sweep_at + 0 > given.c.sweep_at).correlate(None)  # `+ 0` keeps the planner off its index
+    return delete(loose_blobs).where(Among(key, in_time)).returning(key)
 
 
 _INSERT_OR_LOCK = Bulk(list(files.c), _insert_or_lock)
