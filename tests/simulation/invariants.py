@@ -211,6 +211,17 @@ def projections_equal_the_fold(history):
         yield f"only the {'table' if row in stored else 'log'} gives {row}"
 
 
+def totals_equal_the_logs(history):
+    entries = [commit.entry for commit in history.commits if not is_element(commit.stream)]
+    ends = [entry for entry in entries if isinstance(entry, Ended)]
+    retries = sum(isinstance(entry, Retried) for entry in entries)
+    logged = [len(history.batches), retries, len(ends), sum(entry.status is Status.ERROR for entry in ends)]
+    counts = "SELECT created, retried, ended, errors FROM"
+    rows = history.rows(f"{counts} tallies UNION ALL {counts} totals WHERE span_ms = 60000")
+    if (counted := [sum(row[column] for row in rows) for column in range(4)]) != logged:
+        yield f"created, retried, ended and failed: the totals give {counted}, and the logs {logged}"
+
+
 def _most_at_once(commits):
     running, most = set(), 0
     for stream, _, entry, _ in commits:
@@ -248,4 +259,5 @@ CHECKS = (
     events_reach_their_batches,
     on_cancel_runs_last,
     projections_equal_the_fold,
+    totals_equal_the_logs,
 )

@@ -19,7 +19,7 @@ from hookline_gateway.api.protocol.exchange import (
     Router,
 )
 from hookline_gateway.queries.event_text import SoughtText, TextFound
-from hookline_gateway.queries.events import events_before
+from hookline_gateway.queries.events import each_event_before
 
 router = Router(tags=["events"])
 
@@ -63,23 +63,20 @@ async def list_events(
     runtime, (at, _, event_id) = caller.runtime, cursor.partition("-")
     sought, most = SoughtText(text, whole) if text else None, MOST_SEARCHED if event_type or text else limit
     before = (int(at), event_id) if at else (to_ms(until) + 1, "") if until else None
-    rows = await events_before(
-        runtime.database,
-        caller.tenant,
-        before,
-        most + 1,
-        to_ms(since) if since else None,
-        hide_unused_failures=hide_unused_failures,
-    )
-    items, read_bytes = list[EventSummary](), 0
-    for searched, row in enumerate(rows, start=1):
-        read_bytes += len(stored := await runtime.payloads.unpack(row.body))
+    since_ms = to_ms(since) if since else None
+    rows = each_event_before(runtime.database, caller.tenant, before, since_ms, hide_unused_failures=hide_unused_failures)
+    items: list[EventSummary] = []
+    searched, read_bytes, searched_to = 0, 0, None
+    async for row in rows:
+        if len(items) == limit or searched == most or read_bytes > MOST_READ_BYTES:
+            return ListReply(items, cursor, searched_to=searched_to)
+        stored = await runtime.payloads.unpack(row.body)
+        searched, read_bytes = searched + 1, read_bytes + len(stored)
+        cursor, searched_to = f"{row.at}-{row.id}", format_time(row.at)
         await pace(ROW_US)
         if summary := await run_sized(len(stored), _summary_if_wanted, stored, event_type, sought):
             items.append(summary)
-        if searched < len(rows) and (len(items) == limit or searched == most or read_bytes > MOST_READ_BYTES):
-            return ListReply(items, f"{row.at}-{row.id}", searched_to=format_time(row.at))
-    return ListReply(items, None, searched_to=format_time(rows[-1].at) if rows else None)
+    return ListReply(items, None, searched_to=searched_to)
 
 
 def _summary_if_wanted(stored: str, event_type: str, sought: SoughtText | None) -> EventSummary | None:
