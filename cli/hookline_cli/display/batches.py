@@ -21,7 +21,9 @@ ELEMENT_ENDS = ("success", "error", "skipped", "cancelled")
 
 
 def show_batches(batches: Sequence[JsonObject]) -> None:
-    heading: list[Part] = [dim(title) for title in ("BATCH", "JOB", "STATUS", "TRIGGER", "CREATED", "TOOK", "LABELS", "ERROR")]
+    heading: list[Part] = [
+        dim(title) for title in ("BATCH", "JOB", "STATUS", "TRIGGER", "CREATED", "TOOK", "LABELS", "ERROR")
+    ]
     rows: list[list[Part]] = [
         [
             batch["id"],

@@ -8,8 +8,8 @@ from hookline.model.values import Json, JsonObject
 
 MOST_EXAMPLES = 3
 
-Subject = Literal["match", "status", "verdict", "output"] | EffectKind
 EffectKind = Literal["request", "mail", "write", "file", "job", "reply", "event"]
+Subject = Literal["match", "status", "verdict", "output"] | EffectKind
 Change = Literal["added", "removed", "changed", "unknown"]
 
 

@@ -60,7 +60,9 @@ async def each_event_before(
 ) -> AsyncIterator[EventRow]:
     """Newest first."""
     while True:
-        rows = await events_before(database, tenant, before, READ_AT_ONCE, since_ms, hide_unused_failures=hide_unused_failures)
+        rows = await events_before(
+            database, tenant, before, READ_AT_ONCE, since_ms, hide_unused_failures=hide_unused_failures
+        )
         for row in rows:
             yield row
         if len(rows) < READ_AT_ONCE:

@@ -64,7 +64,9 @@ async def list_events(
     sought, most = SoughtText(text, whole) if text else None, MOST_SEARCHED if event_type or text else limit
     before = (int(at), event_id) if at else (to_ms(until) + 1, "") if until else None
     since_ms = to_ms(since) if since else None
-    rows = each_event_before(runtime.database, caller.tenant, before, since_ms, hide_unused_failures=hide_unused_failures)
+    rows = each_event_before(
+        runtime.database, caller.tenant, before, since_ms, hide_unused_failures=hide_unused_failures
+    )
     items: list[EventSummary] = []
     searched, read_bytes, searched_to = 0, 0, None
     async for row in rows:
