@@ -21,12 +21,12 @@ class Window:
         self.handed_out = Counter()  # by round and index
         self._refill()
 
-    def end(self, index, status=Status.SUCCESS, started=True):
+    def end(self, index, status=Status.SUCCESS, started=True, ends_loop=False):
         self.running.remove(index)
         self.ended[index] = status
         if status is Status.ERROR or not started:
             self.unfinished.add(index)
-        self.loop = element_ended(self.loop, status)
+        self.loop = element_ended(self.loop, status, ends_loop=ends_loop)
         self._refill()
 
     def time_out(self):
@@ -114,6 +114,26 @@ def test_a_new_round_waits_for_the_elements_of_the_old_one():
     assert (window.running, window.loop.round, window.loop.is_finished) == ({1}, 1, False)
     window.end(1)
     assert (window.running, window.loop.round) == ({0, 2}, 2)
+
+
+@pytest.mark.parametrize(
+    "order", ["until timeout fail retry", "timeout until fail retry", "timeout retry until fail", "fail retry until"]
+)
+def test_what_until_skipped_stays_skipped_whatever_else_halts_the_loop(order):
+    window = Window(total=5, width=2, stop_on_error=True)
+    steps = {
+        "until": lambda: window.end(0, ends_loop=True),
+        "fail": lambda: window.end(1, Status.ERROR),
+        "timeout": window.time_out,
+        "retry": window.retry,
+    }
+    for step in order.split():
+        steps[step]()
+    assert window.running == {1}
+    window.end(1)
+    assert window.loop.is_finished
+    assert window.loop.counts() == {"total": 5, "success": 2, "error": 0, "skipped": 3}
+    assert window.loop.status_of_unstarted(2) is Status.SKIPPED
 
 
 def check_books(window):

@@ -14,8 +14,7 @@ from msgspec.structs import replace
 from hookline.model.entries import Status
 
 # Why no further element starts. "retry" holds a new round back until the old one's elements have ended.
-# "until" alone outlasts a retry, which then runs only the elements that failed.
-Halt = Literal["error", "timeout", "verdict", "retry", "cancel", "until"]
+Halt = Literal["error", "timeout", "verdict", "retry", "cancel"]
 
 
 class Loop(Struct, frozen=True):
@@ -40,6 +39,7 @@ class Loop(Struct, frozen=True):
     skipped: int = 0
     halt: Halt | None = None
     snapshot: str = ""  # the id of its stored items; each attempt to open the loop uses a new one
+    until_held: bool | None = None  # unlike a halt it outlasts a retry, which then runs only the elements that failed
     cancelled: bool = False  # the loop itself was cancelled, or its batch was
 
     @property
@@ -47,22 +47,22 @@ class Loop(Struct, frozen=True):
         return self.cancelled or self.halt is not None
 
     @property
-    def is_stopped(self) -> bool:
-        """Halted, and not even running failed elements again."""
-        return self.cancelled or self.halt not in (None, "until")
+    def starts_no_new(self) -> bool:
+        """Whether the elements that have never started are left so."""
+        return self.is_halted or bool(self.until_held)
 
     @property
     def end(self) -> int:
         """The cursor goes no further than this."""
-        return self.cursor if self.is_halted else self.total
+        return self.cursor if self.until_held else self.total
 
     @property
     def room(self) -> int:
-        return 0 if self.is_stopped else max(self.width - self.running, 0)
+        return 0 if self.is_halted else max(self.width - self.running, 0)
 
     @property
     def is_finished(self) -> bool:
-        return self.running == 0 and (self.is_stopped or (self.cursor == self.end and self.redo_from is None))
+        return self.running == 0 and (self.is_halted or (self.cursor == self.end and self.redo_from is None))
 
     @property
     def is_searching(self) -> bool:
@@ -77,7 +77,8 @@ class Loop(Struct, frozen=True):
         """The status of an element that has no stream."""
         if self.cancelled:
             return Status.CANCELLED
-        return Status.SKIPPED if self.halt not in (None, "retry") and index >= self.cursor else Status.QUEUED
+        is_over = self.until_held or self.halt not in (None, "retry")
+        return Status.SKIPPED if is_over and index >= self.cursor else Status.QUEUED
 
     def counts(self) -> dict[str, int]:
         counts = {"total": self.total, "success": self.success, "error": self.error}
@@ -89,16 +90,14 @@ class Loop(Struct, frozen=True):
 
 def element_ended(loop: Loop, status: Status, has_verdict: bool = False, ends_loop: bool = False) -> Loop:
     failed = status is Status.ERROR
-    halt = loop.halt or ("error" if failed and loop.stop_on_error else None)
-    if ends_loop and halt in (None, "error"):
-        halt = "until"
     return replace(
         loop,
         running=loop.running - 1,
         success=loop.success + (status is Status.SUCCESS),
         error=loop.error + failed,
         skipped=loop.skipped + (status is Status.SKIPPED),
-        halt="verdict" if has_verdict else halt,
+        halt="verdict" if has_verdict else loop.halt or ("error" if failed and loop.stop_on_error else None),
+        until_held=ends_loop or loop.until_held,
     )
 
 
@@ -116,9 +115,9 @@ def cancelled(loop: Loop) -> Loop:
 def reopened(loop: Loop, anew: Loop) -> Loop:
     """The loop as a retry leaves it: with its own items and progress, and the settings of `anew`."""
     inline = anew.inline or (loop.inline and loop.running > 0)  # no message was sent for the element that it handed out
-    loop = replace(loop, round=loop.round + 1, redo_from=0) if loop.halt == "until" else replace(loop, halt="retry")
     return replace(
         loop,
+        halt="retry",
         job_version=anew.job_version,
         owner_seq=anew.owner_seq,
         width=anew.width if inline == anew.inline else loop.width,

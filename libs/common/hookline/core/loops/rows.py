@@ -108,7 +108,7 @@ class ChangeLoop(Write):
         return f"loop {self.loop} has been halted"
 
     def applied_to(self, loop: Loop | None) -> Loop | None:
-        if loop is None or (self.starts_element and loop.is_halted) or (self.continues_element and loop.cancelled):
+        if loop is None or (self.starts_element and loop.starts_no_new) or (self.continues_element and loop.cancelled):
             return None
         if self.ends_element:
             return rules.element_ended(loop, self.ends_element, self.has_verdict, self.ends_loop)

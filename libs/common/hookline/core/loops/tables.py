@@ -28,6 +28,7 @@ loops = Table(
     *(Column(name, Integer, nullable=False) for name in ("running", "success", "error", "skipped")),
     Column("halt", Text),
     Column("sealing", Key, nullable=False),  # `Loop.snapshot`
+    Column("until_held", Boolean),
     Column("is_open", Boolean, nullable=False),  # an index on `running` itself would be written for every element
     partial_index("loops_open", "tenant", "id", where="is_open"),
     Index("loops_by_action", "tenant", "batch", "action", "id"),

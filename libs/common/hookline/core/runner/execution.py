@@ -167,8 +167,9 @@ class Execution:
         if loop and loop.cancelled:
             stream.record(Ended(now, Status.CANCELLED))
             return None
-        if loop and loop.is_halted and state.started_at is None:
-            stream.record(Ended(now, Status.SKIPPED, reason=f"the loop was halted ({loop.halt}) before it started"))
+        if loop and loop.starts_no_new and state.started_at is None:
+            reason = f"the loop was halted ({'until' if loop.until_held else loop.halt}) before it started"
+            stream.record(Ended(now, Status.SKIPPED, reason=reason))
             return None
         if state.retry_at and state.retry_at > now and not await self._is_woken_early():
             return state.retry_at

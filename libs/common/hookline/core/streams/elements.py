@@ -78,7 +78,7 @@ def _obstacle(loop: Loop, owner: Stream, frame: Frame) -> str | None:
     done = state.actions.get(loop.action)
     if done is None or loop.id != loop_id(owner.id, state.occasion(loop.action, handles_failure)):
         return "a retry has put it aside"
-    if done.status not in ENDED or ((loop.awaited or loop.halt == "until") and not loop.is_finished):
+    if done.status not in ENDED or (loop.awaited and not loop.is_finished):
         return "it is still running"
     written = frame.job.actions_by_name.get(loop.action)
     if done.status is not Status.SUCCESS and not (written and written.continue_on_error):
