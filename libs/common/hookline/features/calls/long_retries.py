@@ -16,6 +16,7 @@ class RetryWindow(NamedTuple):
     for_s: int
     max_pause_s: int
     statuses: str
+    opened_at: int | None = None  # by default, when the action or its present poll began
 
 
 class LongRetries(Definition):

@@ -11,6 +11,7 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, TryAgain
 from hookline.core.streams.scope import event_names
 from hookline.features.calls.attempt import attempt, try_again
+from hookline.features.calls.long_retries import RetryWindow
 from hookline.features.calls.request_settings import PreparedCall, RequestSettings
 from hookline.language.templates import Rendered
 from hookline.model.error_codes import Diagnosis, ErrorCode
@@ -32,6 +33,11 @@ class Bookmark(NamedTuple):
     number: int = 1
     url: str | None = None  # None for the first page
     failures: int = 0
+    failing_since: int | None = None  # only for retries with `for_seconds`
+
+    def as_stored(self) -> list[Json]:
+        """The first release reads three fields."""
+        return list(self if self.failing_since else self[:3])
 
 
 class PostponedError(Exception):
@@ -54,9 +60,12 @@ async def fetch_pages(
         try:
             response = await attempt(context, _for_page(context, first, home, at))
         except RequestError as error:
-            at = at._replace(failures=at.failures + 1)
+            at, retries = at._replace(failures=at.failures + 1), first.retries
+            if isinstance(retries, RetryWindow):  # each page has all of it, however long those before it took
+                at = at._replace(failing_since=at.failing_since or context.now_ms())
+                retries = retries._replace(opened_at=at.failing_since)
             try:
-                retry = try_again(context, error, at.failures, first.retries)
+                retry = try_again(context, error, at.failures, retries)
             except (ActionError, RequestError) as final:
                 raise _fault(at, str(final), final.diagnosis) from None
             raise PostponedError(retry._replace(error=str(_fault(at, retry.error))), at) from None

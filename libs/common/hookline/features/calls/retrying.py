@@ -8,6 +8,7 @@ from hookline.features.calls.statuses import retry_after_s
 from hookline.model.errors import HooklineError
 
 MOST_RETRY_AFTER_S = 3_600
+WINDOW_CLOSED = "no further attempt fits in retries.for_seconds"
 
 
 def next_attempt(context: ActionContext, error: HooklineError, failures: int, retry_after: str | None) -> TryAgain:
@@ -25,7 +26,8 @@ def next_in_window(
 ) -> TryAgain:
     """The last attempt is made as the window closes, unless the server has asked for more time than that."""
     now, action = context.now_ms(), context.state.actions[context.action_name]
-    closes_at = (action.polled.retry_at if action.polled else action.started_at) + 1000 * window.for_s
+    opened_at = window.opened_at or (action.polled.retry_at if action.polled else action.started_at)
+    closes_at = opened_at + 1000 * window.for_s
     least_ms = least_pause_ms(now - action.started_at)
     if (wait_s := retry_after_s(retry_after, now / 1000)) is None:
         pause_ms = backoff_ms(failures, context.clock.random.random(), 1000 * window.max_pause_s)
@@ -33,8 +35,7 @@ def next_in_window(
     else:
         at = now + max(int(min(wait_s, MOST_RETRY_AFTER_S) * 1000), least_ms, 1000)
     if now >= closes_at or at > closes_at:
-        message = f"{error}; no further attempt fits in retries.for_seconds ({window.for_s:,} s)"
-        raise ActionError(message, diagnosis=error.diagnosis)
+        raise ActionError(f"{error}; {WINDOW_CLOSED} ({window.for_s:,} s)", diagnosis=error.diagnosis)
     return _attempt_at(context, error, at)
 
 

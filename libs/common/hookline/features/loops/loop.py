@@ -117,7 +117,7 @@ class LoopAction(LoopingAction):
                 await writer.add(items, secret)
         except PostponedError as postponed:
             context.write(*writer.chunks)
-            so_far = Done([loop.snapshot, writer.total, list(postponed.bookmark)], {"total": writer.total})
+            so_far = Done([loop.snapshot, writer.total, postponed.bookmark.as_stored()], {"total": writer.total})
             context.start(expected=so_far)
             raise
         context.write(*writer.chunks)
