@@ -26,6 +26,7 @@ from hookline.features.records.store.rows import (
 )
 from hookline.features.records.store.search import Placed, Search
 from hookline.features.records.tables import records
+from hookline.language.criteria import read
 from hookline.model.errors import StateError
 from hookline.model.records import Entity, Record
 from hookline.model.slicing import giving_way
@@ -78,9 +79,11 @@ class Records:
 
     async def holding(self, tenant: str, entity: str, field: str, value: Json) -> Record | None:
         """The record that has this value in a unique field, so that no other could."""
-        key = unique.key_of(tenant, entity, unique.path_of(field), value)
+        key = unique.key_of(tenant, entity, path := unique.path_of(field), value)
         holders = await self._database.bulk(unique.HOLDERS, [key])
-        return await self.get(tenant, entity, holders[0][0]) if holders else None
+        record = await self.get(tenant, entity, holders[0][0]) if holders else None
+        # It may have given the value up between the two reads.
+        return record if record and unique.key_of(tenant, entity, path, read(record.data, path)) == key else None
 
     async def find(self, tenant: str, entity: Entity, query: Query) -> Found:
         """One page, within a time limit. Waiting for a turn does not count."""
