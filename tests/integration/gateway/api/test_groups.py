@@ -58,6 +58,8 @@ def test_elements_see_the_group_and_every_members_labels_find_it(tenant):
     assert tenant.ended(batch)["event_ids"] == [element["element"] for element in tenant.elements(batch)]
     assert [action(element, "a")["result"]["content"] for element in tenant.elements(batch)] == ["7 8 "] * 2
     assert [[found["id"] for found in tenant.items("/batches", label=f"n:{n}")] for n in (7, 8)] == [[batch]] * 2
+    again = tenant.post(f"/batches/{batch}/rerun").json()["batch"]
+    assert [found["id"] for found in tenant.items("/batches", label="n:8")] == [again, batch]
 
 
 def test_large_events_join_too(tenant):

@@ -24,7 +24,7 @@ def test_a_label_finds_its_batches_newest_first_and_with_other_filters(tenant, o
     )
     assert labelled(tenant, "order:1", limit=1) == [failed, second, first]
     assert labelled(tenant, "order:1", job="good", status="success") == [second, first]
-    assert labelled(tenant, "shop:1") == [another, second, first]
+    assert labelled(tenant, "shop:1") == labelled(tenant, "shop: 1") == [another, second, first]
     assert labelled(tenant, "order:3") == labelled(tenant, "shop:2") == []
     assert tenant.items("/batches", label="order:2")[0]["labels"] == {"order": "2", "shop": "1"}
 

@@ -15,6 +15,10 @@ class RenderedLabels(NamedTuple):
     labels: Labels
     left_out: list[str]  # why, for each that is not simply empty
 
+    def after_those_of(self, event: Event) -> Labels:
+        """With the labels that the batch which caused the event passes on."""
+        return event.caller.labels | self.labels if event.caller else self.labels
+
 
 NO_LABELS = RenderedLabels({}, [])
 

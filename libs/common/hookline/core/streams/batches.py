@@ -32,9 +32,7 @@ async def new_batch(
 ) -> Stream:
     """A batch with its job's labels, which are rendered here unless given, and those of the batch that started it."""
     own = own or await render_labels(streams.limits, catalog, saved.job, event)
-    batch = create_batch(
-        streams, saved, event, checked, event.caller.labels | own.labels if event.caller else own.labels
-    )
+    batch = create_batch(streams, saved, event, checked, own.after_those_of(event))
     for cause in own.left_out:
         warn(batch, catalog, "labels", cause)
     return batch

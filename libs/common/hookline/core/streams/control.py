@@ -9,6 +9,8 @@ from hookline.adapters.database.database import Database
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.gates.admission import queue_batch
 from hookline.core.journal.outbox import hasten_element_timers
+from hookline.core.labels.rendering import render_labels
+from hookline.core.labels.rows import LabelBatch
 from hookline.core.loops.rows import Loops
 from hookline.core.streams.batches import load_batch, new_batch
 from hookline.core.streams.cancelling import cancelling_event, record_cancel
@@ -74,6 +76,10 @@ class BatchControl:
         rerun = await new_batch(self._streams, catalog, newest, event)
         if state.group:
             rerun.record(Gathered(rerun.now_ms(), state.group))
+        for member in state.group[1:]:
+            own = await render_labels(self._streams.limits, catalog, newest.job, member)
+            if labels := own.after_those_of(member):
+                rerun.writes.append(LabelBatch(tenant, rerun.id, labels))
         await queue_batch(rerun, catalog, newest.job)
         return rerun
 

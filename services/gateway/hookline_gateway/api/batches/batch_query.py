@@ -17,10 +17,13 @@ _Word = Annotated[str | None, Field(pattern=f"^{NAME_PATTERN}$")]
 
 
 def _check_label(written: str | None) -> str | None:
-    name, _, value = (written or "").partition(":")
-    if written is not None and not (is_name(name) and value):
+    """A label's value is trimmed, so this one is too."""
+    if written is None:
+        return None
+    name, _, value = map(str.strip, written.partition(":"))
+    if not (is_name(name) and value):
         raise ValueError("must be a label's name, a colon and its value, such as order:1234")
-    return written
+    return f"{name}:{value}"
 
 
 class BatchQuery(BaseModel):
