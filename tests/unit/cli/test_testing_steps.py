@@ -18,12 +18,19 @@ DAY_S = 86_400
 
 @pytest.fixture
 def run(tmp_path):
-    def run(*actions, responses=(), expect, others=(), **settings):
+    def run(*actions, responses=(), approvals=(), expect, others=(), **settings):
         """What happened in a test that must pass."""
         jobs = [{"name": "main", "actions": actions, **settings}, *others]
         documents = (json.dumps({"kind": "job", "trigger": {"type": "job"}, **job}) for job in jobs)
         (tmp_path / "jobs.yaml").write_text("\n---\n".join(documents))
-        test = {"name": "it", "job": "main", "responses": responses, "expect": expect}
+        test = {
+            "name": "it",
+            "job": "main",
+            "run": {},
+            "responses": responses,
+            "approvals": approvals,
+            "expect": expect,
+        }
         (tmp_path / "jobs.test.yaml").write_text(json.dumps(test))
         report = json.loads(CliRunner().invoke(app, ["test", str(tmp_path), "--json"], catch_exceptions=False).stdout)
         assert (report["findings"], [each["failures"] for each in report["tests"]]) == ([], [[]])
@@ -50,6 +57,16 @@ def test_retry_after_is_heeded_but_makes_no_busy_loop(run, retry_after, expected
     busy = {"action": "ask", "status": 429, "headers": {"Retry-After": retry_after}}
     actual = run(call("ask", CLOCKED, retries={"for_seconds": 5}), responses=[busy], expect={"status": "error"})
     assert pauses(actual) == expected
+
+
+def test_each_page_of_a_loop_has_all_of_the_time_for_retries(run):
+    source = {"request": {"url": "https://shop.example/1", "retries": {"for_seconds": 5}}}
+    busy = {"action": "each", "status": 503, "headers": {"Retry-After": "4"}}
+    first = {"action": "each", "json": [1], "headers": {"Link": "</2>; rel=next"}}
+    last = {"action": "each", "json": [2]}
+    run(loop("each", source=source), responses=[busy, first, busy, last], expect={"results": {"each": {"total": 2}}})
+    gave_up = {"error": {"message": {"$contains": ["page 2", "for_seconds"]}}}
+    assert len(run(loop("each", source=source), responses=[first, busy], expect=gave_up)["requests"]) == 3
 
 
 def test_the_last_poll_is_at_the_timeout(run):
@@ -91,6 +108,19 @@ def test_branches_a_called_job_and_the_output(run, synchronous):
 def test_a_caller_is_still_running_while_its_target_waits_for_a_person(run):
     called = {"name": "called", "actions": [{"name": "ask", "type": "approval"}]}
     run(trigger("b", "called", wait="success"), others=[called], expect={"actions": {"b": "running"}})
+
+
+def test_labels_are_seen_whether_or_not_the_job_runs(run):
+    labels, child = {"order": "{{ 1200 + 34 }}"}, {"name": "called", "actions": []}
+    passed_on = [{"job": name, "labels": {"order": 1234}} for name in ("main", "called")]
+    run(trigger("b", "called"), labels=labels, others=[child], expect={"labels": {"order": 1234}, "batches": passed_on})
+    unmet = [{"expression": "false"}]
+    assert run(labels=labels, conditions=unmet, expect={"matched": False})["labels"] == {"order": "1234"}
+
+
+def test_it_can_say_who_approves(run):
+    answer = {"action": "ask", "by": "ann@acme.example"}
+    run({"name": "ask", "type": "approval"}, approvals=[answer], expect={"results": {"ask": {"by": answer["by"]}}})
 
 
 def test_the_manuals_polling_job_passes_its_test(tmp_path):

@@ -9,7 +9,7 @@ from hookline.model.values import Json, JsonObject
 MOST_EXAMPLES = 3
 
 EffectKind = Literal["request", "mail", "write", "file", "job", "reply", "event"]
-Subject = Literal["match", "status", "verdict", "output"] | EffectKind
+Subject = Literal["match", "status", "verdict", "output", "labels"] | EffectKind
 Change = Literal["added", "removed", "changed", "unknown"]
 
 

@@ -40,6 +40,9 @@ class Finding(NamedTuple):
 
 
 def differences(saved: Replay, draft: Replay) -> Iterator[Finding]:
+    if saved.labels is not None and draft.labels is not None and saved.labels != draft.labels:
+        names = ", ".join(sorted({name for name, _ in saved.labels.items() ^ draft.labels.items()}))
+        yield Finding(f"the labels change: {names}", "labels", "changed", saved.labels, draft.labels, path=names)
     if saved.reason or draft.reason:
         if not draft.reason:
             yield Finding("newly matches", "match", "added", {"not run": saved.reason}, _run_summary(draft))

@@ -18,6 +18,7 @@ from hookline.core.subscriptions.arrivals import Arrivals
 from hookline.dry_runs.budget import MOST_ITEMS
 from hookline.features.files import StoredFile, files_after, find_files
 from hookline.features.records.store import Records
+from hookline.model.action import Action
 from hookline.model.entries import (
     ActionEnded,
     ActionStarted,
@@ -95,6 +96,7 @@ class RecordedStream:
         self.waits = {entry.action: entry for entry in reversed(entries) if isinstance(entry, ActionWaiting)}  # firsts
         self.cancel_on = next((entry.subscriptions for entry in entries if isinstance(entry, CancelOnSet)), ())
         self.cancel = _cancel_in(entries)
+        self.polled = {entry.action for entry in entries if isinstance(entry, Polled)}
         self.job_version = version = getattr(self.origin, "job_version", 0)
         opened: dict[str, Json] = {}
         last_request: dict[str, Json] = {}
@@ -201,8 +203,11 @@ class PastReader:
             await self._settings_of(job, version, action) == await self._settings_of(job, saved.version, action)
         )
 
+    async def action(self, job: str, version: int, name: str) -> Action | None:
+        return (await self._catalogs.job(self._catalog, job, version)).actions_by_name.get(name)
+
     async def _settings_of(self, job: str, version: int, name: str) -> Json:
         if (job, version, name) not in self._settings:
-            action = (await self._catalogs.job(self._catalog, job, version)).actions_by_name.get(name)
+            action = await self.action(job, version, name)
             self._settings[job, version, name] = action and action.model_dump(exclude={"actions"}, warnings=False)
         return self._settings[job, version, name]

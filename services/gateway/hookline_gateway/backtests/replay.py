@@ -32,6 +32,7 @@ from hookline.features.waiting.wait_for_event import WaitForEvent
 from hookline.model.entries import ActionEnded, ActionWaiting, AttemptFailed, BatchCreated, Resumed, Status
 from hookline.model.events import Event
 from hookline.model.ids import batch_of, loop_id
+from hookline.model.labels import Labels
 from hookline.model.masking import spellings
 from hookline.model.messages import ElementRange, Message, Wake, WakesDue
 from hookline.model.values import Json, dump_json
@@ -39,6 +40,7 @@ from hookline.model.waiting import ForEvent
 from hookline_gateway.backtests.answers import Answer, Answers, Question
 from hookline_gateway.backtests.interruptions import Interruptions
 from hookline_gateway.backtests.recording import PastReader, RecordedStream
+from hookline_gateway.backtests.repeats import check_repeats
 from hookline_gateway.backtests.replayed_records import ReplayedRecords
 
 
@@ -71,6 +73,7 @@ class Replay(DryRun):
         )
         self.answers: Answers = Answers(past, batch, recorded, earlier.answers if earlier else None)
         self.reason: str | None = None  # why the job does not run
+        self.labels: Labels | None = None  # None if the trigger does not fit
         self.state: State | None = None  # the final state; None if the job does not run or the replay halts
         self._definitions = definitions
         self._past = past
@@ -89,6 +92,7 @@ class Replay(DryRun):
             saved, checked = await self._definitions.watched(job), True
             if not (event.run and event.run.as_elements):  # or each item is tested by itself
                 [match], made = await match_jobs(self.runtime.streams, self.catalog, event, [saved])
+                self.labels = match.labels
                 if not made:
                     self.reason = match.reason
                     return
@@ -136,7 +140,9 @@ class Replay(DryRun):
         question = Question(f"{request.method} {request.url}", dump_json(effect.real))
         if isinstance(call.action, LoopAction):
             return await self._as_one_page(call, call.action, question, request)
-        attempt = (await self.answers.find(call, question, "the request", is_call=True)).attempt
+        answer = await self.answers.find(call, question, "the request", is_call=True)
+        await check_repeats(self._past, call.action, answer)
+        attempt = answer.attempt
         if refusal := attempt.refusal:
             return Response(refusal[0], {"content-type": "text/plain; charset=utf-8"}, _utf8(refusal[1]), request.url)
         if attempt.error or not isinstance(end := attempt.end, ActionEnded):

@@ -66,13 +66,17 @@ def _normalized(expect: JsonObject) -> JsonObject:
         lists = {key: [item[key]] for key in _ADDRESS_LISTS if isinstance(item.get(key), str)}
         if isinstance(headers := item.get("headers"), dict):
             item = item | {"headers": {name.lower(): _as_text(value) for name, value in headers.items()}}
-        if isinstance(query := item.get("query"), dict):
-            item = item | {"query": {name: _as_text(value) for name, value in query.items()}}
+        item = _with_texts(_with_texts(item, "query"), "labels")
         return item | lists | {key: _as_text(item[key]) for key in ("id", "subject", "key") if key in item}
 
-    return expect | {
-        key: meant(expect[key]) for key in ("requests", "mail", "writes", "emitted", "reply") if expect.get(key)
-    }
+    parts = "requests", "mail", "writes", "emitted", "reply", "batches"
+    return _with_texts(expect, "labels") | {key: meant(expect[key]) for key in parts if expect.get(key)}
+
+
+def _with_texts(item: JsonObject, key: str) -> JsonObject:
+    if not isinstance(values := item.get(key), dict):
+        return item
+    return item | {key: {name: _as_text(value) for name, value in values.items()}}
 
 
 def _as_text(value: Json) -> Json:

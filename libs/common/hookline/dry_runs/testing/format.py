@@ -124,6 +124,7 @@ class GivenApproval(Definition):
     approved: bool = True
     data: Json = None
     comment: str | None = None
+    by: str | None = Field(default=None, description="Who answers: a key's name, or an address")
 
 
 class _Acted(Definition):
@@ -202,6 +203,7 @@ class ExpectedBatch(Definition):
     status: EndStatus | None = None
     error: ExpectedError | None = None
     data: Json = None
+    labels: JsonObject = {}
     output: Json = None
 
 
@@ -219,6 +221,7 @@ def _or_some(member: Any) -> BeforeValidator:
 class Expected(Definition):
     matched: bool = True
     reason: Json = None
+    labels: JsonObject = {}
     status: EndStatus = "success"
     error: ExpectedError | None = None
     output: Json = None

@@ -39,6 +39,7 @@ from hookline.model.errors import InvalidError
 from hookline.model.events import Event
 from hookline.model.job import JobVersion
 from hookline.model.kinds import AGENT
+from hookline.model.labels import Labels
 from hookline.model.times import to_ms
 from hookline.model.values import Json, JsonObject
 from hookline.model.waiting import ForEvent
@@ -94,7 +95,7 @@ class ScriptedRun(DryRun):
         if not batches:
             reply = {"reply": {"status": 204 if saved.job.synchronous else 202}} if event.request else {}
             verdict = {"verdict": {"status": "accepted"}} if saved.job.is_before else {}
-            return {"matched": False, "reason": match.reason} | reply | verdict
+            return {"matched": False, "reason": match.reason} | _labelled(match.labels) | reply | verdict
         state = await self.run_batch(batches[0], saved)
         actual = {"matched": True, "status": state.status.value, "error": _error(state.error), "reason": state.reason}
         if saved.job.is_before and (decided := verdict_of(state)):
@@ -126,16 +127,17 @@ class ScriptedRun(DryRun):
         return {
             "actions": {name: action.status.value for name, action in results.items()},
             "results": {name: self.catalog.reveal(each.result, each.sealed) for name, each in results.items()},
-        } | self._output_of(state)
+        } | self._labels_and_output(state)
 
-    def _output_of(self, state: State) -> JsonObject:
-        return {} if state.output is None else {"output": self.catalog.reveal(state.output, state.sealed_output)}
+    def _labels_and_output(self, state: State) -> JsonObject:
+        output = self.catalog.reveal(state.output, state.sealed_output)
+        return _labelled(state.batch.labels) | ({} if output is None else {"output": output})
 
     def _as_listed(self, state: State) -> JsonObject:
         event = state.batch.event
         data = self.catalog.reveal(event.payload, event.sealed)
         listed = {"job": state.batch.job, "status": state.status.value, "error": _error(state.error), "data": data}
-        return listed | self._output_of(state)
+        return listed | self._labels_and_output(state)
 
     async def respond(self, call: Call, effect: Effect, request: Request) -> Response:
         index = self._next(call.action.name, request)
@@ -180,7 +182,8 @@ class ScriptedRun(DryRun):
         if (given := next((each for each in self._approvals if each.action == action), None)) is None:
             return None
         self._approvals.remove(given)
-        return Resumed(self.runtime.clock.now_ms(), action, given.approved, ACTOR, given.data, given.comment)
+        now = self.runtime.clock.now_ms()
+        return Resumed(now, action, given.approved, given.by or ACTOR, given.data, given.comment)
 
     async def interrupt(self, until_ms: int | None, stream: Stream | None) -> bool:
         if not self._events or any(end and end < self._events[0].at for end in (until_ms, self._end_ms)):
@@ -252,6 +255,10 @@ def _as_expected(effect: Effect) -> JsonObject:
     return (
         {"job": effect.made_by.job, "action": effect.made_by.action} | effect.real | ({"query": query} if query else {})
     )
+
+
+def _labelled(labels: Labels) -> JsonObject:
+    return {"labels": labels} if labels else {}
 
 
 def _error(error: Failure | None) -> Json:
