@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from hookline.model.values import JsonObject
 from hookline_cli.commands.batches import Moment
 from hookline_cli.commands.options import AsJson, MostListed, not_empty
 from hookline_cli.exits import Exit
@@ -26,11 +27,16 @@ def find(
     from hookline_cli.searching import read_events
 
     with Client.from_environment() as client:
+
+        def show(event: JsonObject) -> None:
+            if not as_json:
+                show_event(event | client.get(f"/events/{event['id']}"))
+
         found = client.get("/search", {"q": text, "limit": min(limit, LARGEST_PAGE)})
         events, batches, has_more = found["events"], found["batches"], found["has_more"]
-        for event in () if as_json else events:
-            show_event(event)
-        if read or partial or not (events or batches):
+        for event in events:
+            show(event)
+        if reads := read or partial or not (events or batches):
             known = {event["id"] for event in events}
             for event in read_events(client, {"text": text, "whole": not partial, "since": since, "until": until}):
                 if len(events) == limit:
@@ -38,8 +44,7 @@ def find(
                     break
                 if event["id"] not in known:
                     events.append(event)
-                    if not as_json:
-                        show_event(event)
+                    show(event)
     if as_json:
         say_json({"events": events, "batches": batches, "has_more": has_more})
     elif batches:
@@ -48,5 +53,7 @@ def find(
         say(f"Nothing that is kept has {text!r}." + ("" if partial else " Add --partial to look inside longer words."))
     if has_more:
         complain(f"These are the newest {limit:,}; raise --limit for more.")
+    if not (reads or as_json):
+        complain("That is what the index has. Add --read for the events that hold the text but have no such label.")
     if not (events or batches):
         raise typer.Exit(Exit.FAILED)

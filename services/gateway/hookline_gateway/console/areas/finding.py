@@ -14,9 +14,15 @@ MOST_SHOWN = 20  # from the index, and by reading before it asks whether to go o
 MOST_BATCHES_OF_EVENT = 5
 
 
+class Affected(NamedTuple):
+    ids: list[str]  # of the first few batches
+    total: int
+
+
 class Story(NamedTuple):
     event: JsonObject
     batches: dict[str, JsonObject | None]  # by job; None for one that is no longer kept
+    effects: dict[str, Affected]  # by the words that lead up to them
 
 
 @area.get("/find")
@@ -47,4 +53,12 @@ async def _read_on(visit: Visit, sought: str) -> Response:
 
 async def _story(api: Client, event: JsonObject) -> Story:
     started = list(zip((match["job"] for match in event["jobs"] if match["matched"]), event["batches"], strict=True))
-    return Story(event, {job: await api.find(f"/batches/{batch}") for job, batch in started[:MOST_BATCHES_OF_EVENT]})
+    whole = await api.find(f"/events/{event['id']}") or {}
+    effects = {
+        "A replay gave it to": Affected(replayed := whole.get("batches", [])[len(started) :], len(replayed)),
+        "It woke": Affected(whole.get("woken", []), whole.get("woken_count", 0)),
+        "It cancelled": Affected(whole.get("cancelled", []), whole.get("cancelled_count", 0)),
+    }
+    batches = {job: await api.find(f"/batches/{batch}") for job, batch in started[:MOST_BATCHES_OF_EVENT]}
+    named = {words: each._replace(ids=each.ids[:MOST_BATCHES_OF_EVENT]) for words, each in effects.items() if each.ids}
+    return Story(event, batches, named)
