@@ -4,7 +4,8 @@ const tests = document.getElementById("tests");
 // The test follows the draft until the user makes it their own. Only then is it saved with the job.
 let isFilling = false;
 tests.addEventListener("input", () => isFilling || tests.toggleAttribute("data-is-own", true));
-on("htmx:configRequest", "#draft", (form, { detail }) => {
+// On the form itself, so that the tests are in the request before its content is given an Idempotency-Key.
+document.getElementById("draft").addEventListener("htmx:configRequest", ({ currentTarget: form, detail }) => {
   if (detail.elt === form && "isOwn" in tests.dataset) detail.parameters.tests = tests.value;
 });
 on("htmx:afterSwap", "#samples", (samples) => {

@@ -128,3 +128,17 @@ def test_a_draft_outlives_a_cut_network_an_ended_session_and_a_lost_answer(sign_
     person.click("Save")
     person.sees("Saved main as version 2")
     assert tenant.read("/hooks/main/source")["text"] == WRITTEN + "title: Mine"
+
+
+def test_a_test_typed_after_a_lost_answer_is_not_taken_for_a_repeat(sign_in, tenant):
+    save_text(tenant)
+    person = sign_in(tenant.key, "/jobs/main/edit")
+    person.click(person.page.get_by_role("tab", name="Test", exact=True))
+    append(person, "# One.", TESTS)
+    person.network.lose_reply("POST /admin/editor/save")
+    person.click("Save")
+    person.sees("Hookline did not answer")
+    append(person, " Two.", TESTS)
+    person.click("Save")
+    person.submit("Save mine anyway")
+    assert tenant.read("/hooks/main/source")["tests"].endswith("# One. Two.")
