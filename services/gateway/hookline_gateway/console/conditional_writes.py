@@ -53,8 +53,7 @@ async def save_as_opened(
     with ignoring(412):
         return await save({"if-none-match": "*"} if is_new or opened == NOTHING else _if_match(opened))
     if (found := await _find(visit, path)) is None:
-        detail = f"not saved: someone has deleted the {thing} since you opened it"
-        raise EditConflictError(detail, Conflict(NOTHING, []))
+        raise deleted_meanwhile(thing)
     stored, newer = found.body.decode() if isinstance(body, str) else found.json, version_in(found)
     if _holds(stored, body):  # most likely this form's own save, whose answer was lost
         with ignoring(412):
@@ -64,6 +63,10 @@ async def save_as_opened(
         raise NameTakenError(f"there is already a {thing} called {name!r:.200}; choose another name")
     hunks = await run_in_thread(visit.request, lambda: hunks_between(shown(stored), shown(body))) if shown else []
     raise EditConflictError(f"not saved: {_since(thing, visit.field('version'), newer)}", Conflict(newer, hunks))
+
+
+def deleted_meanwhile(thing: str) -> ProblemError:
+    return EditConflictError(f"not saved: someone has deleted the {thing} since you opened it", Conflict(NOTHING, []))
 
 
 async def delete_as_opened(visit: Visit, thing: str, path: str, changes_at: str | None = None) -> Answer:

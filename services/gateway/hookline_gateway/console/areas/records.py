@@ -7,7 +7,7 @@ from starlette.responses import Response
 from hookline.model.values import JsonObject, dump_json
 from hookline_gateway.console import record_filters
 from hookline_gateway.console.client import Answer, Listing, ProblemError
-from hookline_gateway.console.conditional_writes import delete_as_opened, save_as_opened
+from hookline_gateway.console.conditional_writes import NOTHING, delete_as_opened, deleted_meanwhile, save_as_opened
 from hookline_gateway.console.formatting import url
 from hookline_gateway.console.record_writes import record_text
 from hookline_gateway.console.visits import Area, Visit
@@ -58,15 +58,24 @@ async def show_record(visit: Visit, entity: str) -> Response:
 
 @area.post("/records/{entity}/create")
 async def create_record(visit: Visit, entity: str) -> Response:
-    new = {"id": visit.field("id").strip() or None, "data": _data(visit), "published": bool(visit.field("published"))}
+    return await _create(visit, entity, visit.field("id").strip() or None)
+
+
+async def _create(visit: Visit, entity: str, record_id: str | None) -> Response:
+    new = {"id": record_id, "data": _data(visit), "published": bool(visit.field("published"))}
     return _written(visit, entity, await visit.api.request("POST", f"/records/{entity}", body=dump_json(new).encode()))
 
 
 @area.post("/records/{entity}/record")
 async def change_record(visit: Visit, entity: str) -> Response:
-    path, data = f"/records/{entity}/{visit.request.query_params.get('id')}", _data(visit)
+    record_id = visit.request.query_params.get("id")
+    path, data = f"/records/{entity}/{record_id}", _data(visit)
     # Read now, so that a save over another person's change also removes the fields that they added.
-    removed = [name for name in (await visit.api.get(path))["data"] if name not in data]
+    if (stored := await visit.api.find(path)) is None:
+        if visit.field("over") != NOTHING:
+            raise deleted_meanwhile("record")
+        return await _create(visit, entity, record_id)
+    removed = [name for name in stored["data"] if name not in data]
     patch = {"data": data, "published": bool(visit.field("published"))} | ({"remove": removed} if removed else {})
     answer = await save_as_opened(visit, "record", path, patch, is_new=False, shown=record_text, method="PATCH")
     return _written(visit, entity, answer)

@@ -38,6 +38,13 @@ def test_a_field_is_removed_from_a_record_but_not_over_another_persons_change(si
     person.submit("Save mine anyway")
     assert stored(tenant) == [{"name": "Ada"}]
 
+    tenant.delete("/records/person/ada").raise_for_status()
+    person.click("Save")
+    person.sees("Not saved: someone has deleted the record")
+    assert stored(tenant) == []
+    person.submit("Create it again")
+    assert tenant.read("/records/person/ada")["data"] == {"name": "Ada"}
+
 
 def test_an_import_takes_a_charset_and_names_its_failures_as_a_spreadsheet_does(sign_in, tenant):
     rows = ["Staff;;", "name;left;=age", '"Zoë\nand Ada";;3', "", "Bo;01/02/2030;4", *["Cy;;old"] * 150]
