@@ -163,7 +163,9 @@ def test_a_batch_links_to_its_trace_and_pages_its_elements(tenant, console):
 def test_a_loop_that_succeeds_still_shows_that_elements_failed(tenant, console):
     batch = tenant.run(loop("each", render("a", "{{ 1 // loopElement }}"), wait="done"), data=[1, 0, 2])
     page = console.read(f"/batches/{batch['id']}")
-    assert batch["status"] == "success" and "3 elements · 1 failed" in page and "Those that failed" in page
+    assert (
+        batch["status"] == "success" and "3 elements · 2 succeeded · 1 failed" in page and "Those that failed" in page
+    )
 
 
 def test_the_search_puts_a_name_before_a_title(tenant, console):

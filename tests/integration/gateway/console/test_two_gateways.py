@@ -166,7 +166,9 @@ async def test_letters_of_a_real_source_are_re_driven_once_or_discarded(server, 
 
     assert one.submit(sources, topic=topic, format="debezium").status_code == 204
     eventually(lambda: len(letters()) == 3, 120)
-    assert other.submit(sources, topic=topic, format="cloudevents").status_code == 204
+    asked = other.submit(sources, topic=topic, format="cloudevents")
+    [over] = Html(asked.text).values("button", "value")
+    assert other.submit(sources, topic=topic, format="cloudevents", over=over).status_code == 204
     whole = next(letter for letter in letters() if "tick" in one.read(letter))
     with ThreadPoolExecutor() as pool:
         assert sorted(pool.map(lambda each: each.submit(f"{whole}/redrive").status_code, operators)) == [204, 404]

@@ -1,4 +1,4 @@
-"""axe-core finds nothing serious on any page or dialog, in either theme."""
+"""axe-core finds nothing serious on any page or dialog, in either theme, and every page fits a phone."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +13,7 @@ from tests.integration.gateway.console.furniture import LISTS
 from tests.support.dead_letters import database_of, plant
 
 AXE = "axe-core@4.10.3"
+PHONE = {"width": 375, "height": 700}
 NO_PAGES = {"/search", "/files/download"}  # a part of a dialog, and a file's bytes
 OPERATORS = ("/tenants", "/dead-letters", "/bulk/redrive")
 ROUTES = {path.removeprefix("/admin") for area in all_areas() for method, path, _ in area.handlers if method == "GET"}
@@ -78,6 +79,12 @@ def findings_on(person, axe, address, seen_dialogs):
             person.click(opener)
             found += findings_in(page, dialog)
             person.press("Escape")
+    desk = page.viewport_size
+    page.set_viewport_size(PHONE)
+    found += ["it scrolls sideways on a phone"] * (
+        page.evaluate("document.documentElement.scrollWidth") > PHONE["width"]
+    )
+    page.set_viewport_size(desk)
     return found
 
 

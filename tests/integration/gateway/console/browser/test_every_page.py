@@ -8,15 +8,12 @@ from tests.integration.gateway.console.furniture import LISTS
 from tests.support.actions import render, when
 
 
-def test_every_page_loads_without_an_error_and_fits_a_narrow_screen(sign_in, furnished):
-    person = sign_in(furnished.tenant.key)
+def test_the_chosen_theme_lasts(sign_in, tenant):
+    person = sign_in(tenant.key)
     page = person.page
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     person.click("Light or dark")
-    page.set_viewport_size({"width": 375, "height": 700})
-    for path in (*LISTS, *furnished.pages):
-        assert person.visit(path).ok, path
-        assert page.evaluate("document.documentElement.scrollWidth") == 375, path
+    person.follow("Jobs")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
 
 
