@@ -73,6 +73,12 @@ def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + ('es' if one.endswith('ch') else 's')}"
 
 
+def share_of(part: int, whole: int) -> str:
+    """Never rounded to none or to all."""
+    percent = 100 * part / whole
+    return "under 0.01%" if 0 < percent < 0.01 else "over 99.9%" if 99.9 < percent < 100 else f"{percent:.3g}%"
+
+
 def element_counts(action: JsonObject, loops: dict[str, JsonObject]) -> dict[str, int]:
     """A loop's present counts if `loops` has them, or else those in its result. Empty for any other action."""
     known = loops.get(action["name"], action["result"])
@@ -101,5 +107,6 @@ FILTERS: dict[str, Callable[..., object]] = {
     "is_plain_text": is_plain_text,
     "number": "{:,}".format,
     "sentence": sentence,
+    "share_of": share_of,
     "took": took,
 }

@@ -11,6 +11,7 @@ let lastClick = null;
 const leftBy = JSON.parse(sessionStorage.getItem("left-by"));
 const shownAt = Date.now();
 sessionStorage.removeItem("left-by");
+const REPEATABLE = "[data-steps], [data-turns], .cm-button"; // each click is one more step
 
 function isSecondClick(event) {
   const isAtSamePlace = leftBy && Math.hypot(leftBy.x - event.clientX, leftBy.y - event.clientY) < 5;
@@ -19,7 +20,7 @@ function isSecondClick(event) {
 
 function dropSecondClick(event) {
   if (event.detail) lastClick = { x: event.clientX, y: event.clientY };
-  if (!isSecondClick(event) || !event.target.closest("a, tr, .checkbox, dialog.search, button:not([data-steps])")) return;
+  if (!isSecondClick(event) || !event.target.closest(`a, tr, .checkbox, dialog.search, button:not(${REPEATABLE})`)) return;
   event.preventDefault();
   event.stopImmediatePropagation();
 }
@@ -127,3 +128,9 @@ for (const dialog of document.querySelectorAll("dialog:has(form[hx-post])")) {
     if (dialog.isPageStale && !document.getElementById("draft")) location.reload();
   });
 }
+
+document.getElementById("search").addEventListener("close", ({ target: dialog }) => {
+  const field = dialog.querySelector("input");
+  field.value = "";
+  field.dispatchEvent(new Event("input"));
+});

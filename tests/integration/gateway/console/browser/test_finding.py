@@ -23,6 +23,10 @@ def test_go_to_finds_the_short_id_that_a_list_shows(sign_in, tenant):
     person = sign_in(tenant.key, "/batches")
     go_to(person, person.page.locator("td.id").inner_text())
     expect(person.page).to_have_url(re.compile(f"/batches/{batch['id']}$"))
+    person.type("/left behind")
+    person.point_away()
+    person.click()  # beside the dialog, which closes it
+    expect(person.page.locator("#search input")).to_have_value("")
     go_to(person, short_id(event).upper())
     expect(person.page).to_have_url(re.compile(f"/events/{event}$"))
 

@@ -57,6 +57,8 @@ def test_the_share_of_failures_counts_batches_that_were_not_kept(sign_in, tenant
     person.follow("Overview")
     expect(figure(person, "Failures")).to_have_text("3 failed, 3% of them")
     expect(figure(person, "Throughput")).to_have_text(re.compile("^100 ended"))
+    person.follow("Jobs")
+    person.sees("Only failures are kept")
 
 
 def test_an_outage_stays_in_the_chart_after_its_batches_are_retried(sign_in, tenant):

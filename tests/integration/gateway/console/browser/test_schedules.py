@@ -20,6 +20,9 @@ def test_a_deactivated_job_has_no_next_runs(sign_in, tenant):
     person.submit("Deactivate")
     person.sees("yearly is inactive")
     expect(next_runs).to_have_count(0)
+    for active in (True, False):  # by someone else
+        tenant.save("yearly", trigger=YEARLY, active=active)
+        expect(next_runs).to_have_count(5 * active)
     person.follow("Schedules")
     person.sees("Inactive")
     expect(person.page.locator("tbody time")).to_have_count(0)
