@@ -183,9 +183,10 @@ def _is_among(table: Table, tenants: list[str]) -> ColumnElement[bool]:
 
 
 async def overdue_permits(database: Database, before_ms: int) -> list[PermitDue]:
-    key = list(gate_members.primary_key)
-    query = select(*key).where(gate_members.c.until < before_ms, gate_members.c.admitted)
-    return [PermitDue(*row) async for row in _paged(database, ALL_TENANTS, query, *key)]
+    """Found by their time alone: a paused job may have a million batches that each hold a concurrency place."""
+    order = gate_members.c.until, *gate_members.primary_key
+    query = select(*order).add_columns(gate_members.c.admitted).where(gate_members.c.until < before_ms)
+    return [PermitDue(*key) async for _, *key, admitted in _paged(database, ALL_TENANTS, query, *order) if admitted]
 
 
 async def _loops(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:

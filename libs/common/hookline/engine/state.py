@@ -139,6 +139,11 @@ class State(Struct, frozen=True):
         return self.actions.get(name) or self.results.get(name)
 
     @property
+    def is_gathering(self) -> bool:
+        """Whether the other events of its group have yet to move into its log."""
+        return bool(self.gates) and self.gates[0].kind == "group" and not self.group and not self.has_ended
+
+    @property
     def with_group(self) -> BatchCreated:
         """The batch as its actions see it: with all of its events, if it has several."""
         return replace(self.batch, event=FirstOfGroup.of(self.group)) if self.group else self.batch

@@ -9,7 +9,8 @@ from hookline.adapters.database.database import Database
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.gates import ChangeGate, GateMembers, KeepPermit, MemberKey
-from hookline.core.gates.groups import ChangeGroup, Groups
+from hookline.core.gates.gathering import close_group, is_open, stop_gathering, take_events
+from hookline.core.gates.groups import Groups
 from hookline.core.gates.holding import hold_if_failed
 from hookline.core.gates.members import permits_due_sooner
 from hookline.core.gates.pausing import pass_pause
@@ -22,7 +23,7 @@ from hookline.core.streams.scope import event_renderer
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn_outside_actions
 from hookline.language.templates import TemplateError
-from hookline.model.entries import Ended, Failure, Gathered, Held, Status
+from hookline.model.entries import Ended, Failure, Held, Status
 from hookline.model.gates import Control, Gate
 from hookline.model.ids import derived_id
 from hookline.model.job import Job
@@ -40,6 +41,7 @@ async def queue_batch(stream: Stream, catalog: Catalog, job: Job, group: Gate | 
     `group` is given for a batch that is to take further events.
     """
     if job.cancel_on and not await set_cancel_on(stream, catalog, job):
+        hold_if_failed(stream, catalog)
         return
     try:
         gates = await _gates(stream, catalog, job) if job.controls else ()
@@ -91,6 +93,14 @@ def _as_newest(gate: Gate, catalog: Catalog, job: str) -> Gate:
     return replace(gate, permits=NO_LIMIT, period_ms=0)
 
 
+def _gathering_ms(group: Gate, catalog: Catalog, job: str) -> int:
+    """A save can shorten a group's time, or end it by removing `group`."""
+    if job not in catalog.jobs:
+        return group.period_ms
+    newest = catalog.jobs[job].job.group
+    return min(group.period_ms, round(newest.seconds * 1000) if newest else 0)
+
+
 def _join_first(stream: Stream, catalog: Catalog, ahead: tuple[Gate, ...]) -> bool:
     """Join the first of these gates that the job still has. False if it has none of them."""
     newest = (_as_newest(gate, catalog, stream.state.batch.job) for gate in ahead)
@@ -124,6 +134,9 @@ class Admission:
             return True
         return await pass_pause(stream, self._catalogs, catalog)
 
+    async def stop_gathering(self, stream: Stream) -> None:
+        await stop_gathering(stream, self._groups)
+
     async def frame_of(self, stream: Stream) -> Frame:
         catalog, state = await self._catalogs.get(stream.tenant), stream.state
         return batch_frame(catalog, await self._catalogs.job(catalog, state.batch.job, state.job_version), state)
@@ -136,15 +149,13 @@ class Admission:
 
     async def _gather(self, stream: Stream, gate: Gate) -> bool:
         """Moves the group's events into the log, once it is full or its time is up."""
-        key, until = (stream.tenant, gate.id), stream.state.origin.at + gate.period_ms
-        if (await self._groups.get(key)).batch == stream.id:
-            if self._clock.now_ms() < until:
+        if await is_open(stream, self._groups):
+            catalog, origin = await self._catalogs.get(stream.tenant), stream.state.batch
+            if self._clock.now_ms() < (until := origin.at + _gathering_ms(gate, catalog, origin.job)):
                 stream.wake_at(until)
                 return False
-            await self._journal.commit([ChangeGroup(key, stream.id)])  # first, so that none joins after the read
-        others = await self._groups.members(stream.store.payloads, stream.tenant, stream.id)
-        stream.record(Gathered(self._clock.now_ms(), (stream.state.batch.event, *others)))
-        stream.writes.append(ChangeGroup(key, stream.id, forgets_members=True))
+            await close_group(stream)
+        await take_events(stream, self._groups)
         return True
 
     async def _has_passed(self, stream: Stream, gate: Gate) -> bool:

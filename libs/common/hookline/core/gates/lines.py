@@ -2,7 +2,8 @@
 
 The change commits one message. Each such message covers a page of the job's queued batches, wakes some, and sends the
 message for the next page, which takes its turn behind them in the tenant's lane. For new limits it wakes one batch at
-each gate, which gives its gate the newest limit. After a pause it wakes all that the pause has stopped.
+each gate, which gives its gate the newest limit, and each group that is gathering. After a pause it wakes all that the
+pause has stopped.
 """
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from hookline.core.gates.members import last_in_each_line
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import Send
 from hookline.core.streams.listings import BatchFilter, find_batches
-from hookline.core.streams.projections import WAITS_FOR_PAUSE
+from hookline.core.streams.projections import WAITS_FOR_GROUP, WAITS_FOR_PAUSE
 from hookline.model.entries import Status
 from hookline.model.job import Job
 from hookline.model.kinds import JOB
@@ -31,7 +32,7 @@ def review_after_save(catalog: Catalog, job: Job) -> Send | None:
     if job.name not in catalog.rows[JOB]:
         return None
     earlier = catalog.jobs.get(job.name)
-    if earlier and set(earlier.job.controls) <= set(job.controls):
+    if earlier and set(earlier.job.controls) <= set(job.controls) and earlier.job.group in (None, job.group):
         return None
     return Send.of(Wake(catalog.name, "", lines_of=job.name))
 
@@ -52,6 +53,7 @@ async def review_lines(database: Database, journal: Journal, message: Wake) -> N
     else:
         waiting = await last_in_each_line(database, tenant, [row.id for row in page])
         wakes = [Wake(tenant, member.batch, member.priority) for member in waiting]
+        wakes += [Wake(tenant, row.id, message.priority) for row in page if row.waits_for == WAITS_FOR_GROUP]
     if len(page) == BATCHES_AT_ONCE:
         wakes.append(replace(message, stream=page[-1].id))
     if wakes:

@@ -5,7 +5,7 @@ No index here starts with a column of the primary key, so that the planner never
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
 
-from hookline.adapters.database.columns import Key, key_column, metadata
+from hookline.adapters.database.columns import Key, key_column, metadata, partial_index
 
 # A gate exists only while it has members.
 gates = Table(
@@ -32,6 +32,7 @@ gate_members = Table(
     Column("priority", Integer, nullable=False),
     Column("until", BigInteger),  # when a debounce's wait is over, or a throttle's permit is due back
     Index("gate_members_in_line", "admitted", "tenant", "gate", "place"),
+    partial_index("gate_members_due", "until", where="until IS NOT NULL"),
 )
 
 # For each job and key, the batch that still takes events.

@@ -13,6 +13,7 @@ from hookline.model.ids import owner_of
 from hookline.model.values import JsonObject, dump_json
 from hookline.model.waiting import WINDING_DOWN
 
+WAITS_FOR_GROUP = "group"
 WAITS_FOR_PAUSE = "pause"
 
 
@@ -76,6 +77,8 @@ def _waits_for(state: State) -> str | None:
         return WINDING_DOWN
     if awaited := state.awaited:
         return awaited.kind
+    if state.is_gathering:
+        return WAITS_FOR_GROUP
     return WAITS_FOR_PAUSE if state.is_paused else None
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hookline.core.subscriptions.keys import filed_under
+from hookline.core.subscriptions.keys import awaitable_types, filed_under
 from hookline.language.templates import Renderer
 from hookline.model.entries import BatchCreated
 from hookline.model.errors import Fault, InvalidError
+from hookline.model.events import FirstOfGroup
 from hookline.model.values import JsonObject
 from hookline.model.waiting import Subscription
 from hookline.model.watching import EventPattern, fault_of_operand
@@ -27,11 +28,14 @@ class Wanted(NamedTuple):
         look_back_s: int = 0,
         taken: Iterable[str] = (),
     ) -> Subscription:
-        """For the events from `look_back_s` before the batch's own, other than that one and those `taken`."""
+        """For the events from `look_back_s` before the batch's own, other than that one, its group and those `taken`."""
         watches, own = self.pattern.watches, batch.event
         filed = [filed_under(watch, [self.operands[path] for path in watch.paths]) for watch in watches]
+        types = tuple(watch.event_type for watch in watches)
+        group = own.group[1:] if isinstance(own, FirstOfGroup) else ()
+        taken = [*taken, *(each.id for each in group if each.id and not set(types).isdisjoint(awaitable_types(each)))]
         return Subscription(
-            tuple(watch.event_type for watch in watches),
+            types,
             tuple(each.key for each in filed),
             filed[0].spellings,
             since=(own.at if own.id else batch.at) - 1000 * look_back_s,

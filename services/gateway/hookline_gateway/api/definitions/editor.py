@@ -103,6 +103,7 @@ class Editor:
 
         async def decide(catalog: Catalog) -> _Change | None:
             job, row, now = catalog.job(name).job, catalog.row(JOB, name), self._clock.now_ms()
+            _check(self._expects, catalog, JOB, name)
             if paused and job.synchronous:
                 raise StateError(f"job {name!r} cannot be paused: it is synchronous, so its callers would be waiting")
             if paused == row.is_paused:

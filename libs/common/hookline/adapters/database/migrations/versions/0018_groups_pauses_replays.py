@@ -6,7 +6,10 @@ from alembic import op
 revision = "0018"
 down_revision = "0017"
 
-LATE_INDEXES = {"definitions_paused": "definitions (paused_at) WHERE paused_at IS NOT NULL"}
+LATE_INDEXES = {
+    "definitions_paused": "definitions (paused_at) WHERE paused_at IS NOT NULL",
+    "gate_members_due": "gate_members (until) WHERE until IS NOT NULL",
+}
 
 Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
