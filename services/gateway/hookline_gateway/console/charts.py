@@ -52,3 +52,24 @@ def spans_of(actions: Sequence[JsonObject], now: str) -> list[Span]:
         width = max(100 * elapsed_ms(action["started_at"], action["finished_at"] or now) / whole_ms, LEAST_VISIBLE)
         spans.append(Span(action, min(100 * elapsed_ms(start, action["started_at"]) / whole_ms, 100 - width), width))
     return spans
+
+
+class Stop(NamedTuple):
+    where: str
+    since: str
+    until: str
+
+
+def stops_in(log: Sequence[JsonObject], now: str) -> list[Stop]:
+    """The times for which a batch stood at a gate, was paused, or held its place after a failure."""
+    steps = [entry for entry in log if entry["type"] != "warned"]
+    ends = [*(entry["at"] for entry in steps[1:]), now]
+    return [Stop(where, entry["at"], end) for entry, end in zip(steps, ends, strict=True) if (where := _stop_at(entry))]
+
+
+def _stop_at(entry: JsonObject) -> str | None:
+    if entry["type"] == "held":
+        return str(entry["data"]["gates"][0]["kind"])
+    if entry["type"] == "paused":
+        return "paused"
+    return "holding" if entry["data"].get("holds") else None

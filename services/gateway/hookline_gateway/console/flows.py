@@ -36,6 +36,7 @@ class Flow(NamedTuple):
     trigger_type: str
     trigger: str
     conditions: list[str]
+    gates: list[str]
     steps: list[Step]
     on_error: list[Step]
 
@@ -45,8 +46,27 @@ def flow_of(job: JsonObject) -> Flow:
     conditions = [_test(test) for test in job.get("conditions", ())]
     trigger = job["trigger"]
     return Flow(
-        trigger["type"], trigger_summary(trigger), conditions, _steps(job["actions"]), _steps(job.get("on_error"))
+        trigger["type"],
+        trigger_summary(trigger),
+        conditions,
+        list(_gates(job)),
+        _steps(job["actions"]),
+        _steps(job.get("on_error")),
     )
+
+
+def _gates(job: JsonObject) -> Iterator[str]:
+    """In the order in which a batch passes them."""
+    if group := job.get("group"):
+        yield f"group: {group['size']} events, or {_seconds(group['seconds'])}"
+    if debounce := job.get("debounce"):
+        most = f", at most {_seconds(debounce['max_seconds'])}" if debounce.get("max_seconds") else ""
+        yield f"debounce: {_seconds(debounce['seconds'])}{most}"
+    if concurrency := job.get("concurrency"):
+        holds = ", a failure holds" if concurrency.get("on_error") == "hold" else ""
+        yield f"concurrency: {concurrency['limit']}{holds}"
+    if throttle := job.get("throttle"):
+        yield f"throttle: {throttle['limit']} in {_seconds(throttle['per_seconds'])}"
 
 
 def every_step(steps: list[Step]) -> Iterator[Step]:

@@ -60,6 +60,13 @@ def furnish(tenant, remote):
     tenant.save("gate", asks, trigger={"type": "operation", "name": "own", "when": "before"})
     tenant.save("nightly", trigger={"type": "schedule", "cron": "0 3 1 1 *"}, **words)
 
+    in_order = {"group": {"size": 2, "seconds": 3_600}, "concurrency": {"limit": 1, "on_error": "hold"}}
+    tenant.save("gated", fail("a"), trigger=on_event("gated"), **in_order)
+    *_, holder, _, behind = (tenant.dispatched(tenant.publish("gated", MARKUP))["batches"][0] for _ in range(4))
+    tenant.ended(holder)
+    eventually(lambda: holder in tenant.read(f"/batches/{behind}")["reason"])
+    expect(tenant.post("/hooks/gated/pause"), 200)
+
     event = tenant.publish(MARKUP, DATA, source=MARKUP)
     [batch] = [each["id"] for each in tenant.batches_of(event)]
     process = expect(tenant.post("/operations/own", json={"data": DATA}), 202)
@@ -70,7 +77,8 @@ def furnish(tenant, remote):
         *(f"/jobs/main{view}" for view in ("", "/edit", "/versions")),
         *(f"/batches/{batch}{view}" for view in ("", "?at=4", "/elements", "/log", "/log?element=each/0")),
         *(f"/{path}/edit?name=own" for path in ("agents", "entities", "operations")),
-        "/jobs/nightly",
+        *("/jobs/nightly", "/jobs/gated", f"/batches/{holder}", f"/batches/{behind}"),
+        "/bulk/replay?job=gated&which=all",
         f"/batches/{process['batches'][0]}",
         f"/events/{event}",
         f"/processes/{process['id']}",

@@ -127,6 +127,7 @@ def test_a_read_key_sees_every_page_is_offered_no_change_and_can_make_none(furni
             page = reader.get(f"/admin{path}").raise_for_status()
             assert set(Html(page.text).values("button", "data-opens")) == {"search", "shortcuts"}, path
         changes = ("/editor/save", "/jobs/main/run", "/jobs/main/delete", f"/batches/{furnished.batch}/retry", "/keys")
+        changes += ("/jobs/main/pause", "/jobs/gated/unpause", f"/batches/{furnished.batch}/rerun")
         assert {reader.submit(path, text=JOB).status_code for path in changes} == {403}
 
 
@@ -148,8 +149,10 @@ def test_the_operator_and_a_tenant_keep_to_their_own_pages(operator, console):
 def test_another_tenants_things_are_not_found(furnished, console):
     for path in (*furnished.pages, f"/files/download?name=/own/{quote(MARKUP)}"):
         assert console.get(f"/admin{path}").status_code == 404, path
-    for verb in ("retry", "cancel", "resume"):
+    for verb in ("retry", "cancel", "resume", "rerun", "release"):
         assert console.submit(f"/batches/{furnished.batch}/{verb}").status_code == 404
+    for path in ("/jobs/gated/pause", "/jobs/gated/unpause", "/bulk/replay?job=gated"):
+        assert console.submit(path, cursor="9-", version=1).status_code == 404
     assert [path for path in LISTS if "marquee" in console.read(path)] == []
     assert "nothing has that id" in console.read(f"/search?q={furnished.batch}")
 
@@ -167,7 +170,7 @@ def test_every_page_has_the_strict_policy_and_nothing_that_it_would_refuse(pages
 def test_tenants_text_stays_text(furnished, pages):
     assert [path for path, page in pages.items() if "<marquee" in page.text] == []
     without_it = {path.split("/")[1] for path in furnished.pages if "marquee" not in text_of(pages[path])}
-    assert without_it <= {"runs", "jobs"}
+    assert without_it <= {"runs", "jobs", "bulk"}
     assert MARKUP in text_of(pages[f"/batches/{furnished.batch}"])
 
 

@@ -1,9 +1,11 @@
+import re
+
 from starlette.responses import Response
 
 from hookline.model.entries import ENDED, Status
 from hookline.model.values import JsonObject
 from hookline_gateway.console.areas.jobs import version_of
-from hookline_gateway.console.charts import spans_of
+from hookline_gateway.console.charts import spans_of, stops_in
 from hookline_gateway.console.client import Client, ignoring
 from hookline_gateway.console.flows import Flow, flow_of
 from hookline_gateway.console.formatting import url
@@ -12,9 +14,14 @@ from hookline_gateway.console.visits import Area, Visit
 area = Area()
 
 ENDING_FILTERS = ("ended_as", "ended_since", "ended_until")
-FILTERS = ("job", "status", "trigger", "event_id", "parent", "run", "label", "since", "until", *ENDING_FILTERS)
+FILTERS = (
+    *("job", "status", "trigger", "event_id", "parent", "run", "label", "holding", "since", "until"),
+    *ENDING_FILTERS,
+)
 MOST_RELATED = 20
 ELEMENTS_PER_PAGE = 25
+
+_HOLDER = re.compile(r"; batch ([0-9a-f]+) has failed")  # in the reason of a batch that waits behind it
 
 
 @area.get("/batches")
@@ -46,6 +53,9 @@ async def show_batch(visit: Visit, batch_id: str) -> Response:
         entry=entry,
         log=log,
         spans=spans_of(state["actions"], now),
+        stops=stops_in(log[:seq], visit.now() if seq == len(log) else entry["at"]),
+        group=next((each["data"]["events"] for each in reversed(log) if each["type"] == "gathered"), []),
+        holders=_HOLDER.findall(batch["reason"] or "") if batch["status"] == "queued" else [],
         branches=branches,
         loops=await _loops(api, batch_id, state["actions"]) if seq == len(log) else {},
         flow=await _flow(api, state),
@@ -136,6 +146,18 @@ async def show_log(visit: Visit, batch_id: str) -> Response:
 async def retry(visit: Visit, batch_id: str) -> Response:
     await visit.api.send("POST", f"/batches/{batch_id}/retry", {"latest_version": bool(visit.field("latest_version"))})
     return visit.done(url("batches", batch_id), "The batch goes on from its failed action")
+
+
+@area.post("/batches/{batch_id}/rerun")
+async def rerun(visit: Visit, batch_id: str) -> Response:
+    started = await visit.api.send("POST", f"/batches/{batch_id}/rerun")
+    return visit.done(url("batches", started["batch"]), "This new batch runs it again")
+
+
+@area.post("/batches/{batch_id}/release")
+async def release(visit: Visit, batch_id: str) -> Response:
+    await visit.api.send("POST", f"/batches/{batch_id}/release")
+    return visit.done(url("batches", batch_id), "Released its place")
 
 
 @area.post("/batches/{batch_id}/cancel")

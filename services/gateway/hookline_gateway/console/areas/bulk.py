@@ -1,4 +1,4 @@
-"""Changing all the batches or dead letters that fit a filter: first a count, then page after page."""
+"""Changing all the batches, events or dead letters that fit a filter: first a count, then page after page."""
 
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ class Change(NamedTuple):
 CHANGES = {
     "retry": Change("Retry", "Retried", "failed batch", "batches", FILTERS),
     "cancel": Change("Cancel", "Cancelled", "unended batch", "batches", FILTERS),
+    "replay": Change("Replay", "Replayed", "event", "batches", ("job", "which", "since", "until")),
     "redrive": Change("Re-drive", "Re-drove", "dead letter", "dead-letters", ("topic",)),
     "discard": Change("Discard", "Discarded", "dead letter", "dead-letters", ("topic",)),
 }

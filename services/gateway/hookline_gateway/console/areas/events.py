@@ -35,9 +35,20 @@ async def send_event(visit: Visit) -> Response:
 async def show_event(visit: Visit, event_id: str) -> Response:
     """An event that was just sent is not found until it is dispatched, so the page waits for it."""
     event = await (visit.api.find if visit.query("sent") else visit.api.get)(f"/events/{event_id}")
-    batches = await visit.api.every("/batches", event_id=event_id) if event else []
-    by_job = {batch["job"]: await _with_reason(visit.api, batch) for batch in batches}
-    return visit.page("events/event", event=event, batches=by_job)
+    by_job, again = await _batches_of(visit.api, event) if event else ({}, [])
+    return visit.page("events/event", event=event, batches=by_job, again=again)
+
+
+async def _batches_of(api: Client, event: JsonObject) -> tuple[dict[str, JsonObject | None], list[JsonObject]]:
+    """The batch that its dispatch gave each job, and then those of replays and reruns, newest first."""
+    found = {batch["id"]: batch for batch in await api.every("/batches", event_id=event["id"])}
+    for named in event["batches"]:  # the list has a group only under its first event
+        if named not in found and (batch := await api.find(f"/batches/{named}")):
+            found[named] = batch
+    matched = [match["job"] for match in event["jobs"] if match["matched"]]
+    firsts = {job: found.pop(named, None) for job, named in zip(matched, event["batches"], strict=False)}
+    by_job = {job: batch and await _with_reason(api, batch) for job, batch in firsts.items()}
+    return by_job, [found[each] for each in sorted(found, reverse=True)]
 
 
 async def _with_reason(api: Client, listed: JsonObject) -> JsonObject | None:

@@ -21,7 +21,7 @@ area = Area()
 RECENT_BATCHES = 10
 
 # The settings that a job's page lists, each with the value to show if the job does not set it.
-_SETTINGS = dict.fromkeys(("synchronous", "order", "concurrency", "throttle", "debounce", "labels")) | {
+_SETTINGS = dict.fromkeys(("synchronous", "order", "group", "debounce", "concurrency", "throttle", "labels")) | {
     name: Job.model_fields[name].default for name in ("priority", "persistence", "keep_days")
 }
 
@@ -105,6 +105,23 @@ async def switch_job(visit: Visit, name: str) -> Response:
     raise await changed_meanwhile(
         visit, "job", path, "activated" if is_active else "deactivated", _changes_since_opened(visit, name)
     )
+
+
+@area.post("/jobs/{name}/pause")
+async def pause_job(visit: Visit, name: str) -> Response:
+    """Any version, as that may be urgent."""
+    await visit.api.send("POST", f"/hooks/{name}/pause")
+    return visit.done(url("jobs", name), f"Paused {name}")
+
+
+@area.post("/jobs/{name}/unpause")
+async def unpause_job(visit: Visit, name: str) -> Response:
+    """Only the version that the page showed, since all that is queued will run on it."""
+    path = f"/hooks/{name}"
+    with ignoring(412):
+        await visit.api.request("POST", f"{path}/unpause", headers={"if-match": f'"{visit.number("version", 0)}"'})
+        return visit.done(url("jobs", name), f"Unpaused {name}: its queued batches start, oldest first")
+    raise await changed_meanwhile(visit, "job", path, "unpaused", _changes_since_opened(visit, name))
 
 
 @area.post("/jobs/{name}/delete")
