@@ -28,7 +28,7 @@ class Wanted(NamedTuple):
         look_back_s: int = 0,
         taken: Iterable[str] = (),
     ) -> Subscription:
-        """For the events from `look_back_s` before the batch's own, other than that one, its group and those `taken`."""
+        """For the events from `look_back_s` before the batch's own, other than its own and those `taken`."""
         watches, own = self.pattern.watches, batch.event
         filed = [filed_under(watch, [self.operands[path] for path in watch.paths]) for watch in watches]
         types = tuple(watch.event_type for watch in watches)
