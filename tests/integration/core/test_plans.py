@@ -28,7 +28,10 @@ BUSY_TABLES = (
     "event_keys",
     "subscriptions",
 )
-QUEUES = ("gate_members", "gates", "loose_blobs", "outbox", "parked", "receipts", "troubles")
+QUEUES = (
+    *("gate_members", "gates", "loose_blobs", "outbox", "parked", "receipts", "troubles"),
+    *("event_key_locks", "event_keys", "outlet_events", "subscriptions"),
+)
 
 
 @pytest.fixture

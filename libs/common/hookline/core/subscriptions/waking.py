@@ -8,10 +8,11 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sqlalchemy import BigInteger, Column, func, literal_column, select, true, tuple_, update
+from sqlalchemy import BigInteger, Column, ColumnElement, func, literal_column, select, true, update
 
 from hookline.adapters.database.bulk import Bulk, Given
 from hookline.adapters.database.columns import Key
+from hookline.adapters.database.lookups import looked_up
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.core.subscriptions.fitting import counts_for
@@ -27,15 +28,16 @@ _IDENTITY = list(subscriptions.primary_key)
 _EVENT_KEY = list(event_keys.primary_key)
 
 
-def _following(given: Given) -> tuple[Any, ...]:
-    return given.matches(subscriptions, "tenant", "key"), subscriptions.c.stream > given.c.woken_to
+def _is_left(given: Given) -> ColumnElement[bool]:
+    return subscriptions.c.stream > given.c.woken_to
 
 
 def _page_ends(size: int) -> Bulk:
     """For each event's key, the last stream of its next page. Null if the page is not full."""
 
     def build(given: Given) -> Any:
-        streams = select(subscriptions.c.stream).where(*_following(given)).order_by(subscriptions.c.stream)
+        streams = select(subscriptions.c.stream).where(given.matches(subscriptions, "tenant", "key"), _is_left(given))
+        streams = streams.order_by(subscriptions.c.stream)
         last = streams.offset(literal_column(str(size - 1))).limit(literal_column("1")).correlate(given.rows)
         return select(given.c.key, given.c.place, last.scalar_subquery())
 
@@ -44,32 +46,35 @@ def _page_ends(size: int) -> Bulk:
 
 def _asleep_in_page(given: Given) -> Any:
     is_asleep = func.coalesce(subscriptions.c.look_at > given.c.now, true())
-    query = select(subscriptions).select_from(given.rows).where(*_following(given))
-    query = query.where(subscriptions.c.stream <= given.c.last, is_asleep)
+    query = select(subscriptions).select_from(given.rows).where(given.finds(subscriptions, "tenant", "key"))
+    query = query.where(_is_left(given), subscriptions.c.stream <= given.c.last, is_asleep)
     return query.where(counts_for(given.rows, subscriptions))
 
 
-def _mark_woken(given: Given) -> Any:
+def _lock_free(given: Given) -> Any:
     """A locked row is skipped, as waiting for it could deadlock. Its stream is running, and gets its message anyway."""
-    own = select(*_IDENTITY).join(given.rows, given.matches(subscriptions, *(column.name for column in _IDENTITY)))
-    free = own.with_for_update(of=subscriptions, skip_locked=True).correlate(None)
-    now = select(func.max(given.c.look_at)).correlate(None).scalar_subquery()
-    return update(subscriptions).where(tuple_(*_IDENTITY).in_(free)).values(look_at=now)
+    own = select(*_IDENTITY).join(given.rows, looked_up(_IDENTITY, given.rows))
+    return own.with_for_update(of=subscriptions, skip_locked=True)
+
+
+def _mark_woken(given: Given) -> Any:
+    return update(subscriptions).where(looked_up(_IDENTITY, given.rows)).values(look_at=given.c.look_at)
 
 
 def _lock_event_keys(given: Given) -> Any:
-    query = select(event_keys).join(given.rows, given.matches(event_keys, "tenant", "key", "place"))
+    query = select(event_keys).join(given.rows, given.finds(event_keys, "tenant", "key", "place"))
     return query.order_by(*_EVENT_KEY).with_for_update(of=event_keys)
 
 
 def _move_on(given: Given) -> Any:
-    own = given.matches(event_keys, "tenant", "key", "place")
+    own = given.finds(event_keys, "tenant", "key", "place")
     return update(event_keys).where(own).values(woken_to=given.c.woken_to)
 
 
 _FIRST_PAGE_ENDS = _page_ends(FIRST_PAGE)
 _PAGE_ENDS = _page_ends(PAGE)
 _ASLEEP = Bulk([*event_keys.c, Column("last", Key), Column("now", BigInteger)], _asleep_in_page)
+_LOCK_FREE = Bulk(_IDENTITY, _lock_free)
 _MARK_WOKEN = Bulk([*_IDENTITY, subscriptions.c.look_at], _mark_woken)
 _LOCK = Bulk(_EVENT_KEY, _lock_event_keys)
 _MOVE_ON = Bulk([*_EVENT_KEY, event_keys.c.woken_to], _move_on)
@@ -77,7 +82,8 @@ _MOVE_ON = Bulk([*_EVENT_KEY, event_keys.c.woken_to], _move_on)
 
 async def wake(group: Group, woken: Iterable[Subscriber]) -> None:
     woken = sorted(set(woken), key=lambda each: each.identity)
-    await group.connection.bulk(_MARK_WOKEN, [(*each.identity, group.now_ms) for each in woken])
+    free = await group.connection.bulk(_LOCK_FREE, list(dict.fromkeys(each.identity for each in woken)))
+    group.write_at_end(_MARK_WOKEN, [(*identity, group.now_ms) for identity in free])
     group.consequences += map(Send.of, dict.fromkeys(each.message for each in woken))
 
 

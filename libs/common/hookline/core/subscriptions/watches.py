@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple, Self
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import select
+from sqlalchemy import exists, select, tuple_
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.bulk import Bulk, upsert_all
@@ -29,20 +29,20 @@ from hookline.model.job import Job
 from hookline.model.times import DAY_MS
 from hookline.model.values import dump_json, load_json
 from hookline.model.watching import Watch, fault_of_operand
-from hookline.sharing.heavy import run_on
+from hookline.sharing.heavy import run_on, run_sized
 from hookline.sharing.pacing import pace
 from hookline.sharing.single_flight import SingleFlight
 
 MOST_OF_A_TYPE = 50
 JOB_US = 5
 WATCH_US = 30
+WATCH_BYTES = 50
+RETIRED_AT_ONCE = 100
 
 _RETIRE = upsert_all(retired_watches)
-_RETIRED = Bulk(
+_WITH_RETIRED = Bulk(
     [retired_watches.c.tenant],
-    lambda given: select(retired_watches.c.tenant, retired_watches.c.watches).join(
-        given.rows, given.matches(retired_watches, "tenant")
-    ),
+    lambda given: select(given.c.tenant).where(exists().where(given.matches(retired_watches, "tenant"))),
 )
 
 
@@ -58,7 +58,7 @@ class Watches:
         self._clock = clock
         self._loaded = WeakKeyDictionary[Catalog, _Loaded]()
         self._loads = SingleFlight[tuple[Catalog, int], _Loaded]()
-        self._retired = Coalescer(self._fetch_retired)
+        self._has_retired = Coalescer(self._fetch_has_retired)
 
     async def filing(self, catalog: Catalog, event: Event) -> list[Meet]:
         """What to commit with the event's dispatch. Nothing, unless it is watched."""
@@ -79,21 +79,34 @@ class Watches:
 
     async def _load(self, catalog: Catalog) -> _Loaded:
         revision, jobs = catalog.revision, list(catalog.jobs.values())
-        watches = set(await self._retired.get(catalog.name) or ())
+        watches = await self._retired(catalog.name) if await self._has_retired.get(catalog.name) else set()
         for saved in jobs:
             await pace(JOB_US)
             watches |= saved.job.watches
         by_type = defaultdict(list)
-        for watch in sorted(watches):
+        for watch in await run_sized(WATCH_BYTES * len(watches), sorted, watches):
+            await pace(JOB_US)
             by_type[watch.event_type].append(watch)
         loaded = self._loaded[catalog] = _Loaded(revision, self._clock.now_ms() + DAY_MS, dict(by_type))
         return loaded
 
-    async def _fetch_retired(self, tenants: list[str]) -> dict[str, list[Watch]]:
-        found = defaultdict[str, list[Watch]](list)
-        for tenant, watches in await self._database.bulk(_RETIRED, [(tenant,) for tenant in tenants]):
-            found[tenant] += (Watch(event_type, tuple(paths)) for event_type, paths in load_json(watches))
+    async def _fetch_has_retired(self, tenants: list[str]) -> dict[str, bool]:
+        return {tenant: True for (tenant,) in await self._database.bulk(_WITH_RETIRED, [(each,) for each in tenants])}
+
+    async def _retired(self, tenant: str) -> set[Watch]:
+        """Each save may add some, so they are read in the tenant's own turns, and not in a query that all share."""
+        order, found = (retired_watches.c.job, retired_watches.c.version), set[Watch]()
+        page = query = select(*order, retired_watches.c.watches).order_by(*order).limit(RETIRED_AT_ONCE)
+        while rows := await self._database.run(page, tenant):
+            for row in rows:
+                await pace(WATCH_US)
+                found |= await run_sized(len(row.watches), _parsed, row.watches)
+            page = query.where(tuple_(*order) > (rows[-1].job, rows[-1].version))
         return found
+
+
+def _parsed(stored: str) -> set[Watch]:
+    return {Watch(event_type, tuple(paths)) for event_type, paths in load_json(stored)}
 
 
 def check_watches(catalog: Catalog, job: Job) -> None:

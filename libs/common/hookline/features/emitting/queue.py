@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, Self
 
-from sqlalchemy import Select, delete, func, select, update
+from sqlalchemy import Select, func, select, update
 
 from hookline.adapters.database.bulk import Bulk, delete_all
 from hookline.adapters.database.database import Database
@@ -19,7 +19,14 @@ MOST_COUNTED = 10_000
 DISCARDED_AT_ONCE = 5_000
 
 _ADD = Bulk(list(outlet_events.c)[1:], lambda given: given.insert_into(outlet_events))
-_DELETE = delete_all(outlet_events, [outlet_events.c.tenant, outlet_events.c.place])
+_KEY = [outlet_events.c.tenant, outlet_events.c.place]
+_DELETE = delete_all(outlet_events, _KEY)
+_BODIES = Bulk(
+    _KEY,
+    lambda given: select(outlet_events.c.place, outlet_events.c.body).join(
+        given.rows, given.finds(outlet_events, "tenant", "place")
+    ),
+)
 
 
 def _select_with_events() -> Select[Any]:
@@ -66,7 +73,9 @@ async def replace_outlet(database: Database, old: Outlet, new: Outlet) -> bool:
 
 def _oldest(outlet: Outlet, limit: int, *columns: str) -> Select[Any]:
     query = select(outlet_events.c.place, *(outlet_events.c[name] for name in columns))
-    return query.where(outlet_events.c.outlet == outlet.id).order_by(outlet_events.c.place).limit(limit)
+    # As a range, or the planner may walk the primary key, through every other outlet's backlog.
+    query = query.where(outlet_events.c.outlet.between(outlet.id, outlet.id))
+    return query.order_by(outlet_events.c.outlet, outlet_events.c.place).limit(limit)
 
 
 async def oldest_events(database: Database, outlet: Outlet, limit: int, most_bytes: int) -> dict[int, str]:
@@ -76,8 +85,7 @@ async def oldest_events(database: Database, outlet: Outlet, limit: int, most_byt
     places = [row.place for row, total in zip(rows, totals, strict=True) if total <= most_bytes or row is rows[0]]
     if not places:
         return {}
-    query = select(outlet_events.c.place, outlet_events.c.body).where(outlet_events.c.place.in_(places))
-    return dict(sorted(map(tuple, await database.run(query, outlet.tenant))))
+    return dict(sorted(map(tuple, await database.bulk(_BODIES, [(outlet.tenant, place) for place in places]))))
 
 
 async def delete_events(database: Database, outlet: Outlet, places: Iterable[int]) -> None:
@@ -92,6 +100,5 @@ async def count_waiting(database: Database, outlet: Outlet) -> int:
 
 
 async def discard_events(database: Database, outlet: Outlet) -> None:
-    piece = outlet_events.c.place.in_(_oldest(outlet, DISCARDED_AT_ONCE).correlate(None))
-    while await database.run(delete(outlet_events).where(piece).returning(outlet_events.c.place), outlet.tenant):
-        pass
+    while rows := await database.search(_oldest(outlet, DISCARDED_AT_ONCE), outlet.tenant):
+        await delete_events(database, outlet, (row.place for row in rows))
