@@ -1,6 +1,7 @@
 """Events meet the batches that wait for them, step by step and on both databases."""
 
 import asyncio
+import contextlib
 import itertools
 
 import pytest
@@ -24,15 +25,16 @@ from hookline.model.errors import InvalidError
 from hookline.model.events import Event
 from hookline.model.job import parse_job
 from hookline.model.kinds import JOB
-from hookline.model.messages import CancelDue, Wake, WakesDue
+from hookline.model.messages import CancelDue, ElementRange, Wake, WakesDue
 from hookline.model.times import DAY_MS
 from hookline.model.waiting import Subscription
 from hookline.model.watching import Watch
 from hookline_dispatcher.reconciler import LOOK_EVERY_MS
 from hookline_dispatcher.service import event_dispatcher, reconciler, retention
 from hookline_executor.service import handle_message
-from tests.integration.core.parts import TENANT, define, rows_of, run_batch, save_job, state_of
-from tests.support.actions import on_event, render
+from tests.integration.core.parts import TENANT, define, new_batch, rows_of, run_batch, save_job, state_of
+from tests.support.actions import call, fail, loop, on_event, render, trigger
+from tests.support.recorder import Recorder
 
 PATTERN = {"event_type": "paid", "match": {"id": "{{ event.getData().id }}"}}
 UNDO = PATTERN | {"event_type": "undo"}
@@ -207,6 +209,75 @@ async def test_a_cancel_that_is_dispatched_first_lets_no_action_run(runtime, sen
     await handle_message(runtime, start)
     state = await state_of(runtime, start.stream)
     assert (state.status, state.started_at, state.actions) == ("cancelled", None, {})
+
+
+@pytest.fixture
+def remote():
+    with Recorder() as recorder:
+        yield recorder
+
+
+@contextlib.asynccontextmanager
+async def in_flight(remote, work):
+    """Does the work, whose call to /slow is answered when the block ends."""
+    with remote.holding("/slow"):
+        working = asyncio.ensure_future(work)
+        await asyncio.to_thread(remote.wait_for, "/slow")
+        yield
+    await working
+
+
+async def test_no_action_follows_a_call_while_the_cancels_message_is_queued(runtime, sent, remote):
+    actions = call("reserve", remote.url("/slow")), call("ship", remote.url("/ship"))
+    await save_job(runtime, *actions, trigger=on_event("order"), cancel_on=[UNDO], on_cancel=[render("release")])
+    await dispatch(runtime, "order")
+    [start] = taken(sent)
+    async with in_flight(remote, handle_message(runtime, start)):
+        await dispatch(runtime, "undo")
+    state = await state_of(runtime, start.stream)
+    assert (state.status, list(state.actions), len(remote.requests)) == ("cancelled", ["reserve", "release"], 1)
+
+
+@pytest.mark.parametrize("caller", ["element", "called job"])
+async def test_a_cancel_waits_for_a_call_that_another_process_makes(runtime, rival, sent, remote, caller):
+    rival.journal._send = sent.extend
+    slow = call("slow", remote.url("/slow"))
+    await save_job(runtime, slow, name="called", synchronous=True)
+    await save_job(runtime, loop("a", slow) if caller == "element" else trigger("a", "called"), on_cancel=[render("b")])
+    batch = new_batch(runtime, [1])
+    await batch.commit()
+    async with in_flight(remote, run_through(runtime, sent, batch.id)):
+        await rival.batches.cancel(TENANT, batch.id)
+        woken = f"{batch.id}/a/0" if caller == "element" else batch.id
+        looking = asyncio.create_task(handle_message(rival, Wake(TENANT, woken)))
+        assert not (await asyncio.wait([looking], timeout=0.3))[0]
+    await looking
+    await deliver(runtime, sent)
+    state = await state_of(runtime, batch.id)
+    making = await state_of(runtime, woken if caller == "element" else state.actions["a"].child)
+    assert (state.actions["b"].status, making.status, making.actions["slow"].status) == (
+        "success",
+        "cancelled",
+        "success",
+    )
+
+
+async def run_through(runtime, sent, batch):
+    await handle_message(runtime, Wake(TENANT, batch))
+    for message in taken(sent):
+        if isinstance(message, ElementRange):
+            await runtime.runner.run_range(message)
+
+
+async def test_a_batch_whose_first_action_is_retried_is_still_undone(runtime, sent):
+    await save_job(runtime, fail("reserve"), on_cancel=[render("release")])
+    batch = await run_batch(runtime, sent)
+    sent.clear()
+    await runtime.batches.retry(TENANT, batch, latest_version=False)
+    await runtime.batches.cancel(TENANT, batch)
+    await deliver(runtime, sent)
+    state = await state_of(runtime, batch)
+    assert (state.status, list(state.actions)) == ("cancelled", ["release"])
 
 
 @pytest.mark.parametrize("end", ["event", "timeout", "cancel"])

@@ -116,6 +116,22 @@ def test_a_synchronous_batch_is_undone_too(tenant, remote):
     assert statuses(tenant.ended(batch)) == {"slow": "success", "undo": "success"}
 
 
+def test_a_synchronous_job_that_an_emitted_event_started_is_not_cancelled_with_its_parent(tenant, remote):
+    tenant.save("told", call("slow", remote.url("/slow")), trigger=on_event("news"), synchronous=True)
+    tenant.save("main", {"name": "tell", "type": "emit_event", "event_type": "news"}, LONG)
+    with remote.holding("/slow"):
+        batch = tenant.start("main")
+        remote.wait_for("/slow")
+        expect(tenant.post(f"/batches/{batch}/cancel"), 202)
+    [child] = tenant.items("/batches", parent=batch)
+    assert tenant.ended(child["id"])["status"] == "success"
+
+
+def test_on_cancel_cannot_leave_a_loop_behind(tenant):
+    job = {"trigger": {"type": "job"}, "actions": [], "on_cancel": [loop("undo", render("a"), wait="none")]}
+    assert [each["path"] for each in expect(tenant.put("/hooks/main", json=job), 422)["errors"]] == ["on_cancel.0.wait"]
+
+
 def test_a_match_that_does_not_render_ends_the_batch(tenant):
     save(tenant, render("never"))
     [batch] = tenant.batches_of(tenant.publish("order", {}))

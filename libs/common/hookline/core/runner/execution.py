@@ -19,7 +19,7 @@ from hookline.core.loops.rows import Loops
 from hookline.core.runner.decisions import Decisions
 from hookline.core.runner.last_values import with_element_values, with_output
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
-from hookline.core.streams.cancelling import cancelling_event, record_cancel, wind_down
+from hookline.core.streams.cancelling import called_winding_down, cancelling_event, record_cancel, wind_down
 from hookline.core.streams.conflicts import LookAgainError
 from hookline.core.streams.frame import Frame
 from hookline.core.streams.inline import InlineRunner
@@ -35,6 +35,7 @@ from hookline.language.templates import Renderer
 from hookline.language.templates.warnings import TemplateWarning
 from hookline.model.action import Action
 from hookline.model.entries import (
+    ENDED,
     ActionEnded,
     ActionWaiting,
     AttemptFailed,
@@ -92,6 +93,7 @@ class Execution:
         self._clock = stream.store.clock
         self._handling = frame.parent.handling
         self._performing: ActionContext | None = None
+        self._heeded_at: int | None = None  # the last commit after which it has looked for a cancelling event
         self._render = self._renderer()
         stream.in_loop = frame.parent.in_loop
         stream.batch_priority = PRIORITIES.index(frame.parent.batch.priority)
@@ -109,11 +111,11 @@ class Execution:
         )
         if stream.state.retried_loops:
             await self._recount_loops()
-        if stream.state.cancel_on:
-            await self._heed_cancel_on()
         await self._run_followers()
         while not stream.state.has_ended:
             await pace(STEP_US)
+            if stream.state.cancel_on and await self._is_cancelled_by_event():
+                continue
             if self._inline.is_stopping and self._deadline is None and not stream.state.gates:
                 stream.enqueue()
                 break
@@ -142,11 +144,17 @@ class Execution:
             self._frame = await self._admission.frame_of(self._stream)
             self._render = self._renderer()
 
-    async def _heed_cancel_on(self) -> None:
-        """The cancel's own message may come after this one, and no action is to start meanwhile."""
+    async def _is_cancelled_by_event(self) -> bool:
+        """Looks between actions, once after each commit: the cancel's own message may be queued behind this work."""
         stream, state = self._stream, self._stream.state
-        if (state.status is not Status.RUNNING or not state.actions) and (event := await cancelling_event(stream)):
+        if self._heeded_at == stream.committed_seq:
+            return False
+        if state.status is Status.RUNNING and any(action.status not in ENDED for action in state.actions.values()):
+            return False
+        self._heeded_at = stream.committed_seq
+        if event := await cancelling_event(stream):
             record_cancel(stream, bool(self._frame.job.on_cancel), event)
+        return event is not None
 
     async def _recount_loops(self) -> None:
         stream = self._stream
@@ -165,6 +173,7 @@ class Execution:
         """Do the next step. Returns a time if there is nothing to do before then."""
         stream, state, loop, now = self._stream, self._stream.state, self._frame.loop, self._clock.now_ms()
         if loop and loop.cancelled:
+            await self._leave_open_call_to_its_process()
             stream.record(Ended(now, Status.CANCELLED))
             return None
         if loop and loop.starts_no_new and state.started_at is None:
@@ -192,10 +201,19 @@ class Execution:
             case Skip(action):
                 stream.record(ActionEnded(now, action.name, action.type, Status.SKIPPED))
             case WindDown():
+                if called := await called_winding_down(stream):
+                    await self._inline.run_batch(stream.tenant, called, attending=state.attended)
                 return await wind_down(stream, self._loops, self._done_in_branches)
             case End() as end:
                 await self._end(end)
         return None
+
+    async def _leave_open_call_to_its_process(self) -> None:
+        """Only the process that makes a call can record how it ended, which `on_cancel` needs to know."""
+        for action in self._stream.state.actions.values():
+            if await self._other_caller_alive_until(action):
+                await self._clock.sleep_until(self._clock.now_ms() + INLINE_LOOK_MS)
+                raise LookAgainError
 
     async def _done_in_branches(self, name: str) -> tuple[BranchAction, ...]:
         """What the branches of a cancelled action had done, for `on_cancel` to undo."""

@@ -11,6 +11,7 @@ from hookline.core.streams.warnings import warn_outside_actions
 from hookline.core.subscriptions.arrivals import Arrival
 from hookline.core.subscriptions.effects import NoteEffect
 from hookline.core.subscriptions.patterns import render_pattern
+from hookline.engine.state import State
 from hookline.model.entries import (
     ENDED,
     ActionEnded,
@@ -48,22 +49,36 @@ async def set_cancel_on(stream: Stream, catalog: Catalog, job: Job) -> bool:
     return True
 
 
+def has_begun(state: State) -> bool:
+    """Whether it has begun an action. A retry forgets the one that failed, which may have had its effect."""
+    return bool(state.actions) or (state.round > 1 and state.started_at is not None)
+
+
 async def cancelling_event(stream: Stream) -> Arrival | None:
     """The oldest event that fits the batch's `cancel_on`, if the batch has yet to be cancelled."""
     return await stream.store.arrivals.oldest(stream.tenant, stream.state.cancel_on)
 
 
-def record_cancel(stream: Stream, has_on_cancel: bool, by: Arrival | None = None) -> None:
-    """End the batch or, if there may be something to undo, have it wind down."""
+def record_cancel(stream: Stream, is_undone: bool, by: Arrival | None = None) -> None:
+    """End the batch or, if it has begun and an `on_cancel` is to undo its work, have it wind down."""
     state = stream.state
     reason = state.cancelling.reason if state.cancelling else None
     if by:
         reason = f"cancelled by the event {by.event_id}, of type {by.event_type}"
         stream.writes.append(NoteEffect(stream.tenant, by, "cancelled", stream.id))
-    if has_on_cancel and state.actions:
+    if is_undone and has_begun(state):
         stream.record(Cancelling(stream.now_ms(), reason))
     else:
         stream.record(Ended(stream.now_ms(), Status.CANCELLED, reason=reason))
+
+
+async def called_winding_down(stream: Stream) -> str | None:
+    """The synchronous batch that this one has called, if that is cancelled too and has yet to end."""
+    for action in stream.state.actions.values():
+        if action.child and action.status not in ENDED:
+            called = None if action.result else await Stream.load(stream.store, stream.tenant, action.child)  # or a run
+            return called.id if called and called.state.cancelling and called.state.deadline else None
+    return None
 
 
 async def wind_down(

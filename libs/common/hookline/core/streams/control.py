@@ -13,7 +13,7 @@ from hookline.core.labels.rendering import render_labels
 from hookline.core.labels.rows import LabelBatch
 from hookline.core.loops.rows import Loops
 from hookline.core.streams.batches import load_batch, new_batch
-from hookline.core.streams.cancelling import cancelling_event, record_cancel
+from hookline.core.streams.cancelling import cancelling_event, has_begun, record_cancel
 from hookline.core.streams.conflicts import GoneError
 from hookline.core.streams.elements import cancel_loops
 from hookline.core.streams.frame import batch_frame
@@ -128,12 +128,14 @@ class BatchControl:
         if any(action.deadline for action in stream.state.actions.values()):  # or it has opened no loop
             await self._hasten_elements(due.batch)
 
-    async def _record_cancel(self, stream: Stream, force: bool = False, by: Arrival | None = None) -> None:
+    async def _record_cancel(
+        self, stream: Stream, force: bool = False, by: Arrival | None = None, caller_undoes: bool = False
+    ) -> None:
         state, has_on_cancel = stream.state, False
-        if state.actions and not force:
+        if has_begun(state) and not force:
             catalog = await self._catalogs.get(stream.tenant)
             has_on_cancel = bool((await self._catalogs.job(catalog, state.batch.job, state.job_version)).on_cancel)
-        record_cancel(stream, has_on_cancel, by)
+        record_cancel(stream, has_on_cancel or caller_undoes, by)
         # A synchronous batch is being run already. Of a before job's batch, an executor has to reject the held write.
         if (stream.state.cancelling and not state.deadline) or state.batch.event.process:
             stream.enqueue()
@@ -153,9 +155,10 @@ class BatchControl:
                 if (
                     child
                     and child.state.deadline
+                    and child.state.batch.event.trigger != "event"  # nothing waits for what an emitted event starts
                     and not child.state.has_ended
                     and (force or not child.state.cancelling)
                 ):
-                    await self._record_cancel(child, force)
+                    await self._record_cancel(child, force, caller_undoes=stream.state.cancelling is not None)
                     streams.append(child)
         return streams[1:]

@@ -107,6 +107,10 @@ class Stream:
         self._entries.append(entry)
 
     @property
+    def committed_seq(self) -> int:
+        return len(self._log)
+
+    @property
     def last_uncommitted(self) -> Entry | None:
         return self._entries[-1] if self._entries else None
 

@@ -15,10 +15,10 @@ from hookline.engine.loops import Loop
 from hookline.features.calls.pages import Bookmark, PostponedError
 from hookline.features.loops.rounds import current_loop, element_state, first_failure, new_loop, reopen
 from hookline.features.loops.sources import LoopSource
-from hookline.model.action import Action, Actions, ElementRules
+from hookline.model.action import Action, Actions, ElementRules, Place
 from hookline.model.entries import Status, Stop
 from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode
-from hookline.model.errors import HooklineError
+from hookline.model.errors import Fault, HooklineError
 from hookline.model.fields import Expression, Number, within
 from hookline.model.levels import LOOP_UNTIL, Feature
 from hookline.model.values import MASK, JsonObject, dump_json
@@ -58,6 +58,11 @@ class LoopAction(LoopingAction):
             yield LOOP_UNTIL
         if self.source.request:
             yield from self.source.request.request_needs()
+
+    def faults(self, place: Place) -> Iterator[Fault]:
+        if self.wait == "none" and place.path.startswith("on_cancel."):
+            message = "cannot be none in on_cancel: the batch would end cancelled, and these elements with it; use done"
+            yield Fault(f"{place.path}.wait", message)
 
     async def run(self, context: ActionContext) -> Done | Pause | TryAgain:
         if context.previous is None or context.previous.deadline is None:  # not open yet, or still fetching pages
