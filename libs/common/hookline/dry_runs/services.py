@@ -40,7 +40,7 @@ class Services(ABC):
         """Whether the clock moves on to a timer."""
 
     @abstractmethod
-    async def interrupt(self, until_ms: int | None, stream: Stream | None) -> bool:
+    async def interrupt(self, until_ms: int | None) -> bool:
         """Lets an event or a cancel come before the next timer, if there is one. False if nothing comes."""
 
     def follows(self, message: Message) -> bool:
@@ -96,7 +96,7 @@ class Services(ABC):
                 answer_question(stream, PersonsAnswer(answer.approved, answer.actor, answer.data, answer.comment))
                 await stream.commit()
                 return await self.runtime.next_message()
-            if await self.interrupt(at_ms, stream):
+            if await self.interrupt(at_ms):
                 if message := await self.runtime.next_message():
                     return message
                 continue

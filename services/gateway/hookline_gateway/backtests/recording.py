@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from hookline.adapters.clock import Clock
@@ -34,7 +33,6 @@ from hookline.model.entries import (
     Retried,
     Started,
     Status,
-    Warned,
 )
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import NotFoundError
@@ -70,16 +68,20 @@ class Attempt(NamedTuple):
 
 
 class Cancel(NamedTuple):
-    """A cancel that came while the batch waited."""
-
-    action: str
+    action: str  # the last that the stream had begun
+    at: int
     is_by_event: bool
 
 
 def _cancel_in(entries: Sequence[Entry]) -> Cancel | None:
-    for last, entry in pairwise(each for each in entries if not isinstance(each, Warned)):
-        if isinstance(entry, Cancelling) or (isinstance(entry, Ended) and entry.status is Status.CANCELLED):
-            return Cancel(last.action, entry.reason is not None) if isinstance(last, ActionWaiting) else None
+    """None if it came before the first action, or after a retry."""
+    action = None
+    for entry in entries:
+        if isinstance(entry, ActionStarted | ActionWaiting | ActionEnded):
+            action = entry.action
+        elif isinstance(entry, Cancelling | Ended):
+            is_cancel = isinstance(entry, Cancelling) or entry.status is Status.CANCELLED
+            return Cancel(action, entry.at, entry.reason is not None) if action and is_cancel else None
     return None
 
 

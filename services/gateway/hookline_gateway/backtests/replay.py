@@ -28,7 +28,6 @@ from hookline.features.records.action_writing import SourcedAction
 from hookline.features.records.create_record import CreateRecord
 from hookline.features.records.upsert_record import UpsertRecord
 from hookline.features.triggering.trigger_job import TriggerJob
-from hookline.features.waiting.wait_for_event import WaitForEvent
 from hookline.model.entries import ActionEnded, ActionWaiting, AttemptFailed, BatchCreated, Resumed, Status
 from hookline.model.events import Event
 from hookline.model.ids import batch_of, loop_id
@@ -117,15 +116,22 @@ class Replay(DryRun):
     async def perform(self, kind: type[ActionType], action: ActionType, context: ActionContext) -> Outcome:
         """A result that the log masks stays masked, even if the secret has changed or the action is not sensitive."""
         self._own.add(context.batch_id)
-        if isinstance(action, WaitForEvent):  # so that its stream's log is at hand
-            await self.answers.stream_of(Call(action, context, ActionRef(context.job.name, context.stream_id)))
+        await self._interruptions.before_action(context, self.answers.recorded(context.stream_id))
         outcome = await super().perform(kind, action, context)
+        if isinstance(outcome, Wait):
+            await self._note_wait(Call(action, context, ActionRef(context.job.name, context.stream_id)), outcome)
         if isinstance(action, TriggerJob) and (opened := context.state.actions.get(action.name)) and opened.child:
             if opened.result is not None:
                 raise Halt("a backtest cannot wait for a scheduled job's run", action.name)
             self._own.add(opened.child)
         shown = self._secret_results.pop(context, None)
         return outcome._replace(shown=shown) if shown and isinstance(outcome, Done) else outcome
+
+    async def _note_wait(self, call: Call, wait: Wait) -> None:
+        batch = self.answers.recorded(call.context.batch_id)
+        if wait.subscription or (batch and (batch.cancel or call.context.state.cancel_on)):
+            own = await self.answers.stream_of(call)
+            await self._interruptions.expect(call.context, wait, own, self.answers.recorded(call.context.batch_id))
 
     def follows(self, message: Message) -> bool:
         return isinstance(message, ElementRange | WakesDue) or (
@@ -175,10 +181,8 @@ class Replay(DryRun):
         self._resumed[stream.id, action] += 1
         return next(iter(recorded.answers[action][self._resumed[stream.id, action] - 1 :]), None)
 
-    async def interrupt(self, until_ms: int | None, stream: Stream | None) -> bool:
-        if not (until_ms and stream and (recorded := self.answers.recorded(stream.id))):
-            return False
-        return await self._interruptions.interrupt(stream, recorded, until_ms)
+    async def interrupt(self, until_ms: int | None) -> bool:
+        return await self._interruptions.interrupt(until_ms)
 
     async def waits_for(self, at_ms: int, stream: Stream | None) -> bool:
         """An approval or a wait times out, and a deferred job begins again, only if that really happened."""
@@ -187,7 +191,8 @@ class Replay(DryRun):
         if action := asking_a_person(stream.state):
             return bool(recorded.ends[action])
         if isinstance(stream.state.awaited, ForEvent):
-            return any(recorded.ends[name] for name, each in stream.state.actions.items() if not each.finished_at)
+            open_actions = (name for name, each in stream.state.actions.items() if not each.finished_at)
+            return bool(recorded.first_end) or any(recorded.ends[name] for name in open_actions)
         return stream.state.verdict is None or stream.state.deferrals < recorded.deferrals + bool(recorded.first_end)
 
     def _result(self, call: Call, end: ActionEnded) -> Json:

@@ -185,7 +185,7 @@ class ScriptedRun(DryRun):
         now = self.runtime.clock.now_ms()
         return Resumed(now, action, given.approved, given.by or ACTOR, given.data, given.comment)
 
-    async def interrupt(self, until_ms: int | None, stream: Stream | None) -> bool:
+    async def interrupt(self, until_ms: int | None) -> bool:
         if not self._events or any(end and end < self._events[0].at for end in (until_ms, self._end_ms)):
             return False
         self.runtime.clock.move_to(self._events[0].at)
