@@ -59,12 +59,14 @@ class Load:
             {"name": "some", "type": "condition", "branches": [branch]},
             call("last", f"/last/{NUMBER}", retries=5),
         )
+        await api.save_job("shipped", call("call", f"/shipped/{NUMBER}", retries=5))
         own = {"n": NUMBER}
         await api.save_job(
             "saga",
             call("reserve", f"/reserve/{NUMBER}?sleep=0.3", retries=5),
             {"name": "paid", "type": "wait_for_event", "event_type": "paid", "match": own, "look_back": 3_600},
             call("ship", f"/ship/{NUMBER}", retries=5),
+            {"name": "tell", "type": "emit_event", "event_type": "shipped", "data": NUMBER},
             trigger={"type": "event", "event_type": "order"},
             conditions=[{"expression": f"event.getData() % {SAGA_EVERY} == 0"}],
             cancel_on=[{"event_type": "undo", "match": own}],
@@ -135,9 +137,13 @@ class Load:
         sagas = {
             self.acknowledged[n]: "success" if _is_paid(n) else "cancelled" for n in numbers if n % SAGA_EVERY == 0
         }
+        ended, told = await api.items("/batches", job="saga"), await api.items("/batches", job="shipped")
         found = {
             "sagas lost, doubled or ended wrongly": _mismatches(
-                sagas.items(), ((each["event_id"], each["status"]) for each in await api.items("/batches", job="saga"))
+                sagas.items(), ((each["event_id"], each["status"]) for each in ended)
+            ),
+            "paid sagas without just one emitted event": _mismatches(
+                (each["id"] for each in ended if each["status"] == "success"), (each["parent"] for each in told)
             ),
             "events without just one batch": _mismatches(
                 self.acknowledged.values(), (each["event_id"] for each in parents)
@@ -164,7 +170,8 @@ def _is_paid(number: int) -> bool:
 
 def _calls_of(number: int) -> Iterator[str]:
     if number % SAGA_EVERY == 0:
-        yield from (f"/reserve/{number}", f"/{'ship' if _is_paid(number) else 'release'}/{number}")
+        steps = ("reserve", "ship", "shipped") if _is_paid(number) else ("reserve", "release")
+        yield from (f"/{step}/{number}" for step in steps)
     yield from (f"/first/{number}", f"/last/{number}")
     if number % EVERY_NTH == 0:
         yield from (f"/child/{number}", *(f"/element/{number}/{index}" for index in range(ELEMENTS)))

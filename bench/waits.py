@@ -1,49 +1,81 @@
-"""What batches that wait for events cost: waking one among many, memory at rest, and one event that wakes a crowd."""
+"""What batches that wait for events cost: waking one among many, memory, and one event that wakes a crowd."""
 
 import argparse
 import asyncio
-import itertools
+import random
 import statistics
 import sys
 import time
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable
+from typing import NamedTuple
 
 import psutil
 import uvloop
 
-from rig import MB, Api, Cluster, Sink, cluster, cpu_s, operator_of, until
+from display import Steps, positive, print_table, showing_steps, verdict
+from hookline.model.watching import Watch
+from meters import database_of
+from rig import MB, Api, Cluster, Sink, cluster, operator_of, until
+from waiting_copies import WaitingCopies, tidy
 
 MOST_RATIO = 1.5
-AT_ONCE = 10_000
-NUMBER = "{{ event.getData() }}"
+MOST_GROWTH = 1.05
+MOST_TIMES = 30  # the other tenant's p99 beside the crowd, against its median alone, as in neighbours.py
+WARM_UP = 2_000
+PAUSE_S = 0.02
 
 
-class Saga:
+class Orders:
     """A tenant whose batches each wait for the payment with their number, and then call the sink."""
 
-    def __init__(self, api: Api, sink: Sink, name: str) -> None:
-        self.api = api
-        self.waiting = 0
+    def __init__(self, api: Api, sink: Sink, copies: WaitingCopies) -> None:
+        self._api = api
         self._sink = sink
-        self._name = name
-        self._ordered: Iterator[int] = itertools.count()
-        self._paid: Iterator[int] = itertools.count()
+        self._copies = copies
+        self._random = random.Random(1)
+        self._paid: set[int] = set()
 
-    async def define(self) -> None:
-        tell = self._sink.action("tell", f"/{self._name}/{NUMBER}")
-        await self.api.save_job("order", wait_for("paid", NUMBER), tell)
+    @classmethod
+    async def define(cls, rig: Cluster, operator: Api, sink: Sink) -> "Orders":
+        api, tell = await operator.new_tenant("orders"), sink.action("tell", "/{{ event.getData() }}")
+        await api.save_job("order", wait_for("paid", "{{ event.getData() }}"), tell)
+        return cls(api, sink, await WaitingCopies.of(rig, api, "orders", "order", Watch("paid", ("id",))))
+
+    @property
+    def waiting(self) -> int:
+        return self._copies.made - len(self._paid)
 
     async def fill_to(self, count: int) -> None:
-        await start_waiting(self.api, "order", list(itertools.islice(self._ordered, count - self.waiting)))
-        self.waiting = count
+        await self._copies.add(max(count - self.waiting, 0))
 
     async def wake_ms(self) -> float:
-        """From sending a payment until its batch has made its call."""
-        number, began = next(self._paid), time.perf_counter()
-        await send(self.api, "paid", number)
-        assert await until(lambda: f"/{self._name}/{number}" in self._sink.keys, 120, every_s=0.001)
-        self.waiting -= 1
+        """From sending the payment for any one of them until its batch has made its call."""
+        while (number := self._random.randrange(self._copies.made)) in self._paid:
+            pass
+        self._paid.add(number)
+        await asyncio.sleep(PAUSE_S)
+        began = time.perf_counter()
+        await send(self._api, "paid", number)
+        assert await until(lambda: f"/{number}" in self._sink.keys, 120, every_s=0.001)
         return (time.perf_counter() - began) * 1000
+
+    async def have_ended_well(self) -> bool:
+        """Whether just the batches that were paid have ended, each with success and one call."""
+        ended = {batch["id"] for batch in await self._api.items("/batches", status="success")}
+        calls = [len(keys) for keys in self._sink.keys.values()]
+        return ended == set(map(self._copies.id_of, self._paid)) and calls == [1] * len(self._paid)
+
+
+class Stage(NamedTuple):
+    waiting: int
+    times_ms: list[float]
+    memory_mb: dict[str, float]
+
+
+class Crowd(NamedTuple):
+    beside_ms: list[float]
+    took_s: float
+    succeeded: int
 
 
 def wait_for(event_type: str, value: object) -> dict[str, object]:
@@ -55,88 +87,108 @@ def send(api: Api, event_type: str, value: object) -> Awaitable[object]:
     return api.call("POST", "/events", event | {"data": {"id": value}})
 
 
-async def start_waiting(api: Api, job: str, numbers: list[int]) -> None:
-    """A piece at a time, so that the services' memory shows what waits, and not a backlog."""
-    for start in range(0, len(numbers), AT_ONCE):
-        last = (await api.publish(job, numbers[start : start + AT_ONCE]))[-1]
-
-        async def has_settled(last: str = last) -> bool:
-            newest = (await api.call("GET", "/batches", event_id=last))["items"]
-            return bool(newest) and not await api.has_batches("queued", "running")
-
-        assert await until(has_settled, 600, every_s=0.25)
+async def gather_crowd(rig: Cluster, operator: Api, tenant: str, count: int) -> Api:
+    """A tenant whose batches all wait for the event `go`."""
+    api = await operator.new_tenant(tenant)
+    await api.save_job("join", wait_for("go", "all"))
+    await (await WaitingCopies.of(rig, api, tenant, "join")).add(count - 1)
+    return api
 
 
-async def until_none_waits(api: Api) -> None:
-    async def none_waits() -> bool:
-        return not await api.has_batches("waiting")
+async def wake_crowd(api: Api) -> None:
+    async def have_ended() -> bool:
+        return not await api.has_batches("waiting", "running")
 
-    assert await until(none_waits, 1_800, every_s=0.25)
-
-
-def spread(times_ms: list[float]) -> str:
-    slowest = sorted(times_ms)[len(times_ms) * 99 // 100]
-    return f"median {statistics.median(times_ms):.1f} ms, 99th percentile {slowest:.1f} ms, of {len(times_ms):,}"
+    await send(api, "go", "all")
+    assert await until(have_ended, 1_800, every_s=1)
 
 
-async def among(rig: Cluster, saga: Saga, count: int, wakes: int, rest_s: int) -> float:
-    await saga.fill_to(count + wakes)
-    processes = [*rig.services.processes, rig.postgres]
-    before = [cpu_s(process) for process in processes]
-    await asyncio.sleep(rest_s)
-    print(f"With {count:,} waiting")
-    for process, spent_s in zip(processes, before, strict=True):
-        memory = "" if process is rig.postgres else f", {psutil.Process(process.pid).memory_info().rss / MB:.0f} MB"
-        print(f"  {process.name} at rest: {(cpu_s(process) - spent_s) / rest_s:.1%} of a core{memory}")
-    times_ms = [await saga.wake_ms() for _ in range(wakes)]
-    print(f"  waking one: {spread(times_ms)}", flush=True)
-    return statistics.median(times_ms)
+async def among(rig: Cluster, orders: Orders, wakes: int, not_before_s: float = 0) -> Stage:
+    await tidy(rig)
+    times_ms = [await orders.wake_ms() for _ in range(wakes)]
+    await asyncio.sleep(not_before_s - time.monotonic())
+    memory = {each.name: psutil.Process(each.pid).memory_info().rss / MB for each in rig.services.processes}
+    return Stage(orders.waiting, times_ms, memory)
 
 
-async def beside_a_crowd(operator: Api, sink: Sink, crowd: int, wakes: int) -> None:
-    loud, quiet = await operator.new_tenant("loud"), Saga(await operator.new_tenant("quiet"), sink, "quiet")
-    await quiet.define()
-    await quiet.fill_to(6 * wakes)
-    await loud.save_job("join", wait_for("go", "all"))
-    await start_waiting(loud, "join", list(range(crowd)))
-    print(f"Another tenant wakes one batch\n  alone: {spread([await quiet.wake_ms() for _ in range(wakes)])}")
-
+async def beside_the_crowd(rig: Cluster, crowd: Api, orders: Orders) -> Crowd:
     began, times_ms = time.monotonic(), []
-    await send(loud, "go", "all")
-    waking = asyncio.create_task(until_none_waits(loud))
-    while not waking.done() and quiet.waiting:
-        times_ms.append(await quiet.wake_ms())
-        await asyncio.sleep(0.1)
+    waking = asyncio.create_task(wake_crowd(crowd))
+    while not waking.done() and orders.waiting:
+        times_ms.append(await orders.wake_ms())
     await waking
-    print(f"  while one event wakes {crowd:,}: {spread(times_ms)}")
-    print(f"All {crowd:,} had run after {time.monotonic() - began:.1f} s")
+    took_s = time.monotonic() - began
+    async with database_of(rig) as database:
+        succeeded = await database.fetchval(
+            "SELECT count(*) FROM batches WHERE tenant = 'crowd' AND status = 'success'"
+        )
+    return Crowd(times_ms, took_s, succeeded)
 
 
-async def measure(rig: Cluster, options: argparse.Namespace) -> float:
+async def measure(rig: Cluster, options: argparse.Namespace, steps: Steps) -> tuple[Stage, Stage, Crowd, bool]:
     async with operator_of(rig.services) as operator, Sink().serving() as sink:
-        saga = Saga(await operator.new_tenant("bench"), sink, "bench")
-        await saga.define()
-        await saga.api.save_job("warm", wait_for("warmed", "all"))
-        await start_waiting(saga.api, "warm", list(range(min(AT_ONCE, options.many))))
-        await send(saga.api, "warmed", "all")
-        await until_none_waits(saga.api)
-        few_ms = await among(rig, saga, options.few, options.wakes, options.seconds)
-        many_ms = await among(rig, saga, options.many, options.wakes, options.seconds)
-        print(f"Waking one takes {many_ms / few_ms:.2f} times as long (at most {MOST_RATIO})", flush=True)
-        await beside_a_crowd(operator, sink, options.crowd, options.wakes)
-        return many_ms / few_ms
+        steps.begin("Warming up")
+        orders = await Orders.define(rig, operator, sink)
+        await orders.fill_to(options.few + 2 * options.wakes)
+        await wake_crowd(await gather_crowd(rig, operator, "warm-up", WARM_UP))
+        for _ in range(options.wakes):
+            await orders.wake_ms()
+        steps.begin(f"Waking one of {options.few:,}")
+        few = await among(rig, orders, options.wakes)
+        steps.begin(f"Filling to {options.many:,}, and a crowd of {options.crowd:,}")
+        await orders.fill_to(options.many + options.wakes)
+        crowd = await gather_crowd(rig, operator, "crowd", options.crowd)
+        steps.begin(f"Waking one of {options.many:,}")
+        many = await among(rig, orders, options.wakes, time.monotonic() + options.seconds)
+        steps.begin("Waking the crowd")
+        beside = await beside_the_crowd(rig, crowd, orders)
+        return few, many, beside, await until(orders.have_ended_well, 30, every_s=1)
+
+
+def p99(times_ms: list[float]) -> float:
+    return sorted(times_ms)[len(times_ms) * 99 // 100]
+
+
+def report(size: int, few: Stage, many: Stage, crowd: Crowd, ended_well: bool) -> bool:
+    titles = [f"{stage.waiting:,} waiting" for stage in (few, many)]
+    timed = zip([*titles, f"Beside a crowd of {size:,}"], (few.times_ms, many.times_ms, crowd.beside_ms), strict=True)
+    print_table(
+        ["Waking one", "Wakes", "Median ms", "p99 ms"],
+        [[title, f"{len(ms):,}", f"{statistics.median(ms):.1f}", f"{p99(ms):.1f}"] for title, ms in timed],
+    )
+    print_table(
+        ["Resident MB", *titles],
+        [[name, f"{mb:.0f}", f"{many.memory_mb[name]:.0f}"] for name, mb in few.memory_mb.items()],
+    )
+    alone_ms = statistics.median(many.times_ms)
+    ratio, times = alone_ms / statistics.median(few.times_ms), p99(crowd.beside_ms) / alone_ms
+    growth = max(many.memory_mb[name] / mb for name, mb in few.memory_mb.items())
+    delay = f"Beside the crowd, another tenant's p99 is {times:.1f} times its median alone"
+    woken = f"{crowd.succeeded:,} of the crowd had succeeded after {crowd.took_s:.0f} s"
+    held = [
+        verdict(f"Waking one takes {ratio:.2f} times as long", f"at most {MOST_RATIO}", ratio <= MOST_RATIO),
+        verdict(f"No service's memory grew over {growth - 1:.1%}", f"{MOST_GROWTH - 1:.0%}", growth <= MOST_GROWTH),
+        verdict(delay, f"at most {MOST_TIMES}", times <= MOST_TIMES),
+        verdict(woken, "all, and just the orders that were paid", crowd.succeeded == size and ended_well),
+    ]
+    return all(held)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--few", type=int, default=1_000)
-    parser.add_argument("--many", type=int, default=1_000_000)
-    parser.add_argument("--crowd", type=int, default=100_000, help="that one event wakes")
-    parser.add_argument("--wakes", type=int, default=200, help="to time, one after another")
-    parser.add_argument("--seconds", type=int, default=60, help="to watch at rest; the reconciler looks once a minute")
+    parser.add_argument("--few", type=positive, default=1_000)
+    parser.add_argument("--many", type=positive, default=1_000_000)
+    parser.add_argument("--crowd", type=positive, default=100_000, help="that one event wakes")
+    parser.add_argument("--wakes", type=positive, default=100, help="to time, one after another")
+    parser.add_argument(
+        "--seconds", type=int, default=61, help="from the fill until memory is read; the reconciler looks once a minute"
+    )
     options = parser.parse_args()
-    with cluster() as rig:
-        sys.exit(uvloop.run(measure(rig, options)) > MOST_RATIO)
+    with showing_steps(6) as steps:
+        steps.begin("Starting the cluster")
+        with cluster() as rig:
+            figures = uvloop.run(measure(rig, options, steps))
+    sys.exit(not report(options.crowd, *figures))
 
 
 if __name__ == "__main__":
