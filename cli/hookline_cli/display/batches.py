@@ -106,6 +106,8 @@ def show_batch(batch: JsonObject, *, full: bool = False) -> None:
     if batch["retry_at"]:
         label = "waits until " if batch["status"] == "waiting" else "next attempt at "
         say("  ", dim(label), local_time(batch["retry_at"]))
+    if batch.get("cancelling"):
+        say(dim(f"  To end it without the rest of its on_cancel, run hookline cancel {batch['id']} --force"))
     if question := batch.get("question"):
         say(dim(f"  To answer, run hookline approve {batch['id']} {question}, or reject"))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hookline.features.calls.polling import DEFAULT_EVERY_S
+from hookline.features.waiting.wait_for_event import WEEK_S
 from hookline.model.values import Json, JsonObject
 from hookline_gateway.console.formatting import brief, duration
 
@@ -39,6 +40,8 @@ class Flow(NamedTuple):
     gates: list[str]
     steps: list[Step]
     on_error: list[Step]
+    cancel_on: list[str]
+    on_cancel: list[Step]
 
 
 def flow_of(job: JsonObject) -> Flow:
@@ -52,6 +55,8 @@ def flow_of(job: JsonObject) -> Flow:
         list(_gates(job)),
         _steps(job["actions"]),
         _steps(job.get("on_error")),
+        [_pattern(each) for each in job.get("cancel_on", ())],
+        _steps(job.get("on_cancel")),
     )
 
 
@@ -118,6 +123,10 @@ def _step(action: JsonObject) -> Step:
         marks.append(f"until {brief(action['until'], 60)}")
     if action["type"] == "trigger_job" and action.get("wait") == "success":
         marks.append("waits for it")
+    if action["type"] == "wait_for_event":
+        marks.append(f"up to {_seconds(action.get('timeout', WEEK_S))}")
+        marks += [f"looks back {_seconds(action['look_back'])}"] if action.get("look_back") else []
+        marks += ["continues on timeout"] if action.get("on_timeout") == "continue" else []
     if action["type"] == "approval":
         marks += ["by mail"] if action.get("to") else []
         marks += [f"continues on {case}" for case in ("refusal", "timeout") if action.get(f"on_{case}") == "continue"]
@@ -130,7 +139,14 @@ def _seconds(setting: Json) -> str:
     return duration(1000 * setting) if isinstance(setting, int) else f"{brief(setting, 40)} s"
 
 
+def _pattern(pattern: JsonObject) -> str:
+    types = [pattern["event_type"]] if isinstance(pattern["event_type"], str) else pattern["event_type"]
+    return brief(f"{' or '.join(types)} with {_criteria(pattern['match'])}")
+
+
 def _summary(action: JsonObject) -> str:
+    if action["type"] == "wait_for_event":
+        return _pattern(action)
     if action["type"] == "emit_event":
         return brief(str(action["event_type"]) + (f" to {action['topic']}" if action.get("topic") else ""))
     if action["type"] == "approval" and action.get("message"):

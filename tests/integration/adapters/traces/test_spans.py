@@ -60,6 +60,21 @@ async def test_emitted_events_hang_under_their_actions(cluster, tenant, collecto
     assert (unconventional(spans), PAYLOAD in str(spans)) == (set(), False)
 
 
+def test_a_wait_names_its_event_and_a_cancel_has_a_span(tenant, collector):
+    wait = {"name": "paid", "type": "wait_for_event", "event_type": "paid", "match": {"id": 1}}
+    tenant.save("main", wait, wait | {"name": "again"}, on_cancel=[render("undo")])
+    trace, _ = start(tenant, "main")
+    [batch] = eventually(lambda: tenant.items("/batches", status="waiting"))
+    event = tenant.publish("paid", {"id": 1, "note": PAYLOAD})
+    eventually(lambda: len(tenant.read(f"/batches/{batch['id']}")["actions"]) == 2)
+    expect(tenant.post(f"/batches/{batch['id']}/cancel"), 202)
+    spans = whole_trace(collector, trace, "batch main")
+    ends = {path.partition("batch main > ")[2] for path in paths(spans)}
+    assert {"wait_for_event paid > waiting for an event", "cancelling", "render_template undo"} <= ends
+    assert named(spans, "wait_for_event paid")[0].attributes["hookline.event.id"] == event
+    assert (unconventional(spans), PAYLOAD in str(spans)) == (set(), False)
+
+
 def test_a_run_s_batches_hang_under_it_and_are_bounded(tenant, collector):
     schedule = {"type": "schedule", "frequency": "ignore", "source": {"type": "list", "items": list(range(50))}}
     tenant.save("nightly", render("a"), trigger=schedule)

@@ -42,6 +42,10 @@ def describe_call(call: ActionState, outcome: ActionState, failure: Cause | None
 def describe_result(action: ActionState) -> Attributes:
     if action.type in ("loop", "parallel"):
         return _numbers(action.result, "hookline.loop.", "total", "success", "error", "skipped")
+    if action.type in ("wait_for_event", "emit_event") and isinstance(action.result, dict):
+        event = action.result | (action.request or {})
+        named = {"hookline.event.id": event.get("event_id"), "hookline.event.type": event.get("event_type")}
+        return {name: value for name, value in named.items() if value}
     return {}
 
 

@@ -225,6 +225,11 @@ class ActionContext:
         masked = MASK if self._action.sensitive else done.shown
         return (done.result, None) if masked is None else (masked, self.seal(done.result))
 
+    def log_request(self, request: Json) -> None:
+        """Keep what an action that makes no call has sent, as it may be shown."""
+        action = self._action
+        self._stream.record(ActionStarted(self.now_ms(), action.name, action.type, None, request))
+
     async def start_call(self, request: Json) -> None:
         """Commit that a call begins, with the request as it may be shown. Send nothing before this has returned."""
         action, process = self._action, self._tools.heartbeats.process

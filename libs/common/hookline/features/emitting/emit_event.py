@@ -24,7 +24,7 @@ from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.events import MOST_DEPTH, OWN_PREFIX, Event, check_depth
 from hookline.model.fields import Template, ValueSetting, is_templated
 from hookline.model.levels import EMITTING, Feature
-from hookline.model.values import dump_json
+from hookline.model.values import JsonObject, dump_json
 from hookline.sharing.heavy import run_on
 
 _NOT_GRANTED = Diagnosis(ErrorCode.FORBIDDEN, "the topic is not granted to the tenant")
@@ -96,7 +96,15 @@ class EmitEvent(ActionType):
             await _attribute(context, "key", self.key) or None,
         )
         context.write(await (_to_outlet if topic else _to_jobs)(context, emitted))
+        context.log_request(self._as_shown(emitted))
         return Done({"event_id": emitted.id})
+
+    def _as_shown(self, emitted: Emitted) -> JsonObject:
+        """An event for the tenant's jobs is kept with its data. One for a topic is shown nowhere else."""
+        sent: JsonObject = {"event_type": emitted.type, "topic": emitted.topic}
+        if not self.sensitive:
+            sent |= {"subject": emitted.subject, "key": emitted.key, "data": emitted.data if emitted.topic else None}
+        return {name: value for name, value in sent.items() if value is not None}
 
 
 def _fault_of_type(event_type: str) -> str | None:

@@ -22,6 +22,7 @@ MOST_RELATED = 20
 ELEMENTS_PER_PAGE = 25
 
 _HOLDER = re.compile(r"; batch ([0-9a-f]+) has failed")  # in the reason of a batch that waits behind it
+_CANCELLER = re.compile(r"^cancelled by the event ([0-9a-f]+),")
 
 
 @area.get("/batches")
@@ -56,6 +57,7 @@ async def show_batch(visit: Visit, batch_id: str) -> Response:
         stops=stops_in(log[:seq], visit.now() if seq == len(log) else entry["at"]),
         group=next((each["data"]["events"] for each in reversed(log) if each["type"] == "gathered"), []),
         holders=_HOLDER.findall(batch["reason"] or "") if batch["status"] == "queued" else [],
+        cancelled_by=_CANCELLER.findall(batch["reason"] or ""),
         branches=branches,
         loops=await _loops(api, batch_id, state["actions"]) if seq == len(log) else {},
         flow=await _flow(api, state),
@@ -162,7 +164,7 @@ async def release(visit: Visit, batch_id: str) -> Response:
 
 @area.post("/batches/{batch_id}/cancel")
 async def cancel(visit: Visit, batch_id: str) -> Response:
-    await visit.api.send("POST", f"/batches/{batch_id}/cancel")
+    await visit.api.send("POST", f"/batches/{batch_id}/cancel", {"force": bool(visit.field("force"))})
     if visit.field("elements"):
         return visit.done(url("batches", batch_id, "elements"), "Cancelled the elements")
     return visit.done(url("batches", batch_id), "Cancelled the batch")

@@ -4,10 +4,13 @@ from starlette.responses import Response
 
 from hookline.model.values import JsonObject
 from hookline_gateway.console.client import Client, ProblemError
-from hookline_gateway.console.formatting import url
+from hookline_gateway.console.formatting import elapsed_ms, url
 from hookline_gateway.console.visits import Area, Visit
 
 area = Area()
+
+MOST_AFFECTED = 20
+FRESH_MS = 5_000
 
 
 @area.get("/events")
@@ -36,7 +39,14 @@ async def show_event(visit: Visit, event_id: str) -> Response:
     """An event that was just sent is not found until it is dispatched, so the page waits for it."""
     event = await (visit.api.find if visit.query("sent") else visit.api.get)(f"/events/{event_id}")
     by_job, again = await _batches_of(visit.api, event) if event else ({}, [])
-    return visit.page("events/event", event=event, batches=by_job, again=again)
+    affected = {effect: await _oldest(visit.api, event[effect]) for effect in ("woken", "cancelled") if event}
+    # A batch that it wakes or cancels is listed only once that has heeded it.
+    is_fresh = not event or (visit.query("sent") and elapsed_ms(event["accepted_at"], visit.now()) < FRESH_MS)
+    return visit.page("events/event", event=event, batches=by_job, again=again, affected=affected, is_fresh=is_fresh)
+
+
+async def _oldest(api: Client, batches: list[str]) -> list[JsonObject]:
+    return [batch for named in batches[:MOST_AFFECTED] if (batch := await api.find(f"/batches/{named}"))]
 
 
 async def _batches_of(api: Client, event: JsonObject) -> tuple[dict[str, JsonObject | None], list[JsonObject]]:
