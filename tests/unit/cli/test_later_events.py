@@ -19,6 +19,7 @@ def tested(tmp_path):
         job = {"kind": "job", "name": "main", "trigger": {"type": "event", "event_type": "order"}, "actions": actions}
         (tmp_path / "job.json").write_text(json.dumps(job | settings))
         written = {"name": "one", "event": {"data": {"id": 1, "parts": [1] * 6}}, "expect": {"matched": True}} | test
+        written = {key: value for key, value in written.items() if value is not None}
         (tmp_path / "job.test.json").write_text(json.dumps(written))
         [result] = json.loads(CliRunner().invoke(app, ["test", str(tmp_path), "--json"]).stdout)["tests"]
         return result
@@ -80,3 +81,31 @@ def test_a_records_change_is_given_as_upstream_sends_it(tested):
 def test_an_event_that_no_job_awaits_is_a_slip(tested):
     [failure] = tested([WAIT], {"events": [event("payd", 1)]})["failures"]
     assert failure["path"] == "events.0.type" and "did you mean 'paid'?" in failure["message"]
+
+
+IDS = render("ids", "{% for each in event.getEvents() %}{{ each.getData().id }}{% endfor %}")
+GROUP = {"size": 3, "seconds": 60}
+MEMBERS = {"group": [{"event": {"data": {"id": number}}} for number in (2, 3)]}
+
+
+def test_a_group_has_the_events_that_pass_the_conditions(tested):
+    result = tested([IDS], MEMBERS, group=GROUP, conditions=[{"criteria": {"id": {"gt": 1}}}])
+    assert result["actual"]["results"] == {"ids": {"content": "23"}}
+
+
+@pytest.mark.parametrize(
+    ("group", "cause"),
+    [(None, "it has no group"), (GROUP | {"size": 2}, "size is 2"), (GROUP | {"key": BY_ID["id"]}, "keys differ")],
+)
+def test_events_that_would_not_share_a_batch_fail_the_test(tested, group, cause):
+    assert cause in tested([IDS], MEMBERS, group=group)["failures"][0]["message"]
+
+
+def test_a_group_may_change_one_record_several_times(tested, tmp_path):
+    (tmp_path / "entity.json").write_text(json.dumps({"kind": "entity", "name": "order"}))
+    changes = [{"data": {"id": 2}, "previous": {"id": 1}}, {"data": {"id": 3}, "event": "deleted"}]
+    test = {"event": None, "record": {"data": {"id": 1}}, "group": [{"record": each} for each in changes]}
+    kinds = render("kinds", "{% for each in event.getEvents() %}{{ each.getType()[16:] }} {% endfor %}")
+    trigger = {"type": "record", "entity": "order", "events": ["created", "updated", "deleted"]}
+    result = tested([kinds], test, group=GROUP, trigger=trigger)
+    assert result["actual"]["results"] == {"kinds": {"content": "created updated deleted "}}

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.dry_runs.definitions import Definitions, accept_draft, written_job
@@ -26,7 +27,7 @@ from hookline.runtime import Runtime
 from hookline.sharing.heavy import run_heavy
 from hookline_gateway.backtests.comparing import Finding, differences, unknowns
 from hookline_gateway.backtests.past_events import Found, Position, count_from, read_from
-from hookline_gateway.backtests.recording import PastReader
+from hookline_gateway.backtests.recording import PastReader, RecordedStream
 from hookline_gateway.backtests.replay import PastEvent, Replay
 from hookline_gateway.backtests.stored_files import StoredFiles
 
@@ -109,6 +110,8 @@ class _Page:
         )
         self._settings = scratch_settings(runtime.settings)
         self._jobs = [side.catalog.jobs[job].job for side in self._sides if job in side.catalog.jobs]
+        self._has_group = any(job.group for job in self._jobs)
+        self._last_of_group: dict[str, str | None] = {}  # by batch, so that its log is not read for each event
         self._stored_files = StoredFiles(self._past, self._jobs)
 
     @property
@@ -132,32 +135,49 @@ class _Page:
             position,
             limit - self.counts["read"],
         ):
-            received = [self._received(each) for each in found]
-            wanted = (each.batch if any(events) else None for each, events in zip(found, received, strict=True))
-            logs = await asyncio.gather(*map(self._past.stream, wanted))
-            for each, events, recorded in zip(found, received, logs, strict=True):
+            wanted = list(dict.fromkeys(each.batch for each in found if self._needs_log(each)))
+            logs = dict(zip(wanted, await asyncio.gather(*map(self._past.stream, wanted)), strict=True))
+            for each in found:
                 position = each.position
                 self.counts["read"] += each.event is not None
-                if each.event and any(events):
-                    batch = each.batch or derived_id(tenant, self._job, str(each.event.id))
-                    await self._compare(PastEvent(each.event, batch, recorded), events)
+                if each.event and each.batch in logs:
+                    await self._replay(each.event, each.batch, logs[each.batch])
                 is_full = self.counts["read"] >= limit or self._listed_bytes > MOST_LISTED_BYTES
                 if is_full or time.monotonic() > deadline_s:
                     return position
         return None
 
-    def _received(self, found: Found) -> list[Event | None]:
-        return [found.event and as_received_by(self._job, side.catalog, found.event) for side in self._sides]
+    def _needs_log(self, found: Found) -> bool:
+        if found.event is None:
+            return False
+        if found.batch and self._has_group:
+            return self._last_of_group.get(found.batch, found.event.id) == found.event.id
+        return any(self._received([found.event]))
 
-    async def _compare(self, past_event: PastEvent, events: list[Event | None]) -> None:
+    def _received(self, events: Sequence[Event]) -> list[list[Event]]:
+        """For each side, those that fit its trigger."""
+        return [
+            [got for event in events if (got := as_received_by(self._job, side.catalog, event))] for side in self._sides
+        ]
+
+    async def _replay(self, event: Event, batch: str | None, recorded: RecordedStream) -> None:
+        """A group is replayed once and whole, at its last event."""
+        group = recorded.group if self._has_group and recorded.group else (event,)
+        if batch and group[1:]:
+            self._last_of_group[batch] = group[-1].id
+        if group[-1].id == event.id and any(received := self._received(group)):
+            batch = batch or derived_id(self._catalog.name, self._job, str(event.id))
+            await self._compare(PastEvent(group[0], batch, recorded), received)
+
+    async def _compare(self, past_event: PastEvent, received: list[list[Event]]) -> None:
         replays: list[Replay] = []
         stored = await self._stored_files.for_event(past_event.event)
-        for side, event in zip(self._sides, events, strict=True):
+        for side, events in zip(self._sides, received, strict=True):
             files, earlier = ScratchFiles(behind=self._runtime.files), replays[0] if replays else None
             replays.append(
                 replay := Replay(self._settings, side, self._database, files, self._past, past_event, earlier)
             )
-            await replay.run(self._job, event, stored)
+            await replay.run(self._job, events, stored)
         if sum(replay.budget.size_bytes for replay in replays) > MOST_BYTES_ON_LOOP:
             await run_heavy(lambda: self._count(past_event, *replays))
         else:

@@ -28,11 +28,13 @@ from hookline.model.entries import (
     Deferred,
     Ended,
     Entry,
+    Gathered,
     Polled,
     Resumed,
     Retried,
     Started,
     Status,
+    Unpaused,
 )
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import NotFoundError
@@ -99,12 +101,15 @@ class RecordedStream:
         self.cancel_on = next((entry.subscriptions for entry in entries if isinstance(entry, CancelOnSet)), ())
         self.cancel = _cancel_in(entries)
         self.polled = {entry.action for entry in entries if isinstance(entry, Polled)}
+        self.group = next((entry.events for entry in entries if isinstance(entry, Gathered)), ())
         self.job_version = version = getattr(self.origin, "job_version", 0)
         opened: dict[str, Json] = {}
         last_request: dict[str, Json] = {}
         for entry in entries:
             match entry:
-                case Retried():
+                case Unpaused() if entry.at <= (self.started_at or 0):
+                    self.job_version = version = entry.job_version
+                case Retried() | Unpaused():
                     version = entry.job_version
                 case Resumed():
                     self.answers[entry.action].append(entry)

@@ -12,13 +12,13 @@ from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, Outcome, TryAgain, Wait
 from hookline.core.journal.loose_blobs import ExpectBlob
-from hookline.core.streams.matching import match_jobs
 from hookline.core.streams.stream import Stream
 from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
 from hookline.dry_runs.dry_run import Call, DryRun
 from hookline.dry_runs.effects import ActionRef, Effect, reply_effect
+from hookline.dry_runs.groups import match_group
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.services import asking_a_person
 from hookline.engine.state import State
@@ -28,7 +28,7 @@ from hookline.features.records.action_writing import SourcedAction
 from hookline.features.records.create_record import CreateRecord
 from hookline.features.records.upsert_record import UpsertRecord
 from hookline.features.triggering.trigger_job import TriggerJob
-from hookline.model.entries import ActionEnded, ActionWaiting, AttemptFailed, BatchCreated, Resumed, Status
+from hookline.model.entries import ActionEnded, ActionWaiting, AttemptFailed, BatchCreated, Gathered, Resumed, Status
 from hookline.model.events import Event
 from hookline.model.ids import batch_of, loop_id
 from hookline.model.labels import Labels
@@ -82,27 +82,29 @@ class Replay(DryRun):
         self._secret_results: dict[ActionContext, Json] = {}  # as the log shows them
         self._resumed = Counter[tuple[str, str]]()
 
-    async def run(self, job: str, event: Event | None, files: Sequence[StoredFile]) -> None:
-        """`event` is None if the job's trigger does not fit."""
-        if event is None:
+    async def run(self, job: str, events: Sequence[Event], files: Sequence[StoredFile]) -> None:
+        """`events` are those of the batch that fit the job's trigger. Only a group has several."""
+        if not events:
             self.reason = "the trigger does not fit" if job in self.catalog.jobs else "the job is not saved"
             return
         async with self.running():
-            saved, checked = await self._definitions.watched(job), True
+            saved, checked, event = await self._definitions.watched(job), True, events[0]
+            group: tuple[Event, ...] = ()
             if not (event.run and event.run.as_elements):  # or each item is tested by itself
-                [match], made = await match_jobs(self.runtime.streams, self.catalog, event, [saved])
+                match, made = await match_group(self.runtime.streams, self.catalog, events, saved)
                 self.labels = match.labels
                 if not made:
                     self.reason = match.reason
                     return
-                checked = made[0].state.batch.checked
+                checked, event, group = made.state.batch.checked, made.state.batch.event, made.state.group
             if files:
                 await self.runtime.store([ExpectBlob(file.key) for file in files])
                 await self.runtime.store([NameFile(event.tenant, file) for file in files])
             origin = BatchCreated(self.runtime.clock.now_ms(), job, saved.version, event, checked)
-            state = await self.run_batch(
-                Stream.create(self.runtime.streams, event.tenant, self._past_event.batch, origin), saved
-            )
+            batch = Stream.create(self.runtime.streams, event.tenant, self._past_event.batch, origin)
+            if group:
+                batch.record(Gathered(origin.at, group))
+            state = await self.run_batch(batch, saved)
             for child in self.batches[1:]:
                 self.effects.append(await self._start_of(child))
             if (

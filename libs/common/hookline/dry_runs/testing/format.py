@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from hookline.model.definition import Definition
 from hookline.model.errors import CODE_FORMAT
 from hookline.model.events import Change
+from hookline.model.gates import MOST_IN_GROUP
 from hookline.model.times import MOST_WAIT_S
 from hookline.model.triggers import Method
 from hookline.model.values import Json, JsonObject, dump_json
@@ -76,6 +77,18 @@ class GivenRequest(Message):
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:
         self.require_one_of("json_body", "form", "body", optional=True)
+        return self
+
+
+class GivenMember(Definition):
+    event: GivenEvent | None = None
+    record: GivenChange | None = None
+    request: GivenRequest | None = None
+    operation: GivenData | None = None
+
+    @model_validator(mode="after")
+    def _has_one_trigger(self) -> Self:
+        self.require_one_of(*type(self).model_fields)
         return self
 
 
@@ -257,6 +270,7 @@ class JobTest(Definition):
     operation: GivenData | None = None
     schedule: GivenData | None = None
     run: GivenData | None = None
+    group: list[GivenMember] = Field(default=[], max_length=MOST_IN_GROUP - 1, description="The batch's further events")
     responses: list[CannedResponse] = Field(default=[], description="What the job's calls get")
     events: list[LaterEvent] = Field(default=[], max_length=1_000, description="For waits, and for `cancel_on`")
     approvals: list[GivenApproval] = Field(default=[], description="What people answer")
@@ -265,6 +279,8 @@ class JobTest(Definition):
     @model_validator(mode="after")
     def _has_one_trigger(self) -> Self:
         self.require_one_of(*TRIGGER_SETTINGS)
+        if self.group and (self.run or self.schedule):
+            raise ValueError("group cannot go with run or schedule: only events are gathered")
         return self
 
     @model_validator(mode="before")

@@ -137,6 +137,15 @@ async def given_event(test: JobTest, job: Job, runtime: ScratchRuntime, catalog:
     raise InvalidError([Fault(given, f"job {job.name!r} has a trigger of type {trigger.type}; give {fitting} instead")])
 
 
+async def given_members(test: JobTest, job: Job, runtime: ScratchRuntime, catalog: Catalog) -> list[Event]:
+    """The events of `group`, each read as if it were the one that starts the test."""
+    events = []
+    for index, member in enumerate(test.group):
+        with at(f"group.{index}"):
+            events.append(await given_event(test.model_copy(update=dict(member)), job, runtime, catalog))
+    return events
+
+
 def later_events(test: JobTest, runtime: ScratchRuntime, tenant: str) -> list[Event]:
     """In the order in which they come."""
     events = []
@@ -168,9 +177,14 @@ async def _change(given: GivenChange, job: Job, runtime: ScratchRuntime, catalog
         write = RecordWrite(entity, replace(record, data=data, published=was_published), replace(record, version=2))
     if not write.kinds:
         raise InvalidError([Fault("previous", "is the same as data, and a write that changes nothing makes no event")])
-    if stored := write.before if job.is_before else write.after:
-        await check_not_taken(runtime.records, catalog.name, first := RecordWrite(entity, None, stored))
-        await runtime.store([WriteRecord(catalog.name, *first)])
+    stored = write.before if job.is_before else write.after
+    earlier = await runtime.records.get(catalog.name, name, record.id) if job.group else None
+    if earlier and stored:  # a group may change one record several times
+        stored = replace(stored, version=earlier.version + 1, serial=earlier.serial)
+    if stored:
+        await check_not_taken(runtime.records, catalog.name, RecordWrite(entity, earlier, stored))
+    if stored or earlier:
+        await runtime.store([WriteRecord(catalog.name, entity, earlier, stored)])
     return write.as_change(given.imported)
 
 

@@ -9,13 +9,13 @@ from hookline.adapters.http.bodies import parse_form
 from hookline.adapters.http.client import Request, RequestError, Response
 from hookline.adapters.settings import Settings
 from hookline.core.actions.outcomes import ActionError, Done, Outcome, Wait
-from hookline.core.streams.matching import match_jobs
 from hookline.core.streams.stream import Stream
 from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
 from hookline.dry_runs.dry_run import Call, DryRun
 from hookline.dry_runs.effects import ActionRef, Effect, reply_effect
+from hookline.dry_runs.groups import match_group
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.dry_runs.services import asking_a_person
 from hookline.dry_runs.testing.format import CannedResponse, JobTest
@@ -25,6 +25,7 @@ from hookline.dry_runs.testing.given import (
     at,
     content_of,
     given_event,
+    given_members,
     headers_and_text,
     later_events,
     store_given,
@@ -89,14 +90,17 @@ class ScriptedRun(DryRun):
         return actual
 
     async def _run_event(self, saved: JobVersion, given: Event) -> JsonObject:
-        if (event := as_received_by(saved.job.name, self.catalog, given)) is None:
+        members = await given_members(self._test, saved.job, self.runtime, self.catalog)
+        events = [got for each in (given, *members) if (got := as_received_by(saved.job.name, self.catalog, each))]
+        if not events:
             return {"matched": False, "reason": "the trigger does not fit"}
-        [match], batches = await match_jobs(self.runtime.streams, self.catalog, event, [saved])
-        if not batches:
+        event = events[0]
+        match, batch = await match_group(self.runtime.streams, self.catalog, events, saved)
+        if batch is None:
             reply = {"reply": {"status": 204 if saved.job.synchronous else 202}} if event.request else {}
             verdict = {"verdict": {"status": "accepted"}} if saved.job.is_before else {}
             return {"matched": False, "reason": match.reason} | _labelled(match.labels) | reply | verdict
-        state = await self.run_batch(batches[0], saved)
+        state = await self.run_batch(batch, saved)
         actual = {"matched": True, "status": state.status.value, "error": _error(state.error), "reason": state.reason}
         if saved.job.is_before and (decided := verdict_of(state)):
             actual["verdict"] = {"status": decided.status, "reason": decided.reason, "redirect": decided.redirect}
