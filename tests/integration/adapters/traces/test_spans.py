@@ -21,7 +21,7 @@ from tests.integration.adapters.traces.tracing import (
     whole_trace,
 )
 from tests.support.actions import call, fail, loop, on_web, parallel, render, respond, when
-from tests.support.client import Operator, expect
+from tests.support.client import Operator, cloud_event, expect
 from tests.support.models import OpenAi
 from tests.support.recorder import Answer
 from tests.support.smtp import new_email
@@ -73,6 +73,27 @@ def test_a_wait_names_its_event_and_a_cancel_has_a_span(tenant, collector):
     assert {"wait_for_event paid > waiting for an event", "cancelling", "render_template undo"} <= ends
     assert named(spans, "wait_for_event paid")[0].attributes["hookline.event.id"] == event
     assert (unconventional(spans), PAYLOAD in str(spans)) == (set(), False)
+
+
+def test_a_group_a_pause_and_a_hold_show_as_waits_and_a_member_names_its_batch(tenant, collector):
+    gates = {"group": {"size": 2, "seconds": 3_600}, "concurrency": {"limit": 1, "on_error": "hold"}}
+    tenant.save("main", fail("a"), trigger={"type": "event", "event_type": "x"}, **gates)
+    expect(tenant.post("/hooks/main/pause"), 200)
+    first, second = new_trace(), new_trace()
+    for _, headers in (first, second):
+        [event] = expect(tenant.post("/events", json=cloud_event("x", 1), headers=headers), 202)["event_ids"]
+        [batch] = tenant.dispatched(event)["batches"]
+    eventually(lambda: tenant.log(batch)[-1]["type"] == "paused")
+    expect(tenant.post("/hooks/main/unpause"), 200)
+    tenant.ended(batch)
+    expect(tenant.post(f"/batches/{batch}/release"), 202)
+    spans, above = whole_trace(collector, first[0], "holding", "paused", "gate group"), "process events > batch main"
+    assert {f"POST /api/v1/events > {above} > {wait}" for wait in ("gate group", "paused", "holding")} <= {
+        *paths(spans)
+    }
+    assert named(spans, "batch main")[0].attributes["hookline.group.events"] == 2
+    [joined] = named(whole_trace(collector, second[0], "join main"), "join main")
+    assert joined.attributes["hookline.batch.id"] == batch
 
 
 def test_a_run_s_batches_hang_under_it_and_are_bounded(tenant, collector):

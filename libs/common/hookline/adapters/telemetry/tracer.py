@@ -59,6 +59,13 @@ class Tracer:
             Span(event.trace, dispatch_span(event), "process events", event.at, now_ms, about, "CONSUMER")
         )
 
+    def joined(self, event: Event, job: str, batch: str, now_ms: int) -> None:
+        """A marker in the event's trace. The group's own spans are in the trace of its first event."""
+        if self.follows(event.trace):
+            about = {"hookline.tenant": event.tenant, "hookline.job.name": job, "hookline.batch.id": batch}
+            own = span_id(f"{batch} joined by {event.id}")
+            self.exporter.export(Span(event.trace, own, f"join {job}", now_ms, now_ms, about, "PRODUCER"))
+
     def run_ended(self, run: Run, trace: Trace) -> None:
         failure = cause_of(run.diagnosis) if run.error else None
         if run.errors:

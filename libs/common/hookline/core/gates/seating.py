@@ -166,8 +166,10 @@ class Seating:
         return await batch.pending()
 
     async def _join(self, candidate: _Candidate, batch: str) -> list[Write]:
-        tenant, labels = candidate.batch.tenant, candidate.batch.state.batch.labels
-        writes: list[Write] = [LabelBatch(tenant, batch, labels)] if labels else []
+        tenant, origin = candidate.batch.tenant, candidate.batch.state.batch
+        writes = self._streams.telemetry.joined(origin.event, origin.job, batch)
+        if origin.labels:
+            writes.append(LabelBatch(tenant, batch, origin.labels))
 
         async def expect(blob: str) -> None:
             await self._streams.journal.commit([ExpectBlob(blob)])

@@ -62,6 +62,9 @@ class Telemetry(CommitObserver):
     def event_seen(self, event: Event) -> list[Write]:
         return [AfterCommit(partial(self.metrics.count_event, event))] if self.metrics else []
 
+    def joined(self, event: Event, job: str, batch: str) -> list[Write]:
+        return self._traced(lambda tracer: tracer.joined(event, job, batch, self._clock.now_ms()))
+
     def run_ended(self, run: Run, cause: Event) -> list[Write]:
         return self._traced(lambda tracer: tracer.run_ended(run, cause.trace))
 
