@@ -92,7 +92,14 @@ def show_run(run: JsonObject) -> None:
 def show_batch(batch: JsonObject, *, full: bool = False) -> None:
     _show_title(batch)
     say(dim(f"  batch {batch['id']} · {batch['trigger']} trigger · {local_time(batch['created_at'])}"))
-    causes = {"event": batch["event_id"], "started by batch": batch["parent"], "trace": full and batch["trace_id"]}
+    events = batch.get("event_ids", [])
+    causes = {
+        "replayed event" if batch.get("replayed") else "event": batch["event_id"],
+        "group of": len(events) > 1 and f"{len(events):,} events" + (f": {' '.join(events)}" if full else ""),
+        "rerun of batch": batch.get("rerun_of"),
+        "started by batch": batch["parent"],
+        "trace": full and batch["trace_id"],
+    }
     for name, cause in causes.items():
         if cause:
             say(dim(f"  {name} {cause}"))
@@ -106,6 +113,8 @@ def show_batch(batch: JsonObject, *, full: bool = False) -> None:
     if batch["retry_at"]:
         label = "waits until " if batch["status"] == "waiting" else "next attempt at "
         say("  ", dim(label), local_time(batch["retry_at"]))
+    if batch.get("holding"):
+        say(dim(f"  It holds its place. To let the next go, retry it, or run hookline release {batch['id']}"))
     if batch.get("cancelling"):
         say(dim(f"  To end it without the rest of its on_cancel, run hookline cancel {batch['id']} --force"))
     if question := batch.get("question"):
