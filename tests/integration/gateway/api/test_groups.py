@@ -3,7 +3,8 @@
 import pytest
 
 from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
-from tests.support.actions import loop, on_event, render
+from tests.integration.gateway.api.test_dry_runs import backtest, changed, summaries
+from tests.support.actions import call, loop, on_event, render
 from tests.support.client import action, cloud_event, expect
 from tests.support.waiting import eventually
 
@@ -71,10 +72,34 @@ def test_no_event_joins_a_batch_that_is_cancelled_or_of_an_older_version(tenant)
     save(tenant, group={"size": 3, "seconds": HOUR})
     cancelled, _ = send(tenant, 1, 2)
     expect(tenant.post(f"/batches/{cancelled}/cancel"), 202)
+    assert len(tenant.ended(cancelled)["event_ids"]) == 2
+    assert numbers(tenant, expect(tenant.post(f"/batches/{cancelled}/rerun"), 202)["batch"]) == [1, 2]
     [old] = send(tenant, 3)
     save(tenant, group={"size": 2, "seconds": HOUR})
     new, _ = send(tenant, 4, 5)
     assert (numbers(tenant, old), numbers(tenant, new)) == ([3], [4, 5])
+
+
+@pytest.mark.parametrize("settings", [{}, {"group": {"size": 3, "seconds": 0.1}}])
+def test_a_save_ends_or_shortens_the_time_of_a_group_that_is_gathering(tenant, settings):
+    save(tenant, group={"size": 3, "seconds": HOUR})
+    batch, _ = send(tenant, 1, 2)
+    save(tenant, **settings)
+    assert numbers(tenant, batch) == [1, 2]
+
+
+def test_a_wait_takes_none_of_its_own_group(tenant):
+    wait = {"name": "next", "type": "wait_for_event", "event_type": "x", "match": {"kind": "k"}}
+    save(tenant, wait, group={"size": 2, "seconds": HOUR})
+    batch, *_ = send(tenant, 1, 2, 3, kind="k")
+    assert action(tenant.ended(batch), "next")["result"]["data"]["n"] == 3
+
+
+def test_an_event_that_cancels_a_group_leaves_it_its_members(tenant):
+    save(tenant, group={"size": 3, "seconds": HOUR}, cancel_on=[{"event_type": "undo", "match": {"n": 1}}])
+    batch, _ = send(tenant, 1, 2)
+    tenant.publish("undo", {"n": 1})
+    assert (tenant.ended(batch)["status"], len(tenant.ended(batch)["event_ids"])) == ("cancelled", 2)
 
 
 def test_the_first_event_gives_the_gates_keys(tenant):
@@ -102,6 +127,22 @@ def test_a_rerun_has_the_same_events_less_those_that_no_longer_pass(tenant):
     again = tenant.ended(expect(tenant.post(f"/batches/{batch}/rerun"), 202)["batch"])
     assert numbers(tenant, again["id"]) == [2, 3] and action(again, "first")["result"]["content"] == "2"
     assert again["warnings"] == [{"action": "conditions", "message": "left out 1 of the 3 events"}]
+
+
+def test_a_backtest_replays_each_group_once_and_whole(tenant, remote):
+    tell = call("tell", remote.url("/tell"), method="POST", json={"all": NUMBERS["template"]})
+    job = tenant.save("j", tell, trigger=on_event("x"), group={"size": 3, "seconds": HOUR})
+    for batch in send(tenant, *range(6)):
+        tenant.ended(batch)
+    report = backtest(tenant, job, limit=2)
+    assert (summaries(report), report["counts"]["read"], report["counts"]["same"]) == ({}, 6, 2)
+    choosy = changed(job, conditions=[{"criteria": {"n": {"ne": 4}}}])
+    [difference] = backtest(tenant, choosy)["differences"]
+    assert [(each["before"]["json"], each["after"]["json"]) for each in difference["examples"]] == [
+        ({"all": "3 4 5 "}, {"all": "3 5 "})
+    ]
+    apart = "the job would not have these events in one batch: it has no group"
+    assert summaries(backtest(tenant, changed(job, group=None))) == {apart: 2}
 
 
 GROUP = {"size": 2, "seconds": 1}

@@ -49,3 +49,11 @@ def test_the_newest_version_says_whether_a_failure_holds(tenant):
     failed, _ = failed_and_behind(tenant)
     tenant.save("j", DIVIDE, concurrency=HOLD | {"on_error": "release"})
     assert tenant.retry(failed)["holding"] is False
+
+
+def test_a_retry_whose_cancel_on_fails_goes_on_holding(tenant):
+    failed, behind = failed_and_behind(tenant)
+    tenant.save("j", DIVIDE, concurrency=HOLD, cancel_on=[{"event_type": "x", "match": {"id": "{{ 1 / 0 }}"}}])
+    again = tenant.retry(failed, latest_version=True)
+    assert again["holding"] and "cancel_on" in again["error"]["message"]
+    assert tenant.read(f"/batches/{behind}")["status"] == "queued"

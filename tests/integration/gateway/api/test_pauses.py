@@ -77,6 +77,17 @@ def test_a_batch_that_is_cancelled_in_a_pause_gives_up_its_places(tenant):
     assert tenant.ended(second)["status"] == "success"
 
 
+def test_a_cancel_on_that_is_saved_in_a_pause_is_heeded_before_any_action(tenant):
+    tenant.save("j", render("a"))
+    pause(tenant)
+    batch = stopped(tenant, tenant.start("j"))
+    tenant.save("j", render("a"), cancel_on=[{"event_type": "undo", "match": {"id": 1}}])
+    tenant.dispatched(tenant.publish("undo", {"id": 1}))
+    expect(tenant.post("/hooks/j/unpause", headers={"If-Match": '"1"'}), 412)
+    unpause(tenant)
+    assert (tenant.ended(batch)["status"], tenant.ended(batch)["actions"]) == ("cancelled", [])
+
+
 def test_a_debounced_batch_is_not_lost_in_a_pause(tenant):
     tenant.save("j", render("a"), debounce={"seconds": 0.05})
     pause(tenant)

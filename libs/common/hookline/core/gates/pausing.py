@@ -5,7 +5,6 @@ A paused batch has no timer and no place in a line: only its log and its listing
 
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
-from hookline.core.streams.cancelling import cancelling_event, record_cancel, set_cancel_on
 from hookline.core.streams.frame import batch_frame
 from hookline.core.streams.stream import Stream
 from hookline.engine.retry import actions_to_redo
@@ -24,19 +23,16 @@ async def pass_pause(stream: Stream, catalogs: Catalogs, catalog: Catalog) -> bo
     row = catalog.ever_paused.get(job)
     was_behind_others = row is not None and (state.queued_at or 0) <= (row.unpaused_at or -1)
     if stream.state.is_paused or was_behind_others:
-        await _take_newest_version(stream, catalog)
+        _take_newest_version(stream, catalog)
     return not stream.state.has_ended
 
 
-async def _take_newest_version(stream: Stream, catalog: Catalog) -> None:
+def _take_newest_version(stream: Stream, catalog: Catalog) -> None:
     state, now = stream.state, stream.now_ms()
     newest = catalog.jobs.get(state.batch.job)
     if newest is None or newest.job.is_before:
         fate = "has become a before job" if newest else "has been deleted"
         stream.record(Ended(now, Status.SKIPPED, reason=f"pause: the job {fate} since this batch was queued"))
-        return
-    redo = actions_to_redo(batch_frame(catalog, newest.job, state).plan, state)
-    stream.record(Unpaused(now, newest.version, redo))
-    gains_cancel_on = newest.job.cancel_on and not state.cancel_on
-    if gains_cancel_on and await set_cancel_on(stream, catalog, newest.job) and (by := await cancelling_event(stream)):
-        record_cancel(stream, bool(newest.job.on_cancel), by)
+    else:
+        redo = actions_to_redo(batch_frame(catalog, newest.job, state).plan, state)
+        stream.record(Unpaused(now, newest.version, redo))

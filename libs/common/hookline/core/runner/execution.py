@@ -153,6 +153,7 @@ class Execution:
             return False
         self._heeded_at = stream.committed_seq
         if event := await cancelling_event(stream):
+            await self._admission.stop_gathering(stream)
             record_cancel(stream, bool(self._frame.job.on_cancel), event)
         return event is not None
 

@@ -86,8 +86,8 @@ async def start_batch(
     if job.cancel_on and not await set_cancel_on(stream, catalog, job):
         return
     now = stream.now_ms()
+    keep_permit(stream, catalog, now)
     if not job.synchronous:
-        keep_permit(stream, catalog, now)
         stream.record(Started(now))
         return
     deadline = now + stream.store.limits.max_synchronous_seconds * 1000

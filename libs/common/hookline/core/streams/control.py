@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from hookline.adapters.database.database import Database
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.gates.admission import queue_batch
+from hookline.core.gates.gathering import stop_gathering
+from hookline.core.gates.groups import Groups
 from hookline.core.journal.outbox import hasten_element_timers
 from hookline.core.labels.rendering import render_labels
 from hookline.core.labels.rows import LabelBatch
@@ -37,6 +39,7 @@ class BatchControl:
         self._database = database
         self._catalogs = catalogs
         self._loops = loops
+        self._groups = Groups(database)
 
     async def retry(self, tenant: str, batch: str, latest_version: bool) -> None:
         await update(
@@ -135,6 +138,7 @@ class BatchControl:
         if has_begun(state) and not force:
             catalog = await self._catalogs.get(stream.tenant)
             has_on_cancel = bool((await self._catalogs.job(catalog, state.batch.job, state.job_version)).on_cancel)
+        await stop_gathering(stream, self._groups)
         record_cancel(stream, has_on_cancel or caller_undoes, by)
         # A synchronous batch is being run already. Of a before job's batch, an executor has to reject the held write.
         if (stream.state.cancelling and not state.deadline) or state.batch.event.process:
