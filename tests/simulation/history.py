@@ -2,10 +2,12 @@
 
 import json
 from collections import Counter, defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 from hookline.engine.evolve import fold
 from hookline.model.codec import decode_entry
+from hookline.model.entries import Retried
 from hookline.model.ids import is_element
 from tests.simulation.virtual_time import EPOCH_US
 
@@ -26,13 +28,15 @@ class History:
         self.rows = world.database.rows
         self.calls = world.calls
         self.user = world.user
+        self.pauses = world.on_call.pauses
+        self.struck = world.weather.struck
+        self._blobs = world.blobs
         self.commits = []  # in the order that they were made
         self.logs = defaultdict(list)
         self.tenant_of = {}
         for tenant, stream, at, bodies in self.rows(_ENTRIES):
             for body in bodies.split("\n"):
-                text = world.blobs[body[1:]].decode() if body.startswith("@") else body
-                self.commits.append(Commit(stream, at, entry := decode_entry(text), body))
+                self.commits.append(Commit(stream, at, entry := decode_entry(self.unpacked(body)), body))
                 self.logs[stream].append(entry)
             self.tenant_of[stream] = tenant
         self.states = {stream: fold(entries) for stream, entries in self.logs.items()}
@@ -43,6 +47,9 @@ class History:
             (record, version, json.loads(data))
             for record, version, data in self.rows("SELECT id, version, data FROM records")
         ]
+
+    def unpacked(self, body):
+        return self._blobs[body[1:]].decode() if body.startswith("@") else body
 
     def notes(self):
         return [((commit.at - EPOCH_US // 1000) / 1000, f"{commit.stream} {commit.body}") for commit in self.commits]
@@ -55,6 +62,12 @@ class History:
         seen.update("nested loop" for loop in self.loops if loop["id"].count("/") > 1)
         seen.update("record" for _ in self.records)
         seen.update(f"batch {effect} by an event" for (effect,) in self.rows("SELECT effect FROM event_effects"))
+        seen.update(f"group {state.status}" for state in self.batches.values() if len(state.group) > 1)
+        seen["retry in a held place"] = sum(
+            getattr(before, "holds", False) and isinstance(after, Retried)
+            for log in self.logs.values()
+            for before, after in pairwise(log)
+        )
         seen["large entry"] = sum(commit.body.startswith("@") for commit in self.commits)
         seen["flood of duplicates"] = self.user.floods
         seen["parked message"] = len(self.rows("SELECT * FROM ever_parked"))

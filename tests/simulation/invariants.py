@@ -11,12 +11,14 @@ from hookline.model.entries import (
     ElementsRetried,
     Ended,
     Held,
+    Released,
     Retried,
     Started,
     Status,
     Warned,
 )
 from hookline.model.ids import is_element, owner_of
+from tests.simulation.lines import events_name_their_group, events_of, nothing_starts_while_paused
 from tests.simulation.sagas import events_reach_their_batches, on_cancel_runs_last
 
 
@@ -25,10 +27,10 @@ def violations(history):
 
 
 def nothing_acknowledged_is_lost(history):
-    started = Counter(state.batch.event.id for state in history.batches.values())
+    started = Counter(event.id for state in history.batches.values() for event in events_of(state))
     for event in history.user.events:
         if started[event.id] != 1:
-            yield f"event {event.id} started {started[event.id]} batches"
+            yield f"event {event.id} is in {started[event.id]} batches"
     for _, batch in history.user.cancelled:
         loops_cancelled = any(loop["batch"] == batch and loop["halt"] == "cancel" for loop in history.loops)
         if history.states[batch].status is not Status.CANCELLED and not loops_cancelled:
@@ -41,7 +43,8 @@ def every_stream_ends_once(history):
     for stream, entries in history.logs.items():
         if not history.states[stream].has_ended:
             yield f"{stream} is still {history.states[stream].status}"
-        steps = (entry for entry in entries if not isinstance(entry, Warned | ElementsRetried | ElementsRecounted))
+        asides = Warned | ElementsRetried | ElementsRecounted | Released
+        steps = (entry for entry in entries if not isinstance(entry, asides))
         for before, after in pairwise(steps):
             if isinstance(before, Ended) and not isinstance(after, Retried):
                 yield f"{stream} went on after its end, with {after}"
@@ -139,7 +142,9 @@ def _concurrency(gate, commits):
             line.append(stream)
         elif isinstance(entry, Started) and stream not in line[: gate["limit"]]:
             yield f"{stream} started out of turn"
-        elif isinstance(entry, Ended) and stream in line:
+        elif isinstance(entry, Ended) and entry.status is Status.ERROR and gate["on_error"] == "hold":
+            continue  # it keeps its place, so whatever overtakes it starts out of turn
+        elif isinstance(entry, Ended | Released) and stream in line:
             line.remove(stream)
 
 
@@ -258,6 +263,8 @@ CHECKS = (
     retried_loops_are_recounted,
     events_reach_their_batches,
     on_cancel_runs_last,
+    events_name_their_group,
+    nothing_starts_while_paused,
     projections_equal_the_fold,
     totals_equal_the_logs,
 )

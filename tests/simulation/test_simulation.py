@@ -9,10 +9,13 @@ from unittest.mock import patch
 import pytest
 
 from hookline.core.actions.context import ActionContext
+from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates import gates
+from hookline.core.gates.groups import Groups
 from hookline.core.journal.once import EventSeen
 from hookline.core.journal.outbox import Send
 from hookline.core.journal.writes import OutboxRow
+from hookline.core.runner import execution
 from hookline.core.runner.execution import Execution
 from hookline.core.subscriptions import meeting
 from hookline.core.worker import parked_rows
@@ -29,7 +32,8 @@ MUST_BE_SEEN = (
     *("large entry", "flood of duplicates"),
     *("AttemptFailed", "ActionWaiting", "Retried", "ElementsRecounted"),
     *("batch woken by an event", "batch cancelled by an event", "OnCancelBegan"),
-    *("held by concurrency", "held by throttle", "held by debounce"),
+    *("held by concurrency", "held by throttle", "held by debounce", "held by group"),
+    *("group success", "group cancelled", "retry in a held place", "Released", "Paused", "Unpaused"),
     *("nested loop", "loop halted by error", "loop halted by timeout", "loop halted by cancel"),
 )
 
@@ -83,6 +87,9 @@ BUGS = {
     ),
     "a new wait does not look again for its event": (meeting, "_with_an_event", _nothing, "still waits"),
     "a gate miscounts": (gates, "_plan", _one_permit_too_many, "gates_are_never_exceeded"),
+    "a group forgets who joined it": (Groups, "members", _nothing, "is in 0 batches"),
+    "a failure gives up its place": (execution, "hold_if_failed", lambda *_: None, "started out of turn"),
+    "a pause is ignored": (Catalog, "is_paused", lambda *_: False, "nothing_starts_while_paused"),
 }
 
 

@@ -1,7 +1,8 @@
-"""A seed's jobs, and the user who sends their events, cancels batches and retries them."""
+"""A seed's jobs, and the user who sends their events, cancels batches, retries them and pauses jobs."""
 
 import asyncio
 import contextlib
+from functools import partial
 
 from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
 from hookline.core.catalog import definitions
@@ -15,6 +16,7 @@ from hookline.model.kinds import ENTITY, JOB
 from hookline.model.tenant import Tenant
 from hookline.model.values import dump_json
 from hookline_gateway.api.intake.publishing import EventPublisher
+from tests.simulation.lines import HOLDING
 from tests.simulation.sagas import place_order, saga_job
 from tests.support.actions import call, loop, on_event, render, trigger
 
@@ -31,6 +33,14 @@ async def publish(runtime, events):
     while True:
         with contextlib.suppress(UnavailableError):
             return await EventPublisher(runtime.payloads, runtime.bus).publish(events)
+
+
+async def carry_out(plans):
+    async def later(delay_s, deed):
+        await asyncio.sleep(delay_s)
+        await deed()
+
+    await asyncio.gather(*(later(*plan) for plan in plans))
 
 
 class Jobs:
@@ -53,8 +63,9 @@ class Jobs:
                 "actions": self._actions("", 0),
                 "priority": random.choice(["high", "medium", "low"]),
                 "on_cancel": self._actions("", 1) if random.random() < 0.4 else [],
-                **self._gates(0.35),
+                **self._gates_or_group(0.35),
             }
+        self.by_name["line"] = {"trigger": on_event("line"), "actions": [self._call("")], **self._gates_or_group(0.7)}
         self.by_name["saga"] = saga_job(
             self._actions("", 1) if random.random() < 0.3 else [], [self._call("")], [self._write("")]
         )
@@ -62,11 +73,18 @@ class Jobs:
     def _gates(self, chance):
         random = self._random
         gates = {
-            "concurrency": {"limit": random.randint(1, 2), "key": KEY},
+            "concurrency": {"limit": random.randint(1, 2), "key": KEY, "on_error": random.choice(["release", "hold"])},
             "throttle": {"limit": random.randint(1, 2), "per_seconds": random.randint(1, 3), "key": KEY},
             "debounce": {"seconds": random.choice([0.1, 1]), "key": KEY},
         }
         return {kind: gate for kind, gate in gates.items() if random.random() < chance}
+
+    def _gates_or_group(self, chance):
+        random, gates = self._random, self._gates(chance)
+        if random.random() < chance:
+            gates.pop("debounce", None)
+            gates["group"] = {"size": random.randint(1, 4), "seconds": random.choice([0.1, 2]), "key": KEY}
+        return gates
 
     def _name(self, kind):
         self._names += 1
@@ -147,19 +165,33 @@ class User:
         plans += [(random.uniform(2, duration_s * 1.5), self._retry_elements) for _ in range(4 * scale)]
         plans += [(random.choice(bursts) + random.uniform(0, 2), self._flood) for _ in range(random.random() < 0.15)]
         plans += [(random.uniform(0, duration_s / 2), self._order) for _ in range(random.choice([0, 0, 2]) * scale)]
+        plans += [(random.choice(bursts), self._line_up) for _ in range(random.choice([0, 0, 1]) * scale)]
+        plans += [(random.choice(bursts) + random.uniform(0, 1), self._pause) for _ in range(random.randint(0, 2))]
+        plans += [(random.uniform(2, duration_s), self._world.on_call.release_all)]
+        await carry_out(plans)
 
-        async def later(delay_s, deed):
-            await asyncio.sleep(delay_s)
-            await deed()
-
-        await asyncio.gather(*(later(*plan) for plan in plans))
-
-    async def _send(self):
+    async def _send(self, kind=None, tenant=None):
         random = self._random
         data = {"key": random.choice("aab")} | ({"padding": LARGE} if random.random() < 0.04 else {})
-        event = new_event(self._runtime.clock, random.choice(self.tenants), random.choice(self.jobs.event_types), data)
-        await publish(self._runtime, [event])
+        tenant, kind = tenant or random.choice(self.tenants), kind or random.choice(self.jobs.event_types)
+        await publish(self._runtime, [event := new_event(self._runtime.clock, tenant, kind, data)])
         self.events.append(event)
+
+    async def _line_up(self):
+        """Events so close together that several dispatchers put them into the same groups."""
+        random, tenant = self._random, self._random.choice(self.tenants)
+        send = partial(self._send, "line", tenant)
+        plans = [(random.random() ** 4 * 1.5, send) for _ in range(random.randint(3, 6))]
+        plans += [(random.uniform(0.2, 2), partial(self._cancel, "waits_for = 'group'"))]
+        plans += [(random.uniform(1, 5), partial(self._retry, HOLDING)) for _ in range(2)]
+        if random.random() < 0.4:
+            plans += [(0, partial(self._world.on_call.pause, tenant, "line", random.uniform(0, 3)))]
+        await carry_out(plans)
+
+    async def _pause(self):
+        random = self._random
+        job = random.choice([*self.jobs.event_types, "child", "saga", "line"])
+        await self._world.on_call.pause(random.choice(self.tenants), job, random.choice([0.01, 0.5, 4]))
 
     async def _order(self):
         tenant = self._random.choice(self.tenants)
@@ -178,15 +210,15 @@ class User:
             for _ in range(4):
                 await publish(self._runtime, self._random.choices(small, k=8))
 
-    async def _cancel(self):
-        if batch := self._pick("finished_at IS NULL OR id IN (SELECT batch FROM loops WHERE is_open)"):
+    async def _cancel(self, among="finished_at IS NULL OR id IN (SELECT batch FROM loops WHERE is_open)"):
+        if batch := self._pick(among):
             self._world.note(f"the user cancels {batch[1]}")
             with contextlib.suppress(StateError, UnavailableError):
                 await self._runtime.batches.cancel(*batch)
                 self.cancelled.append(batch)
 
-    async def _retry(self):
-        if batch := self._pick("status = 'error'"):
+    async def _retry(self, among="status = 'error'"):
+        if batch := self._pick(among):
             self._world.note(f"the user retries {batch[1]}")
             with contextlib.suppress(StateError, UnavailableError):
                 await self._runtime.batches.retry(*batch, latest_version=False)

@@ -19,6 +19,7 @@ from tests.simulation.database import Server
 from tests.simulation.files import Blobs
 from tests.simulation.history import History
 from tests.simulation.invariants import violations
+from tests.simulation.lines import OnCall
 from tests.simulation.process import SERVICES, Process
 from tests.simulation.virtual_time import VirtualClock, VirtualLoop, current_process
 from tests.simulation.weather import Weather
@@ -27,7 +28,10 @@ from tests.simulation.workload import User
 STORM_S = 8
 FIRST_LARGE_SEED = 1_000  # from here on, seeds have more events and more processes
 MOST_CALM_S = 600
-MUST_DRAIN = ("outbox", "gates", "gate_members", "parked", "subscriptions", "batches WHERE finished_at IS NULL")
+MUST_DRAIN = (
+    *("outbox", "gates", "gate_members", "open_groups", "group_members", "parked", "subscriptions"),
+    "batches WHERE finished_at IS NULL",
+)
 
 # Small limits let a few batches reach the code that is there for thousands.
 LIMITS = {
@@ -35,6 +39,7 @@ LIMITS = {
     "hookline.core.worker.parking.MOST_DRAWN": [8, 512],
     "hookline.core.worker.parking.LONGEST_IN_LANE_MS": [100, 3_000],
     "hookline.core.worker.lanes.MOST_QUEUED_IF_QUIET": [1, 16],
+    "hookline.core.gates.lines.BATCHES_AT_ONCE": [2, 500],
     "hookline.core.loops.rows.MOST_RANGE_ELEMENTS": [1, 64],
     "hookline.core.journal.journal.MOST_GROUP_WRITES": [4, 4_000],
     "hookline_dispatcher.sweeper.ROWS_AT_ONCE": [2, 500],
@@ -94,6 +99,7 @@ class World:
         self._processes = []
         self._is_over = False
         self.gateway = Process(self, "gateway", "gateway")
+        self.on_call = OnCall(self, self.gateway.runtime)
         self.user = User(self, self.gateway.runtime)
 
     def note(self, text):
@@ -144,6 +150,7 @@ class World:
     async def _drain(self):
         for _ in range(MOST_CALM_S):
             await asyncio.sleep(1)
+            await self.on_call.release_all()
             if not self.broker.backlog and not any(self._left(table) for table in MUST_DRAIN):
                 return
         self.errors += [f"stuck in {table}: {rows}" for table in MUST_DRAIN if (rows := self._left(table))]
