@@ -56,9 +56,10 @@ def test_go_to_reaches_an_order_with_no_labels_behind_many_other_events(sign_in,
     expect(person.field("Holds the text")).to_have_value("234")
 
 
-def test_reading_stops_after_many_finds_and_goes_on_at_a_click(sign_in, tenant):
+def test_reading_outlives_a_loss_stops_after_many_finds_and_goes_on_at_a_click(sign_in, tenant, network):
     tenant.post("/events", json=[cloud_event("note", "for Oslo") for _ in range(21)]).raise_for_status()
     eventually(lambda: len(tenant.items("/events")) == 21)
+    network.lose_request("reading=1")
     person = sign_in(tenant.key, "/find?q=Oslo")
     expect(person.page.locator(".story")).to_have_count(20)
     person.click(person.link("Read further back"))
