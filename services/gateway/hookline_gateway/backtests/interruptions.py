@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import Wait
+from hookline.core.streams.conflicts import LookAgainError
 from hookline.dry_runs.budget import Halt
 from hookline.dry_runs.services import Services
 from hookline.model.entries import ENDED, ActionEnded, Status
@@ -47,8 +48,7 @@ class Interruptions:
             await context.commit()
             await self._check_cancel_on(context, recorded)
             await self._replay.cancel(context.batch_id)
-            context.start()
-            await context.commit()  # which loses to the cancel, as the real one did
+            raise LookAgainError
 
     async def expect(
         self, context: ActionContext, wait: Wait, own: RecordedStream, batch: RecordedStream | None

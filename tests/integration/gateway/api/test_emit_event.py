@@ -19,7 +19,7 @@ def test_an_emitted_event_starts_children_in_the_same_trace(tenant):
     parent = tenant.run(emit(data={"id": ID}, subject="order-" + ID), data={"id": 7}, labels={"order": ID})
     event_id = action(parent, "tell")["result"]["event_id"]
     [child] = tenant.batches_of(event_id)
-    assert action(child, "a")["result"]["output"] == "7 order-7 main"
+    assert action(child, "a")["result"]["content"] == "7 order-7 main"
     assert (child["parent"], child["depth"], child["trigger"]) == (parent["id"], 1, "event")
     assert (child["trace_id"], child["labels"]) == (parent["trace_id"], {"order": "7"})
     event = tenant.dispatched(event_id)
@@ -49,7 +49,7 @@ def test_secret_data_reaches_the_child_and_is_shown_nowhere(tenant, remote):
     parent = tenant.run(emit(data={"id": "{{ siteData.get('key') | upper }}"}))
     event_id = action(parent, "tell")["result"]["event_id"]
     [child] = tenant.batches_of(event_id)
-    assert [each.json for each in remote.calls] == ["HUNTER22"]
+    assert [each.json() for each in remote.requests] == ["HUNTER22"]
     assert "HUNTER22" not in str(
         [tenant.dispatched(event_id), child, tenant.log(child["id"]), tenant.log(parent["id"])]
     )

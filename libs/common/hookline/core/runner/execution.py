@@ -294,7 +294,7 @@ class Execution:
                 raise self._limits.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time")
             check_not_too_large()
             return await action.run(context)
-        except (ConflictError, UnavailableError):
+        except (ConflictError, LookAgainError, UnavailableError):
             raise
         except RefusedError as refusal:
             return refusal

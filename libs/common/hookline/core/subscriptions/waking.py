@@ -63,7 +63,7 @@ def _mark_woken(given: Given) -> Any:
 
 def _lock_event_keys(given: Given) -> Any:
     query = select(event_keys).join(given.rows, given.finds(event_keys, "tenant", "key", "place"))
-    return query.order_by(*_EVENT_KEY).with_for_update(of=event_keys)
+    return query.order_by(*given.c).with_for_update(of=event_keys)
 
 
 def _move_on(given: Given) -> Any:
