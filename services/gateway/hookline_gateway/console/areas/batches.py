@@ -41,6 +41,8 @@ async def show_batch(visit: Visit, batch_id: str) -> Response:
     api, path = visit.api, f"/batches/{batch_id}"
     log = await api.every(f"{path}/log")
     batch = await api.get(path, at=len(log))
+    if not batch["finished_at"] and (present := await api.get(path))["status"] == batch["status"]:
+        batch["reason"] = present["reason"]  # with what its log cannot say: a failure ahead of it, a pause, a stall
     seq = max(min(visit.number("at", len(log)), len(log)), 1)
     state, entry = batch if seq == len(log) else await api.get(path, at=seq), log[seq - 1]
     is_going_on = seq == len(log) and batch["status"] not in ENDED
