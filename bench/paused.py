@@ -27,7 +27,7 @@ async def at_rest(rig: Cluster, database: Database, title: str, seconds: int) ->
     """Returns the share of a core that the services and PostgreSQL use together."""
     await database.execute("VACUUM ANALYZE")  # or autovacuum would still be working off the load
     await database.execute("CHECKPOINT")
-    await asyncio.sleep(2)
+    await asyncio.sleep(8)  # for the counts of the last batches to be folded
     processes = [*rig.services.processes, rig.postgres]
     before = [cpu_s(process) for process in processes]
     await asyncio.sleep(seconds)
