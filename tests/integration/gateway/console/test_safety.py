@@ -148,7 +148,11 @@ def test_the_operator_and_a_tenant_keep_to_their_own_pages(operator, console):
 
 def test_another_tenants_things_are_not_found(furnished, console):
     for path in (*furnished.pages, f"/files/download?name=/own/{quote(MARKUP)}"):
-        assert console.get(f"/admin{path}").status_code == 404, path
+        page = console.get(f"/admin{path}")
+        if path.startswith("/find"):  # a search has a page whatever it finds
+            assert page.status_code == 200 and not re.search("/admin/(events|batches)/", page.text), path
+        else:
+            assert page.status_code == 404, path
     for verb in ("retry", "cancel", "resume", "rerun", "release"):
         assert console.submit(f"/batches/{furnished.batch}/{verb}").status_code == 404
     for path in ("/jobs/gated/pause", "/jobs/gated/unpause", "/bulk/replay?job=gated"):
