@@ -172,6 +172,13 @@ def test_a_sound_request(url, method):
     assert warnings(call("a", url, method=method)) == []
 
 
+def test_an_output_cannot_read_what_each_item_of_a_batch_left():
+    in_tens = {"type": "schedule", "cron": "@daily", "source": {"type": "list", "items": []}, "batch_size": 10}
+    [warning] = warnings(render("r"), trigger=in_tens, output={"text": CONTENT})
+    assert "stays with each item" in warning.message
+    assert warnings(render("r"), trigger=in_tens | {"input_as_list": True}, output={"text": CONTENT}) == []
+
+
 def test_a_result_from_inside_a_loop():
     [warning] = warnings(loop("l", render("r")), render("after", CONTENT))
     assert "stays inside the loop 'l'" in warning.message

@@ -8,6 +8,7 @@ from hookline.model.action import Action, Place
 from hookline.model.definition import nearest
 from hookline.model.fields import ActionName, JobName, Reference, TemplateFileName, show_credential_key
 from hookline.model.job import Job
+from hookline.model.schedule import ScheduleTrigger
 
 
 def no_such(name: Reference) -> str:
@@ -61,6 +62,9 @@ class Results:
             return
         if reader is None and setting.partition(".")[0] == "output":
             reader_rank = len(self._places)
+            if isinstance(trigger := self._job.trigger, ScheduleTrigger) and trigger.has_elements:
+                yield f"with a batch_size over 1, the result of {name!r} stays with each item; set input_as_list"
+                return
         if fork := self._parallel_between(place.path, reader_path):
             yield f"action {name!r} is in another branch of {fork!r}, so its result is seen only after that action"
         elif rank >= reader_rank and not self._job.actions_by_name[name].once:
