@@ -16,9 +16,11 @@ from sqlalchemy import (
     FromClause,
     Select,
     and_,
+    any_,
     select,
     tuple_,
 )
+from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import operators
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -48,7 +50,7 @@ class _LookUp(BinaryExpression[bool]):
 
 @compiles(_LookUp, "postgresql")
 def _compile_look_up(look_up: _LookUp, compiler: SQLCompiler, **how: Any) -> str:
-    return f"{compiler.process(look_up.left, **how)} = ANY (ARRAY[{compiler.process(look_up.right, **how)}])"
+    return compiler.process(look_up.left == any_(postgresql.array([look_up.right])), **how)
 
 
 def looked_up(columns: Sequence[ColumnElement[Any]], keys: FromClause) -> ColumnElement[bool]:

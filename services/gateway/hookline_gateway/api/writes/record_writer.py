@@ -17,6 +17,7 @@ from hookline.model.process import Process, ProcessView
 from hookline.model.records import Entity, Record, RecordView
 from hookline.model.traces import Trace
 from hookline.model.values import JsonObject
+from hookline.sharing.pacing import pace
 from hookline_gateway.api.callers.access import Caller
 from hookline_gateway.api.protocol.exchange import (
     Deferred,
@@ -29,6 +30,9 @@ from hookline_gateway.api.protocol.problems import ProblemReply, problem
 from hookline_gateway.api.writes.before_jobs import await_decision, begin_decision
 
 WriteReply = Reply[RecordView] | Deferred[ProcessView] | ProblemReply
+
+PLAN_ROW_US = 30
+STAGE_ROW_US = 80
 
 
 class Imported(Enum):
@@ -95,6 +99,7 @@ async def import_rows(
 
 
 async def _planned(caller: Caller, entity: Entity, data: JsonObject) -> RecordWrite | HooklineError:
+    await pace(PLAN_ROW_US)
     try:
         return await RecordWrite.create(entity, None, data, True, caller.runtime.clock)
     except HooklineError as error:
@@ -107,6 +112,7 @@ async def _import_row(
     if isinstance(write, HooklineError):
         return write
     runtime = caller.runtime
+    await pace(STAGE_ROW_US)
     try:
         event = event_of(runtime.clock, caller.tenant, write, writer)
         if (process := new_process(runtime.clock, catalog, event, write)).jobs:
