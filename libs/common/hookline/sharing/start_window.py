@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from time import thread_time
 
-WIDEST = 128  # enough for commits to be large, and so cheap for each
+WIDEST = 64  # enough for commits to be large, and so cheap for each
 NARROWEST = 16
 WIDENS_BY = 4
 
@@ -76,6 +76,9 @@ class StartWindow:
         if not self._is_ticking:
             self._tick_if_busy()
         return self._newest
+
+    def narrow(self) -> None:
+        self.width = NARROWEST
 
     def _tick_if_busy(self) -> None:
         self._is_ticking = self.at_work >= NARROWEST

@@ -88,7 +88,10 @@ class FairWorker(Worker):
             tasks.create_task(self._keep_tending(consumer))
             tasks.create_task(self._keep_tidying(consumer))
             while True:
-                await self._take(await consumer.receive(READ_AT_ONCE), consumer)
+                deliveries = await consumer.receive(READ_AT_ONCE)
+                if len(deliveries) == READ_AT_ONCE:  # reading goes first: a quiet tenant's message may be behind
+                    self._window.narrow()
+                await self._take(deliveries, consumer)
                 await asyncio.sleep(0)  # a long backlog is read without a pause otherwise
 
     async def _finish(self) -> None:
