@@ -64,3 +64,11 @@ async def test_once_set_aside_its_repeats_are_dropped_by_every_process(runtime, 
     await rival.suspects.look()
     assert (rival.suspects.is_watching(TENANT), rival.suspects.is_watching("other")) == (True, False)
     await rival.suspects.run(TENANT, "work", attempt)
+
+
+async def test_counting_ends_when_a_silent_process_beats_again(runtime, rival, suspects, monkeypatch):
+    assert suspects.is_watching(TENANT)
+    await rival.heartbeats._beat()
+    monkeypatch.setattr(suspects, "_look_at", 0)
+    await suspects.look()
+    assert not suspects.is_watching(TENANT)

@@ -4,9 +4,11 @@ from contextvars import copy_context
 
 import pytest
 
+from hookline.adapters.http.receiving import read_response_body
+from hookline.model.limits import Limits
 from hookline.model.slicing import PIECE_SIZE, give_way, is_sliced
 from hookline.sharing.heavy import run_heavy, run_on, run_sized
-from hookline.sharing.pacing import SLICE_US, pace
+from hookline.sharing.pacing import LONE_SLICE_US, SLICE_US, pace
 from hookline.sharing.serving import served_tenant
 from hookline.sharing.slices import LONGEST_SLICE_S, next_slice
 
@@ -79,6 +81,42 @@ async def test_many_small_things_let_the_loop_and_other_tenants_in(tasks, each):
     busy = [start("busy", work("busy", each)) for _ in range(tasks)]
     await asyncio.gather(start("quiet", work("quiet", 1)), *busy)
     assert done.index("quiet") <= 2 * MOST_IN_A_SLICE and done.count("busy") == 200
+
+
+async def test_a_tenant_that_is_alone_has_long_slices_until_another_comes():
+    steps = []
+
+    async def work():
+        while True:
+            await pace(SLICE_US)
+            steps[-1] += 1
+
+    async def most_steps_in_a_pass():
+        steps.clear()
+        for _ in range(100):
+            steps.append(0)
+            await asyncio.sleep(0)
+        return max(steps)
+
+    busy = start("busy", work())
+    assert await most_steps_in_a_pass() == LONE_SLICE_US / SLICE_US
+    await start("quiet", pace(1))
+    assert 0 < await most_steps_in_a_pass() <= MOST_IN_A_SLICE
+    busy.cancel()
+
+
+async def test_large_bodies_that_arrive_together_are_taken_in_by_slices():
+    taken = []
+
+    async def chunks():
+        yield bytes(1 << 20)
+
+    async def take_in(name):
+        taken.append((name, len(await read_response_body(chunks(), [], Limits()))))
+
+    busy = [start("busy", take_in("busy")) for _ in range(50)]
+    await asyncio.gather(*busy, start("quiet", take_in("quiet")))
+    assert taken.index(("quiet", 1 << 20)) <= 2 and len(taken) == 51
 
 
 async def test_a_cancelled_waiter_holds_up_nobody():

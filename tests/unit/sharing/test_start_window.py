@@ -59,5 +59,7 @@ def test_the_window_narrows_while_its_own_work_makes_the_loop_late_and_then_wide
             window.enter(NARROWEST)
             await asyncio.sleep(0.05)
         assert window.width == WIDEST
+        window.narrow()
+        assert window.width == NARROWEST
 
     run(scenario())

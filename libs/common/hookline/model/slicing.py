@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 # Sizes are in characters of JSON. One call reads or writes this many in a few milliseconds, whatever their shape.
 PIECE_SIZE = 64 << 10
+SMALL_SIZE = 2_048  # takes microseconds, which are not worth counting
 
 
 class _ThisThread(threading.local):

@@ -14,7 +14,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import Generic, TypeVar, TypeVarTuple
 
-from hookline.model.slicing import PIECE_SIZE, this_thread, weight
+from hookline.model.slicing import PIECE_SIZE, SMALL_SIZE, this_thread, weight
 from hookline.sharing.pacing import pace
 from hookline.sharing.per_loop import PerLoop
 from hookline.sharing.serving import served_tenant
@@ -53,6 +53,8 @@ async def run_sized(size: int, work: Callable[[*Arguments], T], *arguments: *Arg
 
 async def run_on(value: object, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """For work in proportion to the size of a JSON value or a struct."""
+    if weight(value, SMALL_SIZE) <= SMALL_SIZE:  # most are, and this spares clearing the room for a whole piece
+        return work(*arguments)
     return await run_sized(weight(value), work, *arguments)
 
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 from hookline.adapters.http.compressions import COMPRESSIONS, DECODING_ERRORS, STEP_BYTES
 from hookline.model.errors import MalformedError
 from hookline.model.limits import Limits
+from hookline.model.slicing import SMALL_SIZE
 from hookline.sharing.pacing import pace
 from hookline.sharing.spooling import gather_body
 
@@ -13,7 +14,6 @@ _PADDING = b"\0 \t\r\n"  # some servers write a line end after the compressed da
 _LONG_PIECE_BYTES = 256 << 10
 _MOST_COMPRESSIONS = 2
 _BYTES_PER_US = 200  # to receive and weigh
-_UNPACED_BYTES = 4_096
 
 
 async def read_limited(
@@ -60,7 +60,7 @@ async def _limited(chunks: AsyncIterable[bytes], limits: Limits, limit: str, sub
         room_bytes -= len(chunk)
         if room_bytes < 0:
             raise limits.exceeded(limit, subject)
-        if len(chunk) > _UNPACED_BYTES:  # hundreds of bodies may come in at once
+        if len(chunk) > SMALL_SIZE:  # hundreds of bodies may come in at once
             await pace(len(chunk) / _BYTES_PER_US)
         yield chunk
 

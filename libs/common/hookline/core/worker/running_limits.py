@@ -45,6 +45,8 @@ class RunningLimits:
         return lane.limit_read_at < self._clock.now_ms() - TRUST_LIMIT_MS
 
     async def read(self, lane: Lane) -> None:
+        if lane.limit_read_at:  # the messages that start meanwhile need not read it too
+            lane.limit_read_at = self._clock.now_ms()
         tenant = await self._catalogs.tenant(lane.tenant)
         most = tenant.limits.max_running if tenant else MOST_PASSING
         places = deal_places(lane.tenant, most, self._partition_count)

@@ -53,7 +53,7 @@ class Suspects:
         self._looking = asyncio.Lock()
         self._look_at = 0
         self._dead: set[str] = set()
-        self._count_until = 0
+        self._count_until: dict[str, int] = {}  # by dead process
         self._suspects_in_hand = 0
         self._is_counting = False
         self._with_work_set_aside: set[str] = set()
@@ -106,8 +106,10 @@ class Suspects:
         newly_dead, self._dead = dead - self._dead, dead
         if newly_dead:
             logger.info("deaths.counting", dead_processes=len(newly_dead), seconds=COUNT_FOR_MS // 1000)
-            self._count_until = now + COUNT_FOR_MS
-        self._is_counting = now < self._count_until or self._suspects_in_hand > 0
+        # One that beats again was only slow, and counting would make a busy machine busier.
+        recent = {process: until for process, until in self._count_until.items() if process in dead and now < until}
+        self._count_until = recent | dict.fromkeys(newly_dead, now + COUNT_FOR_MS)
+        self._is_counting = bool(self._count_until) or self._suspects_in_hand > 0
         if newly_dead:
             await troubles.delete_old_troubles(self._database, now)
 
