@@ -18,8 +18,11 @@ NO_PAGES = {"/search", "/files/download"}  # a part of a dialog, and a file's by
 OPERATORS = ("/tenants", "/dead-letters", "/bulk/redrive")
 ROUTES = {path.removeprefix("/admin") for area in all_areas() for method, path, _ in area.handlers if method == "GET"}
 
-RUN = """async ([within, rules]) => {
-    const options = {preload: false, resultTypes: ["violations"], ...(rules && {runOnly: rules})};
+# The rules for landmarks and headings are slow, and find nothing that counts as serious.
+RUN = """async ([within, only]) => {
+    const minor = axe.getRules().map(({ruleId}) => ruleId).filter((id) => /^(landmark|region|heading-order)/.test(id));
+    const rules = Object.fromEntries(minor.map((id) => [id, {enabled: false}]));
+    const options = {preload: false, resultTypes: ["violations"], ...(only ? {runOnly: only} : {rules})};
     const {violations} = await axe.run(within, options);
     return violations
         .filter(({impact}) => ["serious", "critical"].includes(impact))
@@ -68,11 +71,11 @@ def findings_on(person, axe, address, seen_dialogs):
     assert person.visit(address).ok, address
     page.evaluate(axe)
     page.evaluate("document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
-    found = findings_in(page, "html")
+    found = findings_in(page, {"exclude": ".sidebar"} if seen_dialogs else "html")  # it is the same on every page
     for tab in page.get_by_role("tab", selected=False).element_handles():
         tab.click()
         found += findings_in(page, f"#{tab.get_attribute('aria-controls')}")
-    for opener in page.locator("[data-opens]:visible").all():
+    for opener in page.locator(f"{'main ' if seen_dialogs else ''}[data-opens]:visible").all():
         dialog = f"#{opener.get_attribute('data-opens')}"
         if (title := (dialog, page.locator(dialog).text_content())) not in seen_dialogs:
             seen_dialogs.add(title)
