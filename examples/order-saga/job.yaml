@@ -1,5 +1,5 @@
 kind: site_data
-key: warehouse-url
+key: stock-url
 value_from_env: OUTSIDE_URL
 secret: false
 ---
@@ -14,7 +14,7 @@ actions:
   - name: reserve
     type: http_request
     method: PUT
-    url: "{{ siteData.get('warehouse-url') }}/holds/{{ event.getData().id }}"
+    url: "{{ siteData.get('stock-url') }}/holds/{{ event.getData().id }}"
     retries: 3
   - name: paid
     type: wait_for_event
@@ -25,7 +25,7 @@ actions:
   - name: ship
     type: http_request
     method: POST
-    url: "{{ siteData.get('warehouse-url') }}/parcels"
+    url: "{{ siteData.get('stock-url') }}/parcels"
     json: {order: "{{ event.getData().id }}", receipt: "{{ runData.get('paid').data.receipt }}"}
     retries: 3
 on_error:
@@ -33,7 +33,7 @@ on_error:
     name: release-after-failure
     type: http_request
     method: DELETE
-    url: "{{ siteData.get('warehouse-url') }}/holds/{{ event.getData().id }}"
+    url: "{{ siteData.get('stock-url') }}/holds/{{ event.getData().id }}"
     accept_status: "2**,404"
     retries: 3
 on_cancel:
