@@ -1,7 +1,7 @@
 import pytest
 
 from hookline.engine.evolve import evolve
-from hookline.engine.retry import actions_to_redo, backoff_ms
+from hookline.engine.retry import actions_to_redo, backoff_ms, pause_after_losses_ms
 from hookline.model.entries import Retried, Started, Status
 from tests.unit.engine.given import (
     chose,
@@ -72,3 +72,8 @@ def test_backoff_doubles_from_a_second_to_at_most_five_minutes():
 
 def test_jitter_moves_a_wait_by_a_tenth_at_most():
     assert (backoff_ms(2, 0), backoff_ms(2, 1)) == (1_800, 2_200)
+
+
+def test_a_writer_that_keeps_losing_its_record_pauses_ever_longer():
+    assert [pause_after_losses_ms(losses, 1) for losses in (1, 2, 3, 4, 9, 1_000)] == [0, 0, 64, 128, 4_096, 4_096]
+    assert pause_after_losses_ms(9, 0.25) == 1_024

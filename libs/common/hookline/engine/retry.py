@@ -6,6 +6,7 @@ from hookline.model.action import Action
 from hookline.model.entries import Status
 
 MOST_BACKOFF_MS = 300_000
+LOSSES_WITHOUT_PAUSE = 2
 
 
 def actions_to_redo(plan: Plan, state: State) -> tuple[str, ...]:
@@ -35,6 +36,14 @@ def _is_kept(action: Action, done: ActionState) -> bool:
 def backoff_ms(failures: int, jitter: float, most_ms: int = MOST_BACKOFF_MS) -> int:
     """About 1, 2, 4... seconds after the first, second, third failure. `jitter` is from 0 to 1."""
     return min(int(1000 * 2 ** min(failures - 1, 30) * (0.9 + 0.2 * jitter)), most_ms)
+
+
+def pause_after_losses_ms(losses: int, jitter: float) -> int:
+    """Before a stream writes a record again, after others came first so often: up to 64 ms, doubling to about 4 s.
+
+    Only one wins each round, so without it a thousand writers of one record would make half a million attempts.
+    """
+    return int(jitter * 2 ** min(losses + 3, 12)) if losses > LOSSES_WITHOUT_PAUSE else 0
 
 
 def least_pause_ms(elapsed_ms: int) -> int:

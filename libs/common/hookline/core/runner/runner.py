@@ -9,7 +9,7 @@ from hookline.core.actions.tools import ActionTools
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import Admission
-from hookline.core.journal.writes import ConflictError
+from hookline.core.journal.writes import ConflictError, Turn
 from hookline.core.loops.items import Item, Items
 from hookline.core.loops.rows import ChangeLoop, Loops
 from hookline.core.runner.decisions import Decisions
@@ -21,7 +21,7 @@ from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import OUTAGE_PAUSE_MS, CallOutcome, Stream
 from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.loops import Loop
-from hookline.engine.retry import actions_to_redo
+from hookline.engine.retry import actions_to_redo, pause_after_losses_ms
 from hookline.engine.state import State
 from hookline.model.entries import BatchCreated, ElementCreated, Ended, Failure, Retried, Status
 from hookline.model.error_codes import OUT_OF_TIME
@@ -202,9 +202,10 @@ class Runner:
         """An uncommitted outcome of a call is carried into the next attempt, so that the call is not repeated."""
         clock = self._streams.clock
         outcome: CallOutcome | None = None
+        losses = 0
 
         async def attempt() -> State | None:
-            nonlocal outcome
+            nonlocal outcome, losses
             stream = None
             if outcome is None:
                 holding.give_back(holding.size)  # of the attempt before
@@ -220,6 +221,10 @@ class Runner:
                 return stream.state
             except (ConflictError, LookAgainError, UnavailableError) as error:
                 outcome = stream.call_outcome if stream else outcome
+                if isinstance(error, ConflictError) and error.write.turn is Turn.RECORD:
+                    losses += 1
+                    if pause_ms := pause_after_losses_ms(losses, clock.random.random()):
+                        await clock.sleep_until(clock.now_ms() + pause_ms)
                 if outcome is None or not isinstance(error, UnavailableError):
                     raise
                 await clock.sleep_until(clock.now_ms() + OUTAGE_PAUSE_MS)
