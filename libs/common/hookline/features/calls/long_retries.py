@@ -50,6 +50,6 @@ def _pick_retries(written: object, info: ValidationInfo) -> int | NumberTemplate
 
 Retries = Annotated[
     int | NumberTemplate | LongRetries,
-    PlainValidator(_pick_retries, json_schema_input_type=int | str | LongRetries),
+    PlainValidator(_pick_retries, json_schema_input_type=Annotated[Number, within(0, 10)] | LongRetries),
     PlainSerializer(lambda retries: retries),
 ]
