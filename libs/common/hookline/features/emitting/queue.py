@@ -74,7 +74,7 @@ async def replace_outlet(database: Database, old: Outlet, new: Outlet) -> bool:
 def _oldest(outlet: Outlet, limit: int, *columns: str) -> Select[Any]:
     query = select(outlet_events.c.place, *(outlet_events.c[name] for name in columns))
     # As a range, or the planner may walk the primary key, through every other outlet's backlog.
-    query = query.where(outlet_events.c.outlet.between(outlet.id, outlet.id))
+    query = query.where(outlet_events.c.outlet >= outlet.id, outlet_events.c.outlet <= outlet.id)
     return query.order_by(outlet_events.c.outlet, outlet_events.c.place).limit(limit)
 
 
