@@ -15,7 +15,12 @@ from hookline.model.tenant import Tenant
 from tests.integration.core.parts import TENANT, rows_of
 
 # Only the other tenant has an entry for "b".
-EVENTS = [(TENANT, "a", 1, "own"), (TENANT, "b", 2, "own"), ("other", "a", 3, "theirs"), ("other", "b", 4, "theirs")]
+EVENTS = [
+    (TENANT, "a", 1, "own", None),
+    (TENANT, "b", 2, "own", None),
+    ("other", "a", 3, "theirs", None),
+    ("other", "b", 4, "theirs", None),
+]
 ENTRIES = [(TENANT, "a", 1, "own"), ("other", "a", 1, "theirs"), ("other", "b", 1, "theirs")]
 
 at, twin = events.c.at, events.alias()

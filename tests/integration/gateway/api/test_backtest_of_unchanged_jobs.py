@@ -133,6 +133,15 @@ def steps(remote):
     ]
 
 
+def events(remote):
+    return [
+        action("ping", "emit_event", event_type="ping", data={"to": "me", "at": CHANCE}),
+        action("heard", "wait_for_event", event_type="ping", match={"to": "me"}),
+        action("unheard", "wait_for_event", event_type="ping", match={"to": "you"}, timeout=1, on_timeout="continue"),
+        tell(remote, about=[result("ping"), result("heard"), result("unheard")]),
+    ]
+
+
 def agent(remote):
     remote.on("/v1/chat/completions", Answer(body={"choices": [{"message": {"content": "Fine"}}]}))
     return [action("think", "ai_agent", agent="judge", data={"at": CHANCE}), tell(remote, about=result("think"))]
@@ -150,7 +159,10 @@ def verdict(remote):
     return [tell(remote), action("decide", "verdict", status="rejected", reason=CHANCE)]
 
 
-UNATTENDED = [requests, secrets, retries, loops, halted_loop, records, files_and_mail, other_jobs, steps, agent]
+UNATTENDED = [
+    *(requests, secrets, retries, loops, halted_loop, records),
+    *(files_and_mail, other_jobs, steps, events, agent),
+]
 
 
 def assert_the_same(tenant, job, count=1):
