@@ -71,7 +71,9 @@ def events_name_their_group(history):
             if not 0 < len(state.group) <= group["size"] or len({event.data["key"] for event in state.group}) > 1:
                 yield f"{batch} has the keys {[event.data['key'] for event in state.group]}, and is of {group}"
             for event in state.group:
-                if (named := decode_dispatched(history.unpacked(bodies[event.id])).matches[0].batch) != batch:
+                if event.id not in bodies:
+                    yield f"event {event.id} is in {batch}, and is not stored"
+                elif (named := decode_dispatched(history.unpacked(bodies[event.id])).matches[0].batch) != batch:
                     yield f"event {event.id} is in {batch}, and names {named}"
 
 

@@ -151,7 +151,8 @@ def test_a_cancel_by_filter_goes_through_every_page(hookline, api):
 
 
 def test_send_prints_an_outcome_and_batch_shows_branches_and_the_output(hookline):
-    fork = {"name": "both", "type": "parallel", "branches": [{"actions": [render("Hello")]}, {"actions": []}]}
+    hello = render("Hello") | {"name": "hello"}
+    fork = {"name": "both", "type": "parallel", "branches": [{"actions": [hello]}, {"actions": []}]}
     hookline("apply", write(job("greet", fork) | {"output": {"n": "{{ 6 // event.getData() }}"}}))
     sent = hookline("send", "greet", "2", "--outcome")
     [outcome] = sent.json
