@@ -27,7 +27,7 @@ class SourceToSave(Definition):
     tests: str | None = Field(default=None, description="Of a job: the text of a test file. Left out, they stay")
 
 
-class SourceView(TypedDict):
+class DefinitionText(TypedDict):
     """If not `as_written`, the version was saved as JSON, and `text` is generated from its settings."""
 
     version: int
@@ -36,12 +36,12 @@ class SourceView(TypedDict):
     tests: str
 
 
-class SavedSourceView(Versioned, Warnings):
+class SavedDefinitionText(Versioned, Warnings):
     name: str
 
 
-def _source_reply(source: Source) -> Reply[SourceView]:
-    view = SourceView(version=source.version, text=source.text, as_written=source.is_as_written, tests=source.tests)
+def _source_reply(source: Source) -> Reply[DefinitionText]:
+    view = DefinitionText(version=source.version, text=source.text, as_written=source.is_as_written, tests=source.tests)
     return reply(view, headers=etag(source.tag))
 
 
@@ -50,13 +50,13 @@ def _add_routes(kind: Kind) -> None:
     tags: list[Any] = [(isinstance(kind, LibraryKind) and kind.api_tag) or kind.collection]
 
     @router.get(path, name=f"get_{kind.name}_source", tags=tags)
-    async def get_source(caller: Admin, name: str) -> Reply[SourceView]:
+    async def get_source(caller: Admin, name: str) -> Reply[DefinitionText]:
         return _source_reply(await caller.editor.sources.current(await caller.catalog(), kind, name))
 
     @router.put(
         path, name=f"save_{kind.name}_source", tags=tags, openapi_extra=takes(SourceToSave), responses=OR_CREATED
     )
-    async def save_source(caller: Admin, name: str, request: Request) -> Reply[SavedSourceView]:
+    async def save_source(caller: Admin, name: str, request: Request) -> Reply[SavedDefinitionText]:
         """Saves the definition that the text holds, and keeps the text. Only changed settings make a new version."""
         asked = await read_as(SourceToSave, request)
         if asked.tests is not None and kind is not JOB:
@@ -77,7 +77,7 @@ for _kind in KINDS_WITH_SOURCE:
 @router.get("/hooks/{name}/versions/{version}/source", tags=["hooks"])
 async def get_job_version_source(
     caller: Admin, name: str, version: Annotated[int, Path(ge=1, lt=2**31)]
-) -> Reply[SourceView]:
+) -> Reply[DefinitionText]:
     """`tests` are the job's present ones."""
     catalog = await caller.catalog()
     catalog.row(JOB, name)

@@ -24,7 +24,7 @@ class Found(TypedDict):
 
 
 @router.get("/search")
-async def search(
+async def find_events_and_batches(
     caller: Admin,
     q: Annotated[str, Query(min_length=1, max_length=LONGEST_ATTRIBUTE, description="Such as an order's number")],
     limit: Limit = DEFAULT_LIMIT,
