@@ -38,15 +38,16 @@ def postgres_folder() -> Path:
 
 @cache
 def chromium() -> Path | None:
-    """An installed Chromium, else Debian's if this is root on Debian.
+    """An installed Chromium, else Debian's if this is root on Debian. Its headless shell takes the least CPU.
 
     Otherwise it fetches Playwright's and returns None. conda-forge has no Chromium.
     """
     with _locked("chromium"):
-        if found := shutil.which("chromium") or shutil.which("chromium-browser"):
-            return Path(found)
-        if _installed_with_apt("chromium"):
-            return Path("/usr/bin/chromium")
+        for name in ("chromium-headless-shell", "chromium", "chromium-browser"):
+            if found := shutil.which(name):
+                return Path(found)
+        if _installed_with_apt("chromium-headless-shell"):
+            return Path("/usr/bin/chromium-headless-shell")
         Command([sys.executable, "-m", "playwright", "install", "chromium"]).run("fetch Chromium; put one on PATH")
         return None
 
