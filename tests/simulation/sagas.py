@@ -27,8 +27,8 @@ def saga_job(before, after, on_cancel):
     }
 
 
-async def place_order(random, number, send):
-    """`send(kind, data)` publishes an event and returns it. Most come just as their batch begins to wait."""
+async def place_order(random, number, send, is_rushed):
+    """`send(kind, data)` publishes an event and returns it. A rushed payment comes just as its batch begins to wait."""
 
     async def later(kind, is_sent, delay_s):
         await asyncio.sleep(delay_s)
@@ -40,7 +40,8 @@ async def place_order(random, number, send):
         return [await send("saga", data) for _ in range(random.choice([1, 1, 1, 1, 6]))]
 
     fate = random.choice(["paid", "paid", "paid", "undone", "both", "neither"])
-    payment = asyncio.create_task(later("paid", fate in ("paid", "both"), random.random() ** 2 * 0.3 + 0.08))
+    pays_after_s = random.uniform(0.16, 0.19) if is_rushed else random.random() ** 2 * 0.3 + 0.08
+    payment = asyncio.create_task(later("paid", fate in ("paid", "both"), pays_after_s))
     events = await start()
     undo = await later("undo", fate in ("undone", "both"), random.random() ** 3 * 2)
     return Order(events, fate, await payment, undo)

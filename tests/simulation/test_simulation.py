@@ -21,6 +21,7 @@ from hookline.core.subscriptions import meeting
 from hookline.core.worker import parked_rows
 from tests.simulation import world
 from tests.simulation.weather import CHANCES
+from tests.simulation.workload import User
 from tests.simulation.world import simulate
 from tests.support.checkout import CHECKOUT
 
@@ -85,7 +86,6 @@ BUGS = {
         property(lambda context: context.clock.new_id()),
         "two idempotency keys",
     ),
-    "a new wait does not look again for its event": (meeting, "_with_an_event", _nothing, "still waits"),
     "a gate miscounts": (gates, "_plan", _one_permit_too_many, "gates_are_never_exceeded"),
     "a group forgets who joined it": (Groups, "members", _nothing, "is in 0 batches"),
     "a failure gives up its place": (execution, "hold_if_failed", lambda *_: None, "started out of turn"),
@@ -102,3 +102,14 @@ def test_a_planted_bug_is_caught_and_its_seed_replays(monkeypatch, bug):
         seed, outcome = next((seed, each) for seed, each in outcomes if complaint in str(each.violations))
         assert simulate(seed) == outcome
     assert not simulate(seed).violations
+
+
+def test_no_event_is_lost_to_the_race_with_its_wait(monkeypatch):
+    """The ordinary workload meets that race in few seeds, so these have nothing but orders."""
+    monkeypatch.setattr(world, "MOST_CALM_S", 60)
+    monkeypatch.setattr(User, "act", User.rush_orders)
+    seeds = range(6)
+    assert [seed for seed in seeds if simulate(seed).violations] == []
+
+    monkeypatch.setattr(meeting, "_with_an_event", _nothing)  # a new wait does not look again for its event
+    assert any("still waits" in str(simulate(seed).violations) for seed in seeds)

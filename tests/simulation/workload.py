@@ -170,6 +170,12 @@ class User:
         plans += [(random.uniform(2, duration_s), self._world.on_call.release_all)]
         await carry_out(plans)
 
+    async def rush_orders(self, duration_s):
+        """After the storm, since faults would move the payments far from their waits."""
+        self._world.weather.clear()
+        order = partial(self._order, is_rushed=True)
+        await carry_out([(3 * duration_s + self._random.uniform(0, duration_s), order) for _ in range(30)])
+
     async def _send(self, kind=None, tenant=None):
         random = self._random
         data = {"key": random.choice("aab")} | ({"padding": LARGE} if random.random() < 0.04 else {})
@@ -193,14 +199,15 @@ class User:
         job = random.choice([*self.jobs.event_types, "child", "saga", "line"])
         await self._world.on_call.pause(random.choice(self.tenants), job, random.choice([0.01, 0.5, 4]))
 
-    async def _order(self):
+    async def _order(self, is_rushed=False):
         tenant = self._random.choice(self.tenants)
 
         async def send(kind, data):
             await publish(self._runtime, [event := new_event(self._runtime.clock, tenant, kind, data)])
             return event
 
-        self.orders.append(order := await place_order(self._random, self._runtime.clock.new_id(), send))
+        order = await place_order(self._random, self._runtime.clock.new_id(), send, is_rushed)
+        self.orders.append(order)
         self.events += order.events
 
     async def _flood(self):

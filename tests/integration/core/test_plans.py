@@ -56,6 +56,7 @@ async def prepare_all(connection):
     """Gives the command that runs each of the program's bulk statements."""
     await connection.sql("SET plan_cache_mode = force_generic_plan")
     commands = []
+    gc.unfreeze()  # a service that ran in this process has hidden them from `get_objects`
     for number, statement in enumerate(each for each in gc.get_objects() if type(each) is Bulk):
         if statement._build.__module__.startswith("hookline."):
             sql, parameters = statement.bind(dialect(), [[""] * len(statement._columns)])
