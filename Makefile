@@ -11,9 +11,10 @@ demo: setup
 	$(BIN)/hookline demo
 
 # The tests start hundreds of processes. Compiled first, none of them has to do that, even if it may write no bytecode.
+# They keep their order, so that one folder's servers have stopped before the next one's start.
 test: lint
 	$(BIN)/python -m compileall -q libs services cli scripts
-	$(BIN)/pytest --numprocesses 3 --dist loadscope
+	$(BIN)/pytest --numprocesses 3 --dist loadscope --no-loadscope-reorder
 
 # Lint, and the tests that need no server.
 quick: lint

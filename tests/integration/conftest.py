@@ -4,7 +4,7 @@ import asyncio
 import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -115,33 +115,6 @@ def new_server(request, tmp_path_factory):
             yield services
 
     return new
-
-
-@pytest.fixture(scope="session")
-def running_embedded():
-    with ExitStack() as stack:
-        yield stack
-
-
-@pytest.fixture(scope="session")
-def running_cluster(new_postgres_database, kafka_servers):
-    """It names the database and Kafka, so that they end after the services that use them."""
-    with ExitStack() as stack:
-        yield stack
-
-
-@pytest.fixture(scope="session")
-def shared_server(request, new_server):
-    """As `new_server`, but it starts once for each mode and settings, and runs until the last test has ended.
-
-    pytest ends a fixture whenever its parameter changes, which would start the cluster again for every module.
-    """
-
-    @cache
-    def started(mode, settings):
-        return request.getfixturevalue(f"running_{mode}").enter_context(new_server(mode, dict(settings)))
-
-    return lambda mode, settings: started(mode, frozenset(settings.items()))
 
 
 @pytest.fixture

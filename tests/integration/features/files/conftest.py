@@ -7,7 +7,7 @@ from local_cluster.postgres import temporary_data_dir
 from local_cluster.seaweed import Seaweed
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def seaweed():
     with temporary_data_dir() as folder, Seaweed(folder) as server:
         yield server

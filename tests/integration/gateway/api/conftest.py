@@ -5,6 +5,7 @@ Each reply that a test gets is held to the OpenAPI document.
 
 import pytest
 
+from tests.integration.gateway.shared_servers import shared_server  # noqa: F401
 from tests.support.client import Operator
 from tests.support.reply_check import ReplyCheck
 from tests.support.smtp import MailServer
@@ -12,20 +13,20 @@ from tests.support.smtp import MailServer
 SETTINGS = {"HOOKLINE_EGRESS_ALLOW": "127.0.0.1/32"}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def smtp():
     with MailServer() as mail_server:
         yield mail_server
 
 
-@pytest.fixture(scope="session", params=["embedded", "cluster"])
-def server(request, smtp, shared_server):
+@pytest.fixture(scope="package", params=["embedded", "cluster"])
+def server(request, smtp, shared_server):  # noqa: F811
     return shared_server(
         request.param, SETTINGS | {"HOOKLINE_SMTP_URL": smtp.url, "HOOKLINE_PUBLIC_URL": "https://hookline.example/"}
     )
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def operator(server):
     with Operator(server.url, server.operator_key, {"response": [ReplyCheck(server.url)]}) as client:
         yield client

@@ -4,6 +4,7 @@ import pytest
 
 from tests.integration.gateway.console.furniture import furnish
 from tests.integration.gateway.console.visitor import Visitor
+from tests.integration.gateway.shared_servers import shared_server  # noqa: F401
 from tests.support.client import Operator
 from tests.support.recorder import Recorder
 
@@ -13,12 +14,12 @@ SETTINGS = {
 }
 
 
-@pytest.fixture(scope="session", params=["embedded", "cluster"])
-def server(request, shared_server):
+@pytest.fixture(scope="package", params=["embedded", "cluster"])
+def server(request, shared_server):  # noqa: F811
     return shared_server(request.param, SETTINGS)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def operator(server):
     with Operator(server.url, server.operator_key) as client:
         yield client
@@ -30,7 +31,7 @@ def console(tenant):
         yield visitor
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def furnished(operator):
     """A tenant with one of everything, which tests only look at."""
     with operator.new_tenant() as tenant, Recorder() as remote:

@@ -1,0 +1,1 @@
+"""File stores. A package, so that its servers end with the last of its tests."""

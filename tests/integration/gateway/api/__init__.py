@@ -1,0 +1,1 @@
+"""The HTTP API. A package, so that its servers end with the last of its tests."""

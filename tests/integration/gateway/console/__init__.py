@@ -1,0 +1,1 @@
+"""The console. A package, so that its servers end with the last of its tests."""
