@@ -13,6 +13,7 @@ from hookline.adapters.database.database import Database
 from hookline.adapters.database.schema import migrate
 from hookline.core.streams.listings import BatchFilter, select_batches
 from hookline.core.streams.tables import WAITS_FOR_NO_EVENT, batches
+from hookline.core.worker import parked_rows
 from hookline.features.installed.tables import metadata
 
 DISTINCT = {"id", "batch", "place", "key"}
@@ -56,6 +57,7 @@ async def prepare_all(connection):
     """Gives the command that runs each of the program's bulk statements."""
     await connection.sql("SET plan_cache_mode = force_generic_plan")
     commands = []
+    parked_rows._drawing(frozenset({0, 1}), 8)  # it is made on demand
     gc.unfreeze()  # a service that ran in this process has hidden them from `get_objects`
     for number, statement in enumerate(each for each in gc.get_objects() if type(each) is Bulk):
         if statement._build.__module__.startswith("hookline."):

@@ -15,6 +15,7 @@ from hookline.core.worker.tables import parked
 _INSERT = insert_all(parked)
 _DELETE = delete_all(parked)
 _AFTER_EVERY_ID = "~"
+_LANE = "tenant", "topic", "priority"
 
 
 class ParkedRow(NamedTuple):
@@ -56,13 +57,15 @@ def _drawing(partitions: frozenset[int], limit: int) -> Bulk:
     def follows(given: Given, table: Any) -> Any:
         # `+ 0` keeps the planner off the index by partition, which does not have the rows in order.
         is_owned = (table.c.partition + 0).in_([literal_column(str(number)) for number in sorted(partitions)])
-        return given.matches(table, "tenant", "topic", "priority") & (table.c.id > given.c.id) & is_owned
+        return (table.c.id > given.c.id) & is_owned
 
     def build(given: Given) -> Select[Any]:
         ahead = parked.alias("ahead")
-        last = select(ahead.c.id).where(follows(given, ahead)).order_by(ahead.c.id).offset(limit - 1).limit(1)
+        later = select(ahead.c.id).where(given.matches(ahead, *_LANE), follows(given, ahead))
+        last = later.order_by(ahead.c.id).offset(limit - 1).limit(1)
         end = func.coalesce(last.correlate(given.rows).scalar_subquery(), _AFTER_EVERY_ID)
-        return select(parked).join_from(given.rows, parked, follows(given, parked) & (parked.c.id <= end))
+        is_drawn = given.finds(parked, *_LANE) & follows(given, parked) & (parked.c.id <= end)
+        return select(parked).join_from(given.rows, parked, is_drawn)
 
     return Bulk(list(parked.primary_key), build)
 
