@@ -154,7 +154,9 @@ class TestRehearsal:
         assert len(events) >= 5
         for step, event in zip(first_steps, events, strict=True):
             meant = [(batch["job"], batch["status"]) for batch in step.batches]
-            [batch] = tenant.batches_of(event)
+            [started] = tenant.dispatched(event)["batches"]
+            waits = any(status == "waiting" for _, status in meant)
+            batch = tenant.read(f"/batches/{started}", wait=30) if waits else tenant.ended(started)
             assert (batch["job"], batch["status"]) in meant, batch
         [attachment] = mail.to("ada@example.com").mail.iter_attachments()
         assert attachment.get_content().startswith(b"%PDF")
