@@ -72,8 +72,14 @@ class Suspects:
         """Whether the tenant's work has to go through `run`."""
         return self._is_counting or tenant in self._with_work_set_aside
 
-    async def run(self, tenant: str, work: str, attempt: Callable[[], Awaitable[None]]) -> None:
-        """Raises a DeadlyError if the work is to be set aside. Does nothing if it already is."""
+    async def run(
+        self,
+        tenant: str,
+        work: str,
+        attempt: Callable[[], Awaitable[None]],
+        set_aside: Callable[[DeadlyError], Awaitable[None]],
+    ) -> None:
+        """Attempts the work, or sets it aside. Does nothing if it is already set aside."""
         async with self._locks.setdefault((tenant, work), asyncio.Lock()):
             found = await self._rows.get((tenant, work)) or Trouble(tenant, work)
             if found.deaths >= DEATHS_TO_SET_ASIDE:
@@ -82,8 +88,9 @@ class Suspects:
             trouble = Trouble(tenant, work, deaths=found.deaths + has_died)
             if trouble.deaths >= DEATHS_TO_SET_ASIDE:
                 self._with_work_set_aside.add(tenant)
-                raise DeadlyError(trouble)
-            await (self._run_counted(trouble, attempt) if self._is_counting else attempt())
+                await set_aside(DeadlyError(trouble))
+            else:
+                await (self._run_counted(trouble, attempt) if self._is_counting else attempt())
 
     async def _run_counted(self, trouble: Trouble, attempt: Callable[[], Awaitable[None]]) -> None:
         if is_suspect := trouble.deaths >= DEATHS_TO_RUN_ALONE:

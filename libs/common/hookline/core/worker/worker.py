@@ -133,7 +133,8 @@ class Worker(ABC):
             try:
                 with self._memory.holding(message.tenant):
                     if self._suspects.is_watching(message.tenant):
-                        await self._suspects.run(message.tenant, work_of(message), attempt)
+                        set_aside = partial(self._set_aside_deadly, delivery, message.tenant)
+                        await self._suspects.run(message.tenant, work_of(message), attempt, set_aside)
                     else:
                         await attempt()
                 return await self._note_stall(message, None) if stalled_at else None
@@ -145,8 +146,8 @@ class Worker(ABC):
                     await self._note_stall(message, f"it waits, because {error}")
             except UnavailableError:
                 pass
-            except DeadlyError as error:
-                return await self._set_aside(delivery, error, message.tenant, error.note)
+            except _StoppingError:
+                raise
             except Exception as error:
                 logger.exception("message.failed", topic=self._topic_name, tenant=message.tenant)
                 if failures == len(PAUSES_AFTER_FAILURE_MS):
@@ -155,6 +156,9 @@ class Worker(ABC):
                 failures += 1
                 continue
             await self._wait_out_outage()  # out here, since an error's traceback keeps all that the attempt had read
+
+    async def _set_aside_deadly(self, delivery: Delivery, tenant: str, error: DeadlyError) -> None:
+        await self._set_aside(delivery, error, tenant, error.note)
 
     async def _note_stall(self, message: Message | Unopened, reason: str | None) -> None:
         if isinstance(message, Wake | ElementRange):
