@@ -19,7 +19,8 @@ def _path(name: str) -> str:
 
 @area.get("/files")
 async def list_files(visit: Visit) -> Response:
-    files = await visit.api.listing("/files", **visit.queries("prefix", "contains", "cursor"))
+    wanted = {"contains": part} if (part := visit.query("part")) else {}  # a field `contains` would hide a method
+    files = await visit.api.listing("/files", **visit.queries("prefix", "cursor"), **wanted)
     return visit.page("files", files=files)
 
 

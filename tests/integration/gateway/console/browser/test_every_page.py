@@ -26,6 +26,17 @@ def test_a_read_key_is_shown_no_button_that_changes_something(sign_in, furnished
     assert offered - {""} == {"Filter", "Flow", "Live"}
 
 
+def test_no_field_hides_a_method_of_its_form(sign_in, furnished):
+    """A form has each of its fields as a property, so scripts that call such a method would fail."""
+    hiding = """() => [...document.forms].flatMap((form) => [...form.elements].flatMap(({name, id}) => [name, id]))
+        .filter((name) => typeof document.createElement("form")[name] === "function")"""
+    person, found = sign_in(furnished.tenant.key), {}
+    for path in (*LISTS, *furnished.pages):
+        person.visit(path)
+        found |= dict.fromkeys(person.page.evaluate(hiding), path)
+    assert found == {}
+
+
 def test_a_wide_flow_starts_at_its_trigger(sign_in, tenant):
     action = render("last")
     for depth in range(9):
