@@ -40,6 +40,7 @@ from hookline.model.fields import Template
 from hookline.model.gates import Gate
 from hookline.model.messages import ElementRange, Wake
 from hookline.model.waiting import Subscription
+from hookline.sharing.heavy import encode_in_turn
 
 TEXTS = {"NUL": "a\0b", "high surrogate": "a\ud800", "low surrogate": "\udfffb", "astral": "\U0001f600é", "empty": ""}
 VALUES = {
@@ -101,6 +102,12 @@ def test_a_payload_comes_back_as_it_went_in_through_plain_ascii(value):
     assert text.isascii()
     assert text.isprintable()
     assert repr(decode_entry(text).event.data) == repr(value)
+
+
+@pytest.mark.parametrize("value", VALUES.values(), ids=VALUES)
+async def test_the_quick_way_writes_the_same_text(value):
+    entry = BatchCreated(1, "job", 1, event(data=value))
+    assert await encode_in_turn(entry) == encode(entry)
 
 
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)

@@ -9,7 +9,7 @@ from structlog.testing import capture_logs
 from hookline.model.errors import LimitError, UnavailableError
 from hookline.sharing import spooling
 from hookline.sharing.copies import SharedCopies
-from hookline.sharing.holding import check_not_too_large, hold, hold_result, page_by_page, timeout_besides_memory, weigh
+from hookline.sharing.holding import TimeoutBesidesMemory, check_not_too_large, hold, hold_result, page_by_page, weigh
 from hookline.sharing.memory import Memory
 
 MIB = 1 << 20
@@ -170,7 +170,7 @@ async def test_a_body_that_does_not_fit_waits_on_disk_and_its_timeout_stands_sti
 
     async def work():
         with memory.holding("a"):
-            async with timeout_besides_memory(1):
+            async with TimeoutBesidesMemory(1):
                 return await spooling.gather_body(chunks(), is_parsed=False)
 
     async with Holders(memory) as holders:

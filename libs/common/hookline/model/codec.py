@@ -14,7 +14,7 @@ from hookline.model.events import Dispatched, Stored
 from hookline.model.json_writing import write_in_pieces
 from hookline.model.messages import Message
 from hookline.model.numbers import WrittenNumber, read_number
-from hookline.model.slicing import PIECE_SIZE, is_sliced
+from hookline.model.slicing import PIECE_SIZE, SMALL_SIZE, is_sliced, written_within
 from hookline.model.values import dump_json, load_json
 
 VERSION = 1
@@ -35,17 +35,26 @@ def _digits_or_text(value: object) -> msgspec.Raw | str:
     return msgspec.Raw(value.digits) if isinstance(value, WrittenNumber) else _plain_text(value)
 
 
-_to_json = msgspec.json.Encoder(enc_hook=_digits_or_text).encode
+_encoder = msgspec.json.Encoder(enc_hook=_digits_or_text)
 
 
 def encode(stored: Stored) -> str:
-    text = write_in_pieces(_as_ascii_json, stored)
+    return _with_version(write_in_pieces(_as_ascii_json, stored))
+
+
+def encode_if_quick(stored: Stored) -> str | None:
+    """As `encode`, for what is small and plain."""
+    written = written_within(SMALL_SIZE, _encoder, stored)
+    return _with_version(written.decode()) if written and written.isascii() else None
+
+
+def _with_version(text: str) -> str:
     return dump_json({"v": VERSION}) if text == "{}" else text[:-1] + _VERSION_LAST
 
 
 def _as_ascii_json(value: object) -> str:
     try:
-        return _to_json(value).decode("ascii")
+        return _encoder.encode(value).decode("ascii")
     except (UnicodeError, TypeError):
         return dump_json(msgspec.to_builtins(value, builtin_types=(WrittenNumber,), enc_hook=_plain_text))
 

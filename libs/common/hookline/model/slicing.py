@@ -39,13 +39,18 @@ def giving_way(items: Iterable[T]) -> Iterator[T]:
 
 def weight(value: object, most: int = PIECE_SIZE) -> int:
     """About the size of a JSON value or a struct, or `most` + 1 if it is larger. So it is quick for any value."""
+    return most + 1 if (written := written_within(most, _weighing, value)) is None else len(written)
+
+
+def written_within(most: int, encoder: msgspec.json.Encoder, value: object) -> bytearray | None:
+    """None if it takes more bytes than that, or if msgspec cannot write it, which makes it slow to write."""
     room = bytearray(most)
     with memoryview(room):  # while it is viewed it cannot grow, so the encoder gives up where it is full
         try:
-            _encode_into(value, room)
-        except (BufferError, TypeError, ValueError, RecursionError):  # what msgspec cannot write is slow to write
-            return most + 1
-    return len(room)
+            encoder.encode_into(value, room)
+        except (BufferError, TypeError, ValueError, RecursionError):
+            return None
+    return room
 
 
 def _stand_in(value: object) -> str:
@@ -53,4 +58,4 @@ def _stand_in(value: object) -> str:
     return str.__str__(value) if isinstance(value, str) else " " * 24
 
 
-_encode_into = msgspec.json.Encoder(enc_hook=_stand_in).encode_into
+_weighing = msgspec.json.Encoder(enc_hook=_stand_in)

@@ -14,6 +14,8 @@ from contextvars import copy_context
 from functools import partial
 from typing import Generic, TypeVar, TypeVarTuple
 
+from hookline.model.codec import encode, encode_if_quick
+from hookline.model.events import Stored
 from hookline.model.slicing import PIECE_SIZE, SMALL_SIZE, this_thread, weight
 from hookline.sharing.pacing import pace
 from hookline.sharing.per_loop import PerLoop
@@ -56,6 +58,10 @@ async def run_on(value: object, work: Callable[[*Arguments], T], *arguments: *Ar
     if weight(value, SMALL_SIZE) <= SMALL_SIZE:  # most are, and this spares clearing the room for a whole piece
         return work(*arguments)
     return await run_sized(weight(value), work, *arguments)
+
+
+async def encode_in_turn(stored: Stored) -> str:
+    return encode_if_quick(stored) or await run_on(stored, encode, stored)
 
 
 async def run_in_turn(tenant: Hashable, work: Callable[[], T]) -> T:

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import contextmanager
+from types import TracebackType
 from typing import TypeVar
 
 from hookline.model.error_codes import Diagnosis, ErrorCode
@@ -97,15 +98,23 @@ def check_not_too_large() -> None:
         )
 
 
-@asynccontextmanager
-async def timeout_besides_memory(seconds: float) -> AsyncIterator[None]:
+class TimeoutBesidesMemory:
     """As `asyncio.timeout`, but waiting for memory does not count."""
-    async with asyncio.timeout(seconds) as timeout:
-        if (holding := current_holding.get()) is None:
-            yield
-            return
-        holding.timeouts += (timeout,)
-        try:
-            yield
-        finally:
-            holding.timeouts = tuple(each for each in holding.timeouts if each is not timeout)
+
+    __slots__ = ("_holding", "_timeout")
+
+    def __init__(self, seconds: float) -> None:
+        self._timeout = asyncio.timeout(seconds)
+        self._holding = current_holding.get()
+
+    async def __aenter__(self) -> None:
+        await self._timeout.__aenter__()
+        if self._holding:
+            self._holding.timeouts += (self._timeout,)
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if self._holding:
+            self._holding.timeouts = tuple([each for each in self._holding.timeouts if each is not self._timeout])
+        await self._timeout.__aexit__(kind, error, traceback)

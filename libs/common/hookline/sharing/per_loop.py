@@ -14,6 +14,7 @@ class PerLoop(threading.local, Generic[T]):
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def get(self) -> T:
-        if (loop := asyncio.get_running_loop()) is not self._loop:
-            self._loop, self._value = loop, self._make()
+        # A thread runs one loop at a time. Asking which costs a system call, before Python 3.12.
+        if self._loop is None or not self._loop.is_running():
+            self._loop, self._value = asyncio.get_running_loop(), self._make()
         return self._value

@@ -74,27 +74,27 @@ class StartWindow:
     def enter(self, count: int) -> Cohort:
         self._newest.at_work += count
         if not self._is_ticking:
-            self._tick_if_busy()
+            self._tick_if_busy(None)
         return self._newest
 
     def narrow(self) -> None:
         self.width = NARROWEST
 
-    def _tick_if_busy(self) -> None:
+    def _tick_if_busy(self, cpu_s: float | None) -> None:
         self._is_ticking = self.at_work >= NARROWEST
         if self._is_ticking:
             loop = asyncio.get_running_loop()
-            loop.call_later(TICK_S, self._tick, loop.time() + TICK_S, thread_time())
+            loop.call_later(TICK_S, self._tick, loop.time() + TICK_S, cpu_s or thread_time())
 
     def _tick(self, due_s: float, cpu_before_s: float) -> None:
-        late_s = asyncio.get_running_loop().time() - due_s
+        late_s, cpu_s = asyncio.get_running_loop().time() - due_s, thread_time()
         # A narrow window costs CPU, so it is no cure for a process that is late because it was given none.
-        if min(late_s, thread_time() - cpu_before_s) > TOO_LATE_S:
+        if min(late_s, cpu_s - cpu_before_s) > TOO_LATE_S:
             self.width = max(self.width * 3 // 4, NARROWEST)
         else:
             self.width = min(self.width + WIDENS_BY, WIDEST)
         self._ticks += ON_TIME_TICKS if late_s < ON_TIME_S else 1
         if self._ticks >= COHORT_TICKS:
             self._newest, self._older, self._ticks = Cohort(self._on_room), self._newest, 0
-        self._tick_if_busy()
+        self._tick_if_busy(cpu_s)
         self._on_room()

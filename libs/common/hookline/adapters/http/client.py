@@ -15,7 +15,7 @@ from hookline.adapters.http.urls import Target, parse_location, parse_url
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError, LimitError, MalformedError
 from hookline.model.limits import Limits
-from hookline.sharing.holding import timeout_besides_memory
+from hookline.sharing.holding import TimeoutBesidesMemory
 from hookline.sharing.start_window import WaitingElsewhere
 
 MAX_REDIRECTS = 5
@@ -111,7 +111,7 @@ class HttpClient:
     async def _follow(self, hop: _Hop, timeout_s: float, accepts: Callable[[int], bool]) -> Response:
         # Causes are cut off (`from None`) because aiohttp's errors quote the whole URL.
         try:
-            async with timeout_besides_memory(timeout_s):
+            async with TimeoutBesidesMemory(timeout_s):
                 for _ in range(MAX_REDIRECTS + 1):
                     async with self._session.request(
                         hop.method, hop.target.url, headers=hop.headers, data=hop.body, allow_redirects=False

@@ -24,11 +24,10 @@ from hookline.core.labels.rows import LabelBatch
 from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.language.templates import TemplateError
-from hookline.model.codec import encode
 from hookline.model.events import Match
 from hookline.model.gates import Control, Gate
 from hookline.model.job import Job, JobVersion
-from hookline.sharing.heavy import run_on
+from hookline.sharing.heavy import encode_in_turn
 
 PATIENCE_S = 1  # for the commit before one's own, which may be waiting for memory that this one holds
 
@@ -135,7 +134,7 @@ class Seating:
             fail_at_gate(batch, catalog, error)
             return None
         event, version = batch.state.batch.event, batch.state.job_version
-        text = await run_on(event, encode, event)
+        text = await encode_in_turn(event)
         alone = OpenGroup(batch.tenant, gate.id, batch.id, version, batch.priority, gate.permits, 1, len(text))
         return _Candidate(batch, job, gate, text, Newcomer(alone, self._streams.limits.max_body_bytes))
 

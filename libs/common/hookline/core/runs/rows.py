@@ -20,7 +20,7 @@ from hookline.model.entries import Status
 from hookline.model.events import Event
 from hookline.model.ids import is_id
 from hookline.model.messages import RunDue
-from hookline.sharing.heavy import run_on
+from hookline.sharing.heavy import encode_in_turn
 
 RunKey = tuple[str, str]
 
@@ -119,9 +119,7 @@ class Runs:
         self._rows = Coalescer(self._fetch)
 
     async def to_add(self, run: Run, cause: Event) -> AddRun:
-        return AddRun(
-            run, await self._payloads.pack(await run_on(cause, encode, cause), batch_folder(run.tenant, run.id))
-        )
+        return AddRun(run, await self._payloads.pack(await encode_in_turn(cause), batch_folder(run.tenant, run.id)))
 
     async def get(self, tenant: str, run: str) -> Run | None:
         return await self._rows.get((tenant, run)) if is_id(run) else None

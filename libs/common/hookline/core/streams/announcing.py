@@ -3,16 +3,15 @@
 from hookline.adapters.blobs.payloads import Payloads, events_folder
 from hookline.core.journal.outbox import Send, SendInOrder
 from hookline.core.streams.store import StreamStore
-from hookline.model.codec import encode
 from hookline.model.events import Event
 from hookline.model.topics import Topic
 from hookline.model.traces import Trace
 from hookline.model.values import Json
-from hookline.sharing.heavy import run_on
+from hookline.sharing.heavy import encode_in_turn
 
 
 async def send_event(payloads: Payloads, event: Event) -> Send:
-    text = await run_on(event, encode, event)
+    text = await encode_in_turn(event)
     body = await payloads.pack(text, events_folder(event.tenant), tag=event.ordering_key)
     key = event.ordering_key
     return SendInOrder(Topic.EVENTS, body, key, event.tenant) if key else Send(Topic.EVENTS, body)

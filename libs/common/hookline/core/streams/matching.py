@@ -16,13 +16,12 @@ from hookline.core.streams.store import StreamStore
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn_of_trigger, warn_outside_actions
 from hookline.language.templates.warnings import OnWarning, TemplateWarning
-from hookline.model.codec import encode
 from hookline.model.errors import HooklineError
 from hookline.model.events import Dispatched, Event, Match
 from hookline.model.job import JobVersion
 from hookline.model.labels import term_key
 from hookline.model.triggers import RecordTrigger
-from hookline.sharing.heavy import run_on
+from hookline.sharing.heavy import encode_in_turn
 from hookline.sharing.pacing import pace
 
 _MATCH_US = 30
@@ -47,7 +46,7 @@ async def match_event(
     if seating:
         matches, batches, for_groups = await seating.seat(catalog, jobs, matches, batches)
     dispatched = Dispatched(event, [*event.settled, *matches])
-    body = await streams.payloads.pack(await run_on(dispatched, encode, dispatched), events_folder(event.tenant))
+    body = await streams.payloads.pack(await encode_in_turn(dispatched), events_folder(event.tenant))
     return Matched(_rows_of(dispatched, body) + for_groups, batches)
 
 

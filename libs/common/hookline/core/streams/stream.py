@@ -40,7 +40,6 @@ from hookline.engine.counts import counts_between
 from hookline.engine.evolve import evolve, fold, initial
 from hookline.engine.runs import batch_moved
 from hookline.engine.state import ActionState, State
-from hookline.model.codec import encode
 from hookline.model.entries import (
     ActionEnded,
     ActionStarted,
@@ -60,7 +59,7 @@ from hookline.model.gates import Gate
 from hookline.model.ids import batch_of, owner_of
 from hookline.model.messages import MEDIUM, PRIORITIES, Wake
 from hookline.model.traces import Trace
-from hookline.sharing.heavy import run_on
+from hookline.sharing.heavy import encode_in_turn
 
 OUTAGE_PAUSE_MS = 500
 
@@ -199,7 +198,7 @@ class Stream:
         bodies = []
         for entry in self._entries:
             tag = self.event_tag if entry is self.state.origin else None
-            bodies.append(await self.store.payloads.pack(await run_on(entry, encode, entry), folder, expect, tag))
+            bodies.append(await self.store.payloads.pack(await encode_in_turn(entry), folder, expect, tag))
         after = self._saved.seq if self._saved else 0
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
         change = StreamChange(self.tenant, self.id, self._log, self._entries, self._saved, self.state, self.in_loop)

@@ -12,10 +12,10 @@ from hookline.adapters.database.coalescer import Coalescer
 from hookline.adapters.database.database import Database
 from hookline.core.journal.writes import Group, Turn, Write
 from hookline.features.before_jobs.tables import processes
-from hookline.model.codec import Decoder, encode
+from hookline.model.codec import Decoder
 from hookline.model.ids import is_id
 from hookline.model.process import Process
-from hookline.sharing.heavy import run_on, run_sized
+from hookline.sharing.heavy import encode_in_turn, run_sized
 
 MOST_SHARED_CHARACTERS = 32 << 10
 
@@ -80,7 +80,7 @@ class Processes:
         self._bodies = Coalescer(self._fetch)
 
     async def to_save(self, process: Process) -> SaveProcess:
-        text = await run_on(process, encode, process)
+        text = await encode_in_turn(process)
         return SaveProcess(process, await self._payloads.pack(text, processes_folder(process.event.tenant)))
 
     async def get(self, tenant: str, process_id: str) -> Process | None:

@@ -12,7 +12,7 @@ from hookline.features.calls.retrying import next_attempt, next_in_window
 from hookline.features.calls.statuses import parse_accept_status
 from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode, status_not_accepted
 from hookline.model.masking import spellings
-from hookline.sharing.holding import timeout_besides_memory
+from hookline.sharing.holding import TimeoutBesidesMemory
 from hookline.sharing.resting import at_rest
 
 TIMER_SLACK_MS = 20
@@ -65,7 +65,7 @@ async def _send_with_token(
 ) -> Response:
     accepts, tokens = parse_accept_status(call.accept_status), context.use(TokenCache)
     try:
-        async with timeout_besides_memory(timeout_s):
+        async with TimeoutBesidesMemory(timeout_s):
             for _ in ("with the token at hand", "with a new one"):
                 waiting_for = "a token from auth.token_url"
                 token = await tokens.get(credentials, context.now_ms(), lambda: _fetch(context, credentials, call))

@@ -17,7 +17,6 @@ from hookline.features.emitting.outlets import Grants
 from hookline.features.emitting.queue import AddToOutlet
 from hookline.features.senders.cloudevents import LONGEST_ATTRIBUTE
 from hookline.features.senders.sources import TOPIC_RULE, is_topic_name
-from hookline.model.codec import encode
 from hookline.model.definition import refuse
 from hookline.model.emitted import Emitted
 from hookline.model.error_codes import Diagnosis, ErrorCode
@@ -25,7 +24,7 @@ from hookline.model.events import MOST_DEPTH, OWN_PREFIX, Event, check_depth
 from hookline.model.fields import Template, ValueSetting, is_templated
 from hookline.model.levels import EMITTING, Feature
 from hookline.model.values import JsonObject, dump_json
-from hookline.sharing.heavy import run_on
+from hookline.sharing.heavy import encode_in_turn, run_on
 
 _NOT_GRANTED = Diagnosis(ErrorCode.FORBIDDEN, "the topic is not granted to the tenant")
 
@@ -137,7 +136,7 @@ async def _granted(context: ActionContext, topic: str) -> str:
 
 
 async def _to_outlet(context: ActionContext, emitted: Emitted) -> Write:
-    return AddToOutlet(context.tenant, emitted, await run_on(emitted, encode, emitted))
+    return AddToOutlet(context.tenant, emitted, await encode_in_turn(emitted))
 
 
 async def _to_jobs(context: ActionContext, emitted: Emitted) -> Write:

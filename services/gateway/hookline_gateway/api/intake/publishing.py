@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from hookline.adapters.blobs.payloads import Payloads, events_folder
 from hookline.adapters.bus.interface import Bus, Outgoing
-from hookline.model.codec import encode
 from hookline.model.events import Event
 from hookline.model.topics import Topic
-from hookline.sharing.heavy import run_on
+from hookline.sharing.heavy import encode_in_turn
 
 
 class EventPublisher:
@@ -20,7 +19,7 @@ class EventPublisher:
         messages = []
         for event in events:
             body = await self._payloads.pack(
-                await run_on(event, encode, event), events_folder(event.tenant), tag=event.ordering_key
+                await encode_in_turn(event), events_folder(event.tenant), tag=event.ordering_key
             )
             messages.append(Outgoing(Topic.EVENTS, body.encode(), event.ordering_key))
         await self._bus.publish(messages)
