@@ -38,6 +38,14 @@ _WRITERS = """
     WHERE relation = 'records'::regclass AND mode IN ('RowShareLock', 'RowExclusiveLock')
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 """
+_UNFINISHED = record_indexes.c.status != literal_column("'ready'")  # as the partial index has it
+_OLDEST_IDS = select(record_indexes.c.tenant, func.min(record_indexes.c.id)).where(_UNFINISHED)
+_OLDEST_OF_EACH = select(record_indexes).where(
+    _UNFINISHED,
+    tuple_(record_indexes.c.tenant, record_indexes.c.id).in_(
+        _OLDEST_IDS.group_by(record_indexes.c.tenant).correlate(None)
+    ),
+)
 
 logger = structlog.get_logger()
 
@@ -67,11 +75,7 @@ class IndexBuilder:
 
     async def _oldest_of_each_tenant(self) -> list[IndexState]:
         """So a dropped index is gone before a later one is built, and a tenant cannot pile up their keys."""
-        c = record_indexes.c
-        unfinished = c.status != literal_column("'ready'")  # as the partial index has it
-        oldest = select(c.tenant, func.min(c.id)).where(unfinished).group_by(c.tenant).correlate(None)
-        query = select(record_indexes).where(unfinished, tuple_(c.tenant, c.id).in_(oldest))
-        return [IndexState(*row) for row in await self._database.run(query, ALL_TENANTS)]
+        return [IndexState(*row) for row in await self._database.run(_OLDEST_OF_EACH, ALL_TENANTS)]
 
     async def _outlast_writers(self) -> bool:
         """Waits for the record writes that are under way, since they may have read the indexes before the change.

@@ -74,16 +74,17 @@ class Scheduler:
     async def _wave(self) -> int:
         """Returns when the next wave may go."""
         try:
+            now, first_at = await self._look()
+            if first_at is None or first_at > now:
+                return min(now + LOOK_EVERY_MS, first_at or now + LOOK_EVERY_MS)
             if started := await self.fire_due():
                 await self._until_under_way(started)
-            now, first_at = await self._look()
         except Exception as error:  # it must not take the dispatcher down with it
             logger.warning("schedules.look_failed", reason=repr(error))
             return self._clock.now_ms() + 2 * LOOK_EVERY_MS
         finally:
             self._wave_places.release()
-        soonest = now if started else now + POLL_MS
-        return now + LOOK_EVERY_MS if first_at is None else min(max(first_at, soonest), now + LOOK_EVERY_MS)
+        return self._clock.now_ms() + (0 if started else POLL_MS)
 
     async def _until_under_way(self, started: list[Run]) -> None:
         """Waits for the executors to make the runs' batches, so that a burst never queues up before live events."""

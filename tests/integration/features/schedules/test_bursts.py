@@ -10,7 +10,7 @@ from hookline.features.schedules.schedule_state import edited, moved
 from hookline.model.errors import InvalidError
 from hookline.model.kinds import JOB
 from hookline.model.tenant import Tenant
-from hookline_dispatcher.scheduler import PATIENCE_MS
+from hookline_dispatcher.scheduler import LOOK_EVERY_MS, PATIENCE_MS
 from hookline_dispatcher.service import scheduler
 from hookline_gateway.gateway import Gateway
 from tests.integration.core.parts import TENANT
@@ -88,6 +88,23 @@ async def test_the_next_wave_waits_for_the_executors_but_not_for_ever(runtime, s
     clock.at_ms += PATIENCE_MS
     sleep, fired = await fired_by_next_sleep(sleep)
     assert fired == 3 * WAVE
+    running.cancel()
+    await asyncio.gather(running, return_exceptions=True)
+
+
+async def test_with_nothing_due_a_look_is_one_query(runtime, clock, monkeypatch):
+    await save(runtime)
+    queries, run, sleeps = [], runtime.database.run, asyncio.Queue()
+
+    async def sleep_until(at_ms):
+        sleeps.put_nowait(at_ms - clock.at_ms)
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(clock, "sleep_until", sleep_until)
+    monkeypatch.setattr(asyncio, "wait", lambda tasks, timeout=None, wait=asyncio.wait: wait(tasks))
+    monkeypatch.setattr(runtime.database, "run", lambda query, scope: queries.append(query) or run(query, scope))
+    running = asyncio.create_task(scheduler(runtime).run())
+    assert (await sleeps.get(), len(queries)) == (LOOK_EVERY_MS, 1)
     running.cancel()
     await asyncio.gather(running, return_exceptions=True)
 
