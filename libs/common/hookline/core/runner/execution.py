@@ -3,7 +3,6 @@
 from functools import partial
 
 import structlog
-from msgspec.structs import replace
 
 from hookline.adapters.telemetry.log_context import done_with, working_on
 from hookline.core.actions.base import ActionType
@@ -13,11 +12,11 @@ from hookline.core.actions.outcomes import Done, Outcome, Pause, PollAgain, Refu
 from hookline.core.actions.tools import ActionTools
 from hookline.core.gates.admission import Admission
 from hookline.core.gates.holding import hold_if_failed
-from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import ConflictError
 from hookline.core.loops.rows import Loops
 from hookline.core.runner.decisions import Decisions
-from hookline.core.runner.last_values import with_element_values, with_output
+from hookline.core.runner.ending import NOT_WRITTEN, Ending
+from hookline.core.runner.recounting import recount_loops
 from hookline.core.streams.batches import ATTENDED_GRACE_MS, end_by_conditions, start_batch
 from hookline.core.streams.cancelling import called_winding_down, cancelling_event, record_cancel, wind_down
 from hookline.core.streams.conflicts import LookAgainError
@@ -27,10 +26,7 @@ from hookline.core.streams.scope import RunData, element_names, event_names
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn_outside_actions
 from hookline.engine.decide import End, Perform, Skip, Start, WindDown, decide
-from hookline.engine.loops import Loop
-from hookline.engine.retry import actions_to_redo, backoff_ms
 from hookline.engine.state import ActionState, State
-from hookline.engine.verdicts import forgotten_next_round, last_round_at, within_limits
 from hookline.language.templates import Renderer
 from hookline.language.templates.warnings import TemplateWarning
 from hookline.model.action import Action
@@ -40,20 +36,16 @@ from hookline.model.entries import (
     ActionWaiting,
     AttemptFailed,
     BranchAction,
-    Deferred,
-    ElementsRecounted,
     Ended,
     Failure,
     Polled,
-    Retried,
     Started,
     Status,
-    Verdict,
 )
 from hookline.model.error_codes import Diagnosis, ErrorCode
-from hookline.model.errors import HooklineError, LimitError, UnavailableError
+from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.ids import batch_of
-from hookline.model.messages import PRIORITIES, Wake
+from hookline.model.messages import PRIORITIES
 from hookline.model.process import process_has_ended
 from hookline.model.schedule import ITEMS_LOOP
 from hookline.model.waiting import ForEvent
@@ -63,7 +55,6 @@ from hookline.sharing.pacing import pace
 
 INLINE_LOOK_MS = 250
 STEP_US = 20
-NOT_WRITTEN = Diagnosis(ErrorCode.REJECTED)
 CRASHED = Diagnosis(ErrorCode.CRASHED, "the action crashed; see action.crashed in the service's log")
 
 logger = structlog.get_logger()
@@ -110,7 +101,7 @@ class Execution:
             {"trace_id": batch.event.trace_id, "tenant": stream.tenant, "job": batch.job, "batch": batch_of(stream.id)}
         )
         if stream.state.retried_loops:
-            await self._recount_loops()
+            await recount_loops(stream, self._frame.job, self._loops, self._context_for)
         await self._run_followers()
         while not stream.state.has_ended:
             await pace(STEP_US)
@@ -157,14 +148,8 @@ class Execution:
             record_cancel(stream, bool(self._frame.job.on_cancel), event)
         return event is not None
 
-    async def _recount_loops(self) -> None:
-        stream = self._stream
-        for retried in stream.state.retried_loops:
-            loop = await self._loops.get(stream.tenant, retried.awaited_loop or "")
-            action = self._frame.job.actions_by_name[retried.action]
-            if loop and loop.is_finished and isinstance(action, LoopingAction):
-                context = ActionContext(Perform(action), stream, self._frame, self._render, self._inline, self._tools)
-                await _recount(action, stream, context, loop)
+    def _context_for(self, step: Perform) -> ActionContext:
+        return ActionContext(step, self._stream, self._frame, self._render, self._inline, self._tools)
 
     @property
     def _deadline(self) -> int | None:
@@ -206,7 +191,8 @@ class Execution:
                     await self._inline.run_batch(stream.tenant, called, attending=state.attended)
                 return await wind_down(stream, self._loops, self._done_in_branches)
             case End() as end:
-                await self._end(end)
+                ending = Ending(stream, self._frame, self._render, self._tools.vault, self._decisions)
+                await ending.record(end, self._deadline)
         return None
 
     async def _leave_open_call_to_its_process(self) -> None:
@@ -218,10 +204,10 @@ class Execution:
 
     async def _done_in_branches(self, name: str) -> tuple[BranchAction, ...]:
         """What the branches of a cancelled action had done, for `on_cancel` to undo."""
-        stream, action = self._stream, self._frame.job.actions_by_name.get(name)
+        action = self._frame.job.actions_by_name.get(name)
         if not isinstance(action, LoopingAction):
             return ()
-        context = ActionContext(Perform(action), stream, self._frame, self._render, self._inline, self._tools)
+        context = self._context_for(Perform(action))
         await action.note_cancelled(context)
         return context.joined
 
@@ -249,7 +235,7 @@ class Execution:
         if step.handling and step.handling != self._handling:
             self._handling = step.handling
             self._render = self._renderer()
-        context = ActionContext(step, stream, self._frame, self._render, self._inline, self._tools)
+        context = self._context_for(step)
         match await self._attempt(action, context):
             case Pause(until):
                 return until
@@ -339,48 +325,6 @@ class Execution:
             joined=context.joined,
         )
 
-    async def _end(self, end: End) -> None:
-        stream, state, rules, now = self._stream, self._stream.state, self._frame.element_rules, self._clock.now_ms()
-        if not rules and (cause := await self._why_write_fails(end)):
-            failure = end.error or Failure(None, f"the write was not made: {cause}", NOT_WRITTEN)
-            stream.record(Ended(now, Status.ERROR, failure, cause, verdict=Verdict("rejected", cause)))
-            return
-        if end.verdict and not rules:
-            await self._record_verdict(end, within_limits(end.verdict, state, now))
-            return
-        if rules and end.by_failure and state.retries < rules.retries:
-            retry_at = now + backoff_ms(state.retries + 1, self._clock.random.random())
-            if self._deadline is None or retry_at < self._deadline:
-                redo = actions_to_redo(self._frame.plan, state)
-                stream.record(Retried(now, state.job_version, state.round, redo, retry_at))
-                return
-        await self._record_end(Ended(now, end.status, end.error, end.reason, verdict=end.verdict))
-
-    async def _record_end(self, ended: Ended) -> None:
-        frame, rules = self._frame, self._frame.element_rules
-        if ended.status is Status.SUCCESS and rules and not ended.verdict:
-            ended = await with_element_values(ended, rules, self._render, frame.catalog, self._tools.vault)
-        elif ended.status is Status.SUCCESS and not rules and frame.job.output is not None:
-            ended = await with_output(ended, frame.job.output, self._render, frame.catalog, self._tools.vault)
-        self._stream.record(ended)
-
-    async def _why_write_fails(self, end: End) -> str | None:
-        """Why a held write can no longer be made, if this before job is about to accept it."""
-        state = self._stream.state
-        if state.attended or not (process_id := state.batch.event.process):
-            return None
-        accepts = end.verdict.status == "accepted" if end.verdict else end.status is not Status.ERROR
-        return await self._decisions.why_not_made(self._stream.tenant, process_id) if accepts else None
-
-    async def _record_verdict(self, end: End, verdict: Verdict) -> None:
-        state, now = self._stream.state, self._clock.now_ms()
-        if verdict.status == "deferred":
-            retry_at = min(now + 1000 * (verdict.retry_after_s or 0), last_round_at(state))
-            redo = forgotten_next_round(self._frame.job.actions_by_name, state)
-            self._stream.record(Deferred(now, verdict, retry_at, redo))
-        else:
-            await self._record_end(Ended(now, end.status, end.error, verdict.reason, verdict=verdict))
-
     def _renderer(self) -> Renderer:
         stream, catalog, parent = self._stream, self._frame.catalog, self._frame.parent
         names = event_names(parent.batch.event, catalog)
@@ -403,25 +347,3 @@ class Execution:
             warn_outside_actions(self._stream, self._frame.catalog, warning)
         else:
             context.warn((warning._replace(quoted=None) if context.is_sensitive else warning).message)
-
-
-async def _recount(action: LoopingAction, stream: Stream, context: ActionContext, loop: Loop) -> None:
-    """Bring a loop action's result up to date, once the elements that were retried have ended.
-
-    An action that had succeeded stays so, since its stream has gone on. What would fail it becomes a warning.
-    """
-    failure = await action.failure_of(context, loop)
-    try:
-        done = await action.result_of(context, loop)
-    except LimitError as error:
-        done, failure = Done(loop.counts()), failure or error
-    if failure and context.previous and context.previous.status is Status.ERROR:
-        entry = ElementsRecounted(
-            context.now_ms(), action.name, error=context.catalog.masked(str(failure)), diagnosis=failure.diagnosis
-        )
-    else:
-        entry = ElementsRecounted(context.now_ms(), action.name, *context.as_logged(done))
-        if failure:
-            context.warn(f"after the retry of its elements: {failure}")
-    stream.record(replace(entry, joined=context.joined))
-    context.write(SetTimer(loop.id, Wake(loop.tenant, stream.id), None))
