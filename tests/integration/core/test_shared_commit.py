@@ -153,8 +153,10 @@ async def test_many_gates_take_as_many_statements_as_one(runtime, sent, monkeypa
         await commit(runtime, "a", *(change(0, key, joins=False) for key in keys))
         next_in_line = [] if kind == "debounce" else [f"{key}.1" for key in keys]
         assert sorted(decode_message(row.body).stream for row in sent) == sorted(next_in_line)
-        return len(statements)
+        return len(statements), sum("gate" in statement for statement in statements)
 
     await statements_for(["first"])  # after which there is a receipt to delete
-    many, one = await statements_for([f"key{number}" for number in range(250)]), await statements_for(["one"])
+    many, many_on_gates = await statements_for([f"key{number}" for number in range(250)])
+    one, one_on_gates = await statements_for(["one"])
+    assert many_on_gates == one_on_gates > 0
     assert many <= one + 5  # the count includes what the process does in the background
