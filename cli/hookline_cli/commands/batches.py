@@ -233,7 +233,7 @@ def cancel(
     force: Annotated[bool, typer.Option("--force", help="End it at once, whatever is left of its on_cancel.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Cancel one batch, or all that fit the filters: no further action or element starts."""
+    """Cancel one batch, or all that fit the filters: no further action or element starts but on_cancel."""
     from hookline_cli.bulk import CANCEL, run_in_bulk
     from hookline_cli.client import Client, segment
     from hookline_cli.display.terminal import say, say_json

@@ -14,6 +14,7 @@ def test_the_pages_show_waits_cancels_and_emitted_events(console, tenant):
         assert part in flow
 
     paid, undone = order(tenant, 1)["id"], order(tenant, 2)["id"]
+    assert "other than those in on_cancel" in console.get(f"/admin/batches/{undone}").text
     payment, undo = pay(tenant, 1), tenant.publish("undo", {"id": 2})
     emitted = action(tenant.ended(paid), "tell")["result"]["event_id"]
     page = console.get(f"/admin/batches/{paid}").text

@@ -160,7 +160,7 @@ async def resume_batch(caller: Admin, batch: str, request: Request) -> Reply[Que
 
 @router.post("/batches/{batch}/cancel", status_code=202, name="cancel_batch", openapi_extra=takes(Cancel))
 async def cancel(caller: Admin, batch: str, request: Request) -> Reply[BatchAccepted]:
-    """No further action or element starts. Of a batch that has ended, it cancels the elements that still run."""
+    """No further action or element starts but `on_cancel`. Of an ended batch, it cancels the running elements."""
     await caller.runtime.batches.cancel(caller.tenant, batch, (await read_as(Cancel, request)).force)
     return reply({"batch": batch}, 202)
 
