@@ -1,13 +1,16 @@
 """Tenants, their definitions as each process caches them, and their secrets."""
 
+import asyncio
+
 import pytest
+from sqlalchemy import text
 
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.adapters.vault import SealError, Vault
 from hookline.core.catalog import definitions
 from hookline.core.catalog.definitions import DefinitionRow
 from hookline.core.journal.once import EventSeen, ReplyGiven
-from hookline.core.journal.tables import outbox
+from hookline.core.journal.tables import events, outbox
 from hookline.core.tenants.tenants import digest_of
 from hookline.features.installed.tables import metadata
 from hookline.model.errors import NotFoundError, StateError
@@ -113,3 +116,21 @@ async def test_a_name_used_again_inherits_nothing_from_a_cache(runtime, rival, c
     await runtime.tenants.create(Tenant(name=TENANT), "new key")
     await save_job(runtime, name="new")
     assert list((await rival.catalogs.get(TENANT)).jobs) == ["new"]
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+async def test_deleting_a_tenant_does_not_deadlock_with_its_work(runtime, rival):
+    await runtime.journal.commit([EventSeen(TENANT, name, 1, "{}") for name in "abc"])
+
+    async def has_deleted_or_is_stuck():
+        stuck = await runtime.database.run(text("SELECT 1 FROM pg_locks WHERE NOT granted"), ALL_TENANTS)
+        return stuck or len(await rows_of(runtime, events)) == 1
+
+    async with rival.database.transaction() as worker:
+        await worker.run(events.update().where(events.c.id == "b").values(at=2), TENANT)
+        deleting = asyncio.create_task(runtime.tenants.delete(TENANT, metadata))
+        while not await has_deleted_or_is_stuck():
+            await asyncio.sleep(0.01)
+        await worker.run(events.update().values(at=3), TENANT)
+    await deleting
+    assert await rows_of(runtime, events) == []

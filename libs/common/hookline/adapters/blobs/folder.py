@@ -1,6 +1,7 @@
 """Blobs in a folder that every process of the cluster can reach. A write returns once it would survive a power cut."""
 
 import asyncio
+import errno
 import os
 import shutil
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
@@ -81,8 +82,11 @@ class Folder:
     async def delete_folder(self, prefix: str) -> None:
         def delete_folder() -> None:
             while (self._root / prefix).exists():
-                with suppress(FileNotFoundError):  # another process is deleting here too
+                try:
                     shutil.rmtree(self._root / prefix)
+                except OSError as error:
+                    if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):  # another process deletes or writes here
+                        raise
 
         await _off_loop(delete_folder)
 

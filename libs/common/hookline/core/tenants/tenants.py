@@ -1,11 +1,12 @@
 """Tenants and their keys."""
 
+import asyncio
 import hashlib
 import json
 import secrets
 from typing import Any, NamedTuple
 
-from sqlalchemy import MetaData, delete, insert, select, update
+from sqlalchemy import MetaData, Table, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from hookline.adapters.clock import Clock
@@ -20,6 +21,7 @@ from hookline.model.tenant import KeyScope, Tenant
 from hookline.model.values import dump_json
 
 DELETE_ROWS_AT_ONCE = 5_000
+LOCKED_ROWS_PAUSE_S = 0.05
 
 _AFTER_ALL_NAMES = "~"
 _KEYS_BY_DIGEST = Bulk(
@@ -99,11 +101,20 @@ class Tenants:
         first = ("api_keys", "definitions", "batches", "loops")
         owned = [table for table in schema.sorted_tables if "tenant" in table.c]
         for table in sorted(owned, key=lambda table: (*first, table.name).index(table.name)):
-            columns = list(dict.fromkeys([table.c.tenant, *table.primary_key]))
-            piece, delete_piece = select(*columns).limit(DELETE_ROWS_AT_ONCE), delete_all(table, columns)
-            while keys := await self._database.run(piece, name):
-                await self._database.bulk(delete_piece, [tuple(key) for key in keys])
+            await self._clear(table, name)
         await self._database.run(delete(tenants), name)
+
+    async def _clear(self, table: Table, tenant: str) -> None:
+        """Rows that the tenant's work has locked are left for a later piece, as waiting for them could deadlock."""
+        columns = list(dict.fromkeys([table.c.tenant, *table.primary_key]))
+        piece = select(*columns).limit(DELETE_ROWS_AT_ONCE).with_for_update(skip_locked=True)
+        delete_piece = delete_all(table, columns)
+        while await self._database.run(select(table.c.tenant).limit(1), tenant):
+            async with self._database.transaction(tenant) as connection:
+                keys = await connection.run(piece, tenant)
+                await connection.bulk(delete_piece, [tuple(key) for key in keys])
+            if not keys:
+                await asyncio.sleep(LOCKED_ROWS_PAUSE_S)
 
     async def add_key(self, tenant: str, name: str, scope: KeyScope, api_key: str) -> ApiKey:
         async with self._database.transaction() as connection:
