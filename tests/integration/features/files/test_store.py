@@ -1,6 +1,7 @@
 """One contract for a folder and for S3."""
 
 import asyncio
+import os
 import random
 
 import pytest
@@ -60,6 +61,21 @@ async def test_deleting_a_folder_spares_its_namesakes(store):
     await store.delete_folder("t")
     await store.delete_folder("never")
     assert await existing(store, *keys) == ["t2/a"]
+
+
+async def test_a_blob_written_while_its_folder_is_deleted_goes_too(tmp_path, monkeypatch):
+    store = FileStore(tmp_path.as_uri())
+    await store.put("t/a", b"x")
+    late, remove_folder = ["t/b"], os.rmdir
+
+    def write_first(*args, **options):
+        while late:
+            (tmp_path / late.pop()).touch()
+        remove_folder(*args, **options)
+
+    monkeypatch.setattr(os, "rmdir", write_first)
+    await store.delete_folder("t")
+    assert (late, list(tmp_path.iterdir())) == ([], [])
 
 
 async def test_only_older_blobs_directly_in_the_folder_are_deleted(store, monkeypatch):
