@@ -60,6 +60,7 @@ class Scheduler:
         self._wave_places = asyncio.Semaphore(MOST_WAVES_AT_ONCE)
         self._firing: set[str] = set()  # tenants
         self._looked_at = 0
+        self._quiet_until = 0  # by that look, nothing is due and no look is needed before then
         self._busy_since = 0  # with no break, and always with something due
 
     async def run(self) -> None:
@@ -74,9 +75,6 @@ class Scheduler:
     async def _wave(self) -> int:
         """Returns when the next wave may go."""
         try:
-            now, first_at = await self._look()
-            if first_at is None or first_at > now:
-                return min(now + LOOK_EVERY_MS, first_at or now + LOOK_EVERY_MS)
             if started := await self.fire_due():
                 await self._until_under_way(started)
         except Exception as error:  # it must not take the dispatcher down with it
@@ -84,6 +82,8 @@ class Scheduler:
             return self._clock.now_ms() + 2 * LOOK_EVERY_MS
         finally:
             self._wave_places.release()
+        if self._is_quiet:
+            return self._quiet_until
         return self._clock.now_ms() + (0 if started else POLL_MS)
 
     async def _until_under_way(self, started: list[Run]) -> None:
@@ -96,8 +96,8 @@ class Scheduler:
 
     async def fire_due(self) -> list[Run]:
         """Fires one wave, which tenants share in turn. Returns the runs that it started."""
-        now, first_at = await self._look()
-        if first_at is None or first_at > now:
+        now = await self._look()
+        if self._is_quiet:
             return []
         if not (tenants := await self._due_tenants.take(now, WAVE, but=self._firing)):
             return []
@@ -109,14 +109,19 @@ class Scheduler:
         fired = await asyncio.gather(*(self._fire_all(tenant, own[:share]) for tenant, own in due.items()))
         return [run for runs in fired for run in runs if run]
 
-    async def _look(self) -> tuple[int, int | None]:
-        """The time, and when the first schedule is due."""
+    @property
+    def _is_quiet(self) -> bool:
+        return self._quiet_until > self._looked_at
+
+    async def _look(self) -> int:
+        """Notes when the first schedule is due. Returns the time."""
         first_at, now = await first_look_at(self._database), self._clock.now_ms()
-        if first_at is None or first_at > now or now - self._looked_at > LATE_MS // 2:
+        self._quiet_until = now + LOOK_EVERY_MS if first_at is None else min(first_at, now + LOOK_EVERY_MS)
+        if self._quiet_until > now or now - self._looked_at > LATE_MS // 2:
             self._due_tenants.clear()
             self._busy_since = now
         self._looked_at = now
-        return now, first_at
+        return now
 
     async def _fire_all(self, tenant: str, own: list[Schedule]) -> list[Run | None]:
         served_tenant.set(tenant)
