@@ -6,24 +6,23 @@ from weakref import WeakValueDictionary
 
 import structlog
 
-from hookline.adapters.blobs.payloads import Payloads, events_folder
+from hookline.adapters.blobs.payloads import Payloads
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
 from hookline.adapters.settings import Settings
 from hookline.adapters.telemetry.log_context import working_on
 from hookline.core.journal.heartbeats import Heartbeats
 from hookline.core.journal.journal import Journal
-from hookline.core.journal.outbox import Send, SetTimer
+from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import Write
 from hookline.core.monitoring.telemetry import Telemetry
+from hookline.core.streams.announcing import send_event
 from hookline.core.streams.updating import retry_conflicts
 from hookline.features.mail.addresses import domain_of
 from hookline.features.mail.rows import AdvanceMessage, find_message
-from hookline.model.codec import encode
 from hookline.model.errors import HooklineError, UnavailableError
 from hookline.model.mail import Address, MailMessage, MessageStatus, Outcome
 from hookline.model.messages import MailDue
-from hookline.model.topics import Topic
 from hookline.sharing.resting import at_rest
 from hookline.sharing.turns import Turns
 from hookline_mailer import policy
@@ -138,8 +137,7 @@ class Mailer:
         writes: list[Write] = [SetTimer(message.id, MailDue(message.tenant, message.id), message.progress.retry_at)]
         writes += self._telemetry.mail_attempted(message, began_ms)
         if event := policy.failure_event(message):
-            body = await self._payloads.pack(encode(event), events_folder(message.tenant))
-            writes.append(Send(Topic.EVENTS, body))
+            writes.append(await send_event(self._payloads, event))
         await self._commit(message, after, *writes)
 
     async def _commit(self, message: MailMessage, after: int, *writes: Write) -> None:

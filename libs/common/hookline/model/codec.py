@@ -43,9 +43,10 @@ def encode(stored: Stored) -> str:
 
 
 def encode_if_quick(stored: Stored) -> str | None:
-    """As `encode`, for what is small and plain."""
-    written = written_within(SMALL_SIZE, _encoder, stored)
-    return _with_version(written.decode()) if written and written.isascii() else None
+    """As `encode`, for what is small and msgspec can write."""
+    if (written := written_within(SMALL_SIZE, _encoder, stored)) is None:
+        return None
+    return _with_version(written.decode() if written.isascii() else _as_escaped_json(stored))
 
 
 def _with_version(text: str) -> str:
@@ -56,7 +57,11 @@ def _as_ascii_json(value: object) -> str:
     try:
         return _encoder.encode(value).decode("ascii")
     except (UnicodeError, TypeError):
-        return dump_json(msgspec.to_builtins(value, builtin_types=(WrittenNumber,), enc_hook=_plain_text))
+        return _as_escaped_json(value)
+
+
+def _as_escaped_json(value: object) -> str:
+    return dump_json(msgspec.to_builtins(value, builtin_types=(WrittenNumber,), enc_hook=_plain_text))
 
 
 class Decoder(Generic[T]):

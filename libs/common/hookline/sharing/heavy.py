@@ -61,7 +61,7 @@ async def run_on(value: object, work: Callable[[*Arguments], T], *arguments: *Ar
 
 
 async def encode_in_turn(stored: Stored) -> str:
-    return encode_if_quick(stored) or await run_on(stored, encode, stored)
+    return encode_if_quick(stored) or await run_sized(weight(stored), encode, stored)
 
 
 async def run_in_turn(tenant: Hashable, work: Callable[[], T]) -> T:

@@ -11,12 +11,13 @@ from hookline.core.worker.dead_letters import DeadLetter, LetterRow, decode_dead
 from hookline.core.worker.troubles import NoteTrouble, Trouble
 from hookline.core.worker.unopened import work_of
 from hookline.features.senders.upstream import upstream_event
-from hookline.model.codec import decode_message, encode
+from hookline.model.codec import decode_message
 from hookline.model.errors import HooklineError, MalformedError, NotFoundError, StateError, UnavailableError
 from hookline.model.events import Event
 from hookline.model.limits import Limits
 from hookline.model.messages import Message
 from hookline.model.topics import Topic
+from hookline.sharing.heavy import encode_in_turn
 from hookline_gateway.queries.dead_letters import RemoveLetter, find_letter
 from hookline_gateway.queries.sources import get_source
 
@@ -76,7 +77,8 @@ class DeadLetters:
     async def _send(self, message: Message) -> Send:
         if not isinstance(message, Event):
             return Send.of(message)
-        body = await self._payloads.pack(encode(message), events_folder(message.tenant), tag=message.ordering_key)
+        text = await encode_in_turn(message)
+        body = await self._payloads.pack(text, events_folder(message.tenant), tag=message.ordering_key)
         return Send(Topic.EVENTS, body, message.ordering_key)
 
     async def _remove(self, letter: str, *writes: Write) -> None:
