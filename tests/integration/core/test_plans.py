@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import re
 
 import pytest
 from sqlalchemy import select
@@ -97,6 +98,23 @@ async def test_when_one_tenant_fills_tables_that_were_small(database, analysed_r
     monkeypatch.setattr(connections, "KEEP_PLANS_S", 0)
     async with database._connection() as connection:
         assert await wide_scans(connection, commands) == set()
+
+
+async def test_a_key_is_searched_whole_when_its_first_column_seems_to_be_enough(database):
+    async with database._connection() as connection:
+        await fill(connection, 1, 300, DISTINCT | {"tenant", "gate", "job", "due_at"})
+        await connection.sql("VACUUM ANALYZE")
+        await fill(connection, 301, 5_000, DISTINCT)
+        nodes = await plan_nodes(connection, await prepare_all(connection))
+    scans = [node for node in nodes if node.get("Index Name") in [f"{name}_pkey" for name in BUSY_TABLES]]
+    assert len(scans) > len(BUSY_TABLES)
+    left_to_filters = {
+        (scan["Index Name"], column.name)
+        for scan in scans
+        for column in metadata.tables[scan["Index Name"].removesuffix("_pkey")].primary_key
+        if re.search(rf"\({column.name} = (ANY \(ARRAY\[)?\(?given", scan.get("Filter", ""))
+    }
+    assert left_to_filters == set()
 
 
 async def test_when_a_queue_fills_again_that_was_vacuumed_while_it_was_empty(database):

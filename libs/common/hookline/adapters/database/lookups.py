@@ -54,8 +54,14 @@ def _compile_look_up(look_up: _LookUp, compiler: SQLCompiler, **how: Any) -> str
 
 
 def looked_up(columns: Sequence[ColumnElement[Any]], keys: FromClause) -> ColumnElement[bool]:
-    """Joins `keys` to the rows that have their values in `columns`, which begin an index and are named alike."""
-    return and_(*(_LookUp(column, keys.c[column.name], operators.eq, Boolean()) for column in columns))
+    """Joins `keys` to the rows that have their values in `columns`, which are named alike and begin the primary key.
+
+    Only the key's first column is a `_LookUp`. The planner may leave a later one to a filter, and then reads all of a
+    tenant's rows for each key. Columns outside the key are only compared.
+    """
+    first = next(column for column in columns if column.primary_key)
+    look_up = _LookUp(first, keys.c[first.name], operators.eq, Boolean())
+    return and_(look_up, *(column == keys.c[column.name] for column in columns if column is not first))
 
 
 def delete_by_keys(columns: Sequence[Column[Any]], keys: FromClause, is_postgres: bool) -> Delete:
