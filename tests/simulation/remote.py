@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 
-from hookline.adapters.http.client import RequestError, Response
+from hookline.adapters.http.exchange import RequestError, Response
 
 HANG_S = 5
 

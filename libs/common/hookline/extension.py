@@ -1,6 +1,6 @@
 """All that a package needs to add action types. These names are stable; see docs/reference/extensions.md."""
 
-from hookline.adapters.http.client import Request, RequestError, Response
+from hookline.adapters.http.exchange import Request, RequestError, Response
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, Outcome, Pause, TryAgain, Wait, shown

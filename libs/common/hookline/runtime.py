@@ -18,6 +18,7 @@ from hookline.adapters.settings import Settings
 from hookline.adapters.vault import Vault
 from hookline.core.actions.tools import ActionTools
 from hookline.core.catalog.cache import Catalogs
+from hookline.core.connections.connections import Connections
 from hookline.core.gates.admission import Admission
 from hookline.core.journal.heartbeats import Heartbeats
 from hookline.core.journal.journal import Journal
@@ -38,10 +39,11 @@ from hookline.core.worker.suspects import Suspects
 from hookline.features.approval_links.links import Links
 from hookline.features.before_jobs.before_jobs import BeforeJobs
 from hookline.features.before_jobs.rows import Processes
+from hookline.features.calls.auth import SigningKeys
 from hookline.features.calls.oauth import TokenCache
+from hookline.features.calls.refresh_tokens import RefreshTokens
 from hookline.features.emitting.outlets import Grants
 from hookline.features.files.files import Files
-from hookline.features.files.merge_pdfs import PdfMergeSlots
 from hookline.features.mail.attachments import Attachments
 from hookline.features.mail.queueing import MailQueue
 from hookline.features.mail.recipients import Recipients
@@ -51,6 +53,7 @@ from hookline.features.schedules.running import RunDriver
 from hookline.features.schedules.starting import RunStarter
 from hookline.model.action import ActionTypes
 from hookline.model.topics import Topic
+from hookline.sharing.children import Children
 from hookline.sharing.memory import Memory
 from hookline.sharing.scans import Scans
 
@@ -75,7 +78,7 @@ class Runtime:
         self.clock = clock
         self.bus = bus
         self.telemetry = telemetry or Telemetry(clock)
-        self._http = HttpClient(settings.egress_allow, settings)
+        self._http = HttpClient(settings.egress_allow, settings, settings.egress_proxy.get_secret_value())
         self._sender: HttpSender = self._http  # what actions are given; a dry run replaces it
         self.memory = Memory(settings.memory_limit_bytes)
         self.vault = vault or Vault(*settings.secret_keys)
@@ -90,11 +93,13 @@ class Runtime:
         self.loops = Loops(self.database)
         self.items = Items(self.database, self.payloads, self.vault)
         self.scans = Scans()
+        self.children = Children()
         self.records = Records(self.database, self.scans)
         self.processes = Processes(self.database, self.payloads)
         self.runs = Runs(self.database, self.payloads)
         self.tenants = Tenants(self.database, clock)
         self.catalogs = Catalogs(self.database, types, self.vault)
+        self.signing_keys = SigningKeys()
         self.grants = Grants(self.database)
         self.links = Links(self.database, settings.public_url)
         self.heartbeats = Heartbeats(self.database, clock)
@@ -108,6 +113,14 @@ class Runtime:
     @cached_property
     def suspects(self) -> Suspects:
         return Suspects(self.database, self.journal, self.heartbeats, self.clock)
+
+    @cached_property
+    def connections(self) -> Connections:
+        return Connections(self.database, self.journal, self.heartbeats, self.clock)
+
+    @cached_property
+    def refresh_tokens(self) -> RefreshTokens:
+        return RefreshTokens(self.database, self.vault, self.clock)
 
     @cached_property
     def batches(self) -> BatchControl:
@@ -132,7 +145,7 @@ class Runtime:
 
     @cached_property
     def runner(self) -> Runner:
-        tools = ActionTools(self._sender, self.vault, self.heartbeats, self._parts_for_actions())
+        tools = ActionTools(self._sender, self.vault, self.heartbeats, self.connections, self._parts_for_actions())
         admission = Admission(self.database, self.journal, self.catalogs, self.clock)
         return Runner(self.streams, self.catalogs, self.loops, self.items, tools, admission, self.before_jobs)
 
@@ -167,8 +180,10 @@ class Runtime:
             Grants: self.grants,
             Links: self.links,
             TokenCache: TokenCache(),
+            SigningKeys: self.signing_keys,
+            RefreshTokens: self.refresh_tokens,
             Files: Files(self.database, self.files, self.journal, self.clock),
-            PdfMergeSlots: PdfMergeSlots(),
+            Children: self.children,
             MailQueue: self.mail_queue,
             Recipients: self._recipients(),
             Attachments: Attachments(self.database, self.journal, self.files, self.clock, self.settings),

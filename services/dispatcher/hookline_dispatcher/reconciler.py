@@ -49,6 +49,7 @@ class Reconciler:
         looks: dict[Hashable, int] = {}
         watched, now = Counter[str](), self._streams.clock.now_ms()
         hints: list[Message] = [*await unended.overdue_permits(database, now - LOOK_EVERY_MS)]
+        hints += await unended.overdue_connections(database, now - LOOK_EVERY_MS)
         busy, last = await unended.backlogged(database), ""
         while tenants := await self._tenants.after(last, AT_ONCE):
             last = tenants[-1].tenant.name

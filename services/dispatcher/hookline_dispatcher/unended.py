@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Select, Table, exists, func, select, tuple
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS, Scope
 from hookline.core.catalog.tables import definitions
+from hookline.core.connections.tables import connection_calls, connection_states
 from hookline.core.gates.tables import gate_members
 from hookline.core.journal.tables import outbox
 from hookline.core.loops.rows import select_loops
@@ -25,7 +26,7 @@ from hookline.model.entries import ENDED, Status
 from hookline.model.events import TriggerKind
 from hookline.model.kinds import JOB
 from hookline.model.mail import MessageStatus
-from hookline.model.messages import ElementRange, MailDue, Message, PermitDue, RunDue, Wake, WakesDue
+from hookline.model.messages import ConnectionDue, ElementRange, MailDue, Message, PermitDue, RunDue, Wake, WakesDue
 from hookline.model.topics import Topic
 
 ROWS_AT_ONCE = 2_000
@@ -75,7 +76,9 @@ async def find_unended(
         *(_queued_beside_pauses(database, tenant) for tenant in sorted(pausing)),
         # Those that wait for an event are found by their subscriptions.
         _batches(database, free, Status.WAITING, _has_no_timer(batches.c.id) & WAITS_FOR_NO_EVENT),
-        _batches(database, free, Status.RUNNING, batches.c.seq > 0),  # its timer may be a loop's, hours away
+        _batches(
+            database, free, Status.RUNNING, (batches.c.seq > 0) & ~_WAITS_TO_CALL
+        ),  # its timer may be a loop's, hours away
         _runs_and_verdicts(database, free),
         _subscribers(database, free_on(Topic.BATCHES), now_ms),
         _loops(database, free_on(Topic.ELEMENTS)),
@@ -88,6 +91,9 @@ async def find_unended(
 _AT_GATE = (gate_members.c.tenant == batches.c.tenant) & (gate_members.c.batch == batches.c.id)
 _IS_IN_LINE = exists().where(_AT_GATE, ~gate_members.c.admitted)
 _NOTHING_WILL_WAKE = _has_no_timer(batches.c.id) & ~_IS_IN_LINE.where(gate_members.c.until.is_(None))
+_WAITS_TO_CALL = exists().where(
+    connection_calls.c.tenant == batches.c.tenant, connection_calls.c.stream == batches.c.id, connection_calls.c.in_line
+)
 
 
 async def _batches(
@@ -187,6 +193,13 @@ async def overdue_permits(database: Database, before_ms: int) -> list[PermitDue]
     order = gate_members.c.until, *gate_members.primary_key
     query = select(*order).add_columns(gate_members.c.admitted).where(gate_members.c.until < before_ms)
     return [PermitDue(*key) async for _, *key, admitted in _paged(database, ALL_TENANTS, query, *order) if admitted]
+
+
+async def overdue_connections(database: Database, before_ms: int) -> list[ConnectionDue]:
+    """Those whose timer has fired, and whose message was lost."""
+    order = list(connection_states.primary_key)
+    query = select(*order).where(connection_states.c.due_at < before_ms)
+    return [ConnectionDue(*key) async for key in _paged(database, ALL_TENANTS, query, *order)]
 
 
 async def _loops(database: Database, tenants: list[str]) -> AsyncIterator[Unended]:

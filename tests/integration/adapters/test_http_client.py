@@ -14,9 +14,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from hookline.adapters.http.client import HttpClient, Request, RequestError
-from hookline.features.calls.statuses import parse_accept_status
+from hookline.adapters.http.client import HttpClient
+from hookline.adapters.http.exchange import Request, RequestError
 from hookline.model.limits import Limits
+from hookline.model.statuses import parse_accept_status
 
 HANG_UP = b""
 SECRET_PATH = "/s3cret?key=s3cret"

@@ -48,6 +48,7 @@ class Settings(DatabaseSettings, Limits):
     secret_key: SecretStr = Field(min_length=16)
     previous_secret_keys: Annotated[list[Annotated[SecretStr, Field(min_length=16)]], NoDecode] = []  # only to decrypt
     egress_allow: Annotated[list[IPv4Network | IPv6Network], NoDecode] = []
+    egress_proxy: SecretStr = SecretStr("")
     max_in_hand: PositiveInt = 1_024  # messages that one worker process works on at once
     memory_limit_bytes: int = Field(default=2048 * MIB, ge=128 * MIB)  # the size at which this process is killed
     max_open_requests: PositiveInt = 10_000  # of one tenant at one gateway
@@ -72,6 +73,14 @@ class Settings(DatabaseSettings, Limits):
         if url.strip() and not re.fullmatch(r"https?://[^/\s?#@]+(/[^\s?#]*)?", url.strip()):
             raise ValueError("must look like https://hookline.example.com")
         return url.strip().rstrip("/")
+
+    @field_validator("egress_proxy")
+    @classmethod
+    def _check_proxy(cls, url: SecretStr) -> SecretStr:
+        text = url.get_secret_value().strip()
+        if text and not re.fullmatch(r"https?://([^/\s?#@]+@)?[^/\s?#@]+/?", text):
+            raise ValueError("must look like http://proxy.example.com:3128, with an optional user:password@")
+        return SecretStr(text)
 
     @property
     def secret_keys(self) -> list[str]:

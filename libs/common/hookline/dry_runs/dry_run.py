@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple, cast
 
-from hookline.adapters.http.client import Request, RequestError, Response
+from hookline.adapters.http.exchange import Request, RequestError, Response
 from hookline.adapters.http.urls import parse_url
 from hookline.adapters.settings import Settings
 from hookline.core.actions.base import ActionType
@@ -158,10 +158,11 @@ class DryRun(Services):
         except MalformedError as error:
             raise RequestError(str(error), retryable=False, diagnosis=error.diagnosis) from None
         is_jobs_own = "idempotency-key" in map(str.lower, request.headers)
-        if not is_jobs_own and (request.body or b"").startswith(b"grant_type=client_credentials"):
+        content = request.body if isinstance(request.body, bytes) else b""
+        if not is_jobs_own and content.startswith((b"grant_type=client_credentials", b"grant_type=refresh_token")):
             return await self.token(call, request)
         await self.budget.step()
-        self.budget.grow(len(request.body or b""))
+        self.budget.grow(len(content))
         effect = effects.request_effect(call.made_by, call.context, request, call.logged)
         self.effects.append(effect._replace(shown=self.catalog.masked(effect.shown, call.context.secrets)))
         return await self.respond(call, effect, request)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hookline.adapters.blobs import FileStore
 from hookline.adapters.blobs.payloads import Payloads
 from hookline.adapters.http.bodies import decode_text, media_type, parse_form
-from hookline.adapters.http.client import Request
+from hookline.adapters.http.exchange import Request, Streamed
 from hookline.adapters.vault import Vault
 from hookline.core.actions.context import ActionContext
 from hookline.dry_runs.reports import EffectKind
@@ -18,7 +18,7 @@ from hookline.model.codec import Decoder
 from hookline.model.emitted import Emitted
 from hookline.model.entries import Status
 from hookline.model.errors import MalformedError
-from hookline.model.files import batch_holding
+from hookline.model.files import shown_name
 from hookline.model.mail import Address, Content, Mail
 from hookline.model.values import MASK, Json, JsonObject, load_json
 
@@ -53,9 +53,16 @@ def request_effect(made_by: ActionRef, context: ActionContext, request: Request,
     own = {"Idempotency-Key": context.idempotency_key, "traceparent": context.traceparent}
     added = {name for name, value in own.items() if logged_headers.get(name) == value}
     headers = {name: value for name, value in request.headers.items() if name not in added}
+    if "webhook-signature" in headers and "webhook-signature" not in logged_headers:
+        unsigned = {name: value for name, value in headers.items() if name not in ("webhook-id", "webhook-timestamp")}
+        own_id = {name: request.headers["webhook-id"] for name in logged_headers if name.lower() == "webhook-id"}
+        headers = unsigned | own_id | {"webhook-signature": MASK}
     real: JsonObject = {"method": request.method, "url": request.url, "headers": _lower(headers)}
     content_type = real["headers"].get("content-type")
-    body = {} if request.body is None else _body(_as_text(request.body, content_type), content_type)
+    if isinstance(request.body, Streamed):
+        body = request.body.described
+    else:
+        body = {} if request.body is None else _body(_as_text(request.body, content_type), content_type)
     shown = {
         "method": logged.get("method", MASK),
         "url": MASK if logged.get("url", MASK) == MASK else request.url,
@@ -98,7 +105,7 @@ def write_effect(made_by: ActionRef, write: WriteRecord, fire_events: bool, is_s
 
 async def file_effect(made_by: ActionRef, file: StoredFile, files: FileStore, is_secret: bool) -> Effect:
     """A file in a batch's folder goes by its bare name. Short text is given whole, and anything else by its digest."""
-    name = file.name.split("/", 3)[3] if batch_holding(file.name) else file.name
+    name = shown_name(file.name)
     real: JsonObject = {"name": name, "content_type": file.content_type, "size": file.size, "sha256": file.sha256}
     if file.size <= MOST_SHOWN_FILE_BYTES and file.content_type != "application/pdf":
         with contextlib.suppress(UnicodeDecodeError):

@@ -10,7 +10,7 @@ from typing import cast
 from pydantic import SecretStr
 
 from hookline.adapters.bus.interface import Bus
-from hookline.adapters.http.client import Request, Response
+from hookline.adapters.http.exchange import Request, Response
 from hookline.adapters.settings import Settings
 from hookline.core.catalog.definitions import PutDefinition
 from hookline.core.journal.journal import Journal
@@ -24,6 +24,7 @@ from hookline.dry_runs.clock import DryClock
 from hookline.dry_runs.definitions import Definitions
 from hookline.dry_runs.memory import ScratchDatabase, ScratchFiles
 from hookline.features.approval_links.links import Links
+from hookline.features.calls.auth import SigningKeys
 from hookline.features.emitting.outlets import Grants
 from hookline.model.codec import decode_message, encode
 from hookline.model.limits import Limits
@@ -31,6 +32,8 @@ from hookline.model.messages import Message
 from hookline.model.times import NEVER
 from hookline.model.topics import Topic
 from hookline.runtime import Runtime
+
+STAND_IN = "stand-in-for-"  # and then its key, in place of a secret
 
 
 def scratch_settings(limits: Limits) -> Settings:
@@ -153,6 +156,11 @@ class _StandInLinks(Links):
         return "stand-in-token"
 
 
+class _StandInKeys(SigningKeys):
+    def read(self, secret: str) -> bytes | None:
+        return secret.encode(errors="replace") if secret.startswith(STAND_IN) else super().read(secret)
+
+
 class ScratchRuntime(Runtime):
     clock: DryClock
 
@@ -173,6 +181,7 @@ class ScratchRuntime(Runtime):
         self.mailbox = Mailbox()
         self.catalogs = definitions
         self.links = _StandInLinks(database, "https://hookline.example")
+        self.signing_keys = _StandInKeys()
         self.grants = _EveryGrant(database)
         self._sender = _AnsweredClient(respond)
         self.journal = _WatchedJournal(database, clock, self.mailbox, note)

@@ -22,7 +22,7 @@ from hookline.model.codec import encode
 from hookline.model.entries import BatchCreated, Resumed, Status
 from hookline.model.events import Dispatched, Event
 from hookline.model.job import JobVersion
-from hookline.model.messages import CancelDue, ElementRange, Message, PermitDue, RunDue, Wake, WakesDue
+from hookline.model.messages import CancelDue, ConnectionDue, ElementRange, Message, PermitDue, RunDue, Wake, WakesDue
 
 
 class Services(ABC):
@@ -126,6 +126,8 @@ class Services(ABC):
             case CancelDue():
                 await self.runtime.batches.cancel_by_event(message)
                 self.runtime.mailbox.wake_elements(message.batch)
+            case ConnectionDue():
+                await self.runtime.connections.look(message)
             case WakesDue():
                 await self.runtime.journal.commit([WakeNextPage(message)])
             case Event():

@@ -44,6 +44,13 @@ class LeaveGate(Struct, frozen=True):
     gate: Gate
 
 
+class LeaveConnection(Struct, frozen=True):
+    """The action no longer waits for this connection."""
+
+    action: str
+    connection: str
+
+
 class CountInRun(Struct, frozen=True):
     """The batch's status changed in a way that its run counts."""
 
@@ -67,7 +74,15 @@ class AnnounceFailure(Struct, frozen=True):
 
 
 Consequence = (
-    DropTimer | Resubscribe | NoteWarnings | CountInLoop | LeaveGate | CountInRun | WakeCaller | AnnounceFailure
+    DropTimer
+    | Resubscribe
+    | NoteWarnings
+    | CountInLoop
+    | LeaveGate
+    | LeaveConnection
+    | CountInRun
+    | WakeCaller
+    | AnnounceFailure
 )
 
 
@@ -82,9 +97,15 @@ def consequences(before: State | None, after: State) -> list[Consequence]:
     found: list[Consequence] = [DropTimer()] if ends else []
     if (old := before.subscriptions if before else ()) != (new := after.subscriptions):
         found.append(Resubscribe([each for each in new if each not in old], [each for each in old if each not in new]))
+    if before and (left := _leaving(before)) and left != _leaving(after):
+        found.append(left)
     if isinstance(after.origin, ElementCreated):
         return found + _of_element(after.origin, before, after, ends)
     return found + _of_batch(after.origin, before, after, ends)
+
+
+def _leaving(state: State) -> LeaveConnection | None:
+    return LeaveConnection(state.held.action, state.held.connection) if state.held else None
 
 
 def _of_element(origin: ElementCreated, before: State | None, after: State, ends: bool) -> list[Consequence]:

@@ -13,6 +13,7 @@ from hookline.model.entries import (
     ActionWaiting,
     AttemptFailed,
     BatchCreated,
+    CallHeld,
     Cancelling,
     CancelOnSet,
     Deferred,
@@ -57,7 +58,11 @@ def evolve(state: State, entry: Entry) -> State:
             actions = {**state.actions, entry.action: _evolve_action(state.actions.get(entry.action), entry)}
             retry_at = entry.retry_at if isinstance(entry, AttemptFailed) else None
             followers = entry.followers if isinstance(entry, ActionEnded) else ()
-            return replace(state, seq=seq, actions=actions, retry_at=retry_at, followers=followers)
+            return replace(state, seq=seq, actions=actions, retry_at=retry_at, followers=followers, held=None)
+        case CallHeld(action=name):
+            call = state.actions.get(name) or ActionState(name, entry.type, Status.RUNNING, entry.at)
+            call = replace(call, process=None, error=entry.error, diagnosis=entry.diagnosis)
+            return replace(state, seq=seq, actions={**state.actions, name: call}, retry_at=None, held=entry)
         case Polled(action=name):
             call = state.actions[name]
             call = replace(
@@ -113,6 +118,7 @@ def evolve(state: State, entry: Entry) -> State:
                 retry_at=None,
                 is_paused=False,
                 is_holding=entry.holds,
+                held=None,
             )
         case Retried():
             return replace(
@@ -226,7 +232,7 @@ def _evolve_action(
         return replace(
             action,
             status=Status.RUNNING,
-            attempts=action.attempts + is_new_attempt,
+            attempts=action.attempts + is_new_attempt + entry.unlogged,
             process=entry.process,
             request=entry.whole_request(action.request),
             child=entry.child,

@@ -7,6 +7,7 @@ from hookline.model.entries import (
     ENDED,
     BatchCreated,
     BranchAction,
+    CallHeld,
     Cancelling,
     ElementCreated,
     ElementsRetried,
@@ -100,6 +101,7 @@ class State(Struct, frozen=True):
     is_paused: bool = False
     was_paused: bool = False  # so it has the version of that pause's end, whose conditions have not been checked
     is_holding: bool = False  # it has failed, and keeps `slot`
+    held: CallHeld | None = None  # while its open action waits for a connection
 
     @property
     def has_ended(self) -> bool:

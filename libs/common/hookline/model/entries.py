@@ -126,6 +126,7 @@ class ActionStarted(BaseEntry, frozen=True, tag="action.started"):
     result: Json = None
     sealed: str | None = None
     same_body: bool = False  # `request` leaves out its body, which is that of the attempt before
+    unlogged: int = 0  # attempts since the last logged one, which found their connection unavailable
 
     def whole_request(self, before: Json) -> Json:
         return self.request | {"body": before["body"]} if self.same_body else self.request
@@ -144,6 +145,17 @@ class Polled(BaseEntry, frozen=True, tag="action.polled"):
     action: str
     status: int
     retry_at: int
+
+
+class CallHeld(BaseEntry, frozen=True, tag="action.held"):
+    """The call waits for its connection. Once it has an `error`, attempts that fare no better are not logged."""
+
+    action: str
+    type: str
+    connection: str
+    since: int
+    error: str | None = None  # why an attempt found the system unavailable
+    diagnosis: Diagnosis | None = None
 
 
 class ActionWaiting(BaseEntry, frozen=True, tag="action.waiting"):
@@ -281,6 +293,7 @@ Entry = (
     | ActionStarted
     | AttemptFailed
     | Polled
+    | CallHeld
     | ActionWaiting
     | Resumed
     | ActionEnded

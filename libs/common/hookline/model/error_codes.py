@@ -13,6 +13,7 @@ class ErrorCode(StrEnum):
     DNS = "dns"
     TLS = "tls"
     CONNECTION = "connection"
+    UNAVAILABLE = "unavailable"
     EGRESS = "egress"
     BAD_RESPONSE = "bad_response"
     NO_TOKEN = "no_token"

@@ -15,6 +15,8 @@ OWN_PREFIX = "hookline."
 RECORD_PREFIX = "hookline.record."
 BATCH_FAILED = "hookline.batch.failed"
 SCHEDULE_DISABLED = "hookline.schedule.disabled"
+CONNECTION_DOWN = "hookline.connection.down"
+CONNECTION_UP = "hookline.connection.up"
 MOST_DEPTH = 16
 
 Change = Literal["created", "updated", "deleted", "published", "unpublished"]

@@ -71,6 +71,10 @@ class AgentName(Reference):
     kind = "agent"
 
 
+class ConnectionName(Reference):
+    kind = "connection"
+
+
 def is_templated(text: str) -> bool:
     return "{{" in text or "{%" in text
 

@@ -50,6 +50,11 @@ def batch_holding(name: str) -> str | None:
     return parts[2] if len(parts) > 3 and parts[1] == "batches" and is_id(parts[2]) else None
 
 
+def shown_name(name: str) -> str:
+    """Bare, if it is in a batch's folder, so that it is the same for each batch of a job."""
+    return name.split("/", 3)[3] if batch_holding(name) else name
+
+
 def upload_name(upload_id: str, sent_name: str) -> str:
     """An upload's full name. The sender chose its last part, so that is cleaned up and never refused."""
     last_part = _UNFIT.sub("_", re.split(r"[/\\]", sent_name)[-1])[-_MOST_UPLOADED_NAME_CHARACTERS:].strip()

@@ -14,7 +14,7 @@ from hookline.model.errors import Fault
 from hookline.model.fields import Name, ValueSetting
 from hookline.model.gates import Concurrency, Control, Debounce, Grouping, Throttle
 from hookline.model.labels import LabelTemplates
-from hookline.model.levels import CANCELLING, GROUP, HOLD, JOB_OUTPUT, LABELS, LONGEST_BURST, Feature
+from hookline.model.levels import CANCELLING, GROUP, HOLD, JOB_OUTPUT, LABELS, LONGEST_BURST, WEB_BODIES, Feature
 from hookline.model.limits import Limits
 from hookline.model.messages import Priority
 from hookline.model.schedule import ITEMS_LOOP, ScheduleTrigger
@@ -22,7 +22,7 @@ from hookline.model.triggers import OperationTrigger, RecordTrigger, Trigger, We
 from hookline.model.values import Json, JsonObject
 from hookline.model.watching import MOST_CANCEL_RULES, EventPattern, Watch
 
-ADDED_BY_API = ("version", "saved_at", "warnings", "index_states", "paused")
+ADDED_BY_API = ("version", "saved_at", "warnings", "index_states", "paused", "state")
 
 
 class Job(Definition):
@@ -109,6 +109,8 @@ class Job(Definition):
             yield from action.needs()
         if not self.model_fields_set.isdisjoint({"cancel_on", "on_cancel"}):
             yield CANCELLING
+        if self.trigger.type == "web" and self.trigger.model_fields_set & {"binary", "charset"}:
+            yield WEB_BODIES
         if "group" in self.model_fields_set:
             yield GROUP
         if self.debounce and "max_seconds" in self.debounce.model_fields_set:

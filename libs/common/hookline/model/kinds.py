@@ -9,7 +9,16 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel
 
 from hookline.model.agent import Agent
-from hookline.model.fields import AgentName, EntityName, JobName, OperationName, Reference, TemplateFileName
+from hookline.model.connection import Connection
+from hookline.model.fields import (
+    AgentName,
+    ConnectionName,
+    EntityName,
+    JobName,
+    OperationName,
+    Reference,
+    TemplateFileName,
+)
 from hookline.model.job import Job
 from hookline.model.process import Operation
 from hookline.model.records import Entity
@@ -100,8 +109,24 @@ instructions: You sort the enquiries that a shop gets.
 """,
 )
 
+CONNECTION = LibraryKind(
+    name="connection",
+    collection="connections",
+    model=Connection,
+    reference=ConnectionName,
+    api_notes="A change applies to each later attempt, those of waiting calls too.",
+    example="""\
+kind: connection
+name: crm
+url: https://crm.example/v2
+headers:
+  Authorization: "Bearer {{ siteData.get('crm-key') }}"
+rate: {limit: 10, per_seconds: 1}
+""",
+)
+
 # In the order of saving: each comes after what it may refer to.
-KINDS: tuple[Kind, ...] = (SITE_DATA, ENTITY, OPERATION, AGENT, TEMPLATE, JOB)
+KINDS: tuple[Kind, ...] = (SITE_DATA, ENTITY, OPERATION, AGENT, TEMPLATE, CONNECTION, JOB)
 
 KINDS_BY_NAME = {kind.name: kind for kind in KINDS}
 LIBRARY_KINDS: list[LibraryKind[Any]] = [kind for kind in KINDS if isinstance(kind, LibraryKind)]

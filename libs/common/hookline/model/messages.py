@@ -71,7 +71,14 @@ class WakesDue(Stored, frozen=True, tag="wakes", tag_field="message"):
     place: str
 
 
-Message = Event | Wake | ElementRange | MailDue | RunDue | PermitDue | CancelDue | WakesDue
+class ConnectionDue(Stored, frozen=True, tag="connection", tag_field="message"):
+    """Calls that wait for this connection may be able to go on."""
+
+    tenant: str
+    connection: str
+
+
+Message = Event | Wake | ElementRange | MailDue | RunDue | PermitDue | CancelDue | WakesDue | ConnectionDue
 
 
 def topic_of(message: Message) -> Topic:
@@ -79,13 +86,13 @@ def topic_of(message: Message) -> Topic:
         return Topic.EVENTS
     if isinstance(message, MailDue):
         return Topic.MAIL
-    if isinstance(message, RunDue | PermitDue | CancelDue | WakesDue):
+    if isinstance(message, RunDue | PermitDue | CancelDue | WakesDue | ConnectionDue):
         return Topic.BATCHES
     return Topic.BATCHES if isinstance(message, Wake) and not is_element(message.stream) else Topic.ELEMENTS
 
 
 def priority_of(message: Message) -> int:
-    if isinstance(message, PermitDue | CancelDue):  # first: they are quick, and batches depend on them
+    if isinstance(message, PermitDue | CancelDue | ConnectionDue):  # first: they are quick, and batches depend on them
         return 0
     return min(max(message.priority, 0), len(PRIORITIES) - 1) if isinstance(message, Wake) else MEDIUM
 

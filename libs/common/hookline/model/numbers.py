@@ -89,15 +89,15 @@ def from_decimal(exact: Decimal) -> float:
     """A plain float if that shows the same value."""
     if math.isinf(number := float(exact)):
         raise OverflowError("the number is too large")
-    return number if as_decimal(number) == exact else WrittenNumber(_spelled(exact))
+    return number if as_decimal(number) == exact else WrittenNumber(spelled(exact))
 
 
 def number_text(number: int | float) -> str:
     """For people, and for places that take no exponent: `0.00001`, not `1e-05`."""
     text = repr(number)
-    return _spelled(Decimal(text)) if "e" in text else text
+    return spelled(Decimal(text)) if "e" in text else text
 
 
-def _spelled(exact: Decimal) -> str:
+def spelled(exact: Decimal) -> str:
     zeros = max(-exact.adjusted(), int(exact.as_tuple().exponent))
     return f"{exact:f}" if zeros <= MOST_PADDING_ZEROS else f"{exact:e}"

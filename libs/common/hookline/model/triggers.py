@@ -101,6 +101,8 @@ class WebTrigger(Definition):
     auth: WebAuth = PlainAuth(type="api_key")
     dedupe: Template | None = Field(default=None, description="Requests with the same key start one batch")
     status: Literal[200, 201, 202, 204] = Field(default=202, description="What an asynchronous job answers with")
+    binary: bool = Field(default=False, description="Save the body as a file, whose record is the event's data")
+    charset: str | None = Field(default=None, max_length=60, description="For senders whose Content-Type names none")
 
     @field_validator("path")
     @classmethod

@@ -6,7 +6,15 @@ from typing import Annotated, NamedTuple, get_args
 from pydantic import Field, field_validator
 
 from hookline.model.definition import Definition, refuse, unknown_choice
-from hookline.model.events import BATCH_FAILED, OWN_PREFIX, RECORD_PREFIX, SCHEDULE_DISABLED, Change
+from hookline.model.events import (
+    BATCH_FAILED,
+    CONNECTION_DOWN,
+    CONNECTION_UP,
+    OWN_PREFIX,
+    RECORD_PREFIX,
+    SCHEDULE_DISABLED,
+    Change,
+)
 from hookline.model.fields import ValueSetting, is_templated
 from hookline.model.values import Json
 
@@ -15,7 +23,13 @@ MOST_TYPES = 16
 MOST_CANCEL_RULES = 16
 LONGEST_NAME = 500
 
-_OWN_TYPES = (*(RECORD_PREFIX + change for change in get_args(Change)), BATCH_FAILED, SCHEDULE_DISABLED)
+_OWN_TYPES = (
+    *(RECORD_PREFIX + change for change in get_args(Change)),
+    BATCH_FAILED,
+    SCHEDULE_DISABLED,
+    CONNECTION_DOWN,
+    CONNECTION_UP,
+)
 
 
 class Watch(NamedTuple):

@@ -23,6 +23,7 @@ from hookline.model.entries import (
     ActionStarted,
     ActionWaiting,
     AttemptFailed,
+    CallHeld,
     Cancelling,
     CancelOnSet,
     Deferred,
@@ -120,6 +121,8 @@ class RecordedStream:
                 case Polled():  # its response was not kept, so a replay goes straight to the last poll
                     del opened[entry.action]
                     self.calls[entry.action].clear()
+                case CallHeld():  # a replay meets no outage
+                    opened.pop(entry.action, None)
                 case ActionEnded() | AttemptFailed() | ActionWaiting():
                     if entry.action in opened:
                         self.calls[entry.action].append(Attempt(opened.pop(entry.action), entry, version))

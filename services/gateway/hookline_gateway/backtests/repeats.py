@@ -1,6 +1,6 @@
 """What a log can tell of a request that was repeated for a length of time: polled, or retried with `for_seconds`."""
 
-from hookline.adapters.http.client import RequestError
+from hookline.adapters.http.exchange import RequestError
 from hookline.dry_runs.budget import Halt
 from hookline.features.calls.http_request import HttpRequest
 from hookline.features.calls.polling import NEVER_HELD

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hookline.adapters.http.bodies import encoding_of, media_type
-from hookline.adapters.http.client import Request, RequestError, Response
+from hookline.adapters.http.exchange import Request, RequestError, Response, ResponseWithCookies
 from hookline.adapters.settings import Settings
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
@@ -33,7 +33,7 @@ from hookline.model.events import Event
 from hookline.model.ids import batch_of, loop_id
 from hookline.model.labels import Labels
 from hookline.model.masking import spellings
-from hookline.model.messages import ElementRange, Message, Wake, WakesDue
+from hookline.model.messages import ConnectionDue, ElementRange, Message, Wake, WakesDue
 from hookline.model.values import Json, dump_json
 from hookline.model.waiting import ForEvent
 from hookline_gateway.backtests.answers import Answer, Answers, Question
@@ -136,7 +136,7 @@ class Replay(DryRun):
             await self._interruptions.expect(call.context, wait, own, self.answers.recorded(call.context.batch_id))
 
     def follows(self, message: Message) -> bool:
-        return isinstance(message, ElementRange | WakesDue) or (
+        return isinstance(message, ElementRange | WakesDue | ConnectionDue) or (
             isinstance(message, Wake) and batch_of(message.stream) in self._own
         )
 
@@ -161,7 +161,9 @@ class Replay(DryRun):
         if end.sealed:  # an error may quote it
             call.context.secrets += spellings(result["responseBody"])
         body = base64.b64decode(self.catalog.reveal(None, end.content)) if end.content else _body_of(result)
-        return Response(result["responseCode"], result["responseHeaders"], body, request.url)
+        response = ResponseWithCookies(result["responseCode"], result["responseHeaders"], body, request.url)
+        response.cookies = [f"{name}={value}" for name, value in result.get("responseCookies", {}).items()]
+        return response
 
     async def outcome(self, call: Call, effect: Effect) -> Outcome:
         asked = dump_json([call.action.type, effect.real])
@@ -230,7 +232,7 @@ class Replay(DryRun):
 
     async def _as_one_page(self, call: Call, loop: LoopAction, question: Question, request: Request) -> Response:
         """Answers a loop's paged request with one page of all its items, since the log does not keep the pages."""
-        paging = dump_json([loop.source.path, loop.source.next])
+        paging = dump_json([loop.source.path, loop.source.next, loop.source.next_query, loop.source.next_json])
         question = Question(question.address + paging, question.whole + paging)
         page: Json = await self._items(call, await self.answers.find(call, question, "the request", is_call=False))
         for key in reversed(loop.source.path.split(".") if loop.source.path else []):

@@ -1,5 +1,6 @@
 """Which of the tenant's files a replayed job may read. They are as they are now: the log does not keep them."""
 
+import re
 from collections.abc import Sequence
 
 from hookline.core.catalog.search import settings_in
@@ -11,8 +12,13 @@ from hookline_gateway.backtests.recording import PastReader
 
 MOST_FILES = 200  # for each name
 
-_NAMING_SETTINGS = {"files", "attachments", "criteria"}
-_READING_TYPES = {"merge_files", "merge_pdfs", "send_email"}
+# For each type of action that reads files, the paths of the settings that name them.
+_IN_A_REQUEST = r"file|multipart\..*\.file(\.\d+)?"
+_NAMING_SETTINGS = {
+    **dict.fromkeys(("merge_files", "merge_pdfs", "send_email"), r"(files|attachments|criteria)(\..*)?"),
+    "http_request": _IN_A_REQUEST,
+    "loop": rf"source\.(file|request\.({_IN_A_REQUEST}))",
+}
 
 
 class StoredFiles:
@@ -22,9 +28,9 @@ class StoredFiles:
             value
             for job in jobs
             for action, _ in job.walk()
-            if action.type in _READING_TYPES
+            if action.type in _NAMING_SETTINGS
             for path, value in settings_in(action)
-            if isinstance(value, str) and path.partition(".")[0] in _NAMING_SETTINGS
+            if isinstance(value, str) and re.fullmatch(_NAMING_SETTINGS[action.type], path)
         ]
         self._reads_files = bool(written)
         starts = {line.partition("{")[0].strip() for text in written for line in text.splitlines()}

@@ -2,9 +2,9 @@
 
 import re
 
+from hookline.features.rows import advice
 from hookline.model.errors import CODE_FORMAT
 from hookline.model.ids import NAME_PATTERN
-from hookline_gateway.imports import advice
 
 _NAME_RULE = "letters, digits, dots, dashes and underscores"
 

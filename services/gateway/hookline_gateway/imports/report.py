@@ -7,8 +7,8 @@ from typing import NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
+from hookline.features.rows.rows import Row
 from hookline.model.values import dump_json
-from hookline_gateway.imports.rows import Row
 
 IN_MEMORY_BYTES = 1 << 20
 LONGEST_MESSAGE = 1_000

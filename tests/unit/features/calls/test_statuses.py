@@ -1,6 +1,6 @@
 import pytest
 
-from hookline.features.calls.statuses import parse_accept_status, retry_after_s
+from hookline.model.statuses import parse_accept_status, retry_after_s
 
 NOW_S = 784_111_747  # Sun, 06 Nov 1994 08:49:07 GMT
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hookline.features.rows.json_rows import ArrayReader, NdjsonReader
 from hookline.model.errors import LimitError, MalformedError
 from hookline.model.limits import Limits
-from hookline_gateway.imports.json_rows import ArrayReader, NdjsonReader
 from hookline_gateway.imports.report import Failure, Report
 
 VALUES = st.recursive(st.none() | st.booleans() | st.integers() | st.floats(-1e30, 1e30) | st.text(), st.lists)

@@ -1,17 +1,19 @@
 """The client that jobs call out with: one attempt at a request, with its redirects, behind the egress guard."""
 
-import os
-import ssl
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from ipaddress import IPv4Network, IPv6Network
-from typing import NamedTuple, Protocol, Self
+from math import inf
+from typing import Any, NamedTuple, Protocol, Self
 
 import aiohttp
 
 from hookline.adapters.http.egress import EgressError, EgressGuard
+from hookline.adapters.http.exchange import Request, RequestError, Response, ResponseWithCookies, Silence, Streamed
+from hookline.adapters.http.failures import UNUSABLE, describe, is_unsent
 from hookline.adapters.http.headers import TOKEN, check_header
 from hookline.adapters.http.receiving import compressions_of_response, read_response_body
-from hookline.adapters.http.urls import Target, parse_location, parse_url
+from hookline.adapters.http.tls import Contexts
+from hookline.adapters.http.urls import Target, check_within, parse_location, parse_url
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError, LimitError, MalformedError
 from hookline.model.limits import Limits
@@ -19,6 +21,7 @@ from hookline.sharing.holding import TimeoutBesidesMemory
 from hookline.sharing.start_window import WaitingElsewhere
 
 MAX_REDIRECTS = 5
+CONNECT_TIMEOUT_S = 9  # through a connection. Below the least `timeout`, so that an unsent request is known as such
 
 _REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 _HEADERS_FOR_ANY_ORIGIN = frozenset({"content-type", "traceparent", "idempotency-key"})
@@ -27,35 +30,8 @@ _BODY_HEADERS = frozenset({"content-type", "content-encoding", "content-language
 _FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "upgrade"})
 # Many servers close an idle connection after 5 s, and a request that crosses that close is lost.
 _KEEP_ALIVE_S = 4
+_CONNECTING = aiohttp.ClientTimeout(total=None, connect=CONNECT_TIMEOUT_S, ceil_threshold=inf)
 _MAX_HEADER_BYTES = 65_536  # aiohttp's 8 KiB is less than some sites' Content-Security-Policy
-
-_UNUSABLE = Diagnosis(ErrorCode.BAD_RESPONSE, "the response, or a redirect, could not be used")
-_BROKEN = Diagnosis(ErrorCode.CONNECTION, "the connection broke before the response")
-_UNRESOLVED = Diagnosis(ErrorCode.DNS, "the host's name could not be resolved")
-_UNTRUSTED = Diagnosis(ErrorCode.TLS, "the host's TLS certificate is not trusted")
-_NO_HANDSHAKE = Diagnosis(ErrorCode.TLS, "the TLS handshake did not succeed")
-
-
-class Request(NamedTuple):
-    method: str
-    url: str
-    headers: dict[str, str]
-    body: bytes | None
-
-
-class Response(NamedTuple):
-    status: int
-    headers: dict[str, str]  # lower-case names; repeats are joined with ", "
-    body: bytes
-    url: str  # after redirects, without credentials
-
-
-class RequestError(HooklineError):
-    """An attempt that got no usable response. The message shows no more of the request than its host."""
-
-    def __init__(self, message: str, *, retryable: bool, diagnosis: Diagnosis | None = None) -> None:
-        super().__init__(message, diagnosis=diagnosis)
-        self.retryable = retryable
 
 
 class _Hop(NamedTuple):
@@ -64,7 +40,7 @@ class _Hop(NamedTuple):
     method: str
     target: Target
     headers: dict[str, str]
-    body: bytes | None
+    body: bytes | Streamed | None
 
 
 class HttpSender(Protocol):
@@ -74,8 +50,10 @@ class HttpSender(Protocol):
 
 
 class HttpClient:
-    def __init__(self, allow: Sequence[IPv4Network | IPv6Network], limits: Limits) -> None:
+    def __init__(self, allow: Sequence[IPv4Network | IPv6Network], limits: Limits, proxy: str = "") -> None:
         self._allow = allow
+        self._proxy = proxy or None
+        self._contexts = Contexts()
         self._limits = limits
 
     async def __aenter__(self) -> Self:
@@ -84,10 +62,12 @@ class HttpClient:
             connector=aiohttp.TCPConnector(
                 limit=0,
                 keepalive_timeout=_KEEP_ALIVE_S,
-                resolver=guard,
-                use_dns_cache=False,  # the guard has one
-                socket_factory=guard.open_socket,
+                # The proxy is the operator's, and may have any address. Each request's own are checked before it goes.
+                resolver=None if self._proxy else guard,
+                socket_factory=None if self._proxy else guard.open_socket,
+                use_dns_cache=bool(self._proxy),  # the guard has one
             ),
+            proxy=self._proxy,
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": "Hookline", "Accept-Encoding": "gzip"},
             skip_auto_headers=["Content-Type"],
@@ -105,28 +85,49 @@ class HttpClient:
 
     async def send(self, request: Request, *, timeout_s: float, accepts: Callable[[int], bool]) -> Response:
         """The response, whatever its status. `accepts` says which redirects are an answer, and not to be followed."""
+        options: dict[str, Any] = {"allow_redirects": False}
+        if request.tls:
+            options["ssl"] = await self._contexts.of(request.tls)
+        if request.within:
+            options["timeout"] = _CONNECTING
         with WaitingElsewhere():
-            return await self._follow(_first_hop(request), timeout_s, accepts)
+            return await self._follow(_first_hop(request), request.within, options, timeout_s, accepts)
 
-    async def _follow(self, hop: _Hop, timeout_s: float, accepts: Callable[[int], bool]) -> Response:
+    async def _follow(
+        self,
+        first: _Hop,
+        within: Target | None,
+        options: dict[str, Any],
+        timeout_s: float,
+        accepts: Callable[[int], bool],
+    ) -> Response:
+        hop, upload = first, _Upload()
+        cookies: list[str] = []
         # Causes are cut off (`from None`) because aiohttp's errors quote the whole URL.
         try:
             async with TimeoutBesidesMemory(timeout_s):
                 for _ in range(MAX_REDIRECTS + 1):
-                    async with self._session.request(
-                        hop.method, hop.target.url, headers=hop.headers, data=hop.body, allow_redirects=False
-                    ) as answer:
+                    if self._proxy:
+                        await self._guard.check_every_address(hop.target.url.raw_host or "")
+                    async with self._session.request(hop.method, hop.target.url, **upload.of(hop), **options) as answer:
                         status = answer.status
+                        if "Set-Cookie" in answer.headers and hop.target.origin == first.target.origin:
+                            cookies += answer.headers.getall("Set-Cookie")
                         if status not in _REDIRECT_STATUSES or accepts(status) or "Location" not in answer.headers:
-                            return await self._read(hop, answer, accepts)
-                        hop = _next_hop(hop, status, answer.headers["Location"])
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
-            raise _failure(hop, *_describe(error), retryable=True) from None
-        except TimeoutError:
-            late = Diagnosis(ErrorCode.TIMEOUT, f"no response within {timeout_s:.3g} s")
-            raise _failure(hop, f"timeout after {timeout_s:.3g} s", late, retryable=True) from None
-        except OSError as error:
-            raise _failure(hop, *_describe(error), retryable=True) from None
+                            response = await self._read(hop, answer, accepts)
+                            if cookies:
+                                response = ResponseWithCookies(*response)
+                                response.cookies = cookies
+                            return response
+                        hop = _next_hop(hop, status, answer.headers["Location"], within)
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            if upload.error:
+                raise upload.error from None
+            silence = Silence.UNSENT if hop is first and is_unsent(error) else Silence.UNANSWERED
+            if isinstance(error, TimeoutError) and not isinstance(error, aiohttp.ClientError):
+                late = Diagnosis(ErrorCode.TIMEOUT, f"no response within {timeout_s:.3g} s")
+                raise _failure(hop, f"timeout after {timeout_s:.3g} s", late, retryable=True, silence=silence) from None
+            raise _failure(hop, *describe(error), retryable=True, silence=silence) from None
         except (EgressError, LimitError) as error:
             raise _failure(hop, str(error), error.diagnosis, retryable=False) from None
         raise _failure(hop, f"past the limit of {MAX_REDIRECTS} redirects", retryable=False)
@@ -148,6 +149,26 @@ class HttpClient:
         return Response(answer.status, headers, body, str(hop.target.url))
 
 
+class _Upload:
+    """Keeps an error in reading a streamed body, which aiohttp would report as a fault of the connection."""
+
+    def __init__(self) -> None:
+        self.error: HooklineError | None = None
+
+    def of(self, hop: _Hop) -> dict[str, Any]:
+        if not isinstance(hop.body, Streamed):
+            return {"headers": hop.headers, "data": hop.body}
+        return {"headers": hop.headers | {"Content-Length": str(hop.body.size)}, "data": self._chunks(hop.body)}
+
+    async def _chunks(self, body: Streamed) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in body.chunks():
+                yield chunk
+        except HooklineError as error:
+            self.error = error
+            raise
+
+
 def _first_hop(request: Request) -> _Hop:
     method = request.method.upper()
     headers = {}
@@ -166,9 +187,11 @@ def _first_hop(request: Request) -> _Hop:
     return _Hop(method, target, headers, request.body)
 
 
-def _next_hop(hop: _Hop, status: int, location: str) -> _Hop:
+def _next_hop(hop: _Hop, status: int, location: str, within: Target | None) -> _Hop:
     try:
         target = parse_location(hop.target, location)
+        if within:
+            check_within(within, target)
     except MalformedError as error:
         raise _failure(hop, f"its redirect cannot be followed: {error}", retryable=False) from None
     method, _, headers, body = hop
@@ -183,27 +206,8 @@ def _next_hop(hop: _Hop, status: int, location: str) -> _Hop:
     return _Hop(method, target, headers, body)
 
 
-def _failure(hop: _Hop, cause: str, diagnosis: Diagnosis = _UNUSABLE, *, retryable: bool) -> RequestError:
-    return RequestError(f"the request to {hop.target.host} failed: {cause}", retryable=retryable, diagnosis=diagnosis)
-
-
-def _describe(error: Exception) -> tuple[str, Diagnosis]:
-    match error:
-        case aiohttp.ClientConnectorDNSError():
-            return f"its name could not be resolved ({error.strerror})", _UNRESOLVED
-        case aiohttp.ClientConnectorCertificateError(certificate_error=ssl.SSLCertVerificationError() as cause):
-            return f"its TLS certificate is not trusted ({cause.verify_message})", _UNTRUSTED
-        case aiohttp.ClientSSLError(os_error=ssl.SSLError() as cause):
-            return f"the TLS handshake did not succeed ({cause.reason})", _NO_HANDSHAKE
-        case aiohttp.ServerTimeoutError():
-            return "timeout while connecting", Diagnosis(ErrorCode.TIMEOUT, "timeout while connecting")
-        case aiohttp.ServerDisconnectedError():
-            return "the connection was closed before a response came", _BROKEN
-        case aiohttp.ClientPayloadError():
-            return "the response broke off before its end", _BROKEN
-        case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
-            return "the response is not valid HTTP", _UNUSABLE
-        case OSError(errno=int(number)) if not isinstance(error.__cause__, ssl.SSLError):
-            summary = f"connection error ({os.strerror(number)})"
-            return summary, Diagnosis(ErrorCode.CONNECTION, summary)
-    return "the connection was lost", _BROKEN
+def _failure(
+    hop: _Hop, cause: str, diagnosis: Diagnosis = UNUSABLE, *, retryable: bool, silence: Silence | None = None
+) -> RequestError:
+    message = f"the request to {hop.target.host} failed: {cause}"
+    return RequestError(message, retryable=retryable, diagnosis=diagnosis, silence=silence)

@@ -84,6 +84,15 @@ class EgressGuard(AbstractResolver):
             raise EgressError
         return allowed
 
+    async def check_every_address(self, host: str) -> None:
+        """For a request through a proxy, which may pick any of them."""
+        try:
+            addresses = [str(ip_address(host))]
+        except ValueError:
+            addresses = [address for _, address in await self._names.look_up(host, socket.AF_UNSPEC)]
+        if not all(is_allowed(address, self._allow) for address in addresses):
+            raise EgressError
+
     async def close(self) -> None:
         self._names.close()
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from ipaddress import IPv6Address
 from typing import NamedTuple
-from urllib.parse import quote, unquote_to_bytes, urljoin
+from urllib.parse import quote, unquote, unquote_to_bytes, urljoin
 
 from yarl import URL
 
@@ -16,6 +16,7 @@ from hookline.model.errors import MalformedError
 _PARTS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]{0,30})://([^/?#]*)([^#]*)")
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _NEEDS_ESCAPE = re.compile(r"[^A-Za-z0-9._~!$&'()*+,;=:@/?\[\]%-]+|%(?![0-9A-Fa-f]{2})")
+_PARAMETERS = re.compile(r";[^/]*")
 _UNDECODED_BYTES = re.compile(r"[\udc80-\udcff]+")
 _HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+")
 # 127.1, 0x7f.0.0.1 and 2130706433 are addresses, as in a browser.
@@ -54,6 +55,31 @@ def parse_location(base: Target, location: str) -> Target:
     except ValueError:
         raise MalformedError("the URL has no valid host and port") from None
     return parse_url(absolute)
+
+
+def check_within(home: Target, target: Target) -> None:
+    """Refuses a URL that is not under a connection's, as any server might read its path."""
+    if target.origin != home.origin:
+        raise MalformedError(f"it leaves the connection's url, for {target.origin}")
+    base, path = home.url.raw_path, target.url.raw_path
+    for read in (_segments, _decoded_segments):
+        if read(path)[: len(own := read(base))] != own:
+            raise MalformedError("it leaves the path of the connection's url")
+
+
+def _segments(path: str) -> list[str]:
+    segments: list[str] = []
+    for segment in path.split("/"):
+        if segment == "..":
+            del segments[-1:]
+        elif segment not in ("", "."):
+            segments.append(segment)
+    return segments
+
+
+def _decoded_segments(path: str) -> list[str]:
+    """Some servers decode before they resolve, even twice, take a backslash for a slash, or drop `;parameters`."""
+    return _segments(_PARAMETERS.sub("", unquote(unquote(path)).replace("\\", "/")))
 
 
 @lru_cache(maxsize=1024)

@@ -10,7 +10,17 @@ import structlog
 
 from hookline.model.events import Event
 from hookline.model.ids import batch_of
-from hookline.model.messages import CancelDue, ElementRange, MailDue, Message, PermitDue, RunDue, Wake, WakesDue
+from hookline.model.messages import (
+    CancelDue,
+    ConnectionDue,
+    ElementRange,
+    MailDue,
+    Message,
+    PermitDue,
+    RunDue,
+    Wake,
+    WakesDue,
+)
 
 Ids = Mapping[str, str | None]
 _Work: TypeAlias = tuple[Callable[[], object], Ids]  # its task, weakly
@@ -39,7 +49,7 @@ def ids_of(message: Message) -> Ids:
     match message:
         case Wake(stream=stream) | ElementRange(loop=stream) | PermitDue(batch=stream) | CancelDue(batch=stream):
             return {"tenant": message.tenant, "batch": batch_of(stream)}
-        case WakesDue():
+        case WakesDue() | ConnectionDue():
             return {"tenant": message.tenant}
         case Event():
             return {"tenant": message.tenant, "trace_id": message.trace_id, "event_id": message.id}

@@ -53,6 +53,10 @@ class Metric(Enum):
     LAG = _gauge("consumer_lag", "Messages in this process's partitions that are neither done nor parked", "topic")
     PARKED = _gauge("parked_messages", "Messages that wait in the database for their tenant's turn", "tenant", "topic")
     HELD = _gauge("held_batches", "Batches in line at a gate", "tenant")
+    CONNECTIONS_DOWN = _gauge("connections_down", "Connections that are down", "tenant")
+    WAITING_CALLS = _gauge(
+        "connection_waiting_calls", "Calls that wait for a connection's rate, or for its return", "tenant"
+    )
     OUTBOX_AGE = _gauge("outbox_age_seconds", "For how long, at least, a message or timer has been due and unsent")
     DEAD_LETTERS = _gauge("dead_letters", "Dead letters that are neither re-driven nor deleted")
     TENANT_EVENTS = _counter("tenant_events", "Events dispatched", "tenant")

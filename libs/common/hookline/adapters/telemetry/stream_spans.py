@@ -15,6 +15,7 @@ from hookline.model.entries import (
     ActionWaiting,
     AttemptFailed,
     BatchCreated,
+    CallHeld,
     Cancelling,
     CancelOnSet,
     Deferred,
@@ -77,7 +78,7 @@ class StreamSpans:
 
     def _ended(self, place: int, before: State, after: State) -> Iterator[Span]:
         entry = self._log[place]
-        if isinstance(entry, ActionEnded | ActionStarted | AttemptFailed | Polled | ActionWaiting):
+        if isinstance(entry, ActionEnded | ActionStarted | AttemptFailed | Polled | CallHeld | ActionWaiting):
             if (call := before.actions.get(entry.action)) and call.process:
                 yield self._attempt(place, before, call, after.actions[entry.action])
             if isinstance(entry, ActionEnded):
@@ -131,7 +132,7 @@ class StreamSpans:
 
     def _attempt(self, place: int, state: State, call: ActionState, outcome: ActionState) -> Span:
         entry, failure = self._log[place], None
-        if isinstance(entry, AttemptFailed) or outcome.status is Status.ERROR:
+        if isinstance(entry, AttemptFailed | CallHeld) or outcome.status is Status.ERROR:
             failure = cause_of(outcome.diagnosis)
         elif outcome.process not in (None, call.process):
             failure = cause_of(PROCESS_DIED)
@@ -166,7 +167,7 @@ class StreamSpans:
         """Spans of no length that show a batch under way, since its other spans appear only when they end."""
         last, place = self._last_before(len(self._log)), len(self._log)
         wait = _wait_after(last)
-        if wait and (wait[1] or isinstance(last, Held | Paused)):
+        if wait and (wait[1] or isinstance(last, Held | Paused | CallHeld)):
             trace, about = self._place_of_wait(last, state)
             about = {**about, "hookline.until": format_time(wait[1]) or ""} if wait[1] else about
             yield Span(trace, span_id(f"{self._stream} {place} sign"), f"begin {wait[0]}", last.at, last.at, about)
@@ -175,7 +176,7 @@ class StreamSpans:
             yield Span(self._trace, sign, f"create {self._job}", at, at, self._about, "PRODUCER")
 
     def _place_of_wait(self, last: Entry, state: State) -> tuple[Trace, Attributes]:
-        if isinstance(last, ActionWaiting | AttemptFailed | Polled | Resumed):
+        if isinstance(last, ActionWaiting | AttemptFailed | Polled | CallHeld | Resumed):
             parent = action_span(self._stream, state, last.action)
             return self._trace.under(parent), self._about_action(state.actions[last.action])
         return self._trace.under(stream_span(self._stream, state)), self._about
@@ -207,6 +208,8 @@ def _wait_after(entry: Entry) -> tuple[str, int | None] | None:
             return "backoff", entry.retry_at
         case Polled():
             return "between polls", entry.retry_at
+        case CallHeld():
+            return f"connection {entry.connection}", None
         case Deferred():
             return "deferred", entry.retry_at
         case Cancelling():

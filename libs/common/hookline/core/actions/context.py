@@ -41,6 +41,7 @@ class ActionContext:
         self.render = render
         self.inline = inline
         self.http = tools.http
+        self.connections = tools.connections
         self.clock = stream.store.clock
         self.limits = stream.store.limits
         self.catalog = frame.catalog
@@ -52,6 +53,7 @@ class ActionContext:
         self.has_stored_secret = False  # whether it has written a secret into a file
         self.joined: tuple[BranchAction, ...] = ()  # kept with the action's end, whether it succeeds or fails
         self.call_name: tuple[str | int, ...] = ()  # tells apart calls that are not retries of each other
+        self.unlogged_attempts = 0  # those of a held call since its last logged one
         self._stream = stream
         self._frame = frame
         self._tools = tools
@@ -129,13 +131,17 @@ class ActionContext:
         if tracer is None:
             parent = event.parent_span or self.batch_id[-16:]
             return format_traceparent(event.trace_id, parent, event.sampling.upstream is not False)
-        attempt = self.previous.attempts + 1 if self.previous else 1
+        attempt = (self.previous.attempts if self.previous else 0) + self.unlogged_attempts + 1
         span = action_span(stream.id, stream.state, self._action.name, attempt)
         return format_traceparent(event.trace_id, span, tracer.follows(stream.trace))
 
     @property
     def action_name(self) -> str:
         return self._action.name
+
+    @property
+    def action_type(self) -> str:
+        return self._action.type
 
     @property
     def is_sensitive(self) -> bool:
@@ -246,6 +252,13 @@ class ActionContext:
             ActionStarted(self.now_ms(), action.name, action.type, process, logged, same_body=same_body)
         )
         await self.commit()
+
+    def log_made_call(self, request: Json, began_at: int) -> None:
+        """In place of `start_call`, once an attempt that only its connection knew of has been answered."""
+        action, process = self._action, self._tools.heartbeats.process
+        self._stream.record_made_call(
+            ActionStarted(began_at, action.name, action.type, process, request, unlogged=self.unlogged_attempts)
+        )
 
     async def commit(self) -> None:
         children, self.children = self.children, []

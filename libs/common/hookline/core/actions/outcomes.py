@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from hookline.core.journal.writes import Write
 from hookline.language.templates import Rendered
-from hookline.model.entries import Resumed, Status, Stop
+from hookline.model.entries import CallHeld, Resumed, Status, Stop
 from hookline.model.error_codes import Diagnosis, ErrorCode
 from hookline.model.errors import HooklineError
 from hookline.model.values import MASK, Json, JsonObject
@@ -64,6 +65,14 @@ class PollAgain(NamedTuple):
     at: int
 
 
+class Hold(NamedTuple):
+    """The call waits for its connection, and holds no worker. `run` is called again in its turn, or at that time."""
+
+    until: int
+    joining: Write  # puts it in the connection's line
+    entry: CallHeld | None  # None if the log says so already
+
+
 class Pause(NamedTuple):
     """The action stays open and holds no worker. `run` is called again by that time, perhaps sooner.
 
@@ -89,7 +98,7 @@ class Wait(NamedTuple):
         return ForPerson() if self.for_person else ForTime()
 
 
-Outcome = Done | TryAgain | PollAgain | Pause | Wait
+Outcome = Done | TryAgain | PollAgain | Hold | Pause | Wait
 
 
 def shown(rendered: Rendered[Json]) -> Json:

@@ -13,9 +13,11 @@ from hookline.core.catalog.definitions import DefinitionRow, TenantRow
 from hookline.core.catalog.search import Neighbours
 from hookline.core.catalog.triggers import TriggerIndex
 from hookline.model.action import ActionTypes
+from hookline.model.connection import Connection
 from hookline.model.errors import InvalidError, NotFoundError
 from hookline.model.job import Job, JobVersion, parse_job
 from hookline.model.kinds import (
+    CONNECTION,
     ENTITY,
     JOB,
     KINDS,
@@ -49,7 +51,7 @@ class Parsed(NamedTuple):
     kind: Kind
     row: DefinitionRow
     body: Json
-    model: JobVersion | Entity | None
+    model: JobVersion | BaseModel | None
 
 
 def parsed_size(body: str | None) -> int:
@@ -69,6 +71,7 @@ class Catalog:
         self.ever_paused: dict[str, DefinitionRow] = {}  # the jobs that are paused, or have been
         self.templates: dict[str, str] = {}
         self.entities: dict[str, Entity] = {}
+        self.connections: dict[str, Connection] = {}
         self._library: dict[Kind, dict[str, JsonObject]] = {kind: {} for kind in LIBRARY_KINDS}
         self._with_next_job: dict[str, JobVersion] = {}
         self._site_data: dict[str, Json] = {}
@@ -92,7 +95,8 @@ class Catalog:
         body = load_json(row.body or "null")
         if body and kind is JOB:
             return Parsed(kind, row, None, self._parse_job(row, body))
-        return Parsed(kind, row, body, Entity.model_validate(body) if body and kind is ENTITY else None)
+        model = kind.model if kind in (ENTITY, CONNECTION) else None
+        return Parsed(kind, row, body, model.model_validate(body) if body and model else None)
 
     def _take(self, kind: Kind, row: DefinitionRow, body: Json, model: Any) -> None:
         last = self.rows[kind].get(row.name)
@@ -112,6 +116,8 @@ class Catalog:
             _set(self.templates, row.name, body)
         elif kind is ENTITY:
             _set(self.entities, row.name, model)
+        elif kind is CONNECTION:
+            _set(self.connections, row.name, model)
 
     def _replace_job(self, name: str, saved: JobVersion | None) -> None:
         if index := vars(self).get("triggers"):  # update it if it has been built; a rebuild would read every job

@@ -34,6 +34,7 @@ class Turn(IntEnum):
     SCHEDULE = auto()
     RUN = auto()
     GATE = auto()
+    CONNECTION = auto()
     SUBSCRIPTION = auto()
     UNGUARDED = auto()
     OUTBOX = auto()
@@ -54,6 +55,7 @@ class Group:
         self.connection = connection
         self.now_ms = clock.now_ms()
         self.new_id = clock.new_id
+        self.new_trace_id = clock.new_trace_id
         self.consequences: list[Write] = []  # writes that applying others gave rise to; of a later turn
         self.to_send: list[OutboxRow] = []
         self.closing: list[tuple[Bulk, Sequence[Values]]] = []

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 
 import structlog
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, Integer, cast, func, select
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database
@@ -12,6 +12,7 @@ from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.adapters.telemetry.busiest import OTHERS, largest_by_tenant
 from hookline.adapters.telemetry.names import Metric
 from hookline.adapters.telemetry.series import Labels
+from hookline.core.connections.tables import connection_states
 from hookline.core.gates.tables import gates
 from hookline.core.journal.outbox import CLAIM_MS, IS_CLAIMED, next_due_at
 from hookline.core.journal.tables import outbox
@@ -37,6 +38,13 @@ async def count_parked(database: Database) -> dict[tuple[str, ...], float]:
 async def count_held(database: Database) -> dict[tuple[str, ...], float]:
     """The batches that stand in line at a gate, by tenant."""
     query = select(gates.c.tenant, func.sum(gates.c.waiting)).where(gates.c.waiting > 0).group_by(gates.c.tenant)
+    return {(tenant,): int(count) for tenant, count in await database.run(query, ALL_TENANTS)}
+
+
+async def count_for_connections(database: Database, counted: ColumnElement[int]) -> dict[tuple[str, ...], float]:
+    query = (
+        select(connection_states.c.tenant, func.sum(counted)).where(counted > 0).group_by(connection_states.c.tenant)
+    )
     return {(tenant,): int(count) for tenant, count in await database.run(query, ALL_TENANTS)}
 
 
@@ -82,10 +90,14 @@ class Backlog:
         database, began = self._database, self._clock.now_ms()
         none_parked: dict[Labels, float] = {(OTHERS, topic): 0 for topic in Topic if topic is not Topic.DEAD_LETTERS}
         try:
+            down = await count_for_connections(database, cast(connection_states.c.is_down, Integer))
+            waiting = await count_for_connections(database, connection_states.c.waiting)
             self._gauges = {
                 Metric.OUTBOX_AGE: {(): await self._outbox.age_ms(began) / 1000},
                 Metric.PARKED: none_parked | largest_by_tenant(await count_parked(database)),
                 Metric.HELD: {(OTHERS,): 0} | largest_by_tenant(await count_held(database)),
+                Metric.CONNECTIONS_DOWN: {(OTHERS,): 0} | largest_by_tenant(down),
+                Metric.WAITING_CALLS: {(OTHERS,): 0} | largest_by_tenant(waiting),
                 Metric.DEAD_LETTERS: {(): await count_dead_letters(database)},
             }
         except UnavailableError as error:

@@ -8,8 +8,9 @@ from hookline.adapters.telemetry.log_context import done_with, working_on
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.looping import LoopingAction
-from hookline.core.actions.outcomes import Done, Outcome, Pause, PollAgain, RefusedError, TryAgain, Wait
+from hookline.core.actions.outcomes import Done, Hold, Outcome, Pause, PollAgain, RefusedError, TryAgain, Wait
 from hookline.core.actions.tools import ActionTools
+from hookline.core.connections.state import CallKey
 from hookline.core.gates.admission import Admission
 from hookline.core.gates.holding import hold_if_failed
 from hookline.core.journal.writes import ConflictError
@@ -26,7 +27,7 @@ from hookline.core.streams.scope import RunData, element_names, event_names
 from hookline.core.streams.stream import Stream
 from hookline.core.streams.warnings import warn_outside_actions
 from hookline.engine.decide import End, Perform, Skip, Start, WindDown, decide
-from hookline.engine.state import ActionState, State
+from hookline.engine.state import State
 from hookline.language.templates import Renderer
 from hookline.language.templates.warnings import TemplateWarning
 from hookline.model.action import Action
@@ -187,6 +188,8 @@ class Execution:
             case Skip(action):
                 stream.record(ActionEnded(now, action.name, action.type, Status.SKIPPED))
             case WindDown():
+                if until := await self._held_caller_alive_until():
+                    return until
                 if called := await called_winding_down(stream):
                     await self._inline.run_batch(stream.tenant, called, attending=state.attended)
                 return await wind_down(stream, self._loops, self._done_in_branches)
@@ -197,10 +200,11 @@ class Execution:
 
     async def _leave_open_call_to_its_process(self) -> None:
         """Only the process that makes a call can record how it ended, which `on_cancel` needs to know."""
-        for action in self._stream.state.actions.values():
-            if await self._other_caller_alive_until(action):
-                await self._clock.sleep_until(self._clock.now_ms() + INLINE_LOOK_MS)
-                raise LookAgainError
+        actions = self._stream.state.actions.values()
+        callers = [await self._other_alive_until(action.process) for action in actions]
+        if any(callers) or await self._held_caller_alive_until():
+            await self._clock.sleep_until(self._clock.now_ms() + INLINE_LOOK_MS)
+            raise LookAgainError
 
     async def _done_in_branches(self, name: str) -> tuple[BranchAction, ...]:
         """What the branches of a cancelled action had done, for `on_cancel` to undo."""
@@ -227,7 +231,7 @@ class Execution:
 
     async def _run(self, step: Perform) -> int | None:
         stream, action = self._stream, step.action
-        if (call := stream.state.actions.get(action.name)) and (until := await self._other_caller_alive_until(call)):
+        if (call := stream.state.actions.get(action.name)) and (until := await self._other_alive_until(call.process)):
             if self._deadline is None:
                 return until
             await self._clock.sleep_until(self._clock.now_ms() + INLINE_LOOK_MS)
@@ -238,6 +242,11 @@ class Execution:
         context = self._context_for(step)
         match await self._attempt(action, context):
             case Pause(until):
+                return until
+            case Hold(until, joining, entry):
+                stream.writes.append(joining)
+                if entry:
+                    stream.record(entry)
                 return until
             case Wait(until, reason, result=result, awaited=awaited):
                 now = self._clock.now_ms()
@@ -263,12 +272,20 @@ class Execution:
         for batch in self._stream.state.followers:
             await self._inline.run_batch(self._stream.tenant, batch, attending=self._stream.state.attended)
 
-    async def _other_caller_alive_until(self, call: ActionState) -> int | None:
-        """When to look again, if another live process is making this call. None if this process may go on with it."""
-        heartbeats = self._tools.heartbeats
-        if call.process is None or call.process == heartbeats.process:
+    async def _held_caller_alive_until(self) -> int | None:
+        """As `_other_alive_until`, for the attempts of a held call, which are not in the log."""
+        stream = self._stream
+        if (held := stream.state.held) is None:
             return None
-        alive_until = await heartbeats.alive_until(call.process)
+        key = CallKey(stream.tenant, stream.id, held.action, held.connection)
+        return await self._other_alive_until(await self._tools.connections.caller_of(key))
+
+    async def _other_alive_until(self, caller: str | None) -> int | None:
+        """When to look again, if a call is in another live process's hands. None if this one may go on with it."""
+        heartbeats = self._tools.heartbeats
+        if caller is None or caller == heartbeats.process:
+            return None
+        alive_until = await heartbeats.alive_until(caller)
         return alive_until + 1 if alive_until >= self._clock.now_ms() else None
 
     async def _attempt(self, action: Action, context: ActionContext) -> Outcome | HooklineError:

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 from hookline.adapters.blobs.payloads import batch_folder
 from hookline.adapters.telemetry.stream_changes import InLoop, StreamChange, stream_span, trace_of
+from hookline.core.connections.changes import ChangeConnection
+from hookline.core.connections.state import CallKey
 from hookline.core.gates.gates import ChangeGate, MemberKey
 from hookline.core.gates.groups import ChangeGroup
 from hookline.core.journal.loose_blobs import ExpectBlob, KeepBlob
@@ -29,6 +31,7 @@ from hookline.engine.consequences import (
     CountInLoop,
     CountInRun,
     DropTimer,
+    LeaveConnection,
     LeaveGate,
     NoteWarnings,
     Resubscribe,
@@ -46,6 +49,7 @@ from hookline.model.entries import (
     ActionWaiting,
     AttemptFailed,
     BatchCreated,
+    CallHeld,
     ElementCreated,
     Ended,
     Entry,
@@ -105,6 +109,11 @@ class Stream:
         self.state = evolve(self.state, entry)
         self._entries.append(entry)
 
+    def record_made_call(self, entry: ActionStarted) -> None:
+        """For a call that has been answered already, so that the next commit must not be given up."""
+        self.record(entry)
+        self._is_calling = True
+
     @property
     def committed_seq(self) -> int:
         return len(self._log)
@@ -153,17 +162,27 @@ class Stream:
     @property
     def call_outcome(self) -> CallOutcome | None:
         saved_actions = self._saved.actions.values() if self._saved else ()
-        if (call := next((action for action in saved_actions if action.process), None)) is None:
+        held = self._saved.held if self._saved else None
+        is_open = (action for action in saved_actions if action.process or (held and held.action == action.name))
+        if (call := next(is_open, None)) is None:
             return None
 
         def is_of_call(entry: Entry) -> bool:
             return (
-                isinstance(entry, ActionEnded | AttemptFailed | Polled | ActionWaiting | Warned)
+                isinstance(entry, ActionEnded | AttemptFailed | Polled | CallHeld | ActionWaiting | Warned)
                 and entry.action == call.name
             )
 
-        entries = list(takewhile(is_of_call, self._entries))
-        return None if all(isinstance(entry, Warned) for entry in entries) else CallOutcome(call, entries)
+        # An attempt of a held call is logged only once it has been answered.
+        opened = (
+            0 if call.process else next((n for n, entry in enumerate(self._entries, 1) if _opens_call(entry)), None)
+        )
+        if opened is None:
+            return None
+        closing = list(takewhile(is_of_call, self._entries[opened:]))
+        if all(isinstance(entry, Warned) for entry in closing):
+            return None
+        return CallOutcome(call, self._entries[:opened] + closing)
 
     def keep(self, outcome: CallOutcome) -> None:
         """Record an outcome from an earlier attempt, if its call is still open."""
@@ -183,7 +202,7 @@ class Stream:
                     raise
                 await self.store.clock.sleep_until(self.now_ms() + OUTAGE_PAUSE_MS)
         if self._entries:
-            self._is_calling = isinstance(last := self._entries[-1], ActionStarted) and last.process is not None
+            self._is_calling = _opens_call(self._entries[-1])
         for stream in (self, *others):
             stream._may_have_timer |= stream._wake_at is not None
             stream._log = [*stream._log, *stream._entries]
@@ -227,6 +246,10 @@ class Stream:
         self.writes.append(KeepBlob(key))
 
 
+def _opens_call(entry: Entry) -> bool:
+    return isinstance(entry, ActionStarted) and entry.process is not None
+
+
 async def _write_for(stream: Stream, consequence: Consequence) -> Write | None:
     """The write that carries out one of the engine's consequences."""
     match consequence:
@@ -253,6 +276,9 @@ async def _write_for(stream: Stream, consequence: Consequence) -> Write | None:
             return ChangeGroup((stream.tenant, gate.id), stream.id, forgets_members=True)
         case LeaveGate(gate):
             return ChangeGate(stream.member_of(gate))
+        case LeaveConnection(action, connection):
+            key = CallKey(stream.tenant, stream.id, action, connection)
+            return ChangeConnection.of_call(key, lambda gate: gate.leave(key))
         case CountInRun(run_id, is_wrap_up, old, new):
             return ChangeRun(stream.tenant, run_id, lambda run: batch_moved(run, is_wrap_up, old, new))
         case AnnounceFailure(error):

@@ -4,7 +4,17 @@ from typing import NamedTuple
 
 from hookline.model.events import Event
 from hookline.model.ids import derived_id
-from hookline.model.messages import CancelDue, ElementRange, MailDue, Message, PermitDue, RunDue, Wake, WakesDue
+from hookline.model.messages import (
+    CancelDue,
+    ConnectionDue,
+    ElementRange,
+    MailDue,
+    Message,
+    PermitDue,
+    RunDue,
+    Wake,
+    WakesDue,
+)
 from hookline.sharing.holding import weigh
 from hookline.sharing.memory import UNCOUNTED_BYTES
 
@@ -43,6 +53,8 @@ def work_of(message: Message | Unopened) -> str:
             return f"cancel {message.batch}"
         case WakesDue():
             return f"wakes {message.key} {message.place}"
+        case ConnectionDue():
+            return f"connection {message.connection}"
         case RunDue():
             return f"run {message.run}"
         case MailDue():

@@ -73,10 +73,12 @@ class GivenRequest(Message):
     path: str | None = None
     query: dict[str, Text | list[Text]] = {}
     form: dict[str, Text | list[Text]] | None = None
+    file: str | None = None
+    base64: str | None = None
 
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:
-        self.require_one_of("json_body", "form", "body", optional=True)
+        self.require_one_of("json_body", "form", "body", "file", "base64", optional=True)
         return self
 
 
@@ -156,6 +158,8 @@ class ExpectedRequest(_Acted, _Sent):
     method: Json = None
     url: Json = None
     query: Json = None
+    file: Json = None
+    multipart: Json = None
     call: Json = None
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hookline.adapters.blobs import one_chunk
 from hookline.adapters.http.bodies import media_type, parse_form
 from hookline.core.catalog.catalog import Catalog
-from hookline.dry_runs.scratch import ScratchRuntime
+from hookline.dry_runs.scratch import STAND_IN, ScratchRuntime
 from hookline.dry_runs.testing.format import (
     TRIGGER_SETTINGS,
     CannedResponse,
@@ -28,16 +28,16 @@ from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import check_not_taken
 from hookline.features.records.store import WriteRecord
 from hookline.features.senders.cloudevents import Sender, to_event, upstream_change
-from hookline.features.senders.web_data import web_data
+from hookline.features.senders.web_data import name_of_body, web_data, web_text, with_charset
 from hookline.model.errors import Fault, HooklineError, InvalidError
 from hookline.model.events import RECORD_PREFIX, Event, RecordChange, WebRequest
-from hookline.model.files import full_name
+from hookline.model.files import full_name, upload_name
 from hookline.model.job import Job
 from hookline.model.kinds import SITE_DATA
 from hookline.model.records import Record
 from hookline.model.tenant import SiteData
 from hookline.model.triggers import EventTrigger, OperationTrigger, RecordTrigger, WebTrigger
-from hookline.model.values import dump_json, load_json
+from hookline.model.values import Json, dump_json, load_json
 
 ReadFile = Callable[[str], bytes]  # by a path from the test's folder
 
@@ -63,10 +63,10 @@ def site_data_for(test: JobTest, catalog: Catalog) -> list[Draft[SiteData]]:
 
 
 def stand_in(key: str) -> str:
-    return f"stand-in-for-{key}"
+    return STAND_IN + key
 
 
-def content_of(given: GivenFile | CannedResponse, read_file: ReadFile) -> bytes | None:
+def content_of(given: GivenFile | GivenRequest | CannedResponse, read_file: ReadFile) -> bytes | None:
     """The bytes that `file` or `base64` gives, or None if neither is set."""
     if given.file is not None:
         with at("file"):
@@ -106,7 +106,7 @@ async def _store_record(runtime: ScratchRuntime, catalog: Catalog, entity: str, 
     return write.record
 
 
-async def given_event(test: JobTest, job: Job, runtime: ScratchRuntime, catalog: Catalog) -> Event:
+async def given_event(test: JobTest, job: Job, runtime: ScratchRuntime, catalog: Catalog, read_file: ReadFile) -> Event:
     clock, trigger = runtime.clock, job.trigger
     event = Event(catalog.name, "manual", "hookline.job.run", clock.now_ms(), clock.new_trace_id(), actor=ACTOR)
     if test.run:
@@ -130,19 +130,41 @@ async def given_event(test: JobTest, job: Job, runtime: ScratchRuntime, catalog:
         with at("request"):
             request = _request(test.request, job.name, trigger)
             media = media_type(request.headers.get("content-type"))
-            data = web_data((request.body or "").removeprefix("\ufeff"), media, trigger.auth, runtime.settings)
+            content = content_of(test.request, read_file)
+            if trigger.binary:
+                data = await _as_upload(
+                    content or (request.body or "").encode(errors="replace"), request, runtime, catalog
+                )
+                request = replace(request, body=None)
+            else:
+                text = (request.body or "").removeprefix("\ufeff")
+                if content is not None:
+                    request = replace(request, body=(text := web_text(content, with_charset(media, trigger.charset))))
+                data = web_data(text, media, trigger.auth, runtime.settings)
         return replace(event, trigger="web", type="hookline.web.request", data=data, request=request)
     given = next(name for name in TRIGGER_SETTINGS if getattr(test, name))
     fitting = {"web": "request or run", "job": "run"}.get(trigger.type, f"{trigger.type} or run")
     raise InvalidError([Fault(given, f"job {job.name!r} has a trigger of type {trigger.type}; give {fitting} instead")])
 
 
-async def given_members(test: JobTest, job: Job, runtime: ScratchRuntime, catalog: Catalog) -> list[Event]:
+async def _as_upload(content: bytes, request: WebRequest, runtime: ScratchRuntime, catalog: Catalog) -> Json:
+    if not content:
+        return None
+    blobs = BlobWriter(catalog.name, runtime.files, runtime.journal, runtime.clock)
+    name = upload_name(runtime.clock.new_id(), name_of_body(request.headers))
+    naming = await blobs.write(name, one_chunk(content), request.headers.get("content-type"), None)
+    await runtime.store([naming])
+    return naming.file.as_json()
+
+
+async def given_members(
+    test: JobTest, job: Job, runtime: ScratchRuntime, catalog: Catalog, read_file: ReadFile
+) -> list[Event]:
     """The events of `group`, each read as if it were the one that starts the test."""
     events = []
     for index, member in enumerate(test.group):
         with at(f"group.{index}"):
-            events.append(await given_event(test.model_copy(update=dict(member)), job, runtime, catalog))
+            events.append(await given_event(test.model_copy(update=dict(member)), job, runtime, catalog, read_file))
     return events
 
 

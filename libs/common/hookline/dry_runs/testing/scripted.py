@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 from hookline.adapters.http.bodies import parse_form
-from hookline.adapters.http.client import Request, RequestError, Response
+from hookline.adapters.http.exchange import Request, RequestError, Response, Silence
 from hookline.adapters.settings import Settings
 from hookline.core.actions.outcomes import ActionError, Done, Outcome, Wait
 from hookline.core.streams.stream import Stream
@@ -79,7 +79,7 @@ class ScriptedRun(DryRun):
         async with self.running():
             saved = await self._definitions.watched(job)
             await store_given(self._test, self.runtime, self.catalog, self._read_file)
-            event = await given_event(self._test, saved.job, self.runtime, self.catalog)
+            event = await given_event(self._test, saved.job, self.runtime, self.catalog, self._read_file)
             while self._events and self._events[0].at < event.at:
                 await self.bring(self._events.popleft())
             start = self._run_schedule if saved.job.trigger.type == "schedule" else self._run_event
@@ -90,7 +90,7 @@ class ScriptedRun(DryRun):
         return actual
 
     async def _run_event(self, saved: JobVersion, given: Event) -> JsonObject:
-        members = await given_members(self._test, saved.job, self.runtime, self.catalog)
+        members = await given_members(self._test, saved.job, self.runtime, self.catalog, self._read_file)
         events = [got for each in (given, *members) if (got := as_received_by(saved.job.name, self.catalog, each))]
         if not events:
             return {"matched": False, "reason": "the trigger does not fit"}
@@ -227,6 +227,9 @@ class ScriptedRun(DryRun):
                 f"the request to {urlsplit(request.url).hostname} failed: {canned.error}",
                 retryable=True,
                 diagnosis=Diagnosis(canned.code or ErrorCode.CONNECTION),
+                silence=Silence.UNANSWERED
+                if canned.code in (ErrorCode.TIMEOUT, ErrorCode.BAD_RESPONSE)
+                else Silence.UNSENT,
             )
         headers, text = headers_and_text(canned)
         return Response(

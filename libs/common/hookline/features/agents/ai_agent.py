@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hookline.adapters.http.client import Request, Response
+from hookline.adapters.http.exchange import Request, Response
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Done, RefusedError, TryAgain, Wait, comment_of, shown

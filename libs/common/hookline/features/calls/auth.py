@@ -1,59 +1,96 @@
-"""A request's `auth` setting."""
+"""Renders the `auth` of a request or of a connection."""
 
-from typing import Literal
+from typing import NamedTuple
 
+from hookline.adapters.http.tls import Tls
+from hookline.adapters.http.webhooks import signing_key
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError
 from hookline.features.calls.oauth import Credentials, basic_pair
-from hookline.model.definition import Definition, pick_by_type
+from hookline.language.templates import Renderer
+from hookline.model.auth import Auth, BasicAuth, OAuth2, StandardWebhooks
 from hookline.model.error_codes import ErrorCode
-from hookline.model.fields import Template
+from hookline.model.fields import show_credential_key
 from hookline.model.masking import spellings
 
 
-class BasicAuth(Definition):
-    type: Literal["basic"]
-    username: Template
-    password: Template = Template("")
+class SigningKeys:
+    """A part of its own, since a test has only stand-ins for secrets."""
 
-    async def header(self, context: ActionContext) -> str:
-        username = await context.render.line("auth.username", self.username)
-        password = (await context.render.text("auth.password", self.password)).value
+    def read(self, secret: str) -> bytes | None:
+        return signing_key(secret)
+
+
+class Login(NamedTuple):
+    authorization: str | None = None  # the header
+    credentials: Credentials | None = None  # for a token, which each attempt adds
+    signing_keys: tuple[bytes, ...] = ()
+
+
+class AuthRendering(NamedTuple):
+    context: ActionContext
+    render: Renderer
+    setting: str  # what errors call it
+    tls: Tls | None = None
+
+    async def login(self, auth: Auth | None) -> Login:
+        match auth:
+            case BasicAuth():
+                return Login(authorization=await self._basic_header(auth))
+            case OAuth2():
+                return Login(credentials=await self._credentials(auth))
+            case StandardWebhooks():
+                return Login(signing_keys=tuple([await self._signing_key(key) for key in auth.keys]))
+        return Login()
+
+    async def _basic_header(self, auth: BasicAuth) -> str:
+        setting = self.setting
+        username = await self.render.line(f"{setting}.username", auth.username)
+        password = (await self.render.text(f"{setting}.password", auth.password)).value
         if ":" in username.value:
-            raise ActionError(
-                "auth.username may not hold a colon, which would start the password", code=ErrorCode.INVALID
-            )
+            raise _invalid(f"{setting}.username may not hold a colon, which would start the password")
         if not (username.value or password):
-            raise ActionError("auth.username and auth.password are both empty", code=ErrorCode.INVALID)
+            raise _invalid(f"{setting}.username and {setting}.password are both empty")
         pair = basic_pair(username.value, password)
-        context.secrets += spellings([pair, password, username.value if username.secret else None])
+        self.context.secrets += spellings([pair, password, username.value if username.secret else None])
         return f"Basic {pair}"
 
-
-class OAuth2(Definition):
-    type: Literal["oauth2"]
-    token_url: Template
-    client_id: Template
-    client_secret: Template
-    scope: Template = Template("")
-
-    async def credentials(self, context: ActionContext) -> Credentials:
-        required = {
-            "token_url": await context.render.url("auth.token_url", self.token_url),
-            "client_id": await context.render.line("auth.client_id", self.client_id),
-            "client_secret": await context.render.line("auth.client_secret", self.client_secret),
-        }
-        for setting, rendered in required.items():
-            if not rendered.value:
-                raise ActionError(f"auth.{setting} is empty", code=ErrorCode.INVALID)
-            if rendered.secret or setting == "client_secret":
-                context.secrets += spellings(rendered.value)
-        scope = await context.render.line("auth.scope", self.scope)
-        values = {setting: rendered.value for setting, rendered in required.items()}
-        credentials = Credentials(context.tenant, scope=scope.value, **values)
-        context.secrets += spellings(credentials.token_request().headers["Authorization"].removeprefix("Basic "))
+    async def _credentials(self, auth: OAuth2) -> Credentials:
+        url = await self.render.url(f"{self.setting}.token_url", auth.token_url)
+        if not url.value:
+            raise _invalid(f"{self.setting}.token_url is empty")
+        self.context.secrets += spellings(url.value) if url.secret else ()
+        is_public = auth.client_auth == "body" and not auth.client_secret  # a client that was given no secret
+        credentials = Credentials(
+            self.context.tenant,
+            url.value,
+            await self._line("client_id", auth.client_id, is_required=True),
+            await self._line("client_secret", auth.client_secret, is_required=not is_public),
+            await self._line("scope", auth.scope),
+            tuple([(name, await self._line(f"params.{name}", value)) for name, value in auth.params.items()]),
+            auth.client_auth == "body",
+            "" if auth.refresh_token is None else await self._line("refresh_token", auth.refresh_token, True),
+            self.tls and self.tls._replace(keeps_system_roots=True),
+        )
+        self.context.secrets += spellings([credentials.client_secret, credentials.refresh_token, credentials.pair])
         return credentials
 
+    async def _line(self, name: str, template: str, is_required: bool = False) -> str:
+        value, secret = await self.render.line(f"{self.setting}.{name}", template)
+        if is_required and not value:
+            raise _invalid(f"{self.setting}.{name} is empty")
+        self.context.secrets += spellings(value) if secret else ()
+        return value
 
-_KINDS: dict[str, type[Definition]] = {"basic": BasicAuth, "oauth2": OAuth2}
-pick_auth = pick_by_type("auth type", _KINDS)
+    async def _signing_key(self, written: str) -> bytes:
+        name = await self._line("secret", written, is_required=True)
+        shown = f"{self.setting}.secret: the site data {show_credential_key(name)}"
+        if (found := self.context.catalog.site_value(name)) is None:
+            raise ActionError(f"{shown} does not exist", code=ErrorCode.NO_CREDENTIALS)
+        if not (key := self.context.use(SigningKeys).read(found.value) if isinstance(found.value, str) else None):
+            raise _invalid(f"{shown} must be Base64, with or without whsec_ before it")
+        return key
+
+
+def _invalid(message: str) -> ActionError:
+    return ActionError(message, code=ErrorCode.INVALID)

@@ -2,7 +2,7 @@
 
 import base64
 
-from hookline.adapters.http.client import Response
+from hookline.adapters.http.exchange import Response
 from hookline.core.actions.context import ActionContext
 from hookline.model.values import JsonObject
 from hookline.sharing.heavy import run_sized

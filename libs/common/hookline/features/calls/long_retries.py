@@ -2,12 +2,12 @@
 
 from typing import Annotated, NamedTuple
 
-from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo, field_validator
+from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
 
 from hookline.core.actions.context import ActionContext
-from hookline.features.calls.statuses import parse_accept_status
 from hookline.model.definition import Definition
 from hookline.model.fields import Number, NumberTemplate, whole_or_template, within
+from hookline.model.statuses import Statuses
 
 MOST_SECONDS = 30 * 86_400
 
@@ -24,15 +24,9 @@ class LongRetries(Definition):
     max_pause: Annotated[Number, within(1, MOST_SECONDS)] = Field(
         default=3_600, description="Seconds; the pauses double up to this"
     )
-    statuses: str = Field(default="5**,408,429", description="Which of the statuses that are not accepted are retried")
-
-    @field_validator("statuses", mode="before", json_schema_input_type=str | int)
-    @classmethod
-    def _check_statuses(cls, written: object) -> object:
-        if not isinstance(written, str | int):
-            raise ValueError('must be text, with commas between the statuses, such as "5**,429"')
-        parse_accept_status(str(written))
-        return str(written)
+    statuses: Statuses = Field(
+        default="5**,408,429", description="Which of the statuses that are not accepted are retried"
+    )
 
     async def window(self, context: ActionContext) -> RetryWindow:
         for_s = await context.number("retries.for_seconds", self.for_seconds)

@@ -1,11 +1,13 @@
 """Renders what a request and a reply have in common: headers, and a body."""
 
+from collections.abc import Iterable, Mapping
+
 from pydantic import Field, field_validator
 
 from hookline.adapters.http.bodies import media_type
 from hookline.adapters.http.headers import check_header
 from hookline.core.actions.context import ActionContext
-from hookline.language.templates import Rendered, escape_for
+from hookline.language.templates import Rendered, Renderer, escape_for
 from hookline.model.definition import Definition
 from hookline.model.errors import MalformedError
 from hookline.model.fields import Template, ValueSetting
@@ -23,18 +25,12 @@ class MessageSettings(Definition):
     @field_validator("headers")
     @classmethod
     def _check_names(cls, headers: dict[str, Template]) -> dict[str, Template]:
-        try:
-            for name in headers:
-                check_header(name, "")
-        except MalformedError as error:
-            raise ValueError(str(error)) from None
+        if fault := fault_of_header_names(headers):
+            raise ValueError(fault)
         return headers
 
     async def render_headers(self, context: ActionContext) -> RenderedHeaders:
-        headers = {name: await context.render.line(f"headers.{name}", value) for name, value in self.headers.items()}
-        for name, value in headers.items():
-            check_header(name, value.value)
-        return headers
+        return await render_headers(context.render, "headers", self.headers)
 
     async def render_body(self, context: ActionContext, headers: RenderedHeaders) -> Rendered[str] | None:
         """Adds the body's Content-Type to `headers`, unless the job has set one."""
@@ -46,6 +42,22 @@ class MessageSettings(Definition):
             content_type = set_default(headers, "Content-Type", "text/plain; charset=utf-8")
             return await context.render.text("body", self.body, escape_for(content_type))
         return None
+
+
+def fault_of_header_names(names: Iterable[str]) -> str | None:
+    try:
+        for name in names:
+            check_header(name, "")
+    except MalformedError as error:
+        return str(error)
+    return None
+
+
+async def render_headers(render: Renderer, setting: str, written: Mapping[str, str]) -> RenderedHeaders:
+    headers = {name: await render.line(f"{setting}.{name}", value) for name, value in written.items()}
+    for name, value in headers.items():
+        check_header(name, value.value)
+    return headers
 
 
 def set_default(headers: RenderedHeaders, name: str, value: str) -> str:

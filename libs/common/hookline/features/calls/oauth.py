@@ -1,4 +1,4 @@
-"""Access tokens by the client credentials grant of RFC 6749."""
+"""Access tokens by the client credentials grant and the refresh grant of RFC 6749."""
 
 import re
 from base64 import b64encode
@@ -7,7 +7,9 @@ from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote_plus, urlencode
 
-from hookline.adapters.http.client import Request, RequestError
+from hookline.adapters.http.exchange import Request, RequestError
+from hookline.adapters.http.tls import Tls
+from hookline.adapters.http.urls import parse_url
 from hookline.model.values import Json
 from hookline.sharing.cache import FairCache
 from hookline.sharing.single_flight import SingleFlight
@@ -27,16 +29,32 @@ class Credentials(NamedTuple):
     client_id: str
     client_secret: str
     scope: str
+    params: tuple[tuple[str, str], ...] = ()
+    is_in_body: bool = False  # the client's id and secret
+    refresh_token: str = ""  # the first one
+    tls: Tls | None = None
 
-    def token_request(self) -> Request:
-        form = {"grant_type": "client_credentials"} | ({"scope": self.scope} if self.scope else {})
-        encoded = (quote_plus(part, errors="backslashreplace") for part in (self.client_id, self.client_secret))
-        headers = {
-            "Authorization": f"Basic {basic_pair(*encoded)}",
-            "Content-Type": "application/x-www-form-urlencoded",
-            "Accept": "application/json",
-        }
-        return Request("POST", self.token_url, headers, urlencode(form, errors="backslashreplace").encode())
+    @property
+    def pair(self) -> str:
+        return basic_pair(
+            *(quote_plus(part, errors="backslashreplace") for part in (self.client_id, self.client_secret))
+        )
+
+    def token_request(self, refresh_token: str = "") -> Request:
+        form = {"grant_type": "refresh_token" if refresh_token else "client_credentials"}
+        form |= {name: value for name, value in (("refresh_token", refresh_token), ("scope", self.scope)) if value}
+        headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
+        if self.is_in_body:
+            form |= {"client_id": self.client_id} | (
+                {"client_secret": self.client_secret} if self.client_secret else {}
+            )
+        else:
+            headers["Authorization"] = f"Basic {self.pair}"
+        body = urlencode([*form.items(), *self.params], errors="backslashreplace").encode()
+        # A redirect to another origin loses its headers, but would keep a secret in its body.
+        is_confined = self.is_in_body or refresh_token or self.tls
+        within = parse_url(parse_url(self.token_url).origin) if is_confined else None
+        return Request("POST", self.token_url, headers, body, within, self.tls)
 
 
 class Token(NamedTuple):
@@ -64,18 +82,21 @@ class TokenCache:
         self._tokens = FairCache[Credentials, Token](TOKENS_BYTES)
         self._fetches = SingleFlight[Credentials, Token]()
 
-    async def get(self, credentials: Credentials, now_ms: int, fetch: Callable[[], Awaitable[Token]]) -> str:
+    async def get(self, credentials: Credentials, now_ms: int, fetch: Callable[[str | None], Awaitable[Token]]) -> str:
+        """`fetch` is given the token that will no longer do, if there is one."""
         if (token := self._tokens.get(credentials)) and now_ms < token.renew_at_ms:
             return token.value
-        return (await self._fetches.run(credentials, partial(self._fetch, credentials, fetch))).value
+        renew = partial(fetch, token.value if token else None)
+        return (await self._fetches.run(credentials, partial(self._fetch, credentials, renew))).value
 
     def forget(self, credentials: Credentials, refused: str) -> None:
         """A token that another caller has fetched meanwhile stays."""
         if (token := self._tokens.get(credentials)) and token.value == refused:
-            self._tokens.remove(credentials)
+            self._put(credentials, Token(refused, 0))
 
     async def _fetch(self, credentials: Credentials, fetch: Callable[[], Awaitable[Token]]) -> Token:
-        token = await fetch()
-        size_bytes = ENTRY_BYTES + len(token.value) + sum(map(len, credentials))
-        self._tokens.put(credentials.tenant, credentials, token, size_bytes)
+        self._put(credentials, token := await fetch())
         return token
+
+    def _put(self, credentials: Credentials, token: Token) -> None:
+        self._tokens.put(credentials.tenant, credentials, token, ENTRY_BYTES + len(token.value) + len(str(credentials)))

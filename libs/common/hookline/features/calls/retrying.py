@@ -4,8 +4,8 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, TryAgain
 from hookline.engine.retry import backoff_ms, least_pause_ms
 from hookline.features.calls.long_retries import RetryWindow
-from hookline.features.calls.statuses import retry_after_s
 from hookline.model.errors import HooklineError
+from hookline.model.statuses import retry_after_s
 
 MOST_RETRY_AFTER_S = 3_600
 WINDOW_CLOSED = "no further attempt fits in retries.for_seconds"

@@ -24,6 +24,12 @@ _BY_EXTENSION = MimeTypes().types_map[True] | {
 }
 
 
+def extension_for(media: str) -> str:
+    """With its dot, or empty if the type is not known."""
+    known = (extension for extension, name in _BY_EXTENSION.items() if name == media and media not in _NO_TYPES)
+    return next(known, "")
+
+
 def content_type_of(name: str, declared: str | None) -> str:
     """What its sender declared, if that says anything; otherwise what its extension says."""
     if (match := _WELL_FORMED.fullmatch((declared or "").strip())) and match[1].lower() not in _NO_TYPES:

@@ -52,8 +52,7 @@ class CreateFile(ActionType, TargetSettings):
         target = await self.target(context)
         content = await self._content(context, escape_for_file(target.name))
         if content.secret:
-            context.has_stored_secret = True
-            context.warn(f"{target.name} was made from a secret or a sensitive result; a file is not encrypted")
+            target.note_secret()
         if (promised := promised_format(target.name)) and not promised.fits(content.data):
             context.warn(_not_converted(target.name, promised))
         return await target.save(one_chunk(content.data), content.declared_type)
@@ -69,7 +68,7 @@ class CreateFile(ActionType, TargetSettings):
 def _not_converted(file: str, promised: Format) -> str:
     return (
         f"{file} is named as {promised.name}, but its content is not one, and create_file converts nothing; "
-        "change the name, or save the response of a service that makes one"
+        "change the name, use render_pdf for a PDF, or save the response of a service that makes one"
     )
 
 

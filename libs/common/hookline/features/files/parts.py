@@ -12,13 +12,14 @@ from hookline.core.actions.outcomes import ActionError
 from hookline.core.streams.conditions import bound_criteria
 from hookline.features.files import StoredFile
 from hookline.features.files.files import Files
+from hookline.features.files.named import find_named, read_file
 from hookline.language.criteria import AllOf, Comparison, Criteria, Operator, check_dates, mismatch
+from hookline.language.templates import Rendered
 from hookline.model.conditions import WithCriteria
-from hookline.model.error_codes import ErrorCode, no_such
-from hookline.model.errors import LimitError, NotFoundError
+from hookline.model.error_codes import ErrorCode
+from hookline.model.errors import LimitError
 from hookline.model.fields import Template
-from hookline.model.files import full_name, has_allowed_characters, natural_order
-from hookline.model.masking import spellings
+from hookline.model.files import has_allowed_characters, natural_order
 from hookline.model.slicing import giving_way
 from hookline.sharing.heavy import run_heavy
 from hookline.sharing.scans import Scans
@@ -51,20 +52,14 @@ class PartSettings(WithCriteria):
 
 
 async def _named(context: ActionContext, written: Sequence[Template]) -> list[StoredFile]:
-    lines: list[str] = []
+    names: list[Rendered[str]] = []
     for template in written:
         text = await context.render.text("files", template)
-        lines += (listed := [name for line in text.value.split("\n") if (name := line.strip())])
-        context.secrets += spellings(listed) if text.secret else ()
-    if not lines:
+        names += [Rendered(name, text.secret) for line in text.value.split("\n") if (name := line.strip())]
+    if not names:
         raise ActionError("files names no file", code=ErrorCode.INVALID)
-    _check_count(len(lines))
-    names = [full_name(line, context.batch_id) for line in lines]
-    found = await context.use(Files).find(context.tenant, names)
-    if missing := [name for name in names if name not in found]:
-        others = f" (and {len(missing) - 1:,} more are missing)" if len(missing) > 1 else ""
-        raise ActionError(f"there is no file {missing[0]}{others}", diagnosis=no_such("file"))
-    return [found[name] for name in names]
+    _check_count(len(names))
+    return await find_named(context, "files", names)
 
 
 async def _matching(context: ActionContext, criteria: Criteria) -> list[StoredFile]:
@@ -113,13 +108,8 @@ def _check_count(count: int) -> None:
 
 async def read_parts(context: ActionContext, parts: Sequence[StoredFile]) -> AsyncIterator[bytes]:
     for part in parts:
-        try:
-            async for chunk in context.use(Files).read(part):
-                yield chunk
-        except NotFoundError:
-            raise ActionError(
-                f"the file {part.name} was deleted while it was being merged", code=ErrorCode.NOT_FOUND
-            ) from None
+        async for chunk in read_file(context, part):
+            yield chunk
 
 
 @asynccontextmanager

@@ -2,19 +2,18 @@
 
 import json
 import logging
-import os
-import resource
 import sys
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from hookline.sharing.children import limit_this_process, out_of_memory
+
 if TYPE_CHECKING:
     from pypdf import PdfReader, PdfWriter
 
-MOST_MEMORY_BYTES = 2 << 30
-NICENESS = 10  # the services come first
+DOING = "merging the PDFs"
 HEADER_WITHIN_BYTES = 1_024
 MOST_FIELD_DEPTH = 100  # a broken file's fields may be their own parents
 
@@ -40,7 +39,7 @@ def join(folder: Path, part_count: int) -> tuple[int | None, str] | None:
         index = None
         writer.write(result_path(folder))
     except MemoryError:
-        return None, f"merging the PDFs is past the limit of {MOST_MEMORY_BYTES >> 30} GiB of memory"
+        return None, out_of_memory(DOING)
     except Exception as error:  # for a broken file, pypdf can raise any class of error
         what = "the merged PDF could not be written" if index is None else "is not a readable PDF"
         return index, f"{what}: {str(error) or type(error).__name__:.200}"
@@ -131,9 +130,7 @@ def _carry_form_settings(reader: "PdfReader", writer: "PdfWriter") -> None:
 
 
 if __name__ == "__main__":
-    os.nice(NICENESS)
+    limit_this_process()
     logging.disable()  # pypdf warns of each flaw that it mends, quoting the tenant's file
-    if sys.platform == "linux":
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY_BYTES, MOST_MEMORY_BYTES))
     if failure := join(Path(sys.argv[1]), int(sys.argv[2])):
         print(json.dumps(failure))

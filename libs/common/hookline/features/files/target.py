@@ -1,4 +1,4 @@
-"""What the three file actions share: the settings and the saving of the file that they write."""
+"""What the file actions share: the settings and the saving of the file that they write."""
 
 from collections.abc import AsyncIterable
 from typing import Annotated, NamedTuple
@@ -19,6 +19,10 @@ class Target(NamedTuple):
     context: ActionContext
     name: str
     expires_days: int | None
+
+    def note_secret(self) -> None:
+        self.context.has_stored_secret = True
+        self.context.warn(f"{self.name} was made from a secret or a sensitive result; a file is not encrypted")
 
     async def save(self, chunks: AsyncIterable[bytes], declared_type: str | None = None) -> Done:
         blobs = self.context.use(Files).blob_writer(self.context.tenant)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.looping import LoopingAction
-from hookline.core.actions.outcomes import ActionError, Done, Pause, TryAgain
+from hookline.core.actions.outcomes import ActionError, Done, Hold, Pause, TryAgain
 from hookline.core.loops.items import Items
 from hookline.core.loops.rows import ChangeLoop, OpenLoop
 from hookline.core.loops.snapshots import SnapshotWriter
@@ -26,6 +26,7 @@ from hookline.sharing.heavy import run_on
 from hookline.sharing.holding import hold, weigh
 
 MOST_SECONDS = 28_800
+PAGES_TOO_LATE = "timeout: the source's pages had not all come at the loop's time limit"
 
 
 class LoopAction(LoopingAction):
@@ -56,20 +57,19 @@ class LoopAction(LoopingAction):
     def needs(self) -> Iterator[Feature]:
         if "until" in self.model_fields_set:
             yield LOOP_UNTIL
-        if self.source.request:
-            yield from self.source.request.request_needs()
+        yield from self.source.needs()
 
     def faults(self, place: Place) -> Iterator[Fault]:
         if self.wait == "none" and place.path.startswith("on_cancel."):
             message = "cannot be none in on_cancel: the batch would end cancelled, and these elements with it; use done"
             yield Fault(f"{place.path}.wait", message)
 
-    async def run(self, context: ActionContext) -> Done | Pause | TryAgain:
+    async def run(self, context: ActionContext) -> Done | Pause | TryAgain | Hold:
         if context.previous is None or context.previous.deadline is None:  # not open yet, or still fetching pages
             try:
                 opened = await self._open(context)
             except PostponedError as postponed:
-                return postponed.retry
+                return await self._within_timeout(context, postponed.retry)
             if not opened.total:
                 return await self._conclude(context, opened)
             if opened.awaited and not opened.inline:
@@ -88,6 +88,18 @@ class LoopAction(LoopingAction):
             await context.commit()
             loop = replace(loop, halt="timeout")
         return await self._conclude(context, loop)
+
+    async def _within_timeout(
+        self, context: ActionContext, outcome: TryAgain | Hold | Pause
+    ) -> TryAgain | Hold | Pause:
+        """A page waits for its connection no longer than the loop's own `timeout`."""
+        if not isinstance(outcome, Hold):
+            return outcome
+        began_at = context.previous.started_at if context.previous else context.now_ms()
+        ends_at = began_at + 1000 * await context.number("timeout", self.timeout)
+        if context.now_ms() >= ends_at:
+            raise ActionError(PAGES_TOO_LATE, diagnosis=OUT_OF_TIME)
+        return outcome._replace(until=min(outcome.until, ends_at))
 
     async def _open(self, context: ActionContext) -> Loop:
         """Takes a snapshot of the source's items or, when the batch is retried, reopens the loop with the same ones."""
@@ -116,11 +128,11 @@ class LoopAction(LoopingAction):
         try:
             async for items, secret in self.source.pages(context, bookmark):
                 if self.source.request and context.now_ms() >= loop.deadline:
-                    raise ActionError(
-                        "timeout: the source's pages had not all come at the loop's time limit", diagnosis=OUT_OF_TIME
-                    )
+                    raise ActionError(PAGES_TOO_LATE, diagnosis=OUT_OF_TIME)
                 await writer.add(items, secret)
         except PostponedError as postponed:
+            if context.state.actions.get(self.name) is previous:  # no page has come, so the log has the bookmark
+                raise
             context.write(*writer.chunks)
             so_far = Done([loop.snapshot, writer.total, postponed.bookmark.as_stored()], {"total": writer.total})
             context.start(expected=so_far)

@@ -1,6 +1,6 @@
 """Where a loop's items come from."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -8,14 +8,17 @@ from pydantic import Field, model_validator
 from hookline.adapters.http.responses import is_response, why_no_items
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError
-from hookline.features.calls.pages import Bookmark, fetch_pages
+from hookline.features.calls.pages import Bookmark, Paging, fetch_pages
 from hookline.features.calls.request_settings import RequestSettings
+from hookline.features.loops.file_rows import file_rows
 from hookline.features.records.action_settings import RecordQuery, permitted_entity
 from hookline.features.records.store import Records
+from hookline.features.rows.reading import Format
 from hookline.language.templates import Rendered
 from hookline.model.definition import Definition
 from hookline.model.error_codes import ErrorCode
 from hookline.model.fields import ActionName, Expression, Template
+from hookline.model.levels import SOURCE_SETTINGS, Feature
 from hookline.model.values import Json
 from hookline.sharing.holding import page_by_page
 
@@ -29,21 +32,51 @@ class LoopSource(Definition):
     query: RecordQuery | None = None
     request: RequestSettings | None = Field(default=None, description="The first page of an API")
     next: Expression | None = None
+    next_query: Expression | None = Field(default=None, description="Gives what to lay over the first page's `query`")
+    next_json: Expression | None = Field(default=None, description="Gives what to lay over the first page's `json`")
+    file: Template | None = Field(default=None, description="The name of a file, whose rows are the items")
+    format: Format | None = Field(default=None, description="Of the file; by default, its extension says")
+    sheet: Template | None = Field(default=None, description="The name of a workbook's sheet")
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        self.require_one_of("action", "template", "body", "site_data", "query", "request")
+        self.require_one_of("action", "template", "body", "site_data", "query", "request", "file")
         if self.path is not None and self.action is None and self.request is None:
             raise ValueError("path goes with action or request; for the event's data, give the path as body")
-        if self.next is not None and self.request is None:
-            raise ValueError("next goes with request")
+        self.require_one_of("next", "next_query", "next_json", optional=True)
+        if self._paging.expression is not None and self.request is None:
+            raise ValueError(f"{self._paging.setting} goes with request")
+        if self.next_json is not None and self.request and self.request.json_body is None:
+            raise ValueError("next_json is laid over the request's json, so give the request one")
+        if self.file is None and (self.format or self.sheet is not None):
+            raise ValueError("format and sheet go with file")
+        if self.sheet is not None and self.format not in (None, "xlsx"):
+            raise ValueError("sheet goes with the format xlsx")
         return self
+
+    @property
+    def _paging(self) -> Paging:
+        if self.next_query is not None:
+            return Paging("next_query", self.next_query)
+        return Paging("next", self.next) if self.next_json is None else Paging("next_json", self.next_json)
+
+    def needs(self) -> Iterator[Feature]:
+        if self.model_fields_set & {"next_query", "next_json", "file", "format", "sheet"}:
+            yield SOURCE_SETTINGS
+        if self.request:
+            yield from self.request.request_needs()
 
     async def pages(self, context: ActionContext, bookmark: Bookmark) -> AsyncIterator[Rendered[list[Json]]]:
         """The items, in pages. Only a `request` source uses `bookmark`, to go on from a page that failed."""
         if self.request is not None:
-            async for number, (data, secret) in page_by_page(fetch_pages(context, self.request, self.next, bookmark)):
+            async for number, (data, secret) in page_by_page(
+                fetch_pages(context, self.request, self._paging, bookmark)
+            ):
                 yield Rendered(items_at(data, self.path or "", f"page {number:,}"), secret)
+            return
+        if self.file is not None:
+            async for rows in file_rows(context, self.file, self.format, self.sheet):
+                yield Rendered(rows, False)
             return
         if self.query is None:
             yield await self._items(context)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from hookline.core.actions.render_template import RenderTemplate
 from hookline.features.calls.message import MessageSettings
 from hookline.features.files.create_file import CreateFile
+from hookline.features.files.render_pdf import RenderPdf
 from hookline.features.mail.send_email import SendEmail
 from hookline.language.templates import Escape, escape_for, escape_for_file
 from hookline.language.templates.usage import Access, Call, Role
@@ -25,6 +26,8 @@ def escape_of(action: Action | None, setting: str) -> Escape:
         case _, "json":
             return Escape.JSON
         case SendEmail(format="html"), "body" | "template_file":
+            return Escape.HTML
+        case RenderPdf(), "template" | "template_file":
             return Escape.HTML
         case MessageSettings(headers=headers), "body":
             return escape_for(next((value for name, value in headers.items() if name.lower() == "content-type"), None))

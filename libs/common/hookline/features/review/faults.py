@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from itertools import islice
 
+from hookline.adapters.http.charsets import encoding_named
 from hookline.features.schedules.saving import schedule_faults
 from hookline.model.action import ActionTypes
 from hookline.model.definition import NOT_BOTH
@@ -25,7 +26,7 @@ def accept_job(written: Json, types: ActionTypes, limits: Limits) -> Job:
     except InvalidError as error:
         hidden = _hidden_faults(error.faults, written, types, limits) if isinstance(written, dict) else []
         raise InvalidError(list(dict.fromkeys([*error.faults, *hidden]))) from None
-    if next(job.faults(limits), None):
+    if next(job.faults(limits), None) or next(_charset_faults(job), None):
         raise InvalidError(list(_broken_rules(job, limits)))
     return job
 
@@ -38,7 +39,13 @@ def check_template_path(path: str) -> None:
 
 def _broken_rules(job: Job, limits: Limits) -> Iterator[Fault]:
     yield from job.faults(limits)
+    yield from _charset_faults(job)
     yield from schedule_faults(job, {})
+
+
+def _charset_faults(job: Job) -> Iterator[Fault]:
+    if job.trigger.type == "web" and (label := job.trigger.charset) is not None and not encoding_named(label):
+        yield Fault("trigger.charset", f"{label!r} is not a known charset, such as windows-1252 or shift_jis")
 
 
 def _hidden_faults(faults: list[Fault], written: JsonObject, types: ActionTypes, limits: Limits) -> list[Fault]:

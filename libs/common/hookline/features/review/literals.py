@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from http import HTTPMethod
 
 from hookline.adapters.http.urls import parse_url
-from hookline.features.calls.auth import OAuth2
 from hookline.features.calls.request_settings import RequestSettings
 from hookline.features.mail.addresses import AddressError, parse_address
 from hookline.features.mail.send_email import SendEmail
 from hookline.features.waiting.approval import Approval
 from hookline.language.templates import has_syntax
 from hookline.model.action import Notice
+from hookline.model.auth import OAuth2
 from hookline.model.definition import nearest
 from hookline.model.errors import MalformedError
 
@@ -25,7 +25,7 @@ _MOST_ADDRESSES = 20  # checked in one setting, since each check is slow
 def literal_warnings(path: str, settings: object) -> Iterator[Notice]:
     if isinstance(settings, RequestSettings):
         yield from _on_method(f"{path}.method", settings.method)
-        yield from _on_url(f"{path}.url", settings.url)
+        yield from _on_url(f"{path}.url", settings.url) if settings.connection is None else ()
     elif isinstance(settings, OAuth2):
         yield from _on_url(f"{path}.token_url", settings.token_url)
     elif isinstance(settings, SendEmail | Approval):
@@ -42,15 +42,22 @@ def _on_method(path: str, method: str) -> Iterator[Notice]:
 
 
 def _on_url(path: str, written: str) -> Iterator[Notice]:
+    if fault := url_fault(written):
+        yield Notice("invalid_url", path, f"{fault}; until it is mended, the action fails")
+
+
+def url_fault(written: str) -> str | None:
+    """What is wrong with a URL whatever its templates give."""
     start, *templated = _TAG_START.split(written.strip(), maxsplit=1)
     if templated and not _UP_TO_PATH.match(start):  # only the scheme can be judged
         if "http://".startswith(start.lower()) or "https://".startswith(start.lower()):
-            return
+            return None
         start = f"{start.partition('//')[0]}//any.example"
     try:
         parse_url(start.rstrip())
     except MalformedError as error:
-        yield Notice("invalid_url", path, f"{error}; until it is mended, the action fails")
+        return str(error)
+    return None
 
 
 def _on_addresses(path: str, written: object) -> Iterator[Notice]:

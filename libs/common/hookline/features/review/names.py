@@ -44,7 +44,7 @@ KEYS = {
 
 def names_at(job: Job, place: Place | None, setting: str) -> frozenset[str]:
     """`setting` is a path from the action at `place` or, with none, from the job."""
-    if setting == "source.next":
+    if setting in ("source.next", "source.next_query", "source.next_json"):
         return _EVERYWHERE.union(_OF_PAGE)
     names = ["runData"]
     if setting.startswith(("conditions.", "branches.")) and setting.endswith(".template"):
@@ -52,7 +52,7 @@ def names_at(job: Job, place: Place | None, setting: str) -> frozenset[str]:
     if setting == "source.template":
         names.append("loopHelper")
     if setting == "poll.until":
-        names += _OF_PAGE
+        names += [*_OF_PAGE, "responseCookies"]
     if place is None:
         is_per_element = isinstance(job.trigger, ScheduleTrigger) and job.trigger.has_elements
         return _EVERYWHERE.union(names, _IN_LOOP if is_per_element else ())

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import filterfalse
 
 from hookline.core.catalog.search import Neighbours
-from hookline.model.action import Action, Place
+from hookline.model.action import Action, Notice, Place
+from hookline.model.auth import StandardWebhooks
 from hookline.model.definition import nearest
-from hookline.model.fields import ActionName, JobName, Reference, TemplateFileName, show_credential_key
+from hookline.model.fields import ActionName, JobName, Reference, TemplateFileName, is_templated, show_credential_key
 from hookline.model.job import Job
 from hookline.model.schedule import ScheduleTrigger
 
@@ -36,6 +38,12 @@ def missing_site_data(key: str, neighbours: Neighbours, *, is_credential: bool =
         yield f"{message}; save the value as secret site data, and give its key here"
     else:
         yield f"{message}; create it, or mend the name"
+
+
+def on_signing_secrets(path: str, auth: StandardWebhooks, neighbours: Neighbours) -> Iterator[Notice]:
+    for key in filterfalse(is_templated, auth.keys):
+        for message in missing_site_data(key, neighbours, is_credential=True):
+            yield Notice("unknown_reference", f"{path}.secret", message)
 
 
 class Results:

@@ -8,6 +8,7 @@ from hookline.features.review.escaping import escape_of, escaped_again
 from hookline.features.review.inspector import InspectedTemplate, TemplateTree
 from hookline.features.review.names import OBJECTS, SEEN_ONLY, misuses, unknown_name
 from hookline.features.review.references import Results, missing_site_data, no_such
+from hookline.language.templates.functions import FUNCTIONS
 from hookline.language.templates.usage import Access, Call, Role, Usage
 from hookline.model.action import Action, Notice
 from hookline.model.fields import TemplateFileName
@@ -53,6 +54,16 @@ def on_file_alone(path: str, source: InspectedTemplate, neighbours: Neighbours) 
         if any(isinstance(step, Call) for step in access.steps[:2])
     ]
     return (_notice(path, finding, None) for finding in _wherever_rendered(source, calls, neighbours))
+
+
+def on_site_data_only(path: str, source: InspectedTemplate, neighbours: Neighbours) -> Iterator[Notice]:
+    """For a connection's template."""
+    accesses = [access for access in source.found.usage.accesses if access.name not in source.found.usage.defined]
+    yield from (_notice(path, finding, None) for finding in _wherever_rendered(source, accesses, neighbours))
+    for access in accesses:
+        if access.name != "siteData" and access.name not in FUNCTIONS:
+            message = f"{access.name:.100} has no value here: a connection's templates see siteData only"
+            yield _notice(path, Finding("unknown_name", access.line, message), None)
 
 
 def _notice(path: str, finding: Finding, file: str | None) -> Notice:

@@ -10,19 +10,22 @@ from hookline.features.review.inspector import BudgetSpentError, InspectedTempla
 from hookline.features.review.literals import literal_warnings
 from hookline.features.review.names import names_at
 from hookline.features.review.queries import on_query
-from hookline.features.review.references import Results, missing_definition, missing_site_data
-from hookline.features.review.templates import Setting, on_file_alone, on_setting
+from hookline.features.review.references import Results, missing_definition, missing_site_data, on_signing_secrets
+from hookline.features.review.templates import Setting, on_file_alone, on_setting, on_site_data_only
 from hookline.language.criteria import CriteriaError, parse_criteria
 from hookline.language.templates import has_syntax, inspect_template
 from hookline.model.action import Notice
 from hookline.model.agent import Agent
+from hookline.model.auth import StandardWebhooks
 from hookline.model.conditions import CriteriaSetting
+from hookline.model.connection import Connection
 from hookline.model.fields import ActionName, Expression, Reference, Template, TemplateFileName
 from hookline.model.job import Job
 from hookline.model.schedule import QuerySource
 from hookline.model.triggers import HmacAuth, SignedAuth
 
 MOST_WARNINGS = 200
+_CREDENTIALS = ("auth.password", "auth.client_secret", "auth.refresh_token", "tls.key")
 
 
 def warnings_for(job: Job, neighbours: Neighbours) -> list[Notice]:
@@ -45,6 +48,29 @@ def agent_warnings(agent: Agent, neighbours: Neighbours) -> list[Notice]:
     if agent.base_url is None:
         return [Notice("no_credentials", "api_key", f"{agent.provider} needs one: give the name of a site data key")]
     return []
+
+
+def connection_warnings(connection: Connection, neighbours: Neighbours) -> list[Notice]:
+    return _distinct_up_to_limit(_on_connection(connection, neighbours))
+
+
+def _on_connection(connection: Connection, neighbours: Neighbours) -> Iterator[Notice]:
+    inspector = Inspector(neighbours.templates)
+    for path, value in settings_in(connection):
+        yield from literal_warnings(path, value)
+        if isinstance(value, StandardWebhooks):
+            yield from on_signing_secrets(path, value, neighbours)
+        elif isinstance(value, Template) and "{" in value:
+            try:
+                yield from on_site_data_only(path, InspectedTemplate(None, inspector.inspect(value)), neighbours)
+            except BudgetSpentError:
+                yield Notice(
+                    "review_incomplete", path, "the templates from here on were not reviewed: they are too long"
+                )
+                return
+        elif isinstance(value, Template) and value and path in _CREDENTIALS:
+            message = "is stored and shown as it is written; save it as secret site data, and read it with siteData.get"
+            yield Notice("plain_secret", path, message)
 
 
 def _distinct_up_to_limit(notices: Iterator[Notice]) -> list[Notice]:
@@ -101,6 +127,8 @@ class _SettingsReview:
                 return _unknown(path, missing_definition(value, self._job, self._neighbours))
             case SignedAuth(secret=key) | HmacAuth(secret=key):
                 return _unknown(f"{path}.secret", missing_site_data(key, self._neighbours, is_credential=True))
+            case StandardWebhooks():
+                return list(on_signing_secrets(path, value, self._neighbours))
             case UpsertRecord() if entity := self._neighbours.entities.get(value.entity):
                 cause = value.why_not_unique(entity)
                 return [Notice("unknown_reference", f"{path}.match", cause)] if cause else []

@@ -9,10 +9,11 @@ from typing import Any
 from jinja2 import Undefined
 
 from hookline.language.templates.errors import PastLimitError, RefusedError
+from hookline.language.templates.exact import Exact
 from hookline.language.templates.exposed import Unplaceable
 from hookline.language.templates.render import WALKED_ITEMS_PER_STEP, Render, current
 from hookline.model.json_writing import write_in_pieces
-from hookline.model.numbers import WrittenNumber, number_text
+from hookline.model.numbers import WrittenNumber, number_text, read_number
 from hookline.model.slicing import giving_way
 from hookline.model.values import Json, JsonWriter
 
@@ -22,6 +23,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTAINER_STEPS = 0.25
 _SCALAR_BYTES = 3
 _FEW_ITEMS = 50
+
+OMIT = Unplaceable("omit is only for the whole value of a key or a list's item, in a setting such as json or query")
 
 
 def utf8(text: str) -> bytes:
@@ -146,7 +149,7 @@ def _weigh(items: Any, render: Render) -> int:
         elif isinstance(item, int):
             size += item.bit_length() // 3
         elif item is None or isinstance(item, float):
-            size += len(item.digits) if type(item) is WrittenNumber else _SCALAR_BYTES
+            size += len(item.digits) if isinstance(item, WrittenNumber) else _SCALAR_BYTES
         elif isinstance(item, SEQUENCES):
             size += _weigh(item, render)
         elif isinstance(item, (dict, Mapping)):
@@ -179,6 +182,8 @@ def _copy(value: object, depth: int, max_depth: int) -> Json:
         return value
     if isinstance(value, int):
         return int(value)
+    if isinstance(value, Exact):
+        return int(value) if value.digits.lstrip("-").isdigit() else read_number(value.digits)
     if isinstance(value, float):
         return _finite(value)
     if not isinstance(value, (dict, list, tuple)):
@@ -186,8 +191,12 @@ def _copy(value: object, depth: int, max_depth: int) -> Json:
     if depth >= max_depth:
         raise too_deep()
     if isinstance(value, dict):
-        return {exact_str(to_text(key)): _copy(item, depth + 1, max_depth) for key, item in _sliced(value.items())}
-    return [_copy(item, depth + 1, max_depth) for item in _sliced(value)]
+        return {
+            exact_str(to_text(key)): _copy(item, depth + 1, max_depth)
+            for key, item in _sliced(value.items())
+            if item is not OMIT
+        }
+    return [_copy(item, depth + 1, max_depth) for item in _sliced(value) if item is not OMIT]
 
 
 def too_deep() -> RefusedError:

@@ -5,7 +5,7 @@ import re
 from hookline.language.templates import compiler
 from hookline.language.templates.compiled import Compiled
 from hookline.language.templates.compiler import Form, load, load_file
-from hookline.language.templates.data import exact_str, size_of, to_plain, too_deep
+from hookline.language.templates.data import OMIT, exact_str, size_of, to_plain, too_deep
 from hookline.language.templates.errors import InvalidJsonError, RefusedError
 from hookline.language.templates.escaping import Escape
 from hookline.language.templates.exposed import Exposed, is_record
@@ -75,7 +75,10 @@ def field(render: Render, written: Json, depth: int = 0) -> Json:
         if not has_syntax(written):
             return exact_str(written)
         compiled = load(written, compiler.FIELD)
-        return to_plain(_value_of(render, compiled), depth) if compiled.is_value else _output(render, compiled)
+        if not compiled.is_value:
+            return _output(render, compiled)
+        given = _value_of(render, compiled)
+        return given if given is OMIT and depth else to_plain(given, depth)
     if not isinstance(written, (dict, list)):
         return to_plain(written, depth)
     if depth >= render.limits.max_nesting:
@@ -87,7 +90,8 @@ def field(render: Render, written: Json, depth: int = 0) -> Json:
         items = []
         for index, item in enumerate(written):
             render.setting = f"{setting}.{index}"
-            items.append(field(render, item, depth + 1))
+            if (rendered := field(render, item, depth + 1)) is not OMIT:
+                items.append(rendered)
         return items
     fields = {}
     for key, item in written.items():
@@ -95,7 +99,8 @@ def field(render: Render, written: Json, depth: int = 0) -> Json:
         name = text(render, key, compiler.PLAIN) if has_syntax(key) else exact_str(key)
         if name in fields:
             raise RefusedError("two keys of the mapping render the same")
-        fields[name] = field(render, item, depth + 1)
+        if (rendered := field(render, item, depth + 1)) is not OMIT:
+            fields[name] = rendered
     return fields
 
 

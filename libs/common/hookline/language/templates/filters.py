@@ -4,14 +4,17 @@ import base64
 import hashlib
 import hmac
 import re
+from calendar import monthrange
 from collections.abc import Callable
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from hookline.language.templates.data import SEQUENCES, is_missing, timestamp, to_json, to_text, utf8
 from hookline.language.templates.dates import Moment, read_moment
 from hookline.language.templates.errors import RefusedError
 from hookline.language.templates.escaping import JsonText, paid_text
+from hookline.language.templates.exact import to_decimal
+from hookline.language.templates.locales import money, number
 from hookline.language.templates.render import PARSED_CHARS_PER_STEP, current, spend
 from hookline.language.templates.strings import texts_to_join
 from hookline.model.values import load_json
@@ -21,6 +24,9 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _DIRECTIVE = re.compile("%.")
 _DATE_STEPS = 4
+_STRPTIME_STEPS = 100
+_LONGEST_FORMAT = 100
+_URL_SAFE = str.maketrans("-_", "+/", " \t\r\n=")
 # Python lets strftime fill a buffer of up to this many times the length of its format.
 _STRFTIME_GROWTH = 256
 
@@ -64,12 +70,46 @@ def format_date(value: object, format: str = "%Y-%m-%d", timezone: str = "UTC") 
     return moment.strftime(_DIRECTIVE.sub(lambda found: seconds if found[0] == "%s" else found[0], format))
 
 
-def date_add(value: object, days: float = 0, hours: float = 0, minutes: float = 0, seconds: float = 0) -> str | None:
+def parse_date(value: object, format: str, timezone: str = "UTC") -> str | None:
+    """`timezone` is that of a time that names none."""
+    if is_missing(value) or value == "":
+        return None
+    text, format, zone = paid_text(value).strip(), paid_text(format), _zone(paid_text(timezone) or "UTC")
+    directives = set(_DIRECTIVE.findall(format))
+    if len(format) > _LONGEST_FORMAT or directives.isdisjoint({"%Y", "%y", "%G", "%c", "%x"}):
+        raise RefusedError(
+            f"the format of parse_date must have a year, such as %Y, and {_LONGEST_FORMAT} characters at most"
+        )
+    spend(_STRPTIME_STEPS)
+    try:
+        moment = datetime.strptime(text[: 2 * _LONGEST_FORMAT], format)
+    except (ValueError, re.error):
+        raise ValueError(f"{text[:60]!r} is not a date in the format {format!r}") from None
+    return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC if "%Z" in directives else zone))
+
+
+def _months_later(moment: datetime, count: float) -> datetime:
+    if not count.is_integer():
+        raise RefusedError("date_add takes whole months and years")
+    year, month = divmod(12 * moment.year + moment.month - 1 + int(count), 12)
+    first = moment.replace(year=year, month=month + 1, day=1)
+    return first.replace(day=min(moment.day, monthrange(year, month + 1)[1]))
+
+
+def date_add(
+    value: object,
+    days: float = 0,
+    hours: float = 0,
+    minutes: float = 0,
+    seconds: float = 0,
+    months: float = 0,
+    years: float = 0,
+) -> str | None:
     if is_missing(value) or value == "":
         return None
     span = timedelta(days=float(days), hours=float(hours), minutes=float(minutes), seconds=float(seconds))
     moment, is_day = _moment(value)
-    moment += span
+    moment = _months_later(moment, float(months) + 12 * float(years)) + span
     return date.isoformat(moment) if is_day and not span % timedelta(days=1) else timestamp(moment)
 
 
@@ -83,14 +123,28 @@ def b64encode(value: object) -> str:
     return base64.b64encode(utf8(paid_text(value))).decode()
 
 
+def b64decode(value: object) -> str:
+    """It takes the URL-safe alphabet too, line breaks, and text without its padding."""
+    text = paid_text(value).translate(_URL_SAFE)
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True).decode()
+    except UnicodeDecodeError:
+        raise RefusedError("b64decode gives text, and these bytes are not UTF-8") from None
+    except ValueError:
+        raise RefusedError("b64decode was given text that is not Base64") from None
+
+
 def sha256(value: object) -> str:
     return hashlib.sha256(utf8(paid_text(value))).hexdigest()
 
 
-def hmac_sha256(value: object, key: object) -> str:
+def sign(value: object, key: object, encoding: str = "hex", algorithm: str = "sha256") -> str:
     if is_missing(key):
         raise RefusedError("the key of hmac is missing or null")
-    return hmac.new(utf8(paid_text(key)), utf8(paid_text(value)), "sha256").hexdigest()
+    if encoding not in ("hex", "base64") or algorithm not in ("sha1", "sha256", "sha512"):
+        raise RefusedError("hmac takes the encoding hex or base64, and then the algorithm sha1, sha256 or sha512")
+    digest = hmac.digest(utf8(paid_text(key)), utf8(paid_text(value)), algorithm)
+    return digest.hex() if encoding == "hex" else base64.b64encode(digest).decode()
 
 
 def csv_row(value: object) -> str:
@@ -117,13 +171,18 @@ def required(value: object, message: object = None) -> object:
 
 OWN_FILTERS: dict[str, Callable[..., object]] = {
     "as_list": as_list,
+    "b64decode": b64decode,
     "b64encode": b64encode,
     "csv": csv_row,
     "date": format_date,
     "date_add": date_add,
-    "hmac": hmac_sha256,
+    "decimal": to_decimal,
+    "hmac": sign,
     "json_decode": json_decode,
     "json_encode": json_encode,
+    "money": money,
+    "number": number,
+    "parse_date": parse_date,
     "required": required,
     "sha256": sha256,
 }

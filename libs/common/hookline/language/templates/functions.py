@@ -1,4 +1,4 @@
-"""The functions that every template has."""
+"""The functions that every template has, and `omit`."""
 
 import secrets
 import time
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from jinja2.utils import Cycler, Joiner, Namespace
 
+from hookline.language.templates.data import OMIT
 from hookline.language.templates.errors import PastLimitError, RefusedError
 from hookline.language.templates.operators import weighed
 from hookline.language.templates.render import current, spend
@@ -75,6 +76,7 @@ FUNCTIONS: dict[str, object] = {
     "joiner": Joiner,
     "namespace": _namespace,
     "now": _now,
+    "omit": OMIT,
     "random_hex": _random_hex,
     "range": _range,
     "uuid": _uuid,

@@ -9,6 +9,7 @@ from typing import Any
 from jinja2.filters import do_float, do_int
 
 from hookline.language.templates.data import is_missing
+from hookline.language.templates.exact import Exact
 from hookline.language.templates.render import current
 from hookline.model.numbers import as_decimal, from_decimal, number_text, read_number
 
@@ -63,6 +64,8 @@ def rounded(value: object, precision: int = 0, method: str = "common") -> int | 
     if not (exact := as_decimal(value)).is_finite():
         return value
     exact = exact.quantize(Decimal(1).scaleb(-int(precision)), _ROUNDINGS[method], _ALL_DIGITS)
+    if isinstance(value, Exact):
+        return Exact.of(exact)
     if isinstance(value, int) and method == "common":
         return int(exact)
     return from_decimal(exact.normalize(_ALL_DIGITS)) or 0.0  # not -0.0

@@ -141,6 +141,9 @@ def batch_view(tenant: str, batch: str, state: State) -> BatchView:
 
 def _why_paused(state: State) -> str | None:
     """What a running stream's open action is waiting for, where its status does not say."""
+    if held := state.held:
+        cause = f", which was unavailable: {held.error}" if held.error else ""
+        return f"{held.action} waits for the connection {held.connection}{cause}"
     action = next(reversed(state.actions.values()), None)
     if action is None or action.status is not Status.RUNNING or action.process:
         return None
@@ -223,7 +226,7 @@ def _event_for_show(fields: JsonObject) -> JsonObject:
 
 def _for_show(fields: JsonObject) -> JsonObject:
     return {
-        name: format_time(value) if name in ("at", "deadline", "retry_at", "until", "scheduled_at") else value
+        name: format_time(value) if name in ("at", "deadline", "retry_at", "until", "since", "scheduled_at") else value
         for name, value in fields.items()
         if name not in ("sealed", "content") and (name, value) != ("deadline", NEVER)
     }

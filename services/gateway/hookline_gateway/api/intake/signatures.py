@@ -5,11 +5,11 @@ Any one of `secrets` may match, so that a secret can be rotated. `headers` has l
 
 import hmac
 import re
-from base64 import b64decode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
+from hookline.adapters.http.webhooks import from_base64, signing_key
 from hookline.model.errors import HooklineError
 
 TOLERANCE_S = 300
@@ -31,7 +31,7 @@ def verify_hmac(
     encoding: Literal["hex", "base64"],
 ) -> None:
     signature = _prefixed(headers, header, prefix)
-    digests = _decoded([signature], bytes.fromhex if encoding == "hex" else _from_base64)
+    digests = _decoded([signature], bytes.fromhex if encoding == "hex" else from_base64)
     _verify(map(_to_bytes, secrets), body, digests, header)
 
 
@@ -62,9 +62,8 @@ def verify_standard_webhooks(secrets: Sequence[str], headers: Mapping[str, str],
     message_id = _required(headers, f"{family}-id")
     timestamp = _required(headers, f"{family}-timestamp")
     _check_time(timestamp, now_s, f"{family}-timestamp")
-    digests = _decoded(_with_prefix(_required(headers, f"{family}-signature").split(), "v1,"), _from_base64)
-    # A `whpk_` key is public: were it read as base64, anyone could sign. Its underscore keeps it out.
-    keys = _decoded((secret.strip().removeprefix("whsec_") for secret in secrets), _from_base64)
+    digests = _decoded(_with_prefix(_required(headers, f"{family}-signature").split(), "v1,"), from_base64)
+    keys = filter(None, map(signing_key, secrets))
     _verify(keys, _to_bytes(f"{message_id}.{timestamp}.") + body, digests, f"{family}-signature")
 
 
@@ -110,10 +109,6 @@ def _decoded(texts: Iterable[str], decode: Callable[[str], bytes]) -> list[bytes
         with suppress(ValueError):
             decoded.append(decode(text))
     return decoded
-
-
-def _from_base64(text: str) -> bytes:
-    return b64decode(text + "=" * (-len(text) % 4), validate=True)
 
 
 def _to_bytes(text: str) -> bytes:

@@ -90,12 +90,17 @@ async def get_batch(
     view, runtime = batch_view(caller.tenant, batch, state := fold(entries[:at])), caller.runtime
     if at is None and not state.has_ended:
         stall = await why_stalled(runtime.database, caller.tenant, batch, runtime.clock.now_ms())
-        view["reason"] = stall or "; ".join(filter(None, [view["reason"], *await _obstacles(caller, state)])) or None
+        view["reason"] = (
+            stall or "; ".join(filter(None, [view["reason"], *await _obstacles(caller, batch, state)])) or None
+        )
     return reply(view)
 
 
-async def _obstacles(caller: Caller, state: State) -> list[str]:
-    """What else a batch that waits at a gate is behind, which its own log cannot say."""
+async def _obstacles(caller: Caller, batch: str, state: State) -> list[str]:
+    """What else a batch is behind, which its own log cannot say."""
+    is_looping = any(action.deadline and action.status is Status.RUNNING for action in state.actions.values())
+    if is_looping and (name := await caller.runtime.connections.awaited_within(caller.tenant, batch)):
+        return [f"its elements wait for the connection {name}"]
     if not state.gates:
         return []
     holders = await holders_ahead(caller.runtime.database, caller.tenant, state)

@@ -1,16 +1,15 @@
-import tempfile
 from collections.abc import Iterator
-from typing import Annotated, TextIO
+from typing import Annotated
 
 from fastapi import HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import RootModel
 
 from hookline.adapters.http.bodies import media_type
+from hookline.features.rows.notation import DateOrder, DecimalMark, Notation
+from hookline.features.rows.reading import XLSX_TYPE, Format, RowFile, check_file, open_rows
 from hookline.model.errors import NotFoundError, StateError
 from hookline.model.ids import derived_id
-from hookline.model.limits import Limits
-from hookline.model.records import Entity
 from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Caller, Publisher
 from hookline_gateway.api.protocol.exchange import (
@@ -25,21 +24,23 @@ from hookline_gateway.api.protocol.notes import Note
 from hookline_gateway.api.protocol.observing import trace_for
 from hookline_gateway.api.protocol.uploads import upload_chunks
 from hookline_gateway.api.routes import PREFIX
-from hookline_gateway.imports.csv_rows import CsvReader
-from hookline_gateway.imports.importing import check_file, import_file, write_text
-from hookline_gateway.imports.json_rows import ArrayReader, NdjsonReader
-from hookline_gateway.imports.notation import DateOrder, DecimalMark, Notation
+from hookline_gateway.imports.importing import import_file
 from hookline_gateway.imports.progress import ImportProgress, Progress
 from hookline_gateway.imports.report import ImportReport, Report
-from hookline_gateway.imports.rows import Reader
 
 router = Router(tags=["records"])
 
 KEPT_FAILURES = 1_000  # in the answer that a repeated Idempotency-Key gets
 
-# Where Excel is installed, browsers send a CSV under its type.
-_CSV = ("text/csv", "text/tab-separated-values", "application/csv", "application/vnd.ms-excel")
-_NDJSON = ("application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines")
+_FORMATS: dict[str, Format] = {
+    # Where Excel is installed, browsers send a CSV under its type.
+    **dict.fromkeys(("text/csv", "text/tab-separated-values", "application/csv", "application/vnd.ms-excel"), "csv"),
+    **dict.fromkeys(
+        ("application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines"), "ndjson"
+    ),
+    "application/json": "json",
+    XLSX_TYPE: "xlsx",
+}
 
 
 class ImportedRow(RootModel[JsonObject]):
@@ -50,6 +51,7 @@ _BODIES = {
     "text/csv": {"type": "string"},
     "application/x-ndjson": {"type": "string"},
     "application/json": {"type": "array", "items": schema_of(ImportedRow)},
+    XLSX_TYPE: {"type": "string", "format": "binary"},
 }
 _REPORT = content({"application/json": schema_of(ImportReport)})
 
@@ -61,17 +63,18 @@ async def import_records(
     request: Request,
     decimal: Annotated[DecimalMark | None, Query(description="The decimal mark of a CSV's numbers")] = None,
     dates: Annotated[DateOrder | None, Query(description="How to read 01/02/2024 in a CSV")] = None,
+    sheet: Annotated[str | None, Query(description="A workbook's sheet; by default its first")] = None,
 ) -> Response:
     """Creates a record of each good row, and reports each bad one. A file that is refused creates nothing."""
     definition, limits = (await caller.catalog()).entity(entity), caller.runtime.settings
     media = media_type(request.headers.get("content-type"))
-    if media.name not in (*_CSV, *_NDJSON, "application/json"):
+    if media.name not in _FORMATS:
         raise HTTPException(415, f"the Content-Type must be one of {', '.join(_BODIES)}, not {media.name!r:.100}")
     key = request.headers.get("idempotency-key")
     note = _note(caller, entity, key) if key else None
-    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as text:
-        await write_text(text, upload_chunks(request, "the import"), media)
-        reader = _reader(text, media.name, definition, limits, Notation(decimal, dates))
+    file = RowFile(caller.tenant, upload_chunks(request, "the import"), _FORMATS[media.name], media, sheet or None)
+    notation = Notation(decimal, dates)
+    async with open_rows(file, caller.runtime.children, limits, definition.json_schema, notation) as (reader, _):
         total = await check_file(reader)
         # An import is many transactions, so the key is stored first.
         if note and not await note.part("begun").write_once("{}"):
@@ -112,12 +115,6 @@ async def stop_import(caller: Publisher, entity: str, key: str) -> Response:
 
 def _note(caller: Caller, entity: str, key: str) -> Note:
     return caller.gateway.note_of(caller.tenant, derived_id(f"{PREFIX}/records/{entity}/import", key))
-
-
-def _reader(text: TextIO, media: str, entity: Entity, limits: Limits, notation: Notation) -> Reader:
-    if media in _CSV:
-        return CsvReader(text, limits, entity.json_schema, notation)
-    return NdjsonReader(text, limits) if media in _NDJSON else ArrayReader(text, limits)
 
 
 def _sent_once(report: Report) -> Iterator[bytes]:

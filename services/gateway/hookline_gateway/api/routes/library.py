@@ -5,12 +5,12 @@ from operator import itemgetter
 from typing import Any
 
 from fastapi import Request, Response
-from pydantic import create_model
 
 from hookline.core.catalog.definitions import DefinitionRow
-from hookline.model.kinds import ENTITY, LIBRARY_KINDS, LibraryKind
+from hookline.model.kinds import CONNECTION, ENTITY, LIBRARY_KINDS, Kind, LibraryKind
 from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Admin, Caller
+from hookline_gateway.api.definitions.connection_states import ConnectionStateView, connection_state
 from hookline_gateway.api.definitions.index_states import IndexStateView, with_index_states
 from hookline_gateway.api.definitions.replies import document_view, saved_reply, shown_as, view_model
 from hookline_gateway.api.protocol.exchange import (
@@ -30,15 +30,24 @@ from hookline_gateway.api.protocol.preconditions import etag
 
 router = Router()
 
+_ADDED_FIELDS: dict[Kind, dict[str, Any]] = {
+    ENTITY: {"index_states": (list[IndexStateView], [])},
+    CONNECTION: {"state": ConnectionStateView},
+}
+
 
 def _add_routes(kind: LibraryKind[Any]) -> None:
-    every, one, view = f"/{kind.collection}", f"/{kind.collection}/{{name}}", view_model(kind.model)
-    if kind is ENTITY:
-        view = create_model(view.__name__, __base__=view, __doc__=view.__doc__, index_states=(list[IndexStateView], []))
+    every, one = f"/{kind.collection}", f"/{kind.collection}/{{name}}"
+    view = view_model(kind.model, **_ADDED_FIELDS.get(kind, {}))
     tags: list[Any] = [kind.api_tag or kind.collection]
 
     async def shown(caller: Caller, row: DefinitionRow) -> JsonObject:
-        return await with_index_states(caller.runtime.records, caller.tenant, kind, document_view(row))
+        runtime, document = caller.runtime, document_view(row)
+        if kind is CONNECTION:
+            return document | {
+                "state": await connection_state(runtime.connections, row.tenant, row.name, runtime.clock.now_ms())
+            }
+        return await with_index_states(runtime.records, caller.tenant, kind, document)
 
     @router.get(every, name=f"list_{kind.collection}", tags=tags)
     @shown_as(view)

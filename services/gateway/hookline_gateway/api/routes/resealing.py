@@ -29,7 +29,7 @@ class Resealed(TypedDict):
 
 @router.post("/tenants/{name}/reseal")
 async def reseal_tenant(runtime: Operator, name: str, request: Request) -> Reply[Resealed]:
-    """Encrypts the tenant's secret site data with the current key. `unreadable` has what no known key opens."""
+    """Encrypts secret site data and refresh tokens with the current key. `unreadable` has what no known key opens."""
     await runtime.tenants.get(name)
     resealed, unreadable = 0, []
     for key in sorted((await runtime.catalogs.get(name)).rows[SITE_DATA]):
@@ -37,4 +37,5 @@ async def reseal_tenant(runtime: Operator, name: str, request: Request) -> Reply
             resealed += await gateway_of(request).editor().reseal(name, key)
         except SealError as error:
             unreadable.append(UnreadableSecret(key=key, message=str(error)))
+    await runtime.refresh_tokens.reseal(name)
     return reply({"key_id": runtime.vault.key_id, "resealed": resealed, "unreadable": unreadable})

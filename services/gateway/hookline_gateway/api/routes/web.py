@@ -8,7 +8,7 @@ from fastapi import HTTPException, Request, Response
 from msgspec.structs import replace
 
 from hookline.adapters.blobs import one_chunk
-from hookline.adapters.http.bodies import decode_text, media_type, parse_form
+from hookline.adapters.http.bodies import media_type, parse_form
 from hookline.adapters.telemetry.causes import cause_of
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.triggers import WebRoute
@@ -16,14 +16,14 @@ from hookline.core.streams.batches import start_batch
 from hookline.core.streams.matching import match_event
 from hookline.core.streams.scope import event_renderer
 from hookline.core.streams.warnings import kept_for_later
-from hookline.features.senders.web_data import web_data
+from hookline.features.senders.web_data import web_data, web_text, with_charset
 from hookline.language.templates import TemplateError
 from hookline.language.templates.warnings import TemplateWarning
 from hookline.model.errors import NotFoundError
 from hookline.model.events import Event, WebRequest
 from hookline.model.ids import derived_id, is_name
 from hookline.model.job import JobVersion
-from hookline.model.triggers import PlainAuth, WebAuth
+from hookline.model.triggers import PlainAuth, WebTrigger
 from hookline.model.values import Json
 from hookline.sharing.heavy import run_sized
 from hookline.sharing.pacing import pace
@@ -39,7 +39,7 @@ from hookline_gateway.api.intake.web_auth import (
 from hookline_gateway.api.intake.web_reply import batch_reply, receipt
 from hookline_gateway.api.protocol.exchange import UNTRUSTED_CONTENT, read_body, reply
 from hookline_gateway.api.protocol.observing import trace_for
-from hookline_gateway.api.protocol.uploads import save_form, upload_chunks
+from hookline_gateway.api.protocol.uploads import Uploads, upload_chunks
 from hookline_gateway.gateway import Gateway, gateway_of
 
 SYNCHRONOUS_JOB_US = 1_000
@@ -100,7 +100,7 @@ async def _to_event(
     for name, value in request.headers.items():
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
     actor = await check_key(gateway.keyring, catalog, headers) if auth.type == "api_key" else None
-    data, text = await _read_data(gateway, catalog, auth, headers, request)
+    data, text = await _read_data(gateway, catalog, found.trigger, headers, request)
     shown = WebRequest(
         found.saved.job.name,
         request.method,
@@ -127,22 +127,21 @@ async def _to_event(
 
 
 async def _read_data(
-    gateway: Gateway, catalog: Catalog, auth: WebAuth, headers: dict[str, str], request: Request
+    gateway: Gateway, catalog: Catalog, trigger: WebTrigger, headers: dict[str, str], request: Request
 ) -> tuple[Json, str | None]:
     """The body as data, and as text if it is any."""
-    runtime = gateway.runtime
-    content_type = headers.get("content-type", "")
-    media = media_type(content_type)
-    save = partial(
-        save_form, runtime.files, runtime.journal, runtime.clock, runtime.settings, catalog.name, content_type
-    )
-    if media.is_multipart and isinstance(auth, PlainAuth):
+    runtime, auth = gateway.runtime, trigger.auth
+    media = with_charset(media_type(headers.get("content-type")), trigger.charset)
+    uploads = Uploads(runtime.files, runtime.journal, runtime.clock, runtime.settings, catalog.name, trigger.charset)
+    save = partial(uploads.save_body if trigger.binary else uploads.save_form, headers)
+    is_saved = trigger.binary or media.is_multipart
+    if is_saved and isinstance(auth, PlainAuth):
         return await save(upload_chunks(request)), None
     body = await read_body(request)  # whole, so that nothing is saved before its signature has been checked
     check_signature(auth, catalog, headers, body, runtime.clock.now_ms())
-    if media.is_multipart:
+    if is_saved:
         return await save(one_chunk(body)), None
-    text = decode_text(body, media)
+    text = web_text(body, media)
     return await run_sized(len(text), web_data, text, media, auth, runtime.settings), text
 
 

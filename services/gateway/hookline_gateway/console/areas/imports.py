@@ -1,10 +1,10 @@
 """Importing a file of records. While its form is in hand, the dialog asks how far it has come, and can stop it."""
 
 from collections.abc import Sequence
-from pathlib import PurePath
 
 from starlette.responses import Response
 
+from hookline.features.rows.reading import XLSX_TYPE, format_of
 from hookline.language.templates.filters import csv_cell
 from hookline.model.ids import derived_id
 from hookline.model.values import JsonObject
@@ -20,7 +20,7 @@ MOST_SHOWN_FAILURES = 100
 FAILURES_KEPT_DAYS = 1
 SILENT_TOO_LONG_MS = 60_000
 
-_MEDIA_TYPES = {".json": "application/json", ".jsonl": "application/x-ndjson", ".ndjson": "application/x-ndjson"}
+_MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "ndjson": "application/x-ndjson", "xlsx": XLSX_TYPE}
 
 
 @area.post("/records/{entity}/import")
@@ -54,8 +54,8 @@ def _path(visit: Visit, entity: str) -> str:
 
 
 async def _import(visit: Visit, entity: str) -> JsonObject:
-    file, notation = visit.upload(), {name: visit.field(name) for name in ("decimal", "dates")}
-    media_type = _MEDIA_TYPES.get(PurePath(file.filename or "").suffix.lower(), "text/csv")
+    file, notation = visit.upload(), {name: visit.field(name) for name in ("decimal", "dates", "sheet")}
+    media_type = _MEDIA_TYPES[format_of(file.filename or "") or "csv"]
     if (charset := visit.field("charset")) and charset.isascii() and charset.isprintable():
         media_type += f"; charset={charset}"
     path, headers = f"/records/{entity}/import", {"content-type": media_type}

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import httpx2
 
-from hookline.adapters.http.client import Request, RequestError
+from hookline.adapters.http.exchange import Request, RequestError
 from hookline.features.agents.exchange import AgentError, Connection
 from hookline.model.error_codes import status_not_accepted
 from hookline.sharing.resting import at_rest

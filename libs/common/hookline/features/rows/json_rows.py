@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
 from hookline.adapters.http.bodies import parse_json
+from hookline.features.rows.advice import SEND_AS_ARRAY, SEND_AS_NDJSON
+from hookline.features.rows.rows import BLANK, Lines, Row
 from hookline.model.errors import HooklineError, MalformedError
 from hookline.model.limits import Limits
-from hookline_gateway.imports.advice import SEND_AS_ARRAY, SEND_AS_NDJSON
-from hookline_gateway.imports.rows import BLANK, Lines, Row
 
 READ_CHARACTERS = 64 << 10
 LONGEST_TOKEN = 16  # so close to the end of what has been read, a number, a word or an escape may be cut in two

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from itertools import combinations, count
 from typing import TextIO
 
+from hookline.features.rows.columns import Column, settle_notation
+from hookline.features.rows.csv_header import Header, find_header
+from hookline.features.rows.fields import Field, Fields
+from hookline.features.rows.notation import CellError, Notation
+from hookline.features.rows.rows import Lines, Row
 from hookline.model.errors import MalformedError
 from hookline.model.limits import Limits
 from hookline.model.values import Json, JsonObject
-from hookline_gateway.imports.columns import Column, settle_notation
-from hookline_gateway.imports.csv_header import Header, find_header
-from hookline_gateway.imports.fields import Field, Fields
-from hookline_gateway.imports.notation import CellError, Notation
-from hookline_gateway.imports.rows import Lines, Row
 
 SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 1 << 20
@@ -36,7 +36,7 @@ class CsvReader:
 
     def survey(self) -> Iterator[Row]:
         """Checks the file's structure, and learns how it writes numbers and dates."""
-        if (header := find_header(self._sample(), self._fields)) is None:
+        if (header := self._find_header()) is None:
             return
         self._header = header
         self._is_padded = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
@@ -60,6 +60,9 @@ class CsvReader:
             for row, cells in self._records(header):
                 fault = row.fault or self._shape_fault(row, cells, header) or self._fill(row.data, cells)
                 yield row._replace(data={}, fault=fault) if fault else row
+
+    def _find_header(self) -> Header | None:
+        return find_header(self._sample(), self._fields)
 
     def _sample(self) -> list[str]:
         lines = Lines(self._file, self._limits)
@@ -109,9 +112,12 @@ class CsvReader:
         if row.line == self._totals_line:
             return "the last row looks like a row of totals; if it is a record, move it up or send it as JSON"
         if any(self._columns[len(cells) :]) or any(map(str.strip, cells[width:])):
-            advice = f"; a value that holds {header.separator!r} needs quotes" if len(cells) > width else ""
+            advice = self._too_wide(header) if len(cells) > width else ""
             return f"the header has {width} cells, and the row has {len(cells)}{advice}"
         return None
+
+    def _too_wide(self, header: Header) -> str:
+        return f"; a value that holds {header.separator!r} needs quotes"
 
     def _fill(self, data: JsonObject, cells: list[str]) -> str | None:
         """Returns what is wrong, if anything. A blank cell gives null where the field allows it, else no field."""

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hookline.features.rows.csv_rows import CsvReader
+from hookline.features.rows.notation import Notation
 from hookline.model.errors import LimitError, MalformedError
 from hookline.model.limits import Limits
-from hookline_gateway.imports.csv_rows import CsvReader
-from hookline_gateway.imports.notation import Notation
 
 PERSON = {"properties": {"name": {"type": "string"}, "age": {"type": "integer"}}}
 PEOPLE = [{"name": "Ada", "age": 36}, {"name": "Bo", "age": 7}]

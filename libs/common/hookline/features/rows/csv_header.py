@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hookline.features.rows.advice import NAME_UTF_16, OR_DECLARE_COLUMNS
+from hookline.features.rows.fields import Fields
 from hookline.model.errors import MalformedError
-from hookline_gateway.imports.advice import NAME_UTF_16
-from hookline_gateway.imports.fields import Fields
 
 SEPARATORS = ",;\t"
 MOST_TITLE_ROWS = 20
@@ -16,7 +16,7 @@ MOST_COLUMNS = 2_000
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*\s*', re.IGNORECASE)
 _VALUE = re.compile(r"[+-]?[\d.,/:-]*\d|[^@\s]+@[^@\s]+\.\w+")
-_ADVICE = "remove what stands above the header, or declare the columns in the entity's schema"
+_ADVICE = f"remove what stands above the header{OR_DECLARE_COLUMNS}"
 
 
 class Header(NamedTuple):
@@ -41,10 +41,10 @@ class _Candidate(NamedTuple):
         return sum(len(row.cells) == len(self.header.cells) for row in self.below), len(self.header.names)
 
 
-def find_header(first_lines: Sequence[str], fields: Fields) -> Header | None:
+def find_header(first_lines: Sequence[str], fields: Fields, separators: str = SEPARATORS) -> Header | None:
     """None if all the lines are blank."""
-    separators, first_row = SEPARATORS, 1
-    if first_lines and (declared := _SEPARATOR_LINE.fullmatch(first_lines[0])):
+    first_row = 1
+    if first_lines and len(separators) > 1 and (declared := _SEPARATOR_LINE.fullmatch(first_lines[0])):
         separators, first_lines = declared[1], ["\n", *first_lines[1:]]
         first_row = 0  # a spreadsheet does not show that line
     if first_lines and "\0" in first_lines[0]:

@@ -6,6 +6,9 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from fnmatch import filter as matching
 from functools import lru_cache
+from typing import Annotated
+
+from pydantic import BeforeValidator
 
 _STATUSES = [str(status) for status in range(100, 600)]
 _STATUS_PATTERN = re.compile(r"[1-5*][0-9*]{2}")
@@ -33,3 +36,13 @@ def retry_after_s(header: str | None, now_s: float) -> float | None:
         return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now_s)
     except (ValueError, OverflowError, IndexError):
         return None
+
+
+def _check_statuses(written: object) -> str:
+    if not isinstance(written, str | int):
+        raise ValueError('must be text, with commas between the statuses, such as "5**,429"')
+    parse_accept_status(str(written))
+    return str(written)
+
+
+Statuses = Annotated[str, BeforeValidator(_check_statuses, json_schema_input_type=str | int)]

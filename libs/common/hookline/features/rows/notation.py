@@ -4,8 +4,8 @@ import re
 from datetime import date, time
 from typing import Literal, NamedTuple
 
+from hookline.features.rows.advice import NAME_DATE_ORDER, NAME_DECIMAL_MARK
 from hookline.model import numbers
-from hookline_gateway.imports.advice import NAME_DATE_ORDER, NAME_DECIMAL_MARK
 
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["day-first", "month-first"]

@@ -1,14 +1,11 @@
 """Gives a CSV's cells the types of their fields."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from hookline.adapters.http.bodies import parse_json
-from hookline.model.errors import HooklineError
-from hookline.model.limits import Limits
-from hookline.model.values import Json
-from hookline_gateway.imports.fields import Field
-from hookline_gateway.imports.notation import (
+from hookline.features.rows.fields import Field
+from hookline.features.rows.notation import (
     CellError,
     DateOrder,
     DecimalMark,
@@ -19,12 +16,27 @@ from hookline_gateway.imports.notation import (
     shown_date_order,
     shown_decimal_mark,
 )
+from hookline.model.errors import HooklineError
+from hookline.model.limits import Limits
+from hookline.model.values import Json
 
 T = TypeVar("T")
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "1", "wahr", "vrai", "verdadero"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "falsch", "faux", "falso"), False
 )
+
+
+class Typed(str):
+    """A workbook's cell that is no text: a number, a boolean, or one that has a `fault` in place of a value."""
+
+    value: Json
+    fault: str | None
+
+    def __new__(cls, text: str, value: Json, fault: str | None = None) -> Self:
+        cell = super().__new__(cls, text)
+        cell.value, cell.fault = value, fault
+        return cell
 
 
 class Column:
@@ -41,6 +53,8 @@ class Column:
         self._is_number = not may_be_text and bool(field.types & {"integer", "number"})
 
     def observe(self, cell: str) -> None:
+        if isinstance(cell, Typed):
+            return
         if self._is_number and not cell.isdigit() and (mark := shown_decimal_mark(cell.strip())):
             self.shown_marks.add(mark)
         elif self._is_date and (order := shown_date_order(cell.strip())):
@@ -48,8 +62,10 @@ class Column:
 
     def read(self, cell: str) -> Json:
         """The value of a cell that is not blank. Raises CellError."""
+        if isinstance(cell, Typed) and cell.fault:
+            raise CellError(cell.fault)
         if self._is_text:
-            return cell
+            return cell.value if isinstance(cell, Typed) and not self.field.types else str.__str__(cell)
         types, text = self.field.types, cell.strip()
         if "null" in types and text.lower() == "null":
             return None
@@ -63,7 +79,8 @@ class Column:
             except HooklineError as error:
                 raise CellError(f"cannot be read: {error}") from None
         if self._is_number:
-            return read_number(text, self.notation, whole_only="number" not in types)
+            notation = Notation("point") if isinstance(cell, Typed) else self.notation
+            return read_number(text, notation, whole_only="number" not in types)
         raise CellError("is not true or false" if "boolean" in types else f"is not a JSON {' or '.join(sorted(types))}")
 
 
