@@ -1,8 +1,8 @@
 FROM python:3.11.16-slim-trixie AS base
 
 FROM base AS build
-# Build with `--build-arg EXTRAS=` to leave out the AI providers' libraries.
-ARG EXTRAS=agents
+# Build with `--build-arg EXTRAS=` to leave out the AI providers' libraries and WeasyPrint.
+ARG EXTRAS=agents,pdf
 WORKDIR /src
 COPY . .
 # The lock file pins the tools for development too. As constraints, it adds none of them.
@@ -11,6 +11,11 @@ RUN --mount=type=cache,target=/root/.cache/pip \
     && python -m pip --python /opt/hookline/bin/python install --constraint requirements.lock ".${EXTRAS:+[$EXTRAS]}"
 
 FROM base
+# What render_pdf lays text out with, and fonts for most scripts.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends \
+        libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-noto-core fonts-noto-cjk \
+    && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/hookline /opt/hookline
 ENV PATH=/opt/hookline/bin:$PATH PYTHONUNBUFFERED=1
 # The import compiles what it needs of the standard library, which a read-only container would do at every start.

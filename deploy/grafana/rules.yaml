@@ -125,6 +125,16 @@ groups:
           summary: A Kafka topic keeps refusing a tenant's emitted events
           runbook: docs/how-to/runbook.md#hooklineoutletfailing
 
+      - alert: HooklineConnectionDown
+        expr: |
+          max by (tenant) (hookline_connections_down) > 0
+            and max by (tenant) (hookline_connection_waiting_calls) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A connection of {{ $labels.tenant }} is down, and calls are waiting"
+          runbook: docs/how-to/runbook.md#hooklineconnectiondown
+
       - alert: HooklineDeadLetters
         expr: max(hookline_dead_letters) > 0
         for: 5m

@@ -9,6 +9,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ctypes.util import find_library
 from functools import cache
 from pathlib import Path
 
@@ -66,6 +67,23 @@ def firefox() -> Path:
 def program(name: str, package: str) -> Path:
     """The one on PATH, or else that of the conda-forge package."""
     return Path(shutil.which(name) or _from_conda_forge(package) / name)
+
+
+@cache
+def system_program(name: str, *packages: str) -> Path:
+    """The one on PATH, or else Debian's if this is root on Debian."""
+    if not (shutil.which(name) or _installed_with_apt(*packages)):
+        raise ClusterError(f"{name} is not installed. On Debian, it comes with {' and '.join(packages)}")
+    return Path(shutil.which(name) or name)
+
+
+@cache
+def pdf_libraries() -> None:
+    """Pango, which WeasyPrint needs, and the image's fonts."""
+    fonts = Command(["fc-list", ":lang=ja"]).run("list fonts") if shutil.which("fc-list") else ""
+    packages = "libpangoft2-1.0-0", "libharfbuzz-subset0", "fontconfig", "fonts-noto-core", "fonts-noto-cjk"
+    if not ((find_library("pangoft2-1.0") and "Noto" in fonts) or _installed_with_apt(*packages)):
+        raise ClusterError(f"Pango or the Noto fonts are not installed. On Debian, they are {', '.join(packages)}")
 
 
 @cache
@@ -129,15 +147,15 @@ def node_modules(*packages: str) -> Path:
     return folder / "node_modules"
 
 
-def _installed_with_apt(package: str) -> bool:
-    """Installs it if this is root on Debian."""
+def _installed_with_apt(*packages: str) -> bool:
+    """Installs them if this is root on Debian."""
     if not (os.geteuid() == 0 and shutil.which("apt-get") and platform.freedesktop_os_release()["ID"] == "debian"):
         return False
     with _locked("apt"):
-        print(f"Installing Debian's {package}, once", file=sys.stderr)
+        print(f"Installing Debian's {', '.join(packages)}, once", file=sys.stderr)
         Command(["apt-get", "update"]).run("read Debian's list of packages")
-        install = ["apt-get", "install", "--yes", "--no-install-recommends", package]
-        Command(install, os.environ | {"DEBIAN_FRONTEND": "noninteractive"}).run(f"install {package}")
+        install = ["apt-get", "install", "--yes", "--no-install-recommends", *packages]
+        Command(install, os.environ | {"DEBIAN_FRONTEND": "noninteractive"}).run(f"install {packages[0]}")
     return True
 
 

@@ -9,6 +9,7 @@ from hookline.engine.evolve import fold
 from hookline.model.codec import decode_entry
 from hookline.model.entries import Retried
 from hookline.model.ids import is_element
+from tests.simulation.connections import announced
 from tests.simulation.virtual_time import EPOCH_US
 
 _ENTRIES = (
@@ -28,6 +29,7 @@ class History:
         self.rows = world.database.rows
         self.calls = world.calls
         self.user = world.user
+        self.system = world.system
         self.pauses = world.on_call.pauses
         self.struck = world.weather.struck
         self._blobs = world.blobs
@@ -71,4 +73,4 @@ class History:
         seen["large entry"] = sum(commit.body.startswith("@") for commit in self.commits)
         seen["flood of duplicates"] = self.user.floods
         seen["parked message"] = len(self.rows("SELECT * FROM ever_parked"))
-        return seen
+        return seen + announced(self)

@@ -18,6 +18,7 @@ from hookline.model.entries import (
     Warned,
 )
 from hookline.model.ids import is_element, owner_of
+from tests.simulation.connections import connections_end_empty, connections_keep_their_limits, outages_cost_nothing
 from tests.simulation.lines import events_name_their_group, events_of, nothing_starts_while_paused
 from tests.simulation.sagas import events_reach_their_batches, on_cancel_runs_last
 
@@ -58,6 +59,7 @@ def actions_fail_only_for_a_cause(history):
         "timeout",
         "Triggered hook exited",
         "were cancelled",
+        "connection 'remote'",
     )
     for stream, _, entry, _ in history.commits:
         if isinstance(entry, ActionEnded) and entry.error and not any(cause in entry.error for cause in causes):
@@ -259,6 +261,9 @@ CHECKS = (
     children_are_started_once,
     calls_repeat_only_after_a_crash,
     gates_are_never_exceeded,
+    connections_keep_their_limits,
+    connections_end_empty,
+    outages_cost_nothing,
     loop_counts_add_up,
     retried_loops_are_recounted,
     events_reach_their_batches,

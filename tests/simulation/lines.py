@@ -29,7 +29,7 @@ class OnCall:
         self._world = world
         self._runtime = runtime
         parts = runtime.database, runtime.journal, runtime.catalogs, runtime.records, runtime.vault, runtime.clock
-        self._editor = Editor(*parts, runtime.settings)
+        self.editor = Editor(*parts, runtime.settings)
         self._pausing = set()
         self.pauses = []
 
@@ -57,7 +57,7 @@ class OnCall:
         self._world.note(f"the user {'pauses' if paused else 'unpauses'} {job} of {tenant}")
         while True:
             with contextlib.suppress(UnavailableError):
-                return await self._editor.set_paused(tenant, job, paused)
+                return await self.editor.set_paused(tenant, job, paused)
 
 
 def events_of(state):

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 from functools import partial
+from math import inf
 from unittest.mock import patch
 
 from hookline.features.installed.action_types import installed_action_types
@@ -67,6 +68,11 @@ class Process:
             await asyncio.sleep(frozen_s)
         if self.is_dead:
             raise asyncio.CancelledError
+
+    def was_silent_during(self, call):
+        return call.ended_at_s == inf or any(
+            start <= call.ended_at_s and call.at_s <= end for start, end in self.silences
+        )
 
     def suffers(self, fault):
         if struck := self.is_up and self.world.weather.strikes(fault):

@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 from dataclasses import dataclass
+from math import inf
 
-from hookline.adapters.http.exchange import RequestError, Response
+from hookline.adapters.http.exchange import RequestError, Response, Silence
 
 HANG_S = 5
 
@@ -16,6 +17,8 @@ class Call:
     process: object
     at_s: float
     fails: bool
+    is_through_connection: bool
+    ended_at_s: float = inf
 
 
 class SimulatedHttp(contextlib.AbstractAsyncContextManager):
@@ -28,13 +31,17 @@ class SimulatedHttp(contextlib.AbstractAsyncContextManager):
     async def send(self, request, *, timeout_s, accepts):
         process, world = self._process, self._process.world
         await process.travel()
-        fails = world.weather.strikes("failed call")
-        world.calls.append(Call(request.url, request.headers["Idempotency-Key"], process, world.loop.time(), fails))
+        fails = world.weather.strikes("failed call") or world.system.is_down
+        call = Call(
+            request.url, request.headers["Idempotency-Key"], process, world.loop.time(), fails, bool(request.within)
+        )
+        world.calls.append(call)
         world.note(f"{process.name} calls {request.url}{', which fails' if fails else ''}")
         process.may_crash("crash in a call")
         longest_s = world.random.choices([0.05, 1, 15], weights=[20, 10, 1])[0]  # the last outlasts a heartbeat
         await asyncio.sleep(HANG_S if request.url.endswith("/hang") else world.random.uniform(0, longest_s))
+        call.ended_at_s = world.loop.time()
         await process.travel()
         if fails and world.random.random() < 0.3:
-            raise RequestError("the connection broke", retryable=True)
+            raise RequestError("the connection broke", retryable=True, silence=Silence.UNANSWERED)
         return Response(503 if fails else 200, {}, b"", request.url)

@@ -10,6 +10,7 @@ import pytest
 
 from hookline.core.actions.context import ActionContext
 from hookline.core.catalog.catalog import Catalog
+from hookline.core.connections.gate import Gate
 from hookline.core.gates import gates
 from hookline.core.gates.groups import Groups
 from hookline.core.journal.once import EventSeen
@@ -35,6 +36,7 @@ MUST_BE_SEEN = (
     *("batch woken by an event", "batch cancelled by an event", "OnCancelBegan"),
     *("held by concurrency", "held by throttle", "held by debounce", "held by group"),
     *("group success", "group cancelled", "retry in a held place", "Released", "Paused", "Unpaused"),
+    *("CallHeld", "hookline.connection.down", "hookline.connection.up"),
     *("nested loop", "loop halted by error", "loop halted by timeout", "loop halted by cancel"),
 )
 
@@ -79,7 +81,7 @@ BUGS = {
     "the inbox is not written": (EventSeen, "apply", _nothing, "nothing_acknowledged_is_lost"),
     "messages skip the outbox": (Send, "apply", _no_outbox_row, "stuck"),
     "parked messages are dropped": (parked_rows, "park", _nothing, "stuck"),
-    "heartbeats are ignored": (Execution, "_other_caller_alive_until", _nothing, "calls_repeat_only_after_a_crash"),
+    "heartbeats are ignored": (Execution, "_other_alive_until", _nothing, "calls_repeat_only_after_a_crash"),
     "each attempt has its own key": (
         ActionContext,
         "idempotency_key",
@@ -89,6 +91,7 @@ BUGS = {
     "a gate miscounts": (gates, "_plan", _one_permit_too_many, "gates_are_never_exceeded"),
     "a group forgets who joined it": (Groups, "members", _nothing, "is in 0 batches"),
     "a failure gives up its place": (execution, "hold_if_failed", lambda *_: None, "started out of turn"),
+    "a permit is not counted": (Gate, "_free_permits", lambda _: 1, "connections_keep_their_limits"),
     "a pause is ignored": (Catalog, "is_paused", lambda *_: False, "nothing_starts_while_paused"),
 }
 

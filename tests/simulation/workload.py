@@ -46,8 +46,9 @@ async def carry_out(plans):
 class Jobs:
     """Each call's URL and each record's data say which batch, element and action made it."""
 
-    def __init__(self, random):
+    def __init__(self, random, system):
         self._random = random
+        self._system = system
         self._names = 0
         on_note = {"type": "record", "entity": "note", "events": ["created"]}
         mark = {"name": "mark", "type": "update_record", "source": "event", "data": {"by_batch": "{{ batch.id }}"}}
@@ -98,7 +99,7 @@ class Jobs:
     def _call(self, place):
         name = self._name("call")
         url = f"http://remote.invalid/{{{{ batch.id }}}}{place}/{name}"
-        return call(name, url, method="POST", retries=self._random.choice([0, 0, 1, 2]))
+        return self._system.route(call(name, url, method="POST", retries=self._random.choice([0, 0, 1, 2])))
 
     def _write(self, place):
         name = self._name("write")
@@ -135,7 +136,7 @@ class User:
         self._world = world
         self._runtime = runtime
         self._random = world.random
-        self.jobs = Jobs(world.random)
+        self.jobs = Jobs(world.random, world.system)
         self.tenants = ["acme", "globex"][: world.random.choice([1, 1, 2])]
         self.events = []
         self.cancelled = []
@@ -151,6 +152,7 @@ class User:
             for revision, (kind, name, body) in enumerate(written, start=2):
                 row = DefinitionRow(tenant, kind.name, name, revision, 1, 0, dump_json({"name": name, **body}))
                 assert await definitions.put(runtime.database, row)
+            await self._world.system.define(self._world.on_call.editor, tenant)
 
     async def act(self, duration_s):
         random, scale = self._random, self._world.scale

@@ -15,6 +15,7 @@ from pydantic import SecretStr
 
 from hookline.adapters.settings import Settings
 from tests.simulation.bus import Broker
+from tests.simulation.connections import System
 from tests.simulation.database import Server
 from tests.simulation.files import Blobs
 from tests.simulation.history import History
@@ -30,6 +31,7 @@ FIRST_LARGE_SEED = 1_000  # from here on, seeds have more events and more proces
 MOST_CALM_S = 600
 MUST_DRAIN = (
     *("outbox", "gates", "gate_members", "open_groups", "group_members", "parked", "subscriptions"),
+    "connection_calls",
     "batches WHERE finished_at IS NULL",
 )
 
@@ -87,6 +89,7 @@ class World:
         self.scale = 1 if seed < FIRST_LARGE_SEED else 3
         self.loop = asyncio.get_running_loop()
         self.weather = Weather(seed)
+        self.system = System(self, seed)
         self.broker = Broker(self.weather)
         self.database = Server(VirtualClock(seed))
         self.settings = SETTINGS.model_copy(update={"max_in_hand": self.random.choice([2, 1_024])})
@@ -119,7 +122,7 @@ class World:
         roles = [role for role in SERVICES for _ in range(self.random.randint(2, max(self.scale, 2)))]
         supervisors = [asyncio.create_task(self._supervise(role)) for role in roles]
         signals = [self._signal() for _ in range(self.random.randint(0, self.most_signals))]
-        await asyncio.gather(self.user.act(STORM_S), *signals)
+        await asyncio.gather(self.user.act(STORM_S), self.system.act(self.on_call.editor, self.user.tenants), *signals)
         self.weather.clear()
         await self._drain()
         self._is_over = True

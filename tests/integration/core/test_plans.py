@@ -20,6 +20,7 @@ from hookline.features.installed.tables import metadata
 DISTINCT = {"id", "batch", "place", "key"}
 BUSY_TABLES = (
     "batches",
+    "connection_calls",
     "gate_members",
     "loops",
     "messages",

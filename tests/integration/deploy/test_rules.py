@@ -36,6 +36,8 @@ def histogram(name, limit, within, beyond):
 
 
 READY = 'hookline_ready{role="executor", check="bus", instance="a"}'
+DOWN = 'hookline_connections_down{tenant="acme"}'
+WAITING = 'hookline_connection_waiting_calls{tenant="acme"}'
 STARTED = 'process_start_time_seconds{job="hookline", role="mailer", instance="a"}'
 ANSWERED, UNANSWERED = (f'hookline_http_requests_total{{route="/api/v1/events", status="{n}"}}' for n in (202, 503))
 REFUSED = 'hookline_transitions_refused_total{role="executor", cause="outage"}'
@@ -82,6 +84,13 @@ TROUBLES = [
         "A Kafka topic keeps refusing a tenant's emitted events",
         {"hookline_outlet_failures_total": rising(2)},
         [{"hookline_outlet_failures_total": lately(0, 3, 30)}],
+    ),
+    Trouble(
+        "ConnectionDown",
+        {"tenant": "acme"},
+        "A connection of acme is down, and calls are waiting",
+        {DOWN: steady(1), WAITING: steady(9)},
+        [{DOWN: lately(0, 1, 10), WAITING: steady(9)}, {DOWN: steady(1), WAITING: steady(0)}],
     ),
     Trouble(
         "ProcessRestarting",

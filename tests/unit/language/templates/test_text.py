@@ -110,7 +110,7 @@ async def test_functions(renderer):
         ("{% if false %}{{ 1|jsonencode }}{% endif %}", "did you mean 'json_encode'"),
         ("{{ 'soon'|date }}", "'soon' is not a date: give ISO 8601"),
         ("{{ now()|date('%H', '../Mars') }}", "'../Mars' is not an IANA time zone"),
-        ("{{ now()|date_add(years=1) }}", "wrong arguments: the filter or function got an unexpected keyword"),
+        ("{{ now()|date_add(weeks=1) }}", "wrong arguments: the filter or function got an unexpected keyword"),
         ("{{ 'x'|hmac(d.absent) }}", "the key of hmac is missing"),
         ("{{ 'NaN'|json_decode }}", "not JSON numbers"),
         ("{{ d.get('a') }}", "no method get()"),

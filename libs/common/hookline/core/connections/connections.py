@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import TypeVar
 
 from cachetools import LRUCache
-from sqlalchemy import select
+from sqlalchemy import false, select, true
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.bulk import Bulk
@@ -101,6 +102,16 @@ class Connections:
         of_elements = calls.c.stream > f"{batch}/", calls.c.stream < f"{batch}0"
         query = select(calls.c.connection).where(*of_elements, calls.c.is_held).order_by(calls.c.stream).limit(1)
         return next((name for (name,) in await self._database.run(query, tenant)), None)
+
+    async def longest_waiting(self, tenant: str, name: str, limit: int) -> list[Call]:
+        found: list[Call] = []
+        for in_line in (true(), false()):  # apart, so that each is read in the index's order
+            own = calls.c.in_line == in_line, calls.c.connection == name, calls.c.place > 0
+            query = select(calls).where(*own, calls.c.is_held, calls.c.calling_since.is_(None))
+            found += (
+                Call(*row) for row in await self._database.run(query.order_by(calls.c.place).limit(limit), tenant)
+            )
+        return sorted(found, key=attrgetter("place"))[:limit]
 
     async def look(self, due: ConnectionDue) -> None:
         """Frees the permits that nobody will bring back, and lets the gate invite those whose time has come."""

@@ -108,7 +108,7 @@ class Gate:
         """`failures` is None if the call has made no attempt since it last joined."""
         state = self.state
         with self._changing(key) as call:
-            if call.place >> PLACE_BITS != since:
+            if call.since != since:
                 state.joined = (state.joined + 1) % (1 << PLACE_BITS)
                 call.place, call.failures = since << PLACE_BITS | state.joined, 0
             call.is_held, call.priority = True, priority

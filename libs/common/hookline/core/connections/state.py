@@ -63,5 +63,9 @@ class Call:
         return CallKey(self.tenant, self.stream, self.action, self.connection)
 
     @property
+    def since(self) -> int:
+        return self.place >> PLACE_BITS
+
+    @property
     def is_in_flight(self) -> bool:
         return self.calling_since is not None

@@ -12,7 +12,7 @@ from hookline.features.calls.long_retries import LongRetries, Retries
 from hookline.features.calls.message import MessageSettings
 from hookline.features.calls.uploads import multipart_faults
 from hookline.model.auth import Auth, OAuth2, pick_auth
-from hookline.model.definition import refuse
+from hookline.model.definition import nearest, refuse
 from hookline.model.fields import ConnectionName, Number, Template, ValueSetting, is_templated, within
 from hookline.model.levels import AUTH_SETTINGS, CONNECTIONS, LONG_RETRIES, REQUEST_SETTINGS, Feature
 from hookline.model.statuses import parse_accept_status
@@ -72,8 +72,10 @@ class RequestSettings(MessageSettings):
     @classmethod
     def _needs_an_address(cls, written: object) -> object:
         """A `url` that is null is refused as missing would be, with the faults of the other settings."""
-        is_missing = isinstance(written, dict) and "url" not in written and written.get("connection") is None
-        return written | {"url": None} if isinstance(written, dict) and is_missing else written
+        if not isinstance(written, dict) or "url" in written or written.get("connection") is not None:
+            return written
+        is_misspelt = any(nearest(key, ("url", "connection")) for key in written if key not in cls.model_fields)
+        return written if is_misspelt else written | {"url": None}
 
     @field_validator("url", mode="before")
     @classmethod

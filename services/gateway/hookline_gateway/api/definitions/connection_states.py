@@ -5,6 +5,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from hookline.core.connections.connections import Connections
+from hookline.core.connections.state import Call
 from hookline.model.times import format_time
 
 
@@ -29,4 +30,30 @@ async def connection_state(connections: Connections, tenant: str, name: str, now
         "last_error": breaker.last_error,
         "last_error_at": format_time(breaker.failed_at or None),
         "next_attempt_at": format_time(breaker.opens_at) if breaker.opens_at > now_ms else None,
+    }
+
+
+class WaitingCallView(TypedDict):
+    """`attempts` counts those that found the system unavailable."""
+
+    batch: str
+    element: str | None
+    action: str
+    since: str
+    attempts: int
+
+
+class WaitingCalls(TypedDict):
+    items: list[WaitingCallView]
+
+
+def waiting_call(call: Call) -> WaitingCallView:
+    batch, _, element = call.stream.partition("/")
+    since = format_time(call.since)
+    return {
+        "batch": batch,
+        "element": element or None,
+        "action": call.action,
+        "since": since,
+        "attempts": call.failures,
     }

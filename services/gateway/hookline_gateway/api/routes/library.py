@@ -10,7 +10,12 @@ from hookline.core.catalog.definitions import DefinitionRow
 from hookline.model.kinds import CONNECTION, ENTITY, LIBRARY_KINDS, Kind, LibraryKind
 from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Admin, Caller
-from hookline_gateway.api.definitions.connection_states import ConnectionStateView, connection_state
+from hookline_gateway.api.definitions.connection_states import (
+    ConnectionStateView,
+    WaitingCalls,
+    connection_state,
+    waiting_call,
+)
 from hookline_gateway.api.definitions.index_states import IndexStateView, with_index_states
 from hookline_gateway.api.definitions.replies import document_view, saved_reply, shown_as, view_model
 from hookline_gateway.api.protocol.exchange import (
@@ -29,6 +34,8 @@ from hookline_gateway.api.protocol.exchange import (
 from hookline_gateway.api.protocol.preconditions import etag
 
 router = Router()
+
+MOST_WAITING_SHOWN = 20
 
 _ADDED_FIELDS: dict[Kind, dict[str, Any]] = {
     ENTITY: {"index_states": (list[IndexStateView], [])},
@@ -79,6 +86,14 @@ def _add_routes(kind: LibraryKind[Any]) -> None:
     async def delete_one(caller: Admin, name: str) -> Response:
         await caller.editor.delete(caller.tenant, kind, name)
         return Response(status_code=204)
+
+
+@router.get("/connections/{name}/waiting", tags=["connections"])
+async def list_waiting_calls(caller: Admin, name: str) -> Reply[WaitingCalls]:
+    """The 20 calls that have waited longest."""
+    (await caller.catalog()).row(CONNECTION, name)
+    calls = await caller.runtime.connections.longest_waiting(caller.tenant, name, MOST_WAITING_SHOWN)
+    return reply({"items": [waiting_call(call) for call in calls]})
 
 
 for _kind in LIBRARY_KINDS:
