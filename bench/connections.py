@@ -82,7 +82,7 @@ async def rate(rig: Cluster, api: Api, receiver: Receiver, options: argparse.Nam
     await api.publish("single", range(half))
     workers = [process for process in rig.services.processes if process.name.startswith(("executor", "loop-worker"))]
     kills = 0
-    while not await until(lambda: len(receiver.taken) > 2 * half - 1_500, 15):
+    while not await until(lambda: len(receiver.taken) > 2 * half - 1_000, options.kill_every_seconds):
         victim, kills = workers[kills * 2 % len(workers)], kills + 1
         victim.kill()
         await asyncio.to_thread(victim.start)
@@ -238,6 +238,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--rate-seconds", type=int, default=120)
+    parser.add_argument("--kill-every-seconds", type=int, default=20)
     parser.add_argument("--calls", type=int, default=100_000)
     parser.add_argument("--keys", type=int, default=1_000)
     parser.add_argument("--outage-seconds", type=int, default=600)

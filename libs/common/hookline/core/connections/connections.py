@@ -27,6 +27,7 @@ from hookline.model.messages import ConnectionDue
 T = TypeVar("T")
 
 FRESH_FOR_MS = 100
+USABLE_FOR_MS = 250
 MOST_REMEMBERED = 20_000
 OUTAGE_PAUSE_MS = 500
 LONGEST_CALL_MS = 3_600_000  # a permit that a live process has kept for longer was lost
@@ -45,6 +46,7 @@ class _Seen:
     state: GateState
     at: int
     answered_at: int = 0
+    is_being_read: bool = False
 
 
 class Connections:
@@ -63,9 +65,16 @@ class Connections:
         return state
 
     async def is_open(self, tenant: str, name: str) -> bool:
-        """Whether a call that needs no permit may start without asking, as of a moment ago."""
+        """Whether a call that needs no permit may start without asking, as of a moment ago.
+
+        Of many calls, one waits for the state to be read again, and the others go by the last.
+        """
         now, seen = self._clock.now_ms(), self._seen.get((tenant, name))
-        return (seen.state if seen and now < seen.at + FRESH_FOR_MS else await self.state(tenant, name)).is_open(now)
+        if seen and now < seen.at + (USABLE_FOR_MS if seen.is_being_read else FRESH_FOR_MS):
+            return seen.state.is_open(now)
+        if seen:
+            seen.is_being_read = True
+        return (await self.state(tenant, name)).is_open(now)
 
     async def commit(self, change: ChangeConnection[T]) -> T:
         await self._journal.commit([change])

@@ -14,7 +14,8 @@ from hookline.core.connections.slots import Slots
 from hookline.core.connections.state import PLACE_BITS, Call, CallKey, GateState
 from hookline.model.connection import Connection
 
-LOOK_AHEAD_MS = 250  # a call waits this long for its slot without leaving its worker
+LOOK_AHEAD_MS = 500  # a call waits this long for its slot without leaving its worker
+LEAD_MS = 100  # for a busy process to log a call before its slot, which would otherwise go to waste
 EXPECTED_FOR_MS = 250
 MOST_EXPECTED = 500
 ASKS_EVERY_MS = 100  # a synchronous job, for a permit
@@ -84,11 +85,14 @@ class Gate:
                 state.probe = key.stream, key.action
             call.in_line, call.rests_until, call.calling_since, call.process = False, None, now, process
             state.in_flight += 1
-            return Permit(self.take_slot(start_at), call.failures)
+            if state.slots:
+                lead_ms = LEAD_MS if state.in_line and not state.max_in_flight else 0
+                start_at = state.slots.take(max(start_at, now + lead_ms))
+            return Permit(start_at, call.failures)
 
-    def take_slot(self, not_before_ms: int = 0) -> int:
-        at = max(not_before_ms, self._now)
-        return self.state.slots.take(at) if self.state.slots else at
+    def take_slot(self) -> int:
+        """For a call that has a permit, and has missed its slot or used it."""
+        return self.state.slots.take(self._now + LEAD_MS) if self.state.slots else self._now
 
     def finish(self, key: CallKey, process: str, report: Report | None, has_died: bool = False) -> None:
         """Takes back the call's permit, if it has one. With no `report`, nothing was learnt of the system."""

@@ -16,7 +16,7 @@ from hookline.model.errors import UnavailableError
 from hookline.sharing.start_window import WaitingElsewhere
 
 MOST_BACKOFF_MS = 60_000
-LATENESS = 0.05  # of the rate's period. A request that is later than that for its slot takes another
+LATENESS = 0.03  # of the rate's period. A request that is later than that for its slot takes another
 MOST_SLOTS_MISSED = 2
 
 HELD_TOO_LONG = Diagnosis(ErrorCode.UNAVAILABLE, "the connection did not take the call within hold_seconds")
