@@ -11,7 +11,7 @@ fullnameOverride: ""
 # A Secret that exists before the installation, whose keys are named like the variables:
 #   required    HOOKLINE_DATABASE_URL, HOOKLINE_OPERATOR_KEY, HOOKLINE_SECRET_KEY, HOOKLINE_SMTP_URL
 #   with SASL   HOOKLINE_KAFKA_SASL_USERNAME, HOOKLINE_KAFKA_SASL_PASSWORD
-#   optional    HOOKLINE_PREVIOUS_SECRET_KEYS, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY
+#   optional    HOOKLINE_PREVIOUS_SECRET_KEYS, HOOKLINE_EGRESS_PROXY, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY
 existingSecret: hookline
 # Takes any of those from another Secret, such as HOOKLINE_DATABASE_URL: {name: postgres-app, key: uri}
 secretRefs: {}

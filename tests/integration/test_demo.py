@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from local_cluster import programs
 from tests.support.checkout import CHECKOUT, UV
 
 
@@ -30,6 +31,7 @@ def demo(venv, folder, *names, **variables):
 
 
 def test_every_example_goes_as_meant_whatever_the_users_settings(installed, tmp_path):
+    programs.pdf_libraries()
     done = demo(
         installed,
         tmp_path,

@@ -14,7 +14,7 @@ from local_cluster.services import HOOKLINE
 from tests.support.actions import call, render
 from tests.support.client import Operator, Tenant, expect
 from tests.support.dev_server import DevServer
-from tests.support.recorder import Recorder
+from tests.support.recorder import Answer, Recorder
 
 OLD, NEW = "the-secret-key-of-last-year", "the-secret-key-of-this-year"
 
@@ -44,6 +44,18 @@ def test_a_key_is_replaced_and_nothing_is_lost(tmp_path):
             tenant.set("token", "hunter22", secret=True)
             tenant.set("plain", "open")
             send = call("send", remote.url("/"), method="POST", body="{{ runData.get('made').content }}")
+            remote.on(
+                "/token",
+                *(Answer(body={"access_token": "a", "refresh_token": f"r{n}", "expires_in": 0}) for n in (1, 2)),
+            )
+            auth = {"type": "oauth2", "token_url": remote.url("/token"), "client_id": "c", "client_secret": "s"}
+            expect(
+                tenant.put(
+                    "/connections/crm", json={"url": remote.url("/crm"), "auth": auth | {"refresh_token": "r0"}}
+                ),
+                201,
+            )
+            assert tenant.run(through := call("through", "", connection="crm"))["status"] == "success"
             made = render("made", "{{ siteData.get('token') | upper }}")
             tenant.save("main", made, {"name": "ask", "type": "approval"}, send)
             first, second = tenant.start("main"), tenant.start("main")
@@ -63,8 +75,9 @@ def test_a_key_is_replaced_and_nothing_is_lost(tmp_path):
                 assert expect(operator.post(f"/tenants/{tenant.name}/reseal"), 200)["resealed"] == 0
 
         with serving(tmp_path, NEW) as server, Tenant(server.url, tenant.key, tenant.name) as tenant:
-            assert tenant.run(made, send)["status"] == "success"
-    assert [request.body for request in remote.requests] == [b"HUNTER22"] * 3
+            assert tenant.run(made, send, through)["status"] == "success"
+    assert [request.body for request in remote.received("/")] == [b"HUNTER22"] * 3
+    assert [request.body[-2:] for request in remote.received("/token")] == [b"r0", b"r1"]
 
 
 @pytest.mark.parametrize("ending", ["", "\n", "\r\n"])

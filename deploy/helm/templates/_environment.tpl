@@ -40,7 +40,7 @@
     "OTEL_EXPORTER_OTLP_PROTOCOL" (and $values.tracing.endpoint $values.tracing.protocol)
   ) }}
   {{- $required = concat $required (list "HOOKLINE_OPERATOR_KEY" "HOOKLINE_SECRET_KEY") }}
-  {{- $optional = list "HOOKLINE_PREVIOUS_SECRET_KEYS" "AWS_ACCESS_KEY_ID" "AWS_SECRET_ACCESS_KEY" }}
+  {{- $optional = list "HOOKLINE_PREVIOUS_SECRET_KEYS" "HOOKLINE_EGRESS_PROXY" "AWS_ACCESS_KEY_ID" "AWS_SECRET_ACCESS_KEY" }}
 {{- end }}
 {{- if eq $role "mailer" }}
   {{- $required = append $required "HOOKLINE_SMTP_URL" }}

@@ -9,6 +9,7 @@ from pydantic_core import core_schema
 from hookline.dry_runs.testing.format import JobTest
 from hookline.model import fields
 from hookline.model.action import ActionTypes
+from hookline.model.connection import Connection
 from hookline.model.job import ADDED_BY_API, Job
 from hookline.model.kinds import DOCUMENT_MODELS, LIBRARY_KINDS
 from hookline.model.values import Json, JsonObject
@@ -95,6 +96,7 @@ def file_schema(types: ActionTypes) -> JsonObject:
     for model in read_back:
         settings = resolved(references[model, "validation"])["properties"]
         settings |= {name: dict(_ANNOTATION) for name in ADDED_BY_API}
+    resolved(references[Connection, "validation"])["properties"]["state"] = dict(_ANNOTATION)
     for document_model in documents:
         resolved(references[document_model, "validation"])["patternProperties"] = {"^x-": {}}
     # The models know only the base class of actions.

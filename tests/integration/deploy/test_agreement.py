@@ -128,7 +128,7 @@ def test_the_image_is_built_from_all_that_the_wheel_needs():
     needed = {"pyproject.toml", "requirements.lock", project["project"]["readme"], "examples"}
     let_in = set(re.findall(r"^!(.+)", (CHECKOUT / ".dockerignore").read_text(), re.MULTILINE))
     assert let_in == needed | {package.partition("/")[0] for package in packages}
-    assert re.search(r"ARG EXTRAS=(\w+)", DOCKERFILE)[1] in project["project"]["optional-dependencies"]
+    assert re.search(r"ARG EXTRAS=([\w,]+)", DOCKERFILE)[1].split(",") == [*project["project"]["optional-dependencies"]]
 
 
 def test_the_chart_runs_this_version_as_the_images_user():

@@ -13,6 +13,7 @@ import yaml
 
 from hookline_cli.demo.script import find_examples
 from hookline_cli.roles import Role
+from local_cluster import programs
 from local_cluster.ports import HOST, free_port, is_listening
 from local_cluster.process import Command, Process
 from local_cluster.programs import program
@@ -149,6 +150,7 @@ class TestRehearsal:
             yield tenant
 
     def test_the_events_of_the_examples_go_as_their_scripts_say(self, tenant, mail):
+        programs.pdf_libraries()
         first_steps = [step for example in find_examples(()) if (step := example.script.steps[0]).event]
         events = [tenant.publish(step.event, step.data) for step in first_steps]
         assert len(events) >= 5

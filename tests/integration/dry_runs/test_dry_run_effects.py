@@ -15,6 +15,7 @@ from hookline_cli.demo.narrator import Narrator
 from hookline_cli.demo.script import find_examples
 from hookline_cli.demo.stand_in import standing_in
 from hookline_cli.embedded import embedded
+from local_cluster import programs
 from tests.support.actions import call, loop, on_event, on_web, respond, trigger
 from tests.support.client import Tenant, expect
 from tests.support.dev_server import DevServer
@@ -24,6 +25,7 @@ from tests.support.waiting import eventually
 
 
 async def test_no_example_differs_from_itself(tmp_path, monkeypatch):
+    programs.pdf_libraries()
     for name in [name for name in os.environ if name.startswith("HOOKLINE_")]:
         monkeypatch.delenv(name)
 

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from hookline.model.errors import NotFoundError
 from hookline_cli.main import app
+from local_cluster import programs
 from tests.support.checkout import CHECKOUT
 
 JOB = """\
@@ -50,6 +51,7 @@ def test_a_given_event_has_attributes():
 
 
 def test_every_example_has_tests_and_they_pass():
+    programs.pdf_libraries()
     found = report(CHECKOUT / "examples")
     assert (found["findings"], [test["failures"] for test in found["tests"] if test["failures"]]) == ([], [])
     assert {Path(test["file"]).parent for test in found["tests"]} == set(CHECKOUT.glob("examples/*/"))

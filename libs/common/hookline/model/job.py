@@ -22,7 +22,7 @@ from hookline.model.triggers import OperationTrigger, RecordTrigger, Trigger, We
 from hookline.model.values import Json, JsonObject
 from hookline.model.watching import MOST_CANCEL_RULES, EventPattern, Watch
 
-ADDED_BY_API = ("version", "saved_at", "warnings", "index_states", "paused", "state")
+ADDED_BY_API = ("version", "saved_at", "warnings", "index_states", "paused")
 
 
 class Job(Definition):
@@ -169,7 +169,8 @@ class JobVersion(NamedTuple):
 
 def without_annotations(written: JsonObject) -> JsonObject:
     """Drops the writer's own `x-` keys, and what the API adds to a job, so that one that was read saves again."""
-    return {name: value for name, value in written.items() if name not in ADDED_BY_API and not is_own_key(name)}
+    added = (*ADDED_BY_API, "state") if written.get("url") else ADDED_BY_API  # a connection's
+    return {name: value for name, value in written.items() if name not in added and not is_own_key(name)}
 
 
 def parse_job(written: Json, types: ActionTypes) -> Job:

@@ -13,6 +13,7 @@ from tests.support.waiting import eventually
 OWN = "owners-own"  # in the name or the content of all that the owner has
 JOB = {"trigger": {"type": "job"}, "actions": []}
 DRAFT = JOB | {"name": "listener", "trigger": on_event("happened")}
+CONNECTION = {"url": "https://crm.example"}
 AGENT = {"provider": "openai", "model": "none"}
 
 
@@ -43,6 +44,9 @@ def source(path, body):
 ROUTES = {
     **kept("/hooks", "name", JOB),
     **kept("/agents", "name", AGENT),
+    **kept("/connections", "name", CONNECTION),
+    "GET /connections/{name}/waiting": Route("admin", 404),
+    **source("/connections", CONNECTION),
     **kept("/entities", "name", {}),
     **kept("/operations", "name", {}),
     **source("/hooks", JOB),
@@ -144,7 +148,13 @@ ROUTES = {
 
 def furnish(owner):
     """Gives the tenant one of everything. Returns the value of each parameter that names one."""
-    for path, body in {"agents": AGENT, "entities": {}, "operations": {}, "site-data": {"value": OWN}}.items():
+    for path, body in {
+        "agents": AGENT,
+        "connections": CONNECTION,
+        "entities": {},
+        "operations": {},
+        "site-data": {"value": OWN},
+    }.items():
         expect(owner.put(f"/{path}/{OWN}", json=body), 201)
     for path in ("templates", "files"):
         expect(owner.put(f"/{path}/own/{OWN}", content=OWN), 201)

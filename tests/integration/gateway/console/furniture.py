@@ -15,8 +15,18 @@ DATA = {"text": MARKUP, MARKUP: [LARGE], "odd": "\x00\ud800"}
 
 LISTS = [
     *("", "/jobs", "/new-job", "/batches", "/events", "/approvals", "/processes", "/operations", "/schedules", "/runs"),
-    *("/messages", "/entities", "/files", "/templates", "/site-data", "/agents", "/keys", "/bulk/retry"),
-    *("/agents/edit", "/templates/edit"),
+    *(
+        "/messages",
+        "/entities",
+        "/files",
+        "/templates",
+        "/site-data",
+        "/agents",
+        "/connections",
+        "/keys",
+        "/bulk/retry",
+    ),
+    *("/agents/edit", "/connections/edit", "/templates/edit"),
 ]
 
 
@@ -31,7 +41,12 @@ def furnish(tenant, remote):
     tenant.set("plain", DATA)
     agent = {"provider": "openai", "model": MARKUP, "description": MARKUP}
     entity = {"schema": {"properties": {MARKUP: {}}}}
-    for path, body in {"agents": agent, "entities": entity, "operations": {"description": MARKUP}}.items():
+    for path, body in {
+        "agents": agent,
+        "connections": {"url": "https://crm.example", "description": MARKUP},
+        "entities": entity,
+        "operations": {"description": MARKUP},
+    }.items():
         expect(tenant.put(f"/{path}/own", json=body), 201)
     for path in ("templates", "files"):
         expect(tenant.put(f"/{path}/own/{quote(MARKUP)}", content=f"</textarea>{MARKUP}"), 201)
@@ -76,7 +91,7 @@ def furnish(tenant, remote):
     pages = [
         *(f"/jobs/main{view}" for view in ("", "/edit", "/versions")),
         *(f"/batches/{batch}{view}" for view in ("", "?at=4", "/elements", "/log", "/log?element=each/0")),
-        *(f"/{path}/edit?name=own" for path in ("agents", "entities", "operations")),
+        *(f"/{path}/edit?name=own" for path in ("agents", "connections", "entities", "operations")),
         *("/jobs/nightly", "/jobs/gated", f"/batches/{holder}", f"/batches/{behind}"),
         "/bulk/replay?job=gated&which=all",
         f"/batches/{process['batches'][0]}",

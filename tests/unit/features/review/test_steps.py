@@ -60,6 +60,13 @@ def test_a_wrong_setting_is_named(action, path, message):
         upsert({"id": 1}),
         {"name": "a", "type": "create_record", "entity": "e", "id": "1", "data": {}},
         trigger("a", "b", wait="none"),
+        call("a", "", connection="crm"),
+        call("a", URL, file="a.pdf"),
+        call("a", URL, cookies=False),
+        call("a", URL, auth={"type": "standard_webhooks", "secret": "key"}),
+        loop("a", source={"file": "a.csv"}),
+        loop("a", source={"request": {"url": URL}, "next_query": "none"}),
+        {"name": "a", "type": "render_pdf", "template": "", "filename": "a.pdf"},
     ],
 )
 def test_what_the_first_release_cannot_read_waits_for_the_upgrade(action):

@@ -8,7 +8,7 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError
 from hookline.features.calls.oauth import Credentials, basic_pair
 from hookline.language.templates import Renderer
-from hookline.model.auth import Auth, BasicAuth, OAuth2, StandardWebhooks
+from hookline.model.auth import MOST_SIGNING_SECRETS, Auth, BasicAuth, OAuth2, StandardWebhooks
 from hookline.model.error_codes import ErrorCode
 from hookline.model.fields import show_credential_key
 from hookline.model.masking import spellings
@@ -40,7 +40,7 @@ class AuthRendering(NamedTuple):
             case OAuth2():
                 return Login(credentials=await self._credentials(auth))
             case StandardWebhooks():
-                return Login(signing_keys=tuple([await self._signing_key(key) for key in auth.keys]))
+                return Login(signing_keys=tuple([key for name in auth.keys for key in await self._signing_keys(name)]))
         return Login()
 
     async def _basic_header(self, auth: BasicAuth) -> str:
@@ -82,14 +82,20 @@ class AuthRendering(NamedTuple):
         self.context.secrets += spellings(value) if secret else ()
         return value
 
-    async def _signing_key(self, written: str) -> bytes:
+    async def _signing_keys(self, written: str) -> list[bytes]:
+        """As on a trigger, the site data may be a list of secrets."""
         name = await self._line("secret", written, is_required=True)
         shown = f"{self.setting}.secret: the site data {show_credential_key(name)}"
         if (found := self.context.catalog.site_value(name)) is None:
             raise ActionError(f"{shown} does not exist", code=ErrorCode.NO_CREDENTIALS)
-        if not (key := self.context.use(SigningKeys).read(found.value) if isinstance(found.value, str) else None):
+        secrets = found.value if isinstance(found.value, list) else [found.value]
+        if not 1 <= len(secrets) <= MOST_SIGNING_SECRETS:
+            raise _invalid(f"{shown} must hold 1 to {MOST_SIGNING_SECRETS} secrets")
+        read = self.context.use(SigningKeys).read
+        keys = [key for secret in secrets if isinstance(secret, str) and (key := read(secret))]
+        if len(keys) < len(secrets):
             raise _invalid(f"{shown} must be Base64, with or without whsec_ before it")
-        return key
+        return keys
 
 
 def _invalid(message: str) -> ActionError:
