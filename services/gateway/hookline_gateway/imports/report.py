@@ -30,24 +30,29 @@ class FailedRow(TypedDict):
 
 
 class ImportReport(TypedDict):
-    """`omitted` counts the bad rows that `failed` leaves out. `stopped` is there if rows were left unread."""
+    """`omitted` counts the bad rows that `failed` leaves out. `stopped` is there if rows were left unread.
+
+    `unread_sheets` names a workbook's other sheets that have content, if no sheet was chosen.
+    """
 
     created: int
     deferred: int
     failed: list[FailedRow]
     omitted: NotRequired[int]
     stopped: NotRequired[bool]
+    unread_sheets: NotRequired[list[str]]
 
 
 class Report:
     """Its methods block. Failures past `most_bytes` are counted as `omitted`."""
 
-    def __init__(self, most_bytes: int) -> None:
+    def __init__(self, most_bytes: int, unread_sheets: Sequence[str] = ()) -> None:
         self.created = 0
         self.deferred = 0
         self.failed = 0
         self.last_row: Row | None = None
         self.is_stopped = False
+        self._unread_sheets = list(unread_sheets)
         self._most_bytes = most_bytes
         self._failures = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115 (it outlives the route: see `close`)
 
@@ -76,6 +81,8 @@ class Report:
             report["omitted"] = self.failed - listed
         if self.is_stopped:
             report["stopped"] = True
+        if self._unread_sheets:
+            report["unread_sheets"] = self._unread_sheets
         yield dump_json(report).encode().partition(b"[")[2]  # from the end of the list of failures
 
     def close(self) -> None:

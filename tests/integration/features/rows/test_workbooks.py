@@ -100,6 +100,7 @@ def test_an_import_gives_cells_the_types_of_their_fields(tenant, workbook):
     expect(tenant.put("/entities/order", json={"schema": {"properties": fields}}), 201)
     path, headers = "/records/order/import?decimal=comma", {"Content-Type": XLSX_TYPE}
     report = expect(tenant.post(path, content=workbook, headers=headers), 200)
+    assert report["unread_sheets"] == ["Notes", "Broken"]
     assert [(each["sheet_row"], "has a time of day" in each["message"]) for each in report["failed"]] == [(6, True)]
     assert [each["data"] for each in tenant.items("/records/order")] == [ROWS[0] | {"sku": 7, "price": "1.234"}]
     assert tenant.post(f"{path}&sheet=Other", content=workbook, headers=headers).status_code == 400

@@ -19,6 +19,7 @@ from hookline.sharing.children import limit_this_process, out_of_memory
 DOING = "reading the workbook"
 OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
 DIGITS_SHOWN = 15  # by a spreadsheet. Those after them are the noise of binary fractions
+MOST_SHEETS_NAMED = 20
 _PADDED = re.compile("0{2,30}")
 _NOT_CALCULATED = "is a formula with no saved result; open the workbook in a spreadsheet program, and save it"
 
@@ -55,7 +56,8 @@ def _extract(folder: Path, most_bytes: int, output: IO[str]) -> list[str]:
     for number, cells in _rows(folder, sheets[names[0]]):
         if (size := size + output.write(json.dumps([number, cells]) + "\n")) > most_bytes:
             raise WorkbookError(f"the sheet's content is past the limit of {most_bytes:,} (HOOKLINE_MAX_UPLOAD_BYTES)")
-    return [name for name in names[1:] if any(map(any, islice(sheets[name].values, 100)))]
+    others = (name[:100] for name in names[1:] if any(map(any, islice(sheets[name].values, 100))))
+    return list(islice(others, MOST_SHEETS_NAMED))
 
 
 def _sheets(folder: Path, with_results: bool) -> dict[str, Any]:

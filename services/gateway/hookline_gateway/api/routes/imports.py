@@ -74,12 +74,12 @@ async def import_records(
     note = _note(caller, entity, key) if key else None
     file = RowFile(caller.tenant, upload_chunks(request, "the import"), _FORMATS[media.name], media, sheet or None)
     notation = Notation(decimal, dates)
-    async with open_rows(file, caller.runtime.children, limits, definition.json_schema, notation) as (reader, _):
+    async with open_rows(file, caller.runtime.children, limits, definition.json_schema, notation) as (reader, unread):
         total = await check_file(reader)
         # An import is many transactions, so the key is stored first.
         if note and not await note.part("begun").write_once("{}"):
             return await _first_answer(note)
-        report, trace = Report(limits.max_upload_bytes), trace_for(request, caller.tenant).failures_only()
+        report, trace = Report(limits.max_upload_bytes, unread), trace_for(request, caller.tenant).failures_only()
 
         async def may_go_on() -> bool:
             return note is None or await Progress(note).may_go_on(report, total)

@@ -73,6 +73,7 @@ def _account(
     return {
         **{name: counts[name] for name in ("created", "deferred", "failed")},
         "stopped": stopped,
+        "unread_sheets": counts.get("unread_sheets", []),
         "failures": [each | {"message": reworded(each["message"])} for each in failures[:MOST_SHOWN_FAILURES]],
         "download": download,
     }
