@@ -9,14 +9,13 @@ import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 import uvloop
 from aiohttp import web
 
 from local_cluster.ports import HOST, free_port
 from meters import database_of
-from rig import Api, Cluster, cluster, cpu_s, operator_of, peak_mb, until
+from rig import Api, Cluster, cluster, cpu_s, operator_of, peak_mb, serving, until
 
 KINDS = ("gateway", "dispatcher", *["executor"] * 3, *["loop-worker"] * 2)
 NUMBER = "{{ event.getData() }}"
@@ -30,22 +29,12 @@ class Receiver:
         self.taken: list[tuple[float, str]] = []  # when, and the path's last part
         self.refused: list[float] = []
         self.size = 0
-        self._port = port
-
-    @asynccontextmanager
-    async def serving(self) -> AsyncIterator["Receiver"]:
-        runner = web.ServerRunner(web.Server(self._answer, access_log=None), shutdown_timeout=0.1)
-        await runner.setup()
-        await web.TCPSite(runner, HOST, self._port, backlog=2048).start()
-        try:
-            yield self
-        finally:
-            await runner.cleanup()
+        self.port = port
 
     async def wait_for(self, count: int) -> None:
         assert await until(lambda: len(self.taken) >= count, 120 + count / 50), f"{len(self.taken):,} of {count:,} came"
 
-    async def _answer(self, request: web.BaseRequest) -> web.Response:
+    async def answer(self, request: web.BaseRequest) -> web.Response:
         if self.is_down:
             self.refused.append(time.monotonic())
             return web.Response(status=503)
@@ -230,7 +219,8 @@ PARTS = {"rate": rate, "outage": outage, "cost": cost, "file": send_file, "csv":
 
 
 async def measure(rig: Cluster, part: str, options: argparse.Namespace) -> bool:
-    async with operator_of(rig.services) as operator, Receiver().serving() as receiver:
+    receiver = Receiver()
+    async with operator_of(rig.services) as operator, serving(receiver.answer, receiver.port):
         return await PARTS[part](rig, await operator.new_tenant("bench"), receiver, options)
 
 

@@ -132,6 +132,17 @@ async def operator_of(services: Services) -> AsyncIterator[Api]:
         yield Api(session, services.url, services.operator_key)
 
 
+@asynccontextmanager
+async def serving(answer: Callable[[web.BaseRequest], Awaitable[web.Response]], port: int) -> AsyncIterator[None]:
+    runner = web.ServerRunner(web.Server(answer, access_log=None), shutdown_timeout=0.1)
+    await runner.setup()
+    await web.TCPSite(runner, HOST, port, backlog=2048).start()
+    try:
+        yield
+    finally:
+        await runner.cleanup()
+
+
 class Sink:
     """Notes each call's idempotency key under its path, and answers after the seconds in its `?sleep=`."""
 
@@ -146,13 +157,8 @@ class Sink:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator["Sink"]:
-        runner = web.ServerRunner(web.Server(self._answer, access_log=None), shutdown_timeout=0.1)
-        await runner.setup()
-        await web.TCPSite(runner, HOST, self._port, backlog=2048).start()
-        try:
+        async with serving(self._answer, self._port):
             yield self
-        finally:
-            await runner.cleanup()
 
     async def _answer(self, request: web.BaseRequest) -> web.Response:
         self.keys[request.path].append(request.headers["Idempotency-Key"])

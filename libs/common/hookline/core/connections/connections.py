@@ -21,7 +21,7 @@ from hookline.core.connections.tables import connection_calls as calls
 from hookline.core.connections.tables import connection_states as states
 from hookline.core.journal.heartbeats import Heartbeats
 from hookline.core.journal.journal import Journal
-from hookline.model.errors import UnavailableError
+from hookline.core.journal.outages import through_outages
 from hookline.model.messages import ConnectionDue
 
 T = TypeVar("T")
@@ -29,7 +29,6 @@ T = TypeVar("T")
 FRESH_FOR_MS = 100
 USABLE_FOR_MS = 250
 MOST_REMEMBERED = 20_000
-OUTAGE_PAUSE_MS = 500
 LONGEST_CALL_MS = 3_600_000  # a permit that a live process has kept for longer was lost
 MOST_FREED = 500
 
@@ -92,12 +91,8 @@ class Connections:
         if not (report or has_permit):
             return None
         change = ChangeConnection.of_call(key, lambda gate: gate.finish(key, self.process, report))
-        while True:
-            try:
-                await self.commit(change)
-                return change.state
-            except UnavailableError:
-                await self._clock.sleep_until(self._clock.now_ms() + OUTAGE_PAUSE_MS)
+        await through_outages(self._clock, partial(self.commit, change))
+        return change.state
 
     async def caller_of(self, key: CallKey) -> str | None:
         """The process that is making an attempt of which the log knows nothing."""

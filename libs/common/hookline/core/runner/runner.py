@@ -9,6 +9,7 @@ from hookline.core.actions.tools import ActionTools
 from hookline.core.catalog.cache import Catalogs
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.gates.admission import Admission
+from hookline.core.journal.outages import OUTAGE_PAUSE_MS
 from hookline.core.journal.writes import ConflictError, Turn
 from hookline.core.loops.items import Item, Items
 from hookline.core.loops.rows import ChangeLoop, Loops
@@ -18,7 +19,7 @@ from hookline.core.streams.batches import ATTENDED_GRACE_MS
 from hookline.core.streams.conflicts import GoneError, LookAgainError
 from hookline.core.streams.frame import Frame, Frames, batch_frame
 from hookline.core.streams.store import StreamStore
-from hookline.core.streams.stream import OUTAGE_PAUSE_MS, CallOutcome, Stream
+from hookline.core.streams.stream import CallOutcome, Stream
 from hookline.core.streams.updating import retry_conflicts
 from hookline.engine.loops import Loop
 from hookline.engine.retry import actions_to_redo, pause_after_losses_ms

@@ -13,6 +13,7 @@ from hookline.core.connections.state import CallKey
 from hookline.core.gates.gates import ChangeGate, MemberKey
 from hookline.core.gates.groups import ChangeGroup
 from hookline.core.journal.loose_blobs import ExpectBlob, KeepBlob
+from hookline.core.journal.outages import OUTAGE_PAUSE_MS
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import Write
 from hookline.core.loops.items import note_warned
@@ -64,8 +65,6 @@ from hookline.model.ids import batch_of, owner_of
 from hookline.model.messages import MEDIUM, PRIORITIES, Wake
 from hookline.model.traces import Trace
 from hookline.sharing.heavy import encode_in_turn
-
-OUTAGE_PAUSE_MS = 500
 
 
 class CallOutcome(NamedTuple):

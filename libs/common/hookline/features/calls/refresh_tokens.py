@@ -6,6 +6,7 @@ One process refreshes at a time, under a lease. The others take the access token
 import contextlib
 import hashlib
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, select, update
@@ -14,15 +15,14 @@ from hookline.adapters.clock import Clock
 from hookline.adapters.database.bulk import Bulk
 from hookline.adapters.database.database import Database
 from hookline.adapters.vault import SealError, Vault
+from hookline.core.journal.outages import through_outages
 from hookline.features.calls.oauth import Credentials, Token, read_token
 from hookline.features.calls.tables import refresh_tokens
-from hookline.model.errors import UnavailableError
 from hookline.model.values import Json, dump_json
 
 REFRESH_TIMEOUT_S = 30
 LEASE_MS = 1000 * (REFRESH_TIMEOUT_S + 15)
 LOOK_AGAIN_MS = 100
-OUTAGE_PAUSE_MS = 500
 
 _INSERT = Bulk(list(refresh_tokens.c), lambda given: given.insert_into(refresh_tokens).on_conflict_do_nothing())
 
@@ -85,11 +85,8 @@ class RefreshTokens:
     async def _store(self, tenant: str, seed: str, version: int, stored: _Stored) -> None:
         """It waits out an outage of the database, since this process has the only copy of the new token."""
         sealed = self._vault.seal(tenant, list(stored))
-        while True:
-            with contextlib.suppress(UnavailableError):
-                await self._update(tenant, seed, version, version=version + 1, leased_until=0, sealed=sealed)
-                return
-            await self._clock.sleep_until(self._clock.now_ms() + OUTAGE_PAUSE_MS)
+        store = partial(self._update, tenant, seed, version, version=version + 1, leased_until=0, sealed=sealed)
+        await through_outages(self._clock, store)
 
     async def _update(self, tenant: str, seed: str, was: int, *also: ColumnElement[bool], **values: object) -> bool:
         own = update(refresh_tokens).where(refresh_tokens.c.seed == seed, refresh_tokens.c.version == was, *also)
