@@ -95,7 +95,9 @@ def outages_cost_nothing(history):
             is_failure = (
                 isinstance(entry, ActionEnded) and entry.error and f"{ORIGIN}/{stream}/{entry.action}" in through
             )
-            if is_failure and not any(cause in entry.error for cause in ("synchronous job", "hold_seconds")):
+            if is_failure and not any(
+                cause in entry.error for cause in ("synchronous job", "hold_seconds", "loop's time limit")
+            ):
                 yield f"{stream} failed at {entry.action}: {entry.error}"
         if any(isinstance(one, CallHeld) and isinstance(other, CallHeld) for one, other in pairwise(entries)):
             yield f"the log of {stream} grew while it waited"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hookline.adapters.http.bodies import encoding_of, media_type
-from hookline.adapters.http.exchange import Request, RequestError, Response, ResponseWithCookies
+from hookline.adapters.http.exchange import FullResponse, Request, RequestError, Response
 from hookline.adapters.settings import Settings
 from hookline.core.actions.base import ActionType
 from hookline.core.actions.context import ActionContext
@@ -161,7 +161,7 @@ class Replay(DryRun):
         if end.sealed:  # an error may quote it
             call.context.secrets += spellings(result["responseBody"])
         body = base64.b64decode(self.catalog.reveal(None, end.content)) if end.content else _body_of(result)
-        response = ResponseWithCookies(result["responseCode"], result["responseHeaders"], body, request.url)
+        response = FullResponse(result["responseCode"], result["responseHeaders"], body, request.url)
         response.cookies = [f"{name}={value}" for name, value in result.get("responseCookies", {}).items()]
         return response
 

@@ -3,6 +3,7 @@
 import io
 import subprocess
 from datetime import date, datetime
+from zipfile import ZipFile
 
 import pytest
 from openpyxl import Workbook
@@ -121,3 +122,18 @@ def test_a_bad_row_fails_the_loop_before_any_element_starts(tenant):
     assert tenant.elements(batch["id"]) == []
     assert "set format" in over(tenant, "a.txt", b"x")["error"]["message"]
     assert "set format: ndjson" in over(tenant, "a.json", b"{}\n{}")["error"]["message"]
+
+
+def test_a_guess_at_the_header_is_told_and_can_be_overruled(tenant):
+    titled, years = b"Sales by year\nsku,city\n7,Oslo\n", b"sku,2030,2031\n7,1,2\n"
+    assert "row 2 of /a.csv was taken as the header" in over(tenant, "a.csv", titled)["warnings"][0]["message"]
+    assert over(tenant, "a.csv", titled, header_row=2)["warnings"] == []
+    assert "source.header_row" in over(tenant, "a.csv", years)["error"]["message"]
+    assert rows(over(tenant, "a.csv", years, header_row=1)) == [{"sku": "7", "2030": "1", "2031": "2"}]
+
+
+def test_a_row_that_no_spreadsheet_has_is_refused(tenant, uncalculated):
+    with ZipFile(io.BytesIO(uncalculated)) as book, ZipFile(far := io.BytesIO(), "w") as copy:
+        for name in book.namelist():
+            copy.writestr(name, book.read(name).replace(b'<row r="2"', b'<row r="15000000"'))
+    assert "more rows than" in over(tenant, "a.xlsx", far.getvalue(), sheet="Notes")["error"]["message"]

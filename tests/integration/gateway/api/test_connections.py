@@ -115,6 +115,8 @@ def test_accept_status_wins_and_a_broken_post_is_repeated_only_if_that_is_safe(t
     assert tenant.run(push(accept_status="503"))["status"] == "success"
     remote.on("/in", break_off, Answer())
     assert tenant.run(push())["error"]["code"] == "connection"
+    remote.on("/in", Answer(303, headers={"Location": remote.on("/receipt", Answer(503))}))
+    assert tenant.run(push())["error"]["code"] == "http_status" and len(remote.received("/receipt")) == 1
     connect(tenant, remote, idempotent=True)
     remote.on("/in", break_off, Answer())
     assert tenant.run(push())["status"] == "success"
@@ -125,6 +127,28 @@ def test_a_synchronous_job_waits_for_the_rate_only_within_its_time(tenant, remot
     tenant.save("sync", push(), trigger=on_web("sync"), synchronous=True)
     assert [tenant.web("sync").status_code for _ in range(3)] == [200, 200, 500]
     assert "within the synchronous job's time" in tenant.items("/batches", status="error")[0]["error"]["message"]
+
+
+def test_the_timeout_of_a_loop_or_a_poll_ends_a_wait(tenant, remote):
+    connect(tenant, remote, rate={"limit": 1, "per_seconds": 3_600})
+    assert tenant.run(push())["status"] == "success"
+    assert tenant.run(push(poll={"until": "true", "timeout": 1}))["error"]["code"] == "timeout"
+    batch = tenant.run(loop("each", push(), timeout=2), data=[1])
+    eventually(lambda: tenant.elements(batch["id"])[0]["status"] in ("error", "skipped"))
+    assert (batch["status"], state(tenant)["waiting"], len(remote.requests)) == ("error", 0, 1)
+
+
+def test_later_pages_get_the_connections_query_and_a_change_to_it(tenant, remote):
+    def change_and_link(_):
+        connect(tenant, remote, "?key=new")
+        return Answer(body=[1], headers={"Link": "<?page=2>; rel=next"})
+
+    connect(tenant, remote, "?key=old", headers={"Content-Type": "application/json"})
+    remote.on("/in", change_and_link, Answer(body=[2]))
+    request = {"connection": "crm", "method": "POST", "url": "/in", "form": {"a": 1}}
+    assert tenant.run(loop("each", render("say"), source={"request": request}))["status"] == "success"
+    assert [each.query for each in remote.requests] == ["key=old", "page=2&key=new"]
+    assert remote.requests[0].headers["Content-Type"] == "application/x-www-form-urlencoded"
 
 
 def test_one_tenants_connection_is_not_anothers(tenant, other_tenant, remote):

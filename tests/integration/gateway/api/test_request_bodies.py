@@ -105,5 +105,14 @@ def test_the_triggers_charset_serves_a_sender_that_names_none(tenant):
     assert (
         tenant.web("in", content=b"city=K%C3%B6ln", headers={"Content-Type": f"{form}; charset=utf-8"}).text == "Köln"
     )
+    tenant.save(
+        "main",
+        reply | {"body": "{{ event.getData().content_type }}"},
+        trigger=on_web("in", charset="latin-1", binary=True),
+        synchronous=True,
+    )
+    assert (
+        tenant.web("in", content=b"K\xf6ln", headers={"Content-Type": "text/csv"}).text == "text/csv; charset=latin-1"
+    )
     refusal = expect(tenant.put("/hooks/main", json={"trigger": on_web("in", charset="klingon"), "actions": []}), 422)
     assert refusal["errors"][0]["path"] == "trigger.charset"

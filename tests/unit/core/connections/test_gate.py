@@ -5,7 +5,7 @@ from random import Random
 import msgspec
 import pytest
 
-from hookline.core.connections.breaker import Answered, Breaker, Unavailable
+from hookline.core.connections.breaker import Answered, Breaker, Inconclusive, Unavailable
 from hookline.core.connections.changes import decode_state
 from hookline.core.connections.gate import EXPECTED_FOR_MS, Gate, InOtherHands, NotYet, Permit
 from hookline.core.connections.slots import Slots
@@ -99,6 +99,24 @@ def test_each_test_is_by_another_call_and_an_answer_lets_the_rest_go_oldest_firs
             scene.join(name, failures=2)
         tested.append(name)
     assert ("".join(tested), scene.invite()) == ("abcdeab", list("acde"))
+
+
+def test_a_test_that_says_nothing_does_not_let_the_next_call_go_at_once():
+    scene = Scene()
+    for name in "abcde":
+        scene.finish(name, DOWN)
+        scene.join(name)
+    scene.now = scene.state.breaker.probe_at
+    [name] = scene.invite()
+    scene.claim(name)
+    scene.finish(name, Inconclusive())
+    assert (scene.invite(), scene.gate.next_look()) == ([], scene.now + 2_000)
+
+
+def test_a_second_request_under_one_permit_needs_room_in_the_period():
+    scene = Scene(rate={"limit": 2, "per_seconds": 60})
+    scene.claim("a")
+    assert [scene.gate.take_slot(), scene.gate.take_slot()] == [scene.now + 500, None]
 
 
 def test_a_newcomer_does_not_overtake_and_a_lost_invitation_does_not_stall_the_line():

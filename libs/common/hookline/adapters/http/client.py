@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import aiohttp
 
 from hookline.adapters.http.egress import EgressError, EgressGuard
-from hookline.adapters.http.exchange import Request, RequestError, Response, ResponseWithCookies, Silence, Streamed
+from hookline.adapters.http.exchange import FullResponse, Request, RequestError, Response, Silence, Streamed
 from hookline.adapters.http.failures import UNUSABLE, describe, is_unsent
 from hookline.adapters.http.headers import TOKEN, check_header
 from hookline.adapters.http.receiving import compressions_of_response, read_response_body
@@ -115,9 +115,9 @@ class HttpClient:
                             cookies += answer.headers.getall("Set-Cookie")
                         if status not in _REDIRECT_STATUSES or accepts(status) or "Location" not in answer.headers:
                             response = await self._read(hop, answer, accepts)
-                            if cookies:
-                                response = ResponseWithCookies(*response)
-                                response.cookies = cookies
+                            if cookies or hop is not first:
+                                response = FullResponse(*response)
+                                response.cookies, response.is_of_later_request = cookies, hop.method != first.method
                             return response
                         hop = _next_hop(hop, status, answer.headers["Location"], within)
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:

@@ -1,6 +1,6 @@
 """A job's request, its response, and the ways in which an attempt fails."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -35,10 +35,11 @@ class Response(NamedTuple):
     url: str  # after redirects, without credentials
 
 
-class ResponseWithCookies(Response):
+class FullResponse(Response):
     """A subclass, since extensions may unpack a `Response`."""
 
-    cookies: list[str]  # each `Set-Cookie` from the request's origin, those of redirects too
+    cookies: Sequence[str] = ()  # each `Set-Cookie` from the request's origin, those of redirects too
+    is_of_later_request: bool = False  # the job's own was taken, and a redirect then asked for a GET
 
 
 class Silence(Enum):

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import TypeGuard
 
 from hookline.adapters.http.bodies import decode_text, media_type, parse_text
-from hookline.adapters.http.exchange import Response, ResponseWithCookies
+from hookline.adapters.http.exchange import FullResponse, Response
 from hookline.model.errors import LimitError, MalformedError
 from hookline.model.limits import Limits
 from hookline.model.values import Json, JsonObject
@@ -33,9 +33,7 @@ def read_response(response: Response, parse: bool, limits: Limits) -> JsonObject
 
 def read_cookies(response: Response) -> dict[str, str]:
     """By name. A value stays as it came, since that is how the server wants it back."""
-    headers = (
-        response.cookies if isinstance(response, ResponseWithCookies) else [response.headers.get("set-cookie", "")]
-    )
+    headers = response.cookies if isinstance(response, FullResponse) else [response.headers.get("set-cookie", "")]
     pairs = (header.partition(";")[0].partition("=") for header in headers)
     return {name.strip(): value.strip() for name, equals, value in pairs if equals and name.strip()}
 

@@ -23,6 +23,7 @@ from hookline.model.events import Caller
 from hookline.model.fields import NumberTemplate, whole_number
 from hookline.model.ids import batch_of, derived_id, is_element
 from hookline.model.masking import spellings
+from hookline.model.times import NEVER
 from hookline.model.traces import Trace
 from hookline.model.values import MASK, Json, JsonObject
 
@@ -88,6 +89,11 @@ class ActionContext:
         """The current element's item. None outside a loop."""
         element = self._frame.item_of(self._stream.state)
         return self.catalog.reveal(element.item, element.sealed) if element else None
+
+    @property
+    def loop_deadline(self) -> int:
+        """When the element's loop times out. NEVER outside a loop."""
+        return self._frame.loop.deadline if self._frame.loop else NEVER
 
     @property
     def pending_writes(self) -> Sequence[Write]:

@@ -13,13 +13,17 @@ class Answered(Struct, frozen=True):
     """The system gave an answer other than "not now"."""
 
 
+class Inconclusive(Struct, frozen=True):
+    """The attempt failed in a way that is the request's own, and that says nothing of the system."""
+
+
 class Unavailable(NamedTuple):
     error: str
     held_until: int = 0  # by its `Retry-After`
     answered_at: int = 0  # when the caller's process last had an answer. Most are not reported
 
 
-Report = Answered | Unavailable
+Report = Answered | Inconclusive | Unavailable
 
 
 class Breaker(Struct, omit_defaults=True):
@@ -43,14 +47,16 @@ class Breaker(Struct, omit_defaults=True):
             if self.is_down:
                 self.is_down, self.since, self.pause_ms, self.probe_at = False, now_ms, 0, 0
             return
+        if self.is_down and is_probe:
+            self._pause(min(2 * self.pause_ms, MOST_PAUSE_MS), now_ms)
+        if isinstance(report, Inconclusive):
+            return
         if report.answered_at > self.failed_at and not self.is_down:
             self.failures = 0
         self.failures += 1
         self.failed_at, self.last_error = now_ms, report.error
         self.held_until = max(self.held_until, report.held_until)
-        if self.is_down and is_probe:
-            self._pause(min(2 * self.pause_ms, MOST_PAUSE_MS), now_ms)
-        elif not self.is_down and self.failures >= FAILURES_UNTIL_DOWN:
+        if not self.is_down and self.failures >= FAILURES_UNTIL_DOWN:
             self.is_down, self.since = True, now_ms
             self._pause(FIRST_PAUSE_MS, now_ms)
 

@@ -87,8 +87,10 @@ class Connections:
             report = report._replace(answered_at=seen.answered_at)
         elif seen and isinstance(report, Answered):
             seen.answered_at = self._clock.now_ms()
-            report = report if has_permit or seen.state.breaker.failures else None
-        if not (report or has_permit):
+        is_news = isinstance(report, Unavailable) or (
+            isinstance(report, Answered) and (not seen or seen.state.breaker.failures)
+        )
+        if not (is_news or has_permit):
             return None
         change = ChangeConnection.of_call(key, lambda gate: gate.finish(key, self.process, report))
         await through_outages(self._clock, partial(self.commit, change))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from hookline.core.connections.breaker import Answered, Breaker, Report
+from hookline.core.connections.breaker import Answered, Breaker, Inconclusive, Report
 from hookline.core.connections.slots import Slots
 from hookline.core.connections.state import PLACE_BITS, Call, CallKey, GateState
 from hookline.model.connection import Connection
@@ -90,12 +90,15 @@ class Gate:
                 start_at = state.slots.take(max(start_at, now + lead_ms))
             return Permit(start_at, call.failures)
 
-    def take_slot(self) -> int:
-        """For a call that has a permit, and has missed its slot or used it."""
-        return self.state.slots.take(self._now + LEAD_MS) if self.state.slots else self._now
+    def take_slot(self) -> int | None:
+        """For a call that has a permit, and has missed its slot or used it. None if the period has no more."""
+        if (slots := self.state.slots) is None:
+            return self._now
+        start_at = slots.next_at(self._now + LEAD_MS)
+        return slots.take(start_at) if start_at <= max(self._now + LOOK_AHEAD_MS, slots.next_at_us // 1000) else None
 
     def finish(self, key: CallKey, process: str, report: Report | None, has_died: bool = False) -> None:
-        """Takes back the call's permit, if it has one. With no `report`, nothing was learnt of the system."""
+        """Takes back the call's permit, if it has one. With no `report`, it made no attempt."""
         with self._changing(key) as call:
             is_own = call.process == process
             if report:
@@ -103,7 +106,7 @@ class Gate:
                 self.state.breaker.take(report, is_probe, self._now)
             if is_own:
                 self._release(call)
-                if not (has_died or isinstance(report, Answered)):
+                if not (has_died or isinstance(report, Answered | Inconclusive)):
                     call.process = None
 
     def join(

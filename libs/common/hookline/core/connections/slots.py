@@ -30,7 +30,7 @@ class Slots(Struct, omit_defaults=True):
         return min(paced, self.limit - sum(count for forgotten_at, count in self.buckets if forgotten_at > until_ms))
 
     def take(self, not_before_ms: int) -> int:
-        """Counts a start, and returns its time. It does not wait for room in a long period."""
+        """Counts a start, and returns its time. Ask `next_at` first."""
         at_us = max(self.next_at_us, 1000 * not_before_ms)
         self.next_at_us, at = at_us + self._interval_us, at_us // 1000
         if self.period_ms > PACED_OVER_MS:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from hookline.adapters.http.exchange import Request, RequestError, Response, Silence
+from hookline.adapters.http.exchange import FullResponse, Request, RequestError, Response, Silence
 from hookline.adapters.http.responses import read_response
 from hookline.adapters.http.urls import parse_url
 from hookline.adapters.http.webhooks import signed
@@ -31,6 +31,7 @@ class StatusError(RequestError):
     def __init__(self, message: str, response: Response, diagnosis: Diagnosis) -> None:
         super().__init__(message, retryable=True, diagnosis=diagnosis)
         self.status = response.status
+        self.is_of_later_request = isinstance(response, FullResponse) and response.is_of_later_request
         self.retry_after = response.headers.get("retry-after")
 
 

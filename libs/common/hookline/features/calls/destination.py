@@ -58,8 +58,9 @@ class Destination(NamedTuple):
             raise ActionError(f"url: {error}", code=ErrorCode.INVALID) from None
         return Rendered(url, self.url.secret or own.secret)
 
-    def headers_under(self, own: RenderedHeaders) -> RenderedHeaders:
-        taken = set(map(str.lower, own))
+    def headers_under(self, own: RenderedHeaders, has_own_type: bool) -> RenderedHeaders:
+        """`has_own_type` is for a body that could not be read under the Content-Type of the connection's usual ones."""
+        taken = set(map(str.lower, own)) | ({"content-type"} if has_own_type else set())
         return {name: value for name, value in self.headers.items() if name.lower() not in taken} | own
 
 

@@ -40,8 +40,17 @@ def with_fields_replaced(url: str, fields: JsonObject, style: FormStyle, limits:
     """The URL's other fields stay as they are spelt."""
     base, _, query = url.partition("#")[0].partition("?")
     replaced = {*fields, *(name for name, _ in _pairs(fields, style))}
-    kept = [field for field in query.split("&") if field and unquote_plus(field.partition("=")[0]) not in replaced]
+    kept = [field for field in query.split("&") if field and _name_of(field) not in replaced]
     return with_query(with_query(base, "&".join(kept)), _encoded(fields, style, limits))
+
+
+def with_missing_fields(url: str, query: str) -> str:
+    present = {_name_of(field) for field in url.partition("?")[2].split("&")}
+    return with_query(url, "&".join(field for field in query.split("&") if _name_of(field) not in present))
+
+
+def _name_of(field: str) -> str:
+    return unquote_plus(field.partition("=")[0])
 
 
 def field_text(value: Json) -> str:

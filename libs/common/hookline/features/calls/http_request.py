@@ -51,7 +51,8 @@ class HttpRequest(ActionType, RequestSettings):
         try:
             response = await sender.send()
         except HeldError as held:
-            return held.outcome
+            outcome = held.outcome
+            return polling.hold_within_timeout(outcome) if polling and isinstance(outcome, Hold) else outcome
         except RequestError as error:
             failures = (context.previous.failures if context.previous else 0) + 1
             retry = try_again(context, error, failures, sender.first.retries)

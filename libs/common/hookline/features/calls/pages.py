@@ -12,7 +12,7 @@ from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, Hold, Pause, TryAgain
 from hookline.core.streams.scope import event_names
 from hookline.features.calls.attempt import try_again
-from hookline.features.calls.form_fields import with_fields_replaced
+from hookline.features.calls.form_fields import with_fields_replaced, with_missing_fields
 from hookline.features.calls.long_retries import RetryWindow
 from hookline.features.calls.message import encode_body
 from hookline.features.calls.passage import HeldError
@@ -119,7 +119,9 @@ def _for_page(
         _check_next(request, parse_url(at.url), at)  # the connection may have changed while the page waited
         if home.authorization and not first.login.credentials and "authorization" not in map(str.lower, headers):
             headers["Authorization"] = home.authorization
-        request = request._replace(url=at.url)
+        request = request._replace(
+            url=with_missing_fields(at.url, request.within.url.raw_query_string if request.within else "")
+        )
     elif paging.setting == "next_query":
         request = request._replace(
             url=with_fields_replaced(request.url, at.overlay, settings.form_style, context.limits)

@@ -11,7 +11,7 @@ from hookline.core.connections.state import CallKey, GateState
 from hookline.engine.retry import backoff_ms
 from hookline.model.connection import Connection
 from hookline.model.entries import CallHeld
-from hookline.model.error_codes import Diagnosis, ErrorCode
+from hookline.model.error_codes import OUT_OF_TIME, Diagnosis, ErrorCode
 from hookline.model.errors import UnavailableError
 from hookline.sharing.start_window import WaitingElsewhere
 
@@ -29,6 +29,10 @@ class HeldError(Exception):
 
     def __init__(self, outcome: Hold | Pause) -> None:
         self.outcome = outcome
+
+
+class NoSlotError(Exception):
+    """The rate's period has no room for a second request under one permit."""
 
 
 class Passage:
@@ -53,6 +57,9 @@ class Passage:
         """Returns once an attempt may be made. `leave` must follow."""
         context, connection = self._context, self._connection
         self._since = self._since or context.now_ms()
+        if self._held and context.now_ms() >= context.loop_deadline:
+            message = f"timeout: the call was still waiting for connection {connection.name!r} at its loop's time limit"
+            raise ActionError(message, diagnosis=OUT_OF_TIME)
         if context.now_ms() >= self._ends_at:
             raise await self._held_too_long()
         if not (self._held or connection.has_limits) and await context.connections.is_open(
@@ -84,6 +91,8 @@ class Passage:
             for _ in range(1 + MOST_SLOTS_MISSED):
                 if start_at is None and rate:
                     start_at = await context.connections.commit(ChangeConnection.of_call(self._key, Gate.take_slot))
+                    if start_at is None:
+                        raise NoSlotError
                 if start_at and start_at > context.now_ms():
                     await self._sleep_until(start_at)
                 if not (rate and start_at) or context.now_ms() <= start_at + LATENESS * 1000 * rate.per_seconds:
@@ -135,7 +144,7 @@ class Passage:
             key, lambda gate: gate.join(key, process, since, priority, failures, rests_until)
         )
         entry = CallHeld(context.now_ms(), key.action, context.action_type, key.connection, since, *failure or ())
-        until = min(rests_until or self._ends_at, self._ends_at)
+        until = min(rests_until or self._ends_at, self._ends_at, context.loop_deadline)
         return HeldError(Hold(until, joining, None if self._held else entry))
 
     async def _wait_in_place(self, until: int, state: GateState) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from hookline.core.actions.context import ActionContext
-from hookline.core.actions.outcomes import ActionError, PollAgain, TryAgain
+from hookline.core.actions.outcomes import ActionError, Hold, PollAgain, TryAgain
 from hookline.engine.retry import least_pause_ms
 from hookline.language.templates import Secret
 from hookline.model.definition import Definition
@@ -62,6 +62,13 @@ class Polling(NamedTuple):
         if retry.at > self._ends_at:
             raise self._timed_out(f"the last request failed: {retry.error}")
         return retry
+
+    def hold_within_timeout(self, hold: Hold) -> Hold:
+        if self.context.previous is None:
+            return hold._replace(until=min(hold.until, self.context.now_ms() + 1000 * self.timeout_s))
+        if self.context.now_ms() >= self._ends_at:
+            raise self._timed_out("the last request was still waiting for its connection")
+        return hold._replace(until=min(hold.until, self._ends_at))
 
     @property
     def _began_at(self) -> int:

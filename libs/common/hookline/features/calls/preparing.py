@@ -42,7 +42,8 @@ async def prepare(context: ActionContext, settings: RequestSettings, connection:
         destination = await Destination.of(context, connection)
         is_overridden = sets_authorization(connection.auth) and "authorization" in map(str.lower, headers)
         auth, auth_rendering, home = None if is_overridden else connection.auth, destination.auth, destination.home
-        url, headers = destination.url_for(url), destination.headers_under(headers)
+        has_own_type = any(each is not None for each in (settings.form, settings.file, settings.multipart))
+        url, headers = destination.url_for(url), destination.headers_under(headers, has_own_type)
     body, secret = await _render_body(context, settings, headers)
     set_default(headers, "Idempotency-Key", context.idempotency_key)
     set_default(headers, "traceparent", context.traceparent)

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from hookline.adapters.http.exchange import RequestError, Response, Silence
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError
-from hookline.core.connections.breaker import Answered, Report, Unavailable
+from hookline.core.catalog.cache import Catalogs
+from hookline.core.connections.breaker import Answered, Inconclusive, Report, Unavailable
 from hookline.features.calls.attempt import StatusError, TokenRefusedError, attempt
 from hookline.features.calls.destination import find_connection
-from hookline.features.calls.passage import Passage
+from hookline.features.calls.passage import NoSlotError, Passage
 from hookline.features.calls.preparing import PreparedCall, prepare
 from hookline.features.calls.request_settings import RequestSettings
 from hookline.features.calls.retrying import MOST_RETRY_AFTER_S
@@ -28,7 +29,8 @@ class Sender:
         self._context = context
         self._settings = settings
         self._is_repeated = is_repeated
-        self._is_logged = False
+        self._is_prepared = self._is_logged = False
+        self._revision = 0
         self._route: tuple[Connection, Passage] | None = None
 
     async def send(self, vary: Vary = lambda call: call) -> Response:
@@ -38,7 +40,10 @@ class Sender:
         if settings.connection is None:
             await self._begin(None)
             return await attempt(context, vary(self.first))
-        if self._route is None:
+        if self._route:  # a later page
+            await context.use(Catalogs).find(context.tenant)  # which brings the catalog up to date
+        if self._route is None or self._revision != context.catalog.revision:
+            self._revision, self._is_prepared = context.catalog.revision, False
             connection = await find_connection(context, settings.connection)
             self._route = connection, Passage(context, connection)
         while True:
@@ -59,6 +64,9 @@ class Sender:
             self._log_if_unlogged(began_at)
             await passage.leave(report)
             raise
+        except NoSlotError:
+            await passage.leave(None)
+            return None
         except Exception:
             await passage.leave(None)
             raise
@@ -72,11 +80,10 @@ class Sender:
             raise ActionError(message, diagnosis=PROCESS_DIED)
 
     async def _begin(self, connection: Connection | None, logs: bool = True) -> None:
-        if self._is_logged:
-            return
         context = self._context
-        self.first = await prepare(context, self._settings, connection)
-        if logs:
+        if not self._is_prepared:
+            self.first, self._is_prepared = await prepare(context, self._settings, connection), True
+        if logs and not self._is_logged:
             await (context.start_repeated_call if self._is_repeated else context.start_call)(self.first.shown)
             self._is_logged = True
 
@@ -85,16 +92,17 @@ class Sender:
             self._context.log_made_call(self.first.shown, began_at)
             self._is_logged = True
 
-    def _report(self, connection: Connection, error: RequestError) -> Report | None:
+    def _report(self, connection: Connection, error: RequestError) -> Report:
         """What a failed attempt says about the system."""
         context, held_until = self._context, 0
+        may_repeat = connection.idempotent or self.first.request.method not in ("POST", "PATCH")
         if isinstance(error, StatusError):
             if not parse_accept_status(connection.unavailable)(error.status):
-                return None if isinstance(error, TokenRefusedError) else Answered()
+                return Inconclusive() if isinstance(error, TokenRefusedError) else Answered()
+            if error.is_of_later_request and not may_repeat:
+                return Inconclusive()
             if wait_s := retry_after_s(error.retry_after, context.now_ms() / 1000):
                 held_until = context.now_ms() + int(1000 * min(wait_s, MOST_RETRY_AFTER_S))
-        else:
-            may_repeat = connection.idempotent or self.first.request.method not in ("POST", "PATCH")
-            if not (error.silence is Silence.UNSENT or (error.silence and may_repeat)):
-                return None
+        elif not (error.silence is Silence.UNSENT or (error.silence and may_repeat)):
+            return Inconclusive()
         return Unavailable(context.catalog.masked(str(error), context.secrets), held_until)

@@ -37,6 +37,7 @@ class LoopSource(Definition):
     file: Template | None = Field(default=None, description="The name of a file, whose rows are the items")
     format: Format | None = Field(default=None, description="Of the file; by default, its extension says")
     sheet: Template | None = Field(default=None, description="The name of a workbook's sheet")
+    header_row: int | None = Field(default=None, ge=1, description="Its number; by default it is looked for")
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -48,8 +49,8 @@ class LoopSource(Definition):
             raise ValueError(f"{self._paging.setting} goes with request")
         if self.next_json is not None and self.request and self.request.json_body is None:
             raise ValueError("next_json is laid over the request's json, so give the request one")
-        if self.file is None and (self.format or self.sheet is not None):
-            raise ValueError("format and sheet go with file")
+        if self.file is None and (self.format or self.header_row or self.sheet is not None):
+            raise ValueError("format, sheet and header_row go with file")
         if self.sheet is not None and self.format not in (None, "xlsx"):
             raise ValueError("sheet goes with the format xlsx")
         return self
@@ -61,7 +62,7 @@ class LoopSource(Definition):
         return Paging("next", self.next) if self.next_json is None else Paging("next_json", self.next_json)
 
     def needs(self) -> Iterator[Feature]:
-        if self.model_fields_set & {"next_query", "next_json", "file", "format", "sheet"}:
+        if self.model_fields_set & {"next_query", "next_json", "file", "format", "sheet", "header_row"}:
             yield SOURCE_SETTINGS
         if self.request:
             yield from self.request.request_needs()
@@ -75,7 +76,7 @@ class LoopSource(Definition):
                 yield Rendered(items_at(data, self.path or "", f"page {number:,}"), secret)
             return
         if self.file is not None:
-            async for rows in file_rows(context, self.file, self.format, self.sheet):
+            async for rows in file_rows(context, self.file, self.format, self.sheet, self.header_row):
                 yield Rendered(rows, False)
             return
         if self.query is None:

@@ -24,6 +24,7 @@ class Header(NamedTuple):
     line: int
     cells: list[str]
     sheet_row: int
+    rows_above: int = 0  # that are not blank
 
     @property
     def names(self) -> list[str]:
@@ -41,8 +42,10 @@ class _Candidate(NamedTuple):
         return sum(len(row.cells) == len(self.header.cells) for row in self.below), len(self.header.names)
 
 
-def find_header(first_lines: Sequence[str], fields: Fields, separators: str = SEPARATORS) -> Header | None:
-    """None if all the lines are blank."""
+def find_header(
+    first_lines: Sequence[str], fields: Fields, separators: str = SEPARATORS, row: int | None = None
+) -> Header | None:
+    """None if all the lines are blank. `row` is the header's number in a spreadsheet, if that is known."""
     first_row = 1
     if first_lines and len(separators) > 1 and (declared := _SEPARATOR_LINE.fullmatch(first_lines[0])):
         separators, first_lines = declared[1], ["\n", *first_lines[1:]]
@@ -53,20 +56,27 @@ def find_header(first_lines: Sequence[str], fields: Fields, separators: str = SE
     if not all(tables):
         return None
     candidates = [
-        _Candidate(row, rows[:place], rows[place + 1 :])
+        _Candidate(header, rows[:place], rows[place + 1 :])
         for rows in tables
-        for place, row in enumerate(rows[: MOST_TITLE_ROWS + 1])
+        for place, header in enumerate(rows[: MOST_TITLE_ROWS + 1])
     ]
     if any(len(rows[0].cells) > MOST_COLUMNS for rows in tables):
         raise MalformedError(f"the file has more than {MOST_COLUMNS:,} columns")
+    if row is not None:
+        if not (chosen := [each for each in candidates if each.header.sheet_row == row]):
+            raise MalformedError(
+                f"row {row} cannot be the header: it is blank, or has over {MOST_TITLE_ROWS} rows above it"
+            )
+        return max(chosen, key=lambda each: (len(each.header.names) > 1, each.fit)).header
     return _by_names(candidates, fields) if fields.names else _by_shape(candidates)
 
 
 def _filled_rows(lines: Sequence[str], separator: str, first_row: int) -> list[Header]:
-    reader, rows, line = csv.reader(lines, delimiter=separator), [], 1
+    rows: list[Header] = []
+    reader, line = csv.reader(lines, delimiter=separator), 1
     for sheet_row, cells in enumerate(reader, first_row):
         if any(cell.strip() for cell in cells):
-            rows.append(Header(separator, line, cells[: MOST_COLUMNS + 1], sheet_row))
+            rows.append(Header(separator, line, cells[: MOST_COLUMNS + 1], sheet_row, len(rows)))
         line = reader.line_num + 1
     return rows
 

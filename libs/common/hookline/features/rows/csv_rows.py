@@ -24,12 +24,15 @@ csv.field_size_limit(2**31 - 1)  # `Lines` bounds the whole row, by a setting
 
 
 class CsvReader:
-    def __init__(self, file: TextIO, limits: Limits, schema: Json, notation: Notation) -> None:
+    def __init__(
+        self, file: TextIO, limits: Limits, schema: Json, notation: Notation, header_row: int | None = None
+    ) -> None:
+        self._header_row = header_row
         self._file = file
         self._limits = limits
         self._fields = Fields(schema)
         self._notation = notation
-        self._header: Header | None = None
+        self.header: Header | None = None  # found by the survey
         self._columns: list[Column | None] = []
         self._is_padded = False
         self._totals_line: int | None = None
@@ -38,7 +41,7 @@ class CsvReader:
         """Checks the file's structure, and learns how it writes numbers and dates."""
         if (header := self._find_header()) is None:
             return
-        self._header = header
+        self.header = header
         self._is_padded = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
         self._columns = [self._column(cell) for cell in header.cells]
         columns = [column for column in self._columns if column]
@@ -56,13 +59,13 @@ class CsvReader:
         settle_notation(columns, self._notation, header.separator)
 
     def rows(self) -> Iterator[Row]:
-        if header := self._header:
+        if header := self.header:
             for row, cells in self._records(header):
                 fault = row.fault or self._shape_fault(row, cells, header) or self._fill(row.data, cells)
                 yield row._replace(data={}, fault=fault) if fault else row
 
     def _find_header(self) -> Header | None:
-        return find_header(self._sample(), self._fields)
+        return find_header(self._sample(), self._fields, row=self._header_row)
 
     def _sample(self) -> list[str]:
         lines = Lines(self._file, self._limits)

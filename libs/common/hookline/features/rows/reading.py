@@ -53,6 +53,7 @@ class RowFile(NamedTuple):
     format: Format
     media: MediaType  # for its charset
     sheet: str | None = None  # by default, the first that is not hidden
+    header_row: int | None = None  # by default, it is looked for
 
 
 class Opened(NamedTuple):
@@ -70,12 +71,12 @@ async def open_rows(
             other_sheets = await _extract_sheet(file, folder, children, limits)
             rows = sheet_extractor.rows_path(folder).open(encoding="ascii")
         with rows:
-            yield Opened(SheetReader(rows, limits, schema, notation), other_sheets)
+            yield Opened(SheetReader(rows, limits, schema, notation, file.header_row), other_sheets)
         return
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as text:
         await _write_text(text, file.chunks, file.media)
         if file.format == "csv":
-            yield Opened(CsvReader(text, limits, schema, notation))
+            yield Opened(CsvReader(text, limits, schema, notation, file.header_row))
         else:
             yield Opened(NdjsonReader(text, limits) if file.format == "ndjson" else ArrayReader(text, limits))
 

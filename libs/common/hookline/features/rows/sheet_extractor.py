@@ -19,6 +19,7 @@ from hookline.sharing.children import limit_this_process, out_of_memory
 DOING = "reading the workbook"
 OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
 DIGITS_SHOWN = 15  # by a spreadsheet. Those after them are the noise of binary fractions
+MOST_ROWS = 1 << 20
 MOST_SHEETS_NAMED = 20
 _PADDED = re.compile("0{2,30}")
 _NOT_CALCULATED = "is a formula with no saved result; open the workbook in a spreadsheet program, and save it"
@@ -73,6 +74,8 @@ def _rows(folder: Path, sheet: Any) -> Iterator[tuple[int, list[Any]]]:
     """Those that are not blank. Formulas' results take a second reading, which only a sheet with formulas pays for."""
     results = cache(lambda: enumerate(_sheets(folder, with_results=True)[sheet.title].iter_rows(), 1))
     for number, row in enumerate(sheet.iter_rows(), 1):
+        if number > MOST_ROWS:
+            raise WorkbookError(f"the sheet has more rows than the {MOST_ROWS:,} that a spreadsheet can have")
         if any(cell.data_type == "f" for cell in row):
             saved = next(cells for at, cells in results() if at == number)
             cells = [

@@ -28,7 +28,7 @@ class SheetReader(CsvReader):
         lines = ["\n"] * max(sample)
         for number, cells in sample.items():
             lines[number - 1] = _as_line(_padded(cells, width))
-        header = find_header(lines, self._fields, separators=",")
+        header = find_header(lines, self._fields, ",", self._header_row)
         return header and header._replace(cells=[cell.strip() for cell in sample[header.line]])
 
     def _records(self, header: Header) -> Iterator[tuple[Row, list[str]]]:

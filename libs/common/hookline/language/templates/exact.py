@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from decimal import ROUND_HALF_UP, Context, Decimal, DecimalException, Overflow
+from decimal import ROUND_HALF_UP, Context, Decimal, DecimalException, DivisionByZero, Overflow
 from typing import Any, Self
 
 from hookline.language.templates.errors import RefusedError
@@ -31,6 +31,8 @@ def _floored(left: Decimal, right: Decimal) -> tuple[Decimal, Decimal]:
 
 def _power(base: Decimal, exponent: Decimal) -> Decimal:
     spend(_ROOT_STEPS)
+    if not base and exponent < 0:
+        raise DivisionByZero
     return (_EXACT if exponent >= 0 and exponent == exponent.to_integral() else _ENDLESS).power(base, exponent)
 
 

@@ -26,7 +26,7 @@ _DIRECTIVE = re.compile("%.")
 _DATE_STEPS = 4
 _STRPTIME_STEPS = 100
 _LONGEST_FORMAT = 100
-_URL_SAFE = str.maketrans("-_", "+/", " \t\r\n=")
+_URL_SAFE = str.maketrans("-_", "+/", " \t\r\n")
 # Python lets strftime fill a buffer of up to this many times the length of its format.
 _STRFTIME_GROWTH = 256
 
@@ -104,12 +104,19 @@ def date_add(
     seconds: float = 0,
     months: float = 0,
     years: float = 0,
+    timezone: str | None = None,
 ) -> str | None:
+    """Years, months and days go by the calendar of `timezone`, if there is one."""
     if is_missing(value) or value == "":
         return None
     span = timedelta(days=float(days), hours=float(hours), minutes=float(minutes), seconds=float(seconds))
     moment, is_day = _moment(value)
-    moment = _months_later(moment, float(months) + 12 * float(years)) + span
+    zone = _zone(paid_text(timezone)) if timezone and not is_day else moment.tzinfo
+    whole_days = timedelta(days=int(float(days)))
+    moment = (_months_later(moment.astimezone(zone), float(months) + 12 * float(years)) + whole_days).astimezone(
+        moment.tzinfo
+    )
+    moment += span - whole_days
     return date.isoformat(moment) if is_day and not span % timedelta(days=1) else timestamp(moment)
 
 
@@ -125,7 +132,7 @@ def b64encode(value: object) -> str:
 
 def b64decode(value: object) -> str:
     """It takes the URL-safe alphabet too, line breaks, and text without its padding."""
-    text = paid_text(value).translate(_URL_SAFE)
+    text = paid_text(value).translate(_URL_SAFE).rstrip("=")
     try:
         return base64.b64decode(text + "=" * (-len(text) % 4), validate=True).decode()
     except UnicodeDecodeError:

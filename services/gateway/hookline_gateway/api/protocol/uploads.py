@@ -10,6 +10,7 @@ from hookline.adapters.http.bodies import decode_text, media_type
 from hookline.adapters.http.receiving import stream_limited
 from hookline.core.journal.journal import Journal
 from hookline.features.files import BlobWriter, NameFile
+from hookline.features.files.content_types import content_type_of
 from hookline.features.senders.web_data import name_of_body, with_charset
 from hookline.model.errors import MalformedError
 from hookline.model.files import upload_name
@@ -48,7 +49,11 @@ class Uploads:
         """The body's file record, or None if it is empty."""
         if not (first := await anext((chunk async for chunk in chunks if chunk), None)):
             return None
-        record = await self._write(name_of_body(headers), prepended(first, chunks), headers.get("content-type"))
+        name = name_of_body(headers)
+        content_type = content_type_of(name, headers.get("content-type"))
+        if self._charset and not media_type(content_type).charset:
+            content_type += f"; charset={self._charset}"
+        record = await self._write(name, prepended(first, chunks), content_type)
         await self._journal.commit(self._namings)
         return record
 
