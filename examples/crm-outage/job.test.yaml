@@ -18,3 +18,12 @@ expect:
   error: {code: http_status}
   requests:
     - {method: PUT, url: https://crm.example/v2/customers/c-1, json: {plan: unheard-of}}
+---
+name: ten minutes into an outage, the batch still waits
+wait: 600
+site_data: {customer-crm-url: https://crm.example}
+record: {id: c-1, data: {plan: monthly}}
+responses:
+  - {action: push, status: 503}
+expect:
+  status: running

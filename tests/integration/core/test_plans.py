@@ -17,7 +17,7 @@ from hookline.core.streams.tables import WAITS_FOR_NO_EVENT, batches
 from hookline.core.worker import parked_rows
 from hookline.features.installed.tables import metadata
 
-DISTINCT = {"id", "batch", "place", "key"}
+DISTINCT = {"stream", "id", "batch", "place", "key"}
 BUSY_TABLES = (
     "batches",
     "connection_calls",
@@ -33,7 +33,7 @@ BUSY_TABLES = (
 )
 QUEUES = (
     *("gate_members", "gates", "loose_blobs", "outbox", "parked", "receipts", "troubles"),
-    *("event_key_locks", "event_keys", "outlet_events", "subscriptions"),
+    *("connection_calls", "event_key_locks", "event_keys", "outlet_events", "subscriptions"),
 )
 
 
@@ -77,7 +77,8 @@ async def plan_nodes(connection, commands, options="FORMAT JSON"):
 
 
 def is_narrow(index, keys):
-    return "(gate = " in keys if index == "gate_members_in_line" else index.endswith("_pkey") and keys
+    line = {"gate_members_in_line": "(gate = ", "connection_calls_in_line": "(connection = "}.get(index)
+    return line in keys if line else index.endswith("_pkey") and keys
 
 
 async def wide_scans(connection, commands):

@@ -12,8 +12,8 @@ from hookline.adapters.bus.kafka.clients import Clients
 from hookline.adapters.settings import DatabaseSettings, KafkaSettings, Settings
 from hookline.features.agents.ai_agent import AiAgent
 from hookline.features.calls.http_request import HttpRequest
-from hookline.features.files import merge_pdfs
 from hookline.model.limits import Limits
+from hookline.sharing import children
 from hookline_cli.main import app
 from hookline_cli.roles import Role
 from hookline_dispatcher.service import dispatcher
@@ -63,7 +63,8 @@ def settings_from(kind, variables, monkeypatch):
     for name in [name for name in os.environ if name.startswith("HOOKLINE_")]:
         monkeypatch.delenv(name)
     for name, value in variables.items():
-        monkeypatch.setenv(name, value if isinstance(value, str) else "postgresql://what-a-secret-holds")
+        scheme = "http" if name.endswith("PROXY") else "postgresql"
+        monkeypatch.setenv(name, value if isinstance(value, str) else f"{scheme}://what-a-secret-holds")
     return kind()
 
 
@@ -103,7 +104,7 @@ def longest_timeout_s(action):
 
 
 def longest_call_s(role):
-    action_s = max(longest_timeout_s(AiAgent), longest_timeout_s(HttpRequest), merge_pdfs.MOST_SECONDS)
+    action_s = max(longest_timeout_s(AiAgent), longest_timeout_s(HttpRequest), children.MOST_SECONDS)
     return {
         Role.GATEWAY: max(Limits().max_synchronous_seconds, MOST_HOLD_S),
         Role.DISPATCHER: 0,  # it calls nothing outside

@@ -13,6 +13,7 @@ from hookline.adapters.bus.interface import Bus
 from hookline.adapters.http.exchange import Request, Response
 from hookline.adapters.settings import Settings
 from hookline.core.catalog.definitions import PutDefinition
+from hookline.core.connections.changes import ChangeConnection
 from hookline.core.journal.journal import Journal
 from hookline.core.journal.outbox import Send, SetTimer
 from hookline.core.journal.writes import OutboxRow, Transition
@@ -66,7 +67,8 @@ class Mailbox:
 
         The outbox would hold back an event while an earlier one of its record is unsent.
         """
-        for write in transition:
+        for given in transition:
+            write = given.timer if isinstance(given, ChangeConnection) else given
             if isinstance(write, SetTimer):
                 self._timers[write.id] = write
                 if write.at is not None and write.at < NEVER:

@@ -64,6 +64,11 @@ class ChangeConnection(Write, Generic[T]):
     def of_call(cls, key: CallKey, change: Callable[[Gate], T]) -> Self:
         return cls((key.tenant, key.connection), change, key)
 
+    @property
+    def timer(self) -> SetTimer:
+        """The gate's, once this has committed."""
+        return _timer(self.gate, self.state)
+
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         connection = group.connection
@@ -140,7 +145,11 @@ def _set_timer(group: Group, key: GateKey, state: GateState, at: int) -> None:
     """An earlier timer stays, since a look too many costs less than a write with every change."""
     if state.due_at is None or at < state.due_at or state.due_at + TIMER_LOST_MS < group.now_ms:
         state.due_at = at
-        group.consequences.append(SetTimer(derived_id("connection", *key), ConnectionDue(*key), at))
+        group.consequences.append(_timer(key, state))
+
+
+def _timer(key: GateKey, state: GateState) -> SetTimer:
+    return SetTimer(derived_id("connection", *key), ConnectionDue(*key), state.due_at)
 
 
 def _announce(group: Group, key: GateKey, is_down: bool) -> None:
