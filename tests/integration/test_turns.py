@@ -15,6 +15,7 @@ from hookline.model.codec import decode_message
 from hookline.model.mail import Address
 from hookline.model.tenant import Tenant
 from hookline.model.values import dump_json
+from hookline.sharing import children
 from hookline.sharing.serving import served_tenant
 from hookline_cli.hosting import hosting, listen
 from hookline_cli.roles import Role
@@ -109,7 +110,7 @@ async def test_merges_of_pdfs(runtime, tenants, monkeypatch):
     async with serving(runtime, Role.GATEWAY, Role.DISPATCHER, Role.EXECUTOR) as clients:
         await save_for_all(clients, "files/shared/a.pdf", content=part)
         await save_for_all(clients, "hooks/merge", json={"trigger": {"type": "job"}, "actions": [action]})
-        await check_turns(hold, merge, merge_pdfs.MERGES_OF_ONE_TENANT, merge_pdfs.MERGES_AT_ONCE)
+        await check_turns(hold, merge, children.OF_ONE_TENANT, children.AT_ONCE)
 
 
 async def test_synchronous_jobs(runtime, tenants, monkeypatch):

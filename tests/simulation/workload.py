@@ -170,6 +170,7 @@ class User:
         plans += [(random.choice(bursts), self._line_up) for _ in range(random.choice([0, 0, 1]) * scale)]
         plans += [(random.choice(bursts) + random.uniform(0, 1), self._pause) for _ in range(random.randint(0, 2))]
         plans += [(random.uniform(2, duration_s), self._world.on_call.release_all)]
+        plans += [(0, partial(self._world.system.act, self._world.on_call.editor, self.tenants))]
         await carry_out(plans)
 
     async def rush_orders(self, duration_s):

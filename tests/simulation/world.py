@@ -122,7 +122,7 @@ class World:
         roles = [role for role in SERVICES for _ in range(self.random.randint(2, max(self.scale, 2)))]
         supervisors = [asyncio.create_task(self._supervise(role)) for role in roles]
         signals = [self._signal() for _ in range(self.random.randint(0, self.most_signals))]
-        await asyncio.gather(self.user.act(STORM_S), self.system.act(self.on_call.editor, self.user.tenants), *signals)
+        await asyncio.gather(self.user.act(STORM_S), *signals)
         self.weather.clear()
         await self._drain()
         self._is_over = True

@@ -149,10 +149,10 @@ def test_nothing_leaves_and_nothing_is_written(tmp_path, remote):
 
 
 def at_rest(state):
-    """Once the outbox has nothing left to carry."""
+    """Once the outbox has nothing left to carry, and the counts have been folded."""
 
     def settled():
         found = everything_in(state)
-        return not found["outbox"] and found
+        return not (found["outbox"] or found["tallies"]) and found
 
     return eventually(settled)

@@ -3,6 +3,7 @@
 import pytest
 
 from hookline.features.installed.action_types import installed_action_types
+from local_cluster import programs
 from tests.support.actions import call, fail, loop, on_event, on_web, parallel, render, respond, stop, trigger, when
 from tests.support.checkout import CHECKOUT
 from tests.support.client import expect
@@ -96,10 +97,13 @@ def records(remote):
 
 
 def files_and_mail(remote):
+    programs.pdf_libraries()
     return [
         call("fetch", remote.on("/pdf", Answer(body=PDF, headers={"Content-Type": "application/pdf"}))),
         action("front", "create_file", filename="front.pdf", source="fetch"),
         action("pdf", "merge_pdfs", files=["front.pdf", "/legal/terms.pdf"], filename="both.pdf"),
+        action("page", "render_pdf", template=f"<p>{CHANCE}</p>", filename="page.pdf"),
+        call("upload", remote.url("/upload"), method="POST", multipart={"terms": {"file": "/legal/terms.pdf"}}),
         action("part", "create_file", filename="/parts/{{ uuid() }}.txt", content=CHANCE, expires_days=1),
         action("text", "merge_files", criteria={"name": {"starts_with": "/parts/"}}, filename="all.txt"),
         action("mail", "send_email", to=new_email(), subject=CHANCE, body=SECRET, attachments=["both.pdf", "all.txt"]),

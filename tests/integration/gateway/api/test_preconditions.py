@@ -13,6 +13,7 @@ BODIES = {
     "/entities/e": lambda n: {"unique": [f"field{n}"]},
     "/operations/o": lambda n: {"description": str(n)},
     "/agents/a": lambda n: {"provider": "openai", "model": str(n)},
+    "/connections/c": lambda n: {"url": f"https://crm.example/{n}"},
     "/site-data/k": lambda n: {"value": n, "secret": True},
     "/templates/t.txt": str,
     "/files/f.txt": str,

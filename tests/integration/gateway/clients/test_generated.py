@@ -18,9 +18,9 @@ def test_a_python_client_publishes_an_event_and_reads_its_batch(tenant, document
     said = Command([tools / "openapi-python-client", "generate", *options]).run("generate a Python client")
 
     # The generator sends no plain text, so it leaves out those forms of an import and of a template.
-    assert said.count("WARNING") == len(re.findall(r"Unsupported content type (text/|application/x-ndjson)", said)), (
-        said
-    )
+    assert said.count("WARNING") == len(
+        re.findall(r"Unsupported content type (text/|application/(?:x-nd|vnd))", said)
+    ), said
     operations = {each["operationId"] for methods in document["paths"].values() for each in methods.values()}
     assert operations == {module.stem for module in package.glob("api/*/[a-z]*.py")}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from hookline.adapters.http.bodies import media_type
 from hookline.features.calls.destination import RELATIVE_URL
@@ -20,9 +20,13 @@ from hookline.model.values import Json
 
 
 class RequestSettings(MessageSettings):
+    model_config = ConfigDict(
+        json_schema_extra={"allOf": [{"if": {"not": {"required": ["connection"]}}, "then": {"required": ["url"]}}]}
+    )
+
     method: Template = Field(default=Template("GET"), description="Such as GET or POST")
     connection: ConnectionName | None = Field(default=None, description="The system to call; `url` is then under its")
-    url: Template = Field(default=Template(""), description="What to call")
+    url: Template = Field(default=Template(""), description="What to call. With a `connection`, it may be left out")
     query: ValueSetting = Field(default=None, description="Added to the URL's own")
     form: ValueSetting = Field(default=None, description="The body, sent as a form")
     form_style: FormStyle = Field(default="json", description="How `form` and `query` spell nesting")

@@ -43,10 +43,6 @@ class WaitingCallView(TypedDict):
     attempts: int
 
 
-class WaitingCalls(TypedDict):
-    items: list[WaitingCallView]
-
-
 def waiting_call(call: Call) -> WaitingCallView:
     batch, _, element = call.stream.partition("/")
     since = format_time(call.since)

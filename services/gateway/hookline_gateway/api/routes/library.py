@@ -1,7 +1,7 @@
 """The routes of entities, operations, agents and every other kind of the library."""
 
 import asyncio
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from fastapi import Request, Response
@@ -12,7 +12,7 @@ from hookline.model.values import JsonObject
 from hookline_gateway.api.callers.access import Admin, Caller
 from hookline_gateway.api.definitions.connection_states import (
     ConnectionStateView,
-    WaitingCalls,
+    WaitingCallView,
     connection_state,
     waiting_call,
 )
@@ -34,8 +34,6 @@ from hookline_gateway.api.protocol.exchange import (
 from hookline_gateway.api.protocol.preconditions import etag
 
 router = Router()
-
-MOST_WAITING_SHOWN = 20
 
 _ADDED_FIELDS: dict[Kind, dict[str, Any]] = {
     ENTITY: {"index_states": (list[IndexStateView], [])},
@@ -89,11 +87,11 @@ def _add_routes(kind: LibraryKind[Any]) -> None:
 
 
 @router.get("/connections/{name}/waiting", tags=["connections"])
-async def list_waiting_calls(caller: Admin, name: str) -> Reply[WaitingCalls]:
-    """The 20 calls that have waited longest."""
+async def list_waiting_calls(caller: Admin, name: str, limit: Limit = 20) -> Reply[Page[WaitingCallView]]:
+    """The calls that have waited longest. There is one page."""
     (await caller.catalog()).row(CONNECTION, name)
-    calls = await caller.runtime.connections.longest_waiting(caller.tenant, name, MOST_WAITING_SHOWN)
-    return reply({"items": [waiting_call(call) for call in calls]})
+    calls = await caller.runtime.connections.longest_waiting(caller.tenant, name, limit)
+    return page(calls, limit, waiting_call, attrgetter("place"))
 
 
 for _kind in LIBRARY_KINDS:

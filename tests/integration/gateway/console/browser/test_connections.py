@@ -15,9 +15,7 @@ def test_an_outage_is_seen_and_a_save_in_the_editor_ends_it(sign_in, tenant, rem
     row.get_by_role("link", name="crm").click()
     expect(page.get_by_role("row").filter(has_text="push")).to_have_count(5)
 
-    page.get_by_role("textbox").click()
-    page.keyboard.press("Control+a")
-    page.keyboard.insert_text(f"kind: connection\nname: crm\nurl: {remote.url('/new')}\n")
+    person.paste("The connection, as YAML", f"kind: connection\nname: crm\nurl: {remote.url('/new')}\n")
     page.get_by_role("button", name="Save").click()
     expect(row.get_by_text("Up", exact=True)).to_be_visible()
     assert {tenant.ended(batch)["status"] for batch in batches} == {"success"}

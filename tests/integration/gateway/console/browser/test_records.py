@@ -20,7 +20,7 @@ def stored(tenant):
 
 def choose_file(person, content):
     person.click("Import")
-    person.attach("A CSV, JSON", "people.csv", content)
+    person.attach("A CSV, Excel", "people.csv", content)
 
 
 def start_import(person):
