@@ -1,17 +1,14 @@
 """The Standard Webhooks signature: its keys, and the headers of a request that is signed."""
 
 import hmac
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Sequence
 
 from hookline.adapters.http.exchange import Request, Streamed
+from hookline.model.base64_text import from_base64
 from hookline.sharing.heavy import run_sized
 
 HASHED_PER_CHARACTER = 20  # bytes, in the time that parsing one character takes
-
-
-def from_base64(text: str) -> bytes:
-    return b64decode(text + "=" * (-len(text) % 4), validate=True)
 
 
 def signing_key(secret: str) -> bytes | None:

@@ -17,6 +17,7 @@ from hookline.language.templates.exact import to_decimal
 from hookline.language.templates.locales import money, number
 from hookline.language.templates.render import PARSED_CHARS_PER_STEP, current, spend
 from hookline.language.templates.strings import texts_to_join
+from hookline.model.base64_text import from_base64
 from hookline.model.values import load_json
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
@@ -134,7 +135,7 @@ def b64decode(value: object) -> str:
     """It takes the URL-safe alphabet too, line breaks, and text without its padding."""
     text = paid_text(value).translate(_URL_SAFE).rstrip("=")
     try:
-        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True).decode()
+        return from_base64(text).decode()
     except UnicodeDecodeError:
         raise RefusedError("b64decode gives text, and these bytes are not UTF-8") from None
     except ValueError:

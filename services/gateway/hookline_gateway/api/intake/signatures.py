@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
-from hookline.adapters.http.webhooks import from_base64, signing_key
+from hookline.adapters.http.webhooks import signing_key
+from hookline.model.base64_text import from_base64
 from hookline.model.errors import HooklineError
 
 TOLERANCE_S = 300
