@@ -10,7 +10,7 @@ from hookline.features.before_jobs.decision import new_process
 from hookline.features.records.changes import RecordWrite
 from hookline.features.records.staging import WaitingCaller, Writer, event_of
 from hookline.model.codec import Decoder
-from hookline.model.entries import ActionEnded, Status
+from hookline.model.entries import Status
 from hookline.model.errors import UnavailableError
 from hookline.model.events import Event
 from hookline.model.kinds import ENTITY, OPERATION
@@ -143,9 +143,10 @@ def actions_agree_with_their_writes(history):
     written = Counter(data["place"] for _, _, data in history.records[GUARDED])
     yield from (f"{place} wrote {count} records" for place, count in written.items() if count > 1)
     ends = {
-        f"{stream}/{entry.action}": entry.status
-        for stream, _, entry, _ in history.commits
-        if isinstance(entry, ActionEnded) and entry.type == "create_record" and entry.action.startswith("extra")
+        f"{stream}/{action.name}": action.status
+        for stream, state in history.states.items()
+        for action in state.actions.values()
+        if action.type == "create_record" and action.name.startswith("extra")
     }
     for place, status in ends.items():
         if status is not Status.CANCELLED and written[place] != (status is Status.SUCCESS):

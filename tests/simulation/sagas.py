@@ -4,6 +4,7 @@ import asyncio
 from typing import NamedTuple
 
 from hookline.model.entries import ActionEnded, ActionStarted, Cancelling, Ended, OnCancelBegan, Status
+from hookline.model.error_codes import OUT_OF_TIME
 from hookline.model.ids import batch_of, is_element
 
 BY_ID = {"id": "{{ event.getData().id }}"}
@@ -84,7 +85,7 @@ def on_cancel_runs_last(history):
         elif batch in cancelling and batch not in began:
             if isinstance(entry, ActionStarted) and entry.action not in cancelling[batch]:
                 yield f"{batch} started {entry.action} after it was cancelled"
-            if isinstance(entry, Ended):
+            if isinstance(entry, Ended) and not (entry.error and entry.error.diagnosis == OUT_OF_TIME):
                 yield f"{batch} ended without its on_cancel"
     for batch in cancelling:
         if history.states[batch].status is not Status.CANCELLED:

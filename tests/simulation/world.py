@@ -39,7 +39,9 @@ EXPECTED_ERRORS = {"database.unavailable"}  # in the log: the weather causes the
 PARTS = (Schedules, BeforeJobs, Mail, Retention)
 PART_CHANCE = 0.35
 MUST_DRAIN = (
-    *("outbox", "gates", "gate_members", "open_groups", "group_members", "parked", "subscriptions"),
+    # A loop's timer outlasts its deleted batch until it is due, and then wakes nothing.
+    "outbox WHERE instr(id, '/') = 0 OR substr(id, 1, instr(id, '/') - 1) IN (SELECT id FROM batches)",
+    *("gates", "gate_members", "open_groups", "group_members", "parked", "subscriptions"),
     "connection_calls",
     "batches WHERE finished_at IS NULL",
 )

@@ -178,11 +178,7 @@ class Runner:
                 stream.wake_at(state.deadline + ATTENDED_GRACE_MS)
                 await stream.commit()
                 return None
-            open_action = next((action.name for action in state.actions.values() if not action.finished_at), None)
-            failure = Failure(
-                open_action, "timeout: the request that ran this batch did not finish it in time", OUT_OF_TIME
-            )
-            stream.record(Ended(now, Status.ERROR, failure))
+            stream.record(_abandoned(state, now))
         return stream, await self._frames.of(await self._catalogs.get(tenant), stream_id, state)
 
     async def _drive(
@@ -235,3 +231,12 @@ class Runner:
                 raise LookAgainError from error  # giving up would repeat the call
 
         return await retry_conflicts(attempt)
+
+
+def _abandoned(state: State, now: int) -> Ended:
+    """The end of a synchronous batch whose request has died. It has no time left, for `on_cancel` either."""
+    open_action = next((action.name for action in state.actions.values() if not action.finished_at), None)
+    failure = Failure(open_action, "timeout: the request that ran this batch did not finish it in time", OUT_OF_TIME)
+    if state.cancelling:
+        return Ended(now, Status.CANCELLED, failure, state.cancelling.reason)
+    return Ended(now, Status.ERROR, failure)

@@ -41,6 +41,8 @@ async def reopen_loops(
     """
     if batch.state.batch.event.process:
         raise StateError("a before job's elements cannot be retried: they would have no say in its process")
+    if batch.state.cancelling:
+        raise StateError("the batch is being cancelled, so its elements cannot be retried")
     found = await loops.of_batch(batch.tenant, batch.id, after, LOOPS_AT_ONCE + 1, "failing", action)
     page = _first_page(found)
     catalog, frames = await catalogs.get(batch.tenant), Frames(batch.store, catalogs, loops)
