@@ -254,7 +254,7 @@ class User:
         # Few loops are ready to be counted again, so those go first.
         if batch := self._pick(failing.format(" AND awaited AND NOT is_open")) or self._pick(failing.format("")):
             self._world.note(f"the user retries the elements of {batch[1]}")
-            with contextlib.suppress(ConflictError, NotFoundError, UnavailableError):
+            with contextlib.suppress(ConflictError, NotFoundError, StateError, UnavailableError):
                 reopened = await reopen_loops(
                     self._runtime.loops,
                     self._runtime.catalogs,
