@@ -106,3 +106,23 @@ async def test_a_synchronous_batch_that_an_element_called_is_closed_when_the_req
         assert state.status is Status.ERROR
         assert "timeout" in state.error.message
     assert len(server.requests) == 1
+
+
+async def test_a_cancelled_synchronous_batch_whose_request_dies_stays_cancelled(runtime, sent, server, clock):
+    with server.holding("/slow") as url:
+        await save_job(runtime, call("slow", url), synchronous=True, on_cancel=[render("undo")])
+        catalog, batch = await runtime.catalogs.get(TENANT), new_batch(runtime)
+        await start_batch(batch, catalog, catalog.jobs["main"].job, attended=True)
+        request = asyncio.create_task(runtime.runner.run_new(batch, catalog, catalog.jobs["main"].job))
+        await asyncio.to_thread(server.wait_for, "/slow")
+        await runtime.batches.cancel(TENANT, batch.id)
+        request.cancel()
+        await asyncio.wait([request])
+
+    clock.at_ms += 200_000
+    sent += await outbox.claim_due(runtime.database, clock.at_ms, 100)
+    await deliver(runtime, sent)
+
+    state = await state_of(runtime, batch.id)
+    assert (state.status, state.error.action) == (Status.CANCELLED, "slow")
+    assert "timeout" in state.error.message

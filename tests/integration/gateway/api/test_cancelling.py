@@ -136,3 +136,11 @@ def test_a_match_that_does_not_render_ends_the_batch(tenant):
     save(tenant, render("never"))
     [batch] = tenant.batches_of(tenant.publish("order", {}))
     assert batch["error"]["message"].startswith("cancel_on.0.match.id: must be text") and batch["actions"] == []
+
+
+def test_elements_are_not_retried_while_on_cancel_undoes_their_work(tenant):
+    tenant.save("main", loop("each", fail("broken"), wait="done"), LONG, on_cancel=[LONG | {"name": "longer"}])
+    batch = waiting(tenant, tenant.start("main", [1]))["id"]
+    expect(tenant.post(f"/batches/{batch}/cancel"), 202)
+    assert waiting(tenant, batch)["cancelling"]
+    assert "being cancelled" in expect(tenant.post(f"/batches/{batch}/elements/retry", json={}), 409)["detail"]
