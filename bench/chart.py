@@ -3,27 +3,28 @@
 from collections.abc import Iterator
 from html import escape
 
-from contestants import CONTESTANTS, DBOS, HOOKLINE, TEMPORAL, TRACED
+from contestants import CONTESTANTS, DISTANT, HOOKLINE, TRACED
 from findings import HEADINGS, Findings, shown
 from workloads import Row
 
 WIDTH = 720
 MARGIN = 20
-BARS_LEFT = 155
-LONGEST_BAR = 475
+BARS_LEFT = 185
+LONGEST_BAR = 455
 LINE = 24
 BAR_HEIGHT = 16
 GROUP_GAP = 16
-CLASSES = {HOOKLINE: "ours", TRACED: "traced", DBOS: "peer", TEMPORAL: "peer"}
+CLASSES = {HOOKLINE: "ours", TRACED: "variant", DISTANT: "variant"}
+PEER = "peer"
 
 # It paints its own background, since a page's theme need not be the one that the browser reports.
 STYLE = """
   text { font: 14px system-ui, sans-serif; fill: #1f2328 }
   .title { font-weight: 600 } .hint { font-weight: 400; fill: #59636e }
-  .card { fill: #fff; stroke: #d1d9e0 } .ours { fill: #0969da } .traced { fill: #6cb0f5 } .peer { fill: #8c959f }
+  .card { fill: #fff; stroke: #d1d9e0 } .ours { fill: #0969da } .variant { fill: #6cb0f5 } .peer { fill: #8c959f }
   @media (prefers-color-scheme: dark) {
     text { fill: #e6edf3 } .hint { fill: #9ea7b3 }
-    .card { fill: #0d1117; stroke: #3d444d } .ours { fill: #4493f8 } .traced { fill: #2a5fa8 } .peer { fill: #6e7681 }
+    .card { fill: #0d1117; stroke: #3d444d } .ours { fill: #4493f8 } .variant { fill: #2a5fa8 } .peer { fill: #6e7681 }
   }
 """
 
@@ -60,5 +61,6 @@ def _group(row: Row, medians: dict[str, float], top: int) -> Iterator[str]:
         top += LINE
         length = max(1, round(LONGEST_BAR * figure / max(medians.values())))
         yield f'<text x="{MARGIN}" y="{top + baseline}">{escape(CONTESTANTS[name].title)}</text>'
-        yield f'<rect class="{CLASSES[name]}" x="{BARS_LEFT}" y="{top}" width="{length}" height="{BAR_HEIGHT}" rx="2"/>'
+        look = CLASSES.get(name, PEER)
+        yield f'<rect class="{look}" x="{BARS_LEFT}" y="{top}" width="{length}" height="{BAR_HEIGHT}" rx="2"/>'
         yield f'<text x="{BARS_LEFT + length + 8}" y="{top + baseline}">{shown(figure)}</text>'

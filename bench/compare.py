@@ -11,9 +11,10 @@ import msgspec
 import uvloop
 
 import chart
-from contestants import CONTESTANTS, DBOS, HOOKLINE, TEMPORAL, TRACED
+from contestants import CONTESTANTS
 from display import positive, showing_steps
 from findings import HEADINGS, Findings, shown
+from targets import print_targets
 from workloads import Row
 
 FEWEST_RUNS = 2  # that have percentiles
@@ -38,7 +39,6 @@ async def run(plan: Plan, rounds: int) -> Findings:
 
 
 def plan_of(options: argparse.Namespace) -> Plan:
-    names = {*options.only, TRACED} if options.traced else set(options.only)
     plan = {
         name: {
             row: max(FEWEST_RUNS, round((options.size or size) * options.scale))
@@ -46,7 +46,7 @@ def plan_of(options: argparse.Namespace) -> Plan:
             if row in options.rows
         }
         for name, contestant in CONTESTANTS.items()
-        if name in names
+        if name in options.only
     }
     return {name: sizes for name, sizes in plan.items() if sizes}
 
@@ -72,18 +72,18 @@ def main() -> None:
     rows = [row.value for row in Row]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=positive, default=1, help="the figures are medians over them (default: 1)")
-    parser.add_argument("--only", nargs="+", choices=CONTESTANTS, default=[HOOKLINE, DBOS, TEMPORAL])
+    parser.add_argument("--only", nargs="+", choices=CONTESTANTS, default=list(CONTESTANTS))
     parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
     parser.add_argument("--size", type=positive, help="runs or elements in every row, in place of each one's own")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes")
-    parser.add_argument("--traced", action="store_true", help=f"adds {TRACED}: the pipeline, exporting its traces")
     parser.add_argument("--json", type=Path, default=Path(".hookline/compare.json"), help="default: %(default)s")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw")
     options = parser.parse_args()
     if not (plan := plan_of(options)):
-        parser.error(f"{TRACED} runs only the pipeline's rows")
+        parser.error("none of these contestants runs any of these rows")
     findings = uvloop.run(run(plan, options.rounds))
     findings.print_tables()
+    print_targets(findings)
     save(options.json, as_json(findings))
     if options.chart:
         save(options.chart, chart.draw(findings).encode())

@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from delay import ROUND_TRIP_MS, DistantPostgres
 from hookline_load import load_on
 from local_cluster import programs
 from local_cluster.ports import HOST, free_port, is_listening
@@ -54,8 +56,8 @@ class TemporalServer(Process):
 
 
 @asynccontextmanager
-async def hookline() -> AsyncIterator[Measure]:
-    with cluster() as rig:
+async def hookline(is_distant: bool = False) -> AsyncIterator[Measure]:
+    with cluster(is_distant=is_distant) as rig:
         async with load_on(rig) as load:
             yield load.measure
 
@@ -73,9 +75,14 @@ async def hookline_traced() -> AsyncIterator[Measure]:
 
 
 @asynccontextmanager
-async def dbos() -> AsyncIterator[Measure]:
-    with temporary_data_dir() as folder, SinkServer(folder) as sink, Postgres(folder) as postgres:
-        yield _in_own_process("peer_dbos.py", postgres.url, sink)
+async def dbos(is_distant: bool = False) -> AsyncIterator[Measure]:
+    with (
+        temporary_data_dir() as folder,
+        SinkServer(folder) as sink,
+        Postgres(folder) as postgres,
+        DistantPostgres(folder, postgres) if is_distant else nullcontext(postgres) as server,
+    ):
+        yield _in_own_process("peer_dbos.py", server.url, sink)
 
 
 @asynccontextmanager
@@ -108,13 +115,24 @@ class Contestant(NamedTuple):
 
 
 def _sizes(pipeline: int, fan_out: int, latency: int) -> dict[Row, int]:
-    return {row: pipeline if row.is_pipeline else latency if row.is_latency else fan_out for row in Row}
+    """For the rows that every system runs."""
+    pipelines = dict.fromkeys((Row.PIPELINE_BULK, Row.PIPELINE_SINGLE), pipeline)
+    return pipelines | {Row.FAN_OUT: fan_out} | dict.fromkeys((Row.LATENCY_SYNC, Row.LATENCY_QUEUED), latency)
 
 
 HOOKLINE, TRACED, DBOS, TEMPORAL = "hookline", "hookline-traced", "dbos", "temporal"
+DISTANT, DISTANT_DBOS = "hookline-distant", "dbos-distant"
 CONTESTANTS = {
-    HOOKLINE: Contestant("Hookline", hookline, _sizes(10_000, 10_000, 500)),
-    TRACED: Contestant("Hookline, traced", hookline_traced, {row: 10_000 for row in Row if row.is_pipeline}),
+    HOOKLINE: Contestant("Hookline", hookline, _sizes(10_000, 10_000, 500) | {Row.LATENCY_EVENT: 200}),
+    TRACED: Contestant("Hookline, traced", hookline_traced, {Row.PIPELINE_BULK: 10_000}),
+    DISTANT: Contestant(
+        f"Hookline, {ROUND_TRIP_MS} ms away",
+        partial(hookline, is_distant=True),
+        {Row.PIPELINE_BULK: 10_000, Row.PIPELINE_KEYS: 10_000, Row.LATENCY_EVENT: 200},
+    ),
     DBOS: Contestant("DBOS", dbos, _sizes(2_000, 2_000, 500)),
+    DISTANT_DBOS: Contestant(
+        f"DBOS, {ROUND_TRIP_MS} ms away", partial(dbos, is_distant=True), {Row.PIPELINE_BULK: 1_500}
+    ),
     TEMPORAL: Contestant("Temporal", temporal, _sizes(600, 2_000, 200)),
 }

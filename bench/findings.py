@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
-from contestants import CONTESTANTS, DBOS, HOOKLINE, TEMPORAL, TRACED
+from contestants import CONTESTANTS, DBOS, DISTANT, HOOKLINE, TEMPORAL, TRACED
 from display import print_table
 from local_cluster.services import SERVICES
 from workloads import Result, Row
@@ -16,15 +16,16 @@ SIZED_FOR_PER_S = 100_000
 class Heading(NamedTuple):
     title: str
     unit: str
-    target: float  # how many times better than DBOS
 
 
 HEADINGS = {
-    Row.PIPELINE_BULK: Heading("Pipeline, 100 events a request", "runs/s", 7),
-    Row.PIPELINE_SINGLE: Heading("Pipeline, one event a request", "runs/s", 4),
-    Row.FAN_OUT: Heading("Fan-out", "elements/s", 2),
-    Row.LATENCY_SYNC: Heading("Latency p50, synchronous", "ms", 1),
-    Row.LATENCY_QUEUED: Heading("Latency p50, queued", "ms", 1),
+    Row.PIPELINE_BULK: Heading("Pipeline, 100 events a request", "runs/s"),
+    Row.PIPELINE_SINGLE: Heading("Pipeline, one event a request", "runs/s"),
+    Row.PIPELINE_KEYS: Heading("Pipeline, 500 concurrency keys", "runs/s"),
+    Row.FAN_OUT: Heading("Fan-out", "elements/s"),
+    Row.LATENCY_SYNC: Heading("Latency p50, synchronous", "ms"),
+    Row.LATENCY_QUEUED: Heading("Latency p50, queued", "ms"),
+    Row.LATENCY_EVENT: Heading("Latency p50, an event to the end of its pipeline", "ms"),
 }
 COST_TITLES = {
     "rows": "PostgreSQL rows kept",
@@ -61,7 +62,7 @@ class Findings:
 
     def print_tables(self) -> None:
         self._print_figures()
-        for name in (HOOKLINE, TRACED):
+        for name in (HOOKLINE, TRACED, DISTANT):
             if rows := {row: results[name] for row, results in self.results.items() if name in results}:
                 _print_costs(CONTESTANTS[name].title, rows)
         pipelines = {row: ran[HOOKLINE] for row, ran in self.results.items() if row.is_pipeline and HOOKLINE in ran}
@@ -80,12 +81,7 @@ class Findings:
         print_table(["Workload", *head], lines)
 
     def _lead_cell(self, peer: str, row: Row) -> str:
-        lead, target = self.lead_over(peer, row), HEADINGS[row].target
-        if lead is None:
-            return ""
-        if peer != DBOS:
-            return f"{lead:.1f}x"
-        return f"{lead:.1f}x ({'meets' if lead >= target else 'misses'} {target}x)"
+        return f"{lead:.1f}x" if (lead := self.lead_over(peer, row)) else ""
 
 
 def _with_range(rounds: Sequence[Result]) -> str:

@@ -18,6 +18,7 @@ MAX_RUNNING = 1024
 MAX_PARALLEL = 256
 BULK_EVENTS = 100
 BULK_IN_FLIGHT = 4
+CONCURRENCY_KEYS = 500
 WARM_UP = 2_000
 LATENCY_WARM_UP = 200
 
@@ -34,6 +35,14 @@ def loop(*actions: object, **settings: object) -> dict[str, object]:
 PREPARE = render("prepare", "order-{{ event.getData() }}")
 
 
+def _event(kind: str, number: int) -> dict[str, object]:
+    return {"specversion": "1.0", "id": secrets.token_hex(16), "source": "bench", "type": kind, "data": number}
+
+
+def _job_of(row: Row) -> str:
+    return "keyed" if row is Row.PIPELINE_KEYS else "pipeline"
+
+
 @dataclass(frozen=True)
 class Load:
     rig: Cluster
@@ -48,7 +57,10 @@ class Load:
             return {"name": "send", "type": "http_request", "method": "POST", "url": self.sink.url, "json": body}
 
         summarise = render("summarise", "done-{{ runData.get('send').responseData.ok }}")
-        await self.api.save_job("pipeline", PREPARE, send("{{ runData.get('prepare').content }}"), summarise)
+        pipeline = PREPARE, send("{{ runData.get('prepare').content }}"), summarise
+        await self.api.save_job("pipeline", *pipeline)
+        one_each = {"limit": 1, "key": f"{{{{ event.getData() % {CONCURRENCY_KEYS} }}}}"}
+        await self.api.save_job("keyed", *pipeline, concurrency=one_each)
         await self.api.save_job("fan-out", loop(send("item-{{ loopElement }}"), max_parallel=MAX_PARALLEL))
         await self.api.save_job("queued", PREPARE)
         on_request = {"type": "web", "path": "sync", "auth": "none"}
@@ -65,7 +77,7 @@ class Load:
         cpu_after = cpu_by_process(self.watched)
         await self.sink.check_and_forget(row.labels(count))
         if row.is_pipeline:
-            await self._check_pipelines(since, count)
+            await self._check_pipelines(_job_of(row), since, count)
         return replace(result, cpu_ms={name: (cpu_after[name] - s) * 1000 / count for name, s in cpu_before.items()})
 
     async def measure(self, row: Row, count: int) -> Result:
@@ -78,10 +90,7 @@ class Load:
         """Events of random ids, whose data are the numbers from 0."""
 
         async def post(first: int) -> None:
-            events = [
-                {"specversion": "1.0", "id": secrets.token_hex(16), "source": "bench", "type": type_of(n), "data": n}
-                for n in range(first, min(first + at_once, count))
-            ]
+            events = [_event(type_of(n), n) for n in range(first, min(first + at_once, count))]
             await self.api.call("POST", "/events", events)
 
         await in_lanes(IN_FLIGHT if at_once == 1 else BULK_IN_FLIGHT, range(0, count, at_once), post)
@@ -105,10 +114,17 @@ class Load:
         async with self.api.session.post(f"{self.api.url}/web/{TENANT}/sync", json=number) as response:
             expect((await response.json()).get("status"), "success", "end of the synchronous job")
 
+    async def run_event(self, number: int) -> None:
+        """Looks for the batch's end in PostgreSQL itself, so that looking adds no round trip of the cluster's."""
+        [event] = (await self.api.call("POST", "/events", _event("pipeline", number)))["event_ids"]
+        await self.sink.wait_for(number + 1)
+        while not await self.database.fetchval("SELECT status = 'success' FROM batches WHERE event_id = $1", event):
+            pass
+
     async def _work(self, row: Row, count: int) -> list[float]:
         match row:
-            case Row.PIPELINE_BULK | Row.PIPELINE_SINGLE:
-                await self.publish(count, lambda _: "pipeline", BULK_EVENTS if row is Row.PIPELINE_BULK else 1)
+            case Row.PIPELINE_BULK | Row.PIPELINE_SINGLE | Row.PIPELINE_KEYS:
+                await self.publish(count, lambda _: _job_of(row), 1 if row is Row.PIPELINE_SINGLE else BULK_EVENTS)
                 await self.sink.wait_for(count)
                 await self.settle()
                 return []
@@ -119,9 +135,11 @@ class Load:
                 return await in_lanes(1, range(count), self.call_web_job)
             case Row.LATENCY_QUEUED:
                 return await in_lanes(1, range(count), lambda number: self.run_job("queued", number))
+            case Row.LATENCY_EVENT:
+                return await in_lanes(1, range(count), self.run_event)
 
-    async def _check_pipelines(self, since: str, count: int) -> None:
-        succeeded = await self.api.items("/batches", job="pipeline", status="success", since=since)
+    async def _check_pipelines(self, job: str, since: str, count: int) -> None:
+        succeeded = await self.api.items("/batches", job=job, status="success", since=since)
         expect(len(succeeded), count, "number of successful batches")
         newest = await self.api.call("GET", f"/batches/{succeeded[0]['id']}")
         expect(newest["actions"][-1]["result"], {"content": "done-true"}, "result of the pipeline")
@@ -134,6 +152,7 @@ async def load_on(rig: Cluster, *also_watched: Process) -> AsyncIterator[Load]:
         async with operator_of(rig.services) as operator, database_of(rig) as database:
             api = await operator.new_tenant(TENANT, max_running=MAX_RUNNING)
             watched = [*rig.services.processes, rig.postgres, rig.kafka, sink, *also_watched]
+            watched += filter(None, [rig.delay])
             load = Load(rig, api, database, SinkClient(api.session, sink.url), watched)
             await load.define_jobs()
             yield load

@@ -5,7 +5,7 @@ import io
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import aiohttp
 import psutil
 from aiohttp import web
 
+from delay import DistantPostgres
 from local_cluster.kafka import Kafka
 from local_cluster.ports import HOST, free_port
 from local_cluster.postgres import Postgres, temporary_data_dir
@@ -28,6 +29,7 @@ class Cluster(NamedTuple):
     kafka: Kafka
     postgres: Postgres
     services: Services
+    delay: DistantPostgres | None = None
 
 
 @contextmanager
@@ -37,15 +39,17 @@ def cluster(
     memory_limits: Mapping[str, int] | None = None,
     program: Path = HOOKLINE,
     postgres_settings: Mapping[str, str] | None = None,
+    is_distant: bool = False,
 ) -> Iterator[Cluster]:
     settings = {"HOOKLINE_EGRESS_ALLOW": f"{HOST}/32", **(settings or {})}
     with (
         temporary_data_dir() as folder,
         Postgres(folder, postgres_settings) as postgres,
+        DistantPostgres(folder, postgres) if is_distant else nullcontext() as delay,
         Kafka(folder) as kafka,
         Services(
             folder,
-            database_url=postgres.url,
+            database_url=(delay or postgres).url,
             kafka_servers=kafka.servers,
             kinds=kinds,
             settings=settings,
@@ -53,7 +57,7 @@ def cluster(
             program=program,
         ) as services,
     ):
-        yield Cluster(kafka, postgres, services)
+        yield Cluster(kafka, postgres, services, delay)
 
 
 def peak_mb(process: Process) -> int:

@@ -14,21 +14,25 @@ DEADLINE_S = 600
 class Row(StrEnum):
     PIPELINE_BULK = "pipeline-bulk"
     PIPELINE_SINGLE = "pipeline-single"
+    PIPELINE_KEYS = "pipeline-keys"
     FAN_OUT = "fan-out"
     LATENCY_SYNC = "latency-sync"
     LATENCY_QUEUED = "latency-queued"
+    LATENCY_EVENT = "latency-event"
 
     @property
     def is_pipeline(self) -> bool:
-        return self in (Row.PIPELINE_BULK, Row.PIPELINE_SINGLE)
+        return self in (Row.PIPELINE_BULK, Row.PIPELINE_SINGLE, Row.PIPELINE_KEYS)
 
     @property
     def is_latency(self) -> bool:
-        return self in (Row.LATENCY_SYNC, Row.LATENCY_QUEUED)
+        return self in (Row.LATENCY_SYNC, Row.LATENCY_QUEUED, Row.LATENCY_EVENT)
 
     def labels(self, count: int) -> list[str]:
         """What the sink must have been sent."""
-        return [] if self.is_latency else [f"{'order' if self.is_pipeline else 'item'}-{n}" for n in range(count)]
+        if self in (Row.LATENCY_SYNC, Row.LATENCY_QUEUED):
+            return []
+        return [f"{'item' if self is Row.FAN_OUT else 'order'}-{n}" for n in range(count)]
 
 
 @dataclass(frozen=True)
