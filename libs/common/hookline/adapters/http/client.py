@@ -1,12 +1,14 @@
 """The client that jobs call out with: one attempt at a request, with its redirects, behind the egress guard."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from ipaddress import IPv4Network, IPv6Network
 from math import inf
 from typing import Any, NamedTuple, Protocol, Self
 
 import aiohttp
 
+from hookline.adapters.http.direct import DEFAULT_HEADERS, MAX_HEADER_BYTES, DirectRequests, Exchange
 from hookline.adapters.http.egress import EgressError, EgressGuard
 from hookline.adapters.http.exchange import FullResponse, Request, RequestError, Response, Silence, Streamed
 from hookline.adapters.http.failures import UNUSABLE, describe, is_unsent
@@ -31,7 +33,9 @@ _FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "upgrade"})
 # Many servers close an idle connection after 5 s, and a request that crosses that close is lost.
 _KEEP_ALIVE_S = 4
 _CONNECTING = aiohttp.ClientTimeout(total=None, connect=CONNECT_TIMEOUT_S, ceil_threshold=inf)
-_MAX_HEADER_BYTES = 65_536  # aiohttp's 8 KiB is less than some sites' Content-Security-Policy
+_NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
+
+_Answer = aiohttp.ClientResponse | Exchange
 
 
 class _Hop(NamedTuple):
@@ -58,22 +62,24 @@ class HttpClient:
 
     async def __aenter__(self) -> Self:
         self._guard = guard = EgressGuard(self._allow)
+        connector = aiohttp.TCPConnector(
+            limit=0,
+            keepalive_timeout=_KEEP_ALIVE_S,
+            # The proxy is the operator's, and may have any address. Each request's own are checked before it goes.
+            resolver=None if self._proxy else guard,
+            socket_factory=None if self._proxy else guard.open_socket,
+            use_dns_cache=bool(self._proxy),  # the guard has one
+        )
+        self._direct = DirectRequests(connector)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0,
-                keepalive_timeout=_KEEP_ALIVE_S,
-                # The proxy is the operator's, and may have any address. Each request's own are checked before it goes.
-                resolver=None if self._proxy else guard,
-                socket_factory=None if self._proxy else guard.open_socket,
-                use_dns_cache=bool(self._proxy),  # the guard has one
-            ),
+            connector=connector,
             proxy=self._proxy,
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": "Hookline", "Accept-Encoding": "gzip"},
+            headers=DEFAULT_HEADERS,
             skip_auto_headers=["Content-Type"],
-            timeout=aiohttp.ClientTimeout(total=None),
+            timeout=_NO_TIMEOUT,
             auto_decompress=False,
-            max_field_size=_MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
         )
         # aiohttp would send a GET, PUT or DELETE again when its connection drops, and has no public switch for that.
         self._session._retry_connection = False
@@ -109,7 +115,7 @@ class HttpClient:
                 for _ in range(MAX_REDIRECTS + 1):
                     if self._proxy:
                         await self._guard.check_every_address(hop.target.url.raw_host or "")
-                    async with self._session.request(hop.method, hop.target.url, **upload.of(hop), **options) as answer:
+                    async with self._exchange(hop, upload, options) as answer:
                         status = answer.status
                         if "Set-Cookie" in answer.headers and hop.target.origin == first.target.origin:
                             cookies += answer.headers.getall("Set-Cookie")
@@ -132,7 +138,15 @@ class HttpClient:
             raise _failure(hop, str(error), error.diagnosis, retryable=False) from None
         raise _failure(hop, f"past the limit of {MAX_REDIRECTS} redirects", retryable=False)
 
-    async def _read(self, hop: _Hop, answer: aiohttp.ClientResponse, accepts: Callable[[int], bool]) -> Response:
+    def _exchange(self, hop: _Hop, upload: "_Upload", options: dict[str, Any]) -> AbstractAsyncContextManager[_Answer]:
+        method, target, headers, body = hop
+        if not (self._proxy or "ssl" in options or isinstance(body, Streamed)) and (
+            direct := self._direct.exchange(method, target, headers, body, options.get("timeout", _NO_TIMEOUT))
+        ):
+            return direct
+        return self._session.request(method, target.url, **upload.of(hop), **options)
+
+    async def _read(self, hop: _Hop, answer: _Answer, accepts: Callable[[int], bool]) -> Response:
         headers: dict[str, str] = {}
         for name, value in answer.headers.items():
             name = name.lower()
