@@ -211,7 +211,7 @@ class TestTheVariables:
         assert decisions == [[True, True, False], [False, True, False]]
 
     async def test_a_tenant_that_fills_the_queue_leaves_room_for_others(self, environment, monkeypatch):
-        monkeypatch.setattr("opentelemetry.sdk.trace.export.BatchSpanProcessor.on_end", lambda *_: None)
+        monkeypatch.setattr("opentelemetry.sdk._shared_internal.BatchProcessor.emit", lambda *_: None)
         environment.update(OTEL_BSP_MAX_QUEUE_SIZE="80", OTEL_BSP_MAX_EXPORT_BATCH_SIZE="80")
         async with reporting("executor", Clock(), on_kafka=True) as telemetry:
             exporter = telemetry.tracer.exporter

@@ -22,6 +22,10 @@ class Span(Struct, frozen=True):
     kind: SpanKind = "INTERNAL"
     failure: Cause | None = None
 
+    @property
+    def has_remote_parent(self) -> bool:
+        return self.kind in ("SERVER", "CONSUMER") and bool(self.trace.parent_span)
+
 
 class Exporter(Protocol):
     @property
