@@ -65,7 +65,7 @@ async def staged(setup: Setup) -> AsyncIterator[Stage]:
             store = StoreProxy(seaweed.port)
             store.start()
             settings = seaweed.environment | {"AWS_ENDPOINT_URL_S3": f"http://{HOST}:{store.port}"}
-        _, postgres, services = stack.enter_context(cluster(settings=settings, memory_limits=chart_limits()))
+        _, postgres, services, _ = stack.enter_context(cluster(settings=settings, memory_limits=chart_limits()))
         database = await asyncpg.connect(postgres.url)
         stack.push_async_callback(database.close)
         yield Stage(Api(session, services.url, services.operator_key), services.processes, *sinks, database, store)

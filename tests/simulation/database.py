@@ -58,7 +58,7 @@ class SimulatedDatabase(Database):
         super().__init__(url, **options)
         self._process = process
 
-    async def _idle_or_new(self):
+    async def _idle_or_new(self, for_journal):
         return self._idle.pop() if self._idle else _Connection(self._process)
 
 

@@ -3,10 +3,10 @@ import asyncio
 import pytest
 
 from hookline.core.journal import outbox
+from hookline.core.journal.committer import write_beside
 from hookline.core.journal.heartbeats import LAPSE_MS
 from hookline.core.journal.outbox import CLAIM_MS, Send, SendInOrder, SetTimer
 from hookline.core.journal.tables import outbox as outbox_table
-from hookline.core.journal.writes import Group
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Status
 from hookline.model.messages import Wake
@@ -143,12 +143,11 @@ async def test_deleting_sent_timers_cannot_deadlock_with_setting_them_again(runt
     await runtime.journal.commit(timers("ab", 0))
     claims = [(row.id, row.due_at) for row in await outbox.claim_due(runtime.database, clock.now_ms(), 2)]
     async with rival.database.transaction() as connection:
-        group = Group(connection, clock)
-        await SetTimer.apply(group, timers(order[0], 2))
+        await write_beside(connection, clock, timers(order[0], 2))
         deleting = asyncio.create_task(outbox.delete_sent(runtime.database, claims))
         while not (deleting.done() or await connection.sql("SELECT 1 FROM pg_locks WHERE NOT granted")):
             await asyncio.sleep(0.01)
-        await SetTimer.apply(group, timers(order[1], 2))
+        await write_beside(connection, clock, timers(order[1], 2))
     await deleting
     assert sorted(row.id for row in await outbox.claim_due(runtime.database, clock.now_ms(), 9)) == ["a", "b"]
 

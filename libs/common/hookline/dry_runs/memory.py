@@ -10,7 +10,7 @@ from typing import Self, cast
 from sqlalchemy import Engine, Executable, NullPool, create_engine
 
 from hookline.adapters.blobs import FileStore
-from hookline.adapters.database.bulk import Bulk, Values
+from hookline.adapters.database.bulk import Bulk, Values, Writing
 from hookline.adapters.database.connections import Connection, Rows
 from hookline.adapters.database.database import Database
 from hookline.adapters.database.scoping import ALL_TENANTS, Scope, parameters_for
@@ -67,7 +67,7 @@ class ScratchDatabase(Database):
     async def bulk(self, statement: Bulk, rows: Sequence[Values]) -> Rows:
         return await self.sql(*statement.bind(self._plain.dialect, rows)) if rows else ()
 
-    async def write_together(self, writes: Sequence[tuple[Bulk, Sequence[Values]]]) -> None:
+    async def write_together(self, writes: Sequence[Writing]) -> None:
         for statement, rows in writes:
             await self.bulk(statement, rows)
 

@@ -113,6 +113,9 @@ class Bulk:
         return statement
 
 
+Writing = tuple[Bulk, Sequence[Values]]  # a statement and its rows
+
+
 def insert_all(table: Table) -> Bulk:
     return Bulk(list(table.c), lambda given: given.insert_into(table))
 

@@ -16,7 +16,7 @@ import sqlalchemy
 from sqlalchemy import Executable, NullPool, event, make_url
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
-from hookline.adapters.database.bulk import Bulk, Values
+from hookline.adapters.database.bulk import Bulk, Values, Writing
 from hookline.adapters.database.postgres import Driver, Primary, set_commands
 from hookline.adapters.database.scoping import Scope, parameters_for
 
@@ -37,6 +37,8 @@ class Connection:
         self.is_postgres = driver is not None
         self.is_pooled = driver is not None and driver.is_pooled
         self.host = driver and driver.host
+        self.is_journals = False  # nobody else uses it, since it may have the journal's time limits
+        self._session_settings: Mapping[str, str | int] = {}
         self.opened_at = self.used_at = self._plans_made_at = time.monotonic()
         self._sqlite: aiosqlite.Connection | None = None
         self._timeout_s = self._stops_at = math.inf
@@ -83,6 +85,12 @@ class Connection:
         all_settings = {**self._driver.transaction_settings, **settings}
         await self._driver.execute("; ".join(["BEGIN", *set_commands("SET LOCAL", all_settings)]))
 
+    async def keep_settings(self, settings: Mapping[str, str | int]) -> None:
+        """For the rest of a PostgreSQL session."""
+        if settings != self._session_settings:
+            await self.script("; ".join(set_commands("SET", settings)))
+            self._session_settings = settings
+
     async def script(self, text: str) -> None:
         """Runs PostgreSQL statements that have no parameters. Unlike `sql`, it leaves no snapshot open."""
         assert self._driver
@@ -97,14 +105,20 @@ class Connection:
     async def bulk(self, statement: Bulk, rows: Sequence[Values]) -> Rows:
         return await self.sql(*statement.bind(self._dialect, rows)) if rows else ()
 
-    async def write_together(self, writes: Sequence[tuple[Bulk, Sequence[Values]]]) -> None:
+    async def write_together(self, writes: Sequence[Writing]) -> None:
         """On PostgreSQL, in one round trip."""
-        bound = [statement.bind(self._dialect, rows) for statement, rows in writes]
         if self.is_postgres:
-            text = _as_one_statement(tuple([(sql, len(parameters)) for sql, parameters in bound]))
-            bound = [(text, tuple([each for _, parameters in bound for each in parameters]))]
-        for text, parameters in bound:
-            await self.sql(text, parameters)
+            await self.write_in_one_statement((), writes)
+        else:
+            for statement, rows in writes:
+                await self.bulk(statement, rows)
+
+    async def write_in_one_statement(self, guarded: Sequence[Writing], others: Sequence[Writing]) -> None:
+        """For PostgreSQL. The `guarded` run first, in order. Unless each returns all of its rows, the whole fails."""
+        bound = [statement.bind(self._dialect, rows) for statement, rows in (*guarded, *others)]
+        text = _as_one_statement(tuple([(sql, len(parameters)) for sql, parameters in bound]), len(guarded))
+        given = [each for _, parameters in bound for each in parameters]
+        await self.sql(text, (*given, *[len(rows) for _, rows in guarded]))
 
     async def sql(self, text: str, parameters: Values = ()) -> Rows:
         if self._driver:
@@ -122,8 +136,11 @@ class Connection:
 
 
 @lru_cache(maxsize=256)
-def _as_one_statement(writes: tuple[tuple[str, int], ...]) -> str:
-    """Joins writes, each given as its SQL and its number of parameters, and renumbers the parameters."""
+def _as_one_statement(writes: tuple[tuple[str, int], ...], guarded: int) -> str:
+    """Joins writes, each given as its SQL and its number of parameters, and renumbers the parameters.
+
+    PostgreSQL runs a write when the main query first reads it, and those that it never reads afterwards.
+    """
     parts: list[str] = []
     taken = 0
     for sql, count in writes:
@@ -131,7 +148,9 @@ def _as_one_statement(writes: tuple[tuple[str, int], ...]) -> str:
         pieces[1::2] = [str(int(number) + taken) for number in pieces[1::2]]
         parts.append(f"write_{len(parts)} AS ({''.join(pieces)})")
         taken += count
-    return f"WITH {', '.join(parts)} SELECT 1"  # asyncpg 0.32 writes past the end of a row with no columns
+    checks = [f"hookline_expect_rows((SELECT count(*) FROM write_{n}), ${taken + n + 1})" for n in range(guarded)]
+    # asyncpg 0.32 writes past the end of a row with no columns.
+    return f"WITH {', '.join(parts)} SELECT {', '.join(checks) or 1}"
 
 
 def engine_for(place: str | Primary) -> AsyncEngine:

@@ -10,9 +10,9 @@ from typing import TypeVar
 import structlog
 from sqlalchemy import Executable, literal, select
 
-from hookline.adapters.database.bulk import Bulk, Values
+from hookline.adapters.database.bulk import Bulk, Values, Writing
 from hookline.adapters.database.connections import Connection, Rows, engine_for
-from hookline.adapters.database.outages import Cause, Outages, cause_of, is_outage, original, state_of
+from hookline.adapters.database.outages import Cause, Outages, cause_of, is_outage, is_refusal, original, state_of
 from hookline.adapters.database.places import Places, Reserve, reserved
 from hookline.adapters.database.postgres import Primary
 from hookline.adapters.database.scoping import ALL_TENANTS, Scope
@@ -24,6 +24,7 @@ __all__ = [
     "Connection",
     "Database",
     "LockedError",
+    "RowsMissedError",
     "SlowStatementError",
     "UnknownCommitError",
     "is_down",
@@ -46,6 +47,12 @@ class LockedError(UnavailableError):
 class SlowStatementError(UnavailableError):
     """The database is up, but it stopped a statement that ran for too long."""
 
+
+class RowsMissedError(Exception):
+    """A guarded statement did not write all of its rows, so nothing was written."""
+
+
+_ROWS_MISSED = "HL001"  # raised by `hookline_expect_rows`
 
 # A lock timeout, a deadlock and each database's statement timeout.
 _HELD_UP = {
@@ -140,6 +147,35 @@ class Database:
         except UnavailableError as error:
             raise (UnknownCommitError(str(error)) if committing else error) from error.__cause__
 
+    async def write_at_once(self, guarded: Sequence[Writing], others: Sequence[Writing], **settings: str | int) -> None:
+        """The journal's transaction that needs no answers. Straight to PostgreSQL, it takes one round trip.
+
+        Each of the `guarded` must return as many rows as it is given.
+        """
+        if not self.is_postgres:
+            return await self._write_one_by_one(guarded, others)
+        committing = False
+        try:
+            async with self._connection(writes=True) as connection:
+                if connection.is_journals and not connection.is_pooled:
+                    await connection.keep_settings(settings)
+                    committing = True
+                    return await connection.write_in_one_statement(guarded, others)
+                async with _transaction_on(connection, settings):
+                    await connection.write_in_one_statement(guarded, others)
+                    committing = True
+        except UnavailableError as error:
+            if committing and not is_refusal(error.__cause__ or error):
+                raise UnknownCommitError(str(error)) from error.__cause__
+            raise
+
+    async def _write_one_by_one(self, guarded: Sequence[Writing], others: Sequence[Writing]) -> None:
+        async with self.transaction() as connection:
+            for statement, rows in guarded:
+                if len(await connection.bulk(statement, rows)) < len(rows):
+                    raise RowsMissedError
+            await connection.write_together(others)
+
     def session(self) -> contextlib.AbstractAsyncContextManager[Connection]:
         """For statements that cannot run in a transaction. Behind a pooler they have none of Hookline's settings."""
         return self._connection(writes=True)
@@ -149,11 +185,11 @@ class Database:
         self, scope: Scope = ALL_TENANTS, *, writes: bool = False, for_one_statement: bool = False
     ) -> AsyncIterator[Connection]:
         timeouts_before = self.outages.counts[Cause.TIMEOUT]
-        async with self._places.place(scope, writes=writes):
+        async with self._places.place(scope, writes=writes) as reserve:
             # Fail at once, or every caller that queued here would wait for a timeout of its own.
             if self.outages.counts[Cause.TIMEOUT] != timeouts_before:
                 raise UnavailableError("the database is unavailable")
-            connection = await self._idle_or_new()
+            connection = await self._idle_or_new(for_journal=self.is_postgres and reserve is Reserve.JOURNAL)
             is_sound = False
             try:
                 if self.is_postgres:
@@ -172,6 +208,8 @@ class Database:
                         self._broke_at = time.monotonic()
                     raise UnavailableError(self.outages.note(error)) from error
                 is_sound = True
+                if state_of(error) == _ROWS_MISSED:
+                    raise RowsMissedError from None
                 if held_up := _HELD_UP.get(state_of(error)):
                     raise held_up(f"the database is busy: {original(error)}") from error
                 raise
@@ -182,18 +220,21 @@ class Database:
                 else:
                     await connection.close()
 
-    async def _idle_or_new(self) -> Connection:
+    async def _idle_or_new(self, for_journal: bool) -> Connection:
         """The heartbeat comes here every few seconds, so idle connections need no timer."""
         while self._idle and self._is_spent(self._idle[0]):
             await self._idle.pop(0).close()
-        while self._idle:
-            if not self._is_spent(connection := self._idle.pop()):
+        while connection := next((each for each in reversed(self._idle) if each.is_journals == for_journal), None):
+            self._idle.remove(connection)
+            if not self._is_spent(connection):
                 return connection
             await connection.close()
         try:
-            return await Connection.open(self._engine, self._statement_timeout_s)
+            connection = await Connection.open(self._engine, self._statement_timeout_s)
         except Exception as error:
             raise UnavailableError(self.outages.note(error)) from error
+        connection.is_journals = for_journal
+        return connection
 
     def _is_spent(self, connection: Connection) -> bool:
         """When one connection breaks, those that were open then go too: each would cost a failure to find out."""

@@ -43,6 +43,11 @@ def is_outage(error: BaseException) -> bool:
     return is_transient or isinstance(original(error), OSError)
 
 
+def is_refusal(error: BaseException) -> bool:
+    """Whether PostgreSQL has answered that the statement failed. When it ends a session, it may have committed."""
+    return getattr(original(error), "severity_en", None) == "ERROR"
+
+
 def cause_of(error: BaseException) -> Cause:
     return Cause.TIMEOUT if isinstance(error, TimeoutError) else _CAUSES.get(state_of(error), Cause.OTHER)
 

@@ -48,10 +48,10 @@ class Places:
         self._holders: set[asyncio.Task[object] | None] = set()
 
     @contextlib.asynccontextmanager
-    async def place(self, scope: Scope, *, writes: bool) -> AsyncIterator[None]:
+    async def place(self, scope: Scope, *, writes: bool) -> AsyncIterator[Reserve | None]:
         """A task that holds a place needs no second one: it could wait for ever for its own."""
         if (task := asyncio.current_task()) in self._holders:
-            yield
+            yield None
             return
         tenant = served_tenant.get()
         reserve = None if tenant else _reserve.get()
@@ -61,7 +61,7 @@ class Places:
         await turns.take(claimant := reserve or tenant or scope)
         self._holders.add(task)
         try:
-            yield
+            yield reserve
         finally:
             self._holders.remove(task)
             turns.give_back(claimant)

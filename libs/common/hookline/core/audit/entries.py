@@ -33,6 +33,7 @@ class Audit(Write):
     """`target` is the thing's path in the API, such as `hooks/sync`. `detail` must hold no value of a tenant's."""
 
     turn = Turn.UNGUARDED
+    needs_answers = False
 
     tenant: str
     actor: Actor

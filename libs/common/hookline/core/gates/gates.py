@@ -129,8 +129,8 @@ class ChangeGate(Write):
             plans[key] = _plan(row, changes[key], len(changes[key]) + extra)
             extra -= max(plans[key].admits - len(changes[key]), 0)
         await _carry_out(group, plans)
-        await connection.bulk(_PUT, [row.values for row in locked if row.admitted or row.waiting])
-        await connection.bulk(_DELETE, [(row.tenant, row.id) for row in locked if not (row.admitted or row.waiting)])
+        group.write_at_end(_PUT, [row.values for row in locked if row.admitted or row.waiting])
+        group.write_at_end(_DELETE, [(row.tenant, row.id) for row in locked if not (row.admitted or row.waiting)])
         return ()
 
 
@@ -213,8 +213,8 @@ async def _carry_out(group: Group, plans: dict[tuple[str, str], _Plan]) -> None:
             changed.append(_within_burst(group, plan))
         else:
             changed += _admit(group, plan, due_back.get(key) or 0)
-    await connection.bulk(_DELETE_MEMBERS, [member[:4] for member in replaced])
-    await connection.bulk(_PUT_MEMBERS, changed)
+    group.write_at_end(_DELETE_MEMBERS, [member[:4] for member in replaced])
+    group.write_at_end(_PUT_MEMBERS, changed)
 
 
 def _admit(group: Group, plan: _Plan, latest_due_back: int) -> list[Member]:

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from hookline.adapters.clock import Clock
-from hookline.adapters.database.database import Connection, Database, UnknownCommitError
+from hookline.adapters.database.database import Connection, Database, RowsMissedError, UnknownCommitError
 from hookline.adapters.database.places import Reserve, reserved
 from hookline.adapters.database.scoping import ALL_TENANTS
 from hookline.core.journal.receipts import Receipts
@@ -14,6 +15,7 @@ from hookline.core.journal.writes import Group, OutboxRow, Write
 from hookline.model.errors import UnavailableError
 
 ASK_AGAIN_S = 0.2
+IN_STEPS_FOR_MS = 5_000  # after a lost guard. More are likely, and each would be an error in PostgreSQL's log
 
 
 class GuardsLostError(Exception):
@@ -34,6 +36,7 @@ class Committer:
 
     def __post_init__(self) -> None:
         self._receipts = Receipts(self.database)
+        self._in_steps_until = 0
 
     async def write(self, writes: list[Write]) -> list[OutboxRow]:
         """Commit all of the writes, and return the rows to send at once. After any error, none has been written."""
@@ -42,18 +45,39 @@ class Committer:
                 return await self._write(writes)
 
     async def _write(self, writes: list[Write]) -> list[OutboxRow]:
+        """Most groups need no answers and lose no guard. One that does lose is written in steps, to learn which."""
+        if self.clock.now_ms() >= self._in_steps_until and not any(write.needs_answers for write in writes):
+            try:
+                return await self._write_at_once(writes)
+            except RowsMissedError:
+                self._in_steps_until = self.clock.now_ms() + IN_STEPS_FOR_MS
+        return await self._write_in_steps(writes)
+
+    async def _write_at_once(self, writes: list[Write]) -> list[OutboxRow]:
+        await _apply(group := Group(None, self.clock), writes)
+        async with self._with_receipt() as receipt:
+            self._receipts.write(group, receipt)
+            await self.database.write_at_once(group.guarded, group.closing, **self.time_limits_ms)
+        return group.to_send
+
+    async def _write_in_steps(self, writes: list[Write]) -> list[OutboxRow]:
+        transaction = self.database.transaction(ALL_TENANTS, **self.time_limits_ms)
+        async with self._with_receipt() as receipt, transaction as connection:
+            await _apply(group := Group(connection, self.clock), writes)
+            self._receipts.write(group, receipt)
+            await connection.write_together(group.closing)
+        return group.to_send
+
+    @asynccontextmanager
+    async def _with_receipt(self) -> AsyncIterator[str]:
+        """If the block's commit has an unknown outcome, the block fails only if the receipt is not there."""
+        receipt = self.clock.new_id()
         try:
-            async with self.database.transaction(ALL_TENANTS, **self.time_limits_ms) as connection:
-                group = Group(connection, self.clock)
-                await _apply(group, writes)
-                receipt = self._receipts.write(group)
-                await connection.write_together(group.closing)
+            yield receipt
         except UnknownCommitError:
             if not await self._was_committed(receipt):
-                self._receipts.settle(receipt, is_committed=False)
                 raise
-        self._receipts.settle(receipt, is_committed=True)
-        return group.to_send
+        self._receipts.note_committed(receipt)
 
     async def _was_committed(self, receipt: str) -> bool:
         """Ask until the database answers."""

@@ -12,6 +12,7 @@ class AfterCommit(Write):
     """Writes nothing. The journal's observer calls `callback` if the transition commits."""
 
     turn = Turn.OUTBOX
+    needs_answers = False
 
     callback: Callable[[], None]
 

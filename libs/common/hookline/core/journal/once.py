@@ -15,6 +15,7 @@ from hookline.model.times import DAY_MS
 
 @dataclass(slots=True)
 class _Once(Write):
+    needs_answers = False
     table: ClassVar[Table]
     window_ms: ClassVar[int]  # after which the key may be used again
     _put: ClassVar[Bulk]
@@ -38,12 +39,8 @@ class _Once(Write):
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        rows = sorted(write.row() for write in writes)
-        won = await group.connection.bulk(cls._put, rows)
-        if len(won) == len(writes):
-            return ()
-        keys = {tuple(key) for key in won}
-        return [write for write in writes if (write.tenant, write.key) not in keys]
+        used = await group.write_guarded(cls._put, sorted([write.row() for write in writes]), key_width=2)
+        return [write for write in writes if (write.tenant, write.key) in used] if used else ()
 
     @classmethod
     async def find(cls, database: Database, tenant: str, key: str, since: int = 0) -> str | None:

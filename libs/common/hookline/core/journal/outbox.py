@@ -89,6 +89,7 @@ _FIRST_OF_KEYS = Bulk(
 @dataclass(slots=True)
 class Send(Write):
     turn = Turn.OUTBOX
+    needs_answers = False
 
     topic: Topic
     body: str
@@ -120,6 +121,8 @@ class SendInOrder(Send):
     Commit it with a write that locks what `key` stands for, so that no two of one key are written at once.
     """
 
+    needs_answers = True
+
     tenant: str | None = None
 
     @classmethod
@@ -147,6 +150,7 @@ class SetTimer(Write):
     """
 
     turn = Turn.OUTBOX
+    needs_answers = False
 
     id: str
     message: Message
@@ -154,9 +158,9 @@ class SetTimer(Write):
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        await group.connection.bulk(_DELETE, [(write.id,) for write in writes if write.at is None])
         rows = {write.id: write._row(write.at) for write in writes if write.at is not None}
-        await group.connection.bulk(_PUT, [rows[timer] for timer in sorted(rows)])  # a permit's timer has no guard
+        group.write_at_end(_DELETE, [(write.id,) for write in writes if write.id not in rows])
+        group.write_at_end(_PUT, [rows[timer] for timer in sorted(rows)])  # a permit's timer has no guard
         return ()
 
     def _row(self, at: int) -> Values:

@@ -22,23 +22,24 @@ _INSERT_OR_READ = Bulk(list(receipts.c), _insert_or_read)
 
 
 class Receipts:
-    """The receipts of one journal. Each commit deletes the earlier ones."""
+    """The receipts of one journal. Each commit deletes that of the one before."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._spent: list[tuple[str]] = []
 
-    def write(self, group: Group) -> str:
-        receipt = group.new_id()
+    def write(self, group: Group, receipt: str) -> None:
         group.write_at_end(_INSERT, [(receipt, True)])
         group.write_at_end(_DELETE, self._spent)
-        return receipt
 
-    def settle(self, receipt: str, is_committed: bool) -> None:
-        self._spent = [(receipt,)] if is_committed else [*self._spent, (receipt,)]
+    def note_committed(self, receipt: str) -> None:
+        self._spent = [(receipt,)]
 
     async def is_committed(self, receipt: str) -> bool:
-        """Asks with an insert, which waits for a transaction that is still open. A plain read would miss its row."""
+        """Asks with an insert, which waits for a transaction that is still open. A plain read would miss its row.
+
+        A row that says no stays until retention deletes it, so that a statement which arrives late fails on it.
+        """
         async with self._database.transaction() as connection:
             [[_, committed]] = await connection.bulk(_INSERT_OR_READ, [(receipt, False)])
         return bool(committed)

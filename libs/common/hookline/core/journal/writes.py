@@ -1,11 +1,11 @@
 """A transition is a list of writes that commit together. A write may have a guard: a condition that can fail it."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Set
 from enum import IntEnum, auto
 from typing import ClassVar, NamedTuple, Self
 
 from hookline.adapters.clock import Clock
-from hookline.adapters.database.bulk import Bulk, Values
+from hookline.adapters.database.bulk import Bulk, Values, Writing
 from hookline.adapters.database.database import Connection
 
 
@@ -51,16 +51,33 @@ class OutboxRow(NamedTuple):
 
 
 class Group:
-    """One transaction of the journal, as a write sees it."""
+    """One transaction of the journal, as a write sees it.
 
-    def __init__(self, connection: Connection, clock: Clock) -> None:
-        self.connection = connection
+    Without a connection it only gathers statements, to be sent as one, and takes it that every guard holds.
+    """
+
+    def __init__(self, connection: Connection | None, clock: Clock) -> None:
+        self._connection = connection
         self.now_ms = clock.now_ms()
         self.new_id = clock.new_id
         self.new_trace_id = clock.new_trace_id
         self.consequences: list[Write] = []  # writes that applying others gave rise to; of a later turn
         self.to_send: list[OutboxRow] = []
-        self.closing: list[tuple[Bulk, Sequence[Values]]] = []
+        self.guarded: list[Writing] = []
+        self.closing: list[Writing] = []
+
+    @property
+    def connection(self) -> Connection:
+        assert self._connection, "a write that uses the connection must have `needs_answers`"
+        return self._connection
+
+    async def write_guarded(self, statement: Bulk, rows: Sequence[Values], key_width: int) -> Set[Values]:
+        """For a statement that returns the key of each row that it writes. Returns the other rows' keys."""
+        if self._connection is None:
+            self.guarded += [(statement, rows)] if rows else []
+        elif len(written := await self._connection.bulk(statement, rows)) < len(rows):
+            return {row[:key_width] for row in rows}.difference(map(tuple, written))
+        return frozenset()
 
     def write_at_end(self, statement: Bulk, rows: Sequence[Values]) -> None:
         """Put off a statement that nothing else in the transaction depends on. All such share one round trip."""
@@ -72,6 +89,7 @@ class Write:
     __slots__ = ()
 
     turn: ClassVar[Turn]
+    needs_answers: ClassVar[bool] = True  # False if `apply` makes do with `write_guarded` and `write_at_end`
 
     def guard(self) -> Hashable | None:
         """Names what the write competes for. Two transitions with the same guard never share a transaction."""

@@ -18,6 +18,7 @@ class LabelBatch(Write):
     """Makes these labels find the batch. Commit it with an entry of that batch."""
 
     turn = Turn.UNGUARDED
+    needs_answers = False
 
     tenant: str
     batch: str
@@ -41,6 +42,7 @@ class LabelEvent(Write):
     """Makes a search for these values find the event."""
 
     turn = Turn.UNGUARDED
+    needs_answers = False
 
     tenant: str
     event: str

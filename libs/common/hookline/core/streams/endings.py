@@ -30,6 +30,7 @@ _PUT = upsert_all(endings)
 @dataclass(slots=True)
 class NoteEnding(Write):
     turn = Turn.UNGUARDED
+    needs_answers = False
 
     tenant: str
     at: int

@@ -54,6 +54,7 @@ class Append(Write):
     """Add entries to a stream whose head is still at `after`. With `after` 0, the stream must not exist yet."""
 
     turn = Turn.HEAD
+    needs_answers = False
 
     stream: str
     after: int
@@ -75,10 +76,9 @@ class Append(Write):
             own = sorted((write for write in writes if type(write.head) is kind), key=lambda write: write.head[:3])
             new = [write.head for write in own if not write.after]
             moved = [(*write.head[: table.changing_width], write.after) for write in own if write.after]
-            won = [*await group.connection.bulk(table.insert, new), *await group.connection.bulk(table.advance, moved)]
-            if len(won) < len(own):
-                keys = {tuple(key) for key in won}
-                return [write for write in own if write.head[: table.key_width] not in keys]
+            lost = await group.write_guarded(table.insert, new, table.key_width)
+            if lost := lost | await group.write_guarded(table.advance, moved, table.key_width):
+                return [write for write in own if write.head[: table.key_width] in lost]
         rows = [(w.head.tenant, w.stream, w.head.seq, "\n".join(w.bodies)) for w in writes if w.bodies]
         group.write_at_end(_INSERT, rows)
         return ()

@@ -14,6 +14,7 @@ _PUT = upsert_all(unused_failures)
 @dataclass(slots=True)
 class NoteUnusedFailure(Write):
     turn = Turn.UNGUARDED
+    needs_answers = False
 
     tenant: str
     event: str

@@ -38,6 +38,7 @@ def endings_in(stored: str | None) -> list[Ending]:
 @dataclass(slots=True)
 class Count(Write):
     turn = Turn.UNGUARDED
+    needs_answers = False
 
     tenant: str
     at: int

@@ -34,7 +34,7 @@ def _claim(given: Given) -> ClauseElement:
 def _move(given: Given) -> ClauseElement:
     is_held = given.matches(bookmarks, "reader", "partition", "claim"), given.c.server == Incarnation()
     moved = update(bookmarks).where(*is_held).values(done=given.c.done, newest_at=given.c.newest_at)
-    return moved.returning(_c.claim, _c.partition)
+    return moved.returning(_c.reader, _c.partition, _c.claim)
 
 
 _CLAIM = Bulk([_c.reader, _c.partition, _c.tenant, _c.claim], _claim, across_tenants=True)
@@ -46,6 +46,7 @@ _MOVE = Bulk(
 @dataclass(slots=True)
 class MoveBookmarks(Write):
     turn = Turn.BOOKMARK
+    needs_answers = False
 
     reader: str
     claim: str
@@ -58,8 +59,8 @@ class MoveBookmarks(Write):
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
         rows = [(each.reader, place, each.claim, each.server, *to) for each in writes for place, to in each.to.items()]
-        moved = set(map(tuple, await group.connection.bulk(_MOVE, rows)))
-        return [each for each in writes if not all((each.claim, partition) in moved for partition in each.to)]
+        lost = {claim for _, _, claim in await group.write_guarded(_MOVE, rows, key_width=3)}
+        return [each for each in writes if each.claim in lost]
 
 
 class BookmarkStore:
