@@ -1,22 +1,28 @@
-"""Imports many rows into a real cluster. Reports the gateway's peak memory, and how promptly it answers meanwhile."""
+"""Imports many rows into a real cluster, and then has PostgreSQL `COPY` the same records into the same table.
+
+Reports both times, the gateway's peak memory, and how promptly it answers meanwhile.
+"""
 
 import argparse
+import asyncio
 import json
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
+import asyncpg
 import httpx2
 import psutil
 
-from local_cluster.services import Services
-from rig import cluster
+from rig import Cluster, cluster
 
 MEDIA_TYPES = {"csv": "text/csv", "ndjson": "application/x-ndjson", "json": "application/json"}
 MOST_MEGABYTES = 300
+TIMES_COPY = 10
 PROBE_EVERY_S = 0.05
 ENTITY = {
     "schema": {
@@ -57,7 +63,22 @@ def chunks(texts: Iterator[str]) -> Iterator[bytes]:
         yield chunk.encode()
 
 
-def measure(services: Services, file_format: str, count: int, all_bad: bool) -> bool:
+async def copy_seconds(database_url: str) -> float:
+    """Empties the table of records, and fills it again from a file."""
+    database = await asyncpg.connect(database_url)
+    with tempfile.TemporaryFile() as file:
+        await database.copy_from_query("SELECT * FROM records ORDER BY serial", output=file)
+        await database.execute("TRUNCATE records; CHECKPOINT")
+        file.seek(0)
+        began = time.monotonic()
+        await database.copy_to_table("records", source=file)
+        seconds = time.monotonic() - began
+    await database.close()
+    return seconds
+
+
+def measure(rig: Cluster, file_format: str, count: int, all_bad: bool) -> bool:
+    services = rig.services
     operator = {"Authorization": f"Bearer {services.operator_key}"}
     with httpx2.Client(base_url=services.url, timeout=None, trust_env=False) as client, ThreadPoolExecutor() as pool:
         tenant = client.post("/api/v1/tenants", json={"name": "bench"}, headers=operator).raise_for_status().json()
@@ -81,6 +102,9 @@ def measure(services: Services, file_format: str, count: int, all_bad: bool) -> 
         f"gateway memory: {sizes[0] / 1e6:.0f} MB before, {peak_mb:.0f} MB at most; CPU {cpu.user + cpu.system:.0f} s"
     )
     print(f"/healthz meanwhile: median {statistics.median(waits_ms):.0f} ms, longest {max(waits_ms):.0f} ms")
+    if not all_bad:
+        copy_s = asyncio.run(copy_seconds(rig.postgres.url))
+        print(f"COPY: {copy_s:.1f} s. The import took {seconds / copy_s:.0f} times that; the target is {TIMES_COPY}")
     return peak_mb < MOST_MEGABYTES and count == (len(report["failed"]) if all_bad else report["created"])
 
 
@@ -91,7 +115,7 @@ def main() -> None:
     parser.add_argument("--all-bad", action="store_true", help="every row has a wrong type, and is reported")
     arguments = parser.parse_args()
     with cluster() as rig:
-        is_met = measure(rig.services, arguments.format, arguments.rows, arguments.all_bad)
+        is_met = measure(rig, arguments.format, arguments.rows, arguments.all_bad)
     sys.exit(0 if is_met else f"a row was lost, or the gateway took over {MOST_MEGABYTES} MB")
 
 

@@ -24,7 +24,7 @@ from hookline_dispatcher.dispatch import Dispatcher
 from hookline_dispatcher.sources import read_sources
 from hookline_gateway import gateway
 from hookline_gateway.api.routes import dry_runs, web
-from hookline_gateway.api.writes import record_writer
+from hookline_gateway.imports import storing
 from hookline_mailer.service import delivery
 from hookline_mailer.transport import SENT
 from tests.integration.core.parts import for_tenant
@@ -130,7 +130,7 @@ async def test_the_before_jobs_of_imported_rows(runtime, tenants, monkeypatch):
         assert expect(await clients[tenant].post("/api/v1/records/person/import", json=[{"a": 1}]), 200)["created"] == 1
 
     monkeypatch.setattr(gateway, "IMPORT_DECISIONS", (3, 2))
-    hold = Hold(monkeypatch, record_writer, "await_decision")
+    hold = Hold(monkeypatch, storing, "await_decision")
     job = {"trigger": {"type": "record", "entity": "person", "when": "before"}, "actions": [RENDER]}
     async with serving(runtime, Role.GATEWAY, Role.DISPATCHER, Role.EXECUTOR) as clients:
         await save_for_all(clients, "entities/person", json={})

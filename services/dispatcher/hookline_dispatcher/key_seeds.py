@@ -18,16 +18,22 @@ class KeySeeds:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database = database
         self._clock = clock
-        self._looks = Coalescer(self._look)  # every event goes through it, so that none overtakes one that waits
+        self._looks = Coalescer(self._look)
+        self._waiting = 0
         self._look_at = 0
         self._are_understood = False
 
     async def of(self, catalog: Catalog, event_id: str | None, sent_at: int) -> str | None:
         """An id can name another event in another installation, or on a later day, when it has been forgotten."""
-        are_understood = await self._looks.get(KEY_SEEDS)
-        return f"{event_id}:{sent_at // DAY_MS:x}:{catalog.created_at:x}" if event_id and are_understood else None
+        if self._waiting or self._clock.now_ms() >= self._look_at:  # no event overtakes one that waits
+            self._waiting += 1
+            try:
+                await self._looks.get(KEY_SEEDS)
+            finally:
+                self._waiting -= 1
+        return f"{event_id}:{sent_at // DAY_MS:x}:{catalog.created_at:x}" if event_id and self._are_understood else None
 
-    async def _look(self, _: list[Feature]) -> dict[Feature, bool]:
+    async def _look(self, _: list[Feature]) -> dict[Feature, None]:
         if (now := self._clock.now_ms()) >= self._look_at:
             try:
                 await check_understood(self._database, KEY_SEEDS, now)
@@ -35,4 +41,4 @@ class KeySeeds:
             except StateError:
                 self._are_understood = False
             self._look_at = self._clock.now_ms() + LOOK_EVERY_MS
-        return {KEY_SEEDS: self._are_understood}
+        return {}

@@ -9,8 +9,8 @@ from hookline.model.records import Entity
 from hookline.model.traces import Trace
 from hookline.sharing.heavy import run_heavy
 from hookline_gateway.api.callers.access import Caller
-from hookline_gateway.api.writes.record_writer import Imported, import_rows
 from hookline_gateway.imports.report import Failure, Report
+from hookline_gateway.imports.storing import Imported, import_rows
 
 
 async def import_file(

@@ -59,6 +59,34 @@ def test_imported_rows_start_jobs(people):
     assert action(people.ended(batch["id"]), "say")["result"]["content"] == "true"
 
 
+def test_rows_that_start_no_job_still_have_events_that_explain_it_and_can_be_replayed(people):
+    trigger = {"type": "record", "entity": "person"}
+    people.save("hello", render("say"), trigger=trigger | {"imports": False})
+    assert expect(upload(people, "email\na\nb\na\n"), 200)["created"] == 2
+    for record in people.items("/records/person"):
+        [event] = people.read("/search", q=record["id"])["events"]
+        assert "imports: false" in people.read(f"/events/{event['id']}")["jobs"][0]["reason"]
+    assert (len(people.items("/events")), people.items("/batches")) == (2, [])
+    people.save("hello", render("say"), trigger=trigger)
+    assert people.read("/bulk/replay", job="hello", since="2000-01-01T00:00:00Z")["count"] == 2
+
+
+def test_a_row_that_starts_no_job_wakes_a_batch_that_waits_for_it(people):
+    wait = {"name": "wait", "type": "wait_for_event", "event_type": "hookline.record.created"}
+    people.save("main", wait | {"match": {"data.email": "b"}})
+    batch = people.start("main")
+    assert people.read(f"/batches/{batch}", wait=30)["status"] == "waiting"
+    expect(upload(people, "email\na\nb\n"), 200)
+    assert action(people.ended(batch), "wait")["result"]["data"]["data"] == {"email": "b"}
+
+
+def test_imported_rows_start_a_job_that_takes_hooklines_events(people):
+    people.save("hello", render("say"), trigger={"type": "event", "event_type": "hookline.record.*"})
+    expect(upload(people, "email\na\n"), 200)
+    [batch] = eventually(lambda: people.items("/batches"))
+    assert people.ended(batch["id"])["status"] == "success"
+
+
 def test_a_refused_file_creates_nothing(people):
     good = b"email,size\n" + b"".join(b"p%d,1\n" % number for number in range(3_000))
     assert "charset=windows-1252" in expect(upload(people, good + b"\xe9,1\n"), 400)["detail"]

@@ -1,0 +1,152 @@
+"""Stores an import's rows. Each succeeds or fails by itself.
+
+Their synchronous jobs run on an executor, since nobody waits for one row. If they can start no job, their events are
+stored with them as already dispatched, and need not go through Kafka.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Iterable, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from hookline.core.catalog.catalog import Catalog
+from hookline.core.journal.writes import ConflictError, Write
+from hookline.core.streams.matching import match_event
+from hookline.core.streams.updating import retry_conflicts
+from hookline.features.before_jobs.decision import new_process
+from hookline.features.records.changes import RecordWrite
+from hookline.features.records.staging import Writer, check_can_store, event_of, stage, stage_silently
+from hookline.model.errors import HooklineError, StateError, UnavailableError
+from hookline.model.events import Event
+from hookline.model.job import JobVersion
+from hookline.model.process import Process
+from hookline.model.records import Entity
+from hookline.model.traces import Trace
+from hookline.model.triggers import RecordTrigger
+from hookline.model.values import JsonObject
+from hookline.sharing.pacing import pace
+from hookline_gateway.api.callers.access import Caller
+from hookline_gateway.api.writes.before_jobs import await_decision, begin_decision
+from hookline_gateway.api.writes.record_writer import rejection_of
+
+PLAN_ROW_US = 40
+STAGE_ROW_US = 70
+ROWS_IN_A_TRANSITION = 200  # which then fits in the commit that tenants share
+
+
+class Imported(Enum):
+    CREATED = auto()
+    DEFERRED = auto()
+
+
+Outcome = Imported | HooklineError
+
+
+class _Row(NamedTuple):
+    write: RecordWrite
+    event: Event
+
+
+async def import_rows(caller: Caller, entity: Entity, rows: Sequence[JsonObject], trace: Trace) -> list[Outcome]:
+    writer = Writer(caller.key_name, trace, imports=True)
+    planned = [await _planned(caller, entity, row, writer) for row in rows]  # one by one, to keep the file's order
+    catalog = await caller.catalog()  # read now, it has every save from before the events
+    good = [each for each in planned if isinstance(each, _Row)]
+    if good and (jobs := _passed_over(catalog, good[0].event)) is not None:
+        stored = iter(await _store_as_dispatched(caller, catalog, good, jobs))
+    else:
+        stored = iter(await _outcomes_of(_store_for_jobs(caller, catalog, row) for row in good))
+    return [next(stored) if isinstance(each, _Row) else each for each in planned]
+
+
+async def _planned(caller: Caller, entity: Entity, data: JsonObject, writer: Writer) -> _Row | HooklineError:
+    await pace(PLAN_ROW_US)
+    try:
+        write = await RecordWrite.create(entity, None, data, True, caller.runtime.clock)
+    except HooklineError as error:
+        return error
+    return _Row(write, event_of(caller.runtime.clock, caller.tenant, write, writer))
+
+
+def _passed_over(catalog: Catalog, event: Event) -> list[JobVersion] | None:
+    """The jobs whose trigger fits an imported row. None unless all of them pass it over, whatever its data."""
+    jobs = catalog.triggers.fitting(event)
+    for job in (saved.job for saved in (*jobs, *catalog.triggers.fitting(event, "before")) if saved.job.active):
+        if job.is_before or not isinstance(job.trigger, RecordTrigger) or job.trigger.imports:
+            return None
+    return jobs
+
+
+async def _store_as_dispatched(
+    caller: Caller, catalog: Catalog, rows: list[_Row], jobs: list[JobVersion]
+) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    for start in range(0, len(rows), ROWS_IN_A_TRANSITION):
+        part = rows[start : start + ROWS_IN_A_TRANSITION]
+        staged = [await _with_dispatch(caller, catalog, row, jobs) for row in part]
+        try:
+            await caller.runtime.journal.commit([write for writes in staged for write in writes])
+            outcomes += [Imported.CREATED] * len(part)
+        except UnavailableError:
+            raise
+        except (ConflictError, HooklineError):
+            alone = (_commit(caller, catalog, row, writes) for row, writes in zip(part, staged, strict=True))
+            outcomes += await _outcomes_of(alone)
+    return outcomes
+
+
+async def _with_dispatch(caller: Caller, catalog: Catalog, row: _Row, jobs: list[JobVersion]) -> list[Write]:
+    await pace(STAGE_ROW_US)
+    runtime = caller.runtime
+    seen, _ = await match_event(runtime.streams, catalog, row.event, jobs)
+    filed = await runtime.watches.filing(catalog, row.event)
+    return [*stage_silently(catalog, row.write).writes, *seen, *filed, *runtime.telemetry.event_seen(row.event)]
+
+
+async def _store_for_jobs(caller: Caller, catalog: Catalog, row: _Row) -> Imported:
+    await pace(STAGE_ROW_US)
+    if (process := new_process(caller.runtime.clock, catalog, row.event, row.write)).jobs:
+        return await _decide(caller, catalog, process, row.write)
+    staged = await stage(caller.runtime.streams, catalog, row.write, row.event, waiter=None)
+    return await _commit(caller, catalog, row, staged.writes)
+
+
+async def _commit(caller: Caller, catalog: Catalog, row: _Row, writes: list[Write]) -> Imported:
+    async def commit() -> None:
+        try:
+            await caller.runtime.journal.commit(writes)
+        except ConflictError:
+            # Checked only after a conflict, since most rows are unique.
+            await check_can_store(caller.runtime.records, catalog, row.write)
+            raise
+
+    await retry_conflicts(commit)
+    return Imported.CREATED
+
+
+async def _decide(caller: Caller, catalog: Catalog, process: Process, write: RecordWrite) -> Imported:
+    async def ask() -> None:
+        await check_can_store(caller.runtime.records, catalog, write)
+        await caller.runtime.journal.commit(await begin_decision(caller, process))
+
+    async with caller.gateway.import_decisions.place(caller.tenant):
+        await retry_conflicts(ask)
+        process = await await_decision(caller, process.id)
+    if process.status == "rejected":
+        raise StateError(rejection_of(process))
+    return Imported.CREATED if process.status == "accepted" else Imported.DEFERRED
+
+
+async def _outcomes_of(rows: Iterable[Awaitable[Imported]]) -> list[Outcome]:
+    """Stores them side by side. An outage is raised once all have ended."""
+
+    async def outcome_of(row: Awaitable[Imported]) -> Outcome:
+        try:
+            return await row
+        except HooklineError as error:
+            return error
+
+    outcomes = await asyncio.gather(*map(outcome_of, rows))
+    if outage := next((each for each in outcomes if isinstance(each, UnavailableError)), None):
+        raise outage
+    return outcomes
