@@ -8,15 +8,10 @@ import ssl
 import threading
 import uuid
 from collections import defaultdict
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 from typing import NamedTuple
 
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from local_cluster.ports import HOST, free_port
 from tests.support.waiting import eventually
@@ -144,15 +139,3 @@ class MailServer:
             return replies.pop(0)
         self.received.append(came)
         return "250 OK"
-
-
-def write_certificate(path):
-    """A self-signed one for 127.0.0.1, with its key. It serves as its own authority."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Hookline's tests")])
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(HOST))]), critical=False)
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem) + private)
-    return path

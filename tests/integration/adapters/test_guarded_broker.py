@@ -36,9 +36,10 @@ from tests.support.buses import (
     settings_for,
     until,
 )
+from tests.support.certificates import write_certificate
 from tests.support.client import Operator, action, cloud_event, expect
 from tests.support.fleet import set_suspended
-from tests.support.guarded_kafka import PASSWORD, GuardedKafka, Issuer, write_certificate
+from tests.support.guarded_kafka import PASSWORD, GuardedKafka, Issuer
 from tests.support.recorder import Recorder
 from tests.support.waiting import eventually
 

@@ -8,7 +8,8 @@ from hookline.adapters.database.schema import migrate
 from hookline.adapters.settings import MailSettings
 from tests.integration.core.parts import StillClock, new_runtime
 from tests.integration.mailer.post import LOGIN, USER, Post
-from tests.support.smtp import MailServer, write_certificate
+from tests.support.certificates import write_certificate
+from tests.support.smtp import MailServer
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ async def post(smtp, new_post):
 
 @pytest.fixture
 def certificate(tmp_path):
-    return write_certificate(tmp_path / "server.pem")
+    return write_certificate(tmp_path)[1]
 
 
 @pytest.fixture(params=["starttls", "implicit"])
