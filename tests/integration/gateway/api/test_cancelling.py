@@ -144,3 +144,14 @@ def test_elements_are_not_retried_while_on_cancel_undoes_their_work(tenant):
     expect(tenant.post(f"/batches/{batch}/cancel"), 202)
     assert waiting(tenant, batch)["cancelling"]
     assert "being cancelled" in expect(tenant.post(f"/batches/{batch}/elements/retry", json={}), 409)["detail"]
+
+
+def test_an_element_whose_call_has_a_large_answer_ends_when_it_is_cancelled(tenant, remote):
+    fetch = call("fetch", remote.on("/large", Answer(body={"text": "x" * 300_000})))
+    tenant.save("main", loop("each", fetch, render("after")), on_cancel=[render("undo")])
+    with remote.holding("/large"):
+        batch = tenant.start("main", [1])
+        remote.wait_for("/large")
+        expect(tenant.post(f"/batches/{batch}/cancel"), 202)
+    assert statuses(tenant.ended(batch)) == {"each": "cancelled", "undo": "success"}
+    assert len(remote.requests) == 1

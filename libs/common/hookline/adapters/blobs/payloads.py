@@ -59,18 +59,24 @@ class Payloads:
         self._clock = clock
 
     async def pack(
-        self, text: str, folder: str, expect: Callable[[str], Awaitable[None]] | None = None, tag: str | None = None
+        self,
+        text: str,
+        folder: str,
+        expect: Callable[[str], Awaitable[None]] | None = None,
+        tag: str | None = None,
+        key: str | None = None,
     ) -> str:
         """The text itself if it is small, or else a reference to a new blob that holds it.
 
         The blob is written here, so it exists before anything that points to it. `expect` is called with its key before
-        the write. `tag` is hexadecimal.
+        the write. `tag` is hexadecimal. `key` is that of an earlier attempt at the same text.
         """
         if len(text) <= MOST_INLINE_BYTES:
             return text
-        key = f"{folder}/{self._clock.new_id()}{len(text):010x}{await weigh_large(text):010x}{tag or ''}"
-        if expect:
-            await expect(key)
+        if key is None:
+            key = f"{folder}/{self._clock.new_id()}{len(text):010x}{await weigh_large(text):010x}{tag or ''}"
+            if expect:
+                await expect(key)
         await self._files.put(key, text.encode())
         return f"@{key}"
 

@@ -1,6 +1,7 @@
 """A stream in memory: its state, and the entries and writes that its next commit will carry."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 from typing import NamedTuple, Self, assert_never
 
@@ -92,6 +93,7 @@ class Stream:
         self._log = log
         self._saved = state if log else None
         self._entries: list[Entry] = [] if log else [state.origin]
+        self._blobs: dict[int, str] = {}  # of large entries, by place; every attempt at a commit uses the same
         self._wake_at: int | None = None
         self._may_have_timer = state.seq > 1
 
@@ -127,6 +129,7 @@ class Stream:
     def amend_end(self, end: Ended) -> None:
         """Put this in the place of the `Ended` that has just been recorded."""
         self._entries.pop()
+        self._blobs.pop(len(self._entries), None)
         self.state = replace(self.state, seq=self.state.seq - 1)
         self.record(end)
 
@@ -215,6 +218,7 @@ class Stream:
             stream._may_have_timer |= stream._wake_at is not None
             stream._log = [*stream._log, *stream._entries]
             stream._saved, stream._entries, stream.writes, stream._wake_at = stream.state, [], [], None
+            stream._blobs.clear()
 
     async def pending(self) -> list[Write]:
         """The next commit: the new entries, the writes that were added, and the consequences of the new state."""
@@ -222,11 +226,13 @@ class Stream:
             return []
         folder = batch_folder(self.tenant, batch_of(self.id))
         bodies = []
-        for entry in self._entries:
+        for place, entry in enumerate(self._entries):
             tag = self.event_tag if entry is self.state.origin else None
-            bodies.append(await self.store.payloads.pack(await encode_in_turn(entry), folder, self._expect_blob, tag))
+            text, expect = await encode_in_turn(entry), partial(self._expect_blob, place)
+            bodies.append(await self.store.payloads.pack(text, folder, expect, tag, self._blobs.get(place)))
         after = self._saved.seq if self._saved else 0
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
+        writes += map(KeepBlob, self._blobs.values())
         change = StreamChange(self.tenant, self.id, self._log, self._entries, self._saved, self.state, self.in_loop)
         writes += self.store.telemetry.stream_changed(change)
         needed = consequences(self._saved, self.state)
@@ -249,10 +255,10 @@ class Stream:
                 writes += NoteEnding.if_unusual(self.tenant, self.id, after)
         return writes
 
-    async def _expect_blob(self, key: str) -> None:
+    async def _expect_blob(self, place: int, key: str) -> None:
         """List a blob for the sweeper until its entry commits, which may never be. Then it goes with the batch."""
         await self.store.journal.commit([ExpectBlob(key)])
-        self.writes.append(KeepBlob(key))
+        self._blobs[place] = key
 
 
 def _opens_call(entry: Entry) -> bool:
