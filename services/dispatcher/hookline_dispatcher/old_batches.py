@@ -14,6 +14,7 @@ import structlog
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database, SlowStatementError
 from hookline.adapters.database.queue_front import QueueFront
+from hookline.core.journal.batch_folders import BatchKey
 from hookline.model.errors import UnavailableError
 from hookline_dispatcher import deleting
 from hookline_dispatcher.batch_removal import BatchRemoval, Hidden, Page
@@ -23,6 +24,8 @@ from hookline_dispatcher.deleting import CLAIM_MS, Place
 LOOK_EVERY_MS = 1_000
 BATCHES_AT_ONCE = 500
 FOLDERS_AT_ONCE = 32  # of one tenant
+FOLDERS_STEP_S = 2.0
+FOLLOW_STEP_S = 0.1
 STRETCH = 20_000  # the most batches that a statement passes in its search for a page
 MOST_SHARE = 1 / 8  # of a full page. So a tenant's own sweep passes few batches of others
 
@@ -37,20 +40,24 @@ class Shared(Enum):
     RECENT = auto()
 
 
+_SweepName = Shared | str | asyncio.Task[bool]  # a tenant's name, or the task that empties its folders
+
+
 class OldBatches:
     def __init__(self, database: Database, removal: BatchRemoval, clock: Clock) -> None:
         self._database = database
         self._removal = removal
         self._clock = clock
         self._front = QueueFront(clock)
-        self._sweeps: dict[Shared | str, Sweep] = {}
+        self._sweeps: dict[_SweepName, Sweep] = {}
+        self._emptying: dict[str, asyncio.Task[bool]] = {}  # by tenant
         self._left: defaultdict[str, list[Hidden]] = defaultdict(list)  # for tenants' own sweeps
         self._failing: dict[str, tuple[int, int]] = {}  # when a tenant's folders first failed, and when last
         self._too_slow_since: list[int] = []  # while the look for a backlog runs out of time
         self.done_until_ms = clock.now_ms()  # the batches that were due before this have gone, unless still needed
 
     async def delete_due(self) -> None:
-        looked_at, reached = self._begin_shared(), dict[Shared | str, int]()
+        looked_at, reached = self._begin_shared(), dict[_SweepName, int]()
         try:
             while True:
                 for name, sweep in list(self._sweeps.items()):
@@ -67,6 +74,9 @@ class OldBatches:
                 if self._clock.now_ms() >= looked_at + LOOK_EVERY_MS:
                     looked_at = self._begin_shared()
         finally:
+            for task in self._emptying.values():
+                task.cancel()
+            self._emptying.clear()
             self._sweeps.clear()
             self._left.clear()
 
@@ -148,8 +158,7 @@ class OldBatches:
     async def _finish_alone(self, tenant: str) -> AsyncIterator[None]:
         hidden, claimed_at = self._left.pop(tenant, []), 0
         while hidden and await deleting.delete_some_rows(self._database, keys := [each.key for each in hidden]):
-            if self._clock.now_ms() > claimed_at + CLAIM_MS // 3:
-                await deleting.renew_claims(self._database, keys, claimed_at := self._clock.now_ms())
+            claimed_at = await self._keep_claims(keys, claimed_at)
             yield
         await self._delete_folders_and_heads([each for each in hidden if not each.has_folder])
         with_folders = [each for each in hidden if each.has_folder]
@@ -158,14 +167,39 @@ class OldBatches:
             yield
 
     async def _delete_folders_and_heads(self, hidden: list[Hidden]) -> None:
+        """Folders that take long go on in the background. That tenant's others wait for their claims to lapse."""
         folders = defaultdict[str, list[str]](list)
-        for tenant, batch in (each.key for each in hidden if each.has_folder):
+        for tenant, batch in (each.key for each in hidden if each.has_folder and each.key[0] not in self._emptying):
             folders[tenant].append(batch)
-        await asyncio.gather(*map(self._delete_folders, folders, folders.values()))
-        if emptied := [each.key for each in hidden if not (each.has_folder and each.key[0] in self._failing)]:
+        tasks = {tenant: asyncio.create_task(self._delete_folders(tenant, own)) for tenant, own in folders.items()}
+        self._emptying |= tasks
+        if tasks:
+            await asyncio.wait(tasks.values(), timeout=FOLDERS_STEP_S)
+        emptied = [each.key for each in hidden if not each.has_folder]
+        for tenant, task in tasks.items():
+            keys = [(tenant, batch) for batch in folders[tenant]]
+            if not task.done():
+                self._sweeps[task] = self._follow_folders(tenant, keys)
+            elif self._emptying.pop(tenant).result():
+                emptied += keys
+        if emptied:
             await deleting.delete_heads(self._database, emptied)
 
-    async def _delete_folders(self, tenant: str, batches: list[str]) -> None:
+    async def _follow_folders(self, tenant: str, keys: list[BatchKey]) -> Sweep:
+        claimed_at = 0
+        while not self._emptying[tenant].done():
+            claimed_at = await self._keep_claims(keys, claimed_at)
+            await asyncio.wait([self._emptying[tenant]], timeout=FOLLOW_STEP_S / len(self._sweeps))
+            yield None
+        if self._emptying.pop(tenant).result():
+            await deleting.delete_heads(self._database, keys)
+
+    async def _keep_claims(self, keys: list[BatchKey], claimed_at: int) -> int:
+        if self._clock.now_ms() > claimed_at + CLAIM_MS // 3:
+            await deleting.renew_claims(self._database, keys, claimed_at := self._clock.now_ms())
+        return claimed_at
+
+    async def _delete_folders(self, tenant: str, batches: list[str]) -> bool:
         """If one tenant's cannot be deleted, the others' still are. Its own are tried again when their claim lapses."""
         try:
             await self._removal.delete_folders(tenant, batches)
@@ -173,8 +207,9 @@ class OldBatches:
             logger.warning("retention.failed", tenant=tenant, reason=str(error))
             now = self._clock.now_ms()
             self._failing[tenant] = self._failing.get(tenant, (now,))[0], now
-        else:
-            self._failing.pop(tenant, None)
+            return False
+        self._failing.pop(tenant, None)
+        return True
 
     def _failing_since(self) -> list[int]:
         """A failure is forgotten in the end, since another dispatcher may have had success."""

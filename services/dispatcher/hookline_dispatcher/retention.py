@@ -23,7 +23,7 @@ from hookline.model.ids import first_id_at
 from hookline.model.times import DAY_MS
 from hookline_dispatcher import deleting
 from hookline_dispatcher.batch_removal import BatchRemoval
-from hookline_dispatcher.chores import repeat, resting_after
+from hookline_dispatcher.chores import repeat, resting_after, surviving
 from hookline_dispatcher.first_release import FirstRelease
 from hookline_dispatcher.old_batches import LOOK_EVERY_MS, OldBatches
 from hookline_dispatcher.old_mail import sweep_messages
@@ -118,13 +118,18 @@ class Retention:
         """Each table gets a step in a round, and goes on from where its last one ended."""
         database, now = self._database, self._clock.now_ms()
         behind = dict.fromkeys(ageing_rows(self._keep_events_ms), 0)
-        has_watches = True
+        has_watches, has_failed = True, False
         while behind or has_watches:
             async with resting_after(self._clock):
-                reached = {rows: await rows.delete_some(database, since_ms, now) for rows, since_ms in behind.items()}
+                reached = {}
+                for rows, since_ms in behind.items():
+                    with surviving("delete_old_rows"):  # the other tables go on
+                        reached[rows] = await rows.delete_some(database, since_ms, now)
+                has_failed |= len(reached) < len(behind)
                 behind = {rows: at for rows, at in reached.items() if at is not None}
                 has_watches = has_watches and await sweep_watches(database, now)
-            self._rows_done_until_ms = min((at + rows.keep_ms for rows, at in behind.items()), default=now)
+            if not has_failed:
+                self._rows_done_until_ms = min((at + rows.keep_ms for rows, at in behind.items()), default=now)
 
     async def delete_old_blobs(self) -> None:
         """Deletes the blobs of events, before jobs' processes and dead letters, a day after their rows."""

@@ -1,5 +1,6 @@
 """What deleting batches asks of the file store, and how tenants and dispatchers share it."""
 
+import asyncio
 import contextlib
 
 import pytest
@@ -157,6 +158,21 @@ async def test_blobs_that_cannot_be_deleted_keep_only_their_own_batches_and_show
     assert deleter.lag_s()["batches",] == 2 * deleting.CLAIM_MS / 1000
     await deleter.delete_due_batches()
     assert not await rows_of(runtime, batches) and deleter.lag_s()["batches",] == 0
+
+
+async def test_a_folder_that_takes_long_keeps_no_other_tenant_s_batches(runtime, sent, clock, monkeypatch, gone):
+    await run(runtime, sent, FILE)
+    await run(runtime, sent, render("a"), tenant="other")
+    monkeypatch.setattr(old_batches, "BATCHES_AT_ONCE", 1)
+    monkeypatch.setattr(old_batches, "FOLDERS_STEP_S", 0.01)
+
+    async def delete_folder(_):
+        while "other" not in gone:
+            await asyncio.sleep(0.01)
+
+    monkeypatch.setattr(runtime.files, "delete_folder", delete_folder)
+    await asyncio.wait_for(delete_after_31_days(runtime), 30)
+    assert gone == ["other", TENANT]
 
 
 async def test_the_lag_is_that_of_the_backlog_until_it_is_gone(runtime, sent, clock, monkeypatch):

@@ -95,8 +95,7 @@ async def test_a_batch_takes_its_own_files_with_it(runtime, clock, blobs, monkey
         await save(runtime, full_name(name, doomed))
     await save(runtime, full_name("a", spared), b"spared")
     await save(runtime, full_name("a", doomed), b"theirs", tenant="other")
-    assert await delete_batch_files(runtime.database, TENANT, [doomed, empty], runtime.clock) == [doomed]
-    assert await delete_batch_files(runtime.database, TENANT, [], runtime.clock) == []
+    await delete_batch_files(runtime.database, TENANT, [doomed, empty], runtime.clock)
     await runtime.files.delete_folder(batch_folder(TENANT, doomed))
     assert blobs() == [b"spared", b"theirs"] and len(await rows_of(runtime, files)) == 2
 

@@ -55,8 +55,8 @@ async def with_files(source: Database | Connection, batches: Iterable[BatchKey])
     return {folders[tenant, folder] for tenant, folder in await source.bulk(_FOLDERS_IN_USE, list(folders))}
 
 
-async def delete_batch_files(database: Database, tenant: str, batches: Sequence[str], clock: Clock) -> list[str]:
-    """Returns the batches that had any. Their blobs are in each batch's folder, which is the caller's to delete."""
+async def delete_batch_files(database: Database, tenant: str, batches: Sequence[str], clock: Clock) -> None:
+    """Their blobs are in each batch's folder, which is the caller's to delete."""
     found = [batch for _, batch in sorted(await with_files(database, [(tenant, batch) for batch in batches]))]
     for folder in map(batch_prefix, found):
         inside = and_(files.c.name > folder, files.c.name < folder + LAST_CHARACTER)
@@ -65,7 +65,6 @@ async def delete_batch_files(database: Database, tenant: str, batches: Sequence[
             async with database.transaction(tenant) as connection:
                 deleted = await connection.bulk(_DELETE, [tuple(name) for name in names])
                 await _count_deleted(connection, clock, [(tenant, size) for (size,) in deleted])
-    return found
 
 
 async def sweep_files(database: Database, store: FileStore, clock: Clock) -> bool:
