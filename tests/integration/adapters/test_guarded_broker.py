@@ -336,10 +336,10 @@ async def test_sources_on_other_clusters(kafka, kafka_servers, services, operato
     upstream = Upstream(orders, tenant.name, "shop")
     settings = settings_for(kafka.servers, clusters={"shop": {"servers": kafka_servers}})
     async with KafkaBus(settings.model_copy(update={"prefix": prefix})) as bus:
-        assert (await bus.offsets(upstream))[0] == 2
+        assert (await bus.offsets(upstream, {}))[0] == 2
         assert await bus.go_on_from(upstream, {0: 0})  # as in an installation that has never read it
         assert expect(operator.post("/fleet/imports", content=archive), 201)["warnings"] == []
-        assert (await bus.offsets(upstream))[0] == 2
+        assert (await bus.offsets(upstream, {}))[0] == 2
     await send(kafka_servers, orders, cloud_event("tick", "later"))
     set_suspended(operator, tenant, False)
     assert said(3) == ["later", "order", "person"]

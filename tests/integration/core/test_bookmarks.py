@@ -106,11 +106,19 @@ async def test_an_offset_that_an_operator_or_the_first_release_has_set_is_follow
     assert stage.metrics.rewound.count(("events",)) == 0
 
 
+async def test_a_source_goes_on_from_its_bookmark_unless_an_operator_has_set_its_offset(stage):
+    source = Upstream(stage.name, "acme")
+    assert await stage.read(4, source) == [0, 1, 2, 3]
+    assert await stage.bus.offsets(source, {0: 2}) == {0: 2}
+    await stage.reset_group(8, f"{stage.name.removesuffix('.events')}.source:acme:{stage.name}")
+    assert await stage.bus.offsets(source, {0: 2}) == {0: 8}
+
+
 async def test_a_source_whose_offsets_kafka_has_forgotten_goes_on_where_it_was(stage):
     source = Upstream(stage.name, "acme")
     assert await stage.read(4, source) == [0, 1, 2, 3]
     await stage.reset_group(-1, f"{stage.name.removesuffix('.events')}.source:acme:{stage.name}")
-    assert (await stage.bus.offsets(source), await stage.store.done_in(source)) == ({}, {0: 4})
+    assert (await stage.bus.offsets(source, {}), await stage.store.done_in(source)) == ({}, {0: 4})
     assert await stage.read(1, source) == [4]
 
 

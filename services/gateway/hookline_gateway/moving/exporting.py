@@ -76,9 +76,7 @@ class Export:
     async def _offsets(self) -> AsyncIterator[JsonObject]:
         for topic, cluster in await self._database.run(select(sources.c.topic, sources.c.cluster), self._tenant):
             source = Upstream(topic, self._tenant, cluster)
-            # Kafka forgets the offsets of a tenant that has been suspended for long, and is ahead after a restore.
-            marked, committed = await self._runtime.bookmarks.done_in(source), await self._runtime.bus.offsets(source)
-            if offsets := marked | {each: min(at, marked.get(each, at)) for each, at in committed.items()}:
+            if offsets := await self._runtime.bus.offsets(source, await self._runtime.bookmarks.done_in(source)):
                 yield {"source": topic, "cluster": cluster, "offsets": sorted(offsets.items())}
 
     async def _blobs(self) -> AsyncIterator[JsonObject]:

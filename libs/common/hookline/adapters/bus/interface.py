@@ -94,8 +94,12 @@ class Bus(Protocol):
     async def progress(self, topics: Sequence[Topic]) -> dict[tuple[Topic, int], Progress]:
         """By topic and partition."""
 
-    async def offsets(self, upstream: Upstream) -> dict[int, int]:
-        """Where the tenant goes on reading, by partition."""
+    async def offsets(self, upstream: Upstream, bookmarks: Mapping[int, int]) -> dict[int, int]:
+        """Where the tenant goes on reading, by partition.
+
+        That is its bookmark if Kafka has forgotten the offset, or is ahead after a restore; but not if someone else
+        has set the offset.
+        """
 
     async def go_on_from(self, upstream: Upstream, offsets: Mapping[int, int]) -> bool:
         """Sets those, while nobody reads it for the tenant. False if there are no such partitions here."""

@@ -52,7 +52,7 @@ class EmbeddedBus:
     async def progress(self, topics: Sequence[Topic]) -> dict[tuple[Topic, int], Progress]:
         return {(topic, 0): await self._file.progress(topic) for topic in topics}
 
-    async def offsets(self, upstream: Upstream) -> dict[int, int]:
+    async def offsets(self, upstream: Upstream, bookmarks: Mapping[int, int]) -> dict[int, int]:
         return {}
 
     async def go_on_from(self, upstream: Upstream, offsets: Mapping[int, int]) -> bool:

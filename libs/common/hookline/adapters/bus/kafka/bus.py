@@ -57,8 +57,8 @@ class KafkaBus:
     async def progress(self, topics: Sequence[Topic]) -> dict[tuple[Topic, int], Progress]:
         return await self._groups.progress(topics)
 
-    async def offsets(self, upstream: Upstream) -> dict[int, int]:
-        return await Groups(self._clients_of(upstream)).offsets(upstream)
+    async def offsets(self, upstream: Upstream, bookmarks: Mapping[int, int]) -> dict[int, int]:
+        return await Groups(self._clients_of(upstream)).offsets(upstream, bookmarks)
 
     async def go_on_from(self, upstream: Upstream, offsets: Mapping[int, int]) -> bool:
         return await Groups(self._clients_of(upstream)).go_on_from(upstream, offsets)

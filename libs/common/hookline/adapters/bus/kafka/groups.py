@@ -10,6 +10,7 @@ from aiokafka.errors import KafkaError
 
 from hookline.adapters.bus.interface import Progress, Upstream
 from hookline.adapters.bus.kafka.clients import Clients, GroupClient
+from hookline.adapters.bus.kafka.partitions import BOOKMARKED
 from hookline.model.errors import UnavailableError
 from hookline.model.topics import Topic
 
@@ -32,9 +33,15 @@ class Groups:
                     )
         return found
 
-    async def offsets(self, upstream: Upstream) -> dict[int, int]:
+    async def offsets(self, upstream: Upstream, bookmarks: Mapping[int, int]) -> dict[int, int]:
         async with self._admin() as admin:
-            return await self._committed(admin, upstream)
+            committed = await admin.list_consumer_group_offsets(self._clients.group_of(upstream))
+        found = dict(bookmarks)
+        for place, each in committed.items():
+            is_ahead = each.metadata == BOOKMARKED and each.offset > found.get(place.partition, each.offset)
+            if each.offset >= 0 and not is_ahead:
+                found[place.partition] = each.offset
+        return found
 
     async def go_on_from(self, upstream: Upstream, offsets: Mapping[int, int]) -> bool:
         wanted = {TopicPartition(upstream.name, partition): offset for partition, offset in offsets.items()}
