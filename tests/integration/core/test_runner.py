@@ -2,20 +2,24 @@
 
 import asyncio
 import shutil
+from unittest.mock import AsyncMock
 
 import pytest
 from sqlalchemy import delete, update
 
 from hookline.adapters.blobs.payloads import MOST_INLINE_BYTES
 from hookline.adapters.database.scoping import ALL_TENANTS
+from hookline.core.catalog.definitions import AtRevision
 from hookline.core.journal import outbox
+from hookline.core.journal.tables import loose_blobs
+from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.batches import start_batch
 from hookline.core.streams.tables import batches
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Failure, Status
-from hookline.model.errors import NotFoundError
+from hookline.model.errors import NotFoundError, UnavailableError
 from hookline.model.messages import Wake
-from tests.integration.core.parts import TENANT, deliver, new_batch, run_batch, save_job, saved_batch, state_of
+from tests.integration.core.parts import TENANT, deliver, new_batch, rows_of, run_batch, save_job, saved_batch, state_of
 from tests.support.actions import call, loop, render, trigger
 from tests.support.recorder import Recorder
 
@@ -126,3 +130,24 @@ async def test_a_cancelled_synchronous_batch_whose_request_dies_stays_cancelled(
     state = await state_of(runtime, batch.id)
     assert (state.status, state.error.action) == (Status.CANCELLED, "slow")
     assert "timeout" in state.error.message
+
+
+async def test_a_large_entry_is_listed_for_the_sweeper_once_however_often_it_is_tried(runtime, monkeypatch):
+    batch = new_batch(runtime, "x" * MOST_INLINE_BYTES)
+    with monkeypatch.context() as patch:
+        patch.setattr(runtime.files, "put", AsyncMock(side_effect=UnavailableError("the store is down")))
+        for _ in range(3):
+            with pytest.raises(UnavailableError):
+                await batch.commit()
+    assert len(await rows_of(runtime, loose_blobs)) == 1
+    await batch.commit()
+    assert await rows_of(runtime, loose_blobs) == []
+    assert (await state_of(runtime, batch.id)).batch.event.data == "x" * MOST_INLINE_BYTES
+
+
+async def test_a_transition_for_one_revision_of_the_catalog_loses_to_a_save(runtime):
+    before = AtRevision(TENANT, (await runtime.catalogs.get(TENANT)).revision)
+    await runtime.journal.commit([before])
+    await save_job(runtime, render("a"))
+    with pytest.raises(ConflictError):
+        await runtime.journal.commit([before])

@@ -10,6 +10,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from hookline.core.catalog.catalog import Catalog
+from hookline.core.catalog.definitions import AtRevision
+from hookline.core.journal.journal import MOST_GROUP_BYTES, MOST_GROUP_WRITES
 from hookline.core.journal.writes import ConflictError, Write
 from hookline.core.streams.matching import match_event
 from hookline.core.streams.updating import retry_conflicts
@@ -31,7 +33,9 @@ from hookline_gateway.api.writes.record_writer import rejection_of
 
 PLAN_ROW_US = 40
 STAGE_ROW_US = 70
-ROWS_IN_A_TRANSITION = 200  # which then fits in the commit that tenants share
+# So that it fits in the commit that tenants share.
+TRANSITION_WRITES = MOST_GROUP_WRITES * 9 // 10
+TRANSITION_BYTES = MOST_GROUP_BYTES // 2
 
 
 class Imported(Enum):
@@ -50,12 +54,12 @@ class _Row(NamedTuple):
 async def import_rows(caller: Caller, entity: Entity, rows: Sequence[JsonObject], trace: Trace) -> list[Outcome]:
     writer = Writer(caller.key_name, trace, imports=True)
     planned = [await _planned(caller, entity, row, writer) for row in rows]  # one by one, to keep the file's order
-    catalog = await caller.catalog()  # read now, it has every save from before the events
-    good = [each for each in planned if isinstance(each, _Row)]
-    if good and (jobs := _passed_over(catalog, good[0].event)) is not None:
-        stored = iter(await _store_as_dispatched(caller, catalog, good, jobs))
-    else:
-        stored = iter(await _outcomes_of(_store_for_jobs(caller, catalog, row) for row in good))
+    catalog, left = await caller.catalog(), [each for each in planned if isinstance(each, _Row)]
+    outcomes: list[Outcome] = []
+    while left and (count := await _store_as_dispatched(caller, catalog, left)):
+        outcomes += [Imported.CREATED] * count
+        del left[:count]
+    stored = iter(outcomes + await _outcomes_of(_store_alone(caller, catalog, row) for row in left))
     return [next(stored) if isinstance(each, _Row) else each for each in planned]
 
 
@@ -77,44 +81,38 @@ def _passed_over(catalog: Catalog, event: Event) -> list[JobVersion] | None:
     return jobs
 
 
-async def _store_as_dispatched(
-    caller: Caller, catalog: Catalog, rows: list[_Row], jobs: list[JobVersion]
-) -> list[Outcome]:
-    outcomes: list[Outcome] = []
-    for start in range(0, len(rows), ROWS_IN_A_TRANSITION):
-        part = rows[start : start + ROWS_IN_A_TRANSITION]
-        staged = [await _with_dispatch(caller, catalog, row, jobs) for row in part]
-        try:
-            await caller.runtime.journal.commit([write for writes in staged for write in writes])
-            outcomes += [Imported.CREATED] * len(part)
-        except UnavailableError:
-            raise
-        except (ConflictError, HooklineError):
-            alone = (_commit(caller, catalog, row, writes) for row, writes in zip(part, staged, strict=True))
-            outcomes += await _outcomes_of(alone)
-    return outcomes
+async def _store_as_dispatched(caller: Caller, catalog: Catalog, rows: list[_Row]) -> int:
+    """Stores the first rows in one transition. Returns how many: none, if any of them needs more than that."""
+    runtime, count, size = caller.runtime, 0, 0
+    writes: list[Write] = [AtRevision(caller.tenant, catalog.revision)]
+    if (jobs := _passed_over(catalog, rows[0].event)) is None:
+        return 0
+    while count < len(rows) and len(writes) < TRANSITION_WRITES and size < TRANSITION_BYTES:
+        await pace(STAGE_ROW_US)
+        write, event = rows[count]
+        seen, batches = await match_event(runtime.streams, catalog, event, jobs)
+        assert not batches
+        own = [*stage_silently(catalog, write).writes, *seen, *await runtime.watches.filing(catalog, event)]
+        writes += own + runtime.telemetry.event_seen(event)
+        count, size = count + 1, size + sum([each.size() for each in own])
+    try:
+        await runtime.journal.commit(writes)
+    except UnavailableError:
+        raise
+    except (ConflictError, HooklineError):
+        return 0
+    return count
 
 
-async def _with_dispatch(caller: Caller, catalog: Catalog, row: _Row, jobs: list[JobVersion]) -> list[Write]:
-    await pace(STAGE_ROW_US)
-    runtime = caller.runtime
-    seen, _ = await match_event(runtime.streams, catalog, row.event, jobs)
-    filed = await runtime.watches.filing(catalog, row.event)
-    return [*stage_silently(catalog, row.write).writes, *seen, *filed, *runtime.telemetry.event_seen(row.event)]
-
-
-async def _store_for_jobs(caller: Caller, catalog: Catalog, row: _Row) -> Imported:
+async def _store_alone(caller: Caller, catalog: Catalog, row: _Row) -> Imported:
     await pace(STAGE_ROW_US)
     if (process := new_process(caller.runtime.clock, catalog, row.event, row.write)).jobs:
         return await _decide(caller, catalog, process, row.write)
     staged = await stage(caller.runtime.streams, catalog, row.write, row.event, waiter=None)
-    return await _commit(caller, catalog, row, staged.writes)
 
-
-async def _commit(caller: Caller, catalog: Catalog, row: _Row, writes: list[Write]) -> Imported:
     async def commit() -> None:
         try:
-            await caller.runtime.journal.commit(writes)
+            await caller.runtime.journal.commit(staged.writes)
         except ConflictError:
             # Checked only after a conflict, since most rows are unique.
             await check_can_store(caller.runtime.records, catalog, row.write)

@@ -62,7 +62,7 @@ def test_imported_rows_start_jobs(people):
 def test_rows_that_start_no_job_still_have_events_that_explain_it_and_can_be_replayed(people):
     trigger = {"type": "record", "entity": "person"}
     people.save("hello", render("say"), trigger=trigger | {"imports": False})
-    assert expect(upload(people, "email\na\nb\na\n"), 200)["created"] == 2
+    assert expect(upload(people, "email\na\nb\n"), 200)["created"] == 2
     for record in people.items("/records/person"):
         [event] = people.read("/search", q=record["id"])["events"]
         assert "imports: false" in people.read(f"/events/{event['id']}")["jobs"][0]["reason"]

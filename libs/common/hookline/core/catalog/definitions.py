@@ -27,6 +27,15 @@ _ADVANCE = Bulk(
         .returning(tenants.c.name, tenants.c.revision)
     ),
 )
+_LOCK_REVISIONS = Bulk(
+    [definitions.c.tenant],
+    lambda given: (
+        select(tenants.c.name, tenants.c.revision)
+        .where(tenants.c.name.in_(select(given.rows)))
+        .order_by(tenants.c.name)
+        .with_for_update(read=True)
+    ),
+)
 _READ_TENANTS = Bulk(
     [definitions.c.tenant], lambda given: select(tenants).where(tenants.c.name.in_(select(given.rows)))
 )
@@ -125,3 +134,18 @@ async def versions(database: Database, tenant: str, job: str, newest: int, limit
         tenant,
     )
     return [VersionRow(*row) for row in rows]
+
+
+@dataclass(slots=True)
+class AtRevision(Write):
+    """Writes nothing. It conflicts if the tenant has saved anything since, and a save waits for its commit."""
+
+    turn = Turn.DEFINITION
+
+    tenant: str
+    revision: int
+
+    @classmethod
+    async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
+        found = set(map(tuple, await group.connection.bulk(_LOCK_REVISIONS, [(write.tenant,) for write in writes])))
+        return [write for write in writes if (write.tenant, write.revision) not in found]
