@@ -62,7 +62,7 @@ def test_bad_yaml_gets_its_line_and_cause(check, written, line, cause):
 @pytest.mark.parametrize(
     ("written", "line", "cause"),
     [
-        ('{"a": 1,\n}', 2, "not valid JSON"),
+        ('{"a": 1,\n]', 2, "not valid JSON"),
         ('{"a": 1,\n"a": 2}', 2, "already on line 1"),
         ('{"a":\nNaN}', 2, "not a finite number"),
         ("[" * 100_000, 1, "HOOKLINE_MAX_NESTING"),

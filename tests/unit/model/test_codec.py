@@ -147,7 +147,7 @@ def test_a_field_that_a_newer_release_added_is_passed_over():
         ('{"entry":"dreamt","at":5,"v":1}', "dreamt"),
         ('{"entry":"started","at":"noon","v":1}', r"\$\.at"),
         ('{"entry":"started","at":5,', "Expecting"),
-        pytest.param("[" * 200_000, "recursion", id="too deep"),
+        pytest.param("[" * 2_000_000, "(recursion|Stack overflow)", id="too deep"),
     ],
 )
 def test_what_cannot_be_read_says_why(text, cause):

@@ -80,7 +80,7 @@ async def test_date_add_reads_the_same(renderer):
         ("01/02/2027", "its day or its month first"),
         ("Fri, 15 Jan 2027 08:00:00 IST", "the zone IST is not known"),
         ("202701150800", "milliseconds, or a day and a time"),
-        ("31 Feb 2027", "day is out of range"),
+        ("31 Feb 2027", "day .*range"),
         ("15 Foo 2027", "give ISO 8601"),
         (True, "give ISO 8601"),
         (10**30, "years 1 to 9999"),

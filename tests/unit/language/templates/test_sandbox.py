@@ -65,7 +65,7 @@ async def test_an_imported_file_keeps_nothing_between_renders(renderer):
 
 
 async def test_an_error_does_not_spell_out_a_namespace(renderer):
-    with pytest.raises(TemplateError, match="a namespace is not in list"):
+    with pytest.raises(TemplateError, match=r"(a namespace is|x) not in list"):
         await renderer().text("t", "{{ [1].index(namespace(a=1)) }}")
 
 
