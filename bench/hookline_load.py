@@ -118,8 +118,10 @@ class Load:
         """Looks for the batch's end in PostgreSQL itself, so that looking adds no round trip of the cluster's."""
         [event] = (await self.api.call("POST", "/events", _event("pipeline", number)))["event_ids"]
         await self.sink.wait_for(number + 1)
-        while not await self.database.fetchval("SELECT status = 'success' FROM batches WHERE event_id = $1", event):
+        ending = "SELECT status FROM batches WHERE event_id = $1 AND finished_at IS NOT NULL"
+        while not (status := await self.database.fetchval(ending, event)):
             pass
+        expect(status, "success", "end of the pipeline")
 
     async def _work(self, row: Row, count: int) -> list[float]:
         match row:

@@ -51,7 +51,7 @@ async def _settings(settings: Settings) -> list[Checkup]:
 async def _clocks(settings: DatabaseSettings) -> list[Checkup]:
     try:
         async with asyncio.timeout(CLOCKS_TIMEOUT_S):
-            stored = Database(settings.database_url.get_secret_value())
+            stored = Database(settings.database_url.get_secret_value(), pool=settings)
             try:
                 await check_schema(stored)
                 return [await check_clocks(stored)] if stored.is_postgres else []

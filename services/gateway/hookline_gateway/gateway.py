@@ -31,6 +31,7 @@ SYNCHRONOUS_JOBS = 8_192, 1_024
 class Gateway:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
+        runtime.journal.commit_in_steps()
         self.note_of: NoteOf = partial(Note, runtime.database, runtime.journal, runtime.clock)
         self.runner = runtime.runner
         self._editing_turns = TenantLocks()

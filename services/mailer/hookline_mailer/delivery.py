@@ -15,6 +15,7 @@ from hookline.adapters.settings import Settings
 from hookline.adapters.telemetry.log_context import working_on
 from hookline.core.journal.heartbeats import Heartbeats
 from hookline.core.journal.journal import Journal
+from hookline.core.journal.outages import OUTAGE_PAUSE_MS
 from hookline.core.journal.outbox import SetTimer
 from hookline.core.journal.writes import Write
 from hookline.core.monitoring.telemetry import Telemetry
@@ -31,8 +32,6 @@ from hookline_mailer import policy
 from hookline_mailer.attempt import Attempt, AttemptBuilder
 from hookline_mailer.refusals import without_addresses
 from hookline_mailer.transport import OutageError, Transport
-
-OUTAGE_PAUSE_MS = 500
 
 logger = structlog.get_logger()
 

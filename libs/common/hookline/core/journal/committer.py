@@ -36,7 +36,7 @@ class Committer:
 
     def __post_init__(self) -> None:
         self._receipts = Receipts(self.database)
-        self._in_steps_until = 0
+        self.in_steps_until = 0
 
     async def write(self, writes: list[Write]) -> list[OutboxRow]:
         """Commit all of the writes, and return the rows to send at once. After any error, none has been written."""
@@ -46,11 +46,11 @@ class Committer:
 
     async def _write(self, writes: list[Write]) -> list[OutboxRow]:
         """Most groups need no answers and lose no guard. One that does lose is written in steps, to learn which."""
-        if self.clock.now_ms() >= self._in_steps_until and not any(write.needs_answers for write in writes):
+        if self.clock.now_ms() >= self.in_steps_until and not any(write.needs_answers for write in writes):
             try:
                 return await self._write_at_once(writes)
             except RowsMissedError:
-                self._in_steps_until = self.clock.now_ms() + IN_STEPS_FOR_MS
+                self.in_steps_until = self.clock.now_ms() + IN_STEPS_FOR_MS
         return await self._write_in_steps(writes)
 
     async def _write_at_once(self, writes: list[Write]) -> list[OutboxRow]:

@@ -21,6 +21,7 @@ from hookline.core.journal.committer import Committer, GuardsLostError
 from hookline.core.journal.observer import CommitObserver
 from hookline.core.journal.retry_lines import RetryLines
 from hookline.core.journal.writes import ConflictError, OutboxRow, Transition
+from hookline.model.times import NEVER
 from hookline.sharing.lines import Lines, Shares, halves, joined
 from hookline.sharing.serving import for_everyone, served_tenant
 
@@ -62,6 +63,7 @@ class Journal:
         self._observer = observer or CommitObserver()
         self._shared = Committer(database, clock, Reserve.JOURNAL, SHARED_LIMITS_MS, self._fail_queued)
         self._apart = Committer(database, clock, Reserve.COMMITS_APART, APART_LIMITS_MS, self._fail_queued)
+        self._apart.in_steps_until = NEVER
         self._lines = Lines[_Waiting](attrgetter("weight"))
         self._kept_apart = TTLCache[str | None, bool](MOST_KEPT_APART, KEEP_APART_MS, clock.now_ms)
         self._retry_lines = RetryLines()
@@ -84,6 +86,14 @@ class Journal:
                 await self._retry_lines.wait_for_turn(error.write.guard())
             raise
         self._retry_lines.end_turn()
+
+    def commit_in_steps(self) -> None:
+        """For callers who must hear of an outage at once.
+
+        A server that goes silent then fails a group at its first step. Had the group been one statement, its callers
+        would wait for the server's return, to learn whether it committed.
+        """
+        self._shared.in_steps_until = NEVER
 
     async def close(self) -> None:
         if writers := [task for task in (self._writer, *self._writers_apart.values()) if task]:

@@ -89,7 +89,9 @@ class Write:
     __slots__ = ()
 
     turn: ClassVar[Turn]
-    needs_answers: ClassVar[bool] = True  # False if `apply` makes do with `write_guarded` and `write_at_end`
+    # False if `apply` makes do with `write_guarded` and `write_at_end`. Its statements may then be parts of one, which
+    # see neither each other's rows nor those committed while it waits for a lock. Only the guarded ones have an order.
+    needs_answers: ClassVar[bool] = True
 
     def guard(self) -> Hashable | None:
         """Names what the write competes for. Two transitions with the same guard never share a transaction."""
