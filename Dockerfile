@@ -1,4 +1,4 @@
-FROM python:3.11.16-slim-trixie AS base
+FROM python:3.14.8-slim-trixie AS base
 
 FROM base AS build
 # Build with `--build-arg EXTRAS=` to leave out the AI providers' libraries and WeasyPrint.

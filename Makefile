@@ -2,6 +2,7 @@
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+BENCH_VENV := .tools/bench
 UV_ON_PATH := $(shell command -v uv)
 UV := $(or $(UV_ON_PATH),.tools/bin/uv)
 
@@ -20,7 +21,11 @@ test: lint
 quick: lint
 	$(BIN)/pytest --numprocesses auto --dist worksteal tests/unit
 
-bench: bench-compare
+# On the image's Python, for every contestant. With ARGS it runs only the comparison.
+bench: $(BENCH_VENV)/.installed
+	$(BENCH_VENV)/bin/python -m compileall -q libs services cli scripts
+	PYTHONPATH=scripts $(BENCH_VENV)/bin/python bench/compare.py $(ARGS)
+	$(if $(ARGS),,PYTHONPATH=scripts $(BENCH_VENV)/bin/python bench/import_rows.py)
 
 # `make bench-simulation ARGS="--seeds 100000 --minutes 90"`
 bench-simulation: setup
@@ -51,6 +56,12 @@ setup: $(INSTALLED)
 $(INSTALLED): requirements.lock pyproject.toml | $(UV)
 	test -x $(BIN)/python || $(UV) venv --quiet .venv
 	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --requirements requirements.lock --editable .
+	touch $@
+
+$(BENCH_VENV)/.installed: $(INSTALLED)
+	test -x $(@D)/bin/python || $(UV) venv --quiet $(@D) --python \
+		"$$(PYTHONPATH=scripts $(BIN)/python -c 'from local_cluster import programs; print(programs.image_python())')"
+	$(UV) pip install --quiet --compile-bytecode --python $(@D)/bin/python --requirements requirements.lock --editable .
 	touch $@
 
 .tools/bin/uv:

@@ -18,6 +18,7 @@ from local_cluster.process import Command
 
 OLDEST_JAVA = 17
 OLDEST_POSTGRES = 15
+IMAGE_PYTHON = "3.14"
 
 
 @cache
@@ -25,6 +26,11 @@ def java() -> Path:
     if (found := shutil.which("java")) and _java_version(found) >= OLDEST_JAVA:
         return Path(found)
     return _from_conda_forge("openjdk=21") / "java"
+
+
+def image_python() -> Path:
+    """The version of Python that the image has."""
+    return _from_conda_forge(f"python={IMAGE_PYTHON}") / "python"
 
 
 @cache

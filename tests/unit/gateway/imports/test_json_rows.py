@@ -62,7 +62,9 @@ def test_a_broken_file_is_refused(kind, text, cause):
 
 
 @pytest.mark.parametrize(
-    ("kind", "text"), [(ArrayReader, '["' + "x" * 200_000), (ArrayReader, "[" * 50_000), (NdjsonReader, "x" * 200_000)]
+    ("kind", "text"),
+    [(ArrayReader, '["' + "x" * 200_000), (ArrayReader, "[" * 200_000), (NdjsonReader, "x" * 200_000)],
+    ids=["long element", "deep element", "long line"],
 )
 def test_a_row_has_limits(kind, text):
     with pytest.raises(LimitError, match="line 1"):
