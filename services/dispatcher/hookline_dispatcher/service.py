@@ -2,8 +2,10 @@
 
 from functools import partial
 
+from hookline.adapters.database.abandoned import end_abandoned_sessions
 from hookline.core.gates.seating import Seats
 from hookline.core.worker.service import Chore, Service
+from hookline.features.installed.tables import metadata
 from hookline.features.senders.sources import Source
 from hookline.model.topics import Topic
 from hookline.runtime import Runtime
@@ -26,9 +28,13 @@ from hookline_dispatcher.sweeper import sweep_outbox
 
 
 def dispatcher(runtime: Runtime) -> Service:
+    async def end_sessions() -> None:
+        await end_abandoned_sessions(runtime.database, list(metadata.tables))
+
     events = event_dispatcher(runtime)
     chores: list[Chore] = [
         partial(sweep_outbox, runtime.database, runtime.relay, runtime.clock),
+        partial(repeat, runtime.clock, end_sessions, every_ms=3_000),
         scheduler(runtime).run,
         retention(runtime).run,
         reconciler(runtime).run,
