@@ -235,8 +235,9 @@ class Execution:
         if (call := stream.state.actions.get(action.name)) and (until := await self._other_alive_until(call.process)):
             if self._deadline is None:
                 return until
-            await self._clock.sleep_until(self._clock.now_ms() + INLINE_LOOK_MS)
-            raise LookAgainError
+            if self._clock.now_ms() < self._deadline + ATTENDED_GRACE_MS:  # after that, the attempt fails at once
+                await self._clock.sleep_until(self._clock.now_ms() + INLINE_LOOK_MS)
+                raise LookAgainError
         if step.handling and step.handling != self._handling:
             self._handling = step.handling
             self._render = self._renderer()

@@ -1,5 +1,6 @@
 """Retries and cancels a loop's elements after the batch itself has moved past the loop."""
 
+import asyncio
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -124,6 +125,7 @@ async def cancel_loops(loops: Loops, batch: Stream) -> list[str]:
             await batch.store.journal.commit(
                 [ChangeLoop(loop.tenant, loop.id, cancels=True, batch_priority=batch.priority) for loop in page]
             )
-        actions |= dict.fromkeys(loop.action for loop in page)
+        changed = await asyncio.gather(*(loops.get(loop.tenant, loop.id) for loop in page))  # some finish first
+        actions |= dict.fromkeys(loop.action for loop in changed if loop and loop.cancelled)
         after = page[-1].id if page else ""  # then once more, for those that elements have opened meanwhile
     return list(actions)

@@ -232,7 +232,7 @@ class FairWorker(Worker):
             cohort.leave(held)
 
     async def _attempt(self, lane: Lane, ticket: Ticket, release: Release) -> None:
-        if self._limits:
+        if self._limits and not ticket.has_begun:  # it may have opened a call, which only this process can go on with
             started_for = lane.forward_to  # one that was started to be passed on has no place here
             if self._limits.is_stale(lane):
                 await self._limits.read(lane)
@@ -242,6 +242,7 @@ class FairWorker(Worker):
             if partitions := lane.forward_to or started_for:
                 return await self._limits.forward(ticket.delivery, partitions)
         message = await self._open(ticket.delivery) if isinstance(ticket.message, Unopened) else ticket.message
+        ticket.has_begun = True
         with self._at_work.on(lane.tenant):
             return await self._handle(message, release)
 

@@ -25,6 +25,7 @@ class Ticket(Struct, gc=False):
     size_bytes: int = 0  # about what it takes in memory, if it comes from the bus
     number: int = 0  # how many the worker had read before it
     ordering_key: str | None = None
+    has_begun: bool = False
 
 
 class Lane:

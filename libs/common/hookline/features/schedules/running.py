@@ -124,6 +124,8 @@ class RunDriver:
         items = await self._items.read(
             Snapshot(run.tenant, run.id, run.snapshot), range(run.cursor * size, stop * size)
         )
+        if len(items) <= (stop - 1 - run.cursor) * size and await self._runs.get(run.tenant, run.id) != run:
+            return  # others have finished the run, and its items have been deleted
         writes: list[Write] = [
             ChangeRun(
                 run.tenant,
