@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -8,6 +9,7 @@ from hookline.core.worker import parked_rows
 from hookline.core.worker.parked_rows import Cursor, ParkedRow
 from hookline.core.worker.tables import parked
 from hookline.model.codec import encode
+from hookline.model.errors import UnavailableError
 from hookline.model.messages import Wake
 from hookline.model.tenant import Tenant, TenantLimits
 from hookline.model.topics import Topic
@@ -105,3 +107,25 @@ async def test_many_tenants_backlogs_come_back_in_turn_and_in_few_statements(run
     assert sorted(handler.seen) == sorted(f"{tenant}.{number}" for tenant in tenants for number in range(10))
     assert len(draws) < 30
     assert max(handler.seen.index(f"{tenant}.0") for tenant in tenants) < handler.seen.index("t0.9")
+
+
+async def test_a_message_that_has_begun_here_is_not_passed_on_after_an_outage(runtime, bus, monkeypatch):
+    monkeypatch.setattr("hookline.core.worker.worker.OUTAGE_PAUSE_MS", 0)
+    ends = []
+
+    async def handle(message, _):
+        if not (lane := worker._lanes.of(TENANT)).forward_to:
+            lane.forward_to = (0,)
+            raise UnavailableError("the database is unavailable")
+        ends.append("handled")
+
+    worker = runtime.worker(Topic.BATCHES, handle)
+    monkeypatch.setattr(worker._limits, "forward", AsyncMock(side_effect=lambda *_: ends.append("passed on")))
+    running = asyncio.create_task(worker.run())
+    await publish(bus, Wake(TENANT, "one"))
+    async with asyncio.timeout(30):
+        while not ends:
+            await asyncio.sleep(0.01)
+    running.cancel()
+    await asyncio.wait([running])
+    assert ends == ["handled"]

@@ -16,9 +16,10 @@ from hookline.core.journal.writes import ConflictError
 from hookline.core.streams.batches import start_batch
 from hookline.core.streams.tables import batches
 from hookline.model.codec import decode_message
-from hookline.model.entries import Ended, Failure, Status
-from hookline.model.errors import NotFoundError, UnavailableError
+from hookline.model.entries import ActionStarted, Ended, Failure, Status
+from hookline.model.errors import NotFoundError, StateError, UnavailableError
 from hookline.model.messages import Wake
+from hookline.model.times import NEVER
 from tests.integration.core.parts import TENANT, deliver, new_batch, rows_of, run_batch, save_job, saved_batch, state_of
 from tests.support.actions import call, loop, render, trigger
 from tests.support.recorder import Recorder
@@ -151,3 +152,30 @@ async def test_a_transition_for_one_revision_of_the_catalog_loses_to_a_save(runt
     await save_job(runtime, render("a"))
     with pytest.raises(ConflictError):
         await runtime.journal.commit([before])
+
+
+async def test_a_synchronous_batch_waits_for_a_live_process_s_call_only_until_its_deadline(runtime, clock, monkeypatch):
+    await save_job(runtime, call("slow", "http://127.0.0.1:1/"), synchronous=True)
+    catalog, batch = await runtime.catalogs.get(TENANT), new_batch(runtime)
+    await start_batch(batch, catalog, catalog.jobs["main"].job)
+    batch.record(ActionStarted(clock.now_ms(), "slow", "http_request", "another process"))
+    await batch.commit()
+    monkeypatch.setattr(runtime.heartbeats, "alive_until", AsyncMock(return_value=NEVER))
+    clock.at_ms += 200_000
+    await asyncio.wait_for(runtime.runner.wake(Wake(TENANT, batch.id)), PATIENCE_S)
+    assert "timeout" in (await state_of(runtime, batch.id)).error.message
+
+
+async def test_elements_that_end_just_before_their_cancel_are_not_called_cancelled(runtime, sent, monkeypatch):
+    await save_job(runtime, loop("each", render("a"), wait="none"))
+    batch, of_batch = await saved_batch(runtime, [1]), runtime.loops.of_batch
+    await runtime.runner.wake(Wake(TENANT, batch.id))
+
+    async def overtaken(*arguments):
+        found = await of_batch(*arguments)
+        await deliver(runtime, sent)
+        return found
+
+    monkeypatch.setattr(runtime.loops, "of_batch", overtaken)
+    with pytest.raises(StateError, match="already ended"):
+        await runtime.batches.cancel(TENANT, batch.id)

@@ -204,3 +204,19 @@ async def test_items_go_when_the_run_ends_and_the_run_after_keep_days(runtime, s
         await retention(runtime).sweep_runs()
         assert await rows_of(runtime, loop_chunks) == []
         assert bool(await runtime.runs.get(TENANT, run_id)) == is_kept
+
+
+async def test_a_worker_that_finds_the_items_of_a_finished_run_gone_just_stops(runtime, sent, monkeypatch):
+    await save(runtime, render("a"), source={"type": "data", "data": 1}, frequency="ignore")
+    run, read = await start(runtime), runtime.items.read
+
+    async def overtaken(*arguments):
+        monkeypatch.undo()
+        await deliver(runtime, sent)
+        await retention(runtime).sweep_runs()
+        assert await read(*arguments) == []
+        return []
+
+    monkeypatch.setattr(runtime.items, "read", overtaken)
+    await runtime.run_driver.advance(RunDue(TENANT, run))
+    assert (await runtime.runs.get(TENANT, run)).processed == 1

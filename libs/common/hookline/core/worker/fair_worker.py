@@ -232,14 +232,15 @@ class FairWorker(Worker):
             cohort.leave(held)
 
     async def _attempt(self, lane: Lane, ticket: Ticket, release: Release) -> None:
-        if self._limits and not ticket.has_begun:  # it may have opened a call, which only this process can go on with
+        if self._limits:
             started_for = lane.forward_to  # one that was started to be passed on has no place here
             if self._limits.is_stale(lane):
                 await self._limits.read(lane)
                 self._start_due_soon()
             if not isinstance(ticket.message, Unopened) and await self._catalogs.is_suspended(lane.tenant):
                 return await self._journal.commit([HoldBack(ticket.message)])
-            if partitions := lane.forward_to or started_for:
+            # An earlier attempt may have opened a call, which no other process can go on with while this one lives.
+            if not ticket.has_begun and (partitions := lane.forward_to or started_for):
                 return await self._limits.forward(ticket.delivery, partitions)
         message = await self._open(ticket.delivery) if isinstance(ticket.message, Unopened) else ticket.message
         ticket.has_begun = True
