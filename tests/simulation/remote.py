@@ -9,6 +9,8 @@ from hookline.adapters.http.exchange import RequestError, Response, Silence
 
 HANG_S = 5
 
+ALL_WELL_FROM_S = 300  # or bad luck could keep a held call failing until the seed's end
+
 
 @dataclass
 class Call:
@@ -37,7 +39,7 @@ class SimulatedHttp(contextlib.AbstractAsyncContextManager):
     async def send(self, request, *, timeout_s, accepts):
         process, world = self._process, self._process.world
         await process.travel()
-        fails = world.weather.strikes("failed call") or world.system.is_down
+        fails = (world.weather.strikes("failed call") and world.loop.time() < ALL_WELL_FROM_S) or world.system.is_down
         call = Call(
             request.url, request.headers["Idempotency-Key"], process, world.loop.time(), fails, bool(request.within)
         )
