@@ -57,6 +57,8 @@ class Passage:
         """Returns once an attempt may be made. `leave` must follow."""
         context, connection = self._context, self._connection
         self._since = self._since or context.now_ms()
+        if self._held and context.now_ms() >= min(context.loop_deadline, self._ends_at):
+            await self._pause_if_being_made()
         if self._held and context.now_ms() >= context.loop_deadline:
             message = f"timeout: the call was still waiting for connection {connection.name!r} at its loop's time limit"
             raise ActionError(message, diagnosis=OUT_OF_TIME)
@@ -125,6 +127,14 @@ class Passage:
     def _ends_at(self) -> int:
         assert self._since
         return self._since + 1000 * self._connection.hold_seconds
+
+    async def _pause_if_being_made(self) -> None:
+        """Time may run out during another process's attempt, of which the log knows nothing. Its answer counts."""
+        connections = self._context.connections
+        if (caller := await connections.caller_of(self._key)) and caller != connections.process:
+            alive_until = await connections.alive_until(caller)
+            if alive_until >= self._context.now_ms():
+                raise HeldError(Pause(alive_until + 1))
 
     async def _claim(self, dead: str | None) -> tuple[Permit | NotYet | InOtherHands, GateState]:
         context, key = self._context, self._key
