@@ -1,4 +1,4 @@
-"""Spans as an OTLP request, at a tenth of what the SDK's objects cost.
+"""Spans as an OTLP request, without building the SDK's objects.
 
 Protobuf's fields can be joined as bytes. So the library encodes each name and attribute once, and the spans that
 share it reuse that.
