@@ -91,10 +91,17 @@ async def test_what_one_mail_is_told_holds_up_no_other(post, guarded, reply):
 async def test_a_connection_too_many_holds_no_other_mail(new_post):
     with MailServer(most_connections=1) as smtp:
         post = await new_post(smtp.url)
-        await asyncio.gather(*map(post.deliver, queued := [await post.queue(ANN) for _ in range(8)]))
+        queued = [await post.queue(ANN) for _ in range(8)]
+        smtp.may_answer.clear()  # so the one connection stays busy, however slowly the others come
+        *turned_away, served = asyncio.as_completed([post.deliver(due) for due in queued])
+        for delivery in turned_away:
+            await delivery
+        smtp.may_answer.set()
+        await served
         messages = [await post.read(due) for due in queued]
         put_off = [message for message in messages if message.progress.delivery != "sent"]
-        assert put_off and all("HOOKLINE_SMTP_CONNECTIONS" in each.error and not each.progress.hold for each in put_off)
+        assert len(put_off) == 7
+        assert all("HOOKLINE_SMTP_CONNECTIONS" in each.error and not each.progress.hold for each in put_off)
         assert {(await post.retry(message)).progress.delivery for message in put_off} == {"sent"}
 
 
