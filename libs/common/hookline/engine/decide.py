@@ -1,7 +1,9 @@
 """What a stream does next."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hookline.engine.state import State
 from hookline.model.action import Action
@@ -11,7 +13,7 @@ from hookline.model.error_codes import Diagnosis, ErrorCode
 STOPPED = Diagnosis(ErrorCode.STOPPED, "the job ended itself with an error")
 
 
-class Plan(NamedTuple):
+class Plan(Struct, frozen=True):
     """The actions of one stream: a job's, or a loop's."""
 
     actions: Sequence[Action]
@@ -20,26 +22,26 @@ class Plan(NamedTuple):
     on_cancel: Sequence[Action] = ()
 
 
-class Start(NamedTuple):
+class Start(Struct, frozen=True):
     pass
 
 
-class Perform(NamedTuple):
+class Perform(Struct, frozen=True):
     """Begin the action, or go on with it."""
 
     action: Action
     handling: Failure | None = None  # the failure being handled, if the action is one of `on_error`
 
 
-class Skip(NamedTuple):
+class Skip(Struct, frozen=True):
     action: Action
 
 
-class WindDown(NamedTuple):
+class WindDown(Struct, frozen=True):
     """The batch is cancelled and has no call open. Its elements and its open action end before `on_cancel` runs."""
 
 
-class End(NamedTuple):
+class End(Struct, frozen=True):
     status: Status
     error: Failure | None = None
     reason: str | None = None
@@ -64,7 +66,7 @@ def decide(plan: Plan, state: State) -> Step:
         handler = _next_in(plan.on_error, state, plan.in_loop)
         if not isinstance(handler, End):
             return Perform(handler.action, step.error) if isinstance(handler, Perform) else handler
-        return step._replace(verdict=handler.verdict)
+        return replace(step, verdict=handler.verdict)
     return step
 
 
@@ -74,7 +76,7 @@ def _next_in(top_level: Sequence[Action], state: State, in_loop: bool) -> Perfor
         if not (top.published or in_loop or top.name in state.actions):
             return Skip(top)
         stopping: End | None = None
-        for action in reached(top, state):
+        for action in reached(top, state) if top.has_nested else (top,):
             done = state.actions.get(action.name)
             if done is None or done.status not in ENDED:
                 return Perform(action)

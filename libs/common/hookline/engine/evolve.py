@@ -54,33 +54,12 @@ def initial(origin: Entry) -> State:
 def evolve(state: State, entry: Entry) -> State:
     seq = state.seq + 1
     match entry:
-        case ActionEnded() | ActionStarted() | AttemptFailed():
-            actions = {**state.actions, entry.action: _evolve_action(state.actions.get(entry.action), entry)}
-            retry_at = entry.retry_at if isinstance(entry, AttemptFailed) else None
-            followers = entry.followers if isinstance(entry, ActionEnded) else ()
-            return replace(state, seq=seq, actions=actions, retry_at=retry_at, followers=followers, held=None)
-        case CallHeld(action=name):
-            call = state.actions.get(name) or ActionState(name, entry.type, Status.RUNNING, entry.at)
-            call = replace(call, process=None, error=entry.error, diagnosis=entry.diagnosis)
-            return replace(state, seq=seq, actions={**state.actions, name: call}, retry_at=None, held=entry)
-        case Polled(action=name):
-            call = state.actions[name]
-            call = replace(
-                call, process=None, failures=0, error=None, diagnosis=None, polled=entry, polls=call.polls + 1
-            )
-            return replace(state, seq=seq, actions={**state.actions, name: call}, retry_at=entry.retry_at)
-        case ActionWaiting():
-            paused = replace(_evolve_action(state.actions.get(entry.action), entry), waiting_seq=seq)
-            return replace(_waiting(state, entry.until, entry.reason), actions={**state.actions, entry.action: paused})
-        case Resumed():
-            answered = replace(state.actions[entry.action], status=Status.RUNNING, awaited=None, answer=entry)
-            actions = {**state.actions, entry.action: answered}
-            return replace(state, seq=seq, status=Status.QUEUED, actions=actions, retry_at=None, reason=None)
-        case Deferred():
-            waiting = _waiting(state, entry.retry_at, entry.verdict.reason)
-            return replace(waiting, verdict=entry.verdict, deferrals=state.deferrals + 1, redo=entry.redo)
-        case Held() | Gathered() | Paused() | Unpaused() | Released():
-            return replace(_at_gates(state, entry), seq=seq)
+        case ActionEnded():
+            actions = {**state.actions, entry.action: _action_ended(_action_of(state, entry), entry)}
+            return replace(state, seq=seq, actions=actions, retry_at=None, followers=entry.followers, held=None)
+        case ActionStarted():
+            actions = {**state.actions, entry.action: _action_started(_action_of(state, entry), entry)}
+            return replace(state, seq=seq, actions=actions, retry_at=None, followers=(), held=None)
         case Started():
             return replace(
                 state,
@@ -120,6 +99,32 @@ def evolve(state: State, entry: Entry) -> State:
                 is_holding=entry.holds,
                 held=None,
             )
+        case AttemptFailed(action=name):
+            call = state.actions[name]
+            call = replace(call, process=None, failures=call.failures + 1, error=entry.error, diagnosis=entry.diagnosis)
+            actions = {**state.actions, name: call}
+            return replace(state, seq=seq, actions=actions, retry_at=entry.retry_at, followers=(), held=None)
+        case CallHeld(action=name):
+            call = replace(_action_of(state, entry), process=None, error=entry.error, diagnosis=entry.diagnosis)
+            return replace(state, seq=seq, actions={**state.actions, name: call}, retry_at=None, held=entry)
+        case Polled(action=name):
+            call = state.actions[name]
+            call = replace(
+                call, process=None, failures=0, error=None, diagnosis=None, polled=entry, polls=call.polls + 1
+            )
+            return replace(state, seq=seq, actions={**state.actions, name: call}, retry_at=entry.retry_at)
+        case ActionWaiting():
+            paused = _action_waiting(_action_of(state, entry), entry, seq)
+            return replace(_waiting(state, entry.until, entry.reason), actions={**state.actions, entry.action: paused})
+        case Resumed():
+            answered = replace(state.actions[entry.action], status=Status.RUNNING, awaited=None, answer=entry)
+            actions = {**state.actions, entry.action: answered}
+            return replace(state, seq=seq, status=Status.QUEUED, actions=actions, retry_at=None, reason=None)
+        case Deferred():
+            waiting = _waiting(state, entry.retry_at, entry.verdict.reason)
+            return replace(waiting, verdict=entry.verdict, deferrals=state.deferrals + 1, redo=entry.redo)
+        case Held() | Gathered() | Paused() | Unpaused() | Released():
+            return replace(_at_gates(state, entry), seq=seq)
         case Retried():
             return replace(
                 state,
@@ -211,37 +216,41 @@ def _was_resumed(state: State) -> bool:
     return any(action.answer and action.status not in ENDED for action in state.actions.values())
 
 
-def _evolve_action(
-    action: ActionState | None, entry: ActionStarted | AttemptFailed | ActionWaiting | ActionEnded
-) -> ActionState:
-    if isinstance(entry, AttemptFailed):
-        assert action is not None
-        return replace(action, process=None, failures=action.failures + 1, error=entry.error, diagnosis=entry.diagnosis)
-    action = action or ActionState(entry.action, entry.type, Status.RUNNING, entry.at)
-    if isinstance(entry, ActionWaiting):
-        return replace(
-            action,
-            status=Status.WAITING,
-            attempts=action.attempts or 1,
-            process=None,
-            deadline=entry.until,
-            result=entry.result,
-            awaited=entry.awaited,
-            answer=None,
-        )
-    if isinstance(entry, ActionStarted):
-        is_new_attempt = entry.process is not None or action.process is None  # not when it goes on after a call
-        return replace(
-            action,
-            status=Status.RUNNING,
-            attempts=action.attempts + is_new_attempt + entry.unlogged,
-            process=entry.process,
-            request=entry.whole_request(action.request),
-            child=entry.child,
-            result=entry.result,
-            sealed=entry.sealed,
-            deadline=entry.deadline,
-        )
+def _action_of(state: State, entry: ActionStarted | CallHeld | ActionWaiting | ActionEnded) -> ActionState:
+    """Any of these entries may be its action's first."""
+    return state.actions.get(entry.action) or ActionState(entry.action, entry.type, Status.RUNNING, entry.at)
+
+
+def _action_started(action: ActionState, entry: ActionStarted) -> ActionState:
+    is_new_attempt = entry.process is not None or action.process is None  # not when it goes on after a call
+    return replace(
+        action,
+        status=Status.RUNNING,
+        attempts=action.attempts + is_new_attempt + entry.unlogged,
+        process=entry.process,
+        request=entry.whole_request(action.request),
+        child=entry.child,
+        result=entry.result,
+        sealed=entry.sealed,
+        deadline=entry.deadline,
+    )
+
+
+def _action_waiting(action: ActionState, entry: ActionWaiting, seq: int) -> ActionState:
+    return replace(
+        action,
+        status=Status.WAITING,
+        attempts=action.attempts or 1,
+        process=None,
+        deadline=entry.until,
+        result=entry.result,
+        awaited=entry.awaited,
+        waiting_seq=seq,
+        answer=None,
+    )
+
+
+def _action_ended(action: ActionState, entry: ActionEnded) -> ActionState:
     return replace(
         action,
         status=entry.status,

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Annotated, ClassVar, NamedTuple, Protocol
 
+from msgspec import Struct
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo
 
 from hookline.model.definition import Definition, pick_by_type
@@ -69,7 +71,7 @@ class RecordEffect(NamedTuple):
     starts_jobs: bool
 
 
-class ElementRules(NamedTuple):
+class ElementRules(Struct, frozen=True):
     """What each element of a loop does: the same actions or, in a `parallel`, those of its own branch."""
 
     actions: Sequence["Action"]
@@ -95,6 +97,10 @@ class Action(Definition):
     def nested(self) -> Iterator[tuple[str, Sequence["Action"]]]:
         """Each list of actions inside this one, with its path from here."""
         yield from ()
+
+    @cached_property
+    def has_nested(self) -> bool:
+        return any(self.nested())
 
     def followed_by(self, result: Json) -> Sequence["Action"] | None:
         """The nested actions that run next, given this one's result.

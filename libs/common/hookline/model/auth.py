@@ -74,4 +74,4 @@ def pick_auth(written: object, info: ValidationInfo) -> Auth | None:
 
 
 def sets_authorization(auth: Auth | None) -> bool:
-    return isinstance(auth, BasicAuth | OAuth2)
+    return auth is not None and isinstance(auth, BasicAuth | OAuth2)

@@ -65,7 +65,7 @@ class Job(Definition):
     def _none_is_medium(cls, written: object) -> object:
         return "medium" if written == "none" else written
 
-    @property
+    @cached_property
     def is_before(self) -> bool:
         return isinstance(self.trigger, RecordTrigger | OperationTrigger) and self.trigger.when == "before"
 

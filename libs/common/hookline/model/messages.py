@@ -82,19 +82,20 @@ Message = Event | Wake | ElementRange | MailDue | RunDue | PermitDue | CancelDue
 
 
 def topic_of(message: Message) -> Topic:
+    if isinstance(message, Wake):
+        return Topic.ELEMENTS if is_element(message.stream) else Topic.BATCHES
     if isinstance(message, Event):
         return Topic.EVENTS
-    if isinstance(message, MailDue):
-        return Topic.MAIL
-    if isinstance(message, RunDue | PermitDue | CancelDue | WakesDue | ConnectionDue):
-        return Topic.BATCHES
-    return Topic.BATCHES if isinstance(message, Wake) and not is_element(message.stream) else Topic.ELEMENTS
+    if isinstance(message, ElementRange):
+        return Topic.ELEMENTS
+    return Topic.MAIL if isinstance(message, MailDue) else Topic.BATCHES
 
 
 def priority_of(message: Message) -> int:
-    if isinstance(message, PermitDue | CancelDue | ConnectionDue):  # first: they are quick, and batches depend on them
-        return 0
-    return min(max(message.priority, 0), len(PRIORITIES) - 1) if isinstance(message, Wake) else MEDIUM
+    if isinstance(message, Wake):
+        return min(max(message.priority, 0), len(PRIORITIES) - 1)
+    # These go first: they are quick, and batches depend on them.
+    return 0 if isinstance(message, PermitDue | CancelDue | ConnectionDue) else MEDIUM
 
 
 def weight_of(message: Message) -> int:

@@ -11,10 +11,10 @@ T = TypeVar("T")
 class PerLoop(threading.local, Generic[T]):
     def __init__(self, make: Callable[[], T]) -> None:
         self._make = make
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._kept: tuple[asyncio.AbstractEventLoop, T] | None = None
 
     def get(self) -> T:
         # A thread runs one loop at a time. Asking which costs a system call, before Python 3.12.
-        if self._loop is None or not self._loop.is_running():
-            self._loop, self._value = asyncio.get_running_loop(), self._make()
-        return self._value
+        if (kept := self._kept) is None or not kept[0].is_running():
+            kept = self._kept = asyncio.get_running_loop(), self._make()
+        return kept[1]

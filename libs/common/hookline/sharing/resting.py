@@ -17,9 +17,11 @@ class RestObserver(Protocol):
 rest_observer: ContextVar[RestObserver | None] = ContextVar("rest_observer", default=None)
 
 
-async def at_rest(waiting: Awaitable[T]) -> T:
-    if (observer := rest_observer.get()) is None:
-        return await waiting
+def at_rest(waiting: Awaitable[T]) -> Awaitable[T]:
+    return waiting if (observer := rest_observer.get()) is None else _observed(waiting, observer)
+
+
+async def _observed(waiting: Awaitable[T], observer: RestObserver) -> T:
     await observer.rest()
     token = rest_observer.set(None)
     try:

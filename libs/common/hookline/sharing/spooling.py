@@ -26,7 +26,7 @@ async def gather_body(chunks: AsyncIterable[bytes], is_parsed: bool) -> bytes:
     taken = 0
     async for chunk in rest:
         parts.append(chunk)
-        if holding and not holding.take_at_once(weight := _weight(chunk, is_parsed)):
+        if holding and not holding.take_at_once(weight := weigh_body(chunk, is_parsed)):
             return await _spool(holding, parts, rest, is_parsed, taken)
         taken += weight if holding else 0
     return b"".join(parts)
@@ -42,7 +42,7 @@ async def _spool(
         with await _on_disk(lambda: tempfile.TemporaryFile("w+b")) as file:
             while (chunk := parts.pop(0) if parts else await anext(rest, None)) is not None:
                 await _on_disk(file.write, chunk)
-                size, weight = size + len(chunk), weight + _weight(chunk, is_parsed)
+                size, weight = size + len(chunk), weight + weigh_body(chunk, is_parsed)
                 spooled[tenant] += len(chunk)
                 if parts:
                     continue
@@ -67,5 +67,5 @@ async def _on_disk(work: Callable[..., T], *arguments: object) -> T:
         raise UnavailableError(f"a large body cannot wait in the temporary folder: {error.strerror}") from None
 
 
-def _weight(chunk: bytes, is_parsed: bool) -> int:
+def weigh_body(chunk: bytes, is_parsed: bool) -> int:
     return weigh(chunk, is_parsed) + _COPIES * len(chunk)

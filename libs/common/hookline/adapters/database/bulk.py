@@ -3,16 +3,21 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import msgspec
 from sqlalchemy import (
     ARRAY,
+    Boolean,
     Column,
     Delete,
     Dialect,
     FromClause,
+    Integer,
     LargeBinary,
     Table,
+    Text,
     and_,
     bindparam,
+    cast,
     func,
     literal_column,
     select,
@@ -57,12 +62,28 @@ class Given:
 
 
 def _unnested(columns: Sequence[Column[Any]]) -> FromClause:
-    kinds = [LargeBinary if column.type is Compressed else type(column.type) for column in columns]
-    arrays = [bindparam(f"given_{n}", None, type_=ARRAY(kind)) for n, kind in enumerate(kinds)]
     # The subquery hides the arrays' length. If PostgreSQL saw it, it would plan every small group anew, which costs as
     # much as running it.
-    hidden = [select(array).scalar_subquery() for array in arrays]
+    hidden = [select(_array(f"given_{n}", column)).scalar_subquery() for n, column in enumerate(columns)]
     return func.unnest(*hidden).table_valued(*(column.name for column in columns)).render_derived("given")
+
+
+def _array(name: str, column: Column[Any]) -> ColumnElement[Any]:
+    kind = ARRAY(LargeBinary if column.type is Compressed else type(column.type))
+    return cast(bindparam(name, None, type_=Text), kind) if _is_spelt(column) else bindparam(name, None, type_=kind)
+
+
+def _is_spelt(column: Column[Any]) -> bool:
+    """Whether its array is sent as text. asyncpg checks the type of each member of a list, which is slow."""
+    return isinstance(column.type, Integer | Boolean)
+
+
+def _packer(column: Column[Any]) -> Callable[[Values], object]:
+    if _is_spelt(column):
+        return lambda cells: f"{{{msgspec.json.encode(cells)[1:-1].decode()}}}"
+    if column.type is Compressed:
+        return lambda cells: list(map(compress, cells))
+    return lambda cells: () if cells[0] is None and cells.count(None) == len(cells) else cells  # `unnest` fills it up
 
 
 def _from_json(columns: Sequence[Column[Any]]) -> FromClause:
@@ -82,7 +103,7 @@ class Bulk:
     ) -> None:
         self._columns = list(columns)
         self._places = {f"given_{place}": place for place in range(len(columns))}
-        self._compressed = [place for place, column in enumerate(columns) if column.type is Compressed]
+        self._packers = list(map(_packer, columns))
         self._build = build
         self._across_tenants = across_tenants
         self._compiled: dict[str, tuple[str, list[tuple[int | None, object]]]] = {}
@@ -101,10 +122,7 @@ class Bulk:
         return sql, tuple([value if place is None else given[place] for place, value in parameters])
 
     def _by_column(self, rows: Sequence[Values]) -> list[Any]:
-        arrays = list(zip(*rows, strict=True))
-        for place in self._compressed:
-            arrays[place] = tuple(map(compress, arrays[place]))
-        return arrays
+        return [pack(cells) for pack, cells in zip(self._packers, zip(*rows, strict=True), strict=True)]
 
     def _statement(self, dialect: Dialect) -> ClauseElement:
         statement = self._build(given := Given(self._columns, dialect))

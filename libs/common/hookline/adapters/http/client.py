@@ -13,7 +13,7 @@ from hookline.adapters.http.egress import EgressError, EgressGuard
 from hookline.adapters.http.exchange import FullResponse, Request, RequestError, Response, Silence, Streamed
 from hookline.adapters.http.failures import UNUSABLE, describe, is_unsent
 from hookline.adapters.http.headers import TOKEN, check_header
-from hookline.adapters.http.receiving import compressions_of_response, read_response_body
+from hookline.adapters.http.receiving import compressions_of_response, read_received
 from hookline.adapters.http.tls import Contexts
 from hookline.adapters.http.urls import Target, check_within, parse_location, parse_url
 from hookline.model.error_codes import Diagnosis, ErrorCode
@@ -156,8 +156,8 @@ class HttpClient:
         if is_sized and (answer.content_length or 0) > self._limits.max_response_bytes:
             raise self._limits.exceeded("max_response_bytes", "the response")
         try:
-            is_parsed = any(name in headers.get("content-type", "").lower() for name in ("json", "xml"))
-            body = await read_response_body(answer.content.iter_any(), compressions, self._limits, is_parsed)
+            is_parsed = "json" in (content_type := headers.get("content-type", "").lower()) or "xml" in content_type
+            body = await read_received(answer.content, compressions, self._limits, is_parsed)
         except MalformedError as error:
             raise _failure(hop, f"{error} (status {answer.status})", retryable=not accepts(answer.status)) from None
         return Response(answer.status, headers, body, str(hop.target.url))

@@ -3,12 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator
 
+from aiohttp import StreamReader
+
 from hookline.adapters.http.compressions import COMPRESSIONS, DECODING_ERRORS, STEP_BYTES
 from hookline.model.errors import MalformedError
 from hookline.model.limits import Limits
 from hookline.model.slicing import SMALL_SIZE
+from hookline.sharing.holding import hold
 from hookline.sharing.pacing import pace
-from hookline.sharing.spooling import gather_body
+from hookline.sharing.spooling import gather_body, weigh_body
 
 _PADDING = b"\0 \t\r\n"  # some servers write a line end after the compressed data
 _LONG_PIECE_BYTES = 256 << 10
@@ -40,8 +43,18 @@ def compressions_of_response(content_encoding: str) -> list[str]:
 
     Another encoding is the job's own choice, or a server's slip such as "UTF-8": the bytes then stay as they came.
     """
+    if not content_encoding:
+        return []
     names = [name for part in content_encoding.lower().split(",") if (name := part.strip()) not in ("", "identity")]
     return names if len(names) <= _MOST_COMPRESSIONS and all(name in COMPRESSIONS for name in names) else []
+
+
+async def read_received(content: StreamReader, compressions: list[str], limits: Limits, is_parsed: bool) -> bytes:
+    """Most bodies are small and have come with their headers, which leaves nothing to wait for or to cut short."""
+    if not compressions and content.is_eof() and content.total_bytes <= min(SMALL_SIZE, limits.max_response_bytes):
+        await hold(weigh_body(body := content.read_nowait(), is_parsed))
+        return body
+    return await read_response_body(content.iter_any(), compressions, limits, is_parsed)
 
 
 async def read_response_body(

@@ -47,12 +47,12 @@ def add_ids(_: object, __: str, line: structlog.typing.EventDict) -> structlog.t
 
 def ids_of(message: Message) -> Ids:
     match message:
+        case Event():
+            return {"tenant": message.tenant, "trace_id": message.trace_id, "event_id": message.id}
         case Wake(stream=stream) | ElementRange(loop=stream) | PermitDue(batch=stream) | CancelDue(batch=stream):
             return {"tenant": message.tenant, "batch": batch_of(stream)}
         case WakesDue() | ConnectionDue():
             return {"tenant": message.tenant}
-        case Event():
-            return {"tenant": message.tenant, "trace_id": message.trace_id, "event_id": message.id}
         case RunDue():
             return {"tenant": message.tenant, "run": message.run}
         case MailDue():

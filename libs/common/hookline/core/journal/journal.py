@@ -9,10 +9,10 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from operator import attrgetter
-from typing import NamedTuple
 
 import structlog
 from cachetools import TTLCache
+from msgspec import Struct
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.database import Database, LockedError, SlowStatementError, is_down, unless_too_slow
@@ -42,7 +42,7 @@ MOST_KEPT_APART = 10_000
 logger = structlog.get_logger()
 
 
-class _Waiting(NamedTuple):
+class _Waiting(Struct, frozen=True):
     writes: Transition
     weight: float  # as a part of a full group
     outcome: asyncio.Future[None]

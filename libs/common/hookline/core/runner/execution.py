@@ -1,6 +1,6 @@
 """Takes one stream as far as it can go: decide, do, record, again."""
 
-from functools import partial
+from typing import cast
 
 import structlog
 from msgspec.structs import replace
@@ -104,7 +104,8 @@ class Execution:
         )
         if stream.state.retried_loops:
             await recount_loops(stream, self._frame.job, self._loops, self._context_for)
-        await self._run_followers()
+        if stream.state.followers:
+            await self._run_followers()
         while not stream.state.has_ended:
             await pace(STEP_US)
             if stream.state.cancel_on and await self._is_cancelled_by_event():
@@ -243,6 +244,14 @@ class Execution:
             self._render = self._renderer()
         context = self._context_for(step)
         match await self._attempt(action, context):
+            case Done() as done:
+                if action.sensitive or done.shown is not None:  # its result is to be encrypted
+                    stream.record(await run_on(done.result, self._success, action, done, context))
+                else:
+                    stream.record(self._success(action, done, context))
+                if context.children or done.commit:
+                    await context.commit()
+                    await self._run_followers()
             case Pause(until):
                 return until
             case Hold(until, joining, entry):
@@ -259,13 +268,6 @@ class Execution:
                 stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at, diagnosis, context.tokens))
             case PollAgain(status, at):
                 stream.record(Polled(self._clock.now_ms(), action.name, status, at))
-            case Done() as done:
-                is_sealed = action.sensitive or done.shown is not None
-                ending = partial(self._success, action, done, context)
-                stream.record(await run_on(done.result, ending) if is_sealed else ending())
-                if context.children or done.commit:
-                    await context.commit()
-                    await self._run_followers()
             case HooklineError() as failure:
                 stream.record(self._failure(action, failure, context))
         return None
@@ -293,13 +295,12 @@ class Execution:
 
     async def _attempt(self, action: Action, context: ActionContext) -> Outcome | HooklineError:
         """The action's outcome, or why it failed."""
-        assert isinstance(action, ActionType)
         writes_before, self._performing = list(self._stream.writes), context
         try:
             if context.deadline and context.now_ms() >= context.deadline:
                 raise self._limits.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time")
             check_not_too_large()
-            return await action.run(context)
+            return await cast(ActionType, action).run(context)
         except (ConflictError, LookAgainError, UnavailableError):
             raise
         except RefusedError as refusal:
@@ -342,7 +343,7 @@ class Execution:
             *context.as_logged(done),
             stop=done.stop,
             content=done.content,
-            followers=tuple(child.id for child in context.children if child.state.status is Status.RUNNING),
+            followers=tuple([child.id for child in context.children if child.state.status is Status.RUNNING]),
             joined=context.joined,
             tokens=context.tokens,
         )

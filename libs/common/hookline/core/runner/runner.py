@@ -36,6 +36,7 @@ from hookline.sharing.resting import at_rest
 MOST_INLINE_BRANCHES = 256
 
 Opened = tuple[Stream, Frame]
+Open = Callable[[], Awaitable[Opened | None]]
 
 
 class Runner:
@@ -94,7 +95,8 @@ class Runner:
         if loop and message.start == message.stop:
             await self._search_on(loop)
         elif catalog and loop:
-            await self._run_elements(catalog, loop, range(message.start, message.stop), message.round, on_each_done)
+            with contextlib.suppress(GoneError):  # the batch has been deleted
+                await self._run_elements(catalog, loop, range(message.start, message.stop), message.round, on_each_done)
 
     async def _search_on(self, loop: Loop) -> None:
         if loop.is_searching and (batch := await Stream.load(self._streams, loop.tenant, loop.batch)):
@@ -130,39 +132,39 @@ class Runner:
     async def _run_elements(
         self, catalog: Catalog, loop: Loop, span: range, handed_in_round: int, on_each_done: Callable[[], None]
     ) -> None:
+        def create(loop: Loop, index: int, item: Item) -> Stream:
+            origin = ElementCreated(clock.now_ms(), loop.job_version, index, item.shown, item.sealed, handed_in_round)
+            return Stream.create(self._streams, loop.tenant, element_id(loop.id, index), origin)
+
         async def run(index: int, item: Item) -> None:
+            stream_id = element_id(loop.id, index)
             rows = [loop]  # used for the first try only, since a conflict may mean that the row has changed
 
             async def open_stream() -> Opened:
-                # Skip reading a log that most likely does not exist. If it does, the first commit conflicts harmlessly.
-                is_new = bool(rows) and loop.round == 1 and not loop.inline
-                current = rows.pop() if rows else await self._loops.get(loop.tenant, loop.id)
-                if current is None:
+                current = rows.pop() if rows else None
+                if current and of_new:
+                    return (stream := create(current, index, item)), of_new.for_element(stream.state)
+                if not (current := current or await self._loops.get(loop.tenant, loop.id)):
                     raise GoneError(f"there is no loop {loop.id}")
-                stream = None if is_new else await Stream.load(self._streams, loop.tenant, element_id(loop.id, index))
-                return await self._open_element(catalog, current, stream, index, item, handed_in_round)
+                stream = await Stream.load(self._streams, loop.tenant, stream_id) or create(current, index, item)
+                return await self._open_element(catalog, current, stream, handed_in_round)
 
-            await self._drive(loop.tenant, element_id(loop.id, index), open_stream)
+            await self._drive(loop.tenant, stream_id, open_stream)
             on_each_done()
 
-        items = await self._items.read(loop, span)
+        clock, items = self._streams.clock, await self._items.read(loop, span)
+        # Their logs most likely do not exist, and are not read. If one does, its first commit conflicts harmlessly.
+        are_new = loop.round == 1 and not loop.inline
+        of_new = await self._frames.of_loop(catalog, loop, loop.job_version) if are_new else None
         # Let every element end or wait before raising an error, since the whole range is then delivered again.
         for error in await asyncio.gather(*map(run, span, items), return_exceptions=True):
             if error:
                 raise error
 
-    async def _open_element(
-        self, catalog: Catalog, loop: Loop, stream: Stream | None, index: int, item: Item, in_round: int
-    ) -> Opened:
-        stream_id = element_id(loop.id, index)
-        if stream is None:
-            origin = ElementCreated(
-                self._streams.clock.now_ms(), loop.job_version, index, item.shown, item.sealed, in_round
-            )
-            stream = Stream.create(self._streams, loop.tenant, stream_id, origin)
+    async def _open_element(self, catalog: Catalog, loop: Loop, stream: Stream, in_round: int) -> Opened:
         is_redone = stream.state.is_unfinished_work and stream.state.round < in_round
         job_version = loop.job_version if is_redone else stream.state.job_version
-        frame = await self._frames.in_loop(catalog, loop, stream.state, job_version)
+        frame = (await self._frames.of_loop(catalog, loop, job_version)).for_element(stream.state)
         if is_redone:
             redo = actions_to_redo(frame.plan, stream.state)
             stream.record(Retried(self._streams.clock.now_ms(), loop.job_version, in_round, redo))
@@ -181,9 +183,7 @@ class Runner:
             stream.record(_abandoned(state, now))
         return stream, await self._frames.of(await self._catalogs.get(tenant), stream_id, state)
 
-    async def _drive(
-        self, tenant: str, stream_id: str, open_stream: Callable[[], Awaitable[Opened | None]]
-    ) -> State | None:
+    async def _drive(self, tenant: str, stream_id: str, open_stream: Open) -> State | None:
         holding, turn = self._streams.memory.holding(tenant), asyncio.Event()
         while other := self._turns.get(stream_id):
             other[1].is_awaited_by(holding)
@@ -198,7 +198,7 @@ class Runner:
             del self._turns[stream_id]
             turn.set()
 
-    async def _advance(self, open_stream: Callable[[], Awaitable[Opened | None]], holding: Holding) -> State | None:
+    def _advance(self, open_stream: Open, holding: Holding) -> Awaitable[State | None]:
         """An uncommitted outcome of a call is carried into the next attempt, so that the call is not repeated."""
         clock = self._streams.clock
         outcome: CallOutcome | None = None
@@ -230,7 +230,7 @@ class Runner:
                 await clock.sleep_until(clock.now_ms() + OUTAGE_PAUSE_MS)
                 raise LookAgainError from error  # giving up would repeat the call
 
-        return await retry_conflicts(attempt)
+        return retry_conflicts(attempt)
 
 
 def _abandoned(state: State, now: int) -> Ended:

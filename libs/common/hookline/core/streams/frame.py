@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Self
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hookline.adapters.telemetry.stream_changes import InLoop, action_span, trace_of
@@ -27,7 +28,7 @@ from hookline.sharing.copies import SharedCopies
 KEEP_PARENT_CONTEXT_S = 5
 
 
-class ParentContext(NamedTuple):
+class ParentContext(Struct, frozen=True):
     """What a stream inherits. For an element it is fixed when the loop opens; a batch has only its own first entry."""
 
     batch: BatchCreated
@@ -39,7 +40,7 @@ class ParentContext(NamedTuple):
     item: ElementCreated | None = None  # of the nearest loop around the owner, for a parallel branch to see
 
 
-class Frame(NamedTuple):
+class Frame(Struct, frozen=True):
     """All that is needed to run a stream, besides its own state."""
 
     catalog: Catalog
@@ -48,6 +49,15 @@ class Frame(NamedTuple):
     parent: ParentContext
     loop: Loop | None = None
     element_rules: ElementRules | None = None
+
+    def for_element(self, element: State) -> Self:
+        """A loop's frame as one element has it. Only a branch, and an item of a run, differ from their siblings."""
+        origin, loop, rules = element.origin, self.loop, self.element_rules
+        assert isinstance(origin, ElementCreated) and loop and rules
+        if loop.action == ITEMS_LOOP:
+            event = about_item(self.parent.batch.event, origin.item, origin.sealed)
+            return replace(self, parent=replace(self.parent, batch=replace(self.parent.batch, event=event)))
+        return replace(self, plan=Plan(rules.actions_of(origin.index), in_loop=True)) if rules.branches else self
 
     def item_of(self, state: State) -> ElementCreated | None:
         """The element whose item is `loopElement`. A parallel branch has none of its own."""
@@ -62,7 +72,7 @@ def batch_frame(catalog: Catalog, job: Job, state: State) -> Frame:
         each = {"name": "each", "type": "loop", "source": {"body": ""}, "actions": [], "processing": "sequential"}
         plan = Plan([catalog.types["loop"].model_validate(each).model_copy(update={"name": ITEMS_LOOP})])
     if job.on_cancel:
-        plan = plan._replace(on_cancel=job.on_cancel)
+        plan = replace(plan, on_cancel=job.on_cancel)
     return Frame(catalog, job, plan, ParentContext(state.with_group))
 
 
@@ -79,20 +89,18 @@ class Frames:
             return batch_frame(catalog, await self._catalogs.job(catalog, state.batch.job, state.job_version), state)
         if (loop := await self._loops.get(catalog.name, owner_of(stream))) is None:
             raise GoneError(f"there is no loop {owner_of(stream)}")
-        return await self.in_loop(catalog, loop, state, state.job_version)
+        return (await self.of_loop(catalog, loop, state.job_version)).for_element(state)
 
-    async def in_loop(self, catalog: Catalog, loop: Loop, element: State, job_version: int) -> Frame:
+    async def of_loop(self, catalog: Catalog, loop: Loop, job_version: int) -> Frame:
+        """What all of the loop's elements on this version share. See `Frame.for_element`."""
         parent = await self._shared_parent(catalog, loop)
         job = await self._catalogs.job(catalog, parent.batch.job, job_version)
-        origin = element.origin
-        assert isinstance(origin, ElementCreated)
-        if loop.action == ITEMS_LOOP:  # the job runs for this item as it would in a batch of its own
-            batch = replace(parent.batch, event=about_item(parent.batch.event, origin.item, origin.sealed))
-            plan, as_one = Plan(job.actions, job.on_error), ElementRules(job.actions, retries=0, collect=None)
-            return Frame(catalog, job, plan, parent._replace(batch=batch), loop, as_one)
+        if loop.action == ITEMS_LOOP:  # the job runs for each item as it would in a batch of its own
+            as_one = ElementRules(job.actions, retries=0, collect=None)
+            return Frame(catalog, job, Plan(job.actions, job.on_error), parent, loop, as_one)
         rules = job.actions_by_name[loop.action].element_rules()
         assert rules
-        return Frame(catalog, job, Plan(rules.actions_of(origin.index), in_loop=True), parent, loop, rules)
+        return Frame(catalog, job, Plan(rules.actions, in_loop=True), parent, loop, rules)
 
     async def _shared_parent(self, catalog: Catalog, loop: Loop) -> ParentContext:
         """The owner's log is read once for all the elements that run together, or soon after one another."""

@@ -47,6 +47,7 @@ from hookline.engine.evolve import evolve, fold, initial
 from hookline.engine.runs import batch_moved
 from hookline.engine.state import ActionState, State
 from hookline.model.actor import Actor
+from hookline.model.codec import encode_if_quick
 from hookline.model.entries import (
     ActionEnded,
     ActionStarted,
@@ -224,12 +225,7 @@ class Stream:
         """The next commit: the new entries, the writes that were added, and the consequences of the new state."""
         if not self._entries and not self.writes and self._wake_at is None:
             return []
-        folder = batch_folder(self.tenant, batch_of(self.id))
-        bodies = []
-        for place, entry in enumerate(self._entries):
-            tag = self.event_tag if entry is self.state.origin else None
-            text, expect = await encode_in_turn(entry), partial(self._expect_blob, place)
-            bodies.append(await self.store.payloads.pack(text, folder, expect, tag, self._blobs.get(place)))
+        bodies = [encode_if_quick(entry) or await self._pack(place, entry) for place, entry in enumerate(self._entries)]
         after = self._saved.seq if self._saved else 0
         writes = [Append(self.id, after, bodies, project(self.tenant, self.id, self.state)), *self.writes]
         writes += map(KeepBlob, self._blobs.values())
@@ -254,6 +250,12 @@ class Stream:
             if is_ending(before, after):
                 writes += NoteEnding.if_unusual(self.tenant, self.id, after)
         return writes
+
+    async def _pack(self, place: int, entry: Entry) -> str:
+        folder = batch_folder(self.tenant, batch_of(self.id))
+        tag = self.event_tag if entry is self.state.origin else None
+        text, expect = await encode_in_turn(entry), partial(self._expect_blob, place)
+        return await self.store.payloads.pack(text, folder, expect, tag, self._blobs.get(place))
 
     async def _expect_blob(self, place: int, key: str) -> None:
         """List a blob for the sweeper until its entry commits, which may never be. Then it goes with the batch."""

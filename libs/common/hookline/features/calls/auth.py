@@ -1,6 +1,6 @@
 """Renders the `auth` of a request or of a connection."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from hookline.adapters.http.tls import Tls
 from hookline.adapters.http.webhooks import signing_key
@@ -21,19 +21,22 @@ class SigningKeys:
         return signing_key(secret)
 
 
-class Login(NamedTuple):
+class Login(Struct, frozen=True):
     authorization: str | None = None  # the header
     credentials: Credentials | None = None  # for a token, which each attempt adds
     signing_keys: tuple[bytes, ...] = ()
 
 
-class AuthRendering(NamedTuple):
+NO_LOGIN = Login()
+
+
+class AuthRendering(Struct, frozen=True):
     context: ActionContext
     render: Renderer
     setting: str  # what errors call it
     tls: Tls | None = None
 
-    async def login(self, auth: Auth | None) -> Login:
+    async def login(self, auth: Auth) -> Login:
         match auth:
             case BasicAuth():
                 return Login(authorization=await self._basic_header(auth))
@@ -41,7 +44,7 @@ class AuthRendering(NamedTuple):
                 return Login(credentials=await self._credentials(auth))
             case StandardWebhooks():
                 return Login(signing_keys=tuple([key for name in auth.keys for key in await self._signing_keys(name)]))
-        return Login()
+        return NO_LOGIN
 
     async def _basic_header(self, auth: BasicAuth) -> str:
         setting = self.setting

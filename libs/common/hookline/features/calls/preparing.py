@@ -6,7 +6,7 @@ from hookline.adapters.http.bodies import media_type
 from hookline.adapters.http.exchange import Request, Streamed
 from hookline.core.actions.context import ActionContext
 from hookline.core.actions.outcomes import ActionError, shown
-from hookline.features.calls.auth import AuthRendering, Login
+from hookline.features.calls.auth import NO_LOGIN, AuthRendering, Login
 from hookline.features.calls.destination import Destination
 from hookline.features.calls.form_fields import render_fields, with_query
 from hookline.features.calls.long_retries import LongRetries, RetryWindow
@@ -44,16 +44,18 @@ async def prepare(context: ActionContext, settings: RequestSettings, connection:
         auth, auth_rendering, home = None if is_overridden else connection.auth, destination.auth, destination.home
         has_own_type = any(each is not None for each in (settings.form, settings.file, settings.multipart))
         url, headers = destination.url_for(url), destination.headers_under(headers, has_own_type)
+    has_own_headers = bool(headers)
     body, secret = await _render_body(context, settings, headers)
     set_default(headers, "Idempotency-Key", context.idempotency_key)
     set_default(headers, "traceparent", context.traceparent)
     text = body if isinstance(body, str) else None
     _note_secrets(context, headers, url, Rendered(text or "", secret))
     shown_headers = {name: shown(value) for name, value in headers.items()}
-    if not (context.previous and context.previous.attempts):  # once, and not for each attempt
+    if has_own_headers and not (context.previous and context.previous.attempts):  # not for each attempt
         for _, warning in settings.content_type_mismatches(shown_headers):
             context.warn(warning)
-    login, real = await auth_rendering.login(auth), {name: value.value for name, value in headers.items()}
+    login = await auth_rendering.login(auth) if auth else NO_LOGIN
+    real = {name: value.value for name, value in headers.items()}
     if login.authorization:
         real["Authorization"] = login.authorization
     logged: JsonObject = {
@@ -125,4 +127,6 @@ def _note_secrets(context: ActionContext, headers: RenderedHeaders, *others: Ren
         if value.secret:  # a server may echo the token of "Bearer TOKEN" alone
             tokens = [word for word in value.value.split() if len(word) >= SHORTEST_TOKEN]
             context.secrets += spellings([value.value, *tokens])
-    context.secrets += spellings([part.value for part in others if part.secret])
+    for part in others:
+        if part.secret:
+            context.secrets += spellings(part.value)
