@@ -121,12 +121,13 @@ class Record(Struct, frozen=True):
     serial: str  # sorts by creation, and tells this record from an earlier one of the same id
 
     def as_json(self) -> RecordView:
+        created_at = format_time(self.created_at)
         return {
             "id": self.id,
             "entity": self.entity,
             "data": self.data,
             "published": self.published,
             "version": self.version,
-            "created_at": format_time(self.created_at),
-            "updated_at": format_time(self.updated_at),
+            "created_at": created_at,
+            "updated_at": created_at if self.updated_at == self.created_at else format_time(self.updated_at),
         }

@@ -5,9 +5,9 @@ stored with them as already dispatched, and need not go through Kafka.
 """
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterable, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from hookline.core.catalog.catalog import Catalog
 from hookline.core.catalog.definitions import AtRevision
@@ -26,11 +26,15 @@ from hookline.model.records import Entity
 from hookline.model.traces import Trace
 from hookline.model.triggers import RecordTrigger
 from hookline.model.values import JsonObject
+from hookline.runtime import Runtime
 from hookline.sharing.pacing import pace
 from hookline_gateway.api.callers.access import Caller
 from hookline_gateway.api.writes.before_jobs import await_decision, begin_decision
 from hookline_gateway.api.writes.record_writer import rejection_of
 
+T = TypeVar("T")
+
+ROWS_AT_A_STRETCH = 8
 PLAN_ROW_US = 40
 STAGE_ROW_US = 70
 # So that it fits in the commit that tenants share.
@@ -51,16 +55,50 @@ class _Row(NamedTuple):
     event: Event
 
 
-async def import_rows(caller: Caller, entity: Entity, rows: Sequence[JsonObject], trace: Trace) -> list[Outcome]:
+class _AsDispatched(NamedTuple):
+    """One transition, which stores this many rows with their events."""
+
+    rows: int
+    writes: list[Write]
+
+
+class PreparedRows(NamedTuple):
+    planned: list[_Row | HooklineError]
+    as_dispatched: list[_AsDispatched]  # all of the good rows or, if they can start a job, none
+
+
+async def prepare_rows(caller: Caller, entity: Entity, rows: Sequence[JsonObject], trace: Trace) -> PreparedRows:
+    """All that can be done before anything is stored."""
     writer = Writer(caller.key_name, trace, imports=True)
-    planned = [await _planned(caller, entity, row, writer) for row in rows]  # one by one, to keep the file's order
-    catalog, left = await caller.catalog(), [each for each in planned if isinstance(each, _Row)]
+    # One by one, to keep the file's order.
+    planned = [await _planned(caller, entity, row, writer) async for row in _between_commits(rows)]
+    good = [each for each in planned if isinstance(each, _Row)]
+    return PreparedRows(planned, await _as_dispatched(caller.runtime, await caller.catalog(), good) if good else [])
+
+
+async def store_rows(caller: Caller, prepared: PreparedRows) -> list[Outcome]:
     outcomes: list[Outcome] = []
-    while left and (count := await _store_as_dispatched(caller, catalog, left)):
-        outcomes += [Imported.CREATED] * count
-        del left[:count]
-    stored = iter(outcomes + await _outcomes_of(_store_alone(caller, catalog, row) for row in left))
-    return [next(stored) if isinstance(each, _Row) else each for each in planned]
+    for rows, writes in prepared.as_dispatched:
+        try:
+            await caller.runtime.journal.commit(writes)
+        except UnavailableError:
+            raise
+        except (ConflictError, HooklineError):
+            break  # a row is at fault, or a job has been saved
+        outcomes += [Imported.CREATED] * rows
+    if left := [each for each in prepared.planned if isinstance(each, _Row)][len(outcomes) :]:
+        catalog = await caller.catalog()
+        outcomes += await _outcomes_of(_store_alone(caller, catalog, row) for row in left)
+    stored = iter(outcomes)
+    return [next(stored) if isinstance(each, _Row) else each for each in prepared.planned]
+
+
+async def _between_commits(rows: Iterable[T]) -> AsyncIterator[T]:
+    """Earlier rows are being stored meanwhile, and each of their statements has to wait for the event loop."""
+    for number, row in enumerate(rows):
+        if number % ROWS_AT_A_STRETCH == 0:
+            await asyncio.sleep(0)
+        yield row
 
 
 async def _planned(caller: Caller, entity: Entity, data: JsonObject, writer: Writer) -> _Row | HooklineError:
@@ -81,27 +119,23 @@ def _passed_over(catalog: Catalog, event: Event) -> list[JobVersion] | None:
     return jobs
 
 
-async def _store_as_dispatched(caller: Caller, catalog: Catalog, rows: list[_Row]) -> int:
-    """Stores the first rows in one transition. Returns how many: none, if any of them needs more than that."""
-    runtime, count, size = caller.runtime, 0, 0
-    writes: list[Write] = [AtRevision(caller.tenant, catalog.revision)]
+async def _as_dispatched(runtime: Runtime, catalog: Catalog, rows: list[_Row]) -> list[_AsDispatched]:
+    unchanged = AtRevision(catalog.name, catalog.revision)
     if (jobs := _passed_over(catalog, rows[0].event)) is None:
-        return 0
-    while count < len(rows) and len(writes) < TRANSITION_WRITES and size < TRANSITION_BYTES:
+        return []
+    transitions, count, size = [], 0, 0
+    writes: list[Write] = [unchanged]
+    async for write, event in _between_commits(rows):
         await pace(STAGE_ROW_US)
-        write, event = rows[count]
         seen, batches = await match_event(runtime.streams, catalog, event, jobs)
         assert not batches
         own = [*stage_silently(catalog, write).writes, *seen, *await runtime.watches.filing(catalog, event)]
         writes += own + runtime.telemetry.event_seen(event)
         count, size = count + 1, size + sum([each.size() for each in own])
-    try:
-        await runtime.journal.commit(writes)
-    except UnavailableError:
-        raise
-    except (ConflictError, HooklineError):
-        return 0
-    return count
+        if len(writes) >= TRANSITION_WRITES or size >= TRANSITION_BYTES:
+            transitions.append(_AsDispatched(count, writes))
+            writes, count, size = [unchanged], 0, 0
+    return [*transitions, _AsDispatched(count, writes)] if count else transitions
 
 
 async def _store_alone(caller: Caller, catalog: Catalog, row: _Row) -> Imported:

@@ -108,17 +108,25 @@ class Connection:
     async def write_together(self, writes: Sequence[Writing]) -> None:
         """On PostgreSQL, in one round trip."""
         if self.is_postgres:
-            await self.write_in_one_statement((), writes)
+            await self.write_in_one_statement((), None, writes)
         else:
             for statement, rows in writes:
                 await self.bulk(statement, rows)
 
-    async def write_in_one_statement(self, guarded: Sequence[Writing], others: Sequence[Writing]) -> None:
-        """For PostgreSQL. The `guarded` run first, in order. Unless each returns all of its rows, the whole fails."""
-        bound = [statement.bind(self._dialect, rows) for statement, rows in (*guarded, *others)]
-        text = _as_one_statement(tuple([(sql, len(parameters)) for sql, parameters in bound]), len(guarded))
+    async def write_in_one_statement(
+        self, guarded: Sequence[Writing], answered: Writing | None, others: Sequence[Writing]
+    ) -> Rows:
+        """For PostgreSQL. The `guarded` run first, in order. Unless each returns all of its rows, the whole fails.
+
+        `answered` runs next, and its rows are returned.
+        """
+        writes = *guarded, *filter(None, [answered]), *others
+        bound = [statement.bind(self._dialect, rows) for statement, rows in writes]
+        parts = tuple([(sql, len(parameters)) for sql, parameters in bound])
         given = [each for _, parameters in bound for each in parameters]
-        await self.sql(text, (*given, *[len(rows) for _, rows in guarded]))
+        given += [len(rows) for _, rows in guarded]
+        [row] = await self.sql(_as_one_statement(parts, len(guarded), answered is not None), tuple(given))
+        return row[-1] or ()
 
     async def sql(self, text: str, parameters: Values = ()) -> Rows:
         if self._driver:
@@ -136,7 +144,7 @@ class Connection:
 
 
 @lru_cache(maxsize=256)
-def _as_one_statement(writes: tuple[tuple[str, int], ...], guarded: int) -> str:
+def _as_one_statement(writes: tuple[tuple[str, int], ...], guarded: int, has_answer: bool) -> str:
     """Joins writes, each given as its SQL and its number of parameters, and renumbers the parameters.
 
     PostgreSQL runs a write when the main query first reads it, and those that it never reads afterwards.
@@ -149,8 +157,8 @@ def _as_one_statement(writes: tuple[tuple[str, int], ...], guarded: int) -> str:
         parts.append(f"write_{len(parts)} AS ({''.join(pieces)})")
         taken += count
     checks = [f"hookline_expect_rows((SELECT count(*) FROM write_{n}), ${taken + n + 1})" for n in range(guarded)]
-    # asyncpg 0.32 writes past the end of a row with no columns.
-    return f"WITH {', '.join(parts)} SELECT {', '.join(checks) or 1}"
+    answer = f"ARRAY(SELECT ROW(write_{guarded}.*) FROM write_{guarded})" if has_answer else "NULL"
+    return f"WITH {', '.join(parts)} SELECT {', '.join([*checks, answer])}"
 
 
 def engine_for(place: str | Primary) -> AsyncEngine:

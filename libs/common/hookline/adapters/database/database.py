@@ -147,23 +147,29 @@ class Database:
         except UnavailableError as error:
             raise (UnknownCommitError(str(error)) if committing else error) from error.__cause__
 
-    async def write_at_once(self, guarded: Sequence[Writing], others: Sequence[Writing], **settings: str | int) -> None:
+    async def write_at_once(
+        self, guarded: Sequence[Writing], answered: Writing | None, others: Sequence[Writing], **settings: str | int
+    ) -> Rows:
         """The journal's transaction that needs no answers. Straight to PostgreSQL, it takes one round trip.
 
-        Each of the `guarded` must return as many rows as it is given.
+        Each of the `guarded` must return as many rows as it is given. Returns those of `answered`, which is for
+        PostgreSQL only.
         """
         if not self.is_postgres:
-            return await self._write_one_by_one(guarded, others)
+            assert answered is None
+            await self._write_one_by_one(guarded, others)
+            return ()
         committing = False
         try:
             async with self._connection(writes=True) as connection:
                 if connection.is_journals and not connection.is_pooled:
                     await connection.keep_settings(settings)
                     committing = True
-                    return await connection.write_in_one_statement(guarded, others)
+                    return await connection.write_in_one_statement(guarded, answered, others)
                 async with _transaction_on(connection, settings):
-                    await connection.write_in_one_statement(guarded, others)
+                    rows = await connection.write_in_one_statement(guarded, answered, others)
                     committing = True
+                return rows
         except UnavailableError as error:
             if committing and not is_refusal(error.__cause__ or error):
                 raise UnknownCommitError(str(error)) from error.__cause__

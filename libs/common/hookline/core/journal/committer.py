@@ -46,7 +46,8 @@ class Committer:
 
     async def _write(self, writes: list[Write]) -> list[OutboxRow]:
         """Most groups need no answers and lose no guard. One that does lose is written in steps, to learn which."""
-        if self.clock.now_ms() >= self.in_steps_until and not any(write.needs_answers for write in writes):
+        kinds = {type(write) for write in writes}
+        if self.clock.now_ms() >= self.in_steps_until and all(kind.fits_one_statement(self.database) for kind in kinds):
             try:
                 return await self._write_at_once(writes)
             except RowsMissedError:
@@ -57,7 +58,8 @@ class Committer:
         await _apply(group := Group(None, self.clock), writes)
         async with self._with_receipt() as receipt:
             self._receipts.write(group, receipt)
-            await self.database.write_at_once(group.guarded, group.closing, **self.time_limits_ms)
+            sent = await self.database.write_at_once(group.guarded, group.sending, group.closing, **self.time_limits_ms)
+            group.to_send += map(OutboxRow._make, sent)  # if the answer is lost, the sweeper finds them
         return group.to_send
 
     async def _write_in_steps(self, writes: list[Write]) -> list[OutboxRow]:

@@ -40,7 +40,7 @@ def tenant_of(body: str) -> str | None:
     return named[1] if (named := _TENANT.match(body)) else None
 
 
-def _claimed_until(now_ms: int) -> int:
+def claimed_until(now_ms: int) -> int:
     """The `due_at` of a row that is claimed now. It is odd, so it never equals a timer's."""
     return (now_ms + CLAIM_MS) | 1
 
@@ -65,8 +65,8 @@ def _delete_claimed(given: Given) -> Delete:
     return delete(outbox).where(Among(outbox.c.id, claimed.with_for_update(of=outbox, skip_locked=True)))
 
 
-_SENT_COLUMNS = [outbox.c[name] for name in OutboxRow._fields]
-_INSERT = Bulk(_SENT_COLUMNS, lambda given: given.insert_into(outbox))
+SENT_COLUMNS = [outbox.c[name] for name in OutboxRow._fields]
+_INSERT = Bulk(SENT_COLUMNS, lambda given: given.insert_into(outbox))
 _INSERT_WITH_TENANT = insert_all(outbox)
 _PUT = upsert_all(outbox)
 _DELETE = Bulk([outbox.c.id], lambda given: given.delete_by(outbox.c.id), across_tenants=True)
@@ -80,7 +80,7 @@ _FIRST_OF_KEYS = Bulk(
     [outbox.c.key],
     # `+ ""` keeps the planner from walking the whole index on `id`, every timer included.
     lambda given: (
-        select(*_SENT_COLUMNS).join(given.rows, _of_key(given)).order_by(outbox.c.id + "").limit(MOST_IN_ORDER)
+        select(*SENT_COLUMNS).join(given.rows, _of_key(given)).order_by(outbox.c.id + "").limit(MOST_IN_ORDER)
     ),
     across_tenants=True,
 )
@@ -107,7 +107,7 @@ class Send(Write):
 
     @classmethod
     async def apply(cls, group: Group, writes: Sequence[Self]) -> Iterable[Self]:
-        due_at = _claimed_until(group.now_ms)
+        due_at = claimed_until(group.now_ms)
         rows = [OutboxRow(group.new_id(), due_at, write.topic.value, write.key, write.body) for write in writes]
         group.write_at_end(_INSERT, rows)
         group.to_send += rows
@@ -133,7 +133,7 @@ class SendInOrder(Send):
             last = last_ids[write.key]
             place = int(last.rpartition(":")[2]) + 1 if last else group.now_ms * 1000
             # If an earlier one of its key has not left yet, it is left for the sweeper, which sends them in order.
-            due_at = group.now_ms if last else _claimed_until(group.now_ms)
+            due_at = group.now_ms if last else claimed_until(group.now_ms)
             rows.append(OutboxRow(f"{write.key}:{place:020}", due_at, write.topic.value, write.key, write.body))
             last_ids[write.key] = rows[-1].id
         owned = [(*row, write.tenant) for row, write in zip(rows, writes, strict=True)]
@@ -187,9 +187,9 @@ async def claim_due(
         due = select(outbox.c.id).where(tuple_(*place) >= first, tuple_(*place) <= last)
         due = due.where(outbox.c.tenant.is_not(None)).order_by(*place)
     locked = due.limit(limit).with_for_update(skip_locked=True).correlate(None)
-    claim = update(outbox).where(Among(outbox.c.id, locked)).values(due_at=_claimed_until(now_ms))
+    claim = update(outbox).where(Among(outbox.c.id, locked)).values(due_at=claimed_until(now_ms))
     async with database.transaction() as connection:
-        claimed = [OutboxRow(*row) for row in await connection.run(claim.returning(*_SENT_COLUMNS), ALL_TENANTS)]
+        claimed = [OutboxRow(*row) for row in await connection.run(claim.returning(*SENT_COLUMNS), ALL_TENANTS)]
         keys = {(row.key,) for row in claimed if ":" in row.id}
         in_order = [OutboxRow(*row) for row in await connection.bulk(_FIRST_OF_KEYS, list(keys))]
     return sorted(row for row in claimed if ":" not in row.id) + in_order

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 
 from hookline.adapters.clock import Clock
 from hookline.adapters.database.bulk import Bulk, Values, Writing
-from hookline.adapters.database.database import Connection
+from hookline.adapters.database.database import Connection, Database
 
 
 class ConflictError(Exception):
@@ -34,6 +34,7 @@ class Turn(IntEnum):
     DEFINITION = auto()
     SCHEDULE = auto()
     RUN = auto()
+    FREED_PLACE = auto()
     GATE = auto()
     CONNECTION = auto()
     SUBSCRIPTION = auto()
@@ -63,7 +64,9 @@ class Group:
         self.new_trace_id = clock.new_trace_id
         self.consequences: list[Write] = []  # writes that applying others gave rise to; of a later turn
         self.to_send: list[OutboxRow] = []
+        self.is_one_statement = connection is None
         self.guarded: list[Writing] = []
+        self.sending: Writing | None = None  # in one statement, after the guarded: it returns more rows to send
         self.closing: list[Writing] = []
 
     @property
@@ -92,6 +95,10 @@ class Write:
     # False if `apply` makes do with `write_guarded` and `write_at_end`. Its statements may then be parts of one, which
     # see neither each other's rows nor those committed while it waits for a lock. Only the guarded ones have an order.
     needs_answers: ClassVar[bool] = True
+
+    @classmethod
+    def fits_one_statement(cls, database: Database) -> bool:
+        return not cls.needs_answers
 
     def guard(self) -> Hashable | None:
         """Names what the write competes for. Two transitions with the same guard never share a transaction."""

@@ -14,6 +14,7 @@ from hookline.core.connections.changes import ChangeConnection
 from hookline.core.connections.state import CallKey
 from hookline.core.gates.gates import ChangeGate, MemberKey
 from hookline.core.gates.groups import ChangeGroup
+from hookline.core.gates.leaving import FreePlace
 from hookline.core.journal.loose_blobs import ExpectBlob, KeepBlob
 from hookline.core.journal.outages import OUTAGE_PAUSE_MS
 from hookline.core.journal.outbox import Send, SetTimer
@@ -291,6 +292,8 @@ async def _write_for(stream: Stream, consequence: Consequence) -> Write | None:
             return note_warned(stream.tenant, owner_of(stream.id), index)
         case LeaveGate(gate) if gate.kind == "group":
             return ChangeGroup((stream.tenant, gate.id), stream.id, forgets_members=True)
+        case LeaveGate(gate) if gate.kind == "concurrency":
+            return FreePlace(stream.member_of(gate))
         case LeaveGate(gate):
             return ChangeGate(stream.member_of(gate))
         case LeaveConnection(action, connection):

@@ -5,6 +5,8 @@ can take a thousand times as long as finding that there is one.
 """
 
 import re
+from functools import lru_cache
+from math import inf
 
 from hookline.features.records.schema_children import ask, ask_in_turn
 from hookline.features.records.schema_validators import Faults, checkable, faults_of_schema, validator_for
@@ -43,7 +45,7 @@ def check_schema(path: str, schema: Json) -> None:
 
 async def check_value(path: str, schema_text: str, value: Json) -> None:
     text = await run_on(value, dump_json, value)
-    if _is_plain(schema_text) and _is_short(text) and (cost_us := _most_us(schema_text, text)) <= MOST_QUICK_US:
+    if (cost_us := _most_us(schema_text, text)) <= MOST_QUICK_US:
         await pace(cost_us)
         if _validator(schema_text).is_valid(checkable(value)):
             return
@@ -60,7 +62,15 @@ def _is_short(text: str) -> bool:
 
 def _most_us(schema_text: str, text: str) -> float:
     """Each part of one may meet each part of the other. Numbers are compared as exact fractions, which is slow."""
-    return len(schema_text) * len(text) / 500 + 2 * len(_NUMBER.findall(schema_text)) * len(_NUMBER.findall(text))
+    if not _is_short(text) or len(schema_text) > LONGEST_QUICK_TEXT or (numbers := _numbers_in(schema_text)) is None:
+        return inf
+    return len(schema_text) * len(text) / 500 + (numbers and 2 * numbers * len(_NUMBER.findall(text)))
+
+
+@lru_cache(maxsize=128)
+def _numbers_in(schema_text: str) -> int | None:
+    """None if the schema is not plain."""
+    return len(_NUMBER.findall(schema_text)) if _is_plain(schema_text) else None
 
 
 def _refuse(path: str, faults: Faults) -> None:
