@@ -1,10 +1,8 @@
 """While one tenant holds all that it may of a shared thing, another still gets its turn."""
 
 import asyncio
-import contextlib
 from collections import Counter
 
-import httpx2
 import pytest
 
 from hookline.adapters.bus.interface import Delivery
@@ -17,7 +15,6 @@ from hookline.model.tenant import Tenant
 from hookline.model.values import dump_json
 from hookline.sharing import children
 from hookline.sharing.serving import served_tenant
-from hookline_cli.hosting import hosting, listen
 from hookline_cli.roles import Role
 from hookline_dispatcher import service as dispatcher_service
 from hookline_dispatcher.dispatch import Dispatcher
@@ -28,12 +25,12 @@ from hookline_gateway.imports import storing
 from hookline_mailer.service import delivery
 from hookline_mailer.transport import SENT
 from tests.integration.core.parts import for_tenant
+from tests.integration.two_tenants import BUSY, QUIET, serving
 from tests.support.buses import until
 from tests.support.client import cloud_event, expect
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
-BUSY, QUIET = "busy", "quiet"
 RENDER = {"name": "say", "type": "render_template", "template": "hello"}
 
 
@@ -62,19 +59,6 @@ def clock():
 async def tenants(runtime):
     for name in (BUSY, QUIET):
         await runtime.tenants.create(Tenant(name=name), f"key-of-{name}")
-
-
-@contextlib.asynccontextmanager
-async def serving(runtime, *roles):
-    """Yields a client for each tenant."""
-    with listen("127.0.0.1", 0) as listener:
-        options = {"base_url": f"http://127.0.0.1:{listener.getsockname()[1]}", "timeout": 60, "trust_env": False}
-        async with (
-            hosting(runtime, roles, listener),
-            httpx2.AsyncClient(headers={"Authorization": f"Bearer key-of-{BUSY}"}, **options) as busy,
-            httpx2.AsyncClient(headers={"Authorization": f"Bearer key-of-{QUIET}"}, **options) as quiet,
-        ):
-            yield {BUSY: busy, QUIET: quiet}
 
 
 async def check_turns(hold, do, most_each, places):

@@ -77,8 +77,7 @@ class Passage:
                     context.unlogged_attempts = max(failures - 1, 0) if self.is_unlogged else 0
                     return
                 case (InOtherHands(process), _):
-                    if (alive_until := await context.connections.alive_until(process)) >= context.now_ms():
-                        raise HeldError(Pause(alive_until + 1))
+                    await self._pause_while_alive(process)
                     dead, self.took_over = process, True
                 case (NotYet(ask_at, rests_until), state):
                     if not context.deadline:
@@ -132,9 +131,11 @@ class Passage:
         """Time may run out during another process's attempt, of which the log knows nothing. Its answer counts."""
         connections = self._context.connections
         if (caller := await connections.caller_of(self._key)) and caller != connections.process:
-            alive_until = await connections.alive_until(caller)
-            if alive_until >= self._context.now_ms():
-                raise HeldError(Pause(alive_until + 1))
+            await self._pause_while_alive(caller)
+
+    async def _pause_while_alive(self, process: str) -> None:
+        if (alive_until := await self._context.connections.alive_until(process)) >= self._context.now_ms():
+            raise HeldError(Pause(alive_until + 1))
 
     async def _claim(self, dead: str | None) -> tuple[Permit | NotYet | InOtherHands, GateState]:
         context, key = self._context, self._key
