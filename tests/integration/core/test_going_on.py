@@ -4,12 +4,13 @@ from typing import Literal
 
 import pytest
 
+from hookline.core.journal import outbox
 from hookline.core.journal.writes import ConflictError
 from hookline.core.loops import rows as loops
 from hookline.core.streams import stream as streams
 from hookline.core.streams.batches import create_batch, load_batch
 from hookline.core.streams.elements import reopen_loops
-from hookline.extension import ActionError, ActionType, Done, Pause
+from hookline.extension import ActionError, ActionType, Done, Pause, TryAgain, Wait
 from hookline.model.codec import decode_message
 from hookline.model.entries import Ended, Failure, Retried, Status
 from hookline.model.errors import UnavailableError
@@ -72,6 +73,26 @@ async def test_a_failed_commit_repeats_no_call_and_loses_no_warning(runtime, sen
     await save_job(runtime, {"name": "pay", "type": "charge", "fault": fault, "then": then})
     state = await state_of(runtime, await run_batch(runtime, sent))
     assert (calls, [warning.message for warning in state.warnings]) == (["first"], ["it was slow"])
+
+
+@pytest.mark.parametrize("later", [Pause, lambda at: Wait(at, "why"), lambda at: TryAgain("no", at)])
+async def test_an_extension_may_name_a_time_with_a_fraction(runtime, sent, clock, monkeypatch, later):
+    class Nap(ActionType):
+        type: Literal["nap"]
+
+        async def run(self, context):
+            if context.previous:
+                return Done()
+            context.start(deadline=context.now_ms() + 2_000.5)
+            return later(context.now_ms() + 1_000.5)
+
+    monkeypatch.setitem(runtime.catalogs.types, "nap", Nap)
+    await save_job(runtime, {"name": "rest", "type": "nap"})
+    batch = await run_batch(runtime, sent)
+    assert await outbox.next_due_at(runtime.database) == clock.at_ms + 1_002
+    clock.at_ms += 1_002
+    await runtime.runner.wake(Wake(TENANT, batch))
+    assert (await state_of(runtime, batch)).status is Status.SUCCESS
 
 
 async def test_the_end_of_a_loop_wakes_its_batch_at_its_priority(runtime, sent):

@@ -47,7 +47,7 @@ async def import_file(
 async def _prepared_pieces(caller: Caller, entity: Entity, reader: Reader, trace: Trace) -> AsyncGenerator[_Piece]:
     """While a piece that starts no job is stored, the next is prepared.
 
-    Other pieces may take minutes, which would leave the next one's timestamps that far behind its commit.
+    One that is known to start jobs may take minutes, which would leave the next one's timestamps that far behind.
     """
     unread = pieces(reader.rows())
 

@@ -26,7 +26,6 @@ from hookline.model.records import Entity
 from hookline.model.traces import Trace
 from hookline.model.triggers import RecordTrigger
 from hookline.model.values import JsonObject
-from hookline.runtime import Runtime
 from hookline.sharing.pacing import pace
 from hookline_gateway.api.callers.access import Caller
 from hookline_gateway.api.writes.before_jobs import await_decision, begin_decision
@@ -73,7 +72,7 @@ async def prepare_rows(caller: Caller, entity: Entity, rows: Sequence[JsonObject
     # One by one, to keep the file's order.
     planned = [await _planned(caller, entity, row, writer) async for row in _between_commits(rows)]
     good = [each for each in planned if isinstance(each, _Row)]
-    return PreparedRows(planned, await _as_dispatched(caller.runtime, await caller.catalog(), good) if good else [])
+    return PreparedRows(planned, await _as_dispatched(caller, good) if good else [])
 
 
 async def store_rows(caller: Caller, prepared: PreparedRows) -> list[Outcome]:
@@ -119,7 +118,8 @@ def _passed_over(catalog: Catalog, event: Event) -> list[JobVersion] | None:
     return jobs
 
 
-async def _as_dispatched(runtime: Runtime, catalog: Catalog, rows: list[_Row]) -> list[_AsDispatched]:
+async def _as_dispatched(caller: Caller, rows: list[_Row]) -> list[_AsDispatched]:
+    runtime, catalog = caller.runtime, await caller.catalog()
     unchanged = AtRevision(catalog.name, catalog.revision)
     if (jobs := _passed_over(catalog, rows[0].event)) is None:
         return []

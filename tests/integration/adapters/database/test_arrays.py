@@ -21,3 +21,8 @@ ECHO = Bulk(
 )
 async def test_values_and_nulls_come_back(routed, migrated_postgres, connect, rows):
     assert list(map(tuple, await connect(routed(migrated_postgres)).bulk(ECHO, rows))) == rows
+
+
+async def test_a_whole_number_may_come_as_a_float(migrated_postgres, connect):
+    [row] = await connect(migrated_postgres).bulk(ECHO, [("x", 1.8e12, True, 2.0, None)])
+    assert tuple(row) == ("x", 1_800_000_000_000, True, 2, None)

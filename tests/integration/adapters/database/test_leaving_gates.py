@@ -90,7 +90,10 @@ async def test_it_takes_one_statement_unless_the_case_is_not_plain(new_side, mon
     assert await rows_of(side, gates) == []
 
 
-async def test_plans_that_were_made_for_an_empty_table_read_only_their_own_rows(fresh_postgres_url, connect):
+@pytest.mark.parametrize("analysed_rows", [0, 100])
+async def test_plans_that_were_made_for_a_small_table_read_only_their_own_rows(
+    fresh_postgres_url, connect, analysed_rows
+):
     await migrate(fresh_postgres_url)
     leave = "SELECT count(*) FROM generate_series(1, 10) n, hookline_leave_gate('a', n::text, 'x', 1)"
     pages = "SELECT sum(pg_stat_get_xact_blocks_fetched(indexrelid)) FROM pg_index WHERE indrelid = $1::text::regclass"
@@ -105,6 +108,8 @@ async def test_plans_that_were_made_for_an_empty_table_read_only_their_own_rows(
         return (await connection.sql(pages, ("gate_members",)))[0][0] - before
 
     async with connect(fresh_postgres_url, statement_timeout_s=None).session() as connection:
+        others = f"SELECT md5(n::text), '', md5(n::text), 1, true, n, 1 FROM generate_series(1, {analysed_rows}) n"
+        await connection.sql(f"INSERT INTO gate_members {others}")
         await connection.sql("VACUUM ANALYZE")
         await connection.begin_with({"plan_cache_mode": "force_generic_plan"})
         await pages_read_with(10)

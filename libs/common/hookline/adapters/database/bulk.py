@@ -80,10 +80,16 @@ def _is_spelt(column: Column[Any]) -> bool:
 
 def _packer(column: Column[Any]) -> Callable[[Values], object]:
     if _is_spelt(column):
-        return lambda cells: f"{{{msgspec.json.encode(cells)[1:-1].decode()}}}"
+        return _spelt
     if column.type is Compressed:
         return lambda cells: list(map(compress, cells))
     return lambda cells: () if cells[0] is None and cells.count(None) == len(cells) else cells  # `unnest` fills it up
+
+
+def _spelt(cells: Values) -> str:
+    """PostgreSQL reads 1 and 0 as booleans, but not 1.0 as an integer."""
+    numbers = msgspec.json.encode([cell if cell is None else int(cell) for cell in cells])
+    return f"{{{numbers[1:-1].decode()}}}"
 
 
 def _from_json(columns: Sequence[Column[Any]]) -> FromClause:

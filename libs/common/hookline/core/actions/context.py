@@ -1,6 +1,7 @@
 """What a running action can see and do."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import TypeVar, cast
 
 from hookline.adapters.telemetry.stream_changes import action_span
@@ -237,7 +238,7 @@ class ActionContext:
         action = self._action
         result, sealed = self.as_logged(expected) if expected else (None, None)
         request = opened.request if (opened := self._stream.state.actions.get(action.name)) else None
-        now = self.now_ms()
+        now, deadline = self.now_ms(), deadline and ceil(deadline)
         self._stream.record(
             ActionStarted(now, action.name, action.type, None, request, child, deadline, result, sealed)
         )

@@ -1,5 +1,6 @@
 """Takes one stream as far as it can go: decide, do, record, again."""
 
+from math import ceil
 from typing import cast
 
 import structlog
@@ -253,7 +254,7 @@ class Execution:
                     await context.commit()
                     await self._run_followers()
             case Pause(until):
-                return until
+                return ceil(until)  # an extension may give a fraction, which the log could not read back
             case Hold(until, joining, entry):
                 stream.writes.append(joining)
                 if entry:
@@ -261,11 +262,12 @@ class Execution:
                 return until
             case Wait(until, reason, result=result, awaited=awaited):
                 now = self._clock.now_ms()
-                waiting = ActionWaiting.of(now, action.name, action.type, awaited, until, reason, result)
+                waiting = ActionWaiting.of(now, action.name, action.type, awaited, ceil(until), reason, result)
                 stream.record(replace(waiting, tokens=context.tokens))
             case TryAgain(error, at, diagnosis):
                 masked = self._frame.catalog.masked(error, context.secrets)
-                stream.record(AttemptFailed(self._clock.now_ms(), action.name, masked, at, diagnosis, context.tokens))
+                now = self._clock.now_ms()
+                stream.record(AttemptFailed(now, action.name, masked, ceil(at), diagnosis, context.tokens))
             case PollAgain(status, at):
                 stream.record(Polled(self._clock.now_ms(), action.name, status, at))
             case HooklineError() as failure:
