@@ -51,7 +51,15 @@ def _family_bytes(pid: int) -> int:
     for listing in Path(f"/proc/{pid}/task").glob("*/children"):
         with suppress(OSError):  # the thread has ended
             children += listing.read_text().split()
-    return _status_bytes(pid, "VmRSS") + sum(_family_bytes(int(child)) for child in children)
+    # Until a child runs a program of its own, what it shows is its parent's memory again.
+    started = [child for child in map(int, children) if _command_of(child) != _command_of(pid)]
+    return _status_bytes(pid, "VmRSS") + sum(map(_family_bytes, started))
+
+
+def _command_of(pid: int) -> bytes:
+    with suppress(OSError):  # the process has ended
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    return b""
 
 
 def _status_bytes(pid: int, name: str) -> int:

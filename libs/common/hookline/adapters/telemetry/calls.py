@@ -1,5 +1,7 @@
 """What a span may say of an outside call or a result, by the semantic conventions: never a path, header or body."""
 
+from functools import lru_cache
+
 from hookline.adapters.http.urls import parse_url
 from hookline.adapters.telemetry.causes import Cause
 from hookline.adapters.telemetry.spans import Attributes
@@ -54,9 +56,14 @@ def _server(url: Json) -> dict[str, str | int]:
     if not isinstance(url, str) or url == MASK:
         return {}
     try:
-        target = parse_url(url).url
+        return dict(_server_at(parse_url(url).origin))
     except HooklineError:
         return {}
+
+
+@lru_cache(maxsize=1_024)
+def _server_at(origin: str) -> Attributes:
+    target = parse_url(origin).url
     return {"url.scheme": target.scheme, "server.address": target.raw_host or "", "server.port": target.port or 0}
 
 

@@ -12,7 +12,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
-from opentelemetry.sdk.trace.sampling import Decision
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON, Decision
 from opentelemetry.trace import (
     NonRecordingSpan,
     SpanContext,
@@ -79,6 +79,8 @@ class OtelExporter:
         self._upstreams: dict[bool | None, Context] = {None: Context()}
         for flag in (False, True):
             self._upstreams[flag] = set_span_in_context(NonRecordingSpan(SpanContext(1, 1, True, TraceFlags(flag))))
+        # These decide alike for every id, so one answer serves all traces.
+        self._reads_ids = self._provider.sampler not in (ALWAYS_ON, DEFAULT_ON)
         self._decision = lru_cache(REMEMBERED_DECISIONS)(self._ask_sampler)
 
     @property
@@ -86,7 +88,7 @@ class OtelExporter:
         return {"exported": self._counting.exported, "failed": self._counting.failed, "dropped": self._dropped}
 
     def samples(self, trace: Trace) -> bool:
-        return self._decision(trace.id, trace.sampling.upstream)
+        return self._decision(trace.id if self._reads_ids else "1", trace.sampling.upstream)
 
     def export(self, span: Span) -> None:
         if self._take_room(span.attributes.get("hookline.tenant")):

@@ -37,6 +37,8 @@ from hookline.model.ids import batch_of
 from hookline.model.times import format_time
 from hookline.model.traces import Trace, span_id
 
+_OF_AN_ACTION = (ActionEnded, ActionStarted, AttemptFailed, Polled, CallHeld, ActionWaiting)
+
 
 def failure_of(state: State) -> Cause | None:
     return cause_of(state.error.diagnosis) if state.error else None
@@ -47,6 +49,7 @@ class StreamSpans:
         self._change = change
         self._stream = change.stream
         self._trace = trace
+        self._within_round: dict[int, Trace] = {}
         self._log: Sequence[Entry] = [*change.earlier, *change.entries]
         self._job = job_of(change.after, change.in_loop)
         self._about: dict[str, str | int] = {
@@ -70,7 +73,8 @@ class StreamSpans:
         for place, entry in enumerate(self._log[first:], first):
             after = self._change.after if place == last else evolve(before, entry) if before else initial(entry)
             if before:
-                yield from self._waited(place, before)
+                if wait := _wait_after(self._last_before(place)):
+                    yield from self._waited(place, before, *wait)
                 yield from self._ended(place, before, after)
             before = after
         if before and not before.has_ended:
@@ -78,7 +82,7 @@ class StreamSpans:
 
     def _ended(self, place: int, before: State, after: State) -> Iterator[Span]:
         entry = self._log[place]
-        if isinstance(entry, ActionEnded | ActionStarted | AttemptFailed | Polled | CallHeld | ActionWaiting):
+        if isinstance(entry, _OF_AN_ACTION):
             if (call := before.actions.get(entry.action)) and call.process:
                 yield self._attempt(place, before, call, after.actions[entry.action])
             if isinstance(entry, ActionEnded):
@@ -121,7 +125,7 @@ class StreamSpans:
         about = {**self._about_action(action), "hookline.status": action.status.value, **describe_result(action)}
         about["hookline.action.attempts"] = action.attempts
         return Span(
-            self._trace.under(stream_span(self._stream, state)),
+            self._within(state),
             action_span(self._stream, state, action.name),
             f"{action.type} {action.name}",
             began,
@@ -151,12 +155,11 @@ class StreamSpans:
             failure,
         )
 
-    def _waited(self, place: int, state: State) -> Iterator[Span]:
+    def _waited(self, place: int, state: State, name: str, until: int | None) -> Iterator[Span]:
         """The time between the last entry and this one, if nothing ran in it."""
         last, now = self._last_before(place), self._log[place].at
-        if now <= last.at or isinstance(self._log[place], Warned) or (wait := _wait_after(last)) is None:
+        if now <= last.at or isinstance(self._log[place], Warned):
             return
-        name, until = wait
         trace, about = self._place_of_wait(last, state)
         over = min(until or now, now)
         yield Span(trace, span_id(f"{self._stream} {place} wait"), name, last.at, over, about)
@@ -179,23 +182,35 @@ class StreamSpans:
         if isinstance(last, ActionWaiting | AttemptFailed | Polled | CallHeld | Resumed):
             parent = action_span(self._stream, state, last.action)
             return self._trace.under(parent), self._about_action(state.actions[last.action])
-        return self._trace.under(stream_span(self._stream, state)), self._about
+        return self._within(state), self._about
+
+    def _within(self, state: State) -> Trace:
+        """The trace under the stream's own span."""
+        if state.round not in self._within_round:
+            self._within_round[state.round] = self._trace.under(stream_span(self._stream, state))
+        return self._within_round[state.round]
 
     def _about_action(self, action: ActionState) -> Attributes:
         return self._about | {"hookline.action.name": action.name, "hookline.action.type": action.type}
 
     def _last_before(self, place: int) -> Entry:
-        return next(self._log[at] for at in range(place - 1, -1, -1) if not isinstance(self._log[at], Warned))
+        while isinstance(last := self._log[place - 1], Warned):
+            place -= 1
+        return last
 
     def _round_start(self, place: int) -> int:
-        return next((at for at in range(place, 0, -1) if isinstance(self._log[at - 1], Ended | Released)), 0)
+        while place and type(self._log[place - 1]) not in (Ended, Released):
+            place -= 1
+        return place
 
 
 def _wait_after(entry: Entry) -> tuple[str, int | None] | None:
     """What the stream does from this entry until the next, and until when it was meant to."""
     match entry:
-        case Started() | ActionStarted() | ActionEnded() | ElementCreated():
+        case ActionEnded() | ActionStarted() | Started() | ElementCreated():
             return None
+        case BatchCreated() | CancelOnSet() | Resumed():
+            return "queued", None
         case Held(gates=gates):
             return f"gate {gates[0].kind}", None
         case Paused():
@@ -214,6 +229,6 @@ def _wait_after(entry: Entry) -> tuple[str, int | None] | None:
             return "deferred", entry.retry_at
         case Cancelling():
             return "cancelling", None
-        case BatchCreated() | CancelOnSet() | Retried() | Resumed():
+        case Retried():
             return "queued", None
     return None
