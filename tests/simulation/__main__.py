@@ -26,8 +26,9 @@ def replay(seed):
 def explore(seeds, minutes, processes):
     seen, done, failed = Counter(), 0, []
     deadline = time.monotonic() + 60 * minutes
+    forking = multiprocessing.get_context("fork")  # no other kind of child finds the functions of a `__main__`
     with (
-        multiprocessing.Pool(processes, _prepare, maxtasksperchild=SEEDS_FOR_A_PROCESS) as pool,
+        forking.Pool(processes, _prepare, maxtasksperchild=SEEDS_FOR_A_PROCESS) as pool,
         contextlib.suppress(multiprocessing.TimeoutError, KeyboardInterrupt),
     ):
         results = pool.imap_unordered(_try_seed, seeds)

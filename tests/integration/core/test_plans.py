@@ -63,7 +63,7 @@ async def prepare_all(connection):
     gc.unfreeze()  # a service that ran in this process has hidden them from `get_objects`
     for number, statement in enumerate(each for each in gc.get_objects() if type(each) is Bulk):
         if statement._build.__module__.startswith("hookline."):
-            sql, parameters = statement.bind(dialect(), [[""] * len(statement._columns)])
+            sql, parameters = statement.bind(dialect(), [["0"] * len(statement._columns)])
             await connection._driver.execute(f"PREPARE s{number} AS {sql}")
             commands.append(f"EXECUTE s{number}({', '.join(['NULL'] * len(parameters))})")
     return commands

@@ -20,7 +20,8 @@ OPERATORS = "platform"
 
 
 def _own_key():
-    return RSAKey.import_key(flask.g.oidc_provider_mock_storage.jwk.as_dict(is_private=True))
+    key = flask.g.oidc_provider_mock_storage.jwk  # Authlib's kind in the mock's release for Python 3.11
+    return key if isinstance(key, RSAKey) else RSAKey.import_key(key.as_dict(is_private=True))
 
 
 # The mock's last release for Python 3.11 was written for an older Authlib. These give it what has since moved.
