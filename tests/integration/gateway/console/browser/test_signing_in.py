@@ -55,7 +55,7 @@ def test_an_answer_with_another_state_starts_no_session_nor_does_a_denial(new_ta
     person.authorize(provider.new_person(OPERATORS)).sees("the state of another sign-in")
     person.page.reload()
     person.sees("was not begun in this browser")
-    person.go_to_provider().submit("Deny")
+    person.go_to_provider().page.get_by_role("button", name="Deny").click()
     person.sees("The provider refused")
     assert not has_session(person)
 
