@@ -32,5 +32,6 @@ def test_the_fleet_waits_for_the_release_to_stop_and_counts_what_it_stored(relea
                 operator.post("/fleet/imports", content=b"{}"),
             ]
             assert all("older release" in expect(reply, 409)["detail"] for reply in refused)
+            eventually(lambda: tenant.read("/activity")["counted_since"])  # a dispatcher has noticed the release
         eventually(lambda: operator.read(path)["stored"]["records"] == 2, timeout_s=90)
         expect(operator.patch(path, json=NEWER_SETTINGS[0]), 200)
