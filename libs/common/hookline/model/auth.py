@@ -74,4 +74,4 @@ def pick_auth(written: object, info: ValidationInfo) -> Auth | None:
 
 
 def sets_authorization(auth: Auth | None) -> bool:
-    return auth is not None and isinstance(auth, BasicAuth | OAuth2)
+    return isinstance(auth, BasicAuth | OAuth2)

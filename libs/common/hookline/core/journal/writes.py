@@ -64,10 +64,13 @@ class Group:
         self.new_trace_id = clock.new_trace_id
         self.consequences: list[Write] = []  # writes that applying others gave rise to; of a later turn
         self.to_send: list[OutboxRow] = []
-        self.is_one_statement = connection is None
         self.guarded: list[Writing] = []
         self.sending: Writing | None = None  # in one statement, after the guarded: it returns more rows to send
         self.closing: list[Writing] = []
+
+    @property
+    def is_one_statement(self) -> bool:
+        return self._connection is None
 
     @property
     def connection(self) -> Connection:
@@ -76,9 +79,9 @@ class Group:
 
     async def write_guarded(self, statement: Bulk, rows: Sequence[Values], key_width: int) -> Set[Values]:
         """For a statement that returns the key of each row that it writes. Returns the other rows' keys."""
-        if self._connection is None:
+        if self.is_one_statement:
             self.guarded += [(statement, rows)] if rows else []
-        elif len(written := await self._connection.bulk(statement, rows)) < len(rows):
+        elif len(written := await self.connection.bulk(statement, rows)) < len(rows):
             return {row[:key_width] for row in rows}.difference(map(tuple, written))
         return frozenset()
 

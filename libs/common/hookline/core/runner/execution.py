@@ -1,7 +1,6 @@
 """Takes one stream as far as it can go: decide, do, record, again."""
 
 from math import ceil
-from typing import cast
 
 import structlog
 from msgspec.structs import replace
@@ -254,7 +253,7 @@ class Execution:
                     await context.commit()
                     await self._run_followers()
             case Pause(until):
-                return ceil(until)  # an extension may give a fraction, which the log could not read back
+                return ceil(until)  # times are whole milliseconds, and an extension may give a fraction
             case Hold(until, joining, entry):
                 stream.writes.append(joining)
                 if entry:
@@ -297,12 +296,13 @@ class Execution:
 
     async def _attempt(self, action: Action, context: ActionContext) -> Outcome | HooklineError:
         """The action's outcome, or why it failed."""
+        assert isinstance(action, ActionType)
         writes_before, self._performing = list(self._stream.writes), context
         try:
             if context.deadline and context.now_ms() >= context.deadline:
                 raise self._limits.exceeded("max_synchronous_seconds", "timeout: the synchronous job's time")
             check_not_too_large()
-            return await cast(ActionType, action).run(context)
+            return await action.run(context)
         except (ConflictError, LookAgainError, UnavailableError):
             raise
         except RefusedError as refusal:

@@ -5,8 +5,6 @@ can take a thousand times as long as finding that there is one.
 """
 
 import re
-from functools import lru_cache
-from math import inf
 
 from hookline.features.records.schema_children import ask, ask_in_turn
 from hookline.features.records.schema_validators import Faults, checkable, faults_of_schema, validator_for
@@ -23,6 +21,7 @@ _NUMBER = re.compile(r"[:,\[]-?\d")
 _LONG_NUMBER = re.compile(r"[:,\[]-?(?:[\d.]{24}|[\d.]+[eE])")
 LONGEST_QUICK_TEXT = 8 << 10  # of a schema, and of a value
 MOST_QUICK_US = 5_000
+SCANNED_SCHEMAS_BYTES = 4 << 20
 
 _validator = cached_by_text(64 << 20, size_of=lambda text: 4_000 + 20 * len(text))(validator_for)
 
@@ -45,13 +44,18 @@ def check_schema(path: str, schema: Json) -> None:
 
 async def check_value(path: str, schema_text: str, value: Json) -> None:
     text = await run_on(value, dump_json, value)
-    if (cost_us := _most_us(schema_text, text)) <= MOST_QUICK_US:
+    if _is_plain(schema_text) and _is_short(text) and (cost_us := _most_us(schema_text, text)) <= MOST_QUICK_US:
         await pace(cost_us)
         if _validator(schema_text).is_valid(checkable(value)):
             return
     _refuse(path, await ask_in_turn(schema_text, text))
 
 
+def _size_as_key(schema_text: str) -> int:
+    return 500 + len(schema_text)
+
+
+@cached_by_text(SCANNED_SCHEMAS_BYTES, size_of=_size_as_key)
 def _is_plain(schema_text: str) -> bool:
     return _is_short(schema_text) and not _SLOW_KEYWORD.search(schema_text)
 
@@ -62,15 +66,13 @@ def _is_short(text: str) -> bool:
 
 def _most_us(schema_text: str, text: str) -> float:
     """Each part of one may meet each part of the other. Numbers are compared as exact fractions, which is slow."""
-    if not _is_short(text) or len(schema_text) > LONGEST_QUICK_TEXT or (numbers := _numbers_in(schema_text)) is None:
-        return inf
+    numbers = _numbers_in(schema_text)
     return len(schema_text) * len(text) / 500 + (numbers and 2 * numbers * len(_NUMBER.findall(text)))
 
 
-@lru_cache(maxsize=128)
-def _numbers_in(schema_text: str) -> int | None:
-    """None if the schema is not plain."""
-    return len(_NUMBER.findall(schema_text)) if _is_plain(schema_text) else None
+@cached_by_text(SCANNED_SCHEMAS_BYTES, size_of=_size_as_key)
+def _numbers_in(schema_text: str) -> int:
+    return len(_NUMBER.findall(schema_text))
 
 
 def _refuse(path: str, faults: Faults) -> None:
